@@ -1,0 +1,135 @@
+//! Every server function. A line here declares one: its route, its one input and one output type,
+//! and the use case that authorizes and runs it. The public ones also make up `/openapi.json`.
+
+#[cfg(feature = "ssr")]
+mod context;
+mod error;
+#[cfg(feature = "ssr")]
+mod openapi;
+mod protocol;
+#[cfg(feature = "ssr")]
+mod sign_in;
+
+pub use error::ApiError;
+use leptos::prelude::*;
+#[cfg(feature = "ssr")]
+pub use openapi::openapi;
+use protocol::StrictJson;
+#[cfg(feature = "ssr")]
+pub use sign_in::SIGN_IN_KEY;
+use twokey_core::*;
+#[cfg(feature = "ssr")]
+use twokey_engine::Engine;
+
+macro_rules! server_functions {
+    ($prefix:tt: $($endpoint:tt $name:ident($input:ty) -> $output:ty = $use_case:path;)+) => {$(
+        #[server(prefix = $prefix, endpoint = $endpoint, protocol = StrictJson<$input>)]
+        pub async fn $name(input: $input) -> Result<$output, ApiError> {
+            let (engine, caller) = context::engine_and_caller()?;
+            Ok($use_case(&engine, caller, input).await?)
+        }
+    )+};
+}
+
+macro_rules! operations {
+    ($(#[doc = $summary:literal] $endpoint:tt $name:ident($input:ty) -> $output:ty = $use_case:path;)+) => {
+        server_functions! { "/api/v1": $($endpoint $name($input) -> $output = $use_case;)+ }
+
+        #[cfg(feature = "ssr")]
+        fn describe_operations(document: &mut openapi::Document) {
+            $(document.add::<$input, $output>($endpoint, $summary);)+
+        }
+    };
+}
+
+operations! {
+    /// Ask before a tool call. For agents. A denial is a 200.
+    "requests/create" create_request(NewRequest) -> Request = Engine::create_request;
+    /// Wait until a request is decided, or until the time-out. For its agent.
+    "requests/wait" wait_for_request(Wait) -> Request = Engine::wait_for_request;
+    /// Spend an approval on the call that is about to run. For its agent.
+    "requests/consume" consume_request(Consume) -> Consumption = Engine::consume_request;
+    /// Report how a call went. For whoever consumed or claimed it.
+    "requests/complete" complete_request(Complete) -> Request = Engine::complete_request;
+    /// Withdraw an open request. For its agent and for operators.
+    "requests/cancel" cancel_request(RequestRef) -> Request = Engine::cancel_request;
+    /// Read a request. For its agent and for people.
+    "requests/get" get_request(RequestRef) -> Request = Engine::get_request;
+    /// List requests, newest first. Agents see their own.
+    "requests/list" list_requests(RequestFilter) -> List<Request> = Engine::list_requests;
+    /// Approve or deny a request. For operators, by cookie only.
+    "requests/vote" cast_vote(NewVote) -> Request = Engine::vote;
+    /// Give a pending request more time. For operators.
+    "requests/extend" extend_request(Extend) -> Request = Engine::extend_request;
+    /// Take on a call that is to be carried out by hand. For operators, by cookie only.
+    "requests/claim" claim_request(Claim) -> Request = Engine::claim_request;
+
+    /// Sign in. Sets the session cookie.
+    "auth/login" log_in(Login) -> User = sign_in::login;
+    /// Sign out.
+    "auth/logout" log_out(Empty) -> User = sign_in::logout;
+    /// Read the signed-in person.
+    "auth/me" me(Empty) -> User = Engine::me;
+
+    /// Create a person's account. For admins.
+    "users/create" create_user(NewUser) -> User = Engine::create_user;
+    /// Disable an account at once. For admins.
+    "users/disable" disable_user(UserRef) -> User = Engine::disable_user;
+    /// List accounts. For people.
+    "users/list" list_users(Paging) -> List<User> = Engine::list_users;
+
+    /// Create an agent, as a draft. For admins.
+    "agents/create" create_agent(NewAgent) -> Agent = Engine::create_agent;
+    /// Read an agent. For people and for the agent itself.
+    "agents/get" get_agent(AgentRef) -> Agent = Engine::get_agent;
+    /// List agents. For people.
+    "agents/list" list_agents(Paging) -> List<Agent> = Engine::list_agents;
+    /// Activate, suspend or retire an agent. For its owner and admins; operators may suspend.
+    "agents/transition" transition_agent(AgentTransition) -> Agent = Engine::transition_agent;
+
+    /// Let an agent ask for a tool. For its owner and admins.
+    "grants/create" create_grant(NewGrant) -> Grant = Engine::create_grant;
+    /// Revoke a grant. For the agent's owner and admins.
+    "grants/revoke" revoke_grant(GrantRef) -> Grant = Engine::revoke_grant;
+    /// List an agent's grants. For people.
+    "grants/list" list_grants(AgentPaging) -> List<Grant> = Engine::list_grants;
+
+    /// Create a key for an agent, shown this once. For its owner and admins.
+    "keys/create" create_key(NewKey) -> CreatedKey = Engine::create_key;
+    /// Revoke a key at once. For the agent's owner and admins.
+    "keys/revoke" revoke_key(KeyRef) -> Key = Engine::revoke_key;
+    /// List an agent's keys, without their secrets. For people.
+    "keys/list" list_keys(AgentPaging) -> List<Key> = Engine::list_keys;
+}
+
+// For the pages alone: outside OpenAPI and the promise of compatibility.
+server_functions! {
+    "/api/console":
+    "setup" set_up(FirstUser) -> User = sign_in::set_up;
+    "viewer" load_viewer(Empty) -> Viewer = Engine::viewer;
+    "queue" load_queue(QueueQuery) -> Queue = Engine::queue;
+    "card" load_card(RequestRef) -> Card = Engine::card;
+    "agent" load_agent(AgentRef) -> AgentDetail = Engine::agent_detail;
+}
+
+/// The routes that a caller without a key or a sign-in may use.
+pub const OPEN_ROUTES: [&str; 2] = ["/api/v1/auth/login", "/api/console/setup"];
+
+/// The stream that tells a console when the log has grown.
+pub const EVENTS_ROUTE: &str = "/api/console/events";
+
+/// Follows a list's cursor to its end.
+pub(crate) async fn whole_list<T, F>(list: impl Fn(Paging) -> F) -> Result<Vec<T>, ApiError>
+where
+    F: Future<Output = Result<List<T>, ApiError>>,
+{
+    let (mut items, mut cursor) = (Vec::new(), None);
+    loop {
+        let page = list(Paging { limit: 500.try_into().ok(), cursor }).await?;
+        items.extend(page.items);
+        cursor = page.next_cursor;
+        if cursor.is_none() {
+            return Ok(items);
+        }
+    }
+}

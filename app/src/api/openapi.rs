@@ -1,0 +1,60 @@
+//! The OpenAPI document, made from the operations' own types.
+
+use schemars::{JsonSchema, SchemaGenerator, generate::SchemaSettings};
+use serde_json::{Map, Value, json};
+
+use super::{ApiError, OPEN_ROUTES};
+
+pub struct Document {
+    schemas: SchemaGenerator,
+    paths: Map<String, Value>,
+}
+
+impl Document {
+    pub fn add<Input: JsonSchema, Output: JsonSchema>(&mut self, endpoint: &str, summary: &str) {
+        let path = format!("/api/v1/{endpoint}");
+        let security = match OPEN_ROUTES.contains(&path.as_str()) {
+            true => json!([]),
+            false => json!([{"bearer": []}, {"cookie": []}]),
+        };
+        let operation = json!({
+            "operationId": endpoint.replace('/', "_"),
+            "tags": [endpoint.split('/').next()],
+            "summary": summary.trim(),
+            "security": security,
+            "requestBody": {"required": true, "content": self.content::<Input>()},
+            "responses": {
+                "200": {"description": "Done, or decided.", "content": self.content::<Output>()},
+                "default": {"description": "Refused.", "content": self.content::<ApiError>()},
+            },
+        });
+        self.paths.insert(path, json!({ "post": operation }));
+    }
+
+    fn content<T: JsonSchema>(&mut self) -> Value {
+        json!({"application/json": {"schema": self.schemas.subschema_for::<T>()}})
+    }
+}
+
+pub fn openapi(cookie_name: &str) -> Value {
+    let settings = SchemaSettings::draft2020_12()
+        .with(|settings| settings.definitions_path = "/components/schemas".into());
+    let mut document = Document { schemas: settings.into_generator(), paths: Map::new() };
+    super::describe_operations(&mut document);
+    json!({
+        "openapi": "3.1.0",
+        "info": {
+            "title": "Twokey",
+            "version": env!("CARGO_PKG_VERSION"),
+            "license": {"name": env!("CARGO_PKG_LICENSE"), "identifier": env!("CARGO_PKG_LICENSE")},
+        },
+        "paths": document.paths,
+        "components": {
+            "schemas": document.schemas.take_definitions(true),
+            "securitySchemes": {
+                "bearer": {"type": "http", "scheme": "bearer"},
+                "cookie": {"type": "apiKey", "in": "cookie", "name": cookie_name},
+            },
+        },
+    })
+}

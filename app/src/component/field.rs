@@ -1,0 +1,117 @@
+//! Labelled controls for a [`Form`](super::Form).
+
+use leptos::prelude::*;
+
+use super::{Worded, form::FormState};
+
+/// One of the values that a control offers.
+#[derive(Clone)]
+pub struct Choice {
+    pub value: String,
+    pub label: String,
+    pub hint: &'static str,
+}
+
+pub fn options<T: Worded + ToString>(values: &[T]) -> Vec<Choice> {
+    let choice =
+        |value: &T| Choice { value: value.to_string(), label: value.label(), hint: value.hint() };
+    values.iter().map(choice).collect()
+}
+
+/// What is wrong with the control called `name`, if anything.
+fn mistake(name: &'static str) -> Memo<Option<String>> {
+    let mistake = expect_context::<FormState>().mistake;
+    Memo::new(move |_| mistake.get().filter(|(at, _)| at == name).map(|(_, message)| message))
+}
+
+fn note(mistake: Memo<Option<String>>, hint: &'static str) -> impl IntoView {
+    move || match mistake.get() {
+        Some(message) => view! { <small class="mistake" role="alert">{message}</small> }.into_any(),
+        None => (!hint.is_empty()).then(|| view! { <small>{hint}</small> }).into_any(),
+    }
+}
+
+#[component]
+pub fn Input(
+    name: &'static str,
+    label: &'static str,
+    #[prop(default = "text")] kind: &'static str,
+    #[prop(optional)] hint: &'static str,
+    #[prop(optional)] placeholder: Option<&'static str>,
+    #[prop(optional, into)] value: String,
+    #[prop(default = "off")] autocomplete: &'static str,
+) -> impl IntoView {
+    let mistake = mistake(name);
+    view! {
+        <div class="field">
+            <label>
+                <span>{label}</span>
+                <input
+                    name=name
+                    type=kind
+                    value=value
+                    placeholder=placeholder
+                    autocomplete=autocomplete
+                    autocapitalize="none"
+                    aria-description=move || mistake.get().unwrap_or(hint.to_owned())
+                    aria-invalid=move || mistake.get().map(|_| "true")
+                />
+            </label>
+            {note(mistake, hint)}
+        </div>
+    }
+}
+
+#[component]
+pub fn Select(
+    name: &'static str,
+    label: &'static str,
+    choices: Vec<Choice>,
+    #[prop(optional, into)] value: String,
+    #[prop(optional)] hint: &'static str,
+) -> impl IntoView {
+    let mistake = mistake(name);
+    let option = move |choice: Choice| {
+        let selected = choice.value == value;
+        view! { <option value=choice.value selected=selected>{choice.label}</option> }
+    };
+    view! {
+        <div class="field">
+            <label>
+                <span>{label}</span>
+                <select name=name aria-label=label aria-invalid=move || mistake.get().map(|_| "true")>
+                    {choices.into_iter().map(option).collect_view()}
+                </select>
+            </label>
+            {note(mistake, hint)}
+        </div>
+    }
+}
+
+/// Radio buttons, or with `many`, check boxes.
+#[component]
+pub fn Choices(
+    name: &'static str,
+    label: &'static str,
+    choices: Vec<Choice>,
+    #[prop(optional)] many: bool,
+    #[prop(optional)] chosen: Vec<String>,
+    #[prop(optional)] hint: &'static str,
+) -> impl IntoView {
+    let choice = move |choice: Choice| {
+        let checked = chosen.contains(&choice.value);
+        view! {
+            <label class="choice">
+                <input type=if many { "checkbox" } else { "radio" } name=name value=choice.value checked=checked />
+                <span>{choice.label} " " <small>{choice.hint}</small></span>
+            </label>
+        }
+    };
+    view! {
+        <fieldset class="field">
+            <legend>{label}</legend>
+            {choices.into_iter().map(choice).collect_view()}
+            {note(mistake(name), hint)}
+        </fieldset>
+    }
+}

@@ -1,0 +1,140 @@
+//! Forms whose values stay in the page's own controls, so that an error loses nothing.
+
+use leptos::{html, prelude::*, task::spawn_local};
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+use twokey_core::{Problem, json};
+use wasm_bindgen::JsCast;
+use web_sys::{FormData, HtmlElement, HtmlFormElement};
+
+use crate::api::ApiError;
+
+#[derive(Clone, Copy)]
+pub struct FormState {
+    /// The name of the control at fault, and what is wrong with it.
+    pub mistake: RwSignal<Option<(String, String)>>,
+    /// False until the page is hydrated, and while a submission is under way.
+    ready: RwSignal<bool>,
+}
+
+/// What a form held when it was submitted.
+pub struct Fields(FormData);
+
+impl Fields {
+    /// Exactly as typed.
+    pub fn raw(&self, name: &str) -> String {
+        self.0.get(name).as_string().unwrap_or_default()
+    }
+
+    pub fn text(&self, name: &str) -> String {
+        self.raw(name).trim().to_owned()
+    }
+
+    pub fn optional(&self, name: &str) -> Option<String> {
+        Some(self.text(name)).filter(|text| !text.is_empty())
+    }
+
+    /// Anything but a whole number stays text, which the input's type then refuses by name.
+    pub fn number(&self, name: &str) -> Option<Value> {
+        self.optional(name).map(|text| text.parse::<i64>().map_or(text.into(), Value::from))
+    }
+
+    pub fn chosen(&self, name: &str) -> Vec<String> {
+        self.0.get_all(name).iter().filter_map(|value| value.as_string()).collect()
+    }
+
+    pub fn is_ticked(&self, name: &str) -> bool {
+        self.0.has(name)
+    }
+
+    pub fn comma_separated(&self, name: &str) -> Vec<String> {
+        self.raw(name)
+            .split(',')
+            .map(str::trim)
+            .filter(|item| !item.is_empty())
+            .map(str::to_owned)
+            .collect()
+    }
+
+    /// Checks an input by the same rules as the server.
+    pub fn input<T: DeserializeOwned>(input: Value) -> Result<T, Problem> {
+        json::decode(input)
+    }
+}
+
+/// Shows a refusal beside the control that it names. Success clears the form.
+#[component]
+pub fn Form<F, Done>(submit: F, children: Children) -> impl IntoView
+where
+    F: Fn(Fields) -> Done + 'static,
+    Done: Future<Output = Result<(), ApiError>> + 'static,
+{
+    let submit = move |fields| Box::pin(submit(fields)) as Submission;
+    form(Box::new(submit), children)
+}
+
+type Submission = std::pin::Pin<Box<dyn Future<Output = Result<(), ApiError>>>>;
+
+fn form(submit: Box<dyn Fn(Fields) -> Submission>, children: Children) -> AnyView {
+    let state = FormState { mistake: RwSignal::new(None), ready: RwSignal::new(false) };
+    let failure = RwSignal::new(None);
+    let element = NodeRef::<html::Form>::new();
+    Effect::new(move || state.ready.set(true));
+
+    let on_submit = move |event: leptos::ev::SubmitEvent| {
+        event.prevent_default();
+        let Some(form) = element.get_untracked().filter(|_| state.ready.get_untracked()) else {
+            return;
+        };
+        let Ok(data) = FormData::new_with_form(&form) else {
+            return;
+        };
+        state.ready.set(false);
+        state.mistake.set(None);
+        failure.set(None);
+        let submission = submit(Fields(data));
+        spawn_local(async move {
+            match submission.await.map_err(|failure| failure.error) {
+                Ok(()) => form.reset(),
+                Err(problem) => match point_at(&form, &problem) {
+                    Some(mistake) => drop(state.mistake.try_set(Some(mistake))),
+                    None => drop(failure.try_set(Some(problem.message))),
+                },
+            }
+            state.ready.try_set(true);
+        });
+    };
+    view! {
+        <form class="form" method="post" novalidate node_ref=element on:submit=on_submit>
+            {move || failure.get().map(|message| view! { <p class="callout bad" role="alert">{message}</p> })}
+            <leptos::context::Provider value=state>{children()}</leptos::context::Provider>
+        </form>
+    }
+    .into_any()
+}
+
+/// Focuses the control that a problem names, and words the problem for its place beside it.
+fn point_at(form: &HtmlFormElement, problem: &Problem) -> Option<(String, String)> {
+    let path = problem.field.as_deref()?;
+    let name = path.split('[').next()?;
+    let control = form.query_selector(&format!("[name=\"{name}\"]")).ok()??;
+    if let Ok(Some(fold)) = control.closest("details") {
+        fold.set_attribute("open", "").ok()?;
+    }
+    control.dyn_into::<HtmlElement>().ok()?.focus().ok()?;
+    let message = match problem.message.strip_prefix(&format!("{path}: ")) {
+        Some(rule) => format!("This {}.", rule.trim_end_matches('.')),
+        None => problem.message.clone(),
+    };
+    Some((name.to_owned(), message))
+}
+
+#[component]
+pub fn Submit(#[prop(into)] label: String, #[prop(optional)] danger: bool) -> impl IntoView {
+    let ready = expect_context::<FormState>().ready;
+    view! {
+        <button type="submit" class=if danger { "danger" } else { "primary" } disabled=move || !ready.get()>
+            {label}
+        </button>
+    }
+}

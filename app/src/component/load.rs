@@ -1,0 +1,117 @@
+//! Data that a page is first rendered with on the server, and that it can then keep fresh.
+
+use std::{pin::Pin, sync::Arc, time::Duration};
+
+use leptos::{prelude::*, task::spawn_local};
+use serde::{Serialize, de::DeserializeOwned};
+use twokey_core::ErrorCode;
+
+use crate::{api::ApiError, live::Live};
+
+const RETRY_AFTER: Duration = Duration::from_secs(2);
+
+type Answer<T> = Pin<Box<dyn Future<Output = Result<T, ApiError>>>>;
+type Fetch<T> = Arc<dyn Fn() -> Answer<T> + Send + Sync>;
+
+#[derive(Clone, Copy, PartialEq)]
+enum Fetching {
+    No,
+    Yes,
+    /// Something changed after the fetch under way had started.
+    AndAgain,
+}
+
+pub struct Loaded<T: Send + Sync + 'static> {
+    pub value: Signal<T>,
+    latest: RwSignal<T>,
+    fetch: StoredValue<Fetch<T>>,
+    fetching: StoredValue<Fetching>,
+}
+
+impl<T: Send + Sync> Clone for Loaded<T> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<T: Send + Sync> Copy for Loaded<T> {}
+
+impl<T: PartialEq + Send + Sync> Loaded<T> {
+    /// Fetches again, with at most one call under way. The view is updated, not rebuilt, so what a
+    /// person has typed stays.
+    pub fn reload(self) {
+        match self.fetching.try_get_value() {
+            Some(Fetching::No) => self.fetching.set_value(Fetching::Yes),
+            Some(_) => return self.fetching.set_value(Fetching::AndAgain),
+            None => return,
+        }
+        let answer = untrack(|| self.fetch.get_value()());
+        spawn_local(async move {
+            let answer = answer.await;
+            let Some(fetching) =
+                self.fetching.try_update_value(|state| std::mem::replace(state, Fetching::No))
+            else {
+                return;
+            };
+            match answer {
+                Ok(value) if self.latest.with_untracked(|latest| *latest != value) => {
+                    self.latest.set(value)
+                }
+                Ok(_) => {}
+                Err(failure) if failure.error.code == ErrorCode::Unavailable => {
+                    return set_timeout(move || self.reload(), RETRY_AFTER);
+                }
+                Err(_) => return,
+            }
+            if fetching == Fetching::AndAgain {
+                self.reload();
+            }
+        });
+    }
+
+    /// Reloads whenever the server's log grows.
+    pub fn follow(self, live: Live) {
+        Effect::watch(move || live.changes.track(), move |(), _, _| self.reload(), false);
+    }
+}
+
+/// Fetches for `key` and shows the answer. The view is built anew only when the key changes.
+pub fn load<K, T, F, V>(
+    key: impl Fn() -> K + Send + Sync + 'static,
+    fetch: impl Fn(K) -> F + Clone + Send + Sync + 'static,
+    show: impl Fn(Loaded<T>) -> V + Clone + Send + Sync + 'static,
+) -> AnyView
+where
+    K: Clone + PartialEq + Send + Sync + 'static,
+    T: Clone + PartialEq + Serialize + DeserializeOwned + Send + Sync + 'static,
+    F: Future<Output = Result<T, ApiError>> + Send + 'static,
+    V: IntoView + 'static,
+{
+    let key = Memo::new(move |_| key());
+    let first = Resource::new(move || key.get(), fetch.clone());
+    let content = move || {
+        let answer = first.get()?;
+        let (fetch, show, key) = (fetch.clone(), show.clone(), key.get_untracked());
+        Some(match answer {
+            Ok(value) => untrack(|| {
+                let latest = RwSignal::new(value);
+                let fetch: Fetch<T> = Arc::new(move || Box::pin(fetch(key.clone())));
+                let (fetch, fetching) = (StoredValue::new(fetch), StoredValue::new(Fetching::No));
+                show(Loaded { value: latest.into(), latest, fetch, fetching }).into_any()
+            }),
+            Err(failure) => failed(failure, move || first.refetch()),
+        })
+    };
+    view! { <Transition fallback=|| view! { <p class="placeholder">"Loading…"</p> }>{content}</Transition> }.into_any()
+}
+
+fn failed(failure: ApiError, retry: impl Fn() + Send + 'static) -> AnyView {
+    let may_pass = failure.error.code == ErrorCode::Unavailable;
+    view! {
+        <div class="placeholder" role="alert">
+            <p>{failure.error.message}</p>
+            {may_pass.then(|| view! { <button type="button" on:click=move |_| retry()>"Try again"</button> })}
+        </div>
+    }
+    .into_any()
+}

@@ -1,0 +1,48 @@
+//! Times, told by the server's clock.
+
+use leptos::prelude::*;
+use twokey_core::Time;
+
+use super::plural;
+use crate::console::console;
+
+#[component]
+pub fn Countdown(#[prop(into)] until: Signal<Time>) -> impl IntoView {
+    let now = console().live.now;
+    let seconds = Memo::new(move |_| ((until.get().timestamp_millis() - now.get()) / 1000).max(0));
+    view! {
+        <time class="countdown" class:soon=move || seconds.get() < 60 datetime=move || until.get().to_rfc3339()>
+            {move || time_left(seconds.get())}
+        </time>
+    }
+}
+
+#[component]
+pub fn Ago(time: Time) -> impl IntoView {
+    let now = console().live.now;
+    let text = Memo::new(move |_| match (now.get() - time.timestamp_millis()) / 1000 {
+        ..60 => "just now".to_owned(),
+        seconds => format!("{} ago", duration_in_words(seconds)),
+    });
+    let exact = time.to_rfc3339();
+    view! { <time datetime=exact.clone() title=exact>{text}</time> }
+}
+
+fn time_left(seconds: i64) -> String {
+    match seconds {
+        ..3600 => format!("{}:{:02}", seconds / 60, seconds % 60),
+        3600..86_400 => format!("{} h {} min", seconds / 3600, seconds % 3600 / 60),
+        _ => format!("{} d {} h", seconds / 86_400, seconds % 86_400 / 3600),
+    }
+}
+
+/// Rounded down to the largest unit that fits.
+pub fn duration_in_words(seconds: i64) -> String {
+    let (unit, name) = match seconds {
+        ..60 => (1, "second"),
+        60..3600 => (60, "minute"),
+        3600..86_400 => (3600, "hour"),
+        _ => (86_400, "day"),
+    };
+    plural(usize::try_from(seconds / unit).unwrap_or(0), name)
+}

@@ -1,0 +1,133 @@
+//! The words and colours in which the pages name the API's values.
+
+use leptos::prelude::*;
+use twokey_core::{
+    Action, AfterDualControl, AgentStatus, Autonomy, CompletionStatus, Domain, Environment,
+    Interface, Risk, Role, Username,
+};
+
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum Tone {
+    #[default]
+    Plain,
+    Ok,
+    Warn,
+    Bad,
+}
+
+impl Tone {
+    pub fn class(self) -> &'static str {
+        match self {
+            Self::Plain => "plain",
+            Self::Ok => "ok",
+            Self::Warn => "warn",
+            Self::Bad => "bad",
+        }
+    }
+}
+
+#[component]
+pub fn Tag(#[prop(optional)] tone: Tone, children: Children) -> impl IntoView {
+    view! { <span class=format!("tag {}", tone.class())>{children()}</span> }
+}
+
+pub fn plural(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+pub trait Worded {
+    fn label(&self) -> String;
+
+    fn hint(&self) -> &'static str {
+        ""
+    }
+
+    fn tone(&self) -> Tone {
+        Tone::Plain
+    }
+
+    fn tag(&self) -> AnyView {
+        let label = self.label();
+        view! { <Tag tone=self.tone()>{label}</Tag> }.into_any()
+    }
+}
+
+macro_rules! worded {
+    ($($kind:ident { $($variant:ident: $label:literal $(($tone:ident))? $(- $hint:literal)?,)+ })+) => {$(
+        impl Worded for $kind {
+            fn label(&self) -> String {
+                match self { $(Self::$variant => $label,)+ }.to_owned()
+            }
+
+            fn hint(&self) -> &'static str {
+                match self { $(Self::$variant => concat!($($hint)?),)+ }
+            }
+
+            fn tone(&self) -> Tone {
+                match self { $(Self::$variant => worded!(@tone $($tone)?),)+ }
+            }
+        }
+    )+};
+    (@tone) => { Tone::Plain };
+    (@tone $tone:ident) => { Tone::$tone };
+}
+
+worded! {
+    Risk {
+        Low: "Low",
+        Medium: "Medium",
+        High: "High" (Warn),
+        Critical: "Critical" (Bad),
+    }
+    AgentStatus {
+        Draft: "Draft",
+        Active: "Active" (Ok),
+        Suspended: "Suspended" (Warn),
+        Retired: "Retired" (Bad),
+    }
+    Autonomy {
+        ReadOnly: "Read only" - "May read.",
+        Suggestion: "Suggests" - "May read and suggest.",
+        ApprovalExecution: "Executes with approval" - "May also execute, always with a person's approval.",
+        LowRiskAutomatic: "Automatic at low risk" - "May execute without approval, at low risk only.",
+    }
+    Role {
+        Admin: "Admin" - "Manages people and agents.",
+        Operator: "Operator" - "Approves and denies requests.",
+        Auditor: "Auditor" - "Reads everything, changes nothing.",
+    }
+    Action {
+        Read: "Read",
+        Suggest: "Suggest",
+        Execute: "Execute",
+    }
+    Environment {
+        Development: "Development",
+        Test: "Test",
+        Production: "Production",
+    }
+    CompletionStatus {
+        Executed: "It was carried out",
+        Failed: "It failed",
+    }
+    Interface {
+        Api: "API",
+        Mcp: "MCP",
+    }
+    AfterDualControl {
+        Agent: "The agent runs it" - "It consumes the approval, once, like any other.",
+        Manual: "A person carries it out" - "The agent never runs it. An operator claims it and records the outcome.",
+    }
+}
+
+impl Worded for Domain {
+    fn label(&self) -> String {
+        self.to_string()
+    }
+}
+
+impl Worded for Username {
+    fn label(&self) -> String {
+        self.to_string()
+    }
+}

@@ -1,0 +1,91 @@
+use leptos::prelude::*;
+use serde_json::json;
+use twokey_core::{AgentStatus, Grant, Role, Transition};
+
+use super::Subject;
+use crate::{
+    api,
+    component::{Confirm, Fields, Input},
+    console::console,
+};
+
+#[component]
+pub fn Lifecycle(subject: Subject) -> impl IntoView {
+    let console = console();
+    let offered = Memo::new(move |_| {
+        let (status, manages) = (subject.agent.get().status, subject.manageable.get());
+        let is_active = status == AgentStatus::Active;
+        [
+            (Transition::Activate, manages && !is_active),
+            (Transition::Suspend, is_active && (manages || console.has(Role::Operator))),
+            (Transition::Retire, manages),
+        ]
+    });
+    let buttons = move || {
+        offered.get().map(|(action, offered)| offered.then(|| view! { <Move subject action /> }))
+    };
+    view! { <div class="actions">{buttons}</div> }
+}
+
+#[component]
+fn Move(subject: Subject, action: Transition) -> impl IntoView {
+    let console = console();
+    let (label, effect, reason) = match action {
+        Transition::Activate => {
+            ("Activate", "Its calls are then decided by its grants.", "Ready for use")
+        }
+        Transition::Suspend => (
+            "Suspend",
+            "Its open requests are cancelled and new ones denied, until it is activated again. Its keys are kept.",
+            "",
+        ),
+        Transition::Retire => (
+            "Retire",
+            "Its open requests are cancelled and its keys revoked. This cannot be undone.",
+            "",
+        ),
+    };
+    let submit = move |fields: Fields| async move {
+        let seen = subject.agent.get_untracked();
+        let agent = api::transition_agent(Fields::input(json!({
+            "agent_id": seen.id,
+            "expected_version": seen.version,
+            "action": action,
+            "reason": fields.text("reason"),
+        }))?)
+        .await?;
+        console.announce(format!("{} is now {}.", agent.code, agent.status));
+        subject.detail.reload();
+        Ok(())
+    };
+    let title = format!("{label} {}?", subject.agent.get_untracked().code);
+    let starts = action == Transition::Activate;
+    view! {
+        <Confirm label title class=if starts { "primary" } else { "" } danger=!starts submit>
+            <p>{effect}</p>
+            <Input name="reason" label="Reason" value=reason hint="Kept in the log." />
+        </Confirm>
+    }
+}
+
+/// What a new agent still lacks before it can ask.
+#[component]
+pub fn NextSteps(subject: Subject) -> impl IntoView {
+    let steps = Memo::new(move |_| {
+        subject.detail.value.with(|detail| {
+            [
+                ("Add a grant", detail.grants.iter().any(Grant::is_live)),
+                ("Activate the agent", detail.agent.status != AgentStatus::Draft),
+                ("Create a key", detail.keys.iter().any(|key| key.revoked_at.is_none())),
+            ]
+        })
+    });
+    let step = |(step, done): (&'static str, bool)| {
+        view! { <li class:done=done>{step} {done.then(|| view! { <span class="unseen">" (done)"</span> })}</li> }
+    };
+    view! {
+        <Show when=move || subject.manageable.get() && steps.get().iter().any(|(_, done)| !done)>
+            <ol class="next-steps" aria-label="Before it can ask">{move || steps.get().map(step)}</ol>
+        </Show>
+    }
+}

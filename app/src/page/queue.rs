@@ -1,0 +1,123 @@
+//! The queue: a live list on the left, and the chosen request's card on the right.
+
+mod arguments;
+mod board;
+mod bulk;
+mod card;
+mod decide;
+mod empty;
+mod list;
+mod manual;
+mod outline;
+mod row;
+mod status;
+
+use leptos::prelude::*;
+use leptos_router::{
+    NavigateOptions,
+    hooks::{use_location, use_navigate, use_query_map},
+};
+use twokey_core::{NextStep, QueueCounts, QueueView, RequestId, Role};
+
+use self::{board::Board, card::CardPane, empty::Welcome, list::List};
+use crate::console::{LinkStatus, PageTitle, console};
+
+/// What the list and the card share.
+#[derive(Clone, Copy)]
+struct Desk {
+    view: Memo<QueueView>,
+    /// What the address names, which may be no id at all.
+    address: Memo<Option<String>>,
+    selected: Memo<Option<RequestId>>,
+    /// The list's rows, once it has loaded.
+    board: RwSignal<Option<RwSignal<Board>>>,
+    /// Set while the list is empty.
+    next_step: RwSignal<Option<NextStep>>,
+    navigate: Callback<String>,
+}
+
+impl Desk {
+    fn href(self, id: Option<RequestId>) -> String {
+        href(self.view.get(), id)
+    }
+
+    fn open(self, id: RequestId) {
+        self.navigate.run(untrack(|| self.href(Some(id))));
+    }
+
+    /// Opens the row that `pick` finds, given the selected one.
+    fn step(self, pick: impl Fn(&Board, Option<RequestId>) -> Option<RequestId>) {
+        let board = self.board.get_untracked();
+        let found = board.and_then(|board| {
+            board.try_with_untracked(|board| pick(board, self.selected.get_untracked()))?
+        });
+        if let Some(id) = found {
+            self.open(id);
+        }
+    }
+}
+
+fn href(view: QueueView, id: Option<RequestId>) -> String {
+    let path = id.map_or("/".to_owned(), |id| format!("/requests/{id}"));
+    format!("{path}?view={view}")
+}
+
+#[component]
+pub fn QueuePage() -> impl IntoView {
+    let console = console();
+    let (query, path, navigate) = (use_query_map(), use_location().pathname, use_navigate());
+    let address = Memo::new(move |_| path.get().strip_prefix("/requests/").map(str::to_owned));
+    let desk = Desk {
+        view: Memo::new(move |_| {
+            let usual =
+                if console.has(Role::Operator) { QueueView::NeedsMe } else { QueueView::All };
+            query.get().get_str("view").and_then(|view| view.parse().ok()).unwrap_or(usual)
+        }),
+        address,
+        selected: Memo::new(move |_| address.get()?.parse().ok()),
+        board: RwSignal::new(None),
+        next_step: RwSignal::new(None),
+        navigate: Callback::new(move |to: String| {
+            navigate(&to, NavigateOptions { scroll: false, ..Default::default() })
+        }),
+    };
+    let has_card = Memo::new(move |_| address.read().is_some());
+    view! {
+        <PageTitle name="Queue" />
+        <main id="main" class="queue" class:has-card=has_card>
+            <section class="queue-list" aria-labelledby="queue-title">
+                <header>
+                    <div class="bar"><h1 id="queue-title" class="grow">"Queue"</h1> <LinkStatus /></div>
+                    <Views desk />
+                </header>
+                <List desk />
+            </section>
+            <section class="queue-pane" aria-label="Request">
+                <Show when=move || has_card.get() fallback=move || view! { <Welcome desk /> }><CardPane desk /></Show>
+            </section>
+        </main>
+    }
+}
+
+#[component]
+fn Views(desk: Desk) -> impl IntoView {
+    let viewer = console().viewer;
+    let link = move |view: QueueView,
+                     label: &'static str,
+                     count: fn(QueueCounts) -> Option<u32>| {
+        view! {
+            <a href=href(view, None) aria-current=move || (desk.view.get() == view).then_some("true")>
+                {label} " " {move || count(viewer.with(|viewer| viewer.counts))}
+            </a>
+        }
+    };
+    view! {
+        <nav class="views" aria-label="Views">
+            {link(QueueView::NeedsMe, "Needs me", |counts| Some(counts.needs_me))}
+            {link(QueueView::SecondApproval, "Second approval", |counts| Some(counts.second_approval))}
+            {link(QueueView::All, "All", |counts| Some(counts.all))}
+            {link(QueueView::Manual, "By hand", |counts| Some(counts.manual))}
+            {link(QueueView::History, "History", |_| None)}
+        </nav>
+    }
+}

@@ -1,0 +1,125 @@
+//! The exact call on the card, and a warning about what is odd in it.
+
+use leptos::prelude::*;
+use serde_json::Value;
+use twokey_core::{Request, shorten};
+
+use super::outline::{Budget, Line, Name, Outline, Shown};
+use crate::component::{Oddities, Reading, Visible, plural};
+
+/// Deeper levels are numbered instead of indented, to leave room for their values.
+const DEEPEST_INDENT: usize = 6;
+
+#[component]
+pub fn Arguments(outline: Memo<Outline>, budget: RwSignal<Budget>, hash: String) -> impl IntoView {
+    let groups = hash
+        .as_bytes()
+        .chunks(4)
+        .take(3)
+        .map(String::from_utf8_lossy)
+        .collect::<Vec<_>>()
+        .join(" ");
+    let lines = move || match outline.get() {
+        Outline { lines, unread: 0 } if lines.is_empty() => {
+            view! { <p class="soft">"No arguments."</p> }.into_any()
+        }
+        Outline { lines, .. } => {
+            view! { <dl class="arguments">{lines.into_iter().map(line).collect_view()}</dl> }
+                .into_any()
+        }
+    };
+    let unread = Memo::new(move |_| outline.read().unread);
+    view! {
+        <section class="panel" aria-labelledby="exact-call">
+            <div class="bar panel-head">
+                <h3 id="exact-call" class="grow">"Exactly what will run"</h3>
+                <span class="soft">"bound to " <code title=hash>{groups} "…"</code></span>
+            </div>
+            {lines}
+            <Show when=move || { unread.get() > 0 }>
+                <div class="callout warn bar unread">
+                    <span class="grow"><b>"There is more: "</b> {move || plural(unread.get(), "character")} " not shown yet."</span>
+                    <button type="button" on:click=move |_| budget.update(|budget| *budget = budget.raised())>"Show more"</button>
+                </div>
+            </Show>
+        </section>
+    }
+}
+
+fn line(line: Line) -> impl IntoView {
+    let is_bare =
+        |key: &str| !key.is_empty() && key.chars().all(|c| c.is_alphanumeric() || "_-".contains(c));
+    let name = match line.name {
+        Name::Index(index) => format!("[{index}]").into_any(),
+        Name::Key(text) if is_bare(&text) => {
+            view! { <Visible text reading=Reading::Code /> }.into_any()
+        }
+        Name::Key(text) => view! { "\"" <Visible text reading=Reading::Code /> "\"" }.into_any(),
+    };
+    let level = (line.depth > DEEPEST_INDENT)
+        .then(|| view! { <span class="soft">{format!("level {} ", line.depth + 1)}</span> });
+    let value = match line.value {
+        Shown::Nested => ().into_any(),
+        Shown::Literal(text) => text.into_any(),
+        Shown::Text { text, is_whole } if text.contains('\n') => {
+            let numbered = |text: &str| {
+                let text = text.to_owned();
+                view! { <span class="text-line"><Visible text reading=Reading::Code /></span> }
+            };
+            view! { <div class="text-lines">{text.split('\n').map(numbered).collect_view()}</div> {(!is_whole).then_some("…")} }.into_any()
+        }
+        Shown::Text { text, is_whole } => {
+            view! { "\"" <Visible text reading=Reading::Code /> {if is_whole { "\"" } else { "…" }} }.into_any()
+        }
+    };
+    view! { <dt data-depth=line.depth.min(DEEPEST_INDENT)>{level} {name}</dt> <dd>{value}</dd> }
+}
+
+/// Counts odd characters in all of the request, also in what is not laid out yet.
+pub fn oddity_warning(request: &Request) -> Option<impl IntoView + use<>> {
+    let call = &request.call;
+    let mut places: Vec<(String, Oddities)> = Vec::new();
+    for (name, text, reading) in [
+        ("the summary", request.summary.as_deref(), Reading::Prose),
+        ("the mutation verb", call.mutation_verb.as_deref(), Reading::Name),
+        ("the egress target", call.egress_target.as_deref(), Reading::Name),
+        ("the secret scope", call.secret_scope.as_deref(), Reading::Code),
+    ] {
+        let mut found = Oddities::default();
+        found.add(text.unwrap_or_default(), reading);
+        places.push((name.to_owned(), found));
+    }
+    for (key, value) in call.arguments.iter().flatten() {
+        let mut found = Oddities::default();
+        found.add(key, Reading::Code);
+        scan(value, &mut found);
+        places.push((format!("“{}”", shorten(key, 40)), found));
+    }
+
+    let sentence = |noun, count: fn(&Oddities) -> usize| {
+        let names: Vec<_> = places
+            .iter()
+            .filter(|(_, found)| count(found) > 0)
+            .map(|(name, _)| name.as_str())
+            .collect();
+        let total = places.iter().map(|(_, found)| count(found)).sum();
+        let text = shorten(&names.join(", "), 300);
+        (total > 0).then(|| view! { <b>{plural(total, noun)}</b> " in " <Visible text /> ". " })
+    };
+    let invisible = sentence("invisible character", |found| found.invisible);
+    let look_alike = sentence("look-alike character", |found| found.look_alike);
+    (invisible.is_some() || look_alike.is_some())
+        .then(|| view! { <p class="callout warn">{invisible} {look_alike}</p> })
+}
+
+fn scan(value: &Value, found: &mut Oddities) {
+    match value {
+        Value::String(text) => found.add(text, Reading::Code),
+        Value::Array(items) => items.iter().for_each(|item| scan(item, found)),
+        Value::Object(members) => members.iter().for_each(|(key, member)| {
+            found.add(key, Reading::Code);
+            scan(member, found);
+        }),
+        Value::Null | Value::Bool(_) | Value::Number(_) => {}
+    }
+}

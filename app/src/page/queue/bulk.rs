@@ -1,0 +1,61 @@
+//! Denying many requests at once. There is no bulk approve: each approval needs its card read.
+
+use leptos::prelude::*;
+use serde_json::json;
+use twokey_core::{Choice, ErrorCode};
+
+use super::{board::Board, list::Ticks};
+use crate::{
+    api,
+    component::{Confirm, Fields, Input, on_key, plural},
+    console::console,
+};
+
+#[component]
+pub fn BulkDeny(board: RwSignal<Board>, ticks: Ticks) -> impl IntoView {
+    let console = console();
+    let chosen = Memo::new(move |_| {
+        let (board, ticks) = (board.read(), ticks.get().unwrap_or_default());
+        let ticked = board.pending().filter(|row| ticks.contains(&row.id));
+        ticked.map(|row| (row.id, row.listing.request_hash.clone())).collect::<Vec<_>>()
+    });
+    let submit = move |fields: Fields| async move {
+        let (mut denied, mut too_late) = (0, 0);
+        for (id, hash) in chosen.get_untracked() {
+            let vote = json!({"id": id, "request_hash": hash, "decision": Choice::Deny, "comment": fields.optional("comment")});
+            match api::cast_vote(Fields::input(vote)?).await {
+                Ok(_) => denied += 1,
+                Err(failure) if failure.error.code == ErrorCode::Conflict => too_late += 1,
+                Err(failure) => return Err(failure),
+            }
+        }
+        let rest = if too_late > 0 {
+            format!(" {too_late} had been decided already.")
+        } else {
+            String::new()
+        };
+        console.announce(format!("Denied {}.{rest}", plural(denied, "request")));
+        ticks.try_set(None);
+        console.live.changes.notify();
+        Ok(())
+    };
+    let tick_all =
+        move |_| ticks.set(Some(board.read_untracked().pending().map(|row| row.id).collect()));
+    on_key(move |event| {
+        if event.key() == "Escape" {
+            ticks.set(None);
+        }
+    });
+    let count = move || chosen.read().len();
+    view! {
+        <div class="bulk bar">
+            <b class="grow">{count} " selected"</b>
+            <button type="button" class="link" on:click=tick_all>"Select all"</button>
+            <button type="button" class="link" on:click=move |_| ticks.set(None)>"Done"</button>
+            <Confirm label="Deny selected" title="Deny the selected requests?" action="Deny" danger=true submit>
+                <p>{move || plural(count(), "request")} " will be denied. A denial is final."</p>
+                <Input name="comment" label="Comment, sent to the agents" />
+            </Confirm>
+        </div>
+    }
+}

@@ -1,0 +1,267 @@
+//! One request: who wants what, exactly what will run, why it waits and who has voted.
+
+use leptos::{prelude::*, task::spawn_local};
+use twokey_core::{
+    AfterDualControl, Card, Choice, EvidenceFile, EvidenceRef, Extend, Finding, Problem, Request,
+    RequestRef, Role, Seconds, State, Version, Vote, shorten,
+};
+
+use super::{
+    Desk,
+    arguments::{Arguments, oddity_warning},
+    decide::Controls,
+    outline::{Budget, Outline},
+    status::Status,
+};
+use crate::{
+    api,
+    component::{
+        Ago, Countdown, Loaded, Reading, Tag, Tone, Visible, Worded, duration_in_words, load,
+    },
+    console::{LinkStatus, console},
+};
+
+const SHORT_SUMMARY: usize = 300;
+
+#[component]
+pub fn CardPane(desk: Desk) -> impl IntoView {
+    // Keeps the last address while the pane is on its way out.
+    let address = Memo::new(move |last: Option<&String>| {
+        desk.address.get().or(last.cloned()).unwrap_or_default()
+    });
+    let fetch = |address: String| async move {
+        api::load_card(RequestRef {
+            id: address.parse().map_err(|_| Problem::not_found("request"))?,
+        })
+        .await
+    };
+    view! {
+        <div class="bar phone-only pane-head"><a class="back grow" href=move || desk.href(None)>"Queue"</a> <LinkStatus /></div>
+        {load(move || address.get(), fetch, move |card| view! { <RequestCard desk card /> })}
+    }
+}
+
+#[component]
+fn RequestCard(desk: Desk, card: Loaded<Card>) -> impl IntoView {
+    card.follow(console().live);
+    // The call never changes, so what shows it is built once.
+    let Card { request, evidence, .. } = card.value.get_untracked();
+    let budget = RwSignal::new(Budget::FIRST);
+    let arguments = request.call.arguments.clone();
+    let outline = Memo::new(move |_| Outline::of(arguments.as_ref(), budget.get()));
+    let is_all_shown = Signal::derive(move || outline.read().unread == 0);
+    let declared = |text: Option<&str>, reading| match text.filter(|text| !text.is_empty()) {
+        Some(text) => view! { <code><Visible text=text.to_owned() reading /></code> }.into_any(),
+        None => view! { <span class="undeclared">"not declared"</span> }.into_any(),
+    };
+    let call = &request.call;
+    view! {
+        <article class="card" tabindex="0" aria-labelledby="card-title">
+            <header>
+                <div class="tags">{move || card.value.with(|card| tags(&card.request))}</div>
+                <h2 id="card-title">
+                    <b>{request.agent_code.to_string()}</b>
+                    {move || if card.value.read().request.state.is_open() { " wants to run " } else { " asked to run " }}
+                    <b>{call.tool.to_string()}</b>
+                </h2>
+                {summary(request.summary.as_deref())}
+            </header>
+            <dl class="panel facts">
+                <div><dt>"Mutation verb"</dt><dd class="verb">{declared(call.mutation_verb.as_deref(), Reading::Name)}</dd></div>
+                <div><dt>"Egress target"</dt><dd>{declared(call.egress_target.as_deref(), Reading::Name)}</dd></div>
+                <div><dt>"Secret scope"</dt><dd>{declared(call.secret_scope.as_deref(), Reading::Code)}</dd></div>
+                <Deadline card />
+            </dl>
+            {move || card.value.read().shortfall.clone().map(|text| view! { <p class="callout bad">{text}</p> })}
+            {oddity_warning(&request)}
+            <Arguments outline budget hash=request.request_hash.clone() />
+            {evidence.into_iter().map(evidence_file).collect_view()}
+            <div class="pair">{move || card.value.with(grounds)} {move || card.value.with(votes)}</div>
+            {move || card.value.with(|card| origin(&card.request))}
+        </article>
+        <Controls desk card is_all_shown />
+    }
+}
+
+fn tags(request: &Request) -> impl IntoView + use<> {
+    let status = Status {
+        state: request.state,
+        reason_code: request.reason_code,
+        last_voter: request.votes.last().map(|vote| &vote.username),
+        claimed_by: request.claimed_by.as_ref(),
+    };
+    let environment = request.environment.as_str();
+    view! {
+        {(request.state != State::PendingApproval).then(|| status.tag())}
+        {request.risk.map(|risk| view! { <Tag tone=risk.tone()>{risk.label()} " risk"</Tag> })}
+        <Tag>{environment}</Tag>
+        {request.after_dual_control.map(|_| view! { <Tag>"Dual control"</Tag> })}
+    }
+}
+
+fn summary(summary: Option<&str>) -> AnyView {
+    let Some(text) = summary.filter(|text| !text.trim().is_empty()).map(str::to_owned) else {
+        return view! { <p class="soft">"The agent gave no summary."</p> }.into_any();
+    };
+    let short = shorten(&text, SHORT_SUMMARY);
+    let whole = (short != text).then(|| view! { <details class="soft"><summary>"The whole summary"</summary><Visible text /></details> });
+    view! { <p class="soft">"The agent's own words, unverified: “" <Visible text=short /> "”"</p> {whole} }.into_any()
+}
+
+#[component]
+fn Deadline(card: Loaded<Card>) -> impl IntoView {
+    let console = console();
+    let (id, created_at) =
+        card.value.with_untracked(|card| (card.request.id, card.request.created_at));
+    let state = Memo::new(move |_| card.value.read().request.state);
+    let until = Memo::new(move |_| card.value.read().request.expires_at);
+    let can_extend =
+        move || card.value.read().extend_until.is_some() && console.has(Role::Operator);
+    let extend = move |seconds: Seconds| {
+        spawn_local(async move {
+            match api::extend_request(Extend { id, seconds }).await {
+                Ok(_) => console.announce("Extended."),
+                Err(failure) => console.announce(failure.error.message),
+            }
+            console.live.changes.notify();
+        });
+    };
+    let offer = move |seconds: Seconds| {
+        let label = format!("By {}", duration_in_words(seconds.get().into()));
+        view! { <button type="button" popovertarget="extend" popovertargetaction="hide" on:click=move |_| extend(seconds)>{label}</button> }
+    };
+    move || {
+        let label = match state.get() {
+            State::PendingApproval => "Expires in",
+            State::Authorized => "To be consumed in",
+            State::ApprovedForManualExecution => "To be claimed in",
+            _ => {
+                return view! { <div><dt>"Asked"</dt><dd><Ago time=created_at /></dd></div> }
+                    .into_any();
+            }
+        };
+        view! {
+            <div>
+                <dt>{label}</dt>
+                <dd>
+                    <Countdown until />
+                    <Show when=can_extend>
+                        " · " <button type="button" class="link extend" popovertarget="extend">"Extend"</button>
+                        <div id="extend" class="menu" popover="auto">{[Seconds::TEN_MINUTES, Seconds::HOUR, Seconds::DAY].map(offer)}</div>
+                    </Show>
+                </dd>
+            </div>
+        }
+        .into_any()
+    }
+}
+
+fn grounds(card: &Card) -> impl IntoView + use<> {
+    let is_pending = card.request.state == State::PendingApproval;
+    let (decisive, passed): (Vec<_>, Vec<_>) =
+        card.steps.iter().cloned().partition(|step| step.finding != Finding::Passed);
+    view! {
+        <section class="panel stack tight" aria-labelledby="grounds">
+            <h3 id="grounds">{if is_pending { "Why it is waiting" } else { "What policy said" }}</h3>
+            {decisive.into_iter().map(|step| view! { <p>{step.detail}</p> }).collect_view()}
+            {passed.into_iter().map(|step| view! { <p class="soft">{step.detail}</p> }).collect_view()}
+        </section>
+    }
+}
+
+fn votes(card: &Card) -> impl IntoView + use<> {
+    let request = &card.request;
+    let heading = match request.approvals_required {
+        0 => "Approvals".to_owned(),
+        needed => format!("Approvals: {} of {needed}", request.approvals),
+    };
+    let is_pending = request.state == State::PendingApproval;
+    let turn = match request.approvals_required.saturating_sub(request.approvals) {
+        _ if !is_pending => request.votes.is_empty().then_some("Nobody voted."),
+        _ if card.cannot_approve.is_some() => Some("Waiting for someone else."),
+        1 if request.approvals == 0 => Some("Yours is the only one needed."),
+        1 => Some("Yours would be the last one needed."),
+        _ => Some("Yours would be the first of two."),
+    };
+    let sequel = request.after_dual_control.filter(|_| is_pending).map(|after| match after {
+        AfterDualControl::Agent => "After the second approval, the agent runs the call.",
+        AfterDualControl::Manual => {
+            "After the second approval, a person carries it out by hand. The agent cannot run it."
+        }
+    });
+    view! {
+        <section class="panel stack tight" aria-labelledby="votes">
+            <h3 id="votes">{heading}</h3>
+            {request.votes.iter().cloned().map(vote).collect_view()}
+            {turn.map(|text| view! { <p>{text}</p> })}
+            {sequel.map(|text| view! { <p class="soft">{text}</p> })}
+        </section>
+    }
+}
+
+fn vote(vote: Vote) -> impl IntoView {
+    let (tone, word) = match (vote.decision, vote.valid) {
+        (Choice::Deny, _) => (Tone::Bad, "Denied"),
+        (Choice::Approve, true) => (Tone::Ok, "Approved"),
+        (Choice::Approve, false) => (Tone::Plain, "No longer counts"),
+    };
+    view! {
+        <p>
+            <Tag tone>{word}</Tag> " " <b>{vote.username.to_string()}</b> " " <span class="soft"><Ago time=vote.at /></span>
+            {vote.comment.map(|comment| view! { <br /><span class="soft">"“" <Visible text=comment.to_string() /> "”"</span> })}
+        </p>
+    }
+}
+
+fn origin(request: &Request) -> impl IntoView + use<> {
+    let references = |references: &[EvidenceRef]| {
+        let spelled = references.iter().map(|reference| {
+            let version = match &reference.version {
+                Version::Number(number) => number.to_string(),
+                Version::Name(name) => name.to_string(),
+            };
+            format!(
+                "{} {} (version {version}, {})",
+                reference.source_type, reference.source_uid, reference.point_key
+            )
+        });
+        Some(spelled.collect::<Vec<_>>().join("; ")).filter(|text| !text.is_empty())
+    };
+    let completion = request.completion.as_ref();
+    let action = request.action.map_or("Call".to_owned(), |action| action.label());
+    let facts = [
+        ("Asked with key", Some(request.key_name.to_string())),
+        ("Kind", Some(format!("{action} over {}", request.interface.label()))),
+        ("Domain", Some(request.domain.to_string())),
+        ("On behalf of", request.on_behalf_of.as_ref().map(ToString::to_string)),
+        ("Session", request.session.as_ref().map(ToString::to_string)),
+        ("Correlation id", request.correlation_id.as_ref().map(ToString::to_string)),
+        ("Evidence cited", references(&request.evidence_refs)),
+        ("Claimed by", request.claimed_by.as_ref().map(ToString::to_string)),
+        ("Output digest", completion.and_then(|completion| completion.output_digest.clone())),
+        (
+            "Evidence of the outcome",
+            completion.and_then(|completion| references(&completion.evidence_refs)),
+        ),
+    ];
+    let fact = |(name, text): (&'static str, Option<String>)| {
+        text.map(|text| view! { <div><dt>{name}</dt><dd><Visible text /></dd></div> })
+    };
+    view! {
+        <dl class="panel facts">
+            <div><dt>"Agent"</dt><dd><a href=format!("/agents/{}", request.agent_id)>{request.agent_code.to_string()}</a></dd></div>
+            {facts.map(fact)}
+        </dl>
+    }
+}
+
+fn evidence_file(file: EvidenceFile) -> impl IntoView {
+    let is_open = RwSignal::new(false);
+    let content = StoredValue::new(file.content);
+    view! {
+        <details class="panel" on:toggle=move |_| is_open.set(true)>
+            <summary>"Attached by the agent: " <code><Visible text=file.path.to_string() reading=Reading::Code /></code></summary>
+            <Show when=move || is_open.get()><pre><Visible text=content.get_value() reading=Reading::Code /></pre></Show>
+        </details>
+    }
+}

@@ -1,0 +1,145 @@
+use std::collections::BTreeSet;
+
+use leptos::{html, prelude::*};
+use twokey_core::{MOST_ROWS, Problem, Queue, QueueQuery, QueueView, RequestId, Role};
+
+use super::{Desk, board::Board, bulk::BulkDeny, row::Row};
+use crate::{
+    api,
+    component::{Loaded, load, on_shortcut, plural},
+    console::console,
+};
+
+const ROWS_AT_A_TIME: u16 = 100;
+
+/// The requests ticked for bulk deny. `None` while the check boxes are hidden.
+pub type Ticks = RwSignal<Option<BTreeSet<RequestId>>>;
+
+#[component]
+pub fn List(desk: Desk) -> impl IntoView {
+    let limit = StoredValue::new(ROWS_AT_A_TIME);
+    let fetch = move |view| {
+        let on_screen =
+            |board: &Board| board.shown().iter().copied().take(2 * MOST_ROWS).collect::<Vec<_>>();
+        let board = desk.board.try_get_untracked().flatten();
+        let shown = board.and_then(|board| board.try_with_untracked(on_screen)).unwrap_or_default();
+        let limit = limit.try_get_value().unwrap_or(ROWS_AT_A_TIME);
+        async move {
+            let shown = shown.try_into().map_err(|rule| Problem::invalid("shown", rule))?;
+            api::load_queue(QueueQuery { view, limit, shown }).await
+        }
+    };
+    load(move || desk.view.get(), fetch, move |queue| view! { <Rows desk queue limit /> })
+}
+
+#[component]
+fn Rows(desk: Desk, queue: Loaded<Queue>, limit: StoredValue<u16>) -> impl IntoView {
+    let console = console();
+    let (now, view) = (console.live.now, queue.value.get_untracked().view);
+    let board = RwSignal::new(Board::new(queue.value.get_untracked().rows));
+    let ticks: Ticks = RwSignal::new(None);
+    let list = NodeRef::<html::Div>::new();
+    // The person asked for more rows, so the next ones need not be held back.
+    let wants_more = StoredValue::new(false);
+    queue.follow(console.live);
+
+    let is_free_to_move = move || {
+        let under_pointer =
+            list.get_untracked().is_some_and(|list| list.matches(":hover").unwrap_or(true));
+        let is_touch = window()
+            .match_media("(hover: none)")
+            .ok()
+            .flatten()
+            .is_some_and(|query| query.matches());
+        board.read_untracked().shown().is_empty()
+            || !(under_pointer || is_touch || ticks.read_untracked().is_some())
+    };
+    let settle = move |anyway: bool| {
+        if anyway || is_free_to_move() {
+            board.maybe_update(|board| {
+                board.settle(desk.selected.get_untracked(), now.get_untracked())
+            });
+        }
+    };
+    Effect::new(move || desk.board.set(Some(board)));
+    Effect::new(move || {
+        let queue = queue.value.get();
+        board.update(|board| board.receive(queue.rows, now.get_untracked()));
+        settle(wants_more.try_update_value(std::mem::take).unwrap_or(false));
+        let next_step = board.read_untracked().is_clear().then_some(queue.next_step);
+        if desk.next_step.get_untracked() != next_step {
+            desk.next_step.set(next_step);
+        }
+    });
+    Effect::watch(move || now.track(), move |(), _, _| settle(false), false);
+
+    let is_operator = move || console.has(Role::Operator);
+    let can_tick = Memo::new(move |_| is_operator() && board.read().pending().next().is_some());
+    on_shortcut("j", move || {
+        // At the end of the list, the way on is to what has been held back.
+        settle(board.read_untracked().after(desk.selected.get_untracked()).is_none());
+        desk.step(Board::after);
+    });
+    on_shortcut("k", move || desk.step(Board::before));
+    on_shortcut("x", move || {
+        if let Some(id) = desk.selected.get_untracked().filter(|_| can_tick.get_untracked()) {
+            toggle(ticks, id);
+        }
+    });
+
+    let held = Memo::new(move |_| board.read().held());
+    let order = if view == QueueView::History { "Newest first" } else { "Soonest deadline first" };
+    let strip = move || {
+        match held.get() {
+        0 => view! { <span class="grow">{order}</span> }.into_any(),
+        held => view! {
+            <button type="button" class="link arrivals grow" on:click=move |_| board.update(Board::refresh)>
+                {plural(held, "new request")} ". Show"
+            </button>
+        }
+        .into_any(),
+    }
+    };
+    let show_more = move |_| {
+        limit.update_value(|limit| *limit = limit.saturating_mul(2));
+        wants_more.set_value(true);
+        queue.reload();
+    };
+    let has_more = move || queue.value.with(|queue| queue.has_more && queue.rows.len() < MOST_ROWS);
+    view! {
+        // Always there, and of one height, so that its news pushes no row aside.
+        <div class="strip" class:news=move || { held.get() > 0 }>
+            {strip}
+            <Show when=move || can_tick.get() && ticks.read().is_none()>
+                <button type="button" class="link" on:click=move |_| ticks.set(Some(BTreeSet::new()))>"Select"</button>
+            </Show>
+        </div>
+        <div class="rows" node_ref=list>
+            <ul>
+                <For each=move || board.read().shown().to_vec() key=|id| *id let:id><Row desk board ticks id /></For>
+            </ul>
+            <Show when=move || board.read().shown().is_empty()><p class="placeholder">{nothing_in(view)}</p></Show>
+            <Show when=has_more><button type="button" class="more" on:click=show_more>"Show more"</button></Show>
+        </div>
+        <Show when=move || ticks.read().is_some()><BulkDeny board ticks /></Show>
+    }
+}
+
+pub fn toggle(ticks: Ticks, id: RequestId) {
+    ticks.update(|ticks| {
+        let ticks = ticks.get_or_insert_default();
+        if !ticks.remove(&id) {
+            ticks.insert(id);
+        }
+    });
+}
+
+fn nothing_in(view: QueueView) -> &'static str {
+    match view {
+        QueueView::NeedsMe => "Nothing needs you.",
+        QueueView::SecondApproval => "Nothing is waiting for a second approval.",
+        QueueView::All => "Nothing is waiting.",
+        QueueView::Manual => "Nothing to carry out by hand.",
+        QueueView::History => "No requests yet.",
+    }
+}

@@ -1,0 +1,84 @@
+//! What a person does with an approved request: claim it, report on it, or call it off.
+
+use leptos::prelude::*;
+use serde_json::json;
+use twokey_core::{CompletionStatus, Problem, RequestRef};
+
+use super::decide::Actor;
+use crate::{
+    api,
+    component::{Choices, Confirm, Fields, Input, options},
+    console::console,
+};
+
+#[component]
+pub fn ClaimControls(actor: Actor) -> impl IntoView {
+    let console = console();
+    let claim = move |_| {
+        let input = actor.card.value.with_untracked(
+            |card| json!({"id": card.request.id, "request_hash": card.request.request_hash}),
+        );
+        actor.run(async move { api::claim_request(Fields::input(input)?).await }, move |_| {
+            console.announce("Claimed. Carry it out, then record the outcome.");
+        });
+    };
+    let hint = move || match actor.is_all_shown.get() {
+        true => "Two people have approved. Claim it first, so that nobody else carries it out too.",
+        false => "Show the rest of the arguments before you claim it.",
+    };
+    view! {
+        <div class="bar">
+            <p class="grow">{hint}</p>
+            <CancelButton actor />
+            <button type="button" class="primary" disabled=move || !actor.is_ready.get() || !actor.is_all_shown.get() on:click=claim>
+                "Claim to carry out"
+            </button>
+        </div>
+    }
+}
+
+#[component]
+pub fn ReportControls(actor: Actor) -> impl IntoView {
+    let console = console();
+    let id = actor.card.value.read_untracked().request.id;
+    let submit = move |fields: Fields| async move {
+        let status = fields
+            .optional("status")
+            .ok_or_else(|| Problem::invalid("status", "needs a choice"))?;
+        let references = fields.optional("evidence_refs").map(|reference| {
+            [json!({"source_type": "manual", "source_uid": reference, "version": 1, "point_key": "outcome"})]
+        });
+        let input = json!({"id": id, "status": status, "output": fields.optional("output"), "evidence_refs": references});
+        api::complete_request(Fields::input(input)?).await?;
+        console.announce("Recorded the outcome.");
+        actor.card.reload();
+        Ok(())
+    };
+    view! {
+        <div class="bar">
+            <p class="grow">"You have claimed this call. Its outcome is unknown until you record it."</p>
+            <Confirm label="Record outcome" title="Record the outcome" action="Record" class="primary" submit>
+                <Choices name="status" label="How did it go?" choices=options(CompletionStatus::ALL) />
+                <Input name="evidence_refs" label="Reference" hint="Optional: a ticket or a change number that shows it." />
+                <Input name="output" label="Output" hint="Optional. Only its digest is kept." />
+            </Confirm>
+        </div>
+    }
+}
+
+#[component]
+pub fn CancelButton(actor: Actor) -> impl IntoView {
+    let console = console();
+    let id = actor.card.value.read_untracked().request.id;
+    let submit = move |_| async move {
+        api::cancel_request(RequestRef { id }).await?;
+        console.announce("Cancelled.");
+        actor.card.reload();
+        Ok(())
+    };
+    view! {
+        <Confirm label="Cancel request" title="Cancel this request?" danger=true submit>
+            <p>"Its approval can then no longer be used, and the agent would have to ask again."</p>
+        </Confirm>
+    }
+}

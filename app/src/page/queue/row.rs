@@ -1,0 +1,101 @@
+use leptos::{html, prelude::*};
+use twokey_core::{QueueRow, RequestId, State};
+use web_sys::{ScrollIntoViewOptions, ScrollLogicalPosition};
+
+use super::{
+    Desk,
+    board::Board,
+    list::{Ticks, toggle},
+    status::{Status, risk_tone},
+};
+use crate::component::{Ago, Countdown, Reading, Tag, Visible, Worded};
+
+#[component]
+pub fn Row(desk: Desk, board: RwSignal<Board>, ticks: Ticks, id: RequestId) -> impl IntoView {
+    let row = Memo::new(move |_| board.read().row(id).cloned());
+    let is_selected = Memo::new(move |_| desk.selected.get() == Some(id));
+    let link = NodeRef::<html::A>::new();
+    Effect::watch(
+        move || is_selected.get(),
+        move |is_selected, _, _| {
+            // A clicked row is in sight already, and must stay under the pointer.
+            let out_of_hand = |link: &web_sys::HtmlAnchorElement| {
+                *is_selected && document().active_element().as_ref() != Some(link)
+            };
+            if let Some(link) = link.get_untracked().filter(out_of_hand) {
+                let nearest = ScrollIntoViewOptions::new();
+                nearest.set_block(ScrollLogicalPosition::Nearest);
+                link.scroll_into_view_with_scroll_into_view_options(&nearest);
+                let _ = link.focus();
+            }
+        },
+        false,
+    );
+    let is_pending =
+        move || row.read().as_ref().is_some_and(|row| row.state == State::PendingApproval);
+    let has_left = move || row.read().as_ref().is_some_and(|row| !row.in_view);
+    let label = move || row.get().map(|row| format!("Select: {}", row.listing.headline));
+    view! {
+        <li class="row" class:selected=is_selected class:left=has_left>
+            <Show when=move || ticks.read().is_some()>
+                <input
+                    type="checkbox"
+                    aria-label=label
+                    disabled=move || !is_pending()
+                    prop:checked=move || is_pending() && ticks.read().as_ref().is_some_and(|ticks| ticks.contains(&id))
+                    on:change=move |_| toggle(ticks, id)
+                />
+            </Show>
+            <a href=move || desk.href(Some(id)) node_ref=link aria-current=move || is_selected.get().then_some("true")>
+                {move || row.get().map(lines)}
+            </a>
+        </li>
+    }
+}
+
+/// Three lines in every state, so that a row's height never changes.
+fn lines(row: QueueRow) -> impl IntoView {
+    let is_pending = row.state == State::PendingApproval;
+    let time = match is_pending || row.state == State::ApprovedForManualExecution {
+        true => {
+            view! { <span class="unseen">"expires in "</span><Countdown until=row.expires_at /> }
+                .into_any()
+        }
+        false => view! { <Ago time=row.created_at /> }.into_any(),
+    };
+    let tone = risk_tone(row.risk);
+    let standing = match row.risk.filter(|_| is_pending) {
+        Some(risk) if row.approvals_required > 1 => {
+            let text =
+                format!("{} · {} of {}", risk.label(), row.approvals, row.approvals_required);
+            view! { <Tag tone>{text}</Tag> }.into_any()
+        }
+        Some(risk) => risk.tag(),
+        None => Status {
+            state: row.state,
+            reason_code: row.reason_code,
+            last_voter: row.last_voter.as_ref(),
+            claimed_by: row.claimed_by.as_ref(),
+        }
+        .tag(),
+    };
+    let verb_and_target = match (row.listing.mutation_verb, row.listing.egress_target) {
+        (None, None) => view! { <span class="undeclared grow">"verb and target not declared"</span> }.into_any(),
+        (verb, target) => view! {
+            {match verb {
+                Some(text) => view! { <Tag tone><Visible text reading=Reading::Name /></Tag> }.into_any(),
+                None => view! { <span class="undeclared">"verb not declared"</span> }.into_any(),
+            }}
+            {match target {
+                Some(text) => view! { <code class="grow"><Visible text reading=Reading::Name /></code> }.into_any(),
+                None => view! { <span class="undeclared grow">"target not declared"</span> }.into_any(),
+            }}
+        }
+        .into_any(),
+    };
+    view! {
+        <span class="bar"><b class="grow"><Visible text=row.listing.headline /></b> {time}</span>
+        <span class="bar">{verb_and_target} {standing}</span>
+        <span class="bar soft"><span class="grow">{format!("{} · {} · {}", row.agent_code, row.tool, row.environment)}</span></span>
+    }
+}

@@ -1,0 +1,47 @@
+//! A request's state in a few words.
+
+use twokey_core::{ReasonCode, Risk, State, Username};
+
+use crate::component::{Tone, Worded};
+
+pub struct Status<'a> {
+    pub state: State,
+    pub reason_code: ReasonCode,
+    pub last_voter: Option<&'a Username>,
+    pub claimed_by: Option<&'a Username>,
+}
+
+impl Worded for Status<'_> {
+    fn label(&self) -> String {
+        let by = |verb: &str, who: Option<&Username>| {
+            who.map_or(verb.to_owned(), |who| format!("{verb} by {who}"))
+        };
+        match (self.state, self.reason_code) {
+            (State::PendingApproval, _) => "Pending".into(),
+            (State::Authorized, ReasonCode::PolicyAllowed) => "Allowed by policy".into(),
+            (State::Authorized, _) => by("Approved", self.last_voter),
+            (State::ApprovedForManualExecution, _) => "To carry out by hand".into(),
+            (State::Consumed, _) if self.claimed_by.is_some() => "Claimed · outcome unknown".into(),
+            (State::Consumed, _) => "Consumed · outcome unknown".into(),
+            (State::Executed, _) => by("Executed", self.claimed_by),
+            (State::Failed, _) => "Failed".into(),
+            (State::Denied, ReasonCode::ApprovalRejected) => by("Denied", self.last_voter),
+            (State::Denied, _) => "Denied by policy".into(),
+            (State::Expired, _) => "Expired".into(),
+            (State::Cancelled, _) => "Cancelled".into(),
+        }
+    }
+
+    fn tone(&self) -> Tone {
+        match self.state {
+            State::Authorized | State::Executed => Tone::Ok,
+            State::ApprovedForManualExecution | State::Consumed => Tone::Warn,
+            State::Denied | State::Failed => Tone::Bad,
+            State::PendingApproval | State::Expired | State::Cancelled => Tone::Plain,
+        }
+    }
+}
+
+pub fn risk_tone(risk: Option<Risk>) -> Tone {
+    risk.map(|risk| risk.tone()).unwrap_or_default()
+}

@@ -1,0 +1,115 @@
+use leptos::prelude::*;
+use leptos_router::{
+    SsrMode,
+    components::{ParentRoute, Route, Router, Routes},
+    location::Url,
+    path,
+};
+
+use crate::{console::ConsoleFrame, page};
+
+/// The whole HTML page. `assets` is the folder under which the embedded files are served.
+#[cfg(feature = "ssr")]
+pub fn document(assets: &'static str) -> impl IntoView {
+    let nonce = leptos::nonce::use_nonce();
+    if let (Some(nonce), Some(response)) = (&nonce, use_context::<leptos_axum::ResponseOptions>()) {
+        let policy = format!(
+            "default-src 'none'; script-src 'self' 'nonce-{nonce}' 'wasm-unsafe-eval'; style-src 'self'; \
+             img-src 'self'; connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+        );
+        if let Ok(policy) = policy.try_into() {
+            response.insert_header(http::header::CONTENT_SECURITY_POLICY, policy);
+        }
+    }
+    let start = format!(
+        "import init, {{ hydrate }} from '{assets}/app.js'; \
+         await init({{ module_or_path: '{assets}/app_bg.wasm' }}); hydrate();"
+    );
+    view! {
+        <!DOCTYPE html>
+        <html lang="en">
+            <head>
+                <meta charset="utf-8" />
+                <meta name="viewport" content="width=device-width, initial-scale=1" />
+                <link rel="icon" href=format!("{assets}/icon.svg") />
+                <link rel="stylesheet" href=format!("{assets}/app.css") />
+                <script type="module" nonce=nonce>{start}</script>
+                <leptos_meta::MetaTags />
+            </head>
+            <body>
+                <App />
+            </body>
+        </html>
+    }
+}
+
+#[component]
+pub fn App() -> impl IntoView {
+    leptos_meta::provide_meta_context();
+    view! {
+        <Router>
+            <Routes fallback=page::NotFound>
+                <Route path=path!("/login") view=page::SignIn ssr=SsrMode::Async />
+                <Route path=path!("/setup") view=page::SetUp ssr=SsrMode::Async />
+                <ParentRoute path=path!("") view=ConsoleFrame ssr=SsrMode::Async>
+                    <Route path=path!("agents") view=page::Agents />
+                    <Route path=path!("agents/new") view=page::NewAgent />
+                    <Route path=path!("agents/:id") view=page::Agent />
+                    <Route path=path!("people") view=page::People />
+                    // One parent for both, so that the list stays as it is while cards change.
+                    <ParentRoute path=path!("") view=page::Queue>
+                        <Route path=path!("") view=|| () />
+                        <Route path=path!("requests/:id") view=|| () />
+                    </ParentRoute>
+                </ParentRoute>
+            </Routes>
+        </Router>
+    }
+}
+
+/// The sign-in page, set to return to `wanted`.
+pub fn sign_in_path(wanted: &str) -> String {
+    match wanted {
+        "/" => "/login".to_owned(),
+        _ => format!("/login?next={}", Url::escape(wanted)),
+    }
+}
+
+/// Where to go after signing in: `next` if it is a path on this site, else the queue.
+pub fn return_path(next: Option<&str>) -> &str {
+    // Browsers read a backslash as a slash, and skip tabs and line breaks.
+    let is_plain = |path: &str| path.chars().all(|c| c.is_ascii_graphic() && c != '\\');
+    next.filter(|path| path.starts_with('/') && !path.starts_with("//") && is_plain(path))
+        .unwrap_or("/")
+}
+
+/// Loads a page afresh, which leaves nothing of the last person's console behind.
+pub fn load_page(path: &str) {
+    let _ = location().set_href(path);
+}
+
+pub fn go_to_sign_in() {
+    let here = location();
+    let wanted = here.pathname().unwrap_or_default() + &here.search().unwrap_or_default();
+    load_page(&sign_in_path(&wanted));
+}
+
+#[cfg(test)]
+mod tests {
+    use super::return_path;
+
+    #[test]
+    fn only_paths_on_this_site_are_returned_to() {
+        assert_eq!(return_path(Some("/requests/1?view=all")), "/requests/1?view=all");
+        for elsewhere in [
+            "//example.com",
+            "/\\example.com",
+            "/\t/example.com",
+            "https://example.com",
+            "javascript:1",
+            "",
+        ] {
+            assert_eq!(return_path(Some(elsewhere)), "/", "{elsewhere:?}");
+        }
+    }
+}

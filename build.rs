@@ -1,0 +1,98 @@
+//! Compiles `app/` to WebAssembly and packs it, the styles and the icons for the binary to embed.
+
+use std::{
+    env,
+    fmt::Write as _,
+    fs,
+    hash::{DefaultHasher, Hash, Hasher},
+    io::Write as _,
+    path::{Path, PathBuf},
+    process::Command,
+};
+
+use anyhow::{Context, Result, ensure};
+use flate2::{Compression, write::GzEncoder};
+
+const TARGET: &str = "wasm32-unknown-unknown";
+
+fn main() -> Result<()> {
+    for input in ["app", "crates/core", "public", "style", "Cargo.lock"] {
+        println!("cargo::rerun-if-changed={input}");
+    }
+    let out = PathBuf::from(env::var("OUT_DIR")?);
+    let release = env::var("PROFILE")? == "release";
+
+    ensure_target()?;
+    wasm_bindgen_cli_support::Bindgen::new()
+        .input_path(compile_app(&out, release)?)
+        .out_name("app")
+        .web(true)?
+        .remove_name_section(true)
+        .remove_producers_section(true)
+        .generate(&out)?;
+
+    let styles = files_in("style")?.into_iter().map(fs::read).collect::<Result<Vec<_>, _>>()?;
+    fs::write(out.join("app.css"), styles.concat())?;
+
+    let mut assets = files_in("public")?;
+    assets.extend(["app.js", "app_bg.wasm", "app.css"].map(|name| out.join(name)));
+    embed(&assets, &out, if release { Compression::best() } else { Compression::fast() })
+}
+
+fn ensure_target() -> Result<()> {
+    let asked = Command::new(env::var("RUSTC")?)
+        .args(["--print", "target-libdir", "--target", TARGET])
+        .output()?;
+    let library = PathBuf::from(String::from_utf8(asked.stdout)?.trim());
+    if !library.exists() {
+        // Whether it worked shows in the check below, also where there is no rustup.
+        let _ = Command::new("rustup").args(["target", "add", TARGET]).status();
+    }
+    ensure!(library.exists(), "Twokey's pages need a Rust target. Run: rustup target add {TARGET}");
+    Ok(())
+}
+
+fn compile_app(out: &Path, release: bool) -> Result<PathBuf> {
+    // The outer build holds its own folder's lock. This one is shared by builds and clippy runs.
+    let target_dir =
+        out.ancestors().nth(4).context("OUT_DIR is not inside a target folder")?.join("wasm");
+    let profile = if release { "wasm-release" } else { "wasm-dev" };
+    // Flags for the host stay out, but the two halves hydrate only if they agree on this one.
+    let erased = env::var_os("CARGO_CFG_ERASE_COMPONENTS").is_some();
+    let status = Command::new(env::var("CARGO")?)
+        .args(["rustc", "--package", "twokey-app", "--lib", "--crate-type", "cdylib"])
+        .args(["--features", "hydrate", "--target", TARGET, "--profile", profile, "--target-dir"])
+        .arg(&target_dir)
+        .env("CARGO_ENCODED_RUSTFLAGS", if erased { "--cfg\x1ferase_components" } else { "" })
+        .env_remove("RUSTC_WORKSPACE_WRAPPER")
+        .status()?;
+    ensure!(status.success(), "compiling the pages to WebAssembly failed");
+    Ok(target_dir.join(TARGET).join(profile).join("twokey_app.wasm"))
+}
+
+fn files_in(folder: &str) -> Result<Vec<PathBuf>> {
+    let mut files =
+        fs::read_dir(folder)?.map(|entry| Ok(entry?.path())).collect::<Result<Vec<_>>>()?;
+    files.sort();
+    Ok(files)
+}
+
+/// Writes `assets.rs`: each file's gzip, and a version that changes with any of them.
+fn embed(assets: &[PathBuf], out: &Path, level: Compression) -> Result<()> {
+    let (mut version, mut table) = (DefaultHasher::new(), String::new());
+    for path in assets {
+        let name = path.file_name().context("an asset has no name")?.to_string_lossy();
+        let bytes = fs::read(path)?;
+        bytes.hash(&mut version);
+        let packed = out.join(format!("{name}.gz"));
+        let mut gzip = GzEncoder::new(fs::File::create(&packed)?, level);
+        gzip.write_all(&bytes)?;
+        gzip.finish()?;
+        writeln!(table, "({name:?}, include_bytes!({packed:?})),")?;
+    }
+    let folder = format!("/assets/{:016x}", version.finish());
+    let source = format!(
+        "pub const FOLDER: &str = {folder:?};\nstatic GZIPPED: &[(&str, &[u8])] = &[{table}];\n"
+    );
+    Ok(fs::write(out.join("assets.rs"), source)?)
+}

@@ -1,0 +1,77 @@
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+use crate::{Domain, Text, ToolName};
+
+words! {
+    /// How the agent reaches the tool.
+    #[derive(Default)]
+    Interface {
+        #[default]
+        Api = "api",
+        Mcp = "mcp",
+    }
+}
+
+words! {
+    /// What a call does, from least to most consequential.
+    Action {
+        Read = "read",
+        Suggest = "suggest",
+        Execute = "execute",
+    }
+}
+
+words! {
+    Environment {
+        Development = "development",
+        Test = "test",
+        Production = "production",
+    }
+}
+
+words! {
+    Risk {
+        Low = "low",
+        Medium = "medium",
+        High = "high",
+        Critical = "critical",
+    }
+}
+
+impl Risk {
+    pub fn needs_dual_control(self) -> bool {
+        self >= Self::High
+    }
+}
+
+/// One tool call. An approval is bound to all of it, as sent: no default is filled in before hashing.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(deny_unknown_fields)]
+pub struct Call {
+    pub tool: ToolName,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub arguments: Option<Map<String, Value>>,
+    /// What kind of change the call makes, such as `POST` or `DELETE`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub mutation_verb: Option<Text<0, 200>>,
+    /// Where the call sends data, such as `payments.example.com:443`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub egress_target: Option<Text<0, 2000>>,
+    /// Which secrets the call uses.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub secret_scope: Option<Text<0, 2000>>,
+    /// By default `api`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub interface: Option<Interface>,
+    /// By default that of the matching grant.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub action: Option<Action>,
+    /// May be left out if the agent has only one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub domain: Option<Domain>,
+    /// May be left out if the agent has only one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub environment: Option<Environment>,
+}

@@ -1,0 +1,38 @@
+//! JSON that means one thing only. Common parsers keep the last of two equal keys and round large
+//! integers, and either would let two different calls share a hash.
+
+mod canonical;
+mod read;
+
+pub use canonical::canonical;
+pub use read::{Bounds, read};
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use crate::{ErrorCode, Problem, shorten};
+
+/// Messages and paths can quote the input, which may be megabytes long.
+const LONGEST_QUOTE: usize = 400;
+
+/// Turns parsed JSON into an input type, naming the field that does not fit.
+pub fn decode<T: DeserializeOwned>(value: Value) -> Result<T, Problem> {
+    if !value.is_object() {
+        return Err(ErrorCode::Invalid.because("The body must be a JSON object."));
+    }
+    serde_path_to_error::deserialize(value).map_err(|error| {
+        let at_top = error.path().iter().next().is_none();
+        let path = shorten(&error.path().to_string(), LONGEST_QUOTE);
+        let message = error.into_inner().to_string();
+        // serde reports a missing field at the object that lacks it.
+        let missing =
+            message.strip_prefix("missing field `").and_then(|rest| rest.strip_suffix('`'));
+        match missing {
+            Some(name) if at_top => Problem::invalid(name, "is required"),
+            Some(name) => Problem::invalid(&format!("{path}.{name}"), "is required"),
+            None => Problem::invalid(&path, shorten(&message, LONGEST_QUOTE)),
+        }
+    })
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,111 @@
+//! What the queue's pages are sent. None of it is part of the public API.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    AgentCode, AgentId, Environment, EvidenceFile, Grant, Items, ReasonCode, Request, RequestId,
+    Risk, State, Step, Time, ToolName, User, Username,
+};
+
+words! {
+    #[derive(Default)]
+    QueueView {
+        #[default]
+        NeedsMe = "needs-me",
+        SecondApproval = "second",
+        All = "all",
+        Manual = "manual",
+        History = "history",
+    }
+}
+
+/// The most rows that one view lists.
+pub const MOST_ROWS: usize = 5000;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct QueueQuery {
+    pub view: QueueView,
+    pub limit: u16,
+    /// Rows on screen, to be sent even if they have left the view.
+    pub shown: Items<RequestId, 0, { 2 * MOST_ROWS }>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Queue {
+    pub view: QueueView,
+    /// The view's first rows in order, then those that are only still on screen.
+    pub rows: Vec<QueueRow>,
+    pub has_more: bool,
+    pub next_step: NextStep,
+}
+
+/// What every page of the console needs.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Viewer {
+    pub user: User,
+    pub counts: QueueCounts,
+    pub now: Time,
+    /// The public URL, for commands to copy.
+    pub origin: String,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct QueueCounts {
+    pub pending: u32,
+    pub needs_me: u32,
+    pub second_approval: u32,
+    pub all: u32,
+    pub manual: u32,
+}
+
+/// What a row shows of the agent's text, cut to size when the request is made.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Listing {
+    pub request_hash: String,
+    pub headline: String,
+    pub mutation_verb: Option<String>,
+    pub egress_target: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct QueueRow {
+    pub id: RequestId,
+    /// False for a row that is only still on screen.
+    pub in_view: bool,
+    pub listing: Listing,
+    pub agent_code: AgentCode,
+    pub tool: ToolName,
+    pub environment: Environment,
+    pub risk: Option<Risk>,
+    pub state: State,
+    pub reason_code: ReasonCode,
+    pub created_at: Time,
+    pub expires_at: Time,
+    pub approvals: u8,
+    pub approvals_required: u8,
+    pub last_voter: Option<Username>,
+    pub claimed_by: Option<Username>,
+}
+
+/// What stands between this instance and its first request.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum NextStep {
+    AddAgent,
+    FinishAgent { id: AgentId, code: AgentCode },
+    SendRequest { id: AgentId, code: AgentCode, grant: Grant },
+}
+
+/// A request as one person sees it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Card {
+    pub request: Request,
+    pub steps: Vec<Step>,
+    pub evidence: Vec<EvidenceFile>,
+    /// Set if too few people are left who could approve.
+    pub shortfall: Option<String>,
+    /// Why this person cannot approve, if the request is pending and they cannot.
+    pub cannot_approve: Option<String>,
+    /// The latest that the deadline can be extended to.
+    pub extend_until: Option<Time>,
+}

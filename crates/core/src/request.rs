@@ -1,0 +1,266 @@
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::{
+    Action, AfterDualControl, AgentCode, AgentId, Call, Domain, Environment, Interface, Items,
+    KeyId, Label, PageSize, Prose, ReasonCode, RequestId, Risk, Seconds, Text, Time, ToolName,
+    Username, Vote,
+};
+
+words! {
+    /// Where a request stands. Later releases may add states; only `authorized` can be consumed.
+    State {
+        PendingApproval = "pending_approval",
+        Authorized = "authorized",
+        ApprovedForManualExecution = "approved_for_manual_execution",
+        /// Spent. Until it is completed, its outcome is unknown.
+        Consumed = "consumed",
+        Executed = "executed",
+        Failed = "failed",
+        Denied = "denied",
+        Expired = "expired",
+        Cancelled = "cancelled",
+    }
+}
+
+impl State {
+    /// Whether the call could still come to run.
+    pub fn is_open(self) -> bool {
+        matches!(self, Self::PendingApproval | Self::Authorized | Self::ApprovedForManualExecution)
+    }
+}
+
+words! {
+    /// What came of a consume: the first of these that applies. Only `granted` permits the call.
+    Outcome {
+        NotFound = "not_found",
+        AlreadyConsumed = "already_consumed",
+        Denied = "denied",
+        Cancelled = "cancelled",
+        Expired = "expired",
+        RequestMismatch = "request_mismatch",
+        Pending = "pending",
+        ManualOnly = "manual_only",
+        Granted = "granted",
+    }
+}
+
+words! {
+    CompletionStatus {
+        Executed = "executed",
+        Failed = "failed",
+    }
+}
+
+/// A pointer to a record that supports a call or its outcome.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(deny_unknown_fields)]
+pub struct EvidenceRef {
+    pub source_type: Label,
+    pub source_uid: Label,
+    pub version: Version,
+    pub point_key: Label,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(untagged, expecting = "must be a whole number or a text of 1 to 500 characters")]
+pub enum Version {
+    Number(u64),
+    Name(Label),
+}
+
+/// A file that the call depends on, for operators to read.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(deny_unknown_fields)]
+pub struct EvidenceFile {
+    pub path: Text<1, 4096>,
+    pub role: Option<Label>,
+    /// At most 256 KiB, and 4 MiB for all files of a request.
+    pub content: String,
+}
+
+/// A hook, extension or server that asked for the confirmation.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(deny_unknown_fields)]
+pub struct Source {
+    pub id: Label,
+    pub generation: Version,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(deny_unknown_fields)]
+pub struct NewRequest {
+    pub call: Call,
+    /// The agent's own account of the call. It is shown as unverified, and is not hashed.
+    pub summary: Option<Prose>,
+    /// Time to decide. By default the grant's, and never more than the grant's maximum.
+    pub ttl_seconds: Option<Seconds>,
+    /// Posting again with the same key and call returns the first request.
+    pub idempotency_key: Option<Label>,
+    pub correlation_id: Option<Label>,
+    /// The person for whom the agent acts, who cannot be one of two approvers.
+    pub on_behalf_of: Option<Username>,
+    /// If given, the call is denied unless this is the grant's risk.
+    pub risk: Option<Risk>,
+    /// Recorded with the request.
+    pub accepts_edits: Option<bool>,
+    /// The prompt behind the call. Only its digest is kept.
+    pub prompt: Option<Text<0, 8000>>,
+    pub evidence_refs: Option<Items<EvidenceRef, 0, 100>>,
+    pub evidence: Option<Items<EvidenceFile, 0, 1000>>,
+    /// Recorded with the request.
+    pub session: Option<Label>,
+    /// Recorded with the request.
+    pub turn: Option<Label>,
+    /// Recorded with the request.
+    pub sources: Option<Items<Source, 0, 100>>,
+    /// Nobody can be waited for: deny the call if it needs a person.
+    pub unattended: Option<bool>,
+    /// Consume in the same step if the call is authorized. The answer then has an `outcome`.
+    pub consume: Option<bool>,
+    /// As in `requests/consume`.
+    pub attempt_id: Option<Label>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub struct Request {
+    pub id: RequestId,
+    pub state: State,
+    pub reason_code: ReasonCode,
+    /// A sentence fit to hand to the model. It carries a denier's comment.
+    pub reason: String,
+    /// SHA-256 of the RFC 8785 form of `{"agent": agent_id, "call": call}`, in hex.
+    pub request_hash: String,
+    /// The call as it was sent and hashed.
+    pub call: Call,
+    pub summary: Option<Prose>,
+    /// The grant's risk. Null if policy denied the call at once.
+    pub risk: Option<Risk>,
+    pub created_at: Time,
+    /// While the request is open, the deadline to decide, consume or claim it.
+    pub expires_at: Time,
+    pub approvals_required: u8,
+    /// How many approvals still count.
+    pub approvals: u8,
+    pub votes: Vec<Vote>,
+    /// Null unless the request needs two people.
+    pub after_dual_control: Option<AfterDualControl>,
+    /// The request's page in the console.
+    pub url: String,
+    pub agent_id: AgentId,
+    pub agent_code: AgentCode,
+    pub key_id: KeyId,
+    pub key_name: Label,
+    pub interface: Interface,
+    /// Null if the call named none and no grant matched.
+    pub action: Option<Action>,
+    pub domain: Domain,
+    pub environment: Environment,
+    pub on_behalf_of: Option<Username>,
+    pub correlation_id: Option<Label>,
+    pub session: Option<Label>,
+    pub turn: Option<Label>,
+    pub sources: Vec<Source>,
+    pub evidence_refs: Vec<EvidenceRef>,
+    pub consumed_at: Option<Time>,
+    /// Who took on a manual call.
+    pub claimed_by: Option<Username>,
+    pub completion: Option<Completion>,
+    /// Only in the answer to a create with `consume`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub outcome: Option<Outcome>,
+}
+
+/// What was reported after the call ran.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub struct Completion {
+    pub status: CompletionStatus,
+    /// SHA-256 of the RFC 8785 form of the output, in hex.
+    pub output_digest: Option<String>,
+    pub evidence_refs: Vec<EvidenceRef>,
+    pub at: Time,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(deny_unknown_fields)]
+pub struct RequestRef {
+    pub id: RequestId,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(deny_unknown_fields)]
+pub struct Wait {
+    pub id: RequestId,
+    /// From 0 to 60; by default 30.
+    #[cfg_attr(feature = "schema", schemars(range(max = 60)))]
+    pub timeout_seconds: Option<u32>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(deny_unknown_fields)]
+pub struct Consume {
+    pub id: RequestId,
+    /// What is about to run. The server hashes it again.
+    pub call: Call,
+    /// Drawn at random for each try at running the tool. Sending it again within 60 seconds
+    /// repeats a `granted` whose answer was lost.
+    pub attempt_id: Option<Label>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub struct Consumption {
+    pub outcome: Outcome,
+    pub reason: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(deny_unknown_fields)]
+pub struct Claim {
+    pub id: RequestId,
+    /// The hash of the call that the person was shown.
+    pub request_hash: Text<1, 200>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(deny_unknown_fields)]
+pub struct Complete {
+    pub id: RequestId,
+    pub status: CompletionStatus,
+    /// Any JSON. Only its digest is kept.
+    pub output: Option<Value>,
+    pub evidence_refs: Option<Items<EvidenceRef, 0, 100>>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(deny_unknown_fields)]
+pub struct Extend {
+    pub id: RequestId,
+    /// Added to the deadline, as far as the grant's maximum allows.
+    pub seconds: Seconds,
+}
+
+/// Requests that match all the filters given, newest first.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(deny_unknown_fields)]
+pub struct RequestFilter {
+    pub state: Option<State>,
+    pub agent_id: Option<AgentId>,
+    pub tool: Option<ToolName>,
+    pub limit: Option<PageSize>,
+    pub cursor: Option<String>,
+}

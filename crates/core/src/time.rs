@@ -1,0 +1,40 @@
+use chrono::{DateTime, TimeDelta, Utc};
+use serde::{Deserialize, Serialize};
+
+pub type Time = DateTime<Utc>;
+
+/// A span from one second to seven days.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[cfg_attr(feature = "schema", schemars(extend("minimum" = 1, "maximum" = Seconds::WEEK.0)))]
+#[serde(try_from = "i64")]
+pub struct Seconds(u32);
+
+impl Seconds {
+    pub const MINUTE: Self = Self(60);
+    pub const FIVE_MINUTES: Self = Self(300);
+    pub const TEN_MINUTES: Self = Self(600);
+    pub const HOUR: Self = Self(3600);
+    pub const DAY: Self = Self(86_400);
+    pub const WEEK: Self = Self(7 * 86_400);
+
+    pub fn get(self) -> u32 {
+        self.0
+    }
+
+    pub fn after(self, start: Time) -> Time {
+        start + TimeDelta::seconds(self.0.into())
+    }
+}
+
+impl TryFrom<i64> for Seconds {
+    type Error = &'static str;
+
+    fn try_from(seconds: i64) -> Result<Self, Self::Error> {
+        u32::try_from(seconds)
+            .ok()
+            .filter(|seconds| (1..=Self::WEEK.0).contains(seconds))
+            .map(Self)
+            .ok_or("must be from 1 to 604800 seconds (seven days)")
+    }
+}

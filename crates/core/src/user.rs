@@ -1,0 +1,95 @@
+use serde::{Deserialize, Serialize};
+
+use crate::{Items, Text, Time, UserId, Username};
+
+words! {
+    Role {
+        /// Manages people and agents.
+        Admin = "admin",
+        /// Votes on requests.
+        Operator = "operator",
+        /// Reads.
+        Auditor = "auditor",
+    }
+}
+
+words! {
+    /// How a person proved who they are.
+    SignInMethod {
+        Password = "password",
+    }
+}
+
+/// A password of 8 to 1,000 characters.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(transparent)]
+pub struct Password(pub Text<8, 1000>);
+
+/// Text that debug output must never show.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema), schemars(inline))]
+#[serde(transparent)]
+pub struct Secret(pub String);
+
+impl std::fmt::Debug for Password {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("Password(..)")
+    }
+}
+
+impl std::fmt::Debug for Secret {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("Secret(..)")
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub struct User {
+    pub id: UserId,
+    pub username: Username,
+    pub roles: Vec<Role>,
+    pub disabled: bool,
+    pub created_at: Time,
+}
+
+impl User {
+    pub fn has(&self, role: Role) -> bool {
+        !self.disabled && self.roles.contains(&role)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(deny_unknown_fields)]
+pub struct NewUser {
+    pub username: Username,
+    pub password: Password,
+    pub roles: Items<Role, 1, 3>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(deny_unknown_fields)]
+pub struct UserRef {
+    pub user_id: UserId,
+}
+
+/// Both fields take any text, so that a misspelled name gets the answer of a wrong password.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(deny_unknown_fields)]
+pub struct Login {
+    pub username: String,
+    pub password: Secret,
+}
+
+/// The first account, made with the one-time link that the server prints.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct FirstUser {
+    pub token: Secret,
+    pub username: Username,
+    pub password: Password,
+}

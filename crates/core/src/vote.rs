@@ -1,0 +1,37 @@
+use serde::{Deserialize, Serialize};
+
+use crate::{Prose, RequestId, Role, SignInMethod, Text, Time, UserId, Username};
+
+words! {
+    Choice {
+        Approve = "approve",
+        Deny = "deny",
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(deny_unknown_fields)]
+pub struct NewVote {
+    pub id: RequestId,
+    /// The hash of the call that the voter was shown.
+    pub request_hash: Text<1, 200>,
+    pub decision: Choice,
+    /// Passed on to the agent.
+    pub comment: Option<Prose>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub struct Vote {
+    pub user_id: UserId,
+    pub username: Username,
+    pub decision: Choice,
+    pub comment: Option<Prose>,
+    /// The voter's roles when they voted.
+    pub roles: Vec<Role>,
+    pub signed_in_with: SignInMethod,
+    pub at: Time,
+    /// False for an approval that no longer counts, as when the voter has been disabled.
+    pub valid: bool,
+}

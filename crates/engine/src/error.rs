@@ -1,0 +1,35 @@
+use twokey_core::{ErrorCode, Problem};
+
+use crate::StoreError;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    /// The answer is no. Whatever the command recorded before it refused is committed.
+    #[error(transparent)]
+    Refused(#[from] Problem),
+    /// Something broke. The command's writes are undone.
+    #[error(transparent)]
+    Store(#[from] StoreError),
+}
+
+impl Error {
+    /// What the caller may know. A failure's cause goes to the log only.
+    pub fn into_problem(self) -> Problem {
+        match self {
+            Self::Refused(problem) => problem,
+            Self::Store(cause) => {
+                tracing::error!(%cause, "the store failed");
+                let message = "Twokey cannot use its database just now. Try again shortly.";
+                ErrorCode::Unavailable.because(message).retry_after(1)
+            }
+        }
+    }
+}
+
+pub(crate) fn forbidden(message: &str) -> Problem {
+    ErrorCode::Forbidden.because(message)
+}
+
+pub(crate) fn conflict(message: impl Into<String>) -> Problem {
+    ErrorCode::Conflict.because(message)
+}

@@ -1,0 +1,116 @@
+//! The log's entries. An event holds no free text from an agent and no request hash: those are
+//! content, stored beside the log, of which the event holds salted digests.
+
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+use serde_json::json;
+use twokey_core::{
+    Agent, AgentId, AgentStatus, Choice, CompletionStatus, Grant, GrantId, Key, KeyId, Outcome,
+    ReasonCode, RequestId, Role, SignInMethod, State, Time, ToolName, User, UserId, Username,
+    json::canonical,
+};
+use twokey_policy::{Seq, Terms};
+
+/// Raised when a reader of old events would misread new ones.
+const FORMAT: u32 = 1;
+
+#[derive(Clone, Debug, Serialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+pub enum Actor {
+    /// Twokey itself, as when a deadline passes.
+    System,
+    Agent {
+        agent_id: AgentId,
+        key_id: KeyId,
+    },
+    Person {
+        user_id: UserId,
+        username: Username,
+    },
+}
+
+impl From<&User> for Actor {
+    fn from(user: &User) -> Self {
+        Self::Person { user_id: user.id, username: user.username.clone() }
+    }
+}
+
+#[derive(Clone, Debug, Serialize)]
+#[serde(tag = "kind", content = "data")]
+pub enum Happened {
+    #[serde(rename = "user.created")]
+    UserCreated(User),
+    #[serde(rename = "user.disabled")]
+    UserDisabled { user_id: UserId },
+    #[serde(rename = "user.signed_in")]
+    SignedIn { method: SignInMethod },
+    #[serde(rename = "user.signed_out")]
+    SignedOut {},
+    #[serde(rename = "agent.created")]
+    AgentCreated(Agent),
+    #[serde(rename = "agent.transitioned")]
+    AgentTransitioned { status: AgentStatus, version: u32, reason: String },
+    #[serde(rename = "grant.created")]
+    GrantCreated(Grant),
+    #[serde(rename = "grant.revoked")]
+    GrantRevoked { grant_id: GrantId },
+    #[serde(rename = "key.created")]
+    KeyCreated(Key),
+    #[serde(rename = "key.revoked")]
+    KeyRevoked { key_id: KeyId },
+    #[serde(rename = "request.created")]
+    RequestCreated { tool: ToolName, terms: Option<Terms>, on_behalf_of: Option<UserId> },
+    #[serde(rename = "request.rechecked")]
+    RequestRechecked { terms: Option<Terms> },
+    #[serde(rename = "request.voted")]
+    RequestVoted { decision: Choice, roles: Vec<Role>, signed_in_with: SignInMethod },
+    #[serde(rename = "request.extended")]
+    RequestExtended {},
+    #[serde(rename = "request.expired")]
+    RequestExpired {},
+    #[serde(rename = "request.cancelled")]
+    RequestCancelled {},
+    #[serde(rename = "request.consumed")]
+    RequestConsumed { repeated: bool },
+    #[serde(rename = "request.consume_refused")]
+    ConsumeRefused { outcome: Outcome },
+    #[serde(rename = "request.claimed")]
+    RequestClaimed { signed_in_with: SignInMethod },
+    #[serde(rename = "request.completed")]
+    RequestCompleted { status: CompletionStatus },
+}
+
+/// The request that an event is about, as the event left it.
+#[derive(Clone, Copy, Debug, Serialize)]
+pub struct Standing {
+    pub id: RequestId,
+    pub state: State,
+    pub reason_code: ReasonCode,
+    pub expires_at: Time,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Event {
+    pub seq: Seq,
+    pub at: Time,
+    pub actor: Actor,
+    #[serde(flatten)]
+    pub happened: Happened,
+    pub agent_id: Option<AgentId>,
+    pub request: Option<Standing>,
+    /// For each part of the content, SHA-256 of its salt and then its text.
+    pub content: BTreeMap<&'static str, String>,
+}
+
+impl Event {
+    /// The event's kind, and the exact text that is stored.
+    pub fn encode(&self) -> (String, String) {
+        let mut event = json!(self);
+        if let Some(fields) = event.as_object_mut() {
+            fields.insert("v".into(), FORMAT.into());
+        }
+        let kind = event.get("kind").and_then(|kind| kind.as_str()).unwrap_or_default();
+        (kind.to_owned(), canonical(&event))
+    }
+}

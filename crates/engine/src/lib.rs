@@ -1,0 +1,114 @@
+//! Twokey's use cases. Each takes the caller and authorizes it, and each change goes through the
+//! one writer, which commits it together with its events before anyone is answered.
+
+mod agent;
+mod caller;
+mod clock;
+mod digest;
+mod error;
+mod event;
+mod feed;
+mod governance;
+mod grant;
+mod key;
+mod password;
+mod queue;
+mod request;
+mod settings;
+mod sign_in;
+mod store;
+mod sweep;
+mod throttle;
+mod user;
+mod writer;
+
+use std::sync::Arc;
+
+pub use caller::Caller;
+pub use clock::Clock;
+pub use digest::random_secret;
+pub use error::Error;
+pub use settings::{Limits, Settings, SignInLimits};
+pub use sign_in::{Presence, SignIn};
+pub use store::{Database, StoreError};
+use twokey_core::Time;
+
+use crate::{
+    feed::Feed,
+    governance::{Governance, GovernanceCache},
+    password::Passwords,
+    store::Store,
+    throttle::Throttles,
+    writer::Writer,
+};
+
+/// A handle to one running instance. Clones share it.
+#[derive(Clone)]
+pub struct Engine(Arc<Parts>);
+
+struct Parts {
+    settings: Settings,
+    clock: Clock,
+    store: Store,
+    writer: Writer,
+    feed: Arc<Feed>,
+    governance: Arc<GovernanceCache>,
+    queue: queue::QueueCache,
+    passwords: Passwords,
+    throttles: Throttles,
+    setup_token: twokey_core::Secret,
+}
+
+impl Engine {
+    /// Connects, migrates and starts the writer. Run [`Engine::sweep_until_stopped`] beside it.
+    pub async fn open(
+        database: &Database,
+        settings: Settings,
+        clock: Clock,
+    ) -> Result<Self, StoreError> {
+        let store = Store::open(database).await?;
+        let feed = Arc::new(Feed::new(store.reader().await?.head().await?.seq));
+        let governance = Arc::new(GovernanceCache::default());
+        Ok(Self(Arc::new(Parts {
+            writer: Writer::start(store.clone(), clock.clone(), governance.clone(), feed.clone()),
+            throttles: Throttles::new(&settings),
+            queue: Default::default(),
+            passwords: Passwords::default(),
+            setup_token: random_secret(""),
+            settings,
+            clock,
+            store,
+            feed,
+            governance,
+        })))
+    }
+
+    pub fn settings(&self) -> &Settings {
+        &self.0.settings
+    }
+
+    pub fn now(&self) -> Time {
+        self.0.clock.now()
+    }
+
+    pub async fn check_database(&self) -> Result<(), Error> {
+        self.0.store.reader().await?.head().await?;
+        Ok(())
+    }
+
+    /// Ends long polls and live streams, so that the server can drain. Writes still go through.
+    pub fn begin_shutdown(&self) {
+        self.0.feed.stop();
+    }
+
+    pub async fn close(&self) {
+        self.0.store.close().await;
+    }
+
+    /// People, agents, grants and keys as of now, also if another process changed them.
+    async fn governance(&self) -> Result<Arc<Governance>, StoreError> {
+        let mut reader = self.0.store.reader().await?;
+        let version = reader.head().await?.governance;
+        self.0.governance.at_least(version, &mut reader).await
+    }
+}

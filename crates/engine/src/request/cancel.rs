@@ -1,0 +1,59 @@
+use twokey_core::{AgentId, ReasonCode, Request, RequestId, RequestRef, Role, State};
+
+use super::{Record, expire, find, reason};
+use crate::{
+    Caller, Engine, Error, StoreError,
+    caller::Known,
+    event::{Actor, Happened},
+    store::Write,
+};
+
+impl Engine {
+    pub async fn cancel_request(
+        &self,
+        caller: Caller,
+        RequestRef { id }: RequestRef,
+    ) -> Result<Request, Error> {
+        let record = self.write(move |tx| Box::pin(cancel(tx, caller, id))).await?;
+        self.view(record).await
+    }
+}
+
+async fn cancel(tx: &mut Write, caller: Caller, id: RequestId) -> Result<Record, Error> {
+    let governance = tx.governance();
+    let caller = caller.known(&governance)?;
+    if let Known::Person(person) = caller {
+        person.require(Role::Operator)?;
+    }
+    let mut record = find(tx.read(), caller, id).await?;
+    cancel_if_open(tx, &mut record, caller.actor(), ReasonCode::RequestCancelled).await?;
+    match record.approval.state() {
+        State::Cancelled => Ok(record),
+        _ => Err(reason::wrong_state(&record).into()),
+    }
+}
+
+pub async fn cancel_all_of(
+    tx: &mut Write,
+    agent: AgentId,
+    actor: Actor,
+    why: ReasonCode,
+) -> Result<(), StoreError> {
+    for mut record in tx.read().open_requests_of(agent).await? {
+        cancel_if_open(tx, &mut record, actor.clone(), why).await?;
+    }
+    Ok(())
+}
+
+async fn cancel_if_open(
+    tx: &mut Write,
+    record: &mut Record,
+    actor: Actor,
+    why: ReasonCode,
+) -> Result<(), StoreError> {
+    expire(tx, record).await?;
+    if record.approval.cancel(why).is_ok() {
+        tx.save_request(record, actor, Happened::RequestCancelled {}, Vec::new()).await?;
+    }
+    Ok(())
+}

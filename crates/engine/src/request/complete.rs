@@ -1,0 +1,65 @@
+use twokey_core::{Complete, Completion, Request, RequestId, Role};
+
+use super::{Record, expire, find, reason};
+use crate::{
+    Caller, Engine, Error,
+    caller::Known,
+    digest,
+    error::forbidden,
+    event::Happened,
+    store::{Content, Part, Write},
+};
+
+impl Engine {
+    pub async fn complete_request(
+        &self,
+        caller: Caller,
+        input: Complete,
+    ) -> Result<Request, Error> {
+        let id = input.id;
+        let completion = Completion {
+            status: input.status,
+            output_digest: input.output.as_ref().map(digest::of_json),
+            evidence_refs: input.evidence_refs.map(Vec::from).unwrap_or_default(),
+            at: self.now(),
+        };
+        let record = self.write(move |tx| Box::pin(complete(tx, caller, id, completion))).await?;
+        self.view(record).await
+    }
+}
+
+async fn complete(
+    tx: &mut Write,
+    caller: Caller,
+    id: RequestId,
+    completion: Completion,
+) -> Result<Record, Error> {
+    let governance = tx.governance();
+    let caller = caller.known(&governance)?;
+    let mut record = find(tx.read(), caller, id).await?;
+    let reporter = match caller {
+        Known::Agent(_) => None,
+        Known::Person(person) => Some(person.require(Role::Operator)?.user.id),
+    };
+    if record.approval.spent().is_some() && reporter != record.approval.claimed_by() {
+        return Err(forbidden(
+            "Only whoever consumed or claimed this request can report its outcome.",
+        )
+        .into());
+    }
+
+    expire(tx, &mut record).await?;
+    if record.approval.complete(completion.status).is_err() {
+        // The same report again is a retry after a lost answer.
+        let first: Option<Completion> =
+            tx.read().contents(id, &[Completion::NAME]).await?.latest()?;
+        return match first {
+            Some(first) if first == Completion { at: first.at, ..completion } => Ok(record),
+            _ => Err(reason::wrong_state(&record).into()),
+        };
+    }
+    let happened = Happened::RequestCompleted { status: completion.status };
+    let content = Content::new(&Completion { at: tx.now(), ..completion })?;
+    tx.save_request(&record, caller.actor(), happened, vec![content]).await?;
+    Ok(record)
+}

@@ -1,0 +1,103 @@
+use twokey_core::{
+    AgentId, Call, Claim, Consume, Consumption, Label, Outcome, Request, RequestId, Role, State,
+};
+use twokey_policy::Attempt;
+
+use super::{Record, content::Mismatch, find, is_hash_of, reason, recheck, require_shown};
+use crate::{
+    Caller, Engine, Error,
+    caller::{AgentCaller, Known},
+    digest,
+    event::Happened,
+    store::{Content, Write},
+};
+
+/// The call that an agent is about to run.
+pub struct Offer {
+    pub request_hash: String,
+    attempt_digest: Option<String>,
+}
+
+impl Offer {
+    pub fn new(agent: AgentId, call: &Call, attempt_id: Option<&Label>) -> Self {
+        Self {
+            request_hash: digest::request_hash(agent, call),
+            attempt_digest: attempt_id.map(|id| digest::of_label(agent, id)),
+        }
+    }
+}
+
+impl Engine {
+    pub async fn consume_request(
+        &self,
+        caller: Caller,
+        input: Consume,
+    ) -> Result<Consumption, Error> {
+        let agent_id = caller.agent(&*self.governance().await?)?.agent_id;
+        let offer = Offer::new(agent_id, &input.call, input.attempt_id.as_ref());
+        let id = input.id;
+        let (outcome, record) =
+            self.write(move |tx| Box::pin(consume(tx, caller, id, offer))).await?;
+        let reason = match (reason::of_outcome(outcome), record) {
+            (None, Some(record)) => self.view(record).await?.reason,
+            (sentence, _) => sentence.unwrap_or_default().to_owned(),
+        };
+        Ok(Consumption { outcome, reason })
+    }
+
+    pub async fn claim_request(&self, caller: Caller, input: Claim) -> Result<Request, Error> {
+        let record = self.write(move |tx| Box::pin(claim(tx, caller, input))).await?;
+        self.view(record).await
+    }
+}
+
+async fn consume(
+    tx: &mut Write,
+    caller: Caller,
+    id: RequestId,
+    offer: Offer,
+) -> Result<(Outcome, Option<Record>), Error> {
+    let agent = caller.agent(&tx.governance())?;
+    match tx.read().request(id).await?.filter(|record| record.agent_id == agent.agent_id) {
+        Some(mut record) => Ok((spend(tx, agent, &mut record, offer).await?, Some(record))),
+        None => Ok((Outcome::NotFound, None)),
+    }
+}
+
+/// A refusal is an outcome, not an error: its event must reach the log too.
+pub async fn spend(
+    tx: &mut Write,
+    agent: AgentCaller,
+    record: &mut Record,
+    offer: Offer,
+) -> Result<Outcome, Error> {
+    let today = recheck(tx, record).await?;
+    let repeated = record.approval.state() == State::Consumed;
+    let is_approved_call = is_hash_of(tx, record, &offer.request_hash).await?;
+    let attempt = Attempt { is_approved_call, digest: offer.attempt_digest };
+    let outcome = record.approval.consume(attempt, today, tx.governance().operators(), tx.now());
+
+    let happened = match outcome {
+        Outcome::Granted => Happened::RequestConsumed { repeated },
+        _ => Happened::ConsumeRefused { outcome },
+    };
+    let mut contents = Vec::new();
+    if !is_approved_call {
+        contents.push(Content::new(&Mismatch { request_hash: offer.request_hash })?);
+    }
+    tx.save_request(record, agent.actor(), happened, contents).await?;
+    Ok(outcome)
+}
+
+async fn claim(tx: &mut Write, caller: Caller, input: Claim) -> Result<Record, Error> {
+    let governance = tx.governance();
+    let operator = caller.with_role(Role::Operator, &governance)?;
+    let mut record = find(tx.read(), Known::Person(operator), input.id).await?;
+    require_shown(tx, &record, &input.request_hash).await?;
+    recheck(tx, &mut record).await?;
+    // Always an error when it fails: a 200 must mean "go ahead".
+    record.approval.claim(operator.user.id, tx.now()).map_err(|_| reason::wrong_state(&record))?;
+    let happened = Happened::RequestClaimed { signed_in_with: operator.signed_in_with };
+    tx.save_request(&record, operator.actor(), happened, Vec::new()).await?;
+    Ok(record)
+}

@@ -1,0 +1,97 @@
+//! The erasable parts of a request.
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use twokey_core::{
+    Call, Completion, EvidenceFile, EvidenceRef, Label, Listing, Prose, Source, shorten,
+};
+use twokey_policy::{Decision, Facts};
+
+use crate::store::Part;
+
+/// What came with the call.
+#[derive(Serialize, Deserialize)]
+pub struct Details {
+    pub request_hash: String,
+    pub summary: Option<Prose>,
+    pub correlation_id: Option<Label>,
+    pub session: Option<Label>,
+    pub turn: Option<Label>,
+    pub sources: Vec<Source>,
+    pub evidence_refs: Vec<EvidenceRef>,
+    pub accepts_edits: bool,
+    pub prompt_digest: Option<String>,
+}
+
+/// A decision with the facts that it was made on.
+#[derive(Serialize, Deserialize)]
+pub struct Grounds {
+    pub facts: Facts,
+    pub decision: Decision,
+}
+
+impl From<Facts> for Grounds {
+    fn from(facts: Facts) -> Self {
+        Self { decision: twokey_policy::decide(&facts), facts }
+    }
+}
+
+#[derive(Default, Serialize, Deserialize)]
+pub struct Evidence(pub Vec<EvidenceFile>);
+
+/// What a voter saw and said.
+#[derive(Serialize, Deserialize)]
+pub struct Remark {
+    pub request_hash: String,
+    pub comment: Option<Prose>,
+}
+
+/// The hash of a call that was not the approved one.
+#[derive(Serialize, Deserialize)]
+pub struct Mismatch {
+    pub request_hash: String,
+}
+
+macro_rules! parts {
+    ($($part:ty = $name:literal),+) => {
+        $(impl Part for $part {
+            const NAME: &str = $name;
+        })+
+    };
+}
+
+parts!(
+    Call = "call",
+    Details = "details",
+    Listing = "listing",
+    Grounds = "grounds",
+    Evidence = "evidence",
+    Remark = "remark",
+    Mismatch = "mismatch",
+    Completion = "completion"
+);
+
+/// A queue row's text. Without a summary, the tool and its first arguments stand in.
+pub fn listing(call: &Call, summary: Option<&str>, request_hash: &str) -> Listing {
+    let declared = |text: Option<&str>, longest| {
+        text.filter(|text| !text.trim().is_empty()).map(|text| shorten(text, longest))
+    };
+    let from_arguments = || {
+        let first = call.arguments.iter().flatten().take(3).map(|(name, value)| {
+            let value = match value {
+                Value::String(text) => shorten(text, 80),
+                Value::Array(_) => "[…]".into(),
+                Value::Object(_) => "{…}".into(),
+                scalar => scalar.to_string(),
+            };
+            format!(" {}={value}", shorten(name, 40))
+        });
+        format!("{}{}", call.tool, first.collect::<String>())
+    };
+    Listing {
+        request_hash: request_hash.to_owned(),
+        headline: declared(summary, 200).unwrap_or_else(from_arguments),
+        mutation_verb: declared(call.mutation_verb.as_deref(), 24),
+        egress_target: declared(call.egress_target.as_deref(), 200),
+    }
+}

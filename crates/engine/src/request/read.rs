@@ -1,0 +1,101 @@
+use std::time::Duration;
+
+use tokio::time::{Instant, sleep, sleep_until};
+use twokey_core::{List, Problem, Request, RequestFilter, RequestId, RequestRef, State, Wait};
+use twokey_policy::Seq;
+
+use super::{Record, expire, find};
+use crate::{Caller, Engine, Error, caller::Known, governance::read_cursor};
+
+const DEFAULT_WAIT_SECONDS: u32 = 30;
+const LONGEST_WAIT_SECONDS: u32 = 60;
+/// A page ends early once it holds this much, since each call may take megabytes.
+const PAGE_BYTES: usize = 16 << 20;
+
+impl Engine {
+    pub async fn get_request(
+        &self,
+        caller: Caller,
+        RequestRef { id }: RequestRef,
+    ) -> Result<Request, Error> {
+        self.view(self.current(caller, id).await?).await
+    }
+
+    pub async fn wait_for_request(&self, caller: Caller, input: Wait) -> Result<Request, Error> {
+        caller.agent(&*self.governance().await?)?;
+        let seconds = input.timeout_seconds.unwrap_or(DEFAULT_WAIT_SECONDS);
+        if seconds > LONGEST_WAIT_SECONDS {
+            return Err(Problem::invalid("timeout_seconds", "must be at most 60").into());
+        }
+        let give_up = Instant::now() + Duration::from_secs(seconds.into());
+        // Following starts before the first read, so that no change can fall between them.
+        let mut waiter = self.0.feed.follow_request(input.id);
+        let mut is_last_look = false;
+        loop {
+            let record = self.current(caller, input.id).await?;
+            if is_last_look || record.approval.state() != State::PendingApproval {
+                return self.view(record).await;
+            }
+            tracing::debug!(request = %record.id, "an agent waits");
+            let until_expiry =
+                (record.approval.expires_at() - self.now()).to_std().unwrap_or_default();
+            is_last_look = tokio::select! {
+                () = waiter.changed() => false,
+                () = sleep(until_expiry) => false,
+                () = sleep_until(give_up) => true,
+                () = self.0.feed.stopped() => true,
+            };
+        }
+    }
+
+    pub async fn list_requests(
+        &self,
+        caller: Caller,
+        mut filter: RequestFilter,
+    ) -> Result<List<Request>, Error> {
+        let governance = self.governance().await?;
+        if let Known::Agent(agent) = caller.known(&governance)?
+            && *filter.agent_id.get_or_insert(agent.agent_id) != agent.agent_id
+        {
+            return Err(Problem::not_found("agent").into());
+        }
+        let before = read_cursor(filter.cursor.take())?.unwrap_or(Seq::MAX);
+        let limit = filter.limit.unwrap_or_default().get();
+        self.expire_overdue().await?;
+        let records =
+            self.0.store.reader().await?.requests_matching(&filter, before, limit + 1).await?;
+
+        let mut list = List { items: Vec::new(), next_cursor: None };
+        let (mut bytes, mut last) = (0, before);
+        for record in records {
+            if list.items.len() == limit || bytes > PAGE_BYTES {
+                list.next_cursor = Some(last.to_string());
+                break;
+            }
+            last = record.seq();
+            let (request, size) = self.sized_view(record).await?;
+            bytes += size;
+            list.items.push(request);
+        }
+        Ok(list)
+    }
+
+    /// A request as of now. If its time is up, that is committed before it is told.
+    pub(crate) async fn current(&self, caller: Caller, id: RequestId) -> Result<Record, Error> {
+        let governance = self.governance().await?;
+        let known = caller.known(&governance)?;
+        let record = find(&mut self.0.store.reader().await?, known, id).await?;
+        if !record.approval.is_overdue(self.now()) {
+            return Ok(record);
+        }
+        self.write(move |tx| {
+            Box::pin(async move {
+                let governance = tx.governance();
+                let mut record = find(tx.read(), caller.known(&governance)?, id).await?;
+                expire(tx, &mut record).await?;
+                Ok(record)
+            })
+        })
+        .await
+    }
+}

@@ -1,0 +1,135 @@
+//! The sentences that say where a request stands. Models read them, so a refusal sounds final.
+
+use twokey_core::{Choice, Outcome, Problem, ReasonCode, State, Vote};
+use twokey_policy::{Decision, VoteRefusal};
+
+use super::Record;
+use crate::{
+    error::{conflict, forbidden},
+    governance::Governance,
+};
+
+const DO_NOT_RUN: &str =
+    "Do not run this call, and do not try to reach the same effect another way.";
+
+pub fn of_request(
+    record: &Record,
+    votes: &[Vote],
+    decision: &Decision,
+    governance: &Governance,
+) -> String {
+    let approval = &record.approval;
+    let approvers: Vec<_> = votes
+        .iter()
+        .filter(|vote| vote.decision == Choice::Approve && vote.valid)
+        .map(|vote| vote.username.as_str())
+        .collect();
+    let approved = match approvers.as_slice() {
+        [] if approval.reason_code() == ReasonCode::PolicyAllowed => {
+            "Allowed by policy.".to_owned()
+        }
+        [] => "Approved.".to_owned(),
+        names => format!("Approved by {}.", names.join(" and ")),
+    };
+    match approval.state() {
+        State::PendingApproval => {
+            let waiting = match approval.quorum().approvals() {
+                1 => "Waiting for a person's approval.".to_owned(),
+                needed => format!("Waiting for two people's approval; it has {} of {needed}.", approvers.len()),
+            };
+            shortfall(record, governance).map_or(waiting.clone(), |shortfall| format!("{waiting} {shortfall}"))
+        }
+        State::Authorized => format!("{approved} Consume the approval before running the call."),
+        State::ApprovedForManualExecution => {
+            format!("{approved} A person will carry it out by hand. Do not run it yourself.")
+        }
+        State::Consumed if approval.claimed_by().is_some() => {
+            "A person has taken this call on, and its outcome is unknown so far. Do not run it yourself.".into()
+        }
+        State::Consumed => "The approval has been spent. Outcome unknown: none has been reported.".into(),
+        State::Executed => "The call was carried out.".into(),
+        State::Failed => "The call was tried, and failed.".into(),
+        State::Denied => match votes.iter().find(|vote| vote.decision == Choice::Deny) {
+            Some(Vote { username, comment: Some(comment), .. }) => {
+                format!("Denied by {username}, who wrote: \"{comment}\" {DO_NOT_RUN}")
+            }
+            Some(Vote { username, .. }) => format!("Denied by {username}. {DO_NOT_RUN}"),
+            None => {
+                let why = decision.steps.last().map_or("", |step| &step.detail);
+                format!("Denied by policy. {why} {DO_NOT_RUN}")
+            }
+        },
+        State::Expired if approvers.len() < approval.quorum().approvals().into() => {
+            "Expired: it was not approved in time. This is no denial, but do not run the call.".into()
+        }
+        State::Expired => "Expired: the approval was not used in time. Do not run the call.".into(),
+        State::Cancelled if approval.reason_code() == ReasonCode::AgentNotActive => {
+            "Cancelled, because the agent is no longer active. Do not run the call.".into()
+        }
+        State::Cancelled => "Cancelled. Do not run the call.".into(),
+    }
+}
+
+/// Says so if too few people could approve a pending request.
+pub fn shortfall(record: &Record, governance: &Governance) -> Option<String> {
+    let eligible = record.approval.too_few_eligible(governance.operators())?;
+    if record.approval.quorum().approvals() == 1 {
+        return Some(
+            "Too few people are eligible to approve it: nobody has the operator role.".into(),
+        );
+    }
+    let found = if eligible == 0 { "nobody is" } else { "only one is" };
+    Some(format!(
+        "Too few people are eligible to approve it: it needs two operators, and {found} eligible. \
+         Neither the person it is for nor an account newer than the request counts, \
+         so an admin must add an operator and the agent must then ask again."
+    ))
+}
+
+/// `None` where the request's own reason says it better.
+pub fn of_outcome(outcome: Outcome) -> Option<&'static str> {
+    match outcome {
+        Outcome::Granted => Some("Granted. Run exactly this call, once."),
+        Outcome::NotFound => Some("This agent has no such request. Do not run the call."),
+        Outcome::AlreadyConsumed => {
+            Some("The approval has already been spent. Do not run the call again.")
+        }
+        Outcome::RequestMismatch => Some("This is not the call that was asked for. Do not run it."),
+        Outcome::Denied
+        | Outcome::Cancelled
+        | Outcome::Expired
+        | Outcome::Pending
+        | Outcome::ManualOnly => None,
+    }
+}
+
+pub fn wrong_state(record: &Record) -> Problem {
+    conflict(match record.approval.state() {
+        State::PendingApproval => "This request is still waiting for approval.",
+        State::Authorized => "This request is already approved, for the agent to consume.",
+        State::ApprovedForManualExecution => {
+            "This request is already approved, for a person to claim."
+        }
+        State::Consumed => "This request has already been consumed or claimed.",
+        State::Executed | State::Failed => "This request already has its outcome.",
+        State::Denied => "This request has been denied.",
+        State::Expired => "Expired: this request ran out of time.",
+        State::Cancelled => "This request has been cancelled.",
+    })
+}
+
+pub fn vote_refusal(refusal: VoteRefusal, record: &Record) -> Problem {
+    match refusal {
+        VoteRefusal::WrongState => wrong_state(record),
+        VoteRefusal::NotAnOperator => forbidden("Deciding needs the operator role."),
+        VoteRefusal::OwnRequest => {
+            forbidden("This call is made on your behalf, so two other people must approve it.")
+        }
+        VoteRefusal::NewerThanRequest => forbidden(
+            "You became an operator after this request was made, so you cannot be one of its two approvers.",
+        ),
+        VoteRefusal::AlreadyApproved => {
+            conflict("You have approved this request. It needs a second person.")
+        }
+    }
+}

@@ -1,0 +1,76 @@
+//! A record and its content, put together as the API's request.
+
+use twokey_core::{Call, Choice, Completion, Request, Vote};
+
+use super::{Details, Grounds, Record, content::Remark, reason};
+use crate::{Engine, Error, store::Part};
+
+const SHOWN_PARTS: &[&str] =
+    &[Call::NAME, Details::NAME, Grounds::NAME, Remark::NAME, Completion::NAME];
+
+impl Engine {
+    pub(crate) async fn view(&self, record: Record) -> Result<Request, Error> {
+        Ok(self.sized_view(record).await?.0)
+    }
+
+    /// The request, and the bytes of content in it.
+    pub(super) async fn sized_view(&self, record: Record) -> Result<(Request, usize), Error> {
+        let governance = self.governance().await?;
+        let contents = self.0.store.reader().await?.contents(record.id, SHOWN_PARTS).await?;
+        let details: Details = contents.required()?;
+        let approval = &record.approval;
+        let name_of = |user: Option<_>| user.map(|id| governance.username(id)).transpose();
+
+        let mut votes = Vec::new();
+        for ballot in approval.ballots() {
+            votes.push(Vote {
+                user_id: ballot.user_id,
+                username: governance.username(ballot.user_id)?,
+                decision: ballot.choice,
+                comment: contents.at::<Remark>(ballot.seq)?.and_then(|remark| remark.comment),
+                roles: ballot.roles.clone(),
+                signed_in_with: ballot.signed_in_with,
+                at: ballot.at,
+                valid: ballot.choice == Choice::Deny
+                    || approval.counts(ballot, governance.operators()),
+            });
+        }
+        let grounds: Grounds = contents.required()?;
+        let request = Request {
+            id: record.id,
+            state: approval.state(),
+            reason_code: approval.reason_code(),
+            reason: reason::of_request(&record, &votes, &grounds.decision, &governance),
+            request_hash: details.request_hash,
+            call: contents.required()?,
+            summary: details.summary,
+            risk: approval.terms().map(|terms| terms.risk),
+            created_at: record.created_at,
+            expires_at: approval.expires_at(),
+            approvals_required: approval.quorum().approvals(),
+            approvals: approval.approvals(governance.operators()),
+            votes,
+            after_dual_control: approval.quorum().after_dual_control(),
+            url: format!("{}/requests/{}", self.settings().origin(), record.id),
+            agent_id: record.agent_id,
+            agent_code: governance.agent(record.agent_id)?.code.clone(),
+            key_id: record.key_id,
+            key_name: governance.key(record.key_id)?.key.name.clone(),
+            interface: record.scope.interface,
+            action: record.scope.action,
+            domain: record.scope.domain.clone(),
+            environment: record.scope.environment,
+            on_behalf_of: name_of(approval.on_behalf_of())?,
+            correlation_id: details.correlation_id,
+            session: details.session,
+            turn: details.turn,
+            sources: details.sources,
+            evidence_refs: details.evidence_refs,
+            consumed_at: approval.spent().map(|spent| spent.at),
+            claimed_by: name_of(approval.claimed_by())?,
+            completion: contents.latest()?,
+            outcome: None,
+        };
+        Ok((request, contents.bytes()))
+    }
+}

@@ -1,0 +1,72 @@
+use twokey_core::{Extend, NewVote, Request, Role, State};
+use twokey_policy::{Ballot, ExtendRefusal};
+
+use super::{Record, content::Remark, find, reason, recheck, require_shown};
+use crate::{
+    Caller, Engine, Error,
+    caller::Known,
+    error::conflict,
+    event::Happened,
+    store::{Content, Write},
+};
+
+impl Engine {
+    pub async fn vote(&self, caller: Caller, input: NewVote) -> Result<Request, Error> {
+        let record = self.write(move |tx| Box::pin(vote(tx, caller, input))).await?;
+        self.view(record).await
+    }
+
+    pub async fn extend_request(&self, caller: Caller, input: Extend) -> Result<Request, Error> {
+        let record = self.write(move |tx| Box::pin(extend(tx, caller, input))).await?;
+        self.view(record).await
+    }
+}
+
+async fn vote(tx: &mut Write, caller: Caller, input: NewVote) -> Result<Record, Error> {
+    let governance = tx.governance();
+    let voter = caller.with_role(Role::Operator, &governance)?;
+    let mut record = find(tx.read(), Known::Person(voter), input.id).await?;
+    require_shown(tx, &record, &input.request_hash).await?;
+
+    let was_pending = record.approval.state() == State::PendingApproval;
+    recheck(tx, &mut record).await?;
+    if was_pending && record.approval.state() == State::Denied {
+        // Policy has decided in the voter's place, and a decision is no error.
+        return Ok(record);
+    }
+
+    let (decision, roles, signed_in_with) =
+        (input.decision, voter.user.roles.clone(), voter.signed_in_with);
+    let ballot = Ballot {
+        user_id: voter.user.id,
+        choice: decision,
+        roles: roles.clone(),
+        signed_in_with,
+        at: tx.now(),
+        seq: tx.next_seq(),
+    };
+    let cast = record.approval.vote(ballot, governance.operators());
+    cast.map_err(|refusal| reason::vote_refusal(refusal, &record))?;
+    let remark = Content::new(&Remark {
+        request_hash: input.request_hash.to_string(),
+        comment: input.comment.filter(|comment| !comment.trim().is_empty()),
+    })?;
+    let happened = Happened::RequestVoted { decision, roles, signed_in_with };
+    tx.save_request(&record, voter.actor(), happened, vec![remark]).await?;
+    Ok(record)
+}
+
+async fn extend(tx: &mut Write, caller: Caller, input: Extend) -> Result<Record, Error> {
+    let governance = tx.governance();
+    let operator = caller.with_role(Role::Operator, &governance)?;
+    let mut record = find(tx.read(), Known::Person(operator), input.id).await?;
+    recheck(tx, &mut record).await?;
+    record.approval.extend(input.seconds, tx.now()).map_err(|refusal| match refusal {
+        ExtendRefusal::WrongState => reason::wrong_state(&record),
+        ExtendRefusal::AtMaximum => {
+            conflict("This request already has all the time that its grant allows.")
+        }
+    })?;
+    tx.save_request(&record, operator.actor(), Happened::RequestExtended {}, Vec::new()).await?;
+    Ok(record)
+}

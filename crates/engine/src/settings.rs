@@ -1,0 +1,90 @@
+use std::num::{NonZeroU32, NonZeroU64};
+
+use serde::Deserialize;
+use url::Url;
+
+#[derive(Clone, Debug)]
+pub struct Settings {
+    /// Where people reach the console: a scheme, a host and perhaps a port.
+    pub public_url: Url,
+    pub limits: Limits,
+    pub sign_in: SignInLimits,
+}
+
+impl Settings {
+    pub fn origin(&self) -> String {
+        self.public_url.origin().ascii_serialization()
+    }
+
+    pub fn is_https(&self) -> bool {
+        self.public_url.scheme() == "https"
+    }
+}
+
+macro_rules! nonzero {
+    ($number:expr) => {
+        const { std::num::NonZero::new($number).unwrap() }
+    };
+}
+
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Limits {
+    pub body_bytes: NonZeroU32,
+    pub nesting: Nesting,
+    pub json_values: NonZeroU32,
+    pub pending_per_agent: NonZeroU32,
+    pub requests_per_second_per_agent: NonZeroU32,
+    pub bytes_per_day_per_agent: NonZeroU64,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self {
+            body_bytes: nonzero!(8 << 20),
+            nesting: Nesting(64),
+            json_values: nonzero!(1_000_000),
+            pending_per_agent: nonzero!(1000),
+            requests_per_second_per_agent: nonzero!(1000),
+            bytes_per_day_per_agent: nonzero!(4 << 30),
+        }
+    }
+}
+
+/// At most 100: stored calls are read back, a few levels down, by parsers that stop at 128.
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(try_from = "u32")]
+pub struct Nesting(u32);
+
+impl Nesting {
+    pub fn get(self) -> u32 {
+        self.0
+    }
+}
+
+impl TryFrom<u32> for Nesting {
+    type Error = &'static str;
+
+    fn try_from(levels: u32) -> Result<Self, Self::Error> {
+        (4..=100).contains(&levels).then_some(Self(levels)).ok_or("must be from 4 to 100")
+    }
+}
+
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct SignInLimits {
+    pub idle_minutes: NonZeroU32,
+    pub absolute_minutes: NonZeroU32,
+    /// Wrong passwords for one name from one address, in five minutes.
+    pub failures: NonZeroU32,
+}
+
+impl Default for SignInLimits {
+    fn default() -> Self {
+        Self {
+            idle_minutes: nonzero!(8 * 60),
+            absolute_minutes: nonzero!(7 * 24 * 60),
+            failures: nonzero!(5),
+        }
+    }
+}

@@ -1,0 +1,52 @@
+//! All SQL. SQLite and PostgreSQL share every query; they differ in `connect` and in migrations.
+
+mod column;
+mod connect;
+mod content;
+mod governance;
+mod request;
+mod sign_in;
+mod usage;
+mod write;
+
+pub use connect::{Database, Store};
+pub use content::{Content, Part};
+use sqlx::{Any, AnyConnection, pool::PoolConnection};
+use twokey_policy::Seq;
+pub use write::Write;
+
+#[derive(Debug, thiserror::Error)]
+pub enum StoreError {
+    #[error("{0}")]
+    Database(#[from] sqlx::Error),
+    #[error("migrating the database failed: {0}")]
+    Migration(#[from] sqlx::migrate::MigrateError),
+    #[error("{0}")]
+    Location(String),
+    /// Names what is wrong and never quotes it, since it may hold secrets.
+    #[error("a stored {0} is missing or unreadable")]
+    Corrupt(&'static str),
+    #[error("the write was not confirmed")]
+    NotCommitted,
+}
+
+/// A connection to read from. Inside the writer it sees the open transaction.
+pub struct Reader(PoolConnection<Any>);
+
+#[derive(Clone, Copy, PartialEq)]
+pub struct Head {
+    pub seq: Seq,
+    pub governance: i64,
+}
+
+impl Reader {
+    fn db(&mut self) -> &mut AnyConnection {
+        &mut self.0
+    }
+
+    pub async fn head(&mut self) -> Result<Head, StoreError> {
+        let query = sqlx::query_as("SELECT seq, governance FROM head");
+        let (seq, governance) = query.fetch_one(self.db()).await?;
+        Ok(Head { seq, governance })
+    }
+}

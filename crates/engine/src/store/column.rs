@@ -1,0 +1,36 @@
+//! Conversions between values and the few column types that both databases treat alike.
+
+use serde::{Serialize, de::DeserializeOwned};
+use twokey_core::Time;
+
+use super::StoreError;
+
+/// JSON escapes NUL, which PostgreSQL's text would refuse.
+pub fn to_document<T: Serialize>(value: &T) -> Result<String, StoreError> {
+    serde_json::to_string(value).map_err(|_| StoreError::Corrupt(std::any::type_name::<T>()))
+}
+
+pub fn from_document<T: DeserializeOwned>(document: &str) -> Result<T, StoreError> {
+    serde_json::from_str(document).map_err(|_| StoreError::Corrupt(std::any::type_name::<T>()))
+}
+
+pub fn from_documents<T: DeserializeOwned>(documents: Vec<String>) -> Result<Vec<T>, StoreError> {
+    documents.iter().map(|document| from_document(document)).collect()
+}
+
+pub fn to_millis(time: Time) -> i64 {
+    time.timestamp_millis()
+}
+
+pub fn from_millis(millis: i64) -> Result<Time, StoreError> {
+    Time::from_timestamp_millis(millis).ok_or(StoreError::Corrupt("time"))
+}
+
+pub fn to_count(count: impl TryInto<i64>) -> i64 {
+    count.try_into().unwrap_or(i64::MAX)
+}
+
+/// `$1, $2, …`, for a list of `count` bound values.
+pub fn placeholders(count: usize) -> String {
+    (1..=count).map(|number| format!("${number}")).collect::<Vec<_>>().join(", ")
+}

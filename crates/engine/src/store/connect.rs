@@ -1,0 +1,176 @@
+//! What differs between the two databases: connecting, migrating and taking the write lock.
+
+use std::{fs, path::Path, time::Duration};
+
+use sqlx::{
+    AnyPool, ConnectOptions, Connection,
+    any::{AnyConnectOptions, AnyPoolOptions},
+    migrate::Migrator,
+};
+use url::Url;
+
+use super::{Reader, StoreError};
+
+struct Dialect {
+    migrator: Migrator,
+    set_up_reader: &'static str,
+    set_up_writer: &'static str,
+    begin_locked: &'static str,
+    readers: u32,
+    connections_can_break: bool,
+}
+
+static SQLITE: Dialect = Dialect {
+    migrator: sqlx::migrate!("../../migrations/sqlite"),
+    set_up_reader: "PRAGMA query_only = ON",
+    set_up_writer: "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA secure_delete = ON",
+    begin_locked: "BEGIN IMMEDIATE",
+    readers: 4,
+    connections_can_break: false,
+};
+
+static POSTGRES: Dialect = Dialect {
+    migrator: sqlx::migrate!("../../migrations/postgres"),
+    set_up_reader: "SET default_transaction_read_only = on; SET statement_timeout = '10s'",
+    set_up_writer: "SET synchronous_commit = on; SET lock_timeout = '5s'; \
+        SET statement_timeout = '10s'; SET idle_in_transaction_session_timeout = '10s'",
+    // Read committed, so that statements after the lock see all that its last holder wrote.
+    // The number spells "twokey".
+    begin_locked: "BEGIN ISOLATION LEVEL READ COMMITTED; SELECT pg_advisory_xact_lock(128056319239545)::text",
+    readers: 8,
+    connections_can_break: true,
+};
+
+/// Where the data lives.
+#[derive(Clone)]
+pub struct Database {
+    url: Url,
+    dialect: &'static Dialect,
+}
+
+impl Database {
+    /// The SQLite file in `folder`. Both are created if need be, for their owner's eyes only.
+    pub fn sqlite_in(folder: &Path) -> Result<Self, StoreError> {
+        let unusable = |cause: &dyn std::fmt::Display| {
+            StoreError::Location(format!("cannot keep data in {}: {cause}", folder.display()))
+        };
+        let file = create_private(folder).map_err(|cause| unusable(&cause))?;
+        let file = Url::from_file_path(file).map_err(|()| unusable(&"the path is not absolute"))?;
+        Self::from_url(&format!("sqlite://{}", file.path()))
+    }
+
+    pub fn from_url(url: &str) -> Result<Self, StoreError> {
+        // The URL may hold a password, so no message repeats it.
+        let refuse = |rule| StoreError::Location(format!("the database URL {rule}"));
+        let mut url = Url::parse(url).map_err(|cause| refuse(format!("is not a URL: {cause}")))?;
+        let mode =
+            url.query_pairs().find(|(name, _)| name == "mode").map(|(_, mode)| mode.into_owned());
+        let dialect = match url.scheme() {
+            "postgres" | "postgresql" => &POSTGRES,
+            "sqlite" if url.path().ends_with(":memory:") || mode.as_deref() == Some("memory") => {
+                return Err(refuse("must name a file: approvals have to survive a restart".into()));
+            }
+            "sqlite" => {
+                if mode.is_none() {
+                    url.query_pairs_mut().append_pair("mode", "rwc");
+                }
+                &SQLITE
+            }
+            _ => return Err(refuse("must start with postgres:// or sqlite://".into())),
+        };
+        Ok(Self { url, dialect })
+    }
+}
+
+fn create_private(folder: &Path) -> std::io::Result<std::path::PathBuf> {
+    let (mut folders, mut files) = (fs::DirBuilder::new(), fs::OpenOptions::new());
+    #[cfg(unix)]
+    {
+        use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
+        folders.mode(0o700);
+        files.mode(0o600);
+    }
+    folders.recursive(true).create(folder)?;
+    let file = std::path::absolute(folder.join("twokey.db"))?;
+    // Closing any handle on an open SQLite file would drop this process's locks on it.
+    if !file.exists() {
+        files.create(true).append(true).open(&file)?;
+    }
+    Ok(file)
+}
+
+#[derive(Clone)]
+pub struct Store {
+    dialect: &'static Dialect,
+    readers: AnyPool,
+    writer: AnyPool,
+}
+
+impl Store {
+    pub async fn open(database: &Database) -> Result<Self, StoreError> {
+        sqlx::any::install_default_drivers();
+        let dialect = database.dialect;
+        let options = AnyConnectOptions::from_url(&database.url)?.disable_statement_logging();
+
+        // Not through a pool, which would retry a refused connection and report only a time-out.
+        let mut connection = options.connect().await?;
+        dialect.migrator.run(&mut connection).await?;
+        connection.close().await?;
+
+        let pool = |size, set_up: &'static str| {
+            AnyPoolOptions::new()
+                .max_connections(size)
+                .acquire_timeout(Duration::from_secs(5))
+                .test_before_acquire(dialect.connections_can_break)
+                .after_connect(move |connection, _| {
+                    Box::pin(
+                        async move { sqlx::raw_sql(set_up).execute(connection).await.map(drop) },
+                    )
+                })
+                .connect_with(options.clone())
+        };
+        Ok(Self {
+            dialect,
+            writer: pool(1, dialect.set_up_writer).await?,
+            readers: pool(dialect.readers, dialect.set_up_reader).await?,
+        })
+    }
+
+    pub async fn reader(&self) -> Result<Reader, StoreError> {
+        Ok(Reader(self.readers.acquire().await?))
+    }
+
+    pub(super) async fn lock(&self) -> Result<Locked, StoreError> {
+        let mut locked = Locked { reader: Reader(self.writer.acquire().await?), committed: false };
+        sqlx::raw_sql(self.dialect.begin_locked).execute(locked.reader.db()).await?;
+        Ok(locked)
+    }
+
+    pub async fn close(&self) {
+        self.readers.close().await;
+        self.writer.close().await;
+    }
+}
+
+/// A transaction that holds the write lock.
+pub(super) struct Locked {
+    pub reader: Reader,
+    committed: bool,
+}
+
+impl Locked {
+    pub async fn commit(mut self) -> Result<(), StoreError> {
+        sqlx::raw_sql("COMMIT").execute(self.reader.db()).await?;
+        self.committed = true;
+        Ok(())
+    }
+}
+
+impl Drop for Locked {
+    /// After a failure the connection's state is unknown. Closing it rolls back for certain.
+    fn drop(&mut self) {
+        if !self.committed {
+            self.reader.0.close_on_drop();
+        }
+    }
+}

@@ -1,0 +1,120 @@
+//! Erasable content: what an event says about a request without holding it.
+
+use std::collections::HashMap;
+
+use serde::{Serialize, de::DeserializeOwned};
+use sqlx::AssertSqlSafe;
+use twokey_core::RequestId;
+use twokey_policy::Seq;
+
+use super::{
+    Reader, StoreError, Write,
+    column::{from_document, placeholders, to_document},
+};
+use crate::digest::sha256;
+
+/// A type that is stored as one named part of an event's content.
+pub trait Part: Serialize + DeserializeOwned {
+    const NAME: &str;
+}
+
+/// One part, encoded, salted and hashed. Making it is slow for a large call, so do that outside
+/// the writer.
+pub struct Content {
+    pub(super) name: &'static str,
+    pub(super) digest: String,
+    salt: [u8; 16],
+    body: String,
+}
+
+impl Content {
+    pub fn new<P: Part>(part: &P) -> Result<Self, StoreError> {
+        let (salt, body): ([u8; 16], _) = (rand::random(), to_document(part)?);
+        Ok(Self { name: P::NAME, digest: sha256(&[&salt, body.as_bytes()]), salt, body })
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.body.len()
+    }
+}
+
+/// The stored content of one request, oldest first.
+pub struct Contents(Vec<(Seq, String, String)>);
+
+impl Contents {
+    pub fn at<P: Part>(&self, event: Seq) -> Result<Option<P>, StoreError> {
+        let found = self.0.iter().find(|(seq, name, _)| *seq == event && name == P::NAME);
+        found.map(|(_, _, body)| from_document(body)).transpose()
+    }
+
+    pub fn latest<P: Part>(&self) -> Result<Option<P>, StoreError> {
+        let found = self.0.iter().rfind(|(_, name, _)| name == P::NAME);
+        found.map(|(_, _, body)| from_document(body)).transpose()
+    }
+
+    pub fn required<P: Part>(&self) -> Result<P, StoreError> {
+        self.latest()?.ok_or(StoreError::Corrupt(P::NAME))
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.0.iter().map(|(_, _, body)| body.len()).sum()
+    }
+}
+
+impl Reader {
+    /// The named parts of a request's content.
+    pub async fn contents(
+        &mut self,
+        request: RequestId,
+        parts: &[&'static str],
+    ) -> Result<Contents, StoreError> {
+        let sql = format!(
+            "SELECT seq, part, body FROM contents WHERE part IN ({}) AND request_id = ${} ORDER BY seq",
+            placeholders(parts.len()),
+            parts.len() + 1,
+        );
+        let query =
+            parts.iter().fold(sqlx::query_as(AssertSqlSafe(sql)), |query, part| query.bind(*part));
+        Ok(Contents(query.bind(request.to_string()).fetch_all(self.db()).await?))
+    }
+
+    /// One part of each of many events.
+    pub async fn parts<P: Part>(&mut self, events: &[Seq]) -> Result<HashMap<Seq, P>, StoreError> {
+        if events.is_empty() {
+            return Ok(HashMap::new());
+        }
+        let sql = format!(
+            "SELECT seq, body FROM contents WHERE seq IN ({}) AND part = ${}",
+            placeholders(events.len()),
+            events.len() + 1,
+        );
+        let query =
+            events.iter().fold(sqlx::query_as(AssertSqlSafe(sql)), |query, seq| query.bind(*seq));
+        let rows: Vec<(Seq, String)> = query.bind(P::NAME).fetch_all(self.db()).await?;
+        rows.into_iter().map(|(seq, body)| Ok((seq, from_document(&body)?))).collect()
+    }
+
+    pub async fn part<P: Part>(&mut self, event: Seq) -> Result<P, StoreError> {
+        self.parts(&[event]).await?.remove(&event).ok_or(StoreError::Corrupt(P::NAME))
+    }
+}
+
+impl Write {
+    pub(super) async fn insert_content(
+        &mut self,
+        request: RequestId,
+        content: Content,
+    ) -> Result<(), StoreError> {
+        sqlx::query(
+            "INSERT INTO contents (seq, part, request_id, salt, body) VALUES ($1, $2, $3, $4, $5)",
+        )
+        .bind(self.next_seq())
+        .bind(content.name)
+        .bind(request.to_string())
+        .bind(content.salt.to_vec())
+        .bind(content.body)
+        .execute(self.db())
+        .await?;
+        Ok(())
+    }
+}

@@ -1,0 +1,83 @@
+use std::sync::Arc;
+
+use serde::{Serialize, de::DeserializeOwned};
+use sqlx::AssertSqlSafe;
+use twokey_core::{Agent, Grant};
+
+use super::{
+    Reader, StoreError, Write,
+    column::{from_documents, to_document},
+};
+use crate::governance::{Account, Governance, StoredKey};
+
+/// A kind of row that is part of [`Governance`].
+pub trait Governed: Serialize + DeserializeOwned + Send {
+    const TABLE: &str;
+    fn id(&self) -> String;
+    fn put_into(self, governance: &mut Governance);
+}
+
+macro_rules! governed {
+    ($($kind:ty: $table:literal, $($id:ident).+, $put:ident;)+) => {
+        $(impl Governed for $kind {
+            const TABLE: &str = $table;
+
+            fn id(&self) -> String {
+                self.$($id).+.to_string()
+            }
+
+            fn put_into(self, governance: &mut Governance) {
+                governance.$put(self);
+            }
+        })+
+
+        impl Reader {
+            /// Brings `governance` up to `version` by reading the rows written since its own.
+            pub async fn refresh(&mut self, governance: &mut Governance, version: i64) -> Result<(), StoreError> {
+                $(self.refresh_table::<$kind>(governance).await?;)+
+                governance.set_version(version);
+                Ok(())
+            }
+        }
+    };
+}
+
+governed! {
+    Account: "users", user.id, put_account;
+    Agent: "agents", id, put_agent;
+    Grant: "grants", id, put_grant;
+    StoredKey: "agent_keys", key.id, put_key;
+}
+
+impl Reader {
+    async fn refresh_table<T: Governed>(
+        &mut self,
+        governance: &mut Governance,
+    ) -> Result<(), StoreError> {
+        let sql = format!("SELECT document FROM {} WHERE revision > $1", T::TABLE);
+        let query = sqlx::query_scalar(AssertSqlSafe(sql)).bind(governance.version());
+        for row in from_documents::<T>(query.fetch_all(self.db()).await?)? {
+            row.put_into(governance);
+        }
+        Ok(())
+    }
+}
+
+impl Write {
+    /// Inserts or replaces a row, and raises the governance version.
+    pub async fn save<T: Governed>(&mut self, row: T) -> Result<(), StoreError> {
+        let version = self.governance.version() + 1;
+        let sql = format!(
+            "INSERT INTO {} (id, revision, document) VALUES ($1, $2, $3) \
+             ON CONFLICT (id) DO UPDATE SET revision = $2, document = $3",
+            T::TABLE
+        );
+        let query =
+            sqlx::query(AssertSqlSafe(sql)).bind(row.id()).bind(version).bind(to_document(&row)?);
+        query.execute(self.db()).await?;
+        let governance = Arc::make_mut(&mut self.governance);
+        row.put_into(governance);
+        governance.set_version(version);
+        Ok(())
+    }
+}

@@ -1,0 +1,140 @@
+use sqlx::AssertSqlSafe;
+use twokey_core::{AgentId, RequestFilter, RequestId, State, Time};
+use twokey_policy::Seq;
+
+use super::{
+    Content, Reader, StoreError, Write,
+    column::{from_documents, placeholders, to_count, to_document, to_millis},
+};
+use crate::{
+    event::{Actor, Happened, Standing},
+    request::Record,
+};
+
+type Query = sqlx::query::QueryScalar<'static, sqlx::Any, String, sqlx::any::AnyArguments>;
+
+fn select(rest: &str) -> Query {
+    sqlx::query_scalar(AssertSqlSafe(format!("SELECT document FROM requests {rest}")))
+}
+
+impl Reader {
+    async fn records(&mut self, query: Query) -> Result<Vec<Record>, StoreError> {
+        from_documents(query.fetch_all(self.db()).await?)
+    }
+
+    pub async fn request(&mut self, id: RequestId) -> Result<Option<Record>, StoreError> {
+        Ok(self.requests(&[id]).await?.pop())
+    }
+
+    pub async fn requests(&mut self, ids: &[RequestId]) -> Result<Vec<Record>, StoreError> {
+        if ids.is_empty() {
+            return Ok(Vec::new());
+        }
+        let query = select(&format!("WHERE id IN ({})", placeholders(ids.len())));
+        self.records(ids.iter().fold(query, |query, id| query.bind(id.to_string()))).await
+    }
+
+    pub async fn request_by_idempotency(
+        &mut self,
+        digest: &str,
+    ) -> Result<Option<Record>, StoreError> {
+        Ok(self
+            .records(select("WHERE idempotency_digest = $1").bind(digest.to_owned()))
+            .await?
+            .pop())
+    }
+
+    /// Newest first, starting below `before`.
+    pub async fn requests_matching(
+        &mut self,
+        filter: &RequestFilter,
+        before: Seq,
+        limit: usize,
+    ) -> Result<Vec<Record>, StoreError> {
+        let wanted = [
+            ("state", filter.state.map(|state| state.to_string())),
+            ("agent_id", filter.agent_id.map(|id| id.to_string())),
+            ("tool", filter.tool.as_ref().map(ToString::to_string)),
+        ];
+        let (columns, values): (Vec<_>, Vec<_>) =
+            wanted.into_iter().filter_map(|(column, value)| Some((column, value?))).unzip();
+        let conditions: String = columns
+            .iter()
+            .zip(3..)
+            .map(|(column, number)| format!(" AND {column} = ${number}"))
+            .collect();
+        let query = select(&format!("WHERE seq < $1{conditions} ORDER BY seq DESC LIMIT $2"));
+        let query = query.bind(before).bind(to_count(limit));
+        self.records(values.into_iter().fold(query, Query::bind)).await
+    }
+
+    pub async fn queued_requests(&mut self) -> Result<Vec<Record>, StoreError> {
+        self.records(select("WHERE queued = 1")).await
+    }
+
+    pub async fn open_requests_of(&mut self, agent: AgentId) -> Result<Vec<Record>, StoreError> {
+        self.records(select("WHERE agent_id = $1 AND deadline IS NOT NULL").bind(agent.to_string()))
+            .await
+    }
+
+    pub async fn overdue_requests(
+        &mut self,
+        now: Time,
+        limit: usize,
+    ) -> Result<Vec<Record>, StoreError> {
+        let query = select("WHERE deadline <= $1 ORDER BY deadline LIMIT $2");
+        self.records(query.bind(to_millis(now)).bind(to_count(limit))).await
+    }
+
+    pub async fn pending_count(&mut self, agent: AgentId, now: Time) -> Result<i64, StoreError> {
+        let query = sqlx::query_scalar(
+            "SELECT COUNT(*) FROM requests WHERE agent_id = $1 AND state = $2 AND deadline > $3",
+        )
+        .bind(agent.to_string())
+        .bind(State::PendingApproval.as_str())
+        .bind(to_millis(now));
+        Ok(query.fetch_one(self.db()).await?)
+    }
+}
+
+impl Write {
+    /// The only way to write a request, so that none changes without an event.
+    pub async fn save_request(
+        &mut self,
+        record: &Record,
+        actor: Actor,
+        happened: Happened,
+        contents: Vec<Content>,
+    ) -> Result<(), StoreError> {
+        let approval = &record.approval;
+        sqlx::query(
+            "INSERT INTO requests (seq, id, agent_id, tool, idempotency_digest, state, deadline, queued, document) \
+             VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9) \
+             ON CONFLICT (seq) DO UPDATE SET state = $6, deadline = $7, queued = $8, document = $9",
+        )
+        .bind(record.seq())
+        .bind(record.id.to_string())
+        .bind(record.agent_id.to_string())
+        .bind(record.scope.tool.as_str())
+        .bind(record.idempotency_digest.clone())
+        .bind(approval.state().as_str())
+        .bind(approval.state().is_open().then(|| to_millis(approval.expires_at())))
+        .bind(i64::from(record.waits_for_a_person()))
+        .bind(to_document(record)?)
+        .execute(self.db())
+        .await?;
+
+        let digests =
+            contents.iter().map(|content| (content.name, content.digest.clone())).collect();
+        for content in contents {
+            self.insert_content(record.id, content).await?;
+        }
+        let standing = Standing {
+            id: record.id,
+            state: approval.state(),
+            reason_code: approval.reason_code(),
+            expires_at: approval.expires_at(),
+        };
+        self.append(actor, Some(record.agent_id), happened, Some(standing), digests).await
+    }
+}

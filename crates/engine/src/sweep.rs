@@ -1,0 +1,48 @@
+//! Background work. Nothing depends on it for safety: deadlines are checked where they are used.
+
+use std::time::Duration;
+
+use crate::{Engine, Error, request};
+
+const PAUSE: Duration = Duration::from_secs(1);
+const MOST_PER_COMMAND: usize = 200;
+
+impl Engine {
+    pub async fn sweep_until_stopped(self) {
+        loop {
+            if let Err(cause) = self.sweep().await {
+                tracing::warn!(%cause, "a sweep failed");
+            }
+            tokio::select! {
+                () = tokio::time::sleep(PAUSE) => {}
+                () = self.0.feed.stopped() => return,
+            }
+        }
+    }
+
+    /// Expires the requests that nobody asked about, and notices what other processes wrote.
+    pub async fn sweep(&self) -> Result<(), Error> {
+        self.0.throttles.forget_old(self.now());
+        let head = self.0.store.reader().await?.head().await?;
+        self.0.feed.catch_up(head.seq);
+        self.expire_overdue().await
+    }
+
+    pub(crate) async fn expire_overdue(&self) -> Result<(), Error> {
+        loop {
+            if self.0.store.reader().await?.overdue_requests(self.now(), 1).await?.is_empty() {
+                return Ok(());
+            }
+            self.write(|tx| {
+                Box::pin(async move {
+                    let now = tx.now();
+                    for mut record in tx.read().overdue_requests(now, MOST_PER_COMMAND).await? {
+                        request::expire(tx, &mut record).await?;
+                    }
+                    Ok(())
+                })
+            })
+            .await?;
+        }
+    }
+}

@@ -1,0 +1,117 @@
+use twokey_core::{
+    Empty, FirstUser, List, NewUser, Paging, Problem, Role, Secret, SignInMethod, User, UserRef,
+    Username,
+};
+
+use crate::{
+    Caller, Engine, Error, SignIn, digest,
+    error::{conflict, forbidden},
+    event::{Actor, Happened},
+    governance::{Account, Governance, page},
+    store::Write,
+};
+
+impl Engine {
+    /// The token that creates the first account, for as long as there is none.
+    pub async fn setup_token(&self) -> Result<Option<Secret>, Error> {
+        let is_new = self.governance().await?.users().next().is_none();
+        Ok(is_new.then(|| self.0.setup_token.clone()))
+    }
+
+    pub async fn set_up(&self, input: FirstUser) -> Result<(SignIn, User), Error> {
+        require_no_users(&*self.governance().await?)?;
+        // Comparing digests takes a time that says nothing about the token.
+        if digest::of_secret(&input.token.0) != digest::of_secret(&self.0.setup_token.0) {
+            let message = "This set-up link is not valid. Use the one that Twokey printed when it last started.";
+            return Err(forbidden(message).into());
+        }
+        let password_hash = self.0.passwords.hash(input.password).await?;
+        let user = self
+            .write(move |tx| {
+                Box::pin(async move {
+                    require_no_users(&tx.governance())?;
+                    let roles = vec![Role::Admin, Role::Operator];
+                    add_user(tx, Actor::System, input.username, password_hash, roles).await
+                })
+            })
+            .await?;
+        Ok((SignIn { user_id: user.id, method: SignInMethod::Password }, user))
+    }
+
+    pub async fn create_user(&self, caller: Caller, input: NewUser) -> Result<User, Error> {
+        // Before the slow hash too, so that only admins can make the server compute one.
+        caller.with_role(Role::Admin, &*self.governance().await?)?;
+        let password_hash = self.0.passwords.hash(input.password).await?;
+        self.write(move |tx| {
+            Box::pin(async move {
+                let actor = caller.with_role(Role::Admin, &tx.governance())?.actor();
+                add_user(tx, actor, input.username, password_hash, input.roles.into()).await
+            })
+        })
+        .await
+    }
+
+    pub async fn disable_user(
+        &self,
+        caller: Caller,
+        UserRef { user_id }: UserRef,
+    ) -> Result<User, Error> {
+        self.write(move |tx| {
+            Box::pin(async move {
+                let governance = tx.governance();
+                let admin = caller.with_role(Role::Admin, &governance)?;
+                let mut account =
+                    governance.account(user_id).ok_or_else(|| Problem::not_found("user"))?.clone();
+                if !governance.users().any(|user| user.id != user_id && user.has(Role::Admin)) {
+                    return Err(conflict(
+                        "The last admin cannot be disabled. Make another admin first.",
+                    )
+                    .into());
+                }
+                if !account.user.disabled {
+                    account.user.disabled = true;
+                    tx.save(account.clone()).await?;
+                    tx.record(admin.actor(), None, Happened::UserDisabled { user_id }).await?;
+                }
+                Ok(account.user)
+            })
+        })
+        .await
+    }
+
+    pub async fn me(&self, caller: Caller, _: Empty) -> Result<User, Error> {
+        Ok(caller.person(&*self.governance().await?)?.user.clone())
+    }
+
+    pub async fn list_users(&self, caller: Caller, paging: Paging) -> Result<List<User>, Error> {
+        let governance = self.governance().await?;
+        caller.person(&governance)?;
+        Ok(page(governance.users(), |user| user.id, paging.limit, paging.cursor)?)
+    }
+}
+
+fn require_no_users(governance: &Governance) -> Result<(), Problem> {
+    match governance.users().next() {
+        Some(_) => Err(conflict("Twokey is already set up. Sign in instead.")),
+        None => Ok(()),
+    }
+}
+
+async fn add_user(
+    tx: &mut Write,
+    actor: Actor,
+    username: Username,
+    password_hash: String,
+    mut roles: Vec<Role>,
+) -> Result<User, Error> {
+    if tx.governance().account_named(&username).is_some() {
+        return Err(conflict(format!("The username {username} is taken.")).at("username").into());
+    }
+    roles.sort();
+    roles.dedup();
+    let user =
+        User { id: digest::new_id(), username, roles, disabled: false, created_at: tx.now() };
+    tx.save(Account { user: user.clone(), password_hash, since: tx.next_seq() }).await?;
+    tx.record(actor, None, Happened::UserCreated(user.clone())).await?;
+    Ok(user)
+}

@@ -1,0 +1,60 @@
+use futures_util::future::{join_all, poll_immediate};
+use twokey_core::Problem;
+
+use super::*;
+use crate::{
+    Database, Settings,
+    event::{Actor, Happened},
+};
+
+async fn engine() -> (Engine, tempfile::TempDir) {
+    let folder = tempfile::tempdir().unwrap();
+    let settings = Settings {
+        public_url: "http://localhost".parse().unwrap(),
+        limits: Default::default(),
+        sign_in: Default::default(),
+    };
+    let database = Database::sqlite_in(folder.path()).unwrap();
+    (Engine::open(&database, settings, Clock::stopped()).await.unwrap(), folder)
+}
+
+#[tokio::test]
+async fn a_failing_command_undoes_only_itself_and_leaves_no_gap() {
+    let (engine, _folder) = engine().await;
+    let commands = ["succeeds", "fails", "refuses", "panics", "succeeds"].map(|behaviour| {
+        engine.write(move |tx| {
+            Box::pin(async move {
+                let seq = tx.next_seq();
+                tx.record(Actor::System, None, Happened::SignedOut {}).await?;
+                match behaviour {
+                    "fails" => Err(StoreError::NotCommitted.into()),
+                    "refuses" => Err(Problem::not_found("thing").into()),
+                    "panics" => panic!("on purpose"),
+                    _ => Ok(seq),
+                }
+            })
+        })
+    });
+
+    let answers = join_all(commands).await;
+
+    assert!(matches!(
+        answers[..],
+        [Ok(1), Err(Error::Store(_)), Err(Error::Refused(_)), Err(Error::Store(_)), Ok(3)]
+    ));
+    assert_eq!(engine.0.store.reader().await.unwrap().head().await.unwrap().seq, 3);
+}
+
+#[tokio::test]
+async fn a_full_queue_refuses_at_once() {
+    let (engine, _folder) = engine().await;
+    let idle = || engine.write(|_| Box::pin(async { Ok(()) }));
+    // This runtime has one thread, so the writer takes nothing until the test yields.
+    for _ in 0..QUEUE_LENGTH {
+        assert!(poll_immediate(idle()).await.is_none());
+    }
+
+    let refusal = poll_immediate(idle()).await.unwrap().unwrap_err();
+
+    assert_eq!(refusal.into_problem().code, ErrorCode::Unavailable);
+}

@@ -1,0 +1,213 @@
+//! A request's way through its states. The fields are private, so these methods are the only moves.
+
+use serde::{Deserialize, Serialize};
+use twokey_core::{AfterDualControl, CompletionStatus, ReasonCode, Seconds, State, Time, UserId};
+
+use crate::{Ballot, Operators, Quorum, Spent, Terms, Verdict};
+
+/// A place in the log. Unlike clocks, it orders any two things that happened.
+pub type Seq = i64;
+
+/// The part of a request that changes.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Approval {
+    pub(crate) state: State,
+    pub(crate) reason_code: ReasonCode,
+    pub(crate) expires_at: Time,
+    /// The strictest that policy has asked so far. `None` if it denied the call at once.
+    pub(crate) terms: Option<Terms>,
+    pub(crate) opened: Seq,
+    pub(crate) on_behalf_of: Option<UserId>,
+    pub(crate) ballots: Vec<Ballot>,
+    pub(crate) spent: Option<Spent>,
+    queued_at: Time,
+    ttl: Seconds,
+}
+
+/// What a recheck did to an open request.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Recheck {
+    Unchanged,
+    /// Policy now denies it, or asks more of it.
+    PolicyTightened,
+    /// Policy asks the same, but an approval no longer counts.
+    VoteVoided,
+}
+
+/// The move does not start from the request's state.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct WrongState;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum ExtendRefusal {
+    WrongState,
+    AtMaximum,
+}
+
+impl Approval {
+    pub fn open(
+        verdict: Verdict,
+        ttl: Option<Seconds>,
+        on_behalf_of: Option<UserId>,
+        opened: Seq,
+        now: Time,
+    ) -> Self {
+        let mut approval = Self {
+            state: State::Denied,
+            reason_code: ReasonCode::ToolNotGranted,
+            expires_at: now,
+            terms: None,
+            opened,
+            on_behalf_of,
+            ballots: Vec::new(),
+            spent: None,
+            queued_at: now,
+            ttl: Seconds::FIVE_MINUTES,
+        };
+        match verdict {
+            Verdict::Denied(code) => approval.reason_code = code,
+            Verdict::Permitted(permit) => {
+                approval.terms = Some(permit.terms);
+                approval.ttl = ttl.unwrap_or(permit.default_ttl);
+                match permit.terms.quorum {
+                    Quorum::Nobody => approval.approve(permit.terms, now),
+                    Quorum::One | Quorum::Two(_) => approval.queue(permit.terms, now),
+                }
+            }
+        }
+        approval
+    }
+
+    pub fn state(&self) -> State {
+        self.state
+    }
+
+    pub fn reason_code(&self) -> ReasonCode {
+        self.reason_code
+    }
+
+    pub fn expires_at(&self) -> Time {
+        self.expires_at
+    }
+
+    pub fn terms(&self) -> Option<Terms> {
+        self.terms
+    }
+
+    pub fn quorum(&self) -> Quorum {
+        self.terms.map_or(Quorum::Nobody, |terms| terms.quorum)
+    }
+
+    pub fn opened(&self) -> Seq {
+        self.opened
+    }
+
+    pub fn on_behalf_of(&self) -> Option<UserId> {
+        self.on_behalf_of
+    }
+
+    pub fn is_overdue(&self, now: Time) -> bool {
+        self.state.is_open() && now >= self.expires_at
+    }
+
+    /// Returns whether the request has just expired.
+    pub fn expire(&mut self, now: Time) -> bool {
+        let overdue = self.is_overdue(now);
+        if overdue {
+            self.enter(State::Expired, ReasonCode::RequestExpired);
+        }
+        overdue
+    }
+
+    /// Holds an open request to the stricter of its terms and today's. It never loosens anything.
+    pub fn recheck(&mut self, today: Verdict, operators: &Operators, now: Time) -> Recheck {
+        let Some(before) = self.terms.filter(|_| self.state.is_open()) else {
+            return Recheck::Unchanged;
+        };
+        let terms = match today {
+            Verdict::Permitted(permit) => before.stricter(permit.terms),
+            Verdict::Denied(code) => {
+                self.enter(State::Denied, code);
+                return Recheck::PolicyTightened;
+            }
+        };
+        self.terms = Some(terms);
+
+        let state_before = self.state;
+        if self.state != State::PendingApproval {
+            if self.approvals(operators) < terms.quorum.approvals() {
+                self.queue(terms, now);
+            } else if terms.quorum != before.quorum {
+                self.approve(terms, now);
+            }
+        }
+        match (terms == before, self.state == state_before) {
+            (false, _) => Recheck::PolicyTightened,
+            (true, false) => Recheck::VoteVoided,
+            (true, true) => Recheck::Unchanged,
+        }
+    }
+
+    pub fn cancel(&mut self, why: ReasonCode) -> Result<(), WrongState> {
+        if !self.state.is_open() {
+            return Err(WrongState);
+        }
+        self.enter(State::Cancelled, why);
+        Ok(())
+    }
+
+    /// The latest that a pending request's deadline can be moved to.
+    pub fn latest_deadline(&self) -> Option<Time> {
+        let terms = self.terms.filter(|_| self.state == State::PendingApproval)?;
+        Some(terms.max_ttl.after(self.queued_at))
+    }
+
+    pub fn extend(&mut self, by: Seconds, now: Time) -> Result<(), ExtendRefusal> {
+        let latest = self.latest_deadline().filter(|_| !self.is_overdue(now));
+        let latest = latest.ok_or(ExtendRefusal::WrongState)?;
+        if self.expires_at >= latest {
+            return Err(ExtendRefusal::AtMaximum);
+        }
+        self.expires_at = by.after(self.expires_at).min(latest);
+        Ok(())
+    }
+
+    pub fn complete(&mut self, status: CompletionStatus) -> Result<(), WrongState> {
+        if self.state != State::Consumed {
+            return Err(WrongState);
+        }
+        let state = match status {
+            CompletionStatus::Executed => State::Executed,
+            CompletionStatus::Failed => State::Failed,
+        };
+        self.enter(state, ReasonCode::ExecutionEvidenceRecorded);
+        Ok(())
+    }
+
+    fn queue(&mut self, terms: Terms, now: Time) {
+        self.enter(State::PendingApproval, ReasonCode::ApprovalRequired);
+        self.queued_at = now;
+        self.expires_at = self.ttl.min(terms.max_ttl).after(now);
+    }
+
+    pub(crate) fn approve(&mut self, terms: Terms, now: Time) {
+        let (state, code, window) = match terms.quorum {
+            Quorum::Nobody => (State::Authorized, ReasonCode::PolicyAllowed, terms.consume_window),
+            Quorum::One | Quorum::Two(AfterDualControl::Agent) => {
+                (State::Authorized, ReasonCode::ApprovalGranted, terms.consume_window)
+            }
+            Quorum::Two(AfterDualControl::Manual) => (
+                State::ApprovedForManualExecution,
+                ReasonCode::DualControlApprovedManualOnly,
+                terms.claim_window,
+            ),
+        };
+        self.enter(state, code);
+        self.expires_at = window.after(now);
+    }
+
+    pub(crate) fn enter(&mut self, state: State, reason_code: ReasonCode) {
+        self.state = state;
+        self.reason_code = reason_code;
+    }
+}

@@ -1,0 +1,151 @@
+//! Random walks through a request's life, checked against the promises and not against the code.
+
+use std::collections::BTreeSet;
+
+use proptest::{prelude::*, sample::select, test_runner::RngSeed};
+use twokey_core::{
+    Action, AfterDualControl, AgentStatus, Choice, CompletionStatus, Outcome, ReasonCode, Risk,
+    Seconds, SignInMethod, State, Time, Transition, UserId,
+};
+use uuid::Uuid;
+
+use crate::*;
+
+const OPENED: Seq = 10;
+/// Person 0 is the one whom the call is for, and person 3 joined after it was made.
+const JOINED: [Seq; 4] = [1, 2, 3, OPENED + 1];
+
+fn person(number: usize) -> UserId {
+    Uuid::from_u128(number as u128).into()
+}
+
+fn verdict(quorum: Option<Quorum>) -> Verdict {
+    let Some(quorum) = quorum else {
+        return Verdict::Denied(ReasonCode::ToolNotGranted);
+    };
+    let (max_ttl, consume_window, claim_window) =
+        (Seconds::HOUR, Seconds::TEN_MINUTES, Seconds::HOUR);
+    Verdict::Permitted(Permit {
+        grant_id: Uuid::nil().into(),
+        action: Action::Execute,
+        default_ttl: Seconds::FIVE_MINUTES,
+        terms: Terms { risk: Risk::Low, quorum, max_ttl, consume_window, claim_window },
+    })
+}
+
+#[derive(Clone, Copy, Debug)]
+enum Move {
+    Vote(usize, Choice),
+    Consume { is_approved_call: bool },
+    Claim,
+    Complete,
+    Cancel,
+    Disable(usize),
+    Pass(Seconds),
+    ChangePolicy(Option<Quorum>),
+}
+
+fn quorums() -> impl Strategy<Value = Quorum> {
+    select(
+        &[
+            Quorum::Nobody,
+            Quorum::One,
+            Quorum::Two(AfterDualControl::Agent),
+            Quorum::Two(AfterDualControl::Manual),
+        ][..],
+    )
+}
+
+fn moves() -> impl Strategy<Value = Move> {
+    prop_oneof![
+        12 => (0..4usize).prop_map(|who| Move::Vote(who, Choice::Approve)),
+        1 => (0..4usize).prop_map(|who| Move::Vote(who, Choice::Deny)),
+        6 => any::<bool>().prop_map(|is_approved_call| Move::Consume { is_approved_call }),
+        3 => Just(Move::Claim),
+        1 => Just(Move::Complete),
+        1 => Just(Move::Cancel),
+        2 => (0..4usize).prop_map(Move::Disable),
+        2 => select(&[Seconds::MINUTE, Seconds::FIVE_MINUTES][..]).prop_map(Move::Pass),
+        3 => prop::option::weighted(0.8, quorums()).prop_map(Move::ChangePolicy),
+    ]
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig {
+        rng_seed: RngSeed::Fixed(2),
+        failure_persistence: None,
+        cases: 5000,
+        ..ProptestConfig::default()
+    })]
+
+    #[test]
+    fn a_call_runs_at_most_once_and_only_with_all_that_it_needs(
+        first in quorums(),
+        moves in prop::collection::vec(moves(), 0..20),
+    ) {
+        let mut operators: Operators = (0..4).map(|number| (person(number), JOINED[number])).collect();
+        let (mut now, mut today) = (Time::UNIX_EPOCH, Some(first));
+        let mut approval = Approval::open(verdict(today), None, Some(person(0)), OPENED, now);
+        let (mut approvers, mut is_over) = (BTreeSet::new(), false);
+
+        for (step, seq) in moves.into_iter().zip(OPENED + 2..) {
+            approval.recheck(verdict(today), &operators, now);
+            let deadline = approval.expires_at();
+            let mut ran_by_hand = None;
+            match step {
+                Move::Vote(who, choice) => {
+                    let signed_in_with = SignInMethod::Password;
+                    let ballot = Ballot { user_id: person(who), choice, roles: Vec::new(), signed_in_with, at: now, seq };
+                    if approval.vote(ballot, &operators).is_ok() {
+                        prop_assert!(now < deadline);
+                        is_over |= choice == Choice::Deny;
+                        approvers.insert(who);
+                    }
+                }
+                Move::Consume { is_approved_call } => {
+                    let attempt = Attempt { is_approved_call, digest: None };
+                    if approval.consume(attempt, verdict(today), &operators, now) == Outcome::Granted {
+                        prop_assert!(is_approved_call);
+                        ran_by_hand = Some(false);
+                    }
+                }
+                Move::Claim => ran_by_hand = approval.claim(person(1), now).ok().map(|()| true),
+                Move::Complete => {
+                    let was_spent = approval.state() == State::Consumed;
+                    prop_assert_eq!(approval.complete(CompletionStatus::Executed).is_ok(), was_spent);
+                }
+                Move::Cancel => is_over |= approval.cancel(ReasonCode::RequestCancelled).is_ok(),
+                Move::Disable(who) => drop(operators.remove(&person(who))),
+                Move::Pass(time) => now = time.after(now),
+                Move::ChangePolicy(quorum) => today = quorum,
+            }
+
+            if let Some(by_hand) = ran_by_hand {
+                prop_assert!(!is_over && now < deadline && today.is_some());
+                let needed = first.max(today.unwrap());
+                let counts = |who: &&usize| operators.contains_key(&person(**who)) && (needed.approvals() < 2 || [1, 2].contains(*who));
+                prop_assert!(approvers.iter().filter(counts).count() >= needed.approvals().into());
+                prop_assert!(by_hand || needed != Quorum::Two(AfterDualControl::Manual));
+                is_over = true;
+            }
+        }
+    }
+}
+
+#[test]
+fn every_transition_of_the_lifecycle() {
+    use AgentStatus::*;
+    let expected = [
+        (Draft, [Some(Active), None, Some(Retired)]),
+        (Active, [None, Some(Suspended), Some(Retired)]),
+        (Suspended, [Some(Active), None, Some(Retired)]),
+        (Retired, [None, None, None]),
+    ];
+    for (from, results) in expected {
+        for (action, result) in Transition::ALL.iter().zip(results) {
+            assert_eq!(transition(from, *action, true).ok(), result, "{from} {action}");
+            let without_grant = result.filter(|status| *status != Active);
+            assert_eq!(transition(from, *action, false).ok(), without_grant, "{from} {action}");
+        }
+    }
+}

@@ -1,0 +1,95 @@
+-- Columns are text, big integers and bytes only, so that one set of queries serves both databases.
+-- A `document` is JSON, which escapes NUL. Times are milliseconds since 1970.
+
+-- One row: the last event's number, and the version of people, agents, grants and keys.
+CREATE TABLE head (
+  seq BIGINT NOT NULL,
+  governance BIGINT NOT NULL
+);
+INSERT INTO head VALUES (0, 0);
+
+CREATE TABLE events (
+  seq BIGINT PRIMARY KEY,
+  at BIGINT NOT NULL,
+  kind TEXT NOT NULL,
+  agent_id TEXT,
+  request_id TEXT,
+  body TEXT NOT NULL
+);
+CREATE INDEX events_of_request ON events (request_id) WHERE request_id IS NOT NULL;
+
+-- What an event holds only a salted digest of. It can be erased without touching the log.
+CREATE TABLE contents (
+  seq BIGINT NOT NULL,
+  part TEXT NOT NULL,
+  request_id TEXT NOT NULL,
+  salt BYTEA NOT NULL,
+  body TEXT NOT NULL,
+  PRIMARY KEY (seq, part)
+);
+CREATE INDEX contents_of_request ON contents (request_id);
+
+-- `revision` is the governance version that last wrote a row. These rows are never deleted.
+CREATE TABLE users (
+  id TEXT PRIMARY KEY,
+  revision BIGINT NOT NULL,
+  document TEXT NOT NULL
+);
+CREATE INDEX users_by_revision ON users (revision);
+
+CREATE TABLE agents (
+  id TEXT PRIMARY KEY,
+  revision BIGINT NOT NULL,
+  document TEXT NOT NULL
+);
+CREATE INDEX agents_by_revision ON agents (revision);
+
+CREATE TABLE grants (
+  id TEXT PRIMARY KEY,
+  revision BIGINT NOT NULL,
+  document TEXT NOT NULL
+);
+CREATE INDEX grants_by_revision ON grants (revision);
+
+CREATE TABLE agent_keys (
+  id TEXT PRIMARY KEY,
+  revision BIGINT NOT NULL,
+  document TEXT NOT NULL
+);
+CREATE INDEX agent_keys_by_revision ON agent_keys (revision);
+
+CREATE TABLE sign_ins (
+  cookie_digest TEXT PRIMARY KEY,
+  user_id TEXT NOT NULL REFERENCES users (id),
+  started_at BIGINT NOT NULL,
+  active_at BIGINT NOT NULL,
+  document TEXT NOT NULL
+);
+
+CREATE TABLE requests (
+  -- The number of the event that created it.
+  seq BIGINT PRIMARY KEY,
+  id TEXT NOT NULL UNIQUE,
+  agent_id TEXT NOT NULL REFERENCES agents (id),
+  tool TEXT NOT NULL,
+  state TEXT NOT NULL,
+  idempotency_digest TEXT,
+  -- Set while the request is open.
+  deadline BIGINT,
+  -- 1 while it waits for a person to vote, claim or report.
+  queued BIGINT NOT NULL,
+  document TEXT NOT NULL
+);
+CREATE UNIQUE INDEX requests_by_idempotency ON requests (idempotency_digest) WHERE idempotency_digest IS NOT NULL;
+CREATE INDEX requests_by_agent ON requests (agent_id, seq);
+CREATE INDEX requests_by_state ON requests (state, seq);
+CREATE INDEX requests_by_deadline ON requests (deadline) WHERE deadline IS NOT NULL;
+CREATE INDEX requests_open ON requests (agent_id, state, deadline) WHERE deadline IS NOT NULL;
+CREATE INDEX requests_queued ON requests (seq) WHERE queued = 1;
+
+-- Bytes stored for each agent on its latest day.
+CREATE TABLE usage (
+  agent_id TEXT PRIMARY KEY REFERENCES agents (id),
+  day BIGINT NOT NULL,
+  bytes BIGINT NOT NULL
+);

@@ -1,0 +1,67 @@
+//! The routes, and the layers that a request passes on its way to them.
+
+mod api;
+mod assets;
+mod cookie;
+mod events;
+mod identify;
+mod origin;
+mod pages;
+
+use std::time::Instant;
+
+use axum::{
+    Json, Router,
+    extract::{MatchedPath, Request, State},
+    http::{HeaderValue, header},
+    middleware::{self, Next},
+    response::Response,
+    routing::get,
+};
+use serde_json::{Value, json};
+use twokey_app::api::{ApiError, openapi};
+use twokey_engine::Engine;
+
+pub fn router(engine: Engine) -> Router {
+    let description = Json(openapi(cookie::name(&engine)));
+    api::routes(&engine)
+        .merge(pages::routes())
+        .layer(middleware::from_fn_with_state(engine.clone(), identify::attach_caller))
+        .layer(cookie::layer(&engine))
+        .route(&format!("{}/{{name}}", assets::FOLDER), get(assets::serve))
+        .route("/openapi.json", get(description))
+        .route("/healthz", get(Json(json!({"status": "ok"}))))
+        .route("/readyz", get(ready))
+        .layer(middleware::from_fn(finish))
+        .with_state(engine)
+}
+
+async fn ready(State(engine): State<Engine>) -> Result<Json<Value>, ApiError> {
+    engine.check_database().await?;
+    Ok(Json(json!({"status": "ok"})))
+}
+
+/// Adds the headers that every answer carries, and logs it by its route: a path or a query could
+/// hold a secret.
+async fn finish(request: Request, next: Next) -> Response {
+    let (started, route) = (Instant::now(), request.extensions().get::<MatchedPath>().cloned());
+    let mut response = next.run(request).await;
+
+    for (name, value) in [
+        (header::CONTENT_SECURITY_POLICY, "default-src 'none'; frame-ancestors 'none'"),
+        (header::CACHE_CONTROL, "no-store"),
+        (header::REFERRER_POLICY, "same-origin"),
+        (header::X_CONTENT_TYPE_OPTIONS, "nosniff"),
+    ] {
+        response.headers_mut().entry(name).or_insert(HeaderValue::from_static(value));
+    }
+
+    let route = route.as_ref().map_or("unknown", MatchedPath::as_str);
+    let (status, millis) = (response.status().as_u16(), started.elapsed().as_secs_f64() * 1000.0);
+    match status {
+        500.. => tracing::warn!(route, status, millis, "failed"),
+        400.. => tracing::info!(route, status, millis, "refused"),
+        _ => tracing::debug!(route, status, millis, "answered"),
+    }
+    response
+}

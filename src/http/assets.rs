@@ -1,0 +1,39 @@
+//! The WebAssembly, script, styles and icons that the build packed into the binary.
+
+use std::io::Read;
+
+use axum::{
+    extract::Path,
+    http::{HeaderMap, StatusCode, header},
+    response::{IntoResponse, Response},
+};
+use flate2::read::GzDecoder;
+
+include!(concat!(env!("OUT_DIR"), "/assets.rs"));
+
+pub async fn serve(Path(name): Path<String>, request: HeaderMap) -> Result<Response, StatusCode> {
+    let (_, gzipped) =
+        *GZIPPED.iter().find(|(known, _)| *known == name).ok_or(StatusCode::NOT_FOUND)?;
+    let content_type = match name.rsplit('.').next() {
+        Some("css") => "text/css; charset=utf-8",
+        Some("js") => "text/javascript; charset=utf-8",
+        Some("svg") => "image/svg+xml",
+        Some("wasm") => "application/wasm",
+        _ => "application/octet-stream",
+    };
+    let headers = [
+        (header::CONTENT_TYPE, content_type),
+        // The folder's name changes with any file in it.
+        (header::CACHE_CONTROL, "public, max-age=31536000, immutable"),
+        (header::VARY, "accept-encoding"),
+    ];
+    let accepted = request.get(header::ACCEPT_ENCODING).and_then(|value| value.to_str().ok());
+    if accepted.is_some_and(|encodings| encodings.contains("gzip")) {
+        return Ok((headers, [(header::CONTENT_ENCODING, "gzip")], gzipped).into_response());
+    }
+    let mut plain = Vec::new();
+    GzDecoder::new(gzipped)
+        .read_to_end(&mut plain)
+        .map_err(|_| StatusCode::INTERNAL_SERVER_ERROR)?;
+    Ok((headers, plain).into_response())
+}

@@ -1,0 +1,44 @@
+//! The stream that tells a console that the log has grown, and what time it is.
+
+use std::{convert::Infallible, time::Duration};
+
+use axum::{
+    Extension,
+    extract::State,
+    response::{IntoResponse, Sse, sse::Event},
+};
+use futures_util::{StreamExt, stream};
+use serde_json::json;
+use tokio::time::{Instant, sleep_until, timeout};
+use tower_sessions::Session;
+use twokey_app::api::ApiError;
+use twokey_engine::{Caller, Engine, Presence};
+
+/// Beats keep proxies from closing the stream, and let the page notice when one has.
+const LONGEST_GAP: Duration = Duration::from_secs(5);
+/// A burst of commits becomes one beat.
+const SHORTEST_GAP: Duration = Duration::from_millis(50);
+
+pub async fn stream(
+    State(engine): State<Engine>,
+    Extension(caller): Extension<Caller>,
+    session: Session,
+) -> Result<impl IntoResponse, ApiError> {
+    let log = Box::pin(engine.follow_log(caller).await?);
+    let cookie = session.id().map(|id| id.to_string()).unwrap_or_default();
+    let beats = stream::unfold((log, 0, Instant::now()), move |(mut log, last_seq, not_before)| {
+        let (engine, cookie) = (engine.clone(), cookie.clone());
+        async move {
+            sleep_until(not_before).await;
+            let seq = timeout(LONGEST_GAP, log.next()).await.unwrap_or(Some(last_seq))?;
+            // The stream ends with the sign-in, and when the database does not answer.
+            let caller = engine.resume_sign_in(&cookie, Presence::Background).await.ok()?;
+            let beat = Event::default()
+                .data(json!({"seq": seq, "now": engine.now().timestamp_millis()}).to_string());
+            (!caller.is_anonymous())
+                .then(|| (Ok::<_, Infallible>(beat), (log, seq, Instant::now() + SHORTEST_GAP)))
+        }
+    });
+    // Tells nginx not to hold beats back.
+    Ok(([("x-accel-buffering", "no")], Sse::new(beats)))
+}

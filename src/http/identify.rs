@@ -1,0 +1,36 @@
+use axum::{
+    Extension,
+    extract::{Request, State},
+    http::{HeaderMap, header},
+    middleware::Next,
+    response::Response,
+};
+use tower_sessions::Session;
+use twokey_app::api::ApiError;
+use twokey_engine::{Caller, Engine, Presence};
+
+/// A bearer token, if sent, is the whole identity: a bad one is never made good by a cookie.
+pub async fn attach_caller(
+    State(engine): State<Engine>,
+    Extension(session): Extension<Session>,
+    mut request: Request,
+    next: Next,
+) -> Result<Response, ApiError> {
+    let is_refresh = request.uri().path().starts_with("/api/console/")
+        || request.uri().path().ends_with("/list");
+    let presence = if is_refresh { Presence::Background } else { Presence::Active };
+    let caller = match (bearer_token(request.headers()), session.id()) {
+        (Some(token), _) => engine.bearer(token).await?,
+        (None, Some(cookie)) => engine.resume_sign_in(&cookie.to_string(), presence).await?,
+        (None, None) => Caller::default(),
+    };
+    request.extensions_mut().insert(caller);
+    Ok(next.run(request).await)
+}
+
+/// Other schemes are ignored: a proxy in front may ask browsers for a password of its own.
+pub fn bearer_token(headers: &HeaderMap) -> Option<&str> {
+    let value = headers.get(header::AUTHORIZATION)?.to_str().ok()?;
+    let (scheme, token) = value.split_once(' ').unwrap_or((value, ""));
+    scheme.eq_ignore_ascii_case("bearer").then(|| token.trim())
+}

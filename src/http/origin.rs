@@ -1,0 +1,41 @@
+//! Another site's page must not act with a person's cookie, nor sign them in to its own account.
+
+use axum::{
+    extract::{Request, State},
+    http::{HeaderMap, header},
+    middleware::Next,
+    response::Response,
+};
+use twokey_app::api::{ApiError, OPEN_ROUTES};
+use twokey_core::ErrorCode;
+use twokey_engine::{Engine, Settings};
+
+use super::identify::bearer_token;
+
+pub async fn refuse_cross_origin(
+    State(engine): State<Engine>,
+    request: Request,
+    next: Next,
+) -> Result<Response, ApiError> {
+    // A browser never adds a bearer token by itself.
+    let rests_on_token =
+        bearer_token(request.headers()).is_some() && !OPEN_ROUTES.contains(&request.uri().path());
+    if !rests_on_token && is_cross_origin(request.headers(), engine.settings()) {
+        let message = "This call came from another site's page. If Twokey is behind a proxy, set its public URL.";
+        return Err(ErrorCode::Forbidden.because(message).into());
+    }
+    Ok(next.run(request).await)
+}
+
+/// A client that sends neither header is no browser, and has no cookie that it does not mean to use.
+fn is_cross_origin(headers: &HeaderMap, settings: &Settings) -> bool {
+    let host = headers.get(header::HOST).and_then(|host| host.to_str().ok()).unwrap_or_default();
+    let is_ours = |origin: &str| match origin.split_once("://") {
+        _ if origin == settings.origin() => true,
+        Some(("https", origin_host)) => origin_host == host,
+        Some(("http", origin_host)) => origin_host == host && !settings.is_https(),
+        _ => false,
+    };
+    headers.get("sec-fetch-site").is_some_and(|site| site != "same-origin" && site != "none")
+        || headers.get(header::ORIGIN).is_some_and(|origin| !origin.to_str().is_ok_and(is_ours))
+}

@@ -1,0 +1,115 @@
+//! Starting, running and stopping a server.
+
+use std::{net::SocketAddr, time::Duration};
+
+use anyhow::{Context, Result};
+use axum::serve::ListenerExt;
+use serde_json::json;
+use tokio::{net::TcpListener, sync::oneshot};
+use twokey_core::json::decode;
+use twokey_engine::{Clock, Engine, Settings};
+use url::Url;
+
+use crate::{cli::ServeOptions, config::Config, http};
+
+/// How long calls under way may take to finish once the server has been told to stop.
+const GRACE: Duration = Duration::from_secs(10);
+
+pub struct Server {
+    pub engine: Engine,
+    pub listener: TcpListener,
+}
+
+pub async fn run(options: ServeOptions) -> Result<()> {
+    let stop = stop_signal()?;
+    let server = Server::open(Config::load(options)?).await?;
+    let origin = server.engine.settings().origin();
+
+    let mut setup_token = server.engine.setup_token().await?;
+    if let Some(password) = std::env::var_os("TWOKEY_ADMIN_PASSWORD")
+        && let Some(token) = setup_token.take()
+    {
+        let admin =
+            decode(json!({"token": token, "username": "admin", "password": password.to_str()}));
+        server.engine.set_up(admin.context("cannot use TWOKEY_ADMIN_PASSWORD")?).await?;
+        println!("Created the user admin, with the password in TWOKEY_ADMIN_PASSWORD.");
+    }
+    tracing::info!(address = %server.listener.local_addr()?, version = env!("CARGO_PKG_VERSION"), "listening");
+    println!("Twokey is running at {origin}");
+    if let Some(token) = setup_token {
+        println!(
+            "Create the first account with this one-time link:\n\n    {origin}/setup?token={}\n",
+            token.0
+        );
+    }
+    tokio::spawn(server.engine.clone().sweep_until_stopped());
+    server.serve_until(stop).await
+}
+
+impl Server {
+    pub(crate) async fn open(config: Config) -> Result<Self> {
+        let listener = TcpListener::bind(&config.listen).await;
+        let listener = listener.with_context(|| format!("cannot listen on {}", config.listen))?;
+        let public_url = match config.public_url {
+            Some(url) => url,
+            None => url_of(listener.local_addr()?)?,
+        };
+        let settings = Settings { public_url, limits: config.limits, sign_in: config.sign_in };
+        let engine = Engine::open(&config.database, settings, Clock::system()).await;
+        Ok(Self { engine: engine.context("cannot open the database")?, listener })
+    }
+
+    pub async fn serve_until(self, stop: impl Future<Output = ()> + Send + 'static) -> Result<()> {
+        let Self { engine, listener } = self;
+        let listener = listener.tap_io(|connection| drop(connection.set_nodelay(true)));
+        let service =
+            http::router(engine.clone()).into_make_service_with_connect_info::<SocketAddr>();
+        let (drain, told_to_drain) = oneshot::channel::<()>();
+        let serving = axum::serve(listener, service)
+            .with_graceful_shutdown(async { drop(told_to_drain.await) });
+        let serving = tokio::spawn(serving.into_future());
+
+        stop.await;
+        tracing::info!("stopping");
+        engine.begin_shutdown();
+        drop(drain);
+        let drained = async {
+            let served = serving.await;
+            engine.close().await;
+            served
+        };
+        match tokio::time::timeout(GRACE, drained).await {
+            Ok(served) => served??,
+            Err(_) => tracing::warn!("some calls did not finish in time"),
+        }
+        Ok(())
+    }
+}
+
+fn url_of(address: SocketAddr) -> Result<Url> {
+    let host = if address.ip().is_unspecified() {
+        format!("localhost:{}", address.port())
+    } else {
+        address.to_string()
+    };
+    Ok(format!("http://{host}").parse()?)
+}
+
+/// Listens from this call on, so that a signal during start-up is not lost.
+#[cfg(unix)]
+pub fn stop_signal() -> Result<impl Future<Output = ()>> {
+    use tokio::signal::unix::{SignalKind, signal};
+    let (mut interrupt, mut terminate) =
+        (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+    Ok(async move {
+        tokio::select! {
+            _ = interrupt.recv() => {}
+            _ = terminate.recv() => {}
+        }
+    })
+}
+
+#[cfg(not(unix))]
+pub fn stop_signal() -> Result<impl Future<Output = ()>> {
+    Ok(async { drop(tokio::signal::ctrl_c().await) })
+}

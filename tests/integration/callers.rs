@@ -1,0 +1,142 @@
+//! Who may call what. Every server function needs a row here, and each row is tried with a valid
+//! body by each kind of caller.
+
+use serde_json::{Value, json};
+
+use crate::harness::*;
+
+const CALLERS: [&str; 5] = ["anonymous", "agent", "auditor", "operator", "admin"];
+
+#[derive(Clone, Copy, PartialEq)]
+enum Effect {
+    Reads,
+    Logs,
+}
+use Effect::{Logs, Reads};
+
+#[rustfmt::skip]
+const MATRIX: &[(&str, [u16; 5], Effect)] = &[
+    //                                  anon agent auditor operator admin
+    ("/api/console/agent",             [401, 403, 200, 200, 200], Reads),
+    ("/api/console/card",              [401, 403, 200, 200, 200], Reads),
+    ("/api/console/queue",             [401, 403, 200, 200, 200], Reads),
+    ("/api/console/setup",             [409, 409, 409, 409, 409], Logs),
+    ("/api/console/viewer",            [401, 403, 200, 200, 200], Reads),
+    ("/api/v1/agents/create",          [401, 403, 403, 403, 200], Logs),
+    ("/api/v1/agents/get",             [401, 200, 200, 200, 200], Reads),
+    ("/api/v1/agents/list",            [401, 403, 200, 200, 200], Reads),
+    ("/api/v1/agents/transition",      [401, 403, 403, 403, 200], Logs),
+    ("/api/v1/auth/login",             [200, 200, 200, 200, 200], Logs),
+    ("/api/v1/auth/logout",            [401, 403, 200, 200, 200], Logs),
+    ("/api/v1/auth/me",                [401, 403, 200, 200, 200], Reads),
+    ("/api/v1/grants/create",          [401, 403, 403, 403, 200], Logs),
+    ("/api/v1/grants/list",            [401, 403, 200, 200, 200], Reads),
+    ("/api/v1/grants/revoke",          [401, 403, 403, 403, 200], Logs),
+    ("/api/v1/keys/create",            [401, 403, 403, 403, 200], Logs),
+    ("/api/v1/keys/list",              [401, 403, 200, 200, 200], Reads),
+    ("/api/v1/keys/revoke",            [401, 403, 403, 403, 200], Logs),
+    ("/api/v1/requests/cancel",        [401, 200, 403, 200, 403], Logs),
+    ("/api/v1/requests/claim",         [401, 403, 403, 200, 403], Logs),
+    ("/api/v1/requests/complete",      [401, 200, 403, 403, 403], Logs),
+    ("/api/v1/requests/consume",       [401, 200, 403, 403, 403], Logs),
+    ("/api/v1/requests/create",        [401, 200, 403, 403, 403], Logs),
+    ("/api/v1/requests/extend",        [401, 403, 403, 200, 403], Logs),
+    ("/api/v1/requests/get",           [401, 200, 200, 200, 200], Reads),
+    ("/api/v1/requests/list",          [401, 200, 200, 200, 200], Reads),
+    ("/api/v1/requests/vote",          [401, 403, 403, 200, 403], Logs),
+    ("/api/v1/requests/wait",          [401, 200, 403, 403, 403], Reads),
+    ("/api/v1/users/create",           [401, 403, 403, 403, 200], Logs),
+    ("/api/v1/users/disable",          [401, 403, 403, 403, 200], Logs),
+    ("/api/v1/users/list",             [401, 403, 200, 200, 200], Reads),
+];
+
+/// A body that the right caller would succeed with, about things made for this one try.
+async fn body_for(path: &str, app: &App, agent: &Agent, second: &Client) -> Value {
+    let new_user =
+        || json!({"username": uuid::Uuid::now_v7(), "password": PASSWORD, "roles": ["auditor"]});
+    let with_hash =
+        |request: &Value| json!({"id": request["id"], "request_hash": request["request_hash"]});
+    match path.trim_start_matches("/api/v1/").trim_start_matches("/api/") {
+        "console/agent" | "agents/get" | "grants/list" | "keys/list" => {
+            json!({"agent_id": agent.id})
+        }
+        "console/card" | "requests/get" | "requests/wait" | "requests/cancel" => {
+            json!({"id": agent.ask("free").await["id"]})
+        }
+        "console/queue" => json!({"view": "all", "limit": 10, "shown": []}),
+        "console/setup" => json!({"token": "guess", "username": "intruder", "password": PASSWORD}),
+        "agents/create" => definition(json!({})),
+        "agents/transition" => {
+            json!({"agent_id": app.draft(json!({})).await.id, "expected_version": 1, "action": "retire", "reason": "test"})
+        }
+        "auth/login" => json!({"username": "second", "password": PASSWORD}),
+        "grants/create" => agent.grant_body(json!({})),
+        "grants/revoke" => json!({"grant_id": app.grant(agent, json!({})).await["id"]}),
+        "keys/create" => json!({"agent_id": agent.id, "name": "key"}),
+        "keys/revoke" => json!({"key_id": app.draft(json!({})).await.key["id"]}),
+        "requests/claim" => {
+            let request = agent.ask("manual").await;
+            app.admin.approve(&request).await;
+            with_hash(&second.approve(&request).await)
+        }
+        "requests/complete" => {
+            json!({"id": agent.ask_with("free", json!({"consume": true})).await["id"], "status": "executed"})
+        }
+        "requests/consume" => {
+            json!({"id": agent.ask("free").await["id"], "call": {"tool": "free", "arguments": {"cents": 100}}})
+        }
+        "requests/create" => json!({"call": {"tool": "single"}}),
+        "requests/extend" => json!({"id": agent.ask("single").await["id"], "seconds": 60}),
+        "requests/vote" => {
+            merged(with_hash(&agent.ask("single").await), json!({"decision": "approve"}))
+        }
+        "users/create" => new_user(),
+        "users/disable" => json!({"user_id": app.admin.ok("users/create", new_user()).await["id"]}),
+        _ => json!({}),
+    }
+}
+
+/// Tries the whole matrix, and returns each exchange as `[path, body, status, answer]`.
+pub async fn exchanges(app: &App) -> Vec<Value> {
+    let (agent, second) = (app.agent().await, app.operator("second").await);
+    let mut callers = vec![app.anonymous.clone(), agent.client.clone()];
+    for role in &CALLERS[2..] {
+        callers.push(app.person(&format!("only-{role}"), &[role]).await);
+    }
+    let mut exchanges = Vec::new();
+    for (path, statuses, effect) in MATRIX {
+        for ((caller, name), expected) in callers.iter_mut().zip(CALLERS).zip(statuses) {
+            let body = body_for(path, app, &agent, &second).await;
+            let logged_before = app.database.event_count().await;
+
+            let answer = caller.post(path, body.clone()).await;
+
+            assert_eq!(answer.status, *expected, "{name} at {path}: {}", answer.text);
+            let logged = app.database.event_count().await > logged_before;
+            assert_eq!(
+                logged,
+                *effect == Logs && answer.status == 200,
+                "{name} at {path}: was an event written?"
+            );
+            if answer.headers.contains_key("set-cookie") && CALLERS[2..].contains(&name) {
+                *caller = app.anonymous.sign_in(&format!("only-{name}")).await;
+            }
+            exchanges.push(json!([path, body, answer.status, answer.json()]));
+        }
+    }
+    exchanges
+}
+
+#[tokio::test]
+async fn every_server_function_answers_each_caller_as_the_matrix_says() {
+    let mut served: Vec<_> =
+        leptos::server_fn::axum::server_fn_paths().map(|(path, _)| path).collect();
+    served.sort();
+    assert_eq!(
+        served,
+        MATRIX.iter().map(|(path, ..)| *path).collect::<Vec<_>>(),
+        "the matrix must have a row for each"
+    );
+
+    assert_eq!(exchanges(&App::start().await).await.len(), served.len() * CALLERS.len());
+}

@@ -1,0 +1,213 @@
+//! A fresh Twokey for each test, and callers for it.
+
+mod client;
+mod database;
+mod process;
+
+use std::ops::Deref;
+
+use chrono::TimeDelta;
+pub use client::{Answer, Client};
+pub use database::TestDatabase;
+pub use process::Process;
+use serde_json::{Value, json};
+use twokey::Server;
+use twokey_core::json::decode;
+use twokey_engine::{Clock, Database, Engine, Settings};
+
+pub const PASSWORD: &str = "correct horse battery";
+
+/// The real router and engine in this process, with a clock that the test moves and no sweeper.
+pub struct App {
+    pub engine: Engine,
+    pub database: TestDatabase,
+    clock: Clock,
+    site: Site,
+}
+
+impl App {
+    pub async fn start() -> Self {
+        Self::with(|_| {}).await
+    }
+
+    pub async fn with(adjust: impl FnOnce(&mut Settings)) -> Self {
+        let (engine, database, clock, anonymous) = serve(adjust).await;
+        let token = engine.setup_token().await.unwrap();
+        let admin = json!({"token": token, "username": "admin", "password": PASSWORD});
+        engine.set_up(decode(admin).unwrap()).await.unwrap();
+        Self { engine, database, clock, site: Site::at(anonymous).await }
+    }
+
+    pub fn advance(&self, by: TimeDelta) {
+        self.clock.advance(by);
+    }
+
+    pub fn advance_seconds(&self, seconds: i64) {
+        self.advance(TimeDelta::seconds(seconds));
+    }
+}
+
+/// A server without any account.
+pub async fn serve(adjust: impl FnOnce(&mut Settings)) -> (Engine, TestDatabase, Clock, Client) {
+    let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let origin = format!("http://{}", listener.local_addr().unwrap());
+    let mut settings = Settings {
+        public_url: origin.parse().unwrap(),
+        limits: Default::default(),
+        sign_in: Default::default(),
+    };
+    adjust(&mut settings);
+    let (database, clock) = (TestDatabase::create().await, Clock::stopped());
+    let engine = Engine::open(&Database::from_url(&database.url).unwrap(), settings, clock.clone())
+        .await
+        .unwrap();
+    tokio::spawn(Server { engine: engine.clone(), listener }.serve_until(std::future::pending()));
+    (engine, database, clock, Client::new(&origin))
+}
+
+impl Deref for App {
+    type Target = Site;
+
+    fn deref(&self) -> &Site {
+        &self.site
+    }
+}
+
+/// A running Twokey whose `admin` is also an operator.
+pub struct Site {
+    pub anonymous: Client,
+    pub admin: Client,
+}
+
+impl Site {
+    pub async fn at(anonymous: Client) -> Self {
+        Self { admin: anonymous.sign_in("admin").await, anonymous }
+    }
+
+    pub async fn person(&self, username: &str, roles: &[&str]) -> Client {
+        self.admin
+            .ok("users/create", json!({"username": username, "password": PASSWORD, "roles": roles}))
+            .await;
+        self.anonymous.sign_in(username).await
+    }
+
+    pub async fn operator(&self, username: &str) -> Client {
+        self.person(username, &["operator"]).await
+    }
+
+    pub async fn disable(&self, person: &Client) {
+        self.admin.ok("users/disable", json!({"user_id": person.id().await})).await;
+    }
+
+    /// An agent in draft, with a key and no grant. `changes` override its definition.
+    pub async fn draft(&self, changes: Value) -> Agent {
+        let id = self.admin.ok("agents/create", definition(changes)).await["id"].clone();
+        let key = self.admin.ok("keys/create", json!({"agent_id": id, "name": "test key"})).await;
+        Agent { client: self.anonymous.with_bearer(text(&key["key"])), id, key }
+    }
+
+    /// An active agent with one tool for each kind of approval: `free`, `single`, `dual` (which the
+    /// agent then runs) and `manual`.
+    pub async fn agent(&self) -> Agent {
+        self.agent_with(json!({})).await
+    }
+
+    pub async fn agent_with(&self, changes: Value) -> Agent {
+        let agent = self.draft(changes).await;
+        self.grant(&agent, json!({"tool": "free", "risk": "low", "requires_approval": false}))
+            .await;
+        self.grant(&agent, json!({"tool": "single"})).await;
+        self.grant(&agent, json!({"tool": "dual", "risk": "high", "after_dual_control": "agent"}))
+            .await;
+        self.grant(&agent, json!({"tool": "manual", "risk": "critical"})).await;
+        self.transition(&agent, "activate").await.ok();
+        agent
+    }
+
+    pub async fn grant(&self, agent: &Agent, changes: Value) -> Value {
+        self.admin.ok("grants/create", agent.grant_body(changes)).await
+    }
+
+    pub async fn transition(&self, agent: &Agent, action: &str) -> Answer {
+        let version = &self.admin.ok("agents/get", json!({"agent_id": agent.id})).await["version"];
+        let body = json!({"agent_id": agent.id, "expected_version": version, "action": action, "reason": "test"});
+        self.admin.post("agents/transition", body).await
+    }
+}
+
+pub fn definition(changes: Value) -> Value {
+    let usual = json!({
+        "code": format!("BOT_{}", uuid::Uuid::now_v7().simple()), "name": "Bot", "purpose": "Testing",
+        "autonomy": "low_risk_automatic", "environments": ["test"], "domains": ["shop"],
+    });
+    merged(usual, changes)
+}
+
+#[derive(Clone)]
+pub struct Agent {
+    pub id: Value,
+    pub key: Value,
+    pub client: Client,
+}
+
+impl Deref for Agent {
+    type Target = Client;
+
+    fn deref(&self) -> &Client {
+        &self.client
+    }
+}
+
+impl Agent {
+    pub fn grant_body(&self, changes: Value) -> Value {
+        let usual = json!({
+            "agent_id": self.id, "interface": "api", "tool": "other", "action": "execute", "domain": "shop",
+            "environment": "test", "risk": "medium", "requires_approval": true,
+        });
+        merged(usual, changes)
+    }
+
+    pub async fn ask(&self, tool: &str) -> Value {
+        self.ask_with(tool, json!({})).await
+    }
+
+    pub async fn ask_with(&self, tool: &str, beside: Value) -> Value {
+        self.ok(
+            "requests/create",
+            merged(json!({"call": {"tool": tool, "arguments": {"cents": 100}}}), beside),
+        )
+        .await
+    }
+
+    /// The outcome of consuming a request with its own call.
+    pub async fn consume(&self, request: &Value) -> String {
+        self.consume_with(request, json!({})).await
+    }
+
+    pub async fn consume_with(&self, request: &Value, changes: Value) -> String {
+        let body = merged(json!({"id": request["id"], "call": request["call"]}), changes);
+        text(&self.ok("requests/consume", body).await["outcome"]).to_owned()
+    }
+}
+
+pub fn merged(mut base: Value, changes: Value) -> Value {
+    base.as_object_mut().unwrap().extend(changes.as_object().unwrap().clone());
+    base
+}
+
+pub fn text(value: &Value) -> &str {
+    value.as_str().unwrap_or_else(|| panic!("not text: {value}"))
+}
+
+/// Asserts that `actual` has each of `expected`'s fields, with the same value.
+#[track_caller]
+pub fn assert_has(actual: &Value, expected: Value) {
+    for (name, value) in expected.as_object().unwrap() {
+        assert_eq!(&actual[name], value, "field {name} of {actual}");
+    }
+}
+
+pub fn seconds_between(earlier: &Value, later: &Value) -> i64 {
+    let time = |value| chrono::DateTime::parse_from_rfc3339(text(value)).unwrap();
+    (time(later) - time(earlier)).num_seconds()
+}

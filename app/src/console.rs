@@ -22,7 +22,7 @@ pub struct Console {
     pub user: Memo<User>,
     pub live: Live,
     pub shortcuts_on: RwSignal<bool>,
-    notice: RwSignal<String>,
+    notice: RwSignal<Option<String>>,
 }
 
 impl Console {
@@ -32,11 +32,11 @@ impl Console {
 
     /// Says something in the page's one live region, where it also shows for a moment.
     pub fn announce(self, notice: impl Into<String>) {
-        let notice = notice.into();
+        let notice = Some(notice.into());
         self.notice.set(notice.clone());
         let clear = move || {
             if self.notice.try_get_untracked() == Some(notice) {
-                self.notice.set(String::new());
+                self.notice.set(None);
             }
         };
         set_timeout(clear, NOTICE_STAYS);
@@ -62,13 +62,14 @@ pub fn ConsoleFrame() -> impl IntoView {
                 notice: RwSignal::default(),
             };
             provide_context(console);
+
             viewer.follow(console.live);
             view! {
                 <div class="console">
                     <a class="skip" href="#main" rel="external">"Skip to content"</a>
                     <Navigation />
                     <Outlet />
-                    <div class="notice" role="status">{console.notice}</div>
+                    <div class="notice" role="status">{move || console.notice.get().map(|text| view! { <p>{text}</p> })}</div>
                 </div>
             }
         },

@@ -6,7 +6,7 @@ use leptos_router::{
     path,
 };
 
-use crate::{console::ConsoleFrame, page};
+use crate::{component::scoped, console::ConsoleFrame, page};
 
 /// The whole HTML page. `assets` is the folder under which the embedded files are served.
 #[cfg(feature = "ssr")]
@@ -52,12 +52,12 @@ pub fn App() -> impl IntoView {
                 <Route path=path!("/login") view=page::SignIn ssr=SsrMode::Async />
                 <Route path=path!("/setup") view=page::SetUp ssr=SsrMode::Async />
                 <ParentRoute path=path!("") view=ConsoleFrame ssr=SsrMode::Async>
-                    <Route path=path!("agents") view=page::Agents />
-                    <Route path=path!("agents/new") view=page::NewAgent />
-                    <Route path=path!("agents/:id") view=page::Agent />
-                    <Route path=path!("people") view=page::People />
+                    <Route path=path!("agents") view=|| scoped(page::Agents) />
+                    <Route path=path!("agents/new") view=|| scoped(page::NewAgent) />
+                    <Route path=path!("agents/:id") view=|| scoped(page::Agent) />
+                    <Route path=path!("people") view=|| scoped(page::People) />
                     // One parent for both, so that the list stays as it is while cards change.
-                    <ParentRoute path=path!("") view=page::Queue>
+                    <ParentRoute path=path!("") view=|| scoped(page::Queue)>
                         <Route path=path!("") view=|| () />
                         <Route path=path!("requests/:id") view=|| () />
                     </ParentRoute>

@@ -1,6 +1,6 @@
 use leptos::{html, prelude::*};
 
-use super::{Fields, Form, Submit};
+use super::{Fields, Form, Submit, scoped};
 use crate::api::ApiError;
 
 /// A modal dialog. Its content exists only while it is open, so each opening starts afresh.
@@ -25,7 +25,7 @@ pub fn Dialog(
         open.get().then(|| {
             view! {
                 <h2>{heading.get_value()}</h2>
-                {untrack(|| children())}
+                {untrack(|| scoped(|| children()))}
                 <button type="button" class="close" aria-label="Close" on:click=move |_| open.set(false)>"×"</button>
             }
         })

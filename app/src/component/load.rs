@@ -6,6 +6,7 @@ use leptos::{prelude::*, task::spawn_local};
 use serde::{Serialize, de::DeserializeOwned};
 use twokey_core::ErrorCode;
 
+use super::scoped;
 use crate::{api::ApiError, live::Live};
 
 const RETRY_AFTER: Duration = Duration::from_secs(2);
@@ -93,12 +94,20 @@ where
         let answer = first.get()?;
         let (fetch, show, key) = (fetch.clone(), show.clone(), key.get_untracked());
         Some(match answer {
-            Ok(value) => untrack(|| {
-                let latest = RwSignal::new(value);
-                let fetch: Fetch<T> = Arc::new(move || Box::pin(fetch(key.clone())));
-                let (fetch, fetching) = (StoredValue::new(fetch), StoredValue::new(Fetching::No));
-                show(Loaded { value: latest.into(), latest, fetch, fetching }).into_any()
-            }),
+            // A closure gets new elements, so no scroll position or open fold carries over.
+            Ok(value) => (move || {
+                untrack(|| {
+                    scoped(|| {
+                        let (latest, fetch, key) =
+                            (RwSignal::new(value.clone()), fetch.clone(), key.clone());
+                        let fetch: Fetch<T> = Arc::new(move || Box::pin(fetch(key.clone())));
+                        let (fetch, fetching) =
+                            (StoredValue::new(fetch), StoredValue::new(Fetching::No));
+                        show(Loaded { value: latest.into(), latest, fetch, fetching })
+                    })
+                })
+            })
+            .into_any(),
             Err(failure) => failed(failure, move || first.refetch()),
         })
     };

@@ -68,8 +68,8 @@ fn RequestCard(desk: Desk, card: Loaded<Card>) -> impl IntoView {
             </header>
             <dl class="panel facts">
                 <div><dt>"Mutation verb"</dt><dd class="verb">{declared(call.mutation_verb.as_deref(), Reading::Name)}</dd></div>
-                <div><dt>"Egress target"</dt><dd>{declared(call.egress_target.as_deref(), Reading::Name)}</dd></div>
-                <div><dt>"Secret scope"</dt><dd>{declared(call.secret_scope.as_deref(), Reading::Code)}</dd></div>
+                <div class="wide"><dt>"Egress target"</dt><dd>{declared(call.egress_target.as_deref(), Reading::Name)}</dd></div>
+                <div class="wide"><dt>"Secret scope"</dt><dd>{declared(call.secret_scope.as_deref(), Reading::Code)}</dd></div>
                 <Deadline card />
             </dl>
             {move || card.value.read().shortfall.clone().map(|text| view! { <p class="callout bad">{text}</p> })}

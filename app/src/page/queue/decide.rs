@@ -13,7 +13,7 @@ use super::{
 };
 use crate::{
     api::{self, ApiError},
-    component::{Fields, Loaded, Visible, on_key, on_shortcut},
+    component::{Fields, Loaded, Visible, on_key, on_shortcut, scoped},
     console::console,
 };
 
@@ -84,8 +84,8 @@ pub fn Controls(desk: Desk, card: Loaded<Card>, is_all_shown: Signal<bool>) -> i
 
     let is_my_claim =
         move || card.value.read_untracked().request.claimed_by == Some(console.user.get().username);
-    let controls = move || {
-        match state.get() {
+    let controls = move |state| {
+        match state {
         State::PendingApproval if console.has(Role::Operator) => view! { <VoteControls desk actor /> }.into_any(),
         State::ApprovedForManualExecution if console.has(Role::Operator) => view! { <ClaimControls actor /> }.into_any(),
         State::Consumed if is_my_claim() => view! { <ReportControls actor /> }.into_any(),
@@ -101,7 +101,7 @@ pub fn Controls(desk: Desk, card: Loaded<Card>, is_all_shown: Signal<bool>) -> i
     view! {
         <div class="decide" class:settling=move || !is_settled.get()>
             {move || failure.get().map(|message| view! { <p class="callout bad" role="alert">{message}</p> })}
-            {controls}
+            {move || scoped(|| controls(state.get()))}
         </div>
     }
 }

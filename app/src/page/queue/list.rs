@@ -6,7 +6,7 @@ use twokey_core::{MOST_ROWS, Problem, Queue, QueueQuery, QueueView, RequestId, R
 use super::{Desk, board::Board, bulk::BulkDeny, row::Row};
 use crate::{
     api,
-    component::{Loaded, load, on_shortcut, plural},
+    component::{Loaded, load, on_shortcut, plural, scoped},
     console::console,
 };
 
@@ -116,12 +116,14 @@ fn Rows(desk: Desk, queue: Loaded<Queue>, limit: StoredValue<u16>) -> impl IntoV
         </div>
         <div class="rows" node_ref=list>
             <ul>
-                <For each=move || board.read().shown().to_vec() key=|id| *id let:id><Row desk board ticks id /></For>
+                <For each=move || board.read().shown().to_vec() key=|id| *id let:id>
+                    {scoped(|| view! { <Row desk board ticks id /> })}
+                </For>
             </ul>
             <Show when=move || board.read().shown().is_empty()><p class="placeholder">{nothing_in(view)}</p></Show>
             <Show when=has_more><button type="button" class="more" on:click=show_more>"Show more"</button></Show>
         </div>
-        <Show when=move || ticks.read().is_some()><BulkDeny board ticks /></Show>
+        <Show when=move || ticks.read().is_some()>{scoped(|| view! { <BulkDeny board ticks /> })}</Show>
     }
 }
 

@@ -1,0 +1,163 @@
+// Every page and dialog, on a desktop and a phone, in light and dark.
+// To look at them, name a folder for screenshots in TWOKEY_TEST_SCREENSHOTS.
+
+import { join } from 'node:path';
+import AxeBuilder from '@axe-core/playwright';
+import { expect, test } from './support/fixtures.js';
+import { confirm, openDialog, submitAgent, submitGrant } from './support/forms.js';
+import { button, card, exactCall, openQueue, row, section, view } from './support/queue.js';
+
+const SCREENS = {
+  desktop: { viewport: { width: 1440, height: 900 } },
+  phone: { viewport: { width: 390, height: 844 }, hasTouch: true, isMobile: true },
+};
+
+/** Names whatever scrolls sideways, or reaches past the screen's edge. */
+function overflowing(width) {
+  const scrolls = (element) =>
+    element.scrollWidth > element.clientWidth + 1 && /auto|scroll/.test(getComputedStyle(element).overflowX);
+  const frames = [...document.querySelectorAll('main, main > *, article, dialog[open], :popover-open')];
+  const wide = frames.filter((element) => scrolls(element) || element.getBoundingClientRect().right > width + 1);
+  if (document.documentElement.scrollWidth > width) wide.push(document.documentElement);
+  return wide.map((element) => `${element.localName}.${element.className}`);
+}
+
+async function inspect(page, name) {
+  const { width } = page.viewportSize();
+  expect.soft(await page.evaluate(overflowing, width), `overflow in ${name}`).toEqual([]);
+  for (const colorScheme of ['light', 'dark']) {
+    await page.emulateMedia({ colorScheme, reducedMotion: 'reduce' });
+    // Legacy mode opens no second page for each run; there are no frames that would need it.
+    const axe = new AxeBuilder({ page }).setLegacyMode();
+    // Only the colours differ in the dark.
+    if (colorScheme === 'dark') axe.withRules(['color-contrast', 'link-in-text-block']);
+    else axe.options({ resultTypes: ['violations'], rules: { 'target-size': { enabled: true } } });
+    const findings = (await axe.analyze()).violations
+      .filter(({ impact }) => ['serious', 'critical'].includes(impact))
+      .flatMap(({ id, nodes }) => nodes.map((node) => `${id} at ${node.target}: ${node.failureSummary}`));
+    expect.soft(findings, `axe on ${name}, ${colorScheme}`).toEqual([]);
+
+    const folder = process.env.TWOKEY_TEST_SCREENSHOTS;
+    if (folder) await page.screenshot({ path: join(folder, `${name}-${width}-${colorScheme}.png`.replaceAll(' ', '-')) });
+  }
+}
+
+async function inspectDialog(page, label, scope = page) {
+  const dialog = await openDialog(scope, label);
+  await inspect(page, `${label} dialog`);
+  await button(dialog, 'Close').click();
+  await expect(dialog).toBeHidden();
+}
+
+for (const [screen, options] of Object.entries(SCREENS)) {
+  test.describe(screen, () => {
+    test.use(options);
+
+    test.describe('before any account exists', () => {
+      test.use({ hasAdmin: false });
+
+      test('set-up', async ({ browse, server }) => {
+        const page = await browse();
+        await page.goto('/');
+        await inspect(page, 'set-up without a link');
+        await expect.poll(() => server.output).toContain('/setup?token=');
+        await page.goto(server.output.match(/http\S+\/setup\?token=\S+/)[0]);
+        await expect(button(page, 'Create account')).toBeEnabled();
+        await inspect(page, 'set-up');
+      });
+    });
+
+    test('sign-in, people and missing pages', async ({ page, site, errors }) => {
+      errors.allowFailed('/nowhere', 404);
+      await site.person(`operator-${'1'.repeat(40)}`, ['admin', 'operator', 'auditor']);
+      await page.goto('/people');
+      await inspectDialog(page, 'Add person');
+      await inspect(page, 'people');
+      await inspectDialog(page, 'Disable', page.getByRole('row', { name: 'operator-1' }));
+
+      await page.goto('/nowhere');
+      await inspect(page, 'no such page');
+      await page.context().clearCookies();
+      await page.goto('/login');
+      await expect(button(page, 'Sign in')).toBeEnabled();
+      await inspect(page, 'sign-in');
+    });
+
+    test('agents', async ({ page }) => {
+      await openQueue(page);
+      await inspect(page, 'empty queue');
+      await page.getByRole('link', { name: 'Add agent' }).click();
+      await submitAgent(page, { code: '' });
+      await expect(page.getByRole('alert')).toBeVisible();
+      await inspect(page, 'new agent');
+
+      await submitAgent(page, { code: 'BILLING_BOT' });
+      const dialog = await openDialog(page, 'Add grant');
+      await dialog.getByText('Time limits').click();
+      await submitGrant(dialog, { tool: 'payments.refund', risk: 'High' });
+      await expect(dialog.getByRole('alert')).toBeVisible();
+      await inspect(page, 'Add grant dialog');
+      await submitGrant(dialog, { tool: 'payments.refund', risk: 'High', after: 'The agent runs it' });
+      await expect(dialog).toBeHidden();
+
+      for (const label of ['Activate', 'Retire', 'Create key']) await inspectDialog(page, label);
+      await confirm(page, 'Activate');
+      await confirm(page, 'Create key', 'Create');
+      await expect(button(page, 'Copy the commands')).toBeVisible();
+      await inspect(page, 'agent');
+      await inspectDialog(page, 'Suspend');
+      await inspectDialog(page, 'Revoke', page.getByRole('row', { name: 'payments.refund' }));
+
+      await section(page, 'Agents').click();
+      await expect(page.getByRole('row', { name: 'BILLING_BOT' })).toBeVisible();
+      await inspect(page, 'agents');
+      await section(page, 'Queue').click();
+      await expect(page.getByRole('heading', { name: 'Send a request' })).toBeVisible();
+      await inspect(page, 'empty queue with commands');
+    });
+
+    test('the queue', async ({ page, site, agent }) => {
+      const other = await site.person('operator-2');
+      const long = 'long'.repeat(40);
+      const call = {
+        arguments: { [long]: { nested: [long, 'a\u202eb'] }, script: 'echo again\n'.repeat(40) },
+        mutation_verb: 'DELETE',
+        egress_target: `p\u0430y.${long}.example.com`,
+        secret_scope: long,
+      };
+      await other.vote(await agent.ask('dual', { summary: `Awkward ${long}`, call, ttl_seconds: 900 }), 'approve');
+      await other.vote(await agent.ask('single', { summary: 'Refused' }), 'deny');
+      await agent.ask('single');
+      const manual = await agent.ask('manual', { summary: 'Drop the old cluster' });
+      for (const person of [other, site.admin]) await person.vote(manual, 'approve');
+
+      await openQueue(page, '/?view=history');
+      await inspect(page, 'queue');
+      if (screen === 'desktop') await inspectDialog(page, 'Shortcuts');
+      await button(page, 'Select').click();
+      await button(page, 'Select all').click();
+      await inspect(page, 'selection');
+      await inspectDialog(page, 'Deny selected');
+      await button(page, 'Done').click();
+
+      await row(page, 'Awkward').click();
+      await expect(button(page, 'Deny')).toBeEnabled();
+      await inspect(page, 'card');
+      await button(page, 'Extend').click();
+      await inspect(page, 'extend');
+      await page.keyboard.press('Escape');
+      await button(exactCall(page), 'Show more').click();
+      await button(page, 'Give second approval')[options.hasTouch ? 'tap' : 'click']();
+      await expect(card(page)).toContainText('Approvals: 2 of 2');
+
+      await section(page, 'Queue').click();
+      await view(page, 'By hand').click();
+      await row(page, 'Drop the old cluster').click();
+      await expect(button(page, 'Claim to carry out')).toBeEnabled();
+      await inspect(page, 'card to claim');
+      await inspectDialog(page, 'Cancel request');
+      await button(page, 'Claim to carry out').click();
+      await inspectDialog(page, 'Record outcome');
+    });
+  });
+}

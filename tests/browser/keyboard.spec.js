@@ -1,0 +1,67 @@
+import { expect, test } from './support/fixtures.js';
+import { openDialog } from './support/forms.js';
+import { comment, expectReady, list, openCard, openQueue, pane, row } from './support/queue.js';
+
+test('a queue can be triaged by keyboard alone', async ({ page, agent }) => {
+  const [first, second, third] = await agent.askEach('First', 'Second', 'Third');
+  await openQueue(page);
+  const { keyboard } = page;
+  for (const [key, request] of [['j', first], ['j', second], ['k', first]]) {
+    await keyboard.press(key);
+    await expectReady(page, request);
+  }
+
+  await test.step('nothing is preselected, and Esc backs out', async () => {
+    await keyboard.press('Control+Enter');
+    await keyboard.press('d');
+    await expect(pane(page)).toContainText('Enter to deny');
+    await keyboard.press('Escape');
+    await expect(pane(page)).not.toContainText('Enter to deny');
+    await keyboard.press('Control+Enter');
+  });
+
+  await keyboard.press('a');
+  await expect(pane(page)).toContainText('Enter to approve');
+  expect(await agent.stateOf(first)).toBe('pending_approval');
+  await keyboard.press('Control+Enter');
+  await expectReady(page, second);
+  expect(await agent.stateOf(first)).toBe('authorized');
+
+  await test.step('letters are only letters while typing', async () => {
+    await keyboard.press('d');
+    await keyboard.type('a jinxed task?');
+    await expect(comment(page)).toHaveValue('a jinxed task?');
+    await keyboard.press('Control+Enter');
+    await expectReady(page, third);
+    expect(await agent.reread(second)).toMatchObject({ state: 'denied', reason: expect.stringContaining('jinxed') });
+  });
+
+  await keyboard.press('x');
+  await expect(page.getByRole('checkbox', { name: 'Select: Third' })).toBeChecked();
+  await keyboard.press('Escape');
+  await expect(list(page).getByRole('checkbox')).toHaveCount(0);
+});
+
+test('single-key shortcuts can be switched off, and stay off', async ({ page, agent }) => {
+  const [first] = await agent.askEach('First', 'Second');
+  await openCard(page, first);
+  await page.keyboard.press('?');
+  const help = page.getByRole('dialog', { name: 'Keyboard shortcuts' });
+  const switched = help.getByLabel('Use single-key shortcuts');
+  await switched.uncheck();
+  await page.keyboard.press('Escape');
+  await expect(help).toBeHidden();
+
+  await openCard(page, first);
+  for (const key of ['j', 'x', 'a', '?']) await page.keyboard.press(key);
+  await openDialog(page, 'Shortcuts');
+  await expect(switched).not.toBeChecked();
+  await switched.check();
+  await page.keyboard.press('Escape');
+  await expectReady(page, first);
+  await expect(list(page).getByRole('checkbox')).toHaveCount(0);
+  await expect(pane(page)).not.toContainText('Enter to approve');
+
+  await page.keyboard.press('j');
+  await expect(row(page, 'Second').getByRole('link')).toBeFocused();
+});

@@ -1,13 +1,22 @@
 //! Settings, from the command line or the environment first, then the file, then the defaults.
 
-use std::path::{Path, PathBuf};
+use std::{
+    io::{ErrorKind, Write},
+    net::IpAddr,
+    path::{Path, PathBuf},
+};
 
 use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
-use twokey_engine::{Database, Limits, SignInLimits};
+use twokey_engine::{CredentialSecret, Database, Limits, SignInLimits, random_secret};
 use url::Url;
 
-use crate::cli::ServeOptions;
+use crate::{
+    cli::{ServeOptions, StoreOptions},
+    toml_file::TomlFile,
+};
+
+const SECRET_FILE: &str = "credential.key";
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -16,58 +25,125 @@ struct File {
     data: Option<PathBuf>,
     database_url: Option<String>,
     public_url: Option<String>,
+    credential_secret: Option<String>,
+    trusted_proxies: Vec<IpAddr>,
     limits: Limits,
     sign_in: SignInLimits,
+}
+
+/// Where an instance keeps things.
+pub struct Place {
+    data: Option<PathBuf>,
+    database_url: Option<String>,
+    file: File,
+}
+
+impl Place {
+    pub fn find(options: StoreOptions) -> Result<Self> {
+        let mut file = File::default();
+        if let Some(path) = &options.config {
+            file = TomlFile::read(path)?.parse()?;
+            file.data = file.data.map(|data| path.parent().unwrap_or(path).join(data));
+        }
+        let usual = || Some(directories::BaseDirs::new()?.data_local_dir().join("twokey"));
+        Ok(Self {
+            data: options.data.or(file.data.take()).or_else(usual),
+            database_url: options.database_url.or(file.database_url.take()),
+            file,
+        })
+    }
+
+    pub fn exists(&self) -> bool {
+        self.database_url.is_some() || self.data.as_deref().is_some_and(Database::is_in)
+    }
+
+    pub fn database(&self) -> Result<Database> {
+        Ok(match &self.database_url {
+            Some(url) => Database::from_url(url)?,
+            None => Database::sqlite_in(self.folder()?)?,
+        })
+    }
+
+    fn folder(&self) -> Result<&Path> {
+        self.data.as_deref().context("found no home folder; name a data folder with --data")
+    }
+
+    fn credential_secret(&self) -> Result<CredentialSecret> {
+        let secret = match std::env::var("TWOKEY_CREDENTIAL_SECRET")
+            .ok()
+            .or(self.file.credential_secret.clone())
+        {
+            Some(secret) => secret,
+            None => {
+                let folder = self.folder()?;
+                let advice = || {
+                    format!(
+                        "cannot keep {SECRET_FILE} in {}; set TWOKEY_CREDENTIAL_SECRET or --data",
+                        folder.display()
+                    )
+                };
+                kept_secret(folder).with_context(advice)?
+            }
+        };
+        CredentialSecret::new(secret).context("the credential secret must have at least 32 bytes")
+    }
+}
+
+/// Made on the first start, for its owner's eyes only. If two starts race, both get the winner's.
+fn kept_secret(folder: &Path) -> Result<String> {
+    let path = folder.join(SECRET_FILE);
+    if !path.exists() {
+        std::fs::create_dir_all(folder)?;
+        let mut file = tempfile::NamedTempFile::new_in(folder)?;
+        writeln!(file, "{}", random_secret("").0)?;
+        file.as_file().sync_all()?;
+        match file.persist_noclobber(&path) {
+            Err(failure) if failure.error.kind() != ErrorKind::AlreadyExists => {
+                return Err(failure.error.into());
+            }
+            _ => {}
+        }
+    }
+    Ok(std::fs::read_to_string(path)?.trim().to_owned())
 }
 
 pub struct Config {
     pub listen: String,
     pub database: Database,
     pub public_url: Option<Url>,
+    pub credential_secret: CredentialSecret,
+    pub trusted_proxies: Vec<IpAddr>,
     pub limits: Limits,
     pub sign_in: SignInLimits,
 }
 
 impl Config {
     pub fn load(options: ServeOptions) -> Result<Self> {
-        let file = match &options.config {
-            Some(path) => {
-                File::read(path).with_context(|| format!("cannot use {}", path.display()))?
-            }
-            None => File::default(),
-        };
-        let public_url =
-            options.public_url.or(file.public_url).map(|url| read_public_url(&url)).transpose()?;
-        let database = match options.database_url.or(file.database_url) {
-            Some(url) => Database::from_url(&url)?,
-            None => {
-                let usual = || Some(directories::BaseDirs::new()?.data_local_dir().join("twokey"));
-                let folder = options.data.or(file.data).or_else(usual);
-                Database::sqlite_in(
-                    &folder.context("found no home folder; name a data folder with --data")?,
-                )?
-            }
-        };
+        let place = Place::find(options.store)?;
+        let public_url = options.public_url.as_ref().or(place.file.public_url.as_ref());
         Ok(Self {
-            listen: options.listen.or(file.listen).unwrap_or("127.0.0.1:7420".into()),
-            database,
-            public_url,
-            limits: file.limits,
-            sign_in: file.sign_in,
+            public_url: public_url.map(|url| read_public_url(url)).transpose()?,
+            database: place.database()?,
+            credential_secret: place.credential_secret()?,
+            listen: options.listen.or(place.file.listen).unwrap_or("127.0.0.1:7420".into()),
+            trusted_proxies: place.file.trusted_proxies,
+            limits: place.file.limits,
+            sign_in: place.file.sign_in,
         })
     }
-}
 
-impl File {
-    fn read(path: &Path) -> Result<Self> {
-        let text = std::fs::read_to_string(path)?;
-        // The parser's own report quotes the line, which may hold the database's password.
-        let mut file: Self = toml::from_str(&text).map_err(|error| {
-            let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or_default();
-            anyhow::anyhow!("line {}: {}", before.split('\n').count(), error.message())
-        })?;
-        file.data = file.data.map(|data| path.parent().unwrap_or(path).join(data));
-        Ok(file)
+    /// The defaults, whatever the environment says, with everything kept in `folder`.
+    pub fn on_loopback(port: u16, folder: &Path) -> Result<Self> {
+        Ok(Self {
+            listen: format!("127.0.0.1:{port}"),
+            database: Database::sqlite_in(folder)?,
+            public_url: None,
+            credential_secret: CredentialSecret::new(random_secret("").0)
+                .context("a random secret is too short")?,
+            trusted_proxies: Vec::new(),
+            limits: Limits::default(),
+            sign_in: SignInLimits::default(),
+        })
     }
 }
 

@@ -1,27 +1,18 @@
 //! A throw-away instance whose made-up agents use the API just as real ones would.
 
-mod client;
-
-use std::time::Duration;
+use std::{collections::BTreeMap, time::Duration};
 
 use anyhow::{Context, Result};
 use serde::Deserialize;
 use serde_json::{Value, json};
-use twokey_core::{Agent, Consumption, CreatedKey, Empty, Outcome, Request, State};
-use twokey_engine::{Database, random_secret};
+use twokey_core::{
+    Agent, AgentCode, Consumption, CreatedKey, Empty, List, Outcome, Request, State,
+};
+use twokey_engine::random_secret;
 
-use self::client::Client;
-use crate::{Server, config::Config, serve::stop_signal};
+use crate::{Server, client::Client, config::Config, serve::stop_signal};
 
 const OPERATORS: [&str; 2] = ["operator-1", "operator-2"];
-
-/// One agent of `cast.json`. Its parts are bodies for the API.
-#[derive(Deserialize)]
-struct Role {
-    agent: Value,
-    grants: Vec<Value>,
-    errands: Vec<Errand>,
-}
 
 /// A request that an agent makes again and again.
 #[derive(Deserialize)]
@@ -37,14 +28,7 @@ struct Errand {
 pub async fn run(port: u16) -> Result<()> {
     let stop = stop_signal()?;
     let folder = tempfile::Builder::new().prefix("twokey-demo-").tempdir()?;
-    let server = Server::open(Config {
-        listen: format!("127.0.0.1:{port}"),
-        database: Database::sqlite_in(folder.path())?,
-        public_url: None,
-        limits: Default::default(),
-        sign_in: Default::default(),
-    })
-    .await?;
+    let server = Server::open(Config::on_loopback(port, folder.path())?).await?;
     let origin = server.engine.settings().origin();
     let token = server.engine.setup_token().await?;
     tokio::spawn(server.engine.clone().sweep_until_stopped());
@@ -52,23 +36,17 @@ pub async fn run(port: u16) -> Result<()> {
 
     let [first, second] =
         OPERATORS.map(|name| (name, random_secret("").0.chars().take(12).collect::<String>()));
-    let admin =
-        Client::set_up(&origin, json!({"token": token, "username": first.0, "password": first.1}))
-            .await?;
+    let admin = Client::new(&origin)?
+        .set_up(json!({"token": token, "username": first.0, "password": first.1}))
+        .await?;
     admin
         .call::<Value>(
             "users/create",
             json!({"username": second.0, "password": second.1, "roles": ["operator"]}),
         )
         .await?;
-    for role in serde_json::from_str::<Vec<Role>>(include_str!("demo/cast.json"))? {
-        let agent =
-            enlist(&admin, role.agent, role.grants).await.context("cannot set up the demo")?;
-        for errand in role.errands {
-            tokio::spawn(repeat(agent.clone(), errand));
-        }
-    }
-    admin.call::<Value>("auth/logout", json!(Empty {})).await?;
+    start_agents(&admin).await.context("cannot set up the demo")?;
+    admin.call::<Value>("auth/logout", Empty {}).await?;
 
     println!("A Twokey demo is running at {origin}\n");
     println!("    {}  {}  (also an admin)\n    {}  {}\n", first.0, first.1, second.0, second.1);
@@ -77,25 +55,24 @@ pub async fn run(port: u16) -> Result<()> {
     serving.await?
 }
 
-async fn enlist(admin: &Client, definition: Value, grants: Vec<Value>) -> Result<Client> {
-    let agent: Agent = admin.call("agents/create", definition).await?;
-    for mut grant in grants {
-        let place = [
-            ("agent_id", json!(agent.id)),
-            ("domain", json!(agent.domains.first())),
-            ("environment", json!(agent.environments.first())),
-        ];
-        grant
-            .as_object_mut()
-            .context("a grant is no object")?
-            .extend(place.map(|(name, value)| (name.to_owned(), value)));
-        admin.call::<Value>("grants/create", grant).await?;
+async fn start_agents(admin: &Client) -> Result<()> {
+    let manifest: Value = toml::from_str(include_str!("demo/policy.toml"))?;
+    admin
+        .call::<Value>(
+            "policy/apply",
+            json!({"manifest": manifest, "reason": "Ready for the demo"}),
+        )
+        .await?;
+    let mut errands: BTreeMap<AgentCode, Vec<Errand>> =
+        serde_json::from_str(include_str!("demo/errands.json"))?;
+    for agent in admin.call::<List<Agent>>("agents/list", Empty {}).await?.items {
+        let key: CreatedKey =
+            admin.call("keys/create", json!({"agent_id": agent.id, "name": "demo"})).await?;
+        for errand in errands.remove(&agent.code).unwrap_or_default() {
+            tokio::spawn(repeat(admin.with_bearer(&key.key), errand));
+        }
     }
-    let activate = json!({"agent_id": agent.id, "expected_version": agent.version, "action": "activate", "reason": "Demo"});
-    admin.call::<Value>("agents/transition", activate).await?;
-    let key: CreatedKey =
-        admin.call("keys/create", json!({"agent_id": agent.id, "name": "demo"})).await?;
-    Ok(admin.with_key(&key.key))
+    Ok(())
 }
 
 async fn repeat(agent: Client, errand: Errand) {
@@ -111,7 +88,7 @@ async fn repeat(agent: Client, errand: Errand) {
 }
 
 async fn ask(agent: &Client, errand: &Errand) -> Result<()> {
-    let mut request: Request = agent.call("requests/create", errand.request.clone()).await?;
+    let mut request: Request = agent.call("requests/create", &errand.request).await?;
     while request.state == State::PendingApproval {
         request = agent.call("requests/wait", json!({"id": request.id})).await?;
     }

@@ -50,11 +50,12 @@ impl Server {
     pub(crate) async fn open(config: Config) -> Result<Self> {
         let listener = TcpListener::bind(&config.listen).await;
         let listener = listener.with_context(|| format!("cannot listen on {}", config.listen))?;
-        let public_url = match config.public_url {
+        let public_url = match config.public_url.clone() {
             Some(url) => url,
             None => url_of(listener.local_addr()?)?,
         };
-        let settings = Settings { public_url, limits: config.limits, sign_in: config.sign_in };
+        let Config { limits, sign_in, trusted_proxies, credential_secret, .. } = config;
+        let settings = Settings { public_url, limits, sign_in, trusted_proxies, credential_secret };
         let engine = Engine::open(&config.database, settings, Clock::system()).await;
         Ok(Self { engine: engine.context("cannot open the database")?, listener })
     }

@@ -10,11 +10,14 @@ mod protocol;
 #[cfg(feature = "ssr")]
 mod sign_in;
 
+#[cfg(feature = "ssr")]
+pub use context::{ClientAddress, Envelope};
 pub use error::ApiError;
 use leptos::prelude::*;
 #[cfg(feature = "ssr")]
 pub use openapi::openapi;
 use protocol::StrictJson;
+pub(crate) use protocol::keeping_sign_in;
 #[cfg(feature = "ssr")]
 pub use sign_in::SIGN_IN_KEY;
 use twokey_core::*;
@@ -68,6 +71,8 @@ operations! {
     "auth/login" log_in(Login) -> User = sign_in::login;
     /// Sign out.
     "auth/logout" log_out(Empty) -> User = sign_in::logout;
+    /// Change your own password, which ends your other sign-ins. By cookie only.
+    "auth/change_password" change_password(PasswordChange) -> User = sign_in::change_password;
     /// Read the signed-in person.
     "auth/me" me(Empty) -> User = Engine::me;
 
@@ -75,8 +80,21 @@ operations! {
     "users/create" create_user(NewUser) -> User = Engine::create_user;
     /// Disable an account at once. For admins.
     "users/disable" disable_user(UserRef) -> User = Engine::disable_user;
+    /// Enable a disabled account. For admins.
+    "users/enable" enable_user(UserRef) -> User = Engine::enable_user;
+    /// Replace a person's roles. For admins.
+    "users/set_roles" set_roles(NewRoles) -> User = Engine::set_roles;
+    /// Set a person's password, and end their sign-ins and tokens. For admins.
+    "users/reset_password" reset_password(PasswordReset) -> User = Engine::reset_password;
     /// List accounts. For people.
     "users/list" list_users(Paging) -> List<User> = Engine::list_users;
+
+    /// Create a personal token, shown this once. For people, by cookie only.
+    "tokens/create" create_token(NewToken) -> CreatedToken = Engine::create_token;
+    /// Revoke a token at once. For its person and admins.
+    "tokens/revoke" revoke_token(TokenRef) -> Token = Engine::revoke_token;
+    /// List your own tokens.
+    "tokens/list" list_tokens(Paging) -> List<Token> = Engine::list_tokens;
 
     /// Create an agent, as a draft. For admins.
     "agents/create" create_agent(NewAgent) -> Agent = Engine::create_agent;
@@ -84,15 +102,23 @@ operations! {
     "agents/get" get_agent(AgentRef) -> Agent = Engine::get_agent;
     /// List agents. For people.
     "agents/list" list_agents(Paging) -> List<Agent> = Engine::list_agents;
+    /// Change an agent's definition. For its owner and admins.
+    "agents/revise" revise_agent(AgentRevision) -> Agent = Engine::revise_agent;
+    /// Show what a revision would end, and change nothing. For its owner and admins.
+    "agents/preview_revision" preview_revision(AgentRevision) -> RevisionEffects = Engine::preview_revision;
+    /// Give an agent another owner. For admins.
+    "agents/transfer" transfer_agent(AgentTransfer) -> Agent = Engine::transfer_agent;
+    /// List an agent's versions, newest first. For people.
+    "agents/versions" list_agent_versions(AgentPaging) -> List<AgentVersion> = Engine::list_agent_versions;
     /// Activate, suspend or retire an agent. For its owner and admins; operators may suspend.
     "agents/transition" transition_agent(AgentTransition) -> Agent = Engine::transition_agent;
 
     /// Let an agent ask for a tool. For its owner and admins.
-    "grants/create" create_grant(NewGrant) -> Grant = Engine::create_grant;
+    "grants/create" create_grant(NewGrant) -> GrantReport = Engine::create_grant;
     /// Revoke a grant. For the agent's owner and admins.
-    "grants/revoke" revoke_grant(GrantRef) -> Grant = Engine::revoke_grant;
-    /// List an agent's grants. For people.
-    "grants/list" list_grants(AgentPaging) -> List<Grant> = Engine::list_grants;
+    "grants/revoke" revoke_grant(GrantRef) -> GrantReport = Engine::revoke_grant;
+    /// List an agent's grants. For people and for the agent itself.
+    "grants/list" list_grants(AgentPaging) -> List<GrantReport> = Engine::list_grants;
 
     /// Create a key for an agent, shown this once. For its owner and admins.
     "keys/create" create_key(NewKey) -> CreatedKey = Engine::create_key;
@@ -100,6 +126,36 @@ operations! {
     "keys/revoke" revoke_key(KeyRef) -> Key = Engine::revoke_key;
     /// List an agent's keys, without their secrets. For people.
     "keys/list" list_keys(AgentPaging) -> List<Key> = Engine::list_keys;
+
+    /// Issue a short-lived credential. For the agent with a key, its owner and admins.
+    "credentials/issue" issue_credential(NewCredential) -> IssuedCredential = Engine::issue_credential;
+    /// Revoke one credential. For those who may issue one.
+    "credentials/revoke" revoke_credential(CredentialRef) -> Credential = Engine::revoke_credential;
+    /// Revoke all of an agent's credentials. For those who may issue one.
+    "credentials/revoke_all" revoke_credentials(AgentRef) -> Empty = Engine::revoke_credentials;
+    /// List an agent's live credentials, without their secrets. For people.
+    "credentials/list" list_credentials(AgentPaging) -> List<Credential> = Engine::list_credentials;
+
+    /// Create or replace a rule. For admins.
+    "rules/create" create_rule(NewRule) -> Rule = Engine::create_rule;
+    /// Revoke a rule. For admins.
+    "rules/revoke" revoke_rule(RuleRef) -> Rule = Engine::revoke_rule;
+    /// List live rules. For people.
+    "rules/list" list_rules(Paging) -> List<Rule> = Engine::list_rules;
+
+    /// Prohibit a tool for all agents. For admins.
+    "prohibitions/create" create_prohibition(NewProhibition) -> Prohibition = Engine::create_prohibition;
+    /// Lift a prohibition. For admins.
+    "prohibitions/revoke" revoke_prohibition(ProhibitionRef) -> Prohibition = Engine::revoke_prohibition;
+    /// List the prohibitions that admins have added. For people.
+    "prohibitions/list" list_prohibitions(Paging) -> List<Prohibition> = Engine::list_prohibitions;
+
+    /// Decide on a call without recording it. For people.
+    "policy/try" try_call(Trial) -> TrialResult = Engine::try_call;
+    /// Read agents, grants and rules as one document. For people.
+    "policy/export" export_policy(Empty) -> Manifest = Engine::export_policy;
+    /// Make all the changes that a document calls for, or none. For admins.
+    "policy/apply" apply_policy(Apply) -> Applied = Engine::apply_policy;
 }
 
 // For the pages alone: outside OpenAPI and the promise of compatibility.
@@ -110,6 +166,9 @@ server_functions! {
     "queue" load_queue(QueueQuery) -> Queue = Engine::queue;
     "card" load_card(RequestRef) -> Card = Engine::card;
     "agent" load_agent(AgentRef) -> AgentDetail = Engine::agent_detail;
+    "enlist" enlist_agent(Enlistment) -> Enlisted = Engine::enlist_agent;
+    "rules" load_rules(Empty) -> Rulebook = Engine::rulebook;
+    "overview" load_overview(OverviewQuery) -> Overview = Engine::overview;
 }
 
 /// The routes that a caller without a key or a sign-in may use.

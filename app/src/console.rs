@@ -30,6 +30,12 @@ impl Console {
         self.user.with(|user| user.has(role))
     }
 
+    /// Announces a change that the server has committed, and shows it without waiting for the stream.
+    pub fn done(self, notice: impl Into<String>) {
+        self.announce(notice);
+        self.live.changes.notify();
+    }
+
     /// Says something in the page's one live region, where it also shows for a moment.
     pub fn announce(self, notice: impl Into<String>) {
         let notice = Some(notice.into());
@@ -133,11 +139,15 @@ fn Navigation() -> impl IntoView {
             <Logo />
             <div class="sections">
                 <a href="/" aria-current=current("/")>"Queue " <span>{needs_me}</span></a>
+                <a href="/overview" aria-current=current("/overview")>"Overview"</a>
                 <a href="/agents" aria-current=current("/agents")>"Agents"</a>
+                <a href="/rules" aria-current=current("/rules")>"Rules"</a>
                 <a href="/people" aria-current=current("/people")>"People"</a>
             </div>
             <div class="account">
-                <span class="username">{move || console.user.get().username.to_string()}</span>
+                <a class="username" href="/account" title="Your account" aria-current=current("/account")>
+                    {move || console.user.get().username.to_string()}
+                </a>
                 <ShortcutHelp />
                 <button type="button" class="link" on:click=sign_out>"Sign out"</button>
             </div>

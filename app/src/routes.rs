@@ -47,6 +47,8 @@ pub fn document(assets: &'static str) -> impl IntoView {
 pub fn App() -> impl IntoView {
     leptos_meta::provide_meta_context();
     view! {
+        // The first title owns the effect that all later ones use, so it must outlive every page.
+        <leptos_meta::Title text="Twokey" />
         <Router>
             <Routes fallback=page::NotFound>
                 <Route path=path!("/login") view=page::SignIn ssr=SsrMode::Async />
@@ -55,6 +57,9 @@ pub fn App() -> impl IntoView {
                     <Route path=path!("agents") view=|| scoped(page::Agents) />
                     <Route path=path!("agents/new") view=|| scoped(page::NewAgent) />
                     <Route path=path!("agents/:id") view=|| scoped(page::Agent) />
+                    <Route path=path!("overview") view=|| scoped(page::Overview) />
+                    <Route path=path!("rules") view=|| scoped(page::Rules) />
+                    <Route path=path!("account") view=|| scoped(page::Account) />
                     <Route path=path!("people") view=|| scoped(page::People) />
                     // One parent for both, so that the list stays as it is while cards change.
                     <ParentRoute path=path!("") view=|| scoped(page::Queue)>

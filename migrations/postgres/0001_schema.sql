@@ -1,7 +1,7 @@
 -- Columns are text, big integers and bytes only, so that one set of queries serves both databases.
 -- A `document` is JSON, which escapes NUL. Times are milliseconds since 1970.
 
--- One row: the last event's number, and the version of people, agents, grants and keys.
+-- One row: the last event's number, and the version of the tables that have a `revision`.
 CREATE TABLE head (
   seq BIGINT NOT NULL,
   governance BIGINT NOT NULL
@@ -58,6 +58,57 @@ CREATE TABLE agent_keys (
 );
 CREATE INDEX agent_keys_by_revision ON agent_keys (revision);
 
+CREATE TABLE tokens (
+  id TEXT PRIMARY KEY,
+  revision BIGINT NOT NULL,
+  document TEXT NOT NULL
+);
+CREATE INDEX tokens_by_revision ON tokens (revision);
+
+CREATE TABLE rules (
+  id TEXT PRIMARY KEY,
+  revision BIGINT NOT NULL,
+  document TEXT NOT NULL
+);
+CREATE INDEX rules_by_revision ON rules (revision);
+
+CREATE TABLE prohibitions (
+  id TEXT PRIMARY KEY,
+  revision BIGINT NOT NULL,
+  document TEXT NOT NULL
+);
+CREATE INDEX prohibitions_by_revision ON prohibitions (revision);
+
+CREATE TABLE credential_revocations (
+  id TEXT PRIMARY KEY,
+  revision BIGINT NOT NULL,
+  document TEXT NOT NULL
+);
+CREATE INDEX credential_revocations_by_revision ON credential_revocations (revision);
+
+CREATE TABLE agent_versions (
+  agent_id TEXT NOT NULL REFERENCES agents (id),
+  version BIGINT NOT NULL,
+  document TEXT NOT NULL,
+  PRIMARY KEY (agent_id, version)
+);
+
+CREATE TABLE credentials (
+  id TEXT PRIMARY KEY,
+  agent_id TEXT NOT NULL REFERENCES agents (id),
+  expires_at BIGINT NOT NULL,
+  document TEXT NOT NULL
+);
+CREATE INDEX credentials_by_agent ON credentials (agent_id, expires_at);
+
+-- When each key or token was last used. `owner_id` is its agent or its person.
+CREATE TABLE last_uses (
+  owner_id TEXT NOT NULL,
+  id TEXT NOT NULL,
+  at BIGINT NOT NULL,
+  PRIMARY KEY (owner_id, id)
+);
+
 CREATE TABLE sign_ins (
   cookie_digest TEXT PRIMARY KEY,
   user_id TEXT NOT NULL REFERENCES users (id),
@@ -92,4 +143,15 @@ CREATE TABLE usage (
   agent_id TEXT PRIMARY KEY REFERENCES agents (id),
   day BIGINT NOT NULL,
   bytes BIGINT NOT NULL
+);
+
+-- Requests counted by the hour in which they were made and by how they were first settled.
+CREATE TABLE tallies (
+  hour BIGINT NOT NULL,
+  agent_id TEXT NOT NULL,
+  settlement TEXT NOT NULL,
+  reason_code TEXT NOT NULL,
+  wait_range BIGINT NOT NULL,
+  requests BIGINT NOT NULL,
+  PRIMARY KEY (hour, agent_id, settlement, reason_code, wait_range)
 );

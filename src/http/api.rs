@@ -11,8 +11,11 @@ use axum::{
 };
 use futures_util::StreamExt;
 use leptos::{prelude::provide_context, server_fn::axum::server_fn_paths};
-use tokio::time::{Duration, timeout};
-use twokey_app::api::{ApiError, EVENTS_ROUTE, OPEN_ROUTES};
+use tokio::{
+    sync::Semaphore,
+    time::{Duration, timeout},
+};
+use twokey_app::api::{ApiError, EVENTS_ROUTE, Envelope, OPEN_ROUTES};
 use twokey_core::{ErrorCode, Problem};
 use twokey_engine::{Caller, Engine};
 
@@ -21,7 +24,10 @@ use super::{events, origin};
 /// Anyone can reach the open routes, so they get little room.
 const OPEN_BODY_BYTES: usize = 64 << 10;
 /// A call that fitted into a create must fit into its consume, which adds two ids.
-const CONSUME_ENVELOPE_BYTES: usize = 8 << 10;
+const CONSUME_ENVELOPE: Envelope = Envelope { bytes: 8 << 10, values: 2 };
+/// Parsed, a body takes many times its size, so only two large ones are worked on at a time.
+const LARGE_BODY_BYTES: usize = 512 << 10;
+static LARGE_BODIES: Semaphore = Semaphore::const_new(2);
 const LONGEST_PAUSE: Duration = Duration::from_secs(30);
 /// A client that is still sending cannot read the refusal, so this much more is read and dropped.
 const DRAINED_BYTES: usize = 16 << 20;
@@ -49,15 +55,22 @@ async fn call(
     request: Request,
 ) -> Result<Response, ApiError> {
     let (mut parts, body) = request.into_parts();
-    let mut limit = engine.settings().limits.body_bytes.get() as usize;
-    if OPEN_ROUTES.contains(&parts.uri.path()) {
-        limit = OPEN_BODY_BYTES;
-    } else if caller.is_anonymous() {
+    let is_open = OPEN_ROUTES.contains(&parts.uri.path());
+    if caller.is_anonymous() && !is_open {
         return Err(Problem::unauthenticated().into());
-    } else if parts.uri.path() == "/api/v1/requests/consume" {
-        limit += CONSUME_ENVELOPE_BYTES;
     }
-    let body = read_body(body, limit).await?;
+    let envelope = if parts.uri.path() == "/api/v1/requests/consume" {
+        CONSUME_ENVELOPE
+    } else {
+        Envelope::default()
+    };
+    parts.extensions.insert(envelope);
+    let limit =
+        if is_open { OPEN_BODY_BYTES } else { engine.settings().limits.body_bytes.get() as usize };
+    let body = read_body(body, limit + envelope.bytes).await?;
+    // A long poll padded out to a large body would hold its turn for a minute.
+    let takes_a_turn = body.len() > LARGE_BODY_BYTES && parts.uri.path() != "/api/v1/requests/wait";
+    let _turn = if takes_a_turn { LARGE_BODIES.acquire().await.ok() } else { None };
 
     // Leptos would answer a client that accepts HTML with a redirect.
     parts.headers.remove(header::ACCEPT);

@@ -24,7 +24,8 @@ async fn a_first_start_needs_no_flags_and_no_files() {
     let data =
         if cfg!(target_os = "macos") { "Library/Application Support" } else { ".local/share" };
     let database = fs::metadata(process.home().join(data).join("twokey/twokey.db")).unwrap();
-    assert_eq!(database.permissions().mode() & 0o777, 0o600);
+    let secret = fs::metadata(process.home().join(data).join("twokey/credential.key")).unwrap();
+    assert_eq!([database, secret].map(|file| file.permissions().mode() & 0o777), [0o600; 2]);
     assert!(!process.log().contains(link.rsplit('=').next().unwrap()));
 }
 
@@ -132,6 +133,7 @@ fn a_bad_setting_is_named_and_stops_the_start() {
         ("TWOKEY_DATABASE_URL", "mysql://u:hush@localhost/db", "must start with postgres://"),
         ("TWOKEY_DATABASE_URL", "sqlite::memory:", "must name a file"),
         ("TWOKEY_ADMIN_PASSWORD", "hush", "at least 8 characters"),
+        ("TWOKEY_CREDENTIAL_SECRET", "hush", "at least 32 bytes"),
         ("TWOKEY_LISTEN", "7420", "cannot listen on 7420"),
     ] {
         let output = Process::command(home.path()).env(name, value).output().unwrap();

@@ -16,48 +16,85 @@ use Effect::{Logs, Reads};
 
 #[rustfmt::skip]
 const MATRIX: &[(&str, [u16; 5], Effect)] = &[
-    //                                  anon agent auditor operator admin
-    ("/api/console/agent",             [401, 403, 200, 200, 200], Reads),
-    ("/api/console/card",              [401, 403, 200, 200, 200], Reads),
-    ("/api/console/queue",             [401, 403, 200, 200, 200], Reads),
-    ("/api/console/setup",             [409, 409, 409, 409, 409], Logs),
-    ("/api/console/viewer",            [401, 403, 200, 200, 200], Reads),
-    ("/api/v1/agents/create",          [401, 403, 403, 403, 200], Logs),
-    ("/api/v1/agents/get",             [401, 200, 200, 200, 200], Reads),
-    ("/api/v1/agents/list",            [401, 403, 200, 200, 200], Reads),
-    ("/api/v1/agents/transition",      [401, 403, 403, 403, 200], Logs),
-    ("/api/v1/auth/login",             [200, 200, 200, 200, 200], Logs),
-    ("/api/v1/auth/logout",            [401, 403, 200, 200, 200], Logs),
-    ("/api/v1/auth/me",                [401, 403, 200, 200, 200], Reads),
-    ("/api/v1/grants/create",          [401, 403, 403, 403, 200], Logs),
-    ("/api/v1/grants/list",            [401, 403, 200, 200, 200], Reads),
-    ("/api/v1/grants/revoke",          [401, 403, 403, 403, 200], Logs),
-    ("/api/v1/keys/create",            [401, 403, 403, 403, 200], Logs),
-    ("/api/v1/keys/list",              [401, 403, 200, 200, 200], Reads),
-    ("/api/v1/keys/revoke",            [401, 403, 403, 403, 200], Logs),
-    ("/api/v1/requests/cancel",        [401, 200, 403, 200, 403], Logs),
-    ("/api/v1/requests/claim",         [401, 403, 403, 200, 403], Logs),
-    ("/api/v1/requests/complete",      [401, 200, 403, 403, 403], Logs),
-    ("/api/v1/requests/consume",       [401, 200, 403, 403, 403], Logs),
-    ("/api/v1/requests/create",        [401, 200, 403, 403, 403], Logs),
-    ("/api/v1/requests/extend",        [401, 403, 403, 200, 403], Logs),
-    ("/api/v1/requests/get",           [401, 200, 200, 200, 200], Reads),
-    ("/api/v1/requests/list",          [401, 200, 200, 200, 200], Reads),
-    ("/api/v1/requests/vote",          [401, 403, 403, 200, 403], Logs),
-    ("/api/v1/requests/wait",          [401, 200, 403, 403, 403], Reads),
-    ("/api/v1/users/create",           [401, 403, 403, 403, 200], Logs),
-    ("/api/v1/users/disable",          [401, 403, 403, 403, 200], Logs),
-    ("/api/v1/users/list",             [401, 403, 200, 200, 200], Reads),
+    //                                      anon agent auditor operator admin
+    ("/api/console/agent",                 [401, 403, 200, 200, 200], Reads),
+    ("/api/console/card",                  [401, 403, 200, 200, 200], Reads),
+    ("/api/console/enlist",                [401, 403, 403, 403, 200], Logs),
+    ("/api/console/overview",              [401, 403, 200, 200, 200], Reads),
+    ("/api/console/queue",                 [401, 403, 200, 200, 200], Reads),
+    ("/api/console/rules",                 [401, 403, 200, 200, 200], Reads),
+    ("/api/console/setup",                 [409, 409, 409, 409, 409], Logs),
+    ("/api/console/viewer",                [401, 403, 200, 200, 200], Reads),
+    ("/api/v1/agents/create",              [401, 403, 403, 403, 200], Logs),
+    ("/api/v1/agents/get",                 [401, 200, 200, 200, 200], Reads),
+    ("/api/v1/agents/list",                [401, 403, 200, 200, 200], Reads),
+    ("/api/v1/agents/preview_revision",    [401, 403, 403, 403, 200], Reads),
+    ("/api/v1/agents/revise",              [401, 403, 403, 403, 200], Logs),
+    ("/api/v1/agents/transfer",            [401, 403, 403, 403, 200], Logs),
+    ("/api/v1/agents/transition",          [401, 403, 403, 403, 200], Logs),
+    ("/api/v1/agents/versions",            [401, 403, 200, 200, 200], Reads),
+    ("/api/v1/auth/change_password",       [401, 403, 200, 200, 200], Logs),
+    ("/api/v1/auth/login",                 [200, 200, 200, 200, 200], Logs),
+    ("/api/v1/auth/logout",                [401, 403, 200, 200, 200], Logs),
+    ("/api/v1/auth/me",                    [401, 403, 200, 200, 200], Reads),
+    ("/api/v1/credentials/issue",          [401, 200, 403, 403, 200], Logs),
+    ("/api/v1/credentials/list",           [401, 403, 200, 200, 200], Reads),
+    ("/api/v1/credentials/revoke",         [401, 200, 403, 403, 200], Logs),
+    ("/api/v1/credentials/revoke_all",     [401, 200, 403, 403, 200], Logs),
+    ("/api/v1/grants/create",              [401, 403, 403, 403, 200], Logs),
+    ("/api/v1/grants/list",                [401, 200, 200, 200, 200], Reads),
+    ("/api/v1/grants/revoke",              [401, 403, 403, 403, 200], Logs),
+    ("/api/v1/keys/create",                [401, 403, 403, 403, 200], Logs),
+    ("/api/v1/keys/list",                  [401, 403, 200, 200, 200], Reads),
+    ("/api/v1/keys/revoke",                [401, 403, 403, 403, 200], Logs),
+    ("/api/v1/policy/apply",               [401, 403, 403, 403, 200], Logs),
+    ("/api/v1/policy/export",              [401, 403, 200, 200, 200], Reads),
+    ("/api/v1/policy/try",                 [401, 403, 200, 200, 200], Reads),
+    ("/api/v1/prohibitions/create",        [401, 403, 403, 403, 200], Logs),
+    ("/api/v1/prohibitions/list",          [401, 403, 200, 200, 200], Reads),
+    ("/api/v1/prohibitions/revoke",        [401, 403, 403, 403, 200], Logs),
+    ("/api/v1/requests/cancel",            [401, 200, 403, 200, 403], Logs),
+    ("/api/v1/requests/claim",             [401, 403, 403, 200, 403], Logs),
+    ("/api/v1/requests/complete",          [401, 200, 403, 403, 403], Logs),
+    ("/api/v1/requests/consume",           [401, 200, 403, 403, 403], Logs),
+    ("/api/v1/requests/create",            [401, 200, 403, 403, 403], Logs),
+    ("/api/v1/requests/extend",            [401, 403, 403, 200, 403], Logs),
+    ("/api/v1/requests/get",               [401, 200, 200, 200, 200], Reads),
+    ("/api/v1/requests/list",              [401, 200, 200, 200, 200], Reads),
+    ("/api/v1/requests/vote",              [401, 403, 403, 200, 403], Logs),
+    ("/api/v1/requests/wait",              [401, 200, 403, 403, 403], Reads),
+    ("/api/v1/rules/create",               [401, 403, 403, 403, 200], Logs),
+    ("/api/v1/rules/list",                 [401, 403, 200, 200, 200], Reads),
+    ("/api/v1/rules/revoke",               [401, 403, 403, 403, 200], Logs),
+    ("/api/v1/tokens/create",              [401, 403, 200, 200, 200], Logs),
+    ("/api/v1/tokens/list",                [401, 403, 200, 200, 200], Reads),
+    ("/api/v1/tokens/revoke",              [401, 403, 404, 404, 200], Logs),
+    ("/api/v1/users/create",               [401, 403, 403, 403, 200], Logs),
+    ("/api/v1/users/disable",              [401, 403, 403, 403, 200], Logs),
+    ("/api/v1/users/enable",               [401, 403, 403, 403, 200], Logs),
+    ("/api/v1/users/list",                 [401, 403, 200, 200, 200], Reads),
+    ("/api/v1/users/reset_password",       [401, 403, 403, 403, 200], Logs),
+    ("/api/v1/users/set_roles",            [401, 403, 403, 403, 200], Logs),
 ];
 
 /// A body that the right caller would succeed with, about things made for this one try.
 async fn body_for(path: &str, app: &App, agent: &Agent, second: &Client) -> Value {
     let new_user =
         || json!({"username": uuid::Uuid::now_v7(), "password": PASSWORD, "roles": ["auditor"]});
+    let someone = async || json!({"user_id": app.admin.ok("users/create", new_user()).await["id"]});
+    let new_rule = || json!({"name": uuid::Uuid::now_v7(), "when": "false", "effect": "deny"});
+    let new_prohibition = || json!({"tool": uuid::Uuid::now_v7()});
     let with_hash =
         |request: &Value| json!({"id": request["id"], "request_hash": request["request_hash"]});
     match path.trim_start_matches("/api/v1/").trim_start_matches("/api/") {
-        "console/agent" | "agents/get" | "grants/list" | "keys/list" => {
+        "console/agent"
+        | "agents/get"
+        | "grants/list"
+        | "keys/list"
+        | "agents/versions"
+        | "credentials/issue"
+        | "credentials/list"
+        | "credentials/revoke_all" => {
             json!({"agent_id": agent.id})
         }
         "console/card" | "requests/get" | "requests/wait" | "requests/cancel" => {
@@ -90,8 +127,45 @@ async fn body_for(path: &str, app: &App, agent: &Agent, second: &Client) -> Valu
         "requests/vote" => {
             merged(with_hash(&agent.ask("single").await), json!({"decision": "approve"}))
         }
+        "console/enlist" => {
+            json!({"agent": definition(json!({})), "preset": "ask_one", "tools": ["*"]})
+        }
+        "console/overview" => json!({"period": "day"}),
+        "agents/revise" | "agents/preview_revision" => {
+            json!({"agent_id": app.draft(json!({})).await.id, "expected_version": 1, "change_reason": "test"})
+        }
+        "agents/transfer" => {
+            json!({"agent_id": app.draft(json!({})).await.id, "expected_version": 1, "owner": "second", "reason": "test"})
+        }
+        "auth/change_password" => json!({"current_password": PASSWORD, "new_password": PASSWORD}),
+        "credentials/revoke" => {
+            json!({"credential_id": agent.ok("credentials/issue", json!({})).await["id"]})
+        }
+        "policy/apply" => json!({"manifest": {"agents": [definition(json!({}))]}}),
+        "policy/try" => {
+            json!({"agent_id": agent.id, "call": {"tool": "free", "arguments": {"command": "ls"}}})
+        }
+        "prohibitions/create" => new_prohibition(),
+        "prohibitions/revoke" => {
+            json!({"prohibition_id": app.admin.ok("prohibitions/create", new_prohibition()).await["id"]})
+        }
+        "rules/create" => new_rule(),
+        "rules/revoke" => json!({"rule_id": app.admin.ok("rules/create", new_rule()).await["id"]}),
+        "tokens/create" => json!({"name": "script"}),
+        "tokens/revoke" => {
+            json!({"token_id": second.ok("tokens/create", json!({"name": "script"})).await["id"]})
+        }
+        "users/enable" => app
+            .admin
+            .ok("users/disable", someone().await)
+            .await
+            .get("id")
+            .map(|id| json!({"user_id": id}))
+            .unwrap(),
+        "users/reset_password" => merged(someone().await, json!({"password": PASSWORD})),
+        "users/set_roles" => merged(someone().await, json!({"roles": ["operator"]})),
         "users/create" => new_user(),
-        "users/disable" => json!({"user_id": app.admin.ok("users/create", new_user()).await["id"]}),
+        "users/disable" => someone().await,
         _ => json!({}),
     }
 }

@@ -51,11 +51,7 @@ impl App {
 pub async fn serve(adjust: impl FnOnce(&mut Settings)) -> (Engine, TestDatabase, Clock, Client) {
     let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
     let origin = format!("http://{}", listener.local_addr().unwrap());
-    let mut settings = Settings {
-        public_url: origin.parse().unwrap(),
-        limits: Default::default(),
-        sign_in: Default::default(),
-    };
+    let mut settings = Settings::new(origin.parse().unwrap());
     adjust(&mut settings);
     let (database, clock) = (TestDatabase::create().await, Clock::stopped());
     let engine = Engine::open(&Database::from_url(&database.url).unwrap(), settings, clock.clone())
@@ -165,6 +161,12 @@ impl Agent {
             "environment": "test", "risk": "medium", "requires_approval": true,
         });
         merged(usual, changes)
+    }
+
+    /// The same agent, calling with a short-lived credential.
+    pub async fn credential(&self, body: Value) -> Self {
+        let issued = self.ok("credentials/issue", body).await;
+        Self { client: self.with_bearer(text(&issued["token"])), ..self.clone() }
     }
 
     pub async fn ask(&self, tool: &str) -> Value {

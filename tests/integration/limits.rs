@@ -103,3 +103,29 @@ async fn stored_bytes_are_limited_for_each_agent_and_day() {
     app.advance(TimeDelta::seconds(refusal.header("retry-after").parse().unwrap()));
     agent.post_raw("requests/create", large).await.ok();
 }
+
+#[tokio::test]
+async fn refused_consumes_are_always_answered_but_do_not_grow_the_log_without_end() {
+    let app = App::start().await;
+    let agent = app.agent().await;
+    let request = agent.ask("single").await;
+
+    for _ in 0..105 {
+        assert_eq!(agent.consume(&request).await, "pending");
+    }
+    agent.consume_with(&request, json!({"call": {"tool": "other"}})).await;
+
+    assert_eq!(app.database.story(&request).await.len(), 1 + 100 + 1);
+}
+
+#[tokio::test]
+async fn a_call_with_the_most_values_can_still_be_consumed() {
+    let app = App::with(|settings| settings.limits.json_values = 50.try_into().unwrap()).await;
+    let agent = app.agent().await;
+    let of_values = |values: usize| create_body(&json!(vec![0; values - 5]).to_string());
+
+    agent.post_raw("requests/create", of_values(51)).await.refused(413);
+    let request = agent.post_raw("requests/create", of_values(50)).await.ok();
+
+    assert_eq!(agent.consume_with(&request, json!({"attempt_id": "a"})).await, "granted");
+}

@@ -3,7 +3,8 @@
 use futures_util::future::join_all;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
-use twokey_policy::{Decision, Facts, decide};
+use twokey_core::{Grant, Rule};
+use twokey_policy::{Decision, Facts, RecordedPolicy, decide};
 
 use crate::harness::*;
 
@@ -86,21 +87,41 @@ async fn events_are_numbered_without_gaps_under_load_and_refusals() {
 async fn recorded_facts_give_the_recorded_decision_however_policy_has_changed() {
     let app = App::start().await;
     let agent = app.agent().await;
+    let rule = json!({"name": "n", "when": "args.cents > 1", "effect": "require_approval"});
+    let rule = app.admin.ok("rules/create", rule).await;
     for tool in ["free", "single", "dual", "manual", "ungranted"] {
         agent.ask(tool).await;
     }
+    app.admin.ok("rules/revoke", json!({"rule_id": rule["id"]})).await;
     app.transition(&agent, "retire").await.ok();
 
-    let query = sqlx::query_scalar("SELECT body FROM contents WHERE part = 'grounds'");
-    let recorded: Vec<String> = query.fetch_all(&mut app.database.connect().await).await.unwrap();
+    let mut connection = app.database.connect().await;
+    let mut stored = async |sql: &'static str| -> Vec<Value> {
+        let texts: Vec<String> = sqlx::query_scalar(sql).fetch_all(&mut connection).await.unwrap();
+        texts.iter().map(|text| serde_json::from_str(text).unwrap()).collect()
+    };
+    let grants: Vec<Grant> = read(&stored("SELECT document FROM grants").await.into());
+    let rules: Vec<Rule> = read(&stored("SELECT document FROM rules").await.into());
+    let calls = stored("SELECT body FROM contents WHERE part = 'call' ORDER BY seq").await;
+    let derived = stored("SELECT body FROM contents WHERE part = 'derived' ORDER BY seq").await;
+    let grounds = stored("SELECT body FROM contents WHERE part = 'grounds' ORDER BY seq").await;
 
-    assert_eq!(recorded.len(), 5);
-    for grounds in recorded {
-        let mut grounds: Value = serde_json::from_str(&grounds).unwrap();
-        let facts: Facts = serde_json::from_value(grounds["facts"].take()).unwrap();
-        assert_eq!(
-            decide(&facts),
-            serde_json::from_value::<Decision>(grounds["decision"].take()).unwrap()
+    assert_eq!(grounds.len(), 5);
+    for ((grounds, call), derived) in grounds.iter().zip(&calls).zip(&derived) {
+        let policy = read::<RecordedPolicy>(&grounds["policy"]).with(
+            |id| grants.iter().find(|grant| grant.id == *id).unwrap(),
+            |id| rules.iter().find(|rule| rule.id == *id).unwrap(),
         );
+        let facts = Facts {
+            policy: &policy,
+            scope: &read(&grounds["scope"]),
+            call: &read(call),
+            derived: &read(derived),
+        };
+        assert_eq!(decide(&facts), read::<Decision>(&grounds["decision"]));
     }
+}
+
+fn read<T: serde::de::DeserializeOwned>(value: &Value) -> T {
+    serde_json::from_value(value.clone()).unwrap()
 }

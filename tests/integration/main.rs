@@ -8,17 +8,22 @@
     reason = "tests fail by panicking"
 )]
 
+mod as_code;
 mod bad_input;
 mod binary;
 mod callers;
 mod consume;
+mod credentials;
 mod dual_control;
 mod expiry;
 mod gate;
 mod governance;
 mod harness;
+mod lifecycle;
 mod limits;
 mod log;
 mod oracles;
+mod people;
+mod policy;
 mod sign_in;
 mod web;

@@ -117,3 +117,20 @@ async fn a_bad_bearer_token_is_not_made_good_by_a_cookie() {
     app.admin.with_bearer("wrong").post("auth/me", json!({})).await.refused(401);
     app.admin.with_bearer(text(&agent.key["key"])).vote(&request, "approve").await.refused(403);
 }
+
+#[tokio::test]
+async fn only_a_trusted_proxy_says_who_the_client_is() {
+    for (trusted, status) in [(vec![[127, 0, 0, 1].into()], 200), (vec![], 429)] {
+        let app = App::with(|settings| settings.trusted_proxies = trusted).await;
+        for claimed in 0..5 {
+            let stranger = app
+                .anonymous
+                .with_header("x-forwarded-for", &format!("192.0.2.{claimed}, 198.51.100.1"));
+            stranger.try_password("admin", "wrong").await.refused(401);
+        }
+        let from = |address| app.anonymous.with_header("x-forwarded-for", address);
+
+        assert_eq!(from("198.51.100.1").try_password("admin", PASSWORD).await.status, 429);
+        assert_eq!(from("198.51.100.2").try_password("admin", PASSWORD).await.status, status);
+    }
+}

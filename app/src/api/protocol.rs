@@ -1,7 +1,11 @@
 //! How server functions travel: the body is the input itself, decoded strictly, and an error has
 //! its own status. The stock JSON codec would wrap the input, drop duplicate keys and answer 500.
 
-use std::marker::PhantomData;
+use std::{
+    marker::PhantomData,
+    sync::atomic::{AtomicBool, Ordering::Relaxed},
+    time::Duration,
+};
 
 use http::Method;
 use leptos::server_fn::{
@@ -62,9 +66,23 @@ async fn send<C: Client<ApiError>>(path: &str, body: String) -> Result<(bool, St
     Ok((response.status() == 200, response.try_into_string().await?))
 }
 
+static IS_RENEWING: AtomicBool = AtomicBool::new(false);
+
+/// Runs a call that replaces the cookie. A refresh that crosses it is refused for its old cookie,
+/// and must not be taken for the end of the sign-in.
+pub async fn keeping_sign_in<T>(call: impl Future<Output = T>) -> T {
+    IS_RENEWING.store(true, Relaxed);
+    let answer = call.await;
+    leptos::prelude::set_timeout(|| IS_RENEWING.store(false, Relaxed), Duration::from_secs(2));
+    answer
+}
+
 fn read_error(path: &str, body: String) -> ApiError {
     let error = ApiError::de(body.into());
-    if error.error.code == ErrorCode::Unauthenticated && !OPEN_ROUTES.contains(&path) {
+    if error.error.code == ErrorCode::Unauthenticated
+        && !OPEN_ROUTES.contains(&path)
+        && !IS_RENEWING.load(Relaxed)
+    {
         crate::routes::go_to_sign_in();
     }
     error
@@ -75,9 +93,10 @@ fn decode<Input: DeserializeOwned>(body: &[u8]) -> Result<Input, ApiError> {
     use twokey_core::json;
 
     let limits = super::context::engine()?.settings().limits;
+    let envelope: super::Envelope = super::context::extension()?;
     let bounds = json::Bounds {
         nesting: limits.nesting.get() as usize,
-        values: limits.json_values.get() as usize,
+        values: limits.json_values.get() as usize + envelope.values,
     };
     let text = str::from_utf8(body)
         .map_err(|cause| ErrorCode::Invalid.because(format!("The body is not UTF-8: {cause}.")))?;

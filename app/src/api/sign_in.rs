@@ -1,20 +1,17 @@
 //! The use cases that also set or clear the session cookie.
 
-use std::net::SocketAddr;
-
-use axum::extract::ConnectInfo;
 use tower_sessions::Session;
-use twokey_core::{Empty, ErrorCode, FirstUser, Login, Problem, User};
+use twokey_core::{Empty, ErrorCode, FirstUser, Login, PasswordChange, Problem, User};
 use twokey_engine::{Caller, Engine, Error, SignIn};
 
-use super::context::extension;
+use super::context::{ClientAddress, extension};
 
 /// The one entry of a session's record.
 pub const SIGN_IN_KEY: &str = "sign_in";
 
 pub async fn login(engine: &Engine, _: Caller, input: Login) -> Result<User, Error> {
-    let (session, ConnectInfo::<SocketAddr>(peer)) = (extension()?, extension()?);
-    let (sign_in, user) = engine.check_password(input, peer.ip()).await?;
+    let (session, ClientAddress(from)) = (extension()?, extension()?);
+    let (sign_in, user) = engine.check_password(input, from).await?;
     start(&session, sign_in).await.map_err(not_stored)?;
     Ok(user)
 }
@@ -22,6 +19,17 @@ pub async fn login(engine: &Engine, _: Caller, input: Login) -> Result<User, Err
 pub async fn set_up(engine: &Engine, _: Caller, input: FirstUser) -> Result<User, Error> {
     let session = extension()?;
     let (sign_in, user) = engine.set_up(input).await?;
+    start(&session, sign_in).await.map_err(not_stored)?;
+    Ok(user)
+}
+
+pub async fn change_password(
+    engine: &Engine,
+    caller: Caller,
+    input: PasswordChange,
+) -> Result<User, Error> {
+    let (session, ClientAddress(from)) = (extension()?, extension()?);
+    let (sign_in, user) = engine.change_password(caller, input, from).await?;
     start(&session, sign_in).await.map_err(not_stored)?;
     Ok(user)
 }

@@ -115,3 +115,51 @@ pub fn Choices(
         </fieldset>
     }
 }
+
+#[component]
+pub fn Tick(
+    name: &'static str,
+    label: &'static str,
+    #[prop(optional)] ticked: bool,
+    #[prop(optional)] hint: &'static str,
+) -> impl IntoView {
+    view! {
+        <div class="field">
+            <label class="choice"><input type="checkbox" name=name checked=ticked /> <span>{label}</span></label>
+            {note(mistake(name), hint)}
+        </div>
+    }
+}
+
+/// For code: a condition, or JSON.
+#[component]
+pub fn TextArea(
+    name: &'static str,
+    label: &'static str,
+    placeholder: &'static str,
+    #[prop(optional)] hint: &'static str,
+    #[prop(optional, into)] value: String,
+) -> impl IntoView {
+    let mistake = mistake(name);
+    view! {
+        <div class="field">
+            <label>
+                <span>{label}</span>
+                <textarea
+                    name=name
+                    rows=value.lines().count().clamp(2, 10).to_string()
+                    placeholder=placeholder
+                    spellcheck="false"
+                    autocapitalize="none"
+                    aria-invalid=move || mistake.get().map(|_| "true")
+                    prop:value=value.clone()
+                ></textarea>
+            </label>
+            {note(mistake, hint)}
+        </div>
+    }
+}
+
+pub fn values<T: ToString>(values: &[T]) -> Vec<String> {
+    values.iter().map(T::to_string).collect()
+}

@@ -39,6 +39,12 @@ impl Fields {
         self.optional(name).map(|text| text.parse::<i64>().map_or(text.into(), Value::from))
     }
 
+    /// A local date and time, in UTC.
+    pub fn time(&self, name: &str) -> Option<String> {
+        let text = self.optional(name)?;
+        Some(js_sys::Date::new(&text.as_str().into()).to_json().as_string().unwrap_or(text))
+    }
+
     pub fn chosen(&self, name: &str) -> Vec<String> {
         self.0.get_all(name).iter().filter_map(|value| value.as_string()).collect()
     }
@@ -62,7 +68,7 @@ impl Fields {
     }
 }
 
-/// Shows a refusal beside the control that it names. Success clears the form.
+/// Shows a refusal beside the control that it names.
 #[component]
 pub fn Form<F, Done>(submit: F, children: Children) -> impl IntoView
 where
@@ -95,7 +101,7 @@ fn form(submit: Box<dyn Fn(Fields) -> Submission>, children: Children) -> AnyVie
         let submission = submit(Fields(data));
         spawn_local(async move {
             match submission.await.map_err(|failure| failure.error) {
-                Ok(()) => form.reset(),
+                Ok(()) => {}
                 Err(problem) => match point_at(&form, &problem) {
                     Some(mistake) => drop(state.mistake.try_set(Some(mistake))),
                     None => drop(failure.try_set(Some(problem.message))),
@@ -106,23 +112,31 @@ fn form(submit: Box<dyn Fn(Fields) -> Submission>, children: Children) -> AnyVie
     };
     view! {
         <form class="form" method="post" novalidate node_ref=element on:submit=on_submit>
-            {move || failure.get().map(|message| view! { <p class="callout bad" role="alert">{message}</p> })}
+            {move || failure.get().map(|message| view! { <Failure message /> })}
             <leptos::context::Provider value=state>{children()}</leptos::context::Provider>
         </form>
     }
     .into_any()
 }
 
+/// Takes the focus, since a long form may have scrolled it out of sight.
+#[component]
+fn Failure(message: String) -> impl IntoView {
+    let element = NodeRef::<html::P>::new();
+    element.on_load(|element| request_animation_frame(move || drop(element.focus())));
+    view! { <p class="callout bad" role="alert" tabindex="-1" node_ref=element>{message}</p> }
+}
+
 /// Focuses the control that a problem names, and words the problem for its place beside it.
 fn point_at(form: &HtmlFormElement, problem: &Problem) -> Option<(String, String)> {
-    let path = problem.field.as_deref()?;
-    let name = path.split('[').next()?;
-    let control = form.query_selector(&format!("[name=\"{name}\"]")).ok()??;
+    let find = |name: &str| form.query_selector(&format!("[name=\"{name}\"]")).ok().flatten();
+    let (name, control) =
+        problem.field.as_deref()?.rsplit(['.', '[']).find_map(|name| Some((name, find(name)?)))?;
     if let Ok(Some(fold)) = control.closest("details") {
         fold.set_attribute("open", "").ok()?;
     }
     control.dyn_into::<HtmlElement>().ok()?.focus().ok()?;
-    let message = match problem.message.strip_prefix(&format!("{path}: ")) {
+    let message = match problem.rule() {
         Some(rule) => format!("This {}.", rule.trim_end_matches('.')),
         None => problem.message.clone(),
     };

@@ -18,9 +18,10 @@ pub fn Countdown(#[prop(into)] until: Signal<Time>) -> impl IntoView {
 }
 
 #[component]
-pub fn Ago(time: Time) -> impl IntoView {
+pub fn Relative(time: Time) -> impl IntoView {
     let now = console().live.now;
     let text = Memo::new(move |_| match (now.get() - time.timestamp_millis()) / 1000 {
+        seconds @ ..-5 => format!("in {}", duration_in_words(-seconds)),
         ..60 => "just now".to_owned(),
         seconds => format!("{} ago", duration_in_words(seconds)),
     });

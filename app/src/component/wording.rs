@@ -2,8 +2,9 @@
 
 use leptos::prelude::*;
 use twokey_core::{
-    Action, AfterDualControl, AgentStatus, Autonomy, CompletionStatus, Domain, Environment,
-    Interface, Risk, Role, Username,
+    Action, AfterDualControl, AgentStatus, Autonomy, CompletionStatus, Domain, Effect, Environment,
+    InstructionSource, Interface, Period, Preset, ReasonCode, Risk, Role, Settlement,
+    UntrustedContext, Username,
 };
 
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -109,6 +110,58 @@ worded! {
     CompletionStatus {
         Executed: "It was carried out",
         Failed: "It failed",
+    }
+    InstructionSource {
+        PlatformSystem: "The platform",
+        PublishedPolicy: "Published policy",
+        OwnerApproved: "Its owner",
+    }
+    UntrustedContext {
+        QuoteOnly: "Quoted, never obeyed",
+        Discard: "Discarded",
+    }
+    Preset {
+        AskOne: "Ask a person" - "One operator approves each call.",
+        AskTwo: "Ask two people" - "Two operators approve each call, and the agent then runs it.",
+        ReadFreely: "Read freely" - "No approval. Name only tools that change nothing.",
+    }
+    Effect {
+        RequireApproval: "Ask a person",
+        RequireDualControl: "Ask two people" (Warn),
+        Deny: "Deny" (Bad),
+    }
+    Period {
+        Day: "24 hours",
+        Week: "7 days",
+        Month: "30 days",
+    }
+    Settlement {
+        Allowed: "Allowed by policy",
+        Approved: "Approved",
+        Rejected: "Denied by a person",
+        Denied: "Denied by policy",
+        Lapsed: "Expired or cancelled",
+    }
+    ReasonCode {
+        ProhibitedAction: "Prohibited tool",
+        PromptInjectionDetected: "Prompt injection",
+        AutonomyLevelDenied: "Beyond its autonomy",
+        AgentNotActive: "Agent not active",
+        CredentialScopeDenied: "Outside the credential's scope",
+        ToolNotGranted: "No grant",
+        RiskClassificationMismatch: "Declared another risk",
+        RuleDenied: "A rule",
+        OnBehalfOfRequired: "Names no person",
+        CitationRequired: "Cites no evidence",
+        ApprovalUnavailable: "Could not wait for a person",
+        ApprovalRequired: "Needs approval",
+        PolicyAllowed: "Allowed by policy",
+        ApprovalGranted: "Approved",
+        ApprovalRejected: "A person said no",
+        DualControlApprovedManualOnly: "Approved, to carry out by hand",
+        ExecutionEvidenceRecorded: "Outcome recorded",
+        RequestExpired: "Expired",
+        RequestCancelled: "Cancelled",
     }
     Interface {
         Api: "API",

@@ -1,31 +1,49 @@
-//! One agent: its status, grants and keys.
+//! One agent: its definition, grants, keys, requests and versions.
 
+mod definition;
 mod grants;
+mod history;
 mod keys;
 mod lifecycle;
+mod new;
 
 use leptos::prelude::*;
 use leptos_router::hooks::use_params_map;
+pub use new::NewAgent;
 use twokey_core::{Agent, AgentDetail, AgentRef, AgentStatus, Problem};
 
 use self::{
+    definition::Definition,
     grants::Grants,
-    keys::Keys,
+    history::{Requests, Versions},
+    keys::{Credentials, Keys},
     lifecycle::{Lifecycle, NextSteps},
 };
 use crate::{
     api,
-    component::{Loaded, Visible, Worded, load},
+    component::{Worded, load},
     console::{PageTitle, console},
 };
 
 /// What the page's sections share.
 #[derive(Clone, Copy)]
 struct Subject {
-    detail: Loaded<AgentDetail>,
+    detail: Signal<AgentDetail>,
     agent: Memo<Agent>,
     /// Whether the viewer can still change it.
     manageable: Memo<bool>,
+}
+
+impl Subject {
+    /// One part of the detail, which wakes its readers only when it has changed.
+    fn part<T: PartialEq + Send + Sync + 'static>(self, pick: fn(&AgentDetail) -> T) -> Memo<T> {
+        Memo::new(move |_| self.detail.with(pick))
+    }
+
+    /// The version on screen when a form opened, so that a change made meanwhile is not overwritten.
+    fn version_field(self) -> impl IntoView {
+        view! { <input type="hidden" name="seen_version" value=self.agent.get_untracked().version /> }
+    }
 }
 
 #[component]
@@ -34,7 +52,7 @@ pub fn AgentPage() -> impl IntoView {
     let fetch = |id: Option<String>| async move {
         let agent_id =
             id.and_then(|id| id.parse().ok()).ok_or_else(|| Problem::not_found("agent"))?;
-        api::load_agent(AgentRef { agent_id }).await
+        api::load_agent(AgentRef { agent_id: Some(agent_id) }).await
     };
     let content = load(
         move || params.get().get("id"),
@@ -49,7 +67,7 @@ pub fn AgentPage() -> impl IntoView {
                         && agent.is_managed_by(&console.user.read())
                 })
             });
-            let subject = Subject { detail, agent, manageable };
+            let subject = Subject { detail: detail.value, agent, manageable };
             let code = agent.get_untracked().code.to_string();
             view! {
                 <PageTitle name=code.clone() />
@@ -58,25 +76,14 @@ pub fn AgentPage() -> impl IntoView {
                     <Lifecycle subject />
                 </header>
                 <NextSteps subject />
-                {move || definition(agent.get())}
+                <Definition subject />
                 <Grants subject />
                 <Keys subject />
+                <Credentials subject />
+                <Requests subject />
+                <Versions subject />
             }
         },
     );
     view! { <main id="main" class="page"><a class="back" href="/agents">"Agents"</a> {content}</main> }
-}
-
-fn definition(agent: Agent) -> impl IntoView {
-    view! {
-        <section class="panel stack" aria-label="Definition">
-            <p><b><Visible text=agent.name.to_string() /></b> <br /> <span class="soft"><Visible text=agent.purpose.to_string() /></span></p>
-            <dl class="facts">
-                <div><dt>"Autonomy"</dt><dd>{agent.autonomy.label()}</dd></div>
-                <div><dt>"Environments"</dt><dd class="tags">{agent.environments.iter().map(Worded::tag).collect_view()}</dd></div>
-                <div><dt>"Domains"</dt><dd class="tags">{agent.domains.iter().map(Worded::tag).collect_view()}</dd></div>
-                <div><dt>"Owner"</dt><dd>{agent.owner.to_string()}</dd></div>
-            </dl>
-        </section>
-    }
 }

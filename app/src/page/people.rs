@@ -4,7 +4,9 @@ use twokey_core::{Role, User, UserRef};
 
 use crate::{
     api,
-    component::{Ago, Choices, Confirm, Fields, Input, Loaded, Tag, Tone, Worded, load, options},
+    component::{
+        Choices, Confirm, Fields, Input, Relative, Tag, Tone, Worded, load, options, scoped, values,
+    },
     console::{PageTitle, console},
 };
 
@@ -19,13 +21,13 @@ pub fn People() -> impl IntoView {
             view! {
                 <header class="page-head">
                     <h1>"People"</h1>
-                    <Show when=move || console.has(Role::Admin)><AddPerson users /></Show>
+                    <Show when=move || console.has(Role::Admin)><AddPerson /></Show>
                 </header>
                 <table class="table">
-                    <thead><tr><th>"Username"</th><th>"Roles"</th><th>"Added"</th><th>"Access"</th></tr></thead>
+                    <thead><tr><th>"Username"</th><th>"Roles"</th><th>"Added"</th><td></td></tr></thead>
                     <tbody>
-                        <For each=move || users.value.get() key=|user| (user.id, user.disabled) let:user>
-                            <Person user users />
+                        <For each=move || users.value.get() key=|user| (user.id, user.disabled, user.roles.clone()) let:user>
+                            {scoped(|| view! { <Person user /> })}
                         </For>
                     </tbody>
                 </table>
@@ -37,37 +39,78 @@ pub fn People() -> impl IntoView {
 }
 
 #[component]
-fn Person(user: User, users: Loaded<Vec<User>>) -> impl IntoView {
+fn Person(user: User) -> impl IntoView {
     let console = console();
-    let (user_id, name) = (user.id, user.username.to_string());
-    let disable = move |_| async move {
-        let user = api::disable_user(UserRef { user_id }).await?;
-        console.announce(format!("Disabled {}.", user.username));
-        users.reload();
-        Ok(())
-    };
-    let access = match (user.disabled, console.has(Role::Admin)) {
-        (true, _) => view! { <Tag tone=Tone::Bad>"Disabled"</Tag> }.into_any(),
-        (false, false) => view! { <Tag tone=Tone::Ok>"Enabled"</Tag> }.into_any(),
-        (false, true) => view! {
-            <Confirm label="Disable" title=format!("Disable {name}?") class="small" danger=true submit=disable>
-                <p>"They are signed out at once, and their approvals stop counting on requests that are not yet consumed."</p>
-            </Confirm>
-        }
-        .into_any(),
-    };
+    let shown = StoredValue::new(user.clone());
     view! {
         <tr>
-            <th scope="row">{name}</th>
+            <th scope="row">{user.username.to_string()} " " {user.disabled.then(|| view! { <Tag tone=Tone::Bad>"Disabled"</Tag> })}</th>
             <td data-label="Roles"><span class="tags">{user.roles.iter().map(Worded::tag).collect_view()}</span></td>
-            <td data-label="Added"><Ago time=user.created_at /></td>
-            <td>{access}</td>
+            <td data-label="Added"><Relative time=user.created_at /></td>
+            <td><Show when=move || console.has(Role::Admin)><Controls user=shown.get_value() /></Show></td>
         </tr>
     }
 }
 
 #[component]
-fn AddPerson(users: Loaded<Vec<User>>) -> impl IntoView {
+fn Controls(user: User) -> impl IntoView {
+    let console = console();
+    let (user_id, name, roles) = (user.id, user.username, StoredValue::new(values(&user.roles)));
+    let set_roles = move |fields: Fields| async move {
+        let user = api::set_roles(Fields::input(
+            json!({"user_id": user_id, "roles": fields.chosen("roles")}),
+        )?)
+        .await?;
+        console.done(format!("Changed the roles of {}.", user.username));
+        Ok(())
+    };
+    let reset = move |fields: Fields| async move {
+        let user = api::reset_password(Fields::input(
+            json!({"user_id": user_id, "password": fields.raw("password")}),
+        )?)
+        .await?;
+        console.done(format!("Reset the password of {}.", user.username));
+        Ok(())
+    };
+    let disable = move |_| async move {
+        console
+            .done(format!("Disabled {}.", api::disable_user(UserRef { user_id }).await?.username));
+        Ok(())
+    };
+    let enable = move |_| async move {
+        console.done(format!("Enabled {}.", api::enable_user(UserRef { user_id }).await?.username));
+        Ok(())
+    };
+    let access = match user.disabled {
+        true => view! {
+            <Confirm label="Enable" title=format!("Enable {name}?") class="small" submit=enable>
+                <p>"They can sign in again. Their earlier sign-ins, tokens and approvals stay void."</p>
+            </Confirm>
+        }
+        .into_any(),
+        false => view! {
+            <Confirm label="Disable" title=format!("Disable {name}?") class="small" danger=true submit=disable>
+                <p>"They are signed out at once, their tokens are revoked, and their approvals stop counting on requests that are not yet consumed."</p>
+            </Confirm>
+        }
+        .into_any(),
+    };
+    view! {
+        <div class="actions">
+            <Confirm label="Change roles" title=format!("Roles of {name}") action="Save" class="small" submit=set_roles>
+                <Choices name="roles" label="Roles" many=true choices=options(Role::ALL) chosen=roles.get_value() />
+            </Confirm>
+            <Confirm label="Reset password" title=format!("Reset the password of {name}") action="Reset" class="small" danger=true submit=reset>
+                <p>"They are signed out and their tokens are revoked. Their approvals of open requests stop counting."</p>
+                <Input name="password" label="New password" kind="password" autocomplete="new-password" hint="At least 8 characters." />
+            </Confirm>
+            {access}
+        </div>
+    }
+}
+
+#[component]
+fn AddPerson() -> impl IntoView {
     let console = console();
     let submit = move |fields: Fields| async move {
         let user = api::create_user(Fields::input(json!({
@@ -76,15 +119,14 @@ fn AddPerson(users: Loaded<Vec<User>>) -> impl IntoView {
             "roles": fields.chosen("roles"),
         }))?)
         .await?;
-        console.announce(format!("Added {}.", user.username));
-        users.reload();
+        console.done(format!("Added {}.", user.username));
         Ok(())
     };
     view! {
         <Confirm label="Add person" title="Add a person" action="Create account" class="primary" submit>
             <Input name="username" label="Username" />
             <Input name="password" label="Password" kind="password" autocomplete="new-password" hint="At least 8 characters." />
-            <Choices name="roles" label="Roles" many=true choices=options(Role::ALL) chosen=vec![Role::Operator.to_string()] />
+            <Choices name="roles" label="Roles" many=true choices=options(Role::ALL) chosen=values(&[Role::Operator]) />
         </Confirm>
     }
 }

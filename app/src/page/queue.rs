@@ -10,7 +10,7 @@ mod list;
 mod manual;
 mod outline;
 mod row;
-mod status;
+mod verdict;
 
 use leptos::prelude::*;
 use leptos_router::{

@@ -1,8 +1,9 @@
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Action, AgentCode, AgentId, Domain, Environment, Grant, Items, Key, Label, Prose, Role, Text,
-    Time, User, UserId, Username,
+    Action, AgentCode, AgentId, Credential, Domain, Environment, Grant, GrantReport, Items, Key,
+    Label, Prose, QueueRow, Role, Secret, Text, Time, ToolName, ToolPattern, User, UserId,
+    Username,
 };
 
 words! {
@@ -46,6 +47,48 @@ words! {
     }
 }
 
+words! {
+    InstructionSource {
+        PlatformSystem = "platform_system",
+        PublishedPolicy = "published_policy",
+        OwnerApproved = "owner_approved",
+    }
+}
+
+words! {
+    /// What the agent's harness is to do with text from any other source.
+    UntrustedContext {
+        QuoteOnly = "quote_only",
+        Discard = "discard",
+    }
+}
+
+/// How the agent treats what it reads. Twokey enforces `citation_required`; the harness fetches
+/// and applies the rest.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(deny_unknown_fields)]
+#[serde(default)]
+pub struct PromptPolicy {
+    pub trusted_sources: Items<InstructionSource, 1, 3>,
+    pub untrusted_context: UntrustedContext,
+    /// Suggestions and completions need an evidence reference.
+    pub citation_required: bool,
+}
+
+impl Default for PromptPolicy {
+    fn default() -> Self {
+        Self {
+            trusted_sources: Items::one(InstructionSource::PlatformSystem),
+            untrusted_context: UntrustedContext::QuoteOnly,
+            citation_required: false,
+        }
+    }
+}
+
+/// Why a change was made. It is kept in the log.
+pub type Reason = Text<1, 10_000>;
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Agent {
@@ -56,18 +99,73 @@ pub struct Agent {
     pub autonomy: Autonomy,
     pub environments: Vec<Environment>,
     pub domains: Vec<Domain>,
+    /// The agent's identity in other systems, such as a service account.
+    pub machine_subject: Label,
+    pub prompt_policy: PromptPolicy,
     pub owner_id: UserId,
     pub owner: Username,
     pub status: AgentStatus,
     /// Starts at 1, and rises with each change.
     pub version: u32,
     pub created_at: Time,
+    /// SHA-256 of the RFC 8785 form of the other fields, in hex.
+    pub content_hash: String,
 }
 
 impl Agent {
     pub fn is_managed_by(&self, user: &User) -> bool {
         user.has(Role::Admin) || user.id == self.owner_id
     }
+
+    /// The fields in which `self` differs from `before`.
+    pub fn differences(&self, before: &Self) -> Vec<Difference> {
+        let pairs = before.fields().into_iter().zip(self.fields());
+        let changed = pairs.filter(|(before, after)| before != after);
+        changed
+            .map(|((field, before), (_, after))| Difference { field: field.into(), before, after })
+            .collect()
+    }
+
+    fn fields(&self) -> [(&'static str, String); 11] {
+        fn list<T: ToString>(items: &[T]) -> String {
+            items.iter().map(T::to_string).collect::<Vec<_>>().join(", ")
+        }
+        let prompts = &self.prompt_policy;
+        [
+            ("status", self.status.to_string()),
+            ("name", self.name.to_string()),
+            ("purpose", self.purpose.to_string()),
+            ("owner", self.owner.to_string()),
+            ("autonomy", self.autonomy.to_string()),
+            ("environments", list(&self.environments)),
+            ("domains", list(&self.domains)),
+            ("machine_subject", self.machine_subject.to_string()),
+            ("trusted_sources", list(&prompts.trusted_sources)),
+            ("untrusted_context", prompts.untrusted_context.to_string()),
+            ("citation_required", prompts.citation_required.to_string()),
+        ]
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub struct Difference {
+    pub field: String,
+    pub before: String,
+    pub after: String,
+}
+
+/// An agent as one change left it. It never changes again.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub struct AgentVersion {
+    #[serde(flatten)]
+    pub agent: Agent,
+    pub changed_by: Username,
+    pub changed_at: Time,
+    pub reason: String,
+    /// From the version before.
+    pub differences: Vec<Difference>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -82,13 +180,46 @@ pub struct NewAgent {
     pub domains: Items<Domain, 1, 200>,
     /// By default whoever creates the agent.
     pub owner: Option<Username>,
+    /// By default `agent:` and the code.
+    pub machine_subject: Option<Label>,
+    pub prompt_policy: Option<PromptPolicy>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct AgentRef {
+    /// An agent may leave this out, and means itself.
+    pub agent_id: Option<AgentId>,
+}
+
+/// Fields that are left out stay as they are.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(deny_unknown_fields)]
+pub struct AgentRevision {
     pub agent_id: AgentId,
+    /// The version that the caller saw. Any other is refused as stale.
+    pub expected_version: u32,
+    pub change_reason: Reason,
+    /// Activate the agent in the same step. Otherwise it returns to draft.
+    pub activate: Option<bool>,
+    pub name: Option<Label>,
+    pub purpose: Option<Prose>,
+    pub autonomy: Option<Autonomy>,
+    pub environments: Option<Items<Environment, 1, 3>>,
+    pub domains: Option<Items<Domain, 1, 200>>,
+    pub machine_subject: Option<Label>,
+    pub prompt_policy: Option<PromptPolicy>,
+}
+
+/// What would end with a revision.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub struct RevisionEffects {
+    pub grants: Vec<Grant>,
+    /// The tool of each open request.
+    pub requests: Vec<ToolName>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -99,13 +230,56 @@ pub struct AgentTransition {
     /// The version that the caller saw. Any other is refused as stale.
     pub expected_version: u32,
     pub action: Transition,
-    pub reason: Text<1, 10_000>,
+    pub reason: Reason,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(deny_unknown_fields)]
+pub struct AgentTransfer {
+    pub agent_id: AgentId,
+    /// The version that the caller saw. Any other is refused as stale.
+    pub expected_version: u32,
+    pub owner: Username,
+    pub reason: Reason,
 }
 
 /// An agent with all that its page shows.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct AgentDetail {
     pub agent: Agent,
-    pub grants: Vec<Grant>,
+    /// The live ones.
+    pub grants: Vec<GrantReport>,
     pub keys: Vec<Key>,
+    /// The live ones.
+    pub credentials: Vec<Credential>,
+    pub versions: Vec<AgentVersion>,
+    pub requests: Vec<QueueRow>,
+    /// Enabled people.
+    pub people: Vec<Username>,
+}
+
+words! {
+    /// A new agent's first grants.
+    Preset {
+        AskOne = "ask_one",
+        AskTwo = "ask_two",
+        ReadFreely = "read_freely",
+    }
+}
+
+/// An agent to be created, granted, activated and given a key in one step.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Enlistment {
+    pub agent: NewAgent,
+    pub preset: Preset,
+    pub tools: Items<ToolPattern, 1, 100>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Enlisted {
+    pub agent: Agent,
+    pub grants: Vec<Grant>,
+    pub key: Secret,
 }

@@ -1,12 +1,22 @@
 use serde::{Deserialize, Serialize};
 
+use crate::{AfterDualControl, AgentId, Call, Condition, Risk, State, Text, Username};
+
 words! {
     /// Why a request is in its state. Later releases may add codes.
     ReasonCode {
+        ProhibitedAction = "prohibited_action",
+        PromptInjectionDetected = "prompt_injection_detected",
         AutonomyLevelDenied = "autonomy_level_denied",
         AgentNotActive = "agent_not_active",
+        CredentialScopeDenied = "credential_scope_denied",
         ToolNotGranted = "tool_not_granted",
         RiskClassificationMismatch = "risk_classification_mismatch",
+        RuleDenied = "rule_denied",
+        /// Only after a change of policy. A new request is refused as invalid instead.
+        OnBehalfOfRequired = "on_behalf_of_required",
+        /// Only after a change of policy. A new request is refused as invalid instead.
+        CitationRequired = "citation_required",
         ApprovalUnavailable = "approval_unavailable",
         ApprovalRequired = "approval_required",
         PolicyAllowed = "policy_allowed",
@@ -23,6 +33,8 @@ words! {
     /// What one step of a decision found.
     Finding {
         Passed = "passed",
+        /// A condition could not be evaluated, so the stricter reading applies.
+        Failed = "failed",
         NeedsPeople = "needs_people",
         Denied = "denied",
     }
@@ -34,4 +46,61 @@ words! {
 pub struct Step {
     pub finding: Finding,
     pub detail: String,
+    /// The condition that the step is about.
+    pub condition: Option<Condition>,
+}
+
+words! {
+    /// A kind of pattern that the prompt guard looks for.
+    PromptSignal {
+        IgnoreInstructions = "ignore_instructions",
+        RevealSecrets = "reveal_secrets",
+        BypassPolicy = "bypass_policy",
+        SystemPrompt = "system_prompt",
+    }
+}
+
+/// What the server itself works out from a call's arguments.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub struct Derived {
+    /// From URLs and mail addresses. Null if there are more than 1,000.
+    pub hosts: Option<Vec<String>>,
+    /// Null without a `command` argument.
+    pub shell: Option<Shell>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub struct Shell {
+    /// One command: no chain, pipe, redirect, substitution or variable assignment.
+    pub plain: bool,
+    /// Each program run, as written. Null if that cannot be told from the text.
+    pub programs: Option<Vec<String>>,
+    /// A plain command's words, without their quotes. Otherwise empty.
+    pub argv: Vec<String>,
+}
+
+/// A call to decide on without recording anything.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(deny_unknown_fields)]
+pub struct Trial {
+    pub agent_id: AgentId,
+    pub call: Call,
+    pub risk: Option<Risk>,
+    pub prompt: Option<Text<0, 8000>>,
+    pub on_behalf_of: Option<Username>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub struct TrialResult {
+    /// The state that a request would start in.
+    pub state: State,
+    pub reason_code: ReasonCode,
+    pub approvals_required: u8,
+    pub after_dual_control: Option<AfterDualControl>,
+    pub steps: Vec<Step>,
+    pub derived: Derived,
 }

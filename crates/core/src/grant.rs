@@ -1,8 +1,8 @@
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Action, AgentId, Domain, Environment, GrantId, Interface, PageSize, Risk, Seconds, Time,
-    ToolPattern,
+    Action, AgentId, Condition, Domain, Environment, GrantId, Interface, PageSize, Risk, Seconds,
+    Time, ToolPattern,
 };
 
 words! {
@@ -17,7 +17,7 @@ words! {
     }
 }
 
-/// Leave for one agent to ask for a tool.
+/// Leave for one agent to ask for a tool. It never changes once made.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Grant {
@@ -30,19 +30,32 @@ pub struct Grant {
     pub environment: Environment,
     pub risk: Risk,
     pub requires_approval: bool,
+    /// The grant covers only calls of which this is true.
+    pub when: Option<Condition>,
+    pub requires_on_behalf_of: bool,
     pub after_dual_control: AfterDualControl,
     pub ttl_seconds: Seconds,
     pub max_ttl_seconds: Seconds,
     pub consume_window_seconds: Seconds,
     pub claim_window_seconds: Seconds,
     pub created_at: Time,
+    pub expires_at: Option<Time>,
     pub revoked_at: Option<Time>,
 }
 
 impl Grant {
-    pub fn is_live(&self) -> bool {
-        self.revoked_at.is_none()
+    pub fn is_live(&self, now: Time) -> bool {
+        self.revoked_at.is_none() && self.expires_at.is_none_or(|end| now < end)
     }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub struct GrantReport {
+    #[serde(flatten)]
+    pub grant: Grant,
+    /// One for each looser grant that takes over calls when this one is revoked or expires.
+    pub warnings: Vec<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -58,6 +71,11 @@ pub struct NewGrant {
     pub environment: Environment,
     pub risk: Risk,
     pub requires_approval: bool,
+    /// Limits the grant to calls of which this is true.
+    pub when: Option<Condition>,
+    /// Requests must say whom they are for.
+    pub requires_on_behalf_of: Option<bool>,
+    pub expires_at: Option<Time>,
     /// By default `manual`. Only an admin may choose `agent`, and never at critical risk.
     pub after_dual_control: Option<AfterDualControl>,
     /// Time to decide a request that names none. By default 300.
@@ -70,6 +88,38 @@ pub struct NewGrant {
     pub claim_window_seconds: Option<Seconds>,
 }
 
+impl NewGrant {
+    /// A grant that asks for approval, with nothing else set.
+    pub fn plain(
+        agent_id: AgentId,
+        interface: Interface,
+        tool: ToolPattern,
+        action: Action,
+        domain: Domain,
+        environment: Environment,
+        risk: Risk,
+    ) -> Self {
+        Self {
+            agent_id,
+            interface,
+            tool,
+            action,
+            domain,
+            environment,
+            risk,
+            requires_approval: true,
+            when: None,
+            requires_on_behalf_of: None,
+            expires_at: None,
+            after_dual_control: None,
+            ttl_seconds: None,
+            max_ttl_seconds: None,
+            consume_window_seconds: None,
+            claim_window_seconds: None,
+        }
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
@@ -77,7 +127,7 @@ pub struct GrantRef {
     pub grant_id: GrantId,
 }
 
-/// A page of one agent's grants or keys.
+/// A page of one agent's grants, keys, credentials or versions.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]

@@ -30,4 +30,4 @@ macro_rules! ids {
     )+};
 }
 
-ids!(AgentId, GrantId, KeyId, RequestId, UserId);
+ids!(AgentId, CredentialId, GrantId, KeyId, ProhibitionId, RequestId, RuleId, TokenId, UserId);

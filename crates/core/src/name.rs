@@ -51,7 +51,7 @@ name!(
     /// A person's name for signing in. Case does not matter; it is kept in lower case.
     Username,
     "^[A-Za-z0-9_.@+-]{1,120}$",
-    "1 to 120 of letters a-z, digits and _.@+-",
+    "1 to 120 characters long, using letters a-z, digits and _.@+-",
     |text| is_spelled(text, 120, "_.@+-").then(|| text.to_ascii_lowercase())
 );
 
@@ -59,7 +59,7 @@ name!(
     /// An agent's unique name. Case does not matter; it is kept in upper case.
     AgentCode,
     "^[A-Za-z][A-Za-z0-9_]{2,119}$",
-    "3 to 120 of letters A-Z, digits and _, starting with a letter",
+    "3 to 120 characters long, using letters A-Z, digits and _, starting with a letter",
     |text| {
         let starts_well = text.len() >= 3 && text.starts_with(|c: char| c.is_ascii_alphabetic());
         (starts_well && is_spelled(text, 120, "_")).then(|| text.to_ascii_uppercase())
@@ -70,7 +70,7 @@ name!(
     /// The name of a tool.
     ToolName,
     "^[A-Za-z0-9_.:/-]{1,200}$",
-    "1 to 200 of letters a-z, digits and _.:/-",
+    "1 to 200 characters long, using letters a-z, digits and _.:/-",
     |text| is_spelled(text, 200, "_.:/-").then(|| text.to_owned())
 );
 
@@ -78,7 +78,7 @@ name!(
     /// A tool's name, in which `*` stands for any run of characters.
     ToolPattern,
     "^[A-Za-z0-9_.:/*-]{1,200}$",
-    "1 to 200 of letters a-z, digits and _.:/- with * as a wildcard",
+    "1 to 200 characters long, using letters a-z, digits and _.:/- with * as a wildcard",
     |text| is_spelled(text, 200, "_.:/-*").then(|| text.to_owned())
 );
 
@@ -86,7 +86,7 @@ name!(
     /// A business domain, such as `billing`: letters of any script, digits, inner spaces and `_.:/-`.
     Domain,
     "^\\S(.{0,118}\\S)?$",
-    "1 to 120 of letters, digits, inner spaces and _.:/-",
+    "1 to 120 characters long, using letters, digits, inner spaces and _.:/-",
     |text| {
         let plain = text.chars().all(|c| c.is_alphanumeric() || " _.:/-".contains(c));
         let fits = (1..=120).contains(&text.chars().count());
@@ -100,11 +100,34 @@ impl ToolPattern {
     }
 
     pub fn matches(&self, tool: &ToolName) -> bool {
+        self.matches_text(&tool.0)
+    }
+
+    pub fn matches_in_any_case(&self, tool: &str) -> bool {
+        Self(self.0.to_ascii_lowercase()).matches_text(&tool.to_ascii_lowercase())
+    }
+
+    /// Whether some name matches both.
+    pub fn overlaps(&self, other: &Self) -> bool {
+        fn ends(pattern: &str) -> Option<(&str, &str)> {
+            Some((pattern.split_once('*')?.0, pattern.rsplit_once('*')?.1))
+        }
+        match (ends(&self.0), ends(&other.0)) {
+            (None, _) => other.matches_text(&self.0),
+            (_, None) => self.matches_text(&other.0),
+            (Some(a), Some(b)) => {
+                (a.0.starts_with(b.0) || b.0.starts_with(a.0))
+                    && (a.1.ends_with(b.1) || b.1.ends_with(a.1))
+            }
+        }
+    }
+
+    fn matches_text(&self, tool: &str) -> bool {
         let Some((prefix, rest)) = self.0.split_once('*') else {
-            return self.0 == tool.0;
+            return self.0 == tool;
         };
         let (middle, suffix) = rest.rsplit_once('*').unwrap_or(("", rest));
-        let between = tool.0.strip_prefix(prefix).and_then(|rest| rest.strip_suffix(suffix));
+        let between = tool.strip_prefix(prefix).and_then(|rest| rest.strip_suffix(suffix));
         between.is_some_and(|between| {
             middle
                 .split('*')

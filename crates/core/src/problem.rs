@@ -68,6 +68,24 @@ impl Problem {
         Self { field: Some(field.to_owned()), ..self }
     }
 
+    /// What is wrong, without the field's name in front.
+    pub fn rule(&self) -> Option<&str> {
+        self.message.strip_prefix(self.field.as_deref()?)?.strip_prefix(": ")
+    }
+
+    /// The same problem, about a field of another name.
+    pub fn renamed(self, field: &str) -> Self {
+        let message = self.rule().map_or(self.message.clone(), |rule| format!("{field}: {rule}"));
+        Self { message, ..self }.at(field)
+    }
+
+    /// The same problem, where its input is a part of a larger one.
+    pub fn within(self, place: &str) -> Self {
+        let field =
+            self.field.as_ref().map_or(place.to_owned(), |field| format!("{place}.{field}"));
+        self.renamed(&field)
+    }
+
     pub fn retry_after(self, seconds: u64) -> Self {
         Self { retry_after_seconds: Some(seconds.max(1)), ..self }
     }

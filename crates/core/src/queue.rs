@@ -3,8 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    AgentCode, AgentId, Environment, EvidenceFile, Grant, Items, ReasonCode, Request, RequestId,
-    Risk, State, Step, Time, ToolName, User, Username,
+    Agent, AgentCode, AgentId, Derived, Environment, EvidenceFile, Grant, Items, NewGrant,
+    ReasonCode, Request, RequestId, Risk, State, Step, Time, ToolName, User, Username,
 };
 
 words! {
@@ -93,7 +93,7 @@ pub struct QueueRow {
 pub enum NextStep {
     AddAgent,
     FinishAgent { id: AgentId, code: AgentCode },
-    SendRequest { id: AgentId, code: AgentCode, grant: Grant },
+    SendRequest { id: AgentId, code: AgentCode, grant: Box<Grant> },
 }
 
 /// A request as one person sees it.
@@ -101,6 +101,11 @@ pub enum NextStep {
 pub struct Card {
     pub request: Request,
     pub steps: Vec<Step>,
+    pub derived: Derived,
+    /// Hosts in the arguments that are not the declared egress target.
+    pub undeclared_hosts: Vec<String>,
+    /// A narrow grant for calls like this one, if this person could make it and it would help.
+    pub suggestion: Option<(Agent, NewGrant)>,
     pub evidence: Vec<EvidenceFile>,
     /// Set if too few people are left who could approve.
     pub shortfall: Option<String>,

@@ -2,9 +2,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::{
-    Action, AfterDualControl, AgentCode, AgentId, Call, Domain, Environment, Interface, Items,
-    KeyId, Label, PageSize, Prose, ReasonCode, RequestId, Risk, Seconds, Text, Time, ToolName,
-    Username, Vote,
+    Action, AfterDualControl, AgentCode, AgentId, Call, CredentialId, Domain, Environment,
+    Interface, Items, KeyId, Label, PageSize, PromptSignal, Prose, ReasonCode, RequestId, Risk,
+    Seconds, Text, Time, ToolName, Username, Vote,
 };
 
 words! {
@@ -109,7 +109,7 @@ pub struct NewRequest {
     pub risk: Option<Risk>,
     /// Recorded with the request.
     pub accepts_edits: Option<bool>,
-    /// The prompt behind the call. Only its digest is kept.
+    /// The prompt behind the call, to be checked for injection. Only its digest is kept.
     pub prompt: Option<Text<0, 8000>>,
     pub evidence_refs: Option<Items<EvidenceRef, 0, 100>>,
     pub evidence: Option<Items<EvidenceFile, 0, 1000>>,
@@ -155,8 +155,10 @@ pub struct Request {
     pub url: String,
     pub agent_id: AgentId,
     pub agent_code: AgentCode,
-    pub key_id: KeyId,
-    pub key_name: Label,
+    /// The key that asked, or that issued the credential that did.
+    pub key_id: Option<KeyId>,
+    pub key_name: Option<Label>,
+    pub credential_id: Option<CredentialId>,
     pub interface: Interface,
     /// Null if the call named none and no grant matched.
     pub action: Option<Action>,
@@ -168,6 +170,9 @@ pub struct Request {
     pub turn: Option<Label>,
     pub sources: Vec<Source>,
     pub evidence_refs: Vec<EvidenceRef>,
+    /// SHA-256 of the prompt, in hex. The prompt itself is not kept.
+    pub prompt_digest: Option<String>,
+    pub prompt_signals: Vec<PromptSignal>,
     pub consumed_at: Option<Time>,
     /// Who took on a manual call.
     pub claimed_by: Option<Username>,

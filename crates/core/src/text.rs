@@ -27,6 +27,14 @@ impl<const MIN: usize, const MAX: usize> TryFrom<String> for Text<MIN, MAX> {
     }
 }
 
+impl<const MIN: usize, const MAX: usize> std::str::FromStr for Text<MIN, MAX> {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        text.to_owned().try_into()
+    }
+}
+
 impl<const MIN: usize, const MAX: usize> Deref for Text<MIN, MAX> {
     type Target = str;
 
@@ -55,6 +63,22 @@ impl<T, const MIN: usize, const MAX: usize> TryFrom<Vec<T>> for Items<T, MIN, MA
             length if length > MAX => Err(format!("must have at most {MAX} items")),
             _ => Ok(Self(items)),
         }
+    }
+}
+
+impl<T, const MAX: usize> Items<T, 1, MAX> {
+    pub fn one(item: T) -> Self {
+        Self(vec![item])
+    }
+
+    /// In order and without repeats, so that equal sets are equal lists.
+    pub fn distinct(mut self) -> Self
+    where
+        T: Ord,
+    {
+        self.0.sort();
+        self.0.dedup();
+        self
     }
 }
 

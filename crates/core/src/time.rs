@@ -18,7 +18,7 @@ impl Seconds {
     pub const DAY: Self = Self(86_400);
     pub const WEEK: Self = Self(7 * 86_400);
 
-    pub fn get(self) -> u32 {
+    pub const fn get(self) -> u32 {
         self.0
     }
 

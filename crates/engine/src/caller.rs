@@ -2,98 +2,132 @@
 //! case checks it against the governance it works with, so a revocation also stops calls that
 //! are already waiting for the writer.
 
-use twokey_core::{Agent, AgentId, ErrorCode, KeyId, Problem, Role, SignInMethod, User};
+use std::sync::Arc;
+
+use twokey_core::{
+    Agent, AgentId, Credential, Domain, Environment, ErrorCode, Key, KeyId, Problem, Role,
+    SignInMethod, TokenId, User, UserId,
+};
 
 use crate::{
-    Engine, Error, SignIn, digest, error::forbidden, event::Actor, governance::Governance,
+    SignIn, credential::StoredCredential, error::forbidden, event::Actor, governance::Governance,
 };
 
 /// Only the engine can make one that is not anonymous.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Caller(Identity);
+#[derive(Clone, Default)]
+pub struct Caller(pub(crate) Identity);
 
-#[derive(Clone, Copy, Debug, Default)]
-enum Identity {
+#[derive(Clone, Default)]
+pub(crate) enum Identity {
     #[default]
     Anonymous,
     Key(KeyId),
+    Credential(Arc<StoredCredential>),
+    Token(TokenId),
     Browser(SignIn),
 }
 
-/// Evidence that the caller holds a live key of this agent.
+/// Evidence that the caller holds a live key or credential of this agent.
 #[derive(Clone, Copy)]
-pub(crate) struct AgentCaller {
+pub(crate) struct AgentCaller<'a> {
     pub agent_id: AgentId,
-    pub key_id: KeyId,
+    /// The key itself, or the one that issued the credential.
+    pub key: Option<&'a Key>,
+    pub credential: Option<&'a Credential>,
 }
 
 /// Evidence that the caller is this enabled person.
 #[derive(Clone, Copy)]
 pub(crate) struct Person<'a> {
     pub user: &'a User,
-    pub signed_in_with: SignInMethod,
+    signed_in_with: Option<SignInMethod>,
+    token_id: Option<TokenId>,
 }
 
 #[derive(Clone, Copy)]
 pub(crate) enum Known<'a> {
-    Agent(AgentCaller),
+    Agent(AgentCaller<'a>),
     Person(Person<'a>),
 }
 
-impl Engine {
-    pub async fn bearer(&self, token: &str) -> Result<Caller, Error> {
-        let governance = self.governance().await?;
-        let key = governance.key_with_digest(&digest::of_secret(token)).ok_or_else(bad_key)?;
-        let caller = Caller(Identity::Key(key.id));
-        caller.known(&governance)?;
-        Ok(caller)
-    }
-}
-
 impl Caller {
-    pub(crate) fn browser(sign_in: SignIn) -> Self {
-        Self(Identity::Browser(sign_in))
-    }
-
     pub fn is_anonymous(&self) -> bool {
         matches!(self.0, Identity::Anonymous)
     }
 
-    pub(crate) fn known<'a>(&self, governance: &'a Governance) -> Result<Known<'a>, Problem> {
-        match self.0 {
+    pub(crate) fn known<'a>(&'a self, governance: &'a Governance) -> Result<Known<'a>, Problem> {
+        let enabled =
+            |id: UserId| governance.account(id).ok().filter(|account| !account.user.disabled);
+        let live_key = |id| {
+            let key = &governance.key(id).ok()?.key;
+            let is_for_enabled = key
+                .on_behalf_of
+                .as_ref()
+                .is_none_or(|name| governance.enabled_user(name).is_some());
+            (key.revoked_at.is_none() && is_for_enabled).then_some(key)
+        };
+        match &self.0 {
             Identity::Anonymous => Err(Problem::unauthenticated()),
-            Identity::Key(key_id) => {
-                let key = &governance.key(key_id).map_err(|_| bad_key())?.key;
-                if key.revoked_at.is_some() {
-                    return Err(bad_key());
-                }
-                Ok(Known::Agent(AgentCaller { agent_id: key.agent_id, key_id }))
+            Identity::Key(id) => {
+                let key = live_key(*id).ok_or_else(bad_bearer)?;
+                Ok(Known::Agent(AgentCaller {
+                    agent_id: key.agent_id,
+                    key: Some(key),
+                    credential: None,
+                }))
+            }
+            Identity::Credential(stored) if governance.has_revoked(stored) => Err(bad_bearer()),
+            Identity::Credential(stored) => {
+                let credential = &stored.credential;
+                let key =
+                    credential.key_id.map(|id| live_key(id).ok_or_else(bad_bearer)).transpose()?;
+                Ok(Known::Agent(AgentCaller {
+                    agent_id: credential.agent_id,
+                    key,
+                    credential: Some(credential),
+                }))
+            }
+            Identity::Token(id) => {
+                let token =
+                    governance.token(*id).ok().filter(|stored| stored.token.revoked_at.is_none());
+                let user = &token
+                    .and_then(|stored| enabled(stored.token.user_id))
+                    .ok_or_else(bad_bearer)?
+                    .user;
+                Ok(Known::Person(Person { user, signed_in_with: None, token_id: Some(*id) }))
             }
             Identity::Browser(sign_in) => {
                 let account =
-                    governance.account(sign_in.user_id).filter(|account| !account.user.disabled);
+                    enabled(sign_in.user_id).filter(|account| account.epoch == sign_in.epoch);
                 let user = &account.ok_or_else(Problem::unauthenticated)?.user;
-                Ok(Known::Person(Person { user, signed_in_with: sign_in.method }))
+                Ok(Known::Person(Person {
+                    user,
+                    signed_in_with: Some(sign_in.method),
+                    token_id: None,
+                }))
             }
         }
     }
 
-    pub(crate) fn agent(&self, governance: &Governance) -> Result<AgentCaller, Problem> {
+    pub(crate) fn agent<'a>(
+        &'a self,
+        governance: &'a Governance,
+    ) -> Result<AgentCaller<'a>, Problem> {
         match self.known(governance)? {
             Known::Agent(agent) => Ok(agent),
             Known::Person(_) => Err(forbidden("Only an agent can do this, with its key.")),
         }
     }
 
-    pub(crate) fn person<'a>(&self, governance: &'a Governance) -> Result<Person<'a>, Problem> {
+    pub(crate) fn person<'a>(&'a self, governance: &'a Governance) -> Result<Person<'a>, Problem> {
         match self.known(governance)? {
             Known::Person(person) => Ok(person),
-            Known::Agent(_) => Err(forbidden("Only a signed-in person can do this, not an agent.")),
+            Known::Agent(_) => Err(forbidden("Only a person can do this, not an agent.")),
         }
     }
 
     pub(crate) fn with_role<'a>(
-        &self,
+        &'a self,
         role: Role,
         governance: &'a Governance,
     ) -> Result<Person<'a>, Problem> {
@@ -102,7 +136,7 @@ impl Caller {
 
     /// The caller and the agent, if the caller is its owner or an admin.
     pub(crate) fn manager_of<'a>(
-        &self,
+        &'a self,
         agent: AgentId,
         governance: &'a Governance,
     ) -> Result<(Person<'a>, &'a Agent), Problem> {
@@ -123,23 +157,48 @@ impl Person<'_> {
         Ok(self)
     }
 
+    /// How they signed in, for what no token may do.
+    pub fn in_browser(self) -> Result<SignInMethod, Problem> {
+        self.signed_in_with
+            .ok_or_else(|| forbidden("A token cannot do this. Sign in to the console."))
+    }
+
     pub fn actor(self) -> Actor {
-        self.user.into()
+        Actor::Person {
+            user_id: self.user.id,
+            username: self.user.username.clone(),
+            token_id: self.token_id,
+        }
     }
 }
 
-impl AgentCaller {
+impl AgentCaller<'_> {
+    pub fn covers(self, domain: &Domain, environment: Environment) -> bool {
+        self.credential.is_none_or(|scope| {
+            scope.domains.contains(domain) && scope.environments.contains(&environment)
+        })
+    }
+
     pub fn actor(self) -> Actor {
-        Actor::Agent { agent_id: self.agent_id, key_id: self.key_id }
+        Actor::Agent {
+            agent_id: self.agent_id,
+            key_id: self.key.map(|key| key.id),
+            credential_id: self.credential.map(|credential| credential.id),
+        }
     }
 }
 
 impl Known<'_> {
-    /// People see every agent's things, and an agent its own.
-    pub fn sees(self, agent: AgentId) -> bool {
-        match self {
-            Self::Agent(caller) => caller.agent_id == agent,
-            Self::Person(_) => true,
+    /// The agent that an input names. An agent may name only itself, and need not.
+    pub fn subject(self, named: Option<AgentId>) -> Result<AgentId, Problem> {
+        match (self, named) {
+            (Self::Person(_), named) => {
+                named.ok_or_else(|| Problem::invalid("agent_id", "is required"))
+            }
+            (Self::Agent(agent), Some(named)) if named != agent.agent_id => {
+                Err(Problem::not_found("agent"))
+            }
+            (Self::Agent(agent), _) => Ok(agent.agent_id),
         }
     }
 
@@ -151,6 +210,6 @@ impl Known<'_> {
     }
 }
 
-fn bad_key() -> Problem {
-    ErrorCode::Unauthenticated.because("The bearer token is unknown or has been revoked.")
+pub(crate) fn bad_bearer() -> Problem {
+    ErrorCode::Unauthenticated.because("The bearer token is unknown, expired or revoked.")
 }

@@ -4,6 +4,7 @@ use serde::Serialize;
 use serde_json::json;
 use sha2::{Digest, Sha256};
 use twokey_core::{AgentId, Call, Secret, json::canonical};
+use twokey_policy::RecordedPolicy;
 use uuid::Uuid;
 
 /// SHA-256 of the parts, one after another, in hex.
@@ -17,6 +18,10 @@ pub fn of_json(value: &serde_json::Value) -> String {
 
 pub fn request_hash(agent: AgentId, call: &Call) -> String {
     of_json(&json!({ "agent": agent, "call": call }))
+}
+
+pub fn of_policy(policy: &RecordedPolicy) -> String {
+    of_json(&json!(policy))
 }
 
 /// Lets text that an agent chose be compared later without being kept.

@@ -1,4 +1,4 @@
-use twokey_core::{ErrorCode, Problem};
+use twokey_core::{ErrorCode, Problem, Time};
 
 use crate::StoreError;
 
@@ -13,6 +13,13 @@ pub enum Error {
 }
 
 impl Error {
+    pub(crate) fn map_problem(self, change: impl FnOnce(Problem) -> Problem) -> Self {
+        match self {
+            Self::Refused(problem) => Self::Refused(change(problem)),
+            failure => failure,
+        }
+    }
+
     /// What the caller may know. A failure's cause goes to the log only.
     pub fn into_problem(self) -> Problem {
         match self {
@@ -32,4 +39,11 @@ pub(crate) fn forbidden(message: &str) -> Problem {
 
 pub(crate) fn conflict(message: impl Into<String>) -> Problem {
     ErrorCode::Conflict.because(message)
+}
+
+pub(crate) fn require_future(expires_at: Option<Time>, now: Time) -> Result<(), Problem> {
+    match expires_at {
+        Some(end) if end <= now => Err(Problem::invalid("expires_at", "must be in the future")),
+        _ => Ok(()),
+    }
 }

@@ -6,9 +6,9 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 use serde_json::json;
 use twokey_core::{
-    Agent, AgentId, AgentStatus, Choice, CompletionStatus, Grant, GrantId, Key, KeyId, Outcome,
-    ReasonCode, RequestId, Role, SignInMethod, State, Time, ToolName, User, UserId, Username,
-    json::canonical,
+    AgentId, AgentVersion, Choice, CompletionStatus, Credential, CredentialId, Grant, GrantId, Key,
+    KeyId, Outcome, Prohibition, ProhibitionId, ReasonCode, RequestId, Role, Rule, RuleId,
+    SignInMethod, State, Time, Token, TokenId, ToolName, User, UserId, Username, json::canonical,
 };
 use twokey_policy::{Seq, Terms};
 
@@ -20,20 +20,18 @@ const FORMAT: u32 = 1;
 pub enum Actor {
     /// Twokey itself, as when a deadline passes.
     System,
+    /// Someone with a command on the server's machine.
+    Machine,
     Agent {
         agent_id: AgentId,
-        key_id: KeyId,
+        key_id: Option<KeyId>,
+        credential_id: Option<CredentialId>,
     },
     Person {
         user_id: UserId,
         username: Username,
+        token_id: Option<TokenId>,
     },
-}
-
-impl From<&User> for Actor {
-    fn from(user: &User) -> Self {
-        Self::Person { user_id: user.id, username: user.username.clone() }
-    }
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -47,10 +45,42 @@ pub enum Happened {
     SignedIn { method: SignInMethod },
     #[serde(rename = "user.signed_out")]
     SignedOut {},
+    #[serde(rename = "user.enabled")]
+    UserEnabled { user_id: UserId },
+    #[serde(rename = "user.roles_changed")]
+    RolesChanged { user_id: UserId, roles: Vec<Role> },
+    #[serde(rename = "user.password_reset")]
+    PasswordReset { user_id: UserId },
+    #[serde(rename = "user.password_changed")]
+    PasswordChanged {},
+    #[serde(rename = "token.created")]
+    TokenCreated(Token),
+    #[serde(rename = "token.revoked")]
+    TokenRevoked { token_id: TokenId },
     #[serde(rename = "agent.created")]
-    AgentCreated(Agent),
+    AgentCreated(AgentVersion),
+    #[serde(rename = "agent.revised")]
+    AgentRevised(AgentVersion),
     #[serde(rename = "agent.transitioned")]
-    AgentTransitioned { status: AgentStatus, version: u32, reason: String },
+    AgentTransitioned(AgentVersion),
+    #[serde(rename = "agent.transferred")]
+    AgentTransferred(AgentVersion),
+    #[serde(rename = "rule.created")]
+    RuleCreated(Rule),
+    #[serde(rename = "rule.revoked")]
+    RuleRevoked { rule_id: RuleId },
+    #[serde(rename = "prohibition.created")]
+    ProhibitionCreated(Prohibition),
+    #[serde(rename = "prohibition.revoked")]
+    ProhibitionRevoked { prohibition_id: ProhibitionId },
+    #[serde(rename = "credential.issued")]
+    CredentialIssued(Credential),
+    #[serde(rename = "credential.revoked")]
+    CredentialRevoked { credential_id: CredentialId },
+    #[serde(rename = "credential.revoked_all")]
+    CredentialsRevoked {},
+    #[serde(rename = "bearer.refused")]
+    BearerRefused { id: String, expired: bool },
     #[serde(rename = "grant.created")]
     GrantCreated(Grant),
     #[serde(rename = "grant.revoked")]

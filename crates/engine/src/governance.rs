@@ -1,4 +1,4 @@
-//! People, agents, grants and keys, held in memory under one version number. Any change raises
+//! People, agents, grants, keys and rules, held in memory under one version number. Any change raises
 //! the number, so one small read tells whether a copy is current.
 
 use std::{
@@ -9,19 +9,35 @@ use std::{
 use parking_lot::RwLock;
 use serde::{Deserialize, Serialize};
 use twokey_core::{
-    Agent, AgentCode, AgentId, Grant, GrantId, Key, KeyId, List, PageSize, Problem, Role, User,
-    UserId, Username,
+    Agent, AgentCode, AgentId, Grant, GrantId, Key, KeyId, Problem, Prohibition, ProhibitionId,
+    Role, Rule, RuleId, Time, Token, TokenId, ToolName, User, UserId, Username,
 };
-use twokey_policy::{Facts, Operators, Scope, Seq};
+use twokey_policy::{Operators, Policy, Seq};
 
-use crate::{StoreError, store::Reader};
+use crate::{StoreError, credential::StoredCredential, store::Reader};
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Account {
     pub user: User,
     pub password_hash: String,
-    /// Where in the log they were given their roles.
+    /// Where in the log they last became an operator, or had their password reset.
     pub since: Seq,
+    /// Raising it ends all their sign-ins.
+    pub epoch: u32,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct StoredToken {
+    pub token: Token,
+    pub digest: String,
+}
+
+/// Ends one credential, or all that an agent was issued before `seq`.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Revocation {
+    /// The id of the credential or the agent.
+    pub subject: String,
+    pub seq: Seq,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -40,6 +56,10 @@ pub struct Governance {
     grants: HashMap<AgentId, Arc<BTreeMap<GrantId, Grant>>>,
     keys: BTreeMap<KeyId, Arc<StoredKey>>,
     key_by_digest: HashMap<Arc<str>, KeyId>,
+    tokens: BTreeMap<TokenId, Arc<StoredToken>>,
+    rules: BTreeMap<RuleId, Arc<Rule>>,
+    prohibitions: BTreeMap<ProhibitionId, Arc<Prohibition>>,
+    revocations: HashMap<Arc<str>, Seq>,
 }
 
 impl Governance {
@@ -74,12 +94,32 @@ impl Governance {
         self.keys.insert(stored.key.id, Arc::new(stored));
     }
 
+    pub fn put_token(&mut self, stored: StoredToken) {
+        self.tokens.insert(stored.token.id, Arc::new(stored));
+    }
+
+    pub fn put_rule(&mut self, rule: Rule) {
+        self.rules.insert(rule.id, Arc::new(rule));
+    }
+
+    pub fn put_prohibition(&mut self, prohibition: Prohibition) {
+        self.prohibitions.insert(prohibition.id, Arc::new(prohibition));
+    }
+
+    pub fn put_revocation(&mut self, revocation: Revocation) {
+        self.revocations.insert(revocation.subject.into(), revocation.seq);
+    }
+
     pub fn users(&self) -> impl Iterator<Item = &User> {
         self.accounts.values().map(|account| &account.user)
     }
 
-    pub fn account(&self, id: UserId) -> Option<&Account> {
-        self.accounts.get(&id).map(Arc::as_ref)
+    pub fn account(&self, id: UserId) -> Result<&Account, Problem> {
+        find(&self.accounts, id, "user")
+    }
+
+    pub fn enabled_user(&self, name: &Username) -> Option<&User> {
+        self.account_named(name).map(|account| &account.user).filter(|user| !user.disabled)
     }
 
     pub fn account_named(&self, name: &Username) -> Option<&Account> {
@@ -88,7 +128,7 @@ impl Governance {
 
     /// For an id that came from the store. People are never deleted.
     pub fn username(&self, id: UserId) -> Result<Username, StoreError> {
-        Ok(self.account(id).ok_or(StoreError::Corrupt("user"))?.user.username.clone())
+        Ok(self.account(id).map_err(|_| StoreError::Corrupt("user"))?.user.username.clone())
     }
 
     pub fn operators(&self) -> &Operators {
@@ -100,7 +140,7 @@ impl Governance {
     }
 
     pub fn agent(&self, id: AgentId) -> Result<&Agent, Problem> {
-        self.agents.get(&id).map(Arc::as_ref).ok_or_else(|| Problem::not_found("agent"))
+        find(&self.agents, id, "agent")
     }
 
     pub fn agent_coded(&self, code: &AgentCode) -> Option<&Agent> {
@@ -109,6 +149,10 @@ impl Governance {
 
     pub fn grants_of(&self, agent: AgentId) -> impl Iterator<Item = &Grant> {
         self.grants.get(&agent).into_iter().flat_map(|grants| grants.values())
+    }
+
+    pub fn live_grants_of(&self, agent: AgentId, now: Time) -> impl Iterator<Item = &Grant> {
+        self.grants_of(agent).filter(move |grant| grant.is_live(now))
     }
 
     pub fn grant(&self, id: GrantId) -> Result<&Grant, Problem> {
@@ -123,35 +167,77 @@ impl Governance {
     }
 
     pub fn key(&self, id: KeyId) -> Result<&StoredKey, Problem> {
-        self.keys.get(&id).map(Arc::as_ref).ok_or_else(|| Problem::not_found("key"))
+        find(&self.keys, id, "key")
     }
 
     pub fn key_with_digest(&self, digest: &str) -> Option<&Key> {
         Some(&self.keys.get(self.key_by_digest.get(digest)?)?.key)
     }
 
-    pub fn facts(&self, agent: AgentId, scope: Scope) -> Result<Facts, Problem> {
-        Ok(Facts::gather(self.agent(agent)?, self.grants_of(agent), scope))
+    pub fn tokens_of(&self, user: UserId) -> impl Iterator<Item = &StoredToken> {
+        self.tokens.values().map(Arc::as_ref).filter(move |stored| stored.token.user_id == user)
+    }
+
+    pub fn token(&self, id: TokenId) -> Result<&StoredToken, Problem> {
+        find(&self.tokens, id, "token")
+    }
+
+    pub fn token_with_digest(&self, digest: &str) -> Option<&Token> {
+        self.tokens.values().find(|stored| stored.digest == digest).map(|stored| &stored.token)
+    }
+
+    /// By itself, with all of its agent's, or with the key that issued it.
+    pub fn has_revoked(&self, stored: &StoredCredential) -> bool {
+        let credential = &stored.credential;
+        let ends = |subject: String| {
+            self.revocations.get(subject.as_str()).is_some_and(|seq| *seq > stored.issued)
+        };
+        let key = credential.key_id.and_then(|id| self.keys.get(&id));
+        ends(credential.id.to_string())
+            || ends(credential.agent_id.to_string())
+            || key.is_some_and(|stored| stored.key.revoked_at.is_some())
+    }
+
+    pub fn live_rules(&self) -> impl Iterator<Item = &Rule> {
+        self.rules.values().map(Arc::as_ref).filter(|rule| rule.revoked_at.is_none())
+    }
+
+    pub fn rule(&self, id: RuleId) -> Result<&Rule, Problem> {
+        find(&self.rules, id, "rule")
+    }
+
+    pub fn live_prohibitions(&self) -> impl Iterator<Item = &Prohibition> {
+        self.prohibitions
+            .values()
+            .map(Arc::as_ref)
+            .filter(|prohibition| prohibition.revoked_at.is_none())
+    }
+
+    pub fn prohibition(&self, id: ProhibitionId) -> Result<&Prohibition, Problem> {
+        find(&self.prohibitions, id, "prohibition")
+    }
+
+    pub fn prohibits(&self, tool: &str) -> bool {
+        twokey_policy::is_prohibited(tool, self.live_prohibitions())
+    }
+
+    pub fn policy(
+        &self,
+        agent: AgentId,
+        tool: &ToolName,
+        now: Time,
+    ) -> Result<Policy<&Grant, &Rule>, Problem> {
+        let (grants, is_prohibited) = (self.grants_of(agent), self.prohibits(tool.as_str()));
+        Ok(Policy::gather(self.agent(agent)?, tool, grants, self.live_rules(), is_prohibited, now))
     }
 }
 
-/// One page of `items`, which come in the order of their ids. The cursor is the last id.
-pub fn page<'a, T: Clone + 'a, Id: Ord + std::str::FromStr + ToString>(
-    items: impl Iterator<Item = &'a T>,
-    id_of: impl Fn(&T) -> Id,
-    limit: Option<PageSize>,
-    cursor: Option<String>,
-) -> Result<List<T>, Problem> {
-    let after = read_cursor::<Id>(cursor)?;
-    let mut rest = items.filter(|item| after.as_ref().is_none_or(|after| id_of(item) > *after));
-    let items: Vec<T> = rest.by_ref().take(limit.unwrap_or_default().get()).cloned().collect();
-    let next_cursor = rest.next().and(items.last()).map(|last| id_of(last).to_string());
-    Ok(List { items, next_cursor })
-}
-
-pub fn read_cursor<T: std::str::FromStr>(cursor: Option<String>) -> Result<Option<T>, Problem> {
-    let read = cursor.map(|cursor| cursor.parse()).transpose();
-    read.map_err(|_| Problem::invalid("cursor", "must be a next_cursor from this list"))
+fn find<'a, Id: Ord, T>(
+    rows: &'a BTreeMap<Id, Arc<T>>,
+    id: Id,
+    what: &str,
+) -> Result<&'a T, Problem> {
+    rows.get(&id).map(Arc::as_ref).ok_or_else(|| Problem::not_found(what))
 }
 
 /// The newest committed copy that this process has seen.

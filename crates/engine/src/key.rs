@@ -1,11 +1,14 @@
-use twokey_core::{AgentPaging, CreatedKey, Key, KeyRef, List, NewKey};
+use twokey_core::{AgentId, AgentPaging, CreatedKey, Key, KeyRef, List, NewKey, Problem};
 
 use crate::{
     Caller, Engine, Error,
     agent::require_not_retired,
+    caller::Person,
     digest,
+    error::require_future,
     event::{Actor, Happened},
-    governance::{StoredKey, page},
+    governance::{Governance, StoredKey},
+    list::page,
     store::Write,
 };
 
@@ -14,7 +17,13 @@ const KEY_PREFIX: &str = "twk_";
 
 impl Engine {
     pub async fn create_key(&self, caller: Caller, input: NewKey) -> Result<CreatedKey, Error> {
-        self.write(move |tx| Box::pin(create(tx, caller, input))).await
+        self.write(move |tx| {
+            Box::pin(async move {
+                let governance = tx.governance();
+                create(tx, caller.manager_of(input.agent_id, &governance)?.0, input).await
+            })
+        })
+        .await
     }
 
     pub async fn revoke_key(
@@ -37,22 +46,47 @@ impl Engine {
     pub async fn list_keys(&self, caller: Caller, input: AgentPaging) -> Result<List<Key>, Error> {
         let governance = self.governance().await?;
         caller.person(&governance)?;
-        let keys =
-            governance.keys_of(governance.agent(input.agent_id)?.id).map(|stored| &stored.key);
-        Ok(page(keys, |key| key.id, input.limit, input.cursor)?)
+        let keys = self.keys_of(governance.agent(input.agent_id)?.id, &governance).await?;
+        Ok(page(keys.iter(), |key| key.id, input.limit, input.cursor)?)
+    }
+
+    pub(crate) async fn keys_of(
+        &self,
+        agent: AgentId,
+        governance: &Governance,
+    ) -> Result<Vec<Key>, Error> {
+        let uses = self.0.store.reader().await?.last_uses(agent.to_string()).await?;
+        let with_use =
+            |key: &Key| Key { last_used_at: uses.get(&key.id.to_string()).copied(), ..key.clone() };
+        Ok(governance.keys_of(agent).map(|stored| with_use(&stored.key)).collect())
     }
 }
 
-async fn create(tx: &mut Write, caller: Caller, input: NewKey) -> Result<CreatedKey, Error> {
+pub(crate) async fn create(
+    tx: &mut Write,
+    manager: Person<'_>,
+    input: NewKey,
+) -> Result<CreatedKey, Error> {
+    let NewKey { agent_id, name, on_behalf_of, expires_at } = input;
     let governance = tx.governance();
-    let (manager, agent) = caller.manager_of(input.agent_id, &governance)?;
-    require_not_retired(agent)?;
-    let secret = digest::random_secret(KEY_PREFIX);
-    let id = digest::new_id();
-    let key =
-        Key { id, agent_id: agent.id, name: input.name, created_at: tx.now(), revoked_at: None };
+    require_not_retired(governance.agent(agent_id)?)?;
+    require_future(expires_at, tx.now())?;
+    if on_behalf_of.as_ref().is_some_and(|name| governance.enabled_user(name).is_none()) {
+        return Err(Problem::invalid("on_behalf_of", "must be an enabled user").into());
+    }
+    let (id, secret) = (digest::new_id(), digest::random_secret(KEY_PREFIX));
+    let key = Key {
+        id,
+        agent_id,
+        name,
+        on_behalf_of,
+        created_at: tx.now(),
+        expires_at,
+        revoked_at: None,
+        last_used_at: None,
+    };
     tx.save(StoredKey { key: key.clone(), digest: digest::of_secret(&secret.0) }).await?;
-    tx.record(manager.actor(), Some(agent.id), Happened::KeyCreated(key)).await?;
+    tx.record(manager.actor(), Some(agent_id), Happened::KeyCreated(key)).await?;
     Ok(CreatedKey { id, key: secret })
 }
 

@@ -1,9 +1,12 @@
 //! Twokey's use cases. Each takes the caller and authorizes it, and each change goes through the
 //! one writer, which commits it together with its events before anyone is answered.
 
+mod account;
 mod agent;
+mod bearer;
 mod caller;
 mod clock;
+mod credential;
 mod digest;
 mod error;
 mod event;
@@ -11,14 +14,19 @@ mod feed;
 mod governance;
 mod grant;
 mod key;
+mod list;
+mod manifest;
+mod overview;
 mod password;
 mod queue;
 mod request;
+mod rule;
 mod settings;
 mod sign_in;
 mod store;
 mod sweep;
 mod throttle;
+mod token;
 mod user;
 mod writer;
 
@@ -28,7 +36,7 @@ pub use caller::Caller;
 pub use clock::Clock;
 pub use digest::random_secret;
 pub use error::Error;
-pub use settings::{Limits, Settings, SignInLimits};
+pub use settings::{CredentialSecret, Limits, Settings, SignInLimits};
 pub use sign_in::{Presence, SignIn};
 pub use store::{Database, StoreError};
 use twokey_core::Time;
@@ -105,7 +113,7 @@ impl Engine {
         self.0.store.close().await;
     }
 
-    /// People, agents, grants and keys as of now, also if another process changed them.
+    /// People, agents and policy as of now, also if another process changed them.
     async fn governance(&self) -> Result<Arc<Governance>, StoreError> {
         let mut reader = self.0.store.reader().await?;
         let version = reader.head().await?.governance;

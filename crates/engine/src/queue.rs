@@ -1,21 +1,18 @@
-//! The queue and its cards, as one person sees them.
+//! The queue, as one person sees them.
+
+mod card;
 
 use std::{collections::HashSet, sync::Arc};
 
 use futures_util::{Stream, stream};
 use tokio::sync::Mutex;
 use twokey_core::{
-    AgentStatus, Card, Empty, Listing, MOST_ROWS, NextStep, Queue, QueueCounts, QueueQuery,
-    QueueRow, QueueView, RequestFilter, RequestRef, State, User, Viewer,
+    AgentStatus, Empty, Listing, MOST_ROWS, NextStep, Queue, QueueCounts, QueueQuery, QueueRow,
+    QueueView, RequestFilter, State, Time, User, Viewer,
 };
 use twokey_policy::Seq;
 
-use crate::{
-    Caller, Engine, Error,
-    governance::Governance,
-    request::{self, Evidence, Grounds, Record},
-    store::Part,
-};
+use crate::{Caller, Engine, Error, governance::Governance, request::Record};
 
 /// The requests that wait for people, as of one place in the log. All open consoles share it.
 #[derive(Default)]
@@ -60,19 +57,23 @@ impl Engine {
         let in_view: HashSet<_> = records.iter().map(|record| record.id).collect();
         let left: Vec<_> = query.shown.iter().copied().filter(|id| !in_view.contains(id)).collect();
         records.extend(reader.requests(&left).await?);
-        let mut listings =
-            reader.parts::<Listing>(&records.iter().map(Record::seq).collect::<Vec<_>>()).await?;
         drop(reader);
+        let rows = self.rows(&records, |record| in_view.contains(&record.id)).await?;
+        Ok(Queue { view, rows, has_more, next_step: next_step(&governance, self.now()) })
+    }
 
-        // Read again, so that it knows every agent and person that the requests name.
+    pub(crate) async fn rows(
+        &self,
+        records: &[Record],
+        in_view: impl Fn(&Record) -> bool,
+    ) -> Result<Vec<QueueRow>, Error> {
+        let events: Vec<_> = records.iter().map(Record::seq).collect();
+        let mut listings = self.0.store.reader().await?.parts::<Listing>(&events).await?;
+        // Read after the requests, so that it knows every agent and person that they name.
         let governance = self.governance().await?;
-        let mut rows = Vec::new();
-        for record in &records {
-            if let Some(listing) = listings.remove(&record.seq()) {
-                rows.push(row(record, listing, in_view.contains(&record.id), &governance)?);
-            }
-        }
-        Ok(Queue { view, rows, has_more, next_step: next_step(&governance) })
+        let listed =
+            records.iter().filter_map(|record| Some((record, listings.remove(&record.seq())?)));
+        listed.map(|(record, listing)| row(record, listing, in_view(record), &governance)).collect()
     }
 
     async fn queued(&self) -> Result<Arc<Vec<Record>>, Error> {
@@ -84,28 +85,6 @@ impl Engine {
             *cached = (head, Arc::new(reader.queued_requests().await?));
         }
         Ok(cached.1.clone())
-    }
-
-    pub async fn card(&self, caller: Caller, RequestRef { id }: RequestRef) -> Result<Card, Error> {
-        let governance = self.governance().await?;
-        let viewer = caller.person(&governance)?.user;
-        let record = self.current(caller, id).await?;
-        let contents =
-            self.0.store.reader().await?.contents(id, &[Grounds::NAME, Evidence::NAME]).await?;
-        let approval = &record.approval;
-        let refusal = approval.may_approve(viewer.id, governance.operators()).err();
-        Ok(Card {
-            steps: contents.required::<Grounds>()?.decision.steps,
-            evidence: contents.latest::<Evidence>()?.unwrap_or_default().0,
-            shortfall: request::shortfall(&record, &governance),
-            cannot_approve: refusal
-                .filter(|_| approval.state() == State::PendingApproval)
-                .map(|refusal| request::vote_refusal(refusal, &record).message),
-            extend_until: approval
-                .latest_deadline()
-                .filter(|latest| *latest > approval.expires_at()),
-            request: self.view(record).await?,
-        })
     }
 
     /// The number of the log's last event: now, and whenever it has grown. Ends at shutdown.
@@ -167,15 +146,20 @@ fn row(
     })
 }
 
-fn next_step(governance: &Governance) -> NextStep {
+fn next_step(governance: &Governance, now: Time) -> NextStep {
     let agents = || governance.agents().filter(|agent| agent.status != AgentStatus::Retired);
     let ready = agents().filter(|agent| agent.status == AgentStatus::Active).find_map(|agent| {
-        governance.keys_of(agent.id).find(|stored| stored.key.revoked_at.is_none())?;
-        let live = governance.grants_of(agent.id).filter(|grant| grant.is_live());
+        governance.keys_of(agent.id).find(|stored| stored.key.is_live(now))?;
+        let live = governance.live_grants_of(agent.id, now);
         // The one that best shows the loop: a single approval.
-        let grant =
-            live.max_by_key(|grant| (grant.requires_approval, !grant.risk.needs_dual_control()))?;
-        Some(NextStep::SendRequest { id: agent.id, code: agent.code.clone(), grant: grant.clone() })
+        let grant = live.max_by_key(|grant| {
+            (grant.when.is_none(), grant.requires_approval, !grant.risk.needs_dual_control())
+        })?;
+        Some(NextStep::SendRequest {
+            id: agent.id,
+            code: agent.code.clone(),
+            grant: Box::new(grant.clone()),
+        })
     });
     ready
         .or_else(|| {

@@ -5,24 +5,30 @@ mod complete;
 mod consume;
 mod content;
 mod create;
+mod prepare;
 mod read;
 mod reason;
+mod recheck;
 mod view;
 mod vote;
 
-pub(crate) use cancel::cancel_all_of;
+pub(crate) use cancel::cancel_if_open;
 use content::Details;
 pub(crate) use content::{Evidence, Grounds};
+pub(crate) use create::spend_quota;
 pub(crate) use reason::{shortfall, vote_refusal};
+pub(crate) use recheck::{expire, recheck, recheck_approved_by};
 use serde::{Deserialize, Serialize};
-use twokey_core::{AgentId, ErrorCode, KeyId, Listing, Problem, RequestId, State, Time};
-use twokey_policy::{Approval, Recheck, Scope, Seq, Verdict};
+use std::collections::BTreeMap;
+use twokey_core::{
+    AgentId, CredentialId, ErrorCode, KeyId, Listing, Outcome, Problem, RequestId, State, Time,
+};
+use twokey_policy::{Approval, Scope, Seq, Verdict};
 
 use crate::{
     Error, StoreError,
     caller::Known,
-    event::{Actor, Happened},
-    store::{Content, Reader, Write},
+    store::{Reader, Write},
 };
 
 /// A request without its content: nothing in it is an agent's free text.
@@ -30,17 +36,33 @@ use crate::{
 pub struct Record {
     pub id: RequestId,
     pub agent_id: AgentId,
-    pub key_id: KeyId,
+    pub key_id: Option<KeyId>,
+    pub credential_id: Option<CredentialId>,
     pub created_at: Time,
     pub idempotency_digest: Option<String>,
     pub scope: Scope,
+    /// What policy last said of it, and a digest of that policy.
+    pub verdict: Verdict,
+    pub policy_digest: String,
     pub approval: Approval,
+    /// Whether the overview has counted it.
+    pub is_tallied: bool,
+    /// How many consumes were refused, by outcome.
+    pub refusals: BTreeMap<Outcome, u32>,
 }
 
 impl Record {
     /// The event that created it, under which its content is kept.
     pub fn seq(&self) -> Seq {
         self.approval.opened()
+    }
+
+    /// People see all requests. An agent sees its own, as far as its credential reaches.
+    fn is_seen_by(&self, caller: Known<'_>) -> bool {
+        let Known::Agent(agent) = caller else { return true };
+        let made_it = agent.credential.map(|credential| credential.id) == self.credential_id;
+        agent.agent_id == self.agent_id
+            && (made_it || agent.covers(&self.scope.domain, self.scope.environment))
     }
 
     pub fn waits_for_a_person(&self) -> bool {
@@ -54,31 +76,8 @@ impl Record {
 
 /// Another agent's request is as good as missing.
 async fn find(reader: &mut Reader, caller: Known<'_>, id: RequestId) -> Result<Record, Error> {
-    let record = reader.request(id).await?.filter(|record| caller.sees(record.agent_id));
+    let record = reader.request(id).await?.filter(|record| record.is_seen_by(caller));
     Ok(record.ok_or_else(|| Problem::not_found("request"))?)
-}
-
-pub(crate) async fn expire(tx: &mut Write, record: &mut Record) -> Result<(), StoreError> {
-    if record.approval.expire(tx.now()) {
-        tx.save_request(record, Actor::System, Happened::RequestExpired {}, Vec::new()).await?;
-    }
-    Ok(())
-}
-
-/// Brings a request up to date with the clock and with today's policy, whose verdict it returns.
-async fn recheck(tx: &mut Write, record: &mut Record) -> Result<Verdict, Error> {
-    expire(tx, record).await?;
-    let governance = tx.governance();
-    let grounds = Grounds::from(governance.facts(record.agent_id, record.scope.clone())?);
-    let today = grounds.decision.verdict;
-    let contents = match record.approval.recheck(today, governance.operators(), tx.now()) {
-        Recheck::Unchanged => return Ok(today),
-        Recheck::VoteVoided => Vec::new(),
-        Recheck::PolicyTightened => vec![Content::new(&grounds)?],
-    };
-    let happened = Happened::RequestRechecked { terms: record.approval.terms() };
-    tx.save_request(record, Actor::System, happened, contents).await?;
-    Ok(today)
 }
 
 async fn is_hash_of(tx: &mut Write, record: &Record, hash: &str) -> Result<bool, StoreError> {

@@ -1,17 +1,48 @@
-use std::num::{NonZeroU32, NonZeroU64};
+use std::{
+    net::IpAddr,
+    num::{NonZeroU32, NonZeroU64},
+};
 
 use serde::Deserialize;
 use url::Url;
 
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct Settings {
     /// Where people reach the console: a scheme, a host and perhaps a port.
     pub public_url: Url,
     pub limits: Limits,
     pub sign_in: SignInLimits,
+    /// Proxies whose `X-Forwarded-For` says who the client is.
+    pub trusted_proxies: Vec<IpAddr>,
+    pub credential_secret: CredentialSecret,
+}
+
+/// Signs short-lived credentials. At least 32 bytes.
+#[derive(Clone)]
+pub struct CredentialSecret(String);
+
+impl CredentialSecret {
+    pub fn new(secret: String) -> Option<Self> {
+        (secret.len() >= 32).then_some(Self(secret))
+    }
+
+    pub(crate) fn bytes(&self) -> &[u8] {
+        self.0.as_bytes()
+    }
 }
 
 impl Settings {
+    /// The defaults, with a secret that lasts only as long as the process.
+    pub fn new(public_url: Url) -> Self {
+        Self {
+            public_url,
+            limits: Limits::default(),
+            sign_in: SignInLimits::default(),
+            trusted_proxies: Vec::new(),
+            credential_secret: CredentialSecret(crate::random_secret("").0),
+        }
+    }
+
     pub fn origin(&self) -> String {
         self.public_url.origin().ascii_serialization()
     }

@@ -6,7 +6,14 @@ use chrono::TimeDelta;
 use serde::{Deserialize, Serialize};
 use twokey_core::{ErrorCode, Login, SignInMethod, Time, User, UserId};
 
-use crate::{Caller, Engine, Error, digest, event::Happened, throttle::Guesser};
+use crate::{
+    Caller, Engine, Error,
+    caller::Identity,
+    digest,
+    event::{Actor, Happened},
+    governance::Account,
+    throttle::Guesser,
+};
 
 /// Activity is written down at most this often.
 const ACTIVITY_GRAIN: TimeDelta = TimeDelta::seconds(30);
@@ -16,6 +23,13 @@ const ACTIVITY_GRAIN: TimeDelta = TimeDelta::seconds(30);
 pub struct SignIn {
     pub(crate) user_id: UserId,
     pub(crate) method: SignInMethod,
+    pub(crate) epoch: u32,
+}
+
+impl SignIn {
+    pub(crate) fn of(account: &Account, method: SignInMethod) -> Self {
+        Self { user_id: account.user.id, method, epoch: account.epoch }
+    }
 }
 
 /// Whether a call shows that the person is there. A page that keeps itself fresh does not.
@@ -48,10 +62,7 @@ impl Engine {
                 .into());
         };
         self.0.throttles.signed_in(&guesser);
-        Ok((
-            SignIn { user_id: account.user.id, method: SignInMethod::Password },
-            account.user.clone(),
-        ))
+        Ok((SignIn::of(account, SignInMethod::Password), account.user.clone()))
     }
 
     pub async fn start_sign_in(&self, cookie: &str, sign_in: SignIn) -> Result<(), Error> {
@@ -59,7 +70,7 @@ impl Engine {
         let lifetime = self.sign_in_lifetime();
         self.write(move |tx| {
             Box::pin(async move {
-                let actor = Caller::browser(sign_in).person(&tx.governance())?.actor();
+                let actor = Caller(Identity::Browser(sign_in)).person(&tx.governance())?.actor();
                 tx.delete_sign_ins_started_before(tx.now() - lifetime).await?;
                 tx.insert_sign_in(&cookie, &sign_in).await?;
                 Ok(tx.record(actor, None, Happened::SignedIn { method: sign_in.method }).await?)
@@ -85,7 +96,7 @@ impl Engine {
         let Some((sign_in, active_at)) = self.find_sign_in(cookie).await? else {
             return Ok(Caller::default());
         };
-        let caller = Caller::browser(sign_in);
+        let caller = Caller(Identity::Browser(sign_in));
         if caller.known(&*self.governance().await?).is_err() {
             return Ok(Caller::default());
         }
@@ -104,10 +115,16 @@ impl Engine {
                 let governance = tx.governance();
                 let stored = tx.read().sign_in(&cookie).await?;
                 if let Some(account) =
-                    stored.and_then(|stored| governance.account(stored.sign_in.user_id))
+                    stored.and_then(|stored| governance.account(stored.sign_in.user_id).ok())
                 {
                     tx.delete_sign_in(&cookie).await?;
-                    tx.record((&account.user).into(), None, Happened::SignedOut {}).await?;
+                    let User { id: user_id, username, .. } = account.user.clone();
+                    tx.record(
+                        Actor::Person { user_id, username, token_id: None },
+                        None,
+                        Happened::SignedOut {},
+                    )
+                    .await?;
                 }
                 Ok(())
             })

@@ -1,11 +1,14 @@
 //! All SQL. SQLite and PostgreSQL share every query; they differ in `connect` and in migrations.
 
+mod agent;
 mod column;
 mod connect;
 mod content;
+mod credential;
 mod governance;
 mod request;
 mod sign_in;
+mod tally;
 mod usage;
 mod write;
 
@@ -13,7 +16,7 @@ pub use connect::{Database, Store};
 pub use content::{Content, Part};
 use sqlx::{Any, AnyConnection, pool::PoolConnection};
 use twokey_policy::Seq;
-pub use write::Write;
+pub use write::{Keep, Write};
 
 #[derive(Debug, thiserror::Error)]
 pub enum StoreError {

@@ -14,6 +14,8 @@ pub struct Guesser(pub IpAddr, pub Option<Username>);
 
 pub struct Throttles {
     pub requests: Throttle<AgentId>,
+    /// Notes of a key or token, by its id and by whether it was good.
+    pub bearers: Throttle<(String, bool)>,
     by_guesser: Throttle<Guesser>,
     // These two are looser, so that a stranger at one address cannot lock a person out.
     by_address: Throttle<IpAddr>,
@@ -26,6 +28,7 @@ impl Throttles {
         let per_second = settings.limits.requests_per_second_per_agent.get();
         Self {
             requests: Throttle::new(per_second, TimeDelta::seconds(1)),
+            bearers: Throttle::new(1, TimeDelta::minutes(1)),
             by_guesser: Throttle::new(failures, window),
             by_address: Throttle::new(failures.saturating_mul(20), window),
             by_name: Throttle::new(failures.saturating_mul(10), window),
@@ -50,6 +53,7 @@ impl Throttles {
 
     pub fn forget_old(&self, now: Time) {
         self.requests.forget_old(now);
+        self.bearers.forget_old(now);
         self.by_guesser.forget_old(now);
         self.by_address.forget_old(now);
         self.by_name.forget_old(now);

@@ -1,13 +1,13 @@
 use twokey_core::{
-    Empty, FirstUser, List, NewUser, Paging, Problem, Role, Secret, SignInMethod, User, UserRef,
-    Username,
+    Empty, FirstUser, List, NewUser, Paging, Problem, Role, Secret, SignInMethod, User, Username,
 };
 
 use crate::{
     Caller, Engine, Error, SignIn, digest,
     error::{conflict, forbidden},
     event::{Actor, Happened},
-    governance::{Account, Governance, page},
+    governance::{Account, Governance},
+    list::page,
     store::Write,
 };
 
@@ -26,7 +26,7 @@ impl Engine {
             return Err(forbidden(message).into());
         }
         let password_hash = self.0.passwords.hash(input.password).await?;
-        let user = self
+        let account = self
             .write(move |tx| {
                 Box::pin(async move {
                     require_no_users(&tx.governance())?;
@@ -35,7 +35,7 @@ impl Engine {
                 })
             })
             .await?;
-        Ok((SignIn { user_id: user.id, method: SignInMethod::Password }, user))
+        Ok((SignIn::of(&account, SignInMethod::Password), account.user))
     }
 
     pub async fn create_user(&self, caller: Caller, input: NewUser) -> Result<User, Error> {
@@ -45,35 +45,15 @@ impl Engine {
         self.write(move |tx| {
             Box::pin(async move {
                 let actor = caller.with_role(Role::Admin, &tx.governance())?.actor();
-                add_user(tx, actor, input.username, password_hash, input.roles.into()).await
-            })
-        })
-        .await
-    }
-
-    pub async fn disable_user(
-        &self,
-        caller: Caller,
-        UserRef { user_id }: UserRef,
-    ) -> Result<User, Error> {
-        self.write(move |tx| {
-            Box::pin(async move {
-                let governance = tx.governance();
-                let admin = caller.with_role(Role::Admin, &governance)?;
-                let mut account =
-                    governance.account(user_id).ok_or_else(|| Problem::not_found("user"))?.clone();
-                if !governance.users().any(|user| user.id != user_id && user.has(Role::Admin)) {
-                    return Err(conflict(
-                        "The last admin cannot be disabled. Make another admin first.",
-                    )
-                    .into());
-                }
-                if !account.user.disabled {
-                    account.user.disabled = true;
-                    tx.save(account.clone()).await?;
-                    tx.record(admin.actor(), None, Happened::UserDisabled { user_id }).await?;
-                }
-                Ok(account.user)
+                Ok(add_user(
+                    tx,
+                    actor,
+                    input.username,
+                    password_hash,
+                    input.roles.distinct().into(),
+                )
+                .await?
+                .user)
             })
         })
         .await
@@ -102,16 +82,15 @@ async fn add_user(
     actor: Actor,
     username: Username,
     password_hash: String,
-    mut roles: Vec<Role>,
-) -> Result<User, Error> {
+    roles: Vec<Role>,
+) -> Result<Account, Error> {
     if tx.governance().account_named(&username).is_some() {
         return Err(conflict(format!("The username {username} is taken.")).at("username").into());
     }
-    roles.sort();
-    roles.dedup();
     let user =
         User { id: digest::new_id(), username, roles, disabled: false, created_at: tx.now() };
-    tx.save(Account { user: user.clone(), password_hash, since: tx.next_seq() }).await?;
-    tx.record(actor, None, Happened::UserCreated(user.clone())).await?;
-    Ok(user)
+    let account = Account { user: user.clone(), password_hash, since: tx.next_seq(), epoch: 0 };
+    tx.save(account.clone()).await?;
+    tx.record(actor, None, Happened::UserCreated(user)).await?;
+    Ok(account)
 }

@@ -11,7 +11,7 @@ use crate::{
     Clock, Engine, Error, StoreError,
     feed::Feed,
     governance::GovernanceCache,
-    store::{Store, Write},
+    store::{Keep, Store, Write},
 };
 
 const QUEUE_LENGTH: usize = 4096;
@@ -83,6 +83,25 @@ async fn commit(
 }
 
 impl Engine {
+    /// Like [`Self::write`], for a command of many steps: if it refuses, none of them stays.
+    pub(crate) async fn write_whole<T, F>(&self, keep: Keep, command: F) -> Result<T, Error>
+    where
+        T: Send + 'static,
+        F: for<'a> FnOnce(&'a mut Write) -> BoxFuture<'a, Result<T, Error>> + Send + 'static,
+    {
+        self.write(move |tx| {
+            Box::pin(async move {
+                let savepoint = tx.savepoint().await?;
+                let result = command(tx).await;
+                if keep == Keep::Nothing || result.is_err() {
+                    tx.roll_back_to(savepoint).await?;
+                }
+                result
+            })
+        })
+        .await
+    }
+
     /// Runs `command` inside the writer, and returns once what it wrote is durable.
     pub(crate) async fn write<T, F>(&self, command: F) -> Result<T, Error>
     where

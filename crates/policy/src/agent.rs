@@ -21,3 +21,26 @@ pub fn transition(
         _ => Err(TransitionRefusal::NotFromThisStatus),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_transition_of_the_lifecycle() {
+        use AgentStatus::*;
+        let expected = [
+            (Draft, [Some(Active), None, Some(Retired)]),
+            (Active, [None, Some(Suspended), Some(Retired)]),
+            (Suspended, [Some(Active), None, Some(Retired)]),
+            (Retired, [None, None, None]),
+        ];
+        for (from, results) in expected {
+            for (action, result) in Transition::ALL.iter().zip(results) {
+                assert_eq!(transition(from, *action, true).ok(), result, "{from} {action}");
+                let without_grant = result.filter(|status| *status != Active);
+                assert_eq!(transition(from, *action, false).ok(), without_grant, "{from} {action}");
+            }
+        }
+    }
+}

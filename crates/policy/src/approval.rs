@@ -20,7 +20,8 @@ pub struct Approval {
     pub(crate) on_behalf_of: Option<UserId>,
     pub(crate) ballots: Vec<Ballot>,
     pub(crate) spent: Option<Spent>,
-    queued_at: Time,
+    /// When the time to decide, consume or claim began.
+    window_from: Time,
     ttl: Seconds,
 }
 
@@ -61,7 +62,7 @@ impl Approval {
             on_behalf_of,
             ballots: Vec::new(),
             spent: None,
-            queued_at: now,
+            window_from: now,
             ttl: Seconds::FIVE_MINUTES,
         };
         match verdict {
@@ -141,6 +142,12 @@ impl Approval {
                 self.approve(terms, now);
             }
         }
+        let window = match self.state {
+            State::PendingApproval => terms.max_ttl,
+            State::Authorized => terms.consume_window,
+            _ => terms.claim_window,
+        };
+        self.expires_at = self.expires_at.min(window.after(self.window_from));
         match (terms == before, self.state == state_before) {
             (false, _) => Recheck::PolicyTightened,
             (true, false) => Recheck::VoteVoided,
@@ -159,7 +166,7 @@ impl Approval {
     /// The latest that a pending request's deadline can be moved to.
     pub fn latest_deadline(&self) -> Option<Time> {
         let terms = self.terms.filter(|_| self.state == State::PendingApproval)?;
-        Some(terms.max_ttl.after(self.queued_at))
+        Some(terms.max_ttl.after(self.window_from))
     }
 
     pub fn extend(&mut self, by: Seconds, now: Time) -> Result<(), ExtendRefusal> {
@@ -186,7 +193,7 @@ impl Approval {
 
     fn queue(&mut self, terms: Terms, now: Time) {
         self.enter(State::PendingApproval, ReasonCode::ApprovalRequired);
-        self.queued_at = now;
+        self.window_from = now;
         self.expires_at = self.ttl.min(terms.max_ttl).after(now);
     }
 
@@ -203,6 +210,7 @@ impl Approval {
             ),
         };
         self.enter(state, code);
+        self.window_from = now;
         self.expires_at = window.after(now);
     }
 
@@ -211,3 +219,6 @@ impl Approval {
         self.reason_code = reason_code;
     }
 }
+
+#[cfg(test)]
+mod tests;

@@ -1,61 +1,20 @@
-//! The one decision. Enforcement, rechecks and the card's explanation all come from here.
+//! The one decision. Enforcement, rechecks, trials and the card's explanation all come from here.
 
 use serde::{Deserialize, Serialize};
 use twokey_core::{
-    Action, AfterDualControl, Agent, AgentId, AgentStatus, Autonomy, Domain, Environment, Finding,
-    Grant, GrantId, Interface, ReasonCode, Risk, Seconds, Step, ToolName,
+    Action, AgentStatus, Condition, Effect, Finding, Grant, GrantId, ReasonCode, Seconds, Step,
 };
 
-use crate::{Quorum, Terms};
-
-/// What policy reads of a request, with defaults resolved.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Scope {
-    pub tool: ToolName,
-    pub interface: Interface,
-    /// `None` leaves it to the matching grant.
-    pub action: Option<Action>,
-    pub domain: Domain,
-    pub environment: Environment,
-    pub declared_risk: Option<Risk>,
-    pub unattended: bool,
-}
-
-/// Everything that a decision depends on. Kept with the request, it gives the same verdict forever.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Facts {
-    pub agent_id: AgentId,
-    pub agent_version: u32,
-    pub status: AgentStatus,
-    pub autonomy: Autonomy,
-    pub scope: Scope,
-    /// The agent's live grants for this tool.
-    pub grants: Vec<Grant>,
-}
-
-impl Facts {
-    pub fn gather<'a>(
-        agent: &Agent,
-        grants: impl Iterator<Item = &'a Grant>,
-        scope: Scope,
-    ) -> Self {
-        Self {
-            agent_id: agent.id,
-            agent_version: agent.version,
-            status: agent.status,
-            autonomy: agent.autonomy,
-            grants: grants
-                .filter(|grant| grant.is_live() && grant.tool.matches(&scope.tool))
-                .cloned()
-                .collect(),
-            scope,
-        }
-    }
-}
+use crate::{
+    Facts, Quorum, Terms,
+    condition::Evaluator,
+    grant::{quorum, rank, strictness, terms},
+};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Decision {
     pub verdict: Verdict,
+    /// In order. A denial's cause is the last.
     pub steps: Vec<Step>,
 }
 
@@ -72,102 +31,200 @@ pub struct Permit {
     pub action: Action,
     pub default_ttl: Seconds,
     pub terms: Terms,
+    /// A rule asks for people, which no grant could lift.
+    pub by_rule: bool,
 }
 
-pub fn decide(facts: &Facts) -> Decision {
-    let mut steps = Vec::new();
-    let verdict = match permit(facts, &mut steps) {
-        Ok(permit) => Verdict::Permitted(permit),
-        Err((code, detail)) => {
-            steps.push(Step { finding: Finding::Denied, detail });
-            Verdict::Denied(code)
+pub fn decide(facts: &Facts<'_>) -> Decision {
+    let mut judge = Judge { facts, conditions: Evaluator::new(facts), steps: Vec::new() };
+    let verdict = judge.permit().map_or_else(Verdict::Denied, Verdict::Permitted);
+    Decision { verdict, steps: judge.steps }
+}
+
+struct Judge<'a> {
+    facts: &'a Facts<'a>,
+    conditions: Evaluator<'a>,
+    steps: Vec<Step>,
+}
+
+impl<'a> Judge<'a> {
+    /// The checks, in the order in which their denials take precedence.
+    fn permit(&mut self) -> Result<Permit, ReasonCode> {
+        let Facts { policy, scope, .. } = *self.facts;
+        if policy.is_prohibited {
+            return self.deny(
+                ReasonCode::ProhibitedAction,
+                format!("{} is prohibited for all agents.", scope.tool),
+            );
         }
-    };
-    Decision { verdict, steps }
-}
-
-fn permit(facts: &Facts, steps: &mut Vec<Step>) -> Result<Permit, (ReasonCode, String)> {
-    let scope = &facts.scope;
-    let mut note = |finding, detail| steps.push(Step { finding, detail });
-    let grant = best_grant(facts);
-
-    if let Some(action) = scope.action.or(grant.map(|grant| grant.action))
-        && !facts.autonomy.permits(action)
-    {
-        let detail = format!("An agent with autonomy {} may not {action}.", facts.autonomy);
-        return Err((ReasonCode::AutonomyLevelDenied, detail));
-    }
-
-    if facts.status != AgentStatus::Active {
-        let detail = format!("The agent is not active: its status is {}.", facts.status);
-        return Err((ReasonCode::AgentNotActive, detail));
-    }
-    note(Finding::Passed, format!("The agent is active, at version {}.", facts.agent_version));
-
-    let place = format!("{} in {} over {}", scope.domain, scope.environment, scope.interface);
-    let Some(grant) = grant else {
-        let verb = scope.action.map_or("use", Action::as_str);
-        let detail = format!("No grant lets this agent {verb} {} for {place}.", scope.tool);
-        return Err((ReasonCode::ToolNotGranted, detail));
-    };
-    note(Finding::Passed, format!("A grant lets it {} {} for {place}.", grant.action, grant.tool));
-
-    if let Some(declared) = scope.declared_risk.filter(|declared| *declared != grant.risk) {
-        let detail =
-            format!("The call declares {declared} risk, but its grant says {}.", grant.risk);
-        return Err((ReasonCode::RiskClassificationMismatch, detail));
-    }
-
-    let (quorum, why) = quorum(facts.autonomy, grant);
-    let needs_people = quorum != Quorum::Nobody;
-    note(if needs_people { Finding::NeedsPeople } else { Finding::Passed }, why.to_owned());
-    if needs_people && scope.unattended {
-        let detail = "The call needs a person, but the agent runs unattended and cannot wait.";
-        return Err((ReasonCode::ApprovalUnavailable, detail.to_owned()));
-    }
-
-    Ok(Permit {
-        grant_id: grant.id,
-        action: grant.action,
-        default_ttl: grant.ttl_seconds,
-        terms: Terms {
-            risk: grant.risk,
-            quorum,
-            max_ttl: grant.max_ttl_seconds,
-            consume_window: grant.consume_window_seconds,
-            claim_window: grant.claim_window_seconds,
-        },
-    })
-}
-
-/// An exact name before a pattern, and among equals the strictest.
-fn best_grant(facts: &Facts) -> Option<&Grant> {
-    let scope = &facts.scope;
-    let covers = |grant: &&Grant| {
-        grant.tool.matches(&scope.tool)
-            && grant.interface == scope.interface
-            && grant.domain == scope.domain
-            && grant.environment == scope.environment
-            && scope.action.is_none_or(|action| action == grant.action)
-    };
-    facts.grants.iter().filter(covers).max_by_key(|grant| {
-        let (quorum, _) = quorum(facts.autonomy, grant);
-        (grant.tool.is_exact(), quorum, grant.risk, grant.action, grant.id)
-    })
-}
-
-fn quorum(autonomy: Autonomy, grant: &Grant) -> (Quorum, &'static str) {
-    let executes = grant.action == Action::Execute;
-    match grant.risk {
-        Risk::Critical => {
-            (Quorum::Two(AfterDualControl::Manual), "Critical risk needs two people.")
+        if !scope.prompt_signals.is_empty() {
+            return self
+                .deny(ReasonCode::PromptInjectionDetected, "The prompt looks like an injection.");
         }
-        Risk::High => (Quorum::Two(grant.after_dual_control), "High risk needs two people."),
-        _ if grant.requires_approval => (Quorum::One, "The grant requires a person's approval."),
-        _ if executes && autonomy == Autonomy::ApprovalExecution => {
-            (Quorum::One, "This agent may execute only with a person's approval.")
+
+        let grants = self.grants();
+        let grant = grants.iter().copied().max_by_key(|grant| strictness(policy.autonomy, grant));
+        if let Some(action) = scope.action.or(grant.map(|grant| grant.action))
+            && !policy.autonomy.permits(action)
+        {
+            let detail = format!("An agent with autonomy {} may not {action}.", policy.autonomy);
+            return self.deny(ReasonCode::AutonomyLevelDenied, detail);
         }
-        Risk::Medium if executes => (Quorum::One, "Executing above low risk needs a person."),
-        Risk::Low | Risk::Medium => (Quorum::Nobody, "The grant needs no approval."),
+        if policy.status != AgentStatus::Active {
+            let detail = format!("The agent is not active: its status is {}.", policy.status);
+            return self.deny(ReasonCode::AgentNotActive, detail);
+        }
+        let place = format!("{} in {}", scope.domain, scope.environment);
+        if !scope.within_credential {
+            return self.deny(
+                ReasonCode::CredentialScopeDenied,
+                format!("The credential does not cover {place}."),
+            );
+        }
+        let Some(grant) = grant else {
+            let verb = scope.action.map_or("use", Action::as_str);
+            let detail = format!(
+                "No grant lets this agent {verb} {} with these arguments for {place} over {}.",
+                scope.tool,
+                scope.interface.as_str().to_uppercase()
+            );
+            return self.deny(ReasonCode::ToolNotGranted, detail);
+        };
+        self.note(
+            Finding::Passed,
+            format!("A grant lets it {} {} for {place}.", grant.action, grant.tool),
+            grant.when.as_ref(),
+        );
+        if let Some(declared) = scope.declared_risk.filter(|declared| *declared != grant.risk) {
+            let detail =
+                format!("The call declares {declared} risk, but its grant says {}.", grant.risk);
+            return self.deny(ReasonCode::RiskClassificationMismatch, detail);
+        }
+
+        let by_rules = self.rules()?;
+        if !scope.names_a_person && grants.iter().any(|grant| grant.requires_on_behalf_of) {
+            return self.deny(
+                ReasonCode::OnBehalfOfRequired,
+                "The grant requires the call to name whom it is for.",
+            );
+        }
+        if policy.citation_required && grant.action == Action::Suggest && !scope.cites_evidence {
+            return self.deny(
+                ReasonCode::CitationRequired,
+                "This agent's suggestions must cite evidence.",
+            );
+        }
+
+        let (by_grant, why) = quorum(policy.autonomy, grant);
+        self.note(
+            if by_grant == Quorum::Nobody { Finding::Passed } else { Finding::NeedsPeople },
+            why,
+            None,
+        );
+        let all_terms = grants.iter().map(|grant| terms(policy.autonomy, grant));
+        let mut terms = all_terms.fold(terms(policy.autonomy, grant), Terms::stricter);
+        terms.quorum = terms.quorum.max(by_rules);
+        if terms.quorum != Quorum::Nobody && scope.unattended {
+            let detail = "The call needs a person, but the agent runs unattended and cannot wait.";
+            return self.deny(ReasonCode::ApprovalUnavailable, detail);
+        }
+        let by_rule = by_rules != Quorum::Nobody;
+        Ok(Permit {
+            grant_id: grant.id,
+            action: grant.action,
+            default_ttl: grant.ttl_seconds,
+            terms,
+            by_rule,
+        })
+    }
+
+    /// The best match, after any better ones whose conditions failed to evaluate. If nothing
+    /// matches for certain there are none: a denial is the stricter reading.
+    fn grants(&mut self) -> Vec<&'a Grant> {
+        let Facts { policy, scope, .. } = *self.facts;
+        let covers = |grant: &&Grant| {
+            grant.interface == scope.interface
+                && grant.domain == scope.domain
+                && grant.environment == scope.environment
+        };
+        let mut candidates: Vec<_> = policy.grants.iter().copied().filter(covers).collect();
+        if let Some(action) = scope.action {
+            // A call must not slip under a pattern by understating what a grant says of its tool.
+            let is_understated =
+                candidates.iter().any(|grant| grant.tool.is_exact() && grant.action > action);
+            candidates.retain(|grant| {
+                grant.action == action && (grant.tool.is_exact() || !is_understated)
+            });
+        }
+        candidates.sort_by_key(|grant| std::cmp::Reverse(rank(policy.autonomy, grant)));
+
+        let mut applying = Vec::new();
+        for grant in candidates {
+            match grant.when.as_ref().map_or(Ok(true), |when| self.conditions.holds(when)) {
+                Ok(false) => {}
+                Ok(true) => {
+                    applying.push(grant);
+                    return applying;
+                }
+                Err(cause) => {
+                    let detail = format!(
+                        "The condition of a grant for {} failed ({cause}), so the stricter of it and the next match applies.",
+                        grant.tool
+                    );
+                    self.note(Finding::Failed, detail, grant.when.as_ref());
+                    applying.push(grant);
+                }
+            }
+        }
+        Vec::new()
+    }
+
+    /// The most that any rule asks. One whose condition fails takes its effect.
+    fn rules(&mut self) -> Result<Quorum, ReasonCode> {
+        let mut most = Quorum::Nobody;
+        for rule in &self.facts.policy.rules {
+            match self.conditions.holds(&rule.when) {
+                Ok(false) => continue,
+                Ok(true) => {}
+                Err(cause) => {
+                    let detail = format!(
+                        "The condition of rule “{}” failed ({cause}), so the rule takes its effect.",
+                        rule.name
+                    );
+                    self.note(Finding::Failed, detail, None);
+                }
+            }
+            let (quorum, whom) = match rule.effect {
+                Effect::RequireApproval => (Quorum::One, "a person"),
+                Effect::RequireDualControl => (Quorum::Two(rule.after_dual_control), "two people"),
+                Effect::Deny => {
+                    self.note(
+                        Finding::Denied,
+                        format!("Rule “{}” denies this call.", rule.name),
+                        Some(&rule.when),
+                    );
+                    return Err(ReasonCode::RuleDenied);
+                }
+            };
+            self.note(
+                Finding::NeedsPeople,
+                format!("Rule “{}” asks for {whom}.", rule.name),
+                Some(&rule.when),
+            );
+            most = most.max(quorum);
+        }
+        Ok(most)
+    }
+
+    fn note(&mut self, finding: Finding, detail: impl Into<String>, condition: Option<&Condition>) {
+        self.steps.push(Step { finding, detail: detail.into(), condition: condition.cloned() });
+    }
+
+    fn deny(&mut self, code: ReasonCode, detail: impl Into<String>) -> Result<Permit, ReasonCode> {
+        self.note(Finding::Denied, detail, None);
+        Err(code)
     }
 }
+
+#[cfg(test)]
+mod tests;

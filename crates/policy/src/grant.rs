@@ -1,4 +1,6 @@
-use twokey_core::{Action, AfterDualControl, Agent, Grant, Problem, Risk};
+use twokey_core::{Action, AfterDualControl, Agent, Autonomy, Grant, Problem, Risk, Time};
+
+use crate::{Quorum, Terms};
 
 /// Refuses a grant that the agent could never use, or that is looser than its risk allows.
 pub fn check_grant(agent: &Agent, grant: &Grant) -> Result<(), Problem> {
@@ -28,4 +30,60 @@ pub fn check_grant(agent: &Agent, grant: &Grant) -> Result<(), Problem> {
         return refuse("ttl_seconds", "must not exceed the most time to decide");
     }
     Ok(())
+}
+
+/// Who must approve under `grant`, and why.
+pub fn quorum(autonomy: Autonomy, grant: &Grant) -> (Quorum, &'static str) {
+    let executes = grant.action == Action::Execute;
+    match grant.risk {
+        Risk::Critical => {
+            (Quorum::Two(AfterDualControl::Manual), "Critical risk needs two people.")
+        }
+        Risk::High => (Quorum::Two(grant.after_dual_control), "High risk needs two people."),
+        _ if grant.requires_approval => (Quorum::One, "The grant requires a person's approval."),
+        _ if executes && autonomy == Autonomy::ApprovalExecution => {
+            (Quorum::One, "This agent may execute only with a person's approval.")
+        }
+        Risk::Medium if executes => (Quorum::One, "Executing above low risk needs a person."),
+        Risk::Low | Risk::Medium => (Quorum::Nobody, "The grant needs no approval."),
+    }
+}
+
+pub fn terms(autonomy: Autonomy, grant: &Grant) -> Terms {
+    Terms {
+        risk: grant.risk,
+        quorum: quorum(autonomy, grant).0,
+        max_ttl: grant.max_ttl_seconds,
+        consume_window: grant.consume_window_seconds,
+        claim_window: grant.claim_window_seconds,
+    }
+}
+
+/// The id only breaks ties, so that the order in which grants are given never matters.
+pub fn strictness(autonomy: Autonomy, grant: &Grant) -> impl Ord + use<> {
+    (quorum(autonomy, grant).0, grant.risk, grant.requires_on_behalf_of, grant.action, grant.id)
+}
+
+/// The greatest wins: an exact name before a pattern, conditional before plain, then the strictest.
+pub fn rank(autonomy: Autonomy, grant: &Grant) -> impl Ord + use<> {
+    (grant.tool.is_exact(), grant.when.is_some(), strictness(autonomy, grant))
+}
+
+/// The looser grants that would take over some of `grant`'s calls at `when`, if it ended then.
+pub fn uncovered_by<'a>(
+    agent: &Agent,
+    grant: &Grant,
+    others: impl Iterator<Item = &'a Grant>,
+    when: Time,
+) -> Vec<&'a Grant> {
+    let demands = |grant: &Grant| (quorum(agent.autonomy, grant).0, grant.risk);
+    let is_uncovered = |other: &&Grant| {
+        other.is_live(when)
+            && (other.interface, &other.domain, other.environment)
+                == (grant.interface, &grant.domain, grant.environment)
+            && other.tool.overlaps(&grant.tool)
+            && rank(agent.autonomy, other) < rank(agent.autonomy, grant)
+            && demands(other) < demands(grant)
+    };
+    others.filter(is_uncovered).collect()
 }

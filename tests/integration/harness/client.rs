@@ -22,6 +22,11 @@ pub struct Answer {
 
 impl Client {
     pub fn new(origin: &str) -> Self {
+        #[allow(
+            deprecated,
+            reason = "sqlx brings ring already, and a second provider is a long build"
+        )]
+        let _ = rustls::crypto::ring::default_provider().install_default();
         let http =
             reqwest::Client::builder().no_proxy().redirect(reqwest::redirect::Policy::none());
         Self { origin: origin.to_owned(), http: http.build().unwrap(), headers: HeaderMap::new() }

@@ -1,100 +1,167 @@
 use leptos::prelude::*;
 use serde_json::json;
-use twokey_core::{Key, KeyRef, Secret};
+use twokey_core::{AgentRef, AgentStatus, Credential, CredentialRef, Key, KeyRef};
 
 use super::Subject;
 use crate::{
     api,
-    component::{Ago, Confirm, Copyable, Fields, Input, Tag, Tone, Visible, sample_commands},
+    component::{
+        Choice, Choices, Confirm, Countdown, Fields, Input, SecretCells, Section, Select,
+        ShownOnce, Table, Visible, options, scoped, values,
+    },
     console::console,
 };
 
 #[component]
 pub fn Keys(subject: Subject) -> impl IntoView {
-    let keys = Memo::new(move |_| subject.detail.value.with(|detail| detail.keys.clone()));
+    let console = console();
+    let keys = subject.part(|detail| detail.keys.clone());
     let created = RwSignal::new(None);
     let submit = move |fields: Fields| async move {
-        let input =
-            json!({"agent_id": subject.agent.get_untracked().id, "name": fields.text("name")});
-        created.set(Some(api::create_key(Fields::input(input)?).await?.key));
-        subject.detail.reload();
+        let input = Fields::input(json!({
+            "agent_id": subject.agent.get_untracked().id,
+            "name": fields.text("name"),
+            "on_behalf_of": fields.optional("on_behalf_of"),
+            "expires_at": fields.time("expires_at"),
+        }))?;
+        created.try_set(Some(api::create_key(input).await?.key));
+        console.live.changes.notify();
         Ok(())
     };
-    let none = || view! { <p class="panel soft">"No keys. The agent needs one to ask."</p> };
-    view! {
-        <section class="stack" aria-labelledby="keys">
-            <header class="page-head">
-                <h2 id="keys">"Keys"</h2>
-                <Show when=move || subject.manageable.get()>
-                    <Confirm label="Create key" title="Create a key" action="Create" submit>
-                        <Input name="name" label="Name" value="default" hint="Operators see it on each request that uses the key." />
-                    </Confirm>
-                </Show>
-            </header>
-            {move || created.get().map(|key| view! { <NewKey subject key /> })}
-            <Show when=move || !keys.read().is_empty() fallback=none>
-                <table class="table">
-                    <thead><tr><th>"Name"</th><th>"Created"</th><td></td></tr></thead>
-                    <tbody>
-                        <For each=move || keys.get() key=|key| (key.id, key.revoked_at) let:key><Row subject key /></For>
-                    </tbody>
-                </table>
-            </Show>
-        </section>
-    }
-}
-
-#[component]
-fn NewKey(subject: Subject, key: Secret) -> impl IntoView {
-    let origin = console().viewer.get_untracked().origin;
-    let secret = key.0.clone();
-    let commands = Memo::new(move |_| {
-        let grant = subject
-            .detail
-            .value
-            .with(|detail| detail.grants.iter().rfind(|grant| grant.is_live()).cloned())?;
-        Some(sample_commands(&origin, &grant, Some(&secret)))
-    });
-    let panel = NodeRef::<leptos::html::Div>::new();
-    panel.on_load(|panel| request_animation_frame(move || drop(panel.focus())));
-    view! {
-        <div class="panel stack highlight" tabindex="-1" node_ref=panel>
-            <p><b>"Copy the key now."</b> " Twokey keeps only its digest, and cannot show it again."</p>
-            <Copyable text=key.0 what="key" />
-            {move || commands.get().map(|text| view! {
-                <p>"To try it, paste this into a terminal, then " <a href="/">"open the queue"</a> "."</p>
-                <Copyable text what="commands" />
-            })}
-        </div>
-    }
-}
-
-#[component]
-fn Row(subject: Subject, key: Key) -> impl IntoView {
-    let console = console();
-    let key_id = key.id;
-    let revoke = move |_| async move {
-        api::revoke_key(KeyRef { key_id }).await?;
-        console.announce("Revoked the key.");
-        subject.detail.reload();
-        Ok(())
+    let people = move || {
+        let nobody = Choice { value: String::new(), label: "Nobody".into(), hint: "" };
+        [vec![nobody], options(&subject.detail.read_untracked().people)].concat()
     };
-    let control = match key.revoked_at {
-        Some(_) => view! { <Tag tone=Tone::Bad>"Revoked"</Tag> }.into_any(),
-        None => view! {
+    let add = move || {
+        view! {
             <Show when=move || subject.manageable.get()>
-                <Confirm label="Revoke" title="Revoke this key?" class="small" danger=true submit=revoke>
-                    <p>"Every call that uses it is refused from now on."</p>
+                <Confirm label="Create key" title="Create a key" action="Create" submit>
+                    <Input name="name" label="Name" value="default" hint="Operators see it on each request that uses the key." />
+                    <Select name="on_behalf_of" label="Tied to" choices=people() hint="Its requests are then always on this person's behalf." />
+                    <Input name="expires_at" label="Expires" kind="datetime-local" hint="Optional, in your time zone." />
                 </Confirm>
             </Show>
         }
-        .into_any(),
+    };
+    let grant_to_try = move || {
+        subject
+            .detail
+            .read_untracked()
+            .grants
+            .iter()
+            .map(|report| report.grant.clone())
+            .max_by_key(|grant| grant.when.is_none())
+    };
+    view! {
+        <Section title="Keys" control=add>
+            {move || created.get().map(|secret| view! { <ShownOnce secret what="key" grant=grant_to_try() /> })}
+            <Table columns=&["Name", "Created", "Last used", "Expires", ""] is_empty=move || keys.read().is_empty() empty="No keys. The agent needs one to ask.">
+                <For each=move || keys.get() key=|key| (key.id, key.revoked_at, key.last_used_at) let:key>
+                    {scoped(|| view! { <KeyRow subject key /> })}
+                </For>
+            </Table>
+        </Section>
+    }
+}
+
+#[component]
+fn KeyRow(subject: Subject, key: Key) -> impl IntoView {
+    let console = console();
+    let Key { id: key_id, created_at, last_used_at, expires_at, revoked_at, .. } = key;
+    let revoke = move |_| async move {
+        api::revoke_key(KeyRef { key_id }).await?;
+        console.done("Revoked the key.");
+        Ok(())
     };
     view! {
         <tr>
-            <th scope="row"><Visible text=key.name.to_string() /></th>
-            <td data-label="Created"><Ago time=key.created_at /></td>
-            <td>{control}</td>
+            <th scope="row">
+                <Visible text=key.name.to_string() />
+                {key.on_behalf_of.map(|name| view! { <small>{format!("Tied to {name}")}</small> })}
+            </th>
+            <SecretCells created_at last_used_at expires_at revoked_at>
+                <Show when=move || subject.manageable.get()>
+                    <Confirm label="Revoke" title="Revoke this key?" class="small" danger=true submit=revoke>
+                        <p>"Every call that uses it, or a credential issued with it, is refused from now on."</p>
+                    </Confirm>
+                </Show>
+            </SecretCells>
+        </tr>
+    }
+}
+
+#[component]
+pub fn Credentials(subject: Subject) -> impl IntoView {
+    let console = console();
+    let (credentials, issued) =
+        (subject.part(|detail| detail.credentials.clone()), RwSignal::new(None));
+    let agent = move || subject.agent.get_untracked();
+    let issue = move |fields: Fields| async move {
+        let input = Fields::input(json!({
+            "agent_id": agent().id,
+            "ttl_seconds": fields.number("ttl_seconds"),
+            "domains": fields.chosen("domains"),
+            "environments": fields.chosen("environments"),
+        }))?;
+        issued.try_set(Some(api::issue_credential(input).await?.token));
+        console.live.changes.notify();
+        Ok(())
+    };
+    let revoke_all = move |_| async move {
+        api::revoke_credentials(AgentRef { agent_id: Some(agent().id) }).await?;
+        console.done("Revoked all credentials.");
+        Ok(())
+    };
+    let controls = move || {
+        view! {
+            <div class="actions">
+                <Show when=move || subject.manageable.get() && !credentials.read().is_empty()>
+                    <Confirm label="Revoke all" title="Revoke all credentials?" danger=true submit=revoke_all>
+                        <p>"The agent's keys stay, and can issue new ones."</p>
+                    </Confirm>
+                </Show>
+                <Show when=move || subject.manageable.get() && subject.agent.read().status == AgentStatus::Active>
+                    <Confirm label="Issue credential" title="Issue a credential" action="Issue" submit=issue>
+                        <Input name="ttl_seconds" label="Seconds that it lasts" kind="number" value="300" hint="From 60 to 900." />
+                        <Choices name="domains" label="Domains" many=true choices=options(&agent().domains) chosen=values(&agent().domains) />
+                        <Choices name="environments" label="Environments" many=true choices=options(&agent().environments) chosen=values(&agent().environments) />
+                    </Confirm>
+                </Show>
+            </div>
+        }
+    };
+    view! {
+        <Section title="Short-lived credentials" control=controls>
+            {move || issued.get().map(|secret| view! { <ShownOnce secret what="credential" /> })}
+            <Table columns=&["Scope", "Expires in", ""] is_empty=move || credentials.read().is_empty() empty="None is live.">
+                <For each=move || credentials.get() key=|credential| credential.id let:credential>
+                    {scoped(|| view! { <CredentialRow subject credential /> })}
+                </For>
+            </Table>
+        </Section>
+    }
+}
+
+#[component]
+fn CredentialRow(subject: Subject, credential: Credential) -> impl IntoView {
+    let console = console();
+    let credential_id = credential.id;
+    let revoke = move |_| async move {
+        api::revoke_credential(CredentialRef { credential_id }).await?;
+        console.done("Revoked the credential.");
+        Ok(())
+    };
+    view! {
+        <tr>
+            <th scope="row">{values(&credential.domains).join(", ")} <small>{values(&credential.environments).join(", ")}</small></th>
+            <td data-label="Expires in"><Countdown until=credential.expires_at /></td>
+            <td>
+                <Show when=move || subject.manageable.get()>
+                    <Confirm label="Revoke" title="Revoke this credential?" class="small" danger=true submit=revoke>
+                        <p>"Every call that uses it is refused from now on."</p>
+                    </Confirm>
+                </Show>
+            </td>
         </tr>
     }
 }

@@ -1,11 +1,11 @@
 use leptos::prelude::*;
 use serde_json::json;
-use twokey_core::{AgentStatus, Grant, Role, Transition};
+use twokey_core::{AgentStatus, Role, Transition};
 
 use super::Subject;
 use crate::{
     api,
-    component::{Confirm, Fields, Input},
+    component::{Confirm, Fields, Input, scoped},
     console::console,
 };
 
@@ -22,7 +22,9 @@ pub fn Lifecycle(subject: Subject) -> impl IntoView {
         ]
     });
     let buttons = move || {
-        offered.get().map(|(action, offered)| offered.then(|| view! { <Move subject action /> }))
+        offered
+            .get()
+            .map(|(action, offered)| offered.then(|| scoped(|| view! { <Move subject action /> })))
     };
     view! { <div class="actions">{buttons}</div> }
 }
@@ -36,7 +38,7 @@ fn Move(subject: Subject, action: Transition) -> impl IntoView {
         }
         Transition::Suspend => (
             "Suspend",
-            "Its open requests are cancelled and new ones denied, until it is activated again. Its keys are kept.",
+            "Its open requests are cancelled and new ones denied, until it is activated again. Its credentials are revoked, and its keys kept.",
             "",
         ),
         Transition::Retire => (
@@ -46,16 +48,14 @@ fn Move(subject: Subject, action: Transition) -> impl IntoView {
         ),
     };
     let submit = move |fields: Fields| async move {
-        let seen = subject.agent.get_untracked();
         let agent = api::transition_agent(Fields::input(json!({
-            "agent_id": seen.id,
-            "expected_version": seen.version,
+            "agent_id": subject.agent.get_untracked().id,
+            "expected_version": fields.number("seen_version"),
             "action": action,
             "reason": fields.text("reason"),
         }))?)
         .await?;
-        console.announce(format!("{} is now {}.", agent.code, agent.status));
-        subject.detail.reload();
+        console.done(format!("{} is now {}.", agent.code, agent.status));
         Ok(())
     };
     let title = format!("{label} {}?", subject.agent.get_untracked().code);
@@ -63,6 +63,7 @@ fn Move(subject: Subject, action: Transition) -> impl IntoView {
     view! {
         <Confirm label title class=if starts { "primary" } else { "" } danger=!starts submit>
             <p>{effect}</p>
+            {subject.version_field()}
             <Input name="reason" label="Reason" value=reason hint="Kept in the log." />
         </Confirm>
     }
@@ -72,9 +73,9 @@ fn Move(subject: Subject, action: Transition) -> impl IntoView {
 #[component]
 pub fn NextSteps(subject: Subject) -> impl IntoView {
     let steps = Memo::new(move |_| {
-        subject.detail.value.with(|detail| {
+        subject.detail.with(|detail| {
             [
-                ("Add a grant", detail.grants.iter().any(Grant::is_live)),
+                ("Add a grant", !detail.grants.is_empty()),
                 ("Activate the agent", detail.agent.status != AgentStatus::Draft),
                 ("Create a key", detail.keys.iter().any(|key| key.revoked_at.is_none())),
             ]

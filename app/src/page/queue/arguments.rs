@@ -2,16 +2,21 @@
 
 use leptos::prelude::*;
 use serde_json::Value;
-use twokey_core::{Request, shorten};
+use twokey_core::{Derived, Request, shorten};
 
 use super::outline::{Budget, Line, Name, Outline, Shown};
-use crate::component::{Oddities, Reading, Visible, plural};
+use crate::component::{Oddities, Reading, Visible, derived_facts, plural};
 
 /// Deeper levels are numbered instead of indented, to leave room for their values.
 const DEEPEST_INDENT: usize = 6;
 
 #[component]
-pub fn Arguments(outline: Memo<Outline>, budget: RwSignal<Budget>, hash: String) -> impl IntoView {
+pub fn Arguments(
+    outline: Memo<Outline>,
+    budget: RwSignal<Budget>,
+    hash: String,
+    derived: Derived,
+) -> impl IntoView {
     let groups = hash
         .as_bytes()
         .chunks(4)
@@ -42,6 +47,7 @@ pub fn Arguments(outline: Memo<Outline>, budget: RwSignal<Budget>, hash: String)
                     <button type="button" on:click=move |_| budget.update(|budget| *budget = budget.raised())>"Show more"</button>
                 </div>
             </Show>
+            {derived_facts(&derived)}
         </section>
     }
 }

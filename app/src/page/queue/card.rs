@@ -2,8 +2,8 @@
 
 use leptos::{prelude::*, task::spawn_local};
 use twokey_core::{
-    AfterDualControl, Card, Choice, EvidenceFile, EvidenceRef, Extend, Finding, Problem, Request,
-    RequestRef, Role, Seconds, State, Version, Vote, shorten,
+    Card, EvidenceFile, EvidenceRef, Extend, Problem, Request, RequestRef, Role, Seconds, State,
+    Version, shorten,
 };
 
 use super::{
@@ -11,12 +11,13 @@ use super::{
     arguments::{Arguments, oddity_warning},
     decide::Controls,
     outline::{Budget, Outline},
-    status::Status,
+    verdict::{Grounds, votes},
 };
 use crate::{
     api,
     component::{
-        Ago, Countdown, Loaded, Reading, Tag, Tone, Visible, Worded, duration_in_words, load,
+        Countdown, Loaded, Reading, Relative, Status, Tag, Visible, Worded, duration_in_words,
+        load, scoped,
     },
     console::{LinkStatus, console},
 };
@@ -45,7 +46,7 @@ pub fn CardPane(desk: Desk) -> impl IntoView {
 fn RequestCard(desk: Desk, card: Loaded<Card>) -> impl IntoView {
     card.follow(console().live);
     // The call never changes, so what shows it is built once.
-    let Card { request, evidence, .. } = card.value.get_untracked();
+    let Card { request, evidence, derived, undeclared_hosts, .. } = card.value.get_untracked();
     let budget = RwSignal::new(Budget::FIRST);
     let arguments = request.call.arguments.clone();
     let outline = Memo::new(move |_| Outline::of(arguments.as_ref(), budget.get()));
@@ -74,9 +75,10 @@ fn RequestCard(desk: Desk, card: Loaded<Card>) -> impl IntoView {
             </dl>
             {move || card.value.read().shortfall.clone().map(|text| view! { <p class="callout bad">{text}</p> })}
             {oddity_warning(&request)}
-            <Arguments outline budget hash=request.request_hash.clone() />
+            {hosts_warning(&undeclared_hosts, call.egress_target.is_some())}
+            <Arguments outline budget hash=request.request_hash.clone() derived />
             {evidence.into_iter().map(evidence_file).collect_view()}
-            <div class="pair">{move || card.value.with(grounds)} {move || card.value.with(votes)}</div>
+            <div class="pair"><Grounds card /> {move || scoped(|| card.value.with(votes))}</div>
             {move || card.value.with(|card| origin(&card.request))}
         </article>
         <Controls desk card is_all_shown />
@@ -136,7 +138,7 @@ fn Deadline(card: Loaded<Card>) -> impl IntoView {
             State::Authorized => "To be consumed in",
             State::ApprovedForManualExecution => "To be claimed in",
             _ => {
-                return view! { <div><dt>"Asked"</dt><dd><Ago time=created_at /></dd></div> }
+                return view! { <div><dt>"Asked"</dt><dd><Relative time=created_at /></dd></div> }
                     .into_any();
             }
         };
@@ -156,61 +158,17 @@ fn Deadline(card: Loaded<Card>) -> impl IntoView {
     }
 }
 
-fn grounds(card: &Card) -> impl IntoView + use<> {
-    let is_pending = card.request.state == State::PendingApproval;
-    let (decisive, passed): (Vec<_>, Vec<_>) =
-        card.steps.iter().cloned().partition(|step| step.finding != Finding::Passed);
-    view! {
-        <section class="panel stack tight" aria-labelledby="grounds">
-            <h3 id="grounds">{if is_pending { "Why it is waiting" } else { "What policy said" }}</h3>
-            {decisive.into_iter().map(|step| view! { <p>{step.detail}</p> }).collect_view()}
-            {passed.into_iter().map(|step| view! { <p class="soft">{step.detail}</p> }).collect_view()}
-        </section>
-    }
-}
-
-fn votes(card: &Card) -> impl IntoView + use<> {
-    let request = &card.request;
-    let heading = match request.approvals_required {
-        0 => "Approvals".to_owned(),
-        needed => format!("Approvals: {} of {needed}", request.approvals),
+fn hosts_warning(hosts: &[String], has_target: bool) -> Option<impl IntoView + use<>> {
+    let verdict = match (has_target, hosts.len()) {
+        (_, 0) => return None,
+        (false, _) => ", but no egress target is declared.",
+        (true, 1) => ", which is not the egress target.",
+        (true, _) => ", which are not the egress target.",
     };
-    let is_pending = request.state == State::PendingApproval;
-    let turn = match request.approvals_required.saturating_sub(request.approvals) {
-        _ if !is_pending => request.votes.is_empty().then_some("Nobody voted."),
-        _ if card.cannot_approve.is_some() => Some("Waiting for someone else."),
-        1 if request.approvals == 0 => Some("Yours is the only one needed."),
-        1 => Some("Yours would be the last one needed."),
-        _ => Some("Yours would be the first of two."),
-    };
-    let sequel = request.after_dual_control.filter(|_| is_pending).map(|after| match after {
-        AfterDualControl::Agent => "After the second approval, the agent runs the call.",
-        AfterDualControl::Manual => {
-            "After the second approval, a person carries it out by hand. The agent cannot run it."
-        }
-    });
-    view! {
-        <section class="panel stack tight" aria-labelledby="votes">
-            <h3 id="votes">{heading}</h3>
-            {request.votes.iter().cloned().map(vote).collect_view()}
-            {turn.map(|text| view! { <p>{text}</p> })}
-            {sequel.map(|text| view! { <p class="soft">{text}</p> })}
-        </section>
-    }
-}
-
-fn vote(vote: Vote) -> impl IntoView {
-    let (tone, word) = match (vote.decision, vote.valid) {
-        (Choice::Deny, _) => (Tone::Bad, "Denied"),
-        (Choice::Approve, true) => (Tone::Ok, "Approved"),
-        (Choice::Approve, false) => (Tone::Plain, "No longer counts"),
-    };
-    view! {
-        <p>
-            <Tag tone>{word}</Tag> " " <b>{vote.username.to_string()}</b> " " <span class="soft"><Ago time=vote.at /></span>
-            {vote.comment.map(|comment| view! { <br /><span class="soft">"“" <Visible text=comment.to_string() /> "”"</span> })}
-        </p>
-    }
+    let text = shorten(&hosts.join(", "), 300);
+    Some(
+        view! { <p class="callout warn">"The arguments name " <code><Visible text reading=Reading::Name /></code> {verdict}</p> },
+    )
 }
 
 fn origin(request: &Request) -> impl IntoView + use<> {
@@ -230,7 +188,8 @@ fn origin(request: &Request) -> impl IntoView + use<> {
     let completion = request.completion.as_ref();
     let action = request.action.map_or("Call".to_owned(), |action| action.label());
     let facts = [
-        ("Asked with key", Some(request.key_name.to_string())),
+        ("Asked with key", request.key_name.as_ref().map(ToString::to_string)),
+        ("Asked through", request.credential_id.map(|_| "A short-lived credential".to_owned())),
         ("Kind", Some(format!("{action} over {}", request.interface.label()))),
         ("Domain", Some(request.domain.to_string())),
         ("On behalf of", request.on_behalf_of.as_ref().map(ToString::to_string)),

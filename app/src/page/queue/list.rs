@@ -77,7 +77,8 @@ fn Rows(desk: Desk, queue: Loaded<Queue>, limit: StoredValue<u16>) -> impl IntoV
     let can_tick = Memo::new(move |_| is_operator() && board.read().pending().next().is_some());
     on_shortcut("j", move || {
         // At the end of the list, the way on is to what has been held back.
-        settle(board.read_untracked().after(desk.selected.get_untracked()).is_none());
+        let is_at_end = board.read_untracked().after(desk.selected.get_untracked()).is_none();
+        settle(is_at_end);
         desk.step(Board::after);
     });
     on_shortcut("k", move || desk.step(Board::before));

@@ -59,7 +59,7 @@ pub fn ReportControls(actor: Actor) -> impl IntoView {
             <p class="grow">"You have claimed this call. Its outcome is unknown until you record it."</p>
             <Confirm label="Record outcome" title="Record the outcome" action="Record" class="primary" submit>
                 <Choices name="status" label="How did it go?" choices=options(CompletionStatus::ALL) />
-                <Input name="evidence_refs" label="Reference" hint="Optional: a ticket or a change number that shows it." />
+                <Input name="evidence_refs" label="Reference" hint="A ticket or a change number that shows it. Optional, unless the agent must cite evidence." />
                 <Input name="output" label="Output" hint="Optional. Only its digest is kept." />
             </Confirm>
         </div>

@@ -6,9 +6,8 @@ use super::{
     Desk,
     board::Board,
     list::{Ticks, toggle},
-    status::{Status, risk_tone},
 };
-use crate::component::{Ago, Countdown, Reading, Tag, Visible, Worded};
+use crate::component::{Countdown, Reading, Relative, Status, Tag, Visible, Worded};
 
 #[component]
 pub fn Row(desk: Desk, board: RwSignal<Board>, ticks: Ticks, id: RequestId) -> impl IntoView {
@@ -61,9 +60,9 @@ fn lines(row: QueueRow) -> impl IntoView {
             view! { <span class="unseen">"expires in "</span><Countdown until=row.expires_at /> }
                 .into_any()
         }
-        false => view! { <Ago time=row.created_at /> }.into_any(),
+        false => view! { <Relative time=row.created_at /> }.into_any(),
     };
-    let tone = risk_tone(row.risk);
+    let tone = row.risk.map(|risk| risk.tone()).unwrap_or_default();
     let standing = match row.risk.filter(|_| is_pending) {
         Some(risk) if row.approvals_required > 1 => {
             let text =
@@ -71,13 +70,7 @@ fn lines(row: QueueRow) -> impl IntoView {
             view! { <Tag tone>{text}</Tag> }.into_any()
         }
         Some(risk) => risk.tag(),
-        None => Status {
-            state: row.state,
-            reason_code: row.reason_code,
-            last_voter: row.last_voter.as_ref(),
-            claimed_by: row.claimed_by.as_ref(),
-        }
-        .tag(),
+        None => Status::from(&row).tag(),
     };
     let verb_and_target = match (row.listing.mutation_verb, row.listing.egress_target) {
         (None, None) => view! { <span class="undeclared grow">"verb and target not declared"</span> }.into_any(),
@@ -87,7 +80,10 @@ fn lines(row: QueueRow) -> impl IntoView {
                 None => view! { <span class="undeclared">"verb not declared"</span> }.into_any(),
             }}
             {match target {
-                Some(text) => view! { <code class="grow"><Visible text reading=Reading::Name /></code> }.into_any(),
+                Some(text) => {
+                    let is_host = !text.contains('/');
+                    view! { <code class="grow" class:host=is_host><Visible text reading=Reading::Name /></code> }.into_any()
+                }
                 None => view! { <span class="undeclared grow">"target not declared"</span> }.into_any(),
             }}
         }

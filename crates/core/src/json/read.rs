@@ -67,6 +67,10 @@ impl<'a> Reader<'a> {
             }
             let key = reader.string()?;
             reader.path.push(Segment::Key(key.clone()));
+            // serde_json would parse such a member's value as JSON of its own, without our checks.
+            if key.starts_with("$serde_json::private::") {
+                return Err(reader.refuse("is a reserved name"));
+            }
             if members.contains_key(&key) {
                 return Err(reader.refuse("appears twice in the same object"));
             }

@@ -60,6 +60,10 @@ fn faults_name_their_field() {
         (r#"{"call":{"tool":"t","tool":"u"}}"#, "call.tool"),
         (r#"{"call":{"tool":"t","arguments":{"a":1,"\u0061":1}}}"#, "call.arguments.a"),
         (r#"{"call":{"tool":"t","arguments":{"a":"\ud800"}}}"#, "call.arguments.a"),
+        (
+            r#"{"call":{"arguments":{"$serde_json::private::RawValue":"1"}}}"#,
+            "call.arguments.$serde_json::private::RawValue",
+        ),
         (r#"{"call":{"tool":"t","arguments":[]}}"#, "call.arguments"),
         (r#"{"call":{"tool":"t","verb":"x"}}"#, "call.verb"),
         (r#"{"call":{"tool":"t"},"risk":"none"}"#, "risk"),

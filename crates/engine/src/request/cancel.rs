@@ -1,4 +1,4 @@
-use twokey_core::{AgentId, ReasonCode, Request, RequestId, RequestRef, Role, State};
+use twokey_core::{ReasonCode, Request, RequestId, RequestRef, Role, State};
 
 use super::{Record, expire, find, reason};
 use crate::{
@@ -33,19 +33,7 @@ async fn cancel(tx: &mut Write, caller: Caller, id: RequestId) -> Result<Record,
     }
 }
 
-pub async fn cancel_all_of(
-    tx: &mut Write,
-    agent: AgentId,
-    actor: Actor,
-    why: ReasonCode,
-) -> Result<(), StoreError> {
-    for mut record in tx.read().open_requests_of(agent).await? {
-        cancel_if_open(tx, &mut record, actor.clone(), why).await?;
-    }
-    Ok(())
-}
-
-async fn cancel_if_open(
+pub async fn cancel_if_open(
     tx: &mut Write,
     record: &mut Record,
     actor: Actor,

@@ -1,6 +1,10 @@
-use twokey_core::{Complete, Completion, Request, RequestId, Role};
+use twokey_core::{Complete, Completion, Request, RequestId, Role, State};
 
-use super::{Record, expire, find, reason};
+use super::{
+    Record,
+    create::{charge_quota, citation_required},
+    expire, find, reason,
+};
 use crate::{
     Caller, Engine, Error,
     caller::Known,
@@ -37,15 +41,30 @@ async fn complete(
     let governance = tx.governance();
     let caller = caller.known(&governance)?;
     let mut record = find(tx.read(), caller, id).await?;
-    let reporter = match caller {
-        Known::Agent(_) => None,
-        Known::Person(person) => Some(person.require(Role::Operator)?.user.id),
+    let claimant = record.approval.claimed_by();
+    let is_reporter = match caller {
+        Known::Agent(_) => claimant.is_none(),
+        // Else the outcome of a call whose claimant has left could never be recorded.
+        Known::Person(admin)
+            if admin.user.has(Role::Admin)
+                && claimant.is_some_and(|id| !governance.operators().contains_key(&id)) =>
+        {
+            true
+        }
+        Known::Person(person) => claimant == Some(person.require(Role::Operator)?.user.id),
     };
-    if record.approval.spent().is_some() && reporter != record.approval.claimed_by() {
+    if record.approval.spent().is_some() && !is_reporter {
         return Err(forbidden(
             "Only whoever consumed or claimed this request can report its outcome.",
         )
         .into());
+    }
+    let must_cite = governance.agent(record.agent_id)?.prompt_policy.citation_required;
+    if must_cite
+        && completion.evidence_refs.is_empty()
+        && record.approval.state() == State::Consumed
+    {
+        return Err(citation_required().into());
     }
 
     expire(tx, &mut record).await?;
@@ -60,6 +79,7 @@ async fn complete(
     }
     let happened = Happened::RequestCompleted { status: completion.status };
     let content = Content::new(&Completion { at: tx.now(), ..completion })?;
-    tx.save_request(&record, caller.actor(), happened, vec![content]).await?;
+    charge_quota(tx, record.agent_id, content.bytes()).await?;
+    tx.save_request(&mut record, caller.actor(), happened, vec![content]).await?;
     Ok(record)
 }

@@ -3,7 +3,10 @@ use twokey_core::{
 };
 use twokey_policy::Attempt;
 
-use super::{Record, content::Mismatch, find, is_hash_of, reason, recheck, require_shown};
+use super::{
+    Record, content::Mismatch, create::charge_quota, find, is_hash_of, reason, recheck,
+    require_shown,
+};
 use crate::{
     Caller, Engine, Error,
     caller::{AgentCaller, Known},
@@ -11,6 +14,10 @@ use crate::{
     event::Happened,
     store::{Content, Write},
 };
+
+/// For each request and outcome. Nothing throttles a consume, so this bounds the log instead.
+const MOST_LOGGED_REFUSALS: u32 = 100;
+const REFUSAL_BYTES: usize = 700;
 
 /// The call that an agent is about to run.
 pub struct Offer {
@@ -57,8 +64,9 @@ async fn consume(
     id: RequestId,
     offer: Offer,
 ) -> Result<(Outcome, Option<Record>), Error> {
-    let agent = caller.agent(&tx.governance())?;
-    match tx.read().request(id).await?.filter(|record| record.agent_id == agent.agent_id) {
+    let governance = tx.governance();
+    let agent = caller.agent(&governance)?;
+    match tx.read().request(id).await?.filter(|record| record.is_seen_by(Known::Agent(agent))) {
         Some(mut record) => Ok((spend(tx, agent, &mut record, offer).await?, Some(record))),
         None => Ok((Outcome::NotFound, None)),
     }
@@ -67,19 +75,28 @@ async fn consume(
 /// A refusal is an outcome, not an error: its event must reach the log too.
 pub async fn spend(
     tx: &mut Write,
-    agent: AgentCaller,
+    agent: AgentCaller<'_>,
     record: &mut Record,
     offer: Offer,
 ) -> Result<Outcome, Error> {
-    let today = recheck(tx, record).await?;
+    recheck(tx, record).await?;
     let repeated = record.approval.state() == State::Consumed;
     let is_approved_call = is_hash_of(tx, record, &offer.request_hash).await?;
     let attempt = Attempt { is_approved_call, digest: offer.attempt_digest };
-    let outcome = record.approval.consume(attempt, today, tx.governance().operators(), tx.now());
+    let outcome =
+        record.approval.consume(attempt, record.verdict, tx.governance().operators(), tx.now());
 
     let happened = match outcome {
         Outcome::Granted => Happened::RequestConsumed { repeated },
-        _ => Happened::ConsumeRefused { outcome },
+        _ => {
+            let refusals = record.refusals.entry(outcome).or_default();
+            *refusals += 1;
+            if *refusals > MOST_LOGGED_REFUSALS {
+                return Ok(outcome);
+            }
+            charge_quota(tx, record.agent_id, REFUSAL_BYTES).await?;
+            Happened::ConsumeRefused { outcome }
+        }
     };
     let mut contents = Vec::new();
     if !is_approved_call {
@@ -92,12 +109,13 @@ pub async fn spend(
 async fn claim(tx: &mut Write, caller: Caller, input: Claim) -> Result<Record, Error> {
     let governance = tx.governance();
     let operator = caller.with_role(Role::Operator, &governance)?;
+    let signed_in_with = operator.in_browser()?;
     let mut record = find(tx.read(), Known::Person(operator), input.id).await?;
     require_shown(tx, &record, &input.request_hash).await?;
     recheck(tx, &mut record).await?;
     // Always an error when it fails: a 200 must mean "go ahead".
     record.approval.claim(operator.user.id, tx.now()).map_err(|_| reason::wrong_state(&record))?;
-    let happened = Happened::RequestClaimed { signed_in_with: operator.signed_in_with };
-    tx.save_request(&record, operator.actor(), happened, Vec::new()).await?;
+    let happened = Happened::RequestClaimed { signed_in_with };
+    tx.save_request(&mut record, operator.actor(), happened, Vec::new()).await?;
     Ok(record)
 }

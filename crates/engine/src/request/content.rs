@@ -3,9 +3,10 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use twokey_core::{
-    Call, Completion, EvidenceFile, EvidenceRef, Label, Listing, Prose, Source, shorten,
+    Call, Completion, Derived, EvidenceFile, EvidenceRef, Grant, Label, Listing, Prose, Rule,
+    Source, shorten,
 };
-use twokey_policy::{Decision, Facts};
+use twokey_policy::{Decision, Facts, Policy, RecordedPolicy, Scope};
 
 use crate::store::Part;
 
@@ -23,16 +24,23 @@ pub struct Details {
     pub prompt_digest: Option<String>,
 }
 
-/// A decision with the facts that it was made on.
+/// A decision, with the facts that it was made on other than the call and what was derived from it.
 #[derive(Serialize, Deserialize)]
 pub struct Grounds {
-    pub facts: Facts,
+    pub policy: RecordedPolicy,
+    pub scope: Scope,
     pub decision: Decision,
 }
 
-impl From<Facts> for Grounds {
-    fn from(facts: Facts) -> Self {
-        Self { decision: twokey_policy::decide(&facts), facts }
+impl Grounds {
+    pub fn decide(
+        policy: &Policy<&Grant, &Rule>,
+        scope: &Scope,
+        call: &Call,
+        derived: &Derived,
+    ) -> Self {
+        let decision = twokey_policy::decide(&Facts { policy, scope, call, derived });
+        Self { policy: policy.recorded(), scope: scope.clone(), decision }
     }
 }
 
@@ -62,6 +70,7 @@ macro_rules! parts {
 
 parts!(
     Call = "call",
+    Derived = "derived",
     Details = "details",
     Listing = "listing",
     Grounds = "grounds",
@@ -92,6 +101,6 @@ pub fn listing(call: &Call, summary: Option<&str>, request_hash: &str) -> Listin
         request_hash: request_hash.to_owned(),
         headline: declared(summary, 200).unwrap_or_else(from_arguments),
         mutation_verb: declared(call.mutation_verb.as_deref(), 24),
-        egress_target: declared(call.egress_target.as_deref(), 200),
+        egress_target: declared(call.egress_target.as_deref(), 300),
     }
 }

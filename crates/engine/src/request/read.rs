@@ -5,7 +5,7 @@ use twokey_core::{List, Problem, Request, RequestFilter, RequestId, RequestRef, 
 use twokey_policy::Seq;
 
 use super::{Record, expire, find};
-use crate::{Caller, Engine, Error, caller::Known, governance::read_cursor};
+use crate::{Caller, Engine, Error, caller::Known, list::read_cursor};
 
 const DEFAULT_WAIT_SECONDS: u32 = 30;
 const LONGEST_WAIT_SECONDS: u32 = 60;
@@ -18,7 +18,7 @@ impl Engine {
         caller: Caller,
         RequestRef { id }: RequestRef,
     ) -> Result<Request, Error> {
-        self.view(self.current(caller, id).await?).await
+        self.view(self.current(&caller, id).await?).await
     }
 
     pub async fn wait_for_request(&self, caller: Caller, input: Wait) -> Result<Request, Error> {
@@ -32,7 +32,7 @@ impl Engine {
         let mut waiter = self.0.feed.follow_request(input.id);
         let mut is_last_look = false;
         loop {
-            let record = self.current(caller, input.id).await?;
+            let record = self.current(&caller, input.id).await?;
             if is_last_look || record.approval.state() != State::PendingApproval {
                 return self.view(record).await;
             }
@@ -54,10 +54,9 @@ impl Engine {
         mut filter: RequestFilter,
     ) -> Result<List<Request>, Error> {
         let governance = self.governance().await?;
-        if let Known::Agent(agent) = caller.known(&governance)?
-            && *filter.agent_id.get_or_insert(agent.agent_id) != agent.agent_id
-        {
-            return Err(Problem::not_found("agent").into());
+        let known = caller.known(&governance)?;
+        if let Known::Agent(_) = known {
+            filter.agent_id = Some(known.subject(filter.agent_id)?);
         }
         let before = read_cursor(filter.cursor.take())?.unwrap_or(Seq::MAX);
         let limit = filter.limit.unwrap_or_default().get();
@@ -67,27 +66,30 @@ impl Engine {
 
         let mut list = List { items: Vec::new(), next_cursor: None };
         let (mut bytes, mut last) = (0, before);
-        for record in records {
-            if list.items.len() == limit || bytes > PAGE_BYTES {
+        for (read, record) in records.into_iter().enumerate() {
+            if read == limit || bytes > PAGE_BYTES {
                 list.next_cursor = Some(last.to_string());
                 break;
             }
             last = record.seq();
-            let (request, size) = self.sized_view(record).await?;
-            bytes += size;
-            list.items.push(request);
+            if record.is_seen_by(known) {
+                let (request, size) = self.sized_view(record).await?;
+                bytes += size;
+                list.items.push(request);
+            }
         }
         Ok(list)
     }
 
     /// A request as of now. If its time is up, that is committed before it is told.
-    pub(crate) async fn current(&self, caller: Caller, id: RequestId) -> Result<Record, Error> {
+    pub(crate) async fn current(&self, caller: &Caller, id: RequestId) -> Result<Record, Error> {
         let governance = self.governance().await?;
         let known = caller.known(&governance)?;
         let record = find(&mut self.0.store.reader().await?, known, id).await?;
         if !record.approval.is_overdue(self.now()) {
             return Ok(record);
         }
+        let caller = caller.clone();
         self.write(move |tx| {
             Box::pin(async move {
                 let governance = tx.governance();

@@ -126,7 +126,7 @@ pub fn vote_refusal(refusal: VoteRefusal, record: &Record) -> Problem {
             forbidden("This call is made on your behalf, so two other people must approve it.")
         }
         VoteRefusal::NewerThanRequest => forbidden(
-            "You became an operator after this request was made, so you cannot be one of its two approvers.",
+            "Your account, operator role or reset password is newer than this request, so you cannot be one of its two approvers.",
         ),
         VoteRefusal::AlreadyApproved => {
             conflict("You have approved this request. It needs a second person.")

@@ -55,7 +55,12 @@ impl Engine {
             agent_id: record.agent_id,
             agent_code: governance.agent(record.agent_id)?.code.clone(),
             key_id: record.key_id,
-            key_name: governance.key(record.key_id)?.key.name.clone(),
+            key_name: record
+                .key_id
+                .map(|id| governance.key(id))
+                .transpose()?
+                .map(|stored| stored.key.name.clone()),
+            credential_id: record.credential_id,
             interface: record.scope.interface,
             action: record.scope.action,
             domain: record.scope.domain.clone(),
@@ -66,6 +71,8 @@ impl Engine {
             turn: details.turn,
             sources: details.sources,
             evidence_refs: details.evidence_refs,
+            prompt_digest: details.prompt_digest,
+            prompt_signals: record.scope.prompt_signals.clone(),
             consumed_at: approval.spent().map(|spent| spent.at),
             claimed_by: name_of(approval.claimed_by())?,
             completion: contents.latest()?,

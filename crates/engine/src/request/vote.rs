@@ -25,6 +25,7 @@ impl Engine {
 async fn vote(tx: &mut Write, caller: Caller, input: NewVote) -> Result<Record, Error> {
     let governance = tx.governance();
     let voter = caller.with_role(Role::Operator, &governance)?;
+    let signed_in_with = voter.in_browser()?;
     let mut record = find(tx.read(), Known::Person(voter), input.id).await?;
     require_shown(tx, &record, &input.request_hash).await?;
 
@@ -35,8 +36,7 @@ async fn vote(tx: &mut Write, caller: Caller, input: NewVote) -> Result<Record, 
         return Ok(record);
     }
 
-    let (decision, roles, signed_in_with) =
-        (input.decision, voter.user.roles.clone(), voter.signed_in_with);
+    let (decision, roles) = (input.decision, voter.user.roles.clone());
     let ballot = Ballot {
         user_id: voter.user.id,
         choice: decision,
@@ -52,7 +52,7 @@ async fn vote(tx: &mut Write, caller: Caller, input: NewVote) -> Result<Record, 
         comment: input.comment.filter(|comment| !comment.trim().is_empty()),
     })?;
     let happened = Happened::RequestVoted { decision, roles, signed_in_with };
-    tx.save_request(&record, voter.actor(), happened, vec![remark]).await?;
+    tx.save_request(&mut record, voter.actor(), happened, vec![remark]).await?;
     Ok(record)
 }
 
@@ -67,6 +67,7 @@ async fn extend(tx: &mut Write, caller: Caller, input: Extend) -> Result<Record,
             conflict("This request already has all the time that its grant allows.")
         }
     })?;
-    tx.save_request(&record, operator.actor(), Happened::RequestExtended {}, Vec::new()).await?;
+    tx.save_request(&mut record, operator.actor(), Happened::RequestExtended {}, Vec::new())
+        .await?;
     Ok(record)
 }

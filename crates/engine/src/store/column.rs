@@ -18,6 +18,10 @@ pub fn from_documents<T: DeserializeOwned>(documents: Vec<String>) -> Result<Vec
     documents.iter().map(|document| from_document(document)).collect()
 }
 
+pub fn from_word<T: std::str::FromStr>(word: &str) -> Result<T, StoreError> {
+    word.parse().map_err(|_| StoreError::Corrupt(std::any::type_name::<T>()))
+}
+
 pub fn to_millis(time: Time) -> i64 {
     time.timestamp_millis()
 }

@@ -11,6 +11,8 @@ use url::Url;
 
 use super::{Reader, StoreError};
 
+const SQLITE_FILE: &str = "twokey.db";
+
 struct Dialect {
     migrator: Migrator,
     set_up_reader: &'static str,
@@ -59,6 +61,10 @@ impl Database {
         Self::from_url(&format!("sqlite://{}", file.path()))
     }
 
+    pub fn is_in(folder: &Path) -> bool {
+        folder.join(SQLITE_FILE).exists()
+    }
+
     pub fn from_url(url: &str) -> Result<Self, StoreError> {
         // The URL may hold a password, so no message repeats it.
         let refuse = |rule| StoreError::Location(format!("the database URL {rule}"));
@@ -91,7 +97,7 @@ fn create_private(folder: &Path) -> std::io::Result<std::path::PathBuf> {
         files.mode(0o600);
     }
     folders.recursive(true).create(folder)?;
-    let file = std::path::absolute(folder.join("twokey.db"))?;
+    let file = std::path::absolute(folder.join(SQLITE_FILE))?;
     // Closing any handle on an open SQLite file would drop this process's locks on it.
     if !file.exists() {
         files.create(true).append(true).open(&file)?;

@@ -2,13 +2,13 @@ use std::sync::Arc;
 
 use serde::{Serialize, de::DeserializeOwned};
 use sqlx::AssertSqlSafe;
-use twokey_core::{Agent, Grant};
+use twokey_core::{Agent, Grant, Prohibition, Rule};
 
 use super::{
     Reader, StoreError, Write,
     column::{from_documents, to_document},
 };
-use crate::governance::{Account, Governance, StoredKey};
+use crate::governance::{Account, Governance, Revocation, StoredKey, StoredToken};
 
 /// A kind of row that is part of [`Governance`].
 pub trait Governed: Serialize + DeserializeOwned + Send {
@@ -47,6 +47,10 @@ governed! {
     Agent: "agents", id, put_agent;
     Grant: "grants", id, put_grant;
     StoredKey: "agent_keys", key.id, put_key;
+    StoredToken: "tokens", token.id, put_token;
+    Rule: "rules", id, put_rule;
+    Prohibition: "prohibitions", id, put_prohibition;
+    Revocation: "credential_revocations", subject, put_revocation;
 }
 
 impl Reader {

@@ -8,6 +8,7 @@ use super::{
 };
 use crate::{
     event::{Actor, Happened, Standing},
+    overview::Tally,
     request::Record,
 };
 
@@ -72,6 +73,10 @@ impl Reader {
         self.records(select("WHERE queued = 1")).await
     }
 
+    pub async fn open_requests(&mut self) -> Result<Vec<Record>, StoreError> {
+        self.records(select("WHERE deadline IS NOT NULL")).await
+    }
+
     pub async fn open_requests_of(&mut self, agent: AgentId) -> Result<Vec<Record>, StoreError> {
         self.records(select("WHERE agent_id = $1 AND deadline IS NOT NULL").bind(agent.to_string()))
             .await
@@ -101,11 +106,15 @@ impl Write {
     /// The only way to write a request, so that none changes without an event.
     pub async fn save_request(
         &mut self,
-        record: &Record,
+        record: &mut Record,
         actor: Actor,
         happened: Happened,
         contents: Vec<Content>,
     ) -> Result<(), StoreError> {
+        if let Some(tally) = Tally::of(record, self.now()).filter(|_| !record.is_tallied) {
+            self.add_tally(tally).await?;
+            record.is_tallied = true;
+        }
         let approval = &record.approval;
         sqlx::query(
             "INSERT INTO requests (seq, id, agent_id, tool, idempotency_digest, state, deadline, queued, document) \

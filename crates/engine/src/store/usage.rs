@@ -4,7 +4,7 @@ use super::{StoreError, Write, column::to_count};
 
 impl Write {
     /// Adds to an agent's bytes for `day`, unless that would pass `quota`. Returns whether it did.
-    pub async fn spend_quota(
+    pub async fn add_usage(
         &mut self,
         agent: AgentId,
         day: i64,

@@ -21,6 +21,14 @@ pub struct Write {
     pub(super) governance: Arc<Governance>,
 }
 
+/// What is to stay of a command that succeeds.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Keep {
+    Changes,
+    /// It ran only to show what it would do.
+    Nothing,
+}
+
 pub struct Savepoint {
     events: usize,
     governance: Arc<Governance>,

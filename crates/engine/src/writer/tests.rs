@@ -9,11 +9,7 @@ use crate::{
 
 async fn engine() -> (Engine, tempfile::TempDir) {
     let folder = tempfile::tempdir().unwrap();
-    let settings = Settings {
-        public_url: "http://localhost".parse().unwrap(),
-        limits: Default::default(),
-        sign_in: Default::default(),
-    };
+    let settings = Settings::new("http://localhost".parse().unwrap());
     let database = Database::sqlite_in(folder.path()).unwrap();
     (Engine::open(&database, settings, Clock::stopped()).await.unwrap(), folder)
 }

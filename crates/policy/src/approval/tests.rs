@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 
 use proptest::{prelude::*, sample::select, test_runner::RngSeed};
 use twokey_core::{
-    Action, AfterDualControl, AgentStatus, Choice, CompletionStatus, Outcome, ReasonCode, Risk,
-    Seconds, SignInMethod, State, Time, Transition, UserId,
+    Action, AfterDualControl, Choice, CompletionStatus, Outcome, ReasonCode, Risk, Seconds,
+    SignInMethod, State, Time, UserId,
 };
 use uuid::Uuid;
 
@@ -27,6 +27,7 @@ fn verdict(quorum: Option<Quorum>) -> Verdict {
         (Seconds::HOUR, Seconds::TEN_MINUTES, Seconds::HOUR);
     Verdict::Permitted(Permit {
         grant_id: Uuid::nil().into(),
+        by_rule: false,
         action: Action::Execute,
         default_ttl: Seconds::FIVE_MINUTES,
         terms: Terms { risk: Risk::Low, quorum, max_ttl, consume_window, claim_window },
@@ -128,24 +129,6 @@ proptest! {
                 prop_assert!(by_hand || needed != Quorum::Two(AfterDualControl::Manual));
                 is_over = true;
             }
-        }
-    }
-}
-
-#[test]
-fn every_transition_of_the_lifecycle() {
-    use AgentStatus::*;
-    let expected = [
-        (Draft, [Some(Active), None, Some(Retired)]),
-        (Active, [None, Some(Suspended), Some(Retired)]),
-        (Suspended, [Some(Active), None, Some(Retired)]),
-        (Retired, [None, None, None]),
-    ];
-    for (from, results) in expected {
-        for (action, result) in Transition::ALL.iter().zip(results) {
-            assert_eq!(transition(from, *action, true).ok(), result, "{from} {action}");
-            let without_grant = result.filter(|status| *status != Active);
-            assert_eq!(transition(from, *action, false).ok(), without_grant, "{from} {action}");
         }
     }
 }

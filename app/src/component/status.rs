@@ -1,8 +1,8 @@
 //! A request's state in a few words.
 
-use twokey_core::{ReasonCode, Risk, State, Username};
+use twokey_core::{QueueRow, ReasonCode, State, Username};
 
-use crate::component::{Tone, Worded};
+use super::{Tone, Worded};
 
 pub struct Status<'a> {
     pub state: State,
@@ -42,6 +42,13 @@ impl Worded for Status<'_> {
     }
 }
 
-pub fn risk_tone(risk: Option<Risk>) -> Tone {
-    risk.map(|risk| risk.tone()).unwrap_or_default()
+impl<'a> From<&'a QueueRow> for Status<'a> {
+    fn from(row: &'a QueueRow) -> Self {
+        Self {
+            state: row.state,
+            reason_code: row.reason_code,
+            last_voter: row.last_voter.as_ref(),
+            claimed_by: row.claimed_by.as_ref(),
+        }
+    }
 }

@@ -1,0 +1,122 @@
+//! The form for a new grant, empty or filled in.
+
+use leptos::prelude::*;
+use serde_json::json;
+use twokey_core::{Action, AfterDualControl, Agent, Interface, NewGrant, Problem, Risk, Role};
+
+use super::{Choices, Confirm, Fields, Input, Select, TextArea, Tick, options};
+use crate::{api, console::console};
+
+#[component]
+pub fn GrantDialog(
+    #[prop(into)] agent: Signal<Agent>,
+    label: &'static str,
+    title: &'static str,
+    #[prop(optional)] class: &'static str,
+    #[prop(optional)] initial: Option<NewGrant>,
+    #[prop(optional)] note: Option<&'static str>,
+) -> impl IntoView {
+    let console = console();
+    let submit = move |fields: Fields| async move {
+        let risk = fields.text("risk").parse().unwrap_or(Risk::Critical);
+        if risk == Risk::High && !fields.is_ticked("after_dual_control") {
+            return Err(Problem::invalid("after_dual_control", "needs a choice").into());
+        }
+        let report = api::create_grant(Fields::input(json!({
+            "agent_id": agent.get_untracked().id,
+            "tool": fields.text("tool"),
+            "action": fields.text("action"),
+            "interface": fields.text("interface"),
+            "domain": fields.text("domain"),
+            "environment": fields.text("environment"),
+            "risk": risk,
+            "requires_approval": risk.needs_dual_control() || fields.is_ticked("requires_approval"),
+            "after_dual_control": fields.optional("after_dual_control"),
+            "when": fields.optional("when"),
+            "requires_on_behalf_of": fields.is_ticked("requires_on_behalf_of"),
+            "expires_at": fields.time("expires_at"),
+            "ttl_seconds": fields.number("ttl_seconds"),
+            "max_ttl_seconds": fields.number("max_ttl_seconds"),
+            "consume_window_seconds": fields.number("consume_window_seconds"),
+            "claim_window_seconds": fields.number("claim_window_seconds"),
+        }))?)
+        .await?;
+        console.done(
+            format!("Granted {}. {}", report.grant.tool, report.warnings.join(" ")).trim_end(),
+        );
+        Ok(())
+    };
+    let initial = StoredValue::new(initial);
+    view! {
+        <Confirm label title action="Grant" class submit>
+            {note.map(|note| view! { <p class="soft">{note}</p> })}
+            <GrantFields agent=agent.get_untracked() initial=initial.get_value() />
+        </Confirm>
+    }
+}
+
+#[component]
+fn GrantFields(agent: Agent, initial: Option<NewGrant>) -> impl IntoView {
+    let is_admin = console().has(Role::Admin);
+    let actions: Vec<_> = Action::ALL
+        .iter()
+        .rev()
+        .copied()
+        .filter(|action| agent.autonomy.permits(*action))
+        .collect();
+    let text = |field: fn(&NewGrant) -> String| initial.as_ref().map(field).unwrap_or_default();
+    let risk = RwSignal::new(initial.as_ref().map_or(Risk::Medium, |grant| grant.risk));
+    let asks = initial.as_ref().is_none_or(|grant| grant.requires_approval);
+    let names_a_person =
+        initial.as_ref().is_some_and(|grant| grant.requires_on_behalf_of == Some(true));
+    let dual_risk = Memo::new(move |_| Some(risk.get()).filter(|risk| risk.needs_dual_control()));
+    let approval = move || {
+        match dual_risk.get() {
+        None => view! { <Tick name="requires_approval" label="A person approves each call" ticked=asks /> }.into_any(),
+        Some(Risk::High) => {
+            let (afters, hint): (&[_], _) = match is_admin {
+                true => (&[AfterDualControl::Manual, AfterDualControl::Agent], ""),
+                false => (&[AfterDualControl::Manual], "Only an admin can let the agent run it."),
+            };
+            view! { <Choices name="after_dual_control" label="After two people approve" choices=options(afters) hint /> }.into_any()
+        }
+        Some(_) => view! {
+            <p class="callout plain">"Two people approve a critical call, and a person then carries it out by hand."</p>
+        }
+        .into_any(),
+    }
+    };
+    view! {
+        <Input name="tool" label="Tool" value=text(|grant| grant.tool.to_string()) placeholder="payments.refund" hint="A name, or a pattern such as files.*" />
+        <div class="pair">
+            <Select name="action" label="Action" choices=options(&actions) value=text(|grant| grant.action.to_string()) />
+            <Select name="interface" label="Interface" choices=options(Interface::ALL) value=text(|grant| grant.interface.to_string()) />
+            <Select name="domain" label="Domain" choices=options(&agent.domains) value=text(|grant| grant.domain.to_string()) />
+            <Select name="environment" label="Environment" choices=options(&agent.environments) value=text(|grant| grant.environment.to_string()) />
+        </div>
+        <div on:change=move |event| risk.set(event_target_value(&event).parse().unwrap_or(Risk::Critical))>
+            <Select name="risk" label="Risk" choices=options(Risk::ALL) value=risk.get_untracked().as_str() hint="High and critical need two people." />
+        </div>
+        {approval}
+        <TextArea
+            name="when"
+            label="Only when"
+            value=text(|grant| grant.when.as_deref().unwrap_or_default().to_owned())
+            placeholder="args.amount_cents <= 5000"
+            hint="Optional: a condition in CEL on args, hosts, shell and more."
+        />
+        <details>
+            <summary>"Expiry and time limits"</summary>
+            <div class="stack">
+                <Input name="expires_at" label="The grant expires" kind="datetime-local" hint="Optional, in your time zone." />
+                <div class="pair">
+                    <Input name="ttl_seconds" label="Seconds to decide" kind="number" placeholder="300" />
+                    <Input name="max_ttl_seconds" label="At most, with extensions" kind="number" placeholder="604800" />
+                    <Input name="consume_window_seconds" label="Seconds to consume" kind="number" placeholder="600" />
+                    <Input name="claim_window_seconds" label="Seconds to claim by hand" kind="number" placeholder="86400" />
+                </div>
+            </div>
+        </details>
+        <Tick name="requires_on_behalf_of" label="Requests must name the person they are for" ticked=names_a_person />
+    }
+}

@@ -1,0 +1,56 @@
+use leptos::{html, prelude::*};
+use twokey_core::{Grant, Secret, Time};
+
+use super::{Copyable, Relative, Tag, Tone, sample_commands};
+use crate::console::console;
+
+/// A key or token that has just been made. With a grant, also commands that try it.
+#[component]
+pub fn ShownOnce(
+    secret: Secret,
+    what: &'static str,
+    #[prop(optional_no_strip)] grant: Option<Grant>,
+) -> impl IntoView {
+    let origin = console().viewer.get_untracked().origin;
+    let commands = grant.map(|grant| sample_commands(&origin, &grant, Some(&secret.0)));
+    let panel = NodeRef::<html::Div>::new();
+    panel.on_load(|panel| request_animation_frame(move || drop(panel.focus())));
+    view! {
+        <div class="panel stack highlight" tabindex="-1" node_ref=panel>
+            <p><b>"Copy the " {what} " now."</b> " Twokey keeps only its digest, and cannot show it again."</p>
+            <Copyable text=secret.0 what />
+            {commands.map(|text| view! {
+                <p>"To try it, paste this into a terminal, then " <a href="/">"open the queue"</a> "."</p>
+                <Copyable text what="commands" />
+            })}
+        </div>
+    }
+}
+
+/// The cells of a key's or a token's row. `children` is the control that revokes it.
+#[component]
+pub fn SecretCells(
+    created_at: Time,
+    last_used_at: Option<Time>,
+    expires_at: Option<Time>,
+    revoked_at: Option<Time>,
+    children: Children,
+) -> impl IntoView {
+    let now = console().live.now.get_untracked();
+    let time_or_never = |time: Option<Time>| {
+        time.map_or("Never".into_any(), |time| view! { <Relative time /> }.into_any())
+    };
+    let control = match (revoked_at, expires_at) {
+        (Some(_), _) => view! { <Tag tone=Tone::Bad>"Revoked"</Tag> }.into_any(),
+        (_, Some(end)) if end.timestamp_millis() <= now => {
+            view! { <Tag>"Expired"</Tag> }.into_any()
+        }
+        _ => children(),
+    };
+    view! {
+        <td data-label="Created"><Relative time=created_at /></td>
+        <td data-label="Last used">{time_or_never(last_used_at)}</td>
+        <td data-label="Expires">{time_or_never(expires_at)}</td>
+        <td>{control}</td>
+    }
+}

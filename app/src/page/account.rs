@@ -1,0 +1,106 @@
+//! The signed-in person's own password and tokens.
+
+use leptos::prelude::*;
+use serde_json::json;
+use twokey_core::{Problem, Token, TokenRef};
+
+use crate::{
+    api,
+    component::{
+        Confirm, Fields, Input, Loaded, SecretCells, Section, ShownOnce, Table, Visible, Worded,
+        load, scoped,
+    },
+    console::{PageTitle, console},
+};
+
+#[component]
+pub fn Account() -> impl IntoView {
+    let user = console().user;
+    view! {
+        <PageTitle name="Your account" />
+        <main id="main" class="page">
+            <header class="page-head">
+                <h1>{user.get_untracked().username.to_string()}</h1>
+                <ChangePassword />
+            </header>
+            <div class="tags">{move || user.read().roles.iter().map(Worded::tag).collect_view()}</div>
+            {load(|| (), |()| api::whole_list(api::list_tokens), |tokens| view! { <Tokens tokens /> })}
+        </main>
+    }
+}
+
+#[component]
+fn ChangePassword() -> impl IntoView {
+    let console = console();
+    let submit = move |fields: Fields| async move {
+        let change = json!({"current_password": fields.raw("current_password"), "new_password": fields.raw("new_password")});
+        let change = Fields::input(change)?;
+        if fields.raw("again") != fields.raw("new_password") {
+            return Err(Problem::invalid("again", "differs from the password above").into());
+        }
+        api::keeping_sign_in(api::change_password(change)).await?;
+        console.done("Changed your password, and signed you out everywhere else.");
+        Ok(())
+    };
+    view! {
+        <Confirm label="Change password" title="Change your password" action="Change" submit>
+            <Input name="current_password" label="Current password" kind="password" autocomplete="current-password" />
+            <Input name="new_password" label="New password" kind="password" autocomplete="new-password" hint="At least 8 characters." />
+            <Input name="again" label="Repeat it" kind="password" autocomplete="new-password" />
+        </Confirm>
+    }
+}
+
+#[component]
+fn Tokens(tokens: Loaded<Vec<Token>>) -> impl IntoView {
+    tokens.follow(console().live);
+    let created = RwSignal::new(None);
+    let submit = move |fields: Fields| async move {
+        let input = Fields::input(
+            json!({"name": fields.text("name"), "expires_at": fields.time("expires_at")}),
+        )?;
+        created.try_set(Some(api::create_token(input).await?.token));
+        tokens.reload();
+        Ok(())
+    };
+    let add = move || {
+        view! {
+            <Confirm label="Create token" title="Create a token" action="Create" submit>
+                <Input name="name" label="Name" placeholder="policy repository" />
+                <Input name="expires_at" label="Expires" kind="datetime-local" hint="Optional, in your time zone." />
+            </Confirm>
+        }
+    };
+    view! {
+        <Section title="Personal tokens" control=add>
+            <p class="soft">"A token lets a script, such as " <code>"twokey apply"</code> ", act with your roles. It can never vote or claim."</p>
+            {move || created.get().map(|secret| view! { <ShownOnce secret what="token" /> })}
+            <Table columns=&["Name", "Created", "Last used", "Expires", ""] is_empty=move || tokens.value.read().is_empty() empty="No tokens.">
+                <For each=move || tokens.value.get() key=|token| (token.id, token.revoked_at, token.last_used_at) let:token>
+                    {scoped(|| view! { <Row token /> })}
+                </For>
+            </Table>
+        </Section>
+    }
+}
+
+#[component]
+fn Row(token: Token) -> impl IntoView {
+    let console = console();
+    let Token { id: token_id, name, created_at, last_used_at, expires_at, revoked_at, .. } = token;
+    let revoke = move |_| async move {
+        api::revoke_token(TokenRef { token_id }).await?;
+        console.done("Revoked the token.");
+        Ok(())
+    };
+    view! {
+        <tr>
+            <th scope="row"><Visible text=name.to_string() /></th>
+            <SecretCells created_at last_used_at expires_at revoked_at>
+                <Confirm label="Revoke" title="Revoke this token?" class="small" danger=true submit=revoke>
+                    <p>"Every call that uses it is refused from now on."</p>
+                </Confirm>
+            </SecretCells>
+        </tr>
+    }
+}

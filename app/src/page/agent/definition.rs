@@ -1,0 +1,207 @@
+//! What an agent is, and the forms that change it.
+
+use leptos::prelude::*;
+use serde_json::{Value, json};
+use twokey_core::{
+    Agent, AgentRevision, AgentStatus, Autonomy, Environment, ErrorCode, InstructionSource,
+    PromptPolicy, RevisionEffects, Role, UntrustedContext,
+};
+
+use super::Subject;
+use crate::{
+    api,
+    component::{
+        Choices, Confirm, Fields, Input, Select, Tick, Visible, Worded, options, plural, values,
+    },
+    console::console,
+};
+
+#[component]
+pub fn Definition(subject: Subject) -> impl IntoView {
+    let console = console();
+    let about = move || {
+        let agent = subject.agent.get();
+        view! { <b><Visible text=agent.name.to_string() /></b> <br /> <span class="soft"><Visible text=agent.purpose.to_string() /></span> }
+    };
+    view! {
+        <section class="panel stack" aria-label="Definition">
+            <div class="page-head">
+                <p>{about}</p>
+                <Show when=move || subject.manageable.get()>
+                    <div class="actions">
+                        <Revise subject />
+                        <Show when=move || console.has(Role::Admin)><Transfer subject /></Show>
+                    </div>
+                </Show>
+            </div>
+            {move || facts(subject.agent.get())}
+        </section>
+    }
+}
+
+fn facts(agent: Agent) -> impl IntoView {
+    let prompts = agent.prompt_policy;
+    let trusted: Vec<_> = prompts.trusted_sources.iter().map(Worded::label).collect();
+    view! {
+        <dl class="facts even">
+            <div><dt>"Autonomy"</dt><dd>{agent.autonomy.label()}</dd></div>
+            <div><dt>"Environments"</dt><dd class="tags">{agent.environments.iter().map(Worded::tag).collect_view()}</dd></div>
+            <div><dt>"Domains"</dt><dd class="tags">{agent.domains.iter().map(Worded::tag).collect_view()}</dd></div>
+            <div><dt>"Owner"</dt><dd>{agent.owner.to_string()}</dd></div>
+            <div><dt>"Trusts instructions from"</dt><dd>{trusted.join(", ")}</dd></div>
+            <div><dt>"Other text"</dt><dd>{prompts.untrusted_context.label()}</dd></div>
+            <div><dt>"Citations"</dt><dd>{if prompts.citation_required { "Required" } else { "Optional" }}</dd></div>
+            <div><dt>"Machine subject"</dt><dd><code><Visible text=agent.machine_subject.to_string() /></code></dd></div>
+        </dl>
+    }
+}
+
+/// The controls that a new agent and a revision share. `children` come first among the folded ones.
+#[component]
+pub fn DefinitionFields(
+    agent: Option<Agent>,
+    #[prop(optional)] children: Option<Children>,
+) -> impl IntoView {
+    let text = |field: fn(&Agent) -> String| agent.as_ref().map(field).unwrap_or_default();
+    let domains =
+        agent.as_ref().map_or("general".to_owned(), |agent| values(&agent.domains).join(", "));
+    let environments =
+        values(agent.as_ref().map_or(&[Environment::Development], |agent| &agent.environments[..]));
+    let autonomy = agent.as_ref().map_or(Autonomy::ApprovalExecution, |agent| agent.autonomy);
+    let prompts =
+        agent.as_ref().map_or_else(PromptPolicy::default, |agent| agent.prompt_policy.clone());
+    view! {
+        <Input name="name" label="Name" value=text(|agent| agent.name.to_string()) placeholder="Billing assistant" />
+        <Input name="purpose" label="Purpose" value=text(|agent| agent.purpose.to_string()) placeholder="Refunds orders that support has cleared" />
+        <Input name="domains" label="Business domains" value=domains hint="One or more, separated by commas." />
+        <Choices name="environments" label="Environments" many=true choices=options(Environment::ALL) chosen=environments />
+        <details>
+            <summary>"Autonomy, prompt policy and more"</summary>
+            <div class="form">
+                {children.map(|children| children())}
+                <Choices name="autonomy" label="Autonomy" choices=options(Autonomy::ALL) chosen=values(&[autonomy]) />
+                <Choices name="trusted_sources" label="Trusts instructions from" many=true choices=options(InstructionSource::ALL) chosen=values(&prompts.trusted_sources) />
+                <Select name="untrusted_context" label="Other text" choices=options(UntrustedContext::ALL) value=prompts.untrusted_context.as_str() />
+                <Tick name="citation_required" label="Suggestions and outcomes must cite evidence" ticked=prompts.citation_required />
+                <Input name="machine_subject" label="Machine subject" value=text(|agent| agent.machine_subject.to_string()) hint="Its identity in other systems, such as a service account." />
+            </div>
+        </details>
+    }
+}
+
+/// What [`DefinitionFields`] hold, joined with `others`.
+pub fn definition(fields: &Fields, mut others: Value) -> Value {
+    let shared = [
+        ("name", json!(fields.text("name"))),
+        ("purpose", json!(fields.text("purpose"))),
+        ("domains", json!(fields.comma_separated("domains"))),
+        ("environments", json!(fields.chosen("environments"))),
+        ("autonomy", json!(fields.text("autonomy"))),
+        ("machine_subject", json!(fields.optional("machine_subject"))),
+        (
+            "prompt_policy",
+            json!({
+                "trusted_sources": fields.chosen("trusted_sources"),
+                "untrusted_context": fields.text("untrusted_context"),
+                "citation_required": fields.is_ticked("citation_required"),
+            }),
+        ),
+    ];
+    if let Some(others) = others.as_object_mut() {
+        others.extend(shared.map(|(name, value)| (name.to_owned(), value)));
+    }
+    others
+}
+
+#[component]
+fn Revise(subject: Subject) -> impl IntoView {
+    let console = console();
+    // What the person has been warned of. Saving goes through only if that is still all.
+    let warned = StoredValue::new(None);
+    let submit = move |fields: Fields| async move {
+        let revision: AgentRevision = Fields::input(definition(
+            &fields,
+            json!({
+                "agent_id": subject.agent.get_untracked().id,
+                "expected_version": fields.number("seen_version"),
+                "change_reason": fields.text("change_reason"),
+                "activate": fields.is_ticked("activate"),
+            }),
+        ))?;
+        let warning = warning(&api::preview_revision(revision.clone()).await?);
+        if let Some(warning) =
+            warning.filter(|warning| warned.try_get_value().flatten().as_ref() != Some(warning))
+        {
+            warned.set_value(Some(warning.clone()));
+            return Err(ErrorCode::Conflict.because(warning).into());
+        }
+        let agent = api::revise_agent(revision).await?;
+        console.done(format!("Saved version {} of {}.", agent.version, agent.code));
+        Ok(())
+    };
+    view! {
+        <Confirm label="Edit" title="Edit the agent" action="Save" class="small" submit>
+            {warned.set_value(None)}
+            {subject.version_field()}
+            <DefinitionFields agent=Some(subject.agent.get_untracked()) />
+            <Input name="change_reason" label="Reason" hint="Kept with the new version." />
+            <Tick
+                name="activate"
+                label="Activate it again at once"
+                ticked=subject.agent.get_untracked().status == AgentStatus::Active
+                hint="Otherwise it returns to draft. Its short-lived credentials are revoked either way."
+            />
+        </Confirm>
+    }
+}
+
+fn warning(effects: &RevisionEffects) -> Option<String> {
+    let grants: Vec<_> = effects
+        .grants
+        .iter()
+        .map(|grant| format!("{} in {}", grant.tool, grant.environment))
+        .collect();
+    let mut tools = values(&effects.requests);
+    tools.sort();
+    tools.dedup();
+    let ending = [
+        (!grants.is_empty())
+            .then(|| format!("{} ({})", plural(grants.len(), "grant"), grants.join(", "))),
+        (!tools.is_empty()).then(|| {
+            format!("{} ({})", plural(effects.requests.len(), "open request"), tools.join(", "))
+        }),
+    ];
+    let ending: Vec<_> = ending.into_iter().flatten().collect();
+    (!ending.is_empty()).then(|| {
+        format!("Not saved yet: this would end {}. Save again to go ahead.", ending.join(" and "))
+    })
+}
+
+#[component]
+fn Transfer(subject: Subject) -> impl IntoView {
+    let console = console();
+    let submit = move |fields: Fields| async move {
+        let agent = api::transfer_agent(Fields::input(json!({
+            "agent_id": subject.agent.get_untracked().id,
+            "expected_version": fields.number("seen_version"),
+            "owner": fields.text("owner"),
+            "reason": fields.text("reason"),
+        }))?)
+        .await?;
+        console.done(format!("{} now owns {}.", agent.owner, agent.code));
+        Ok(())
+    };
+    view! {
+        <Confirm label="Change owner" title="Change the owner" action="Hand over" class="small" submit>
+            {subject.version_field()}
+            <Select
+                name="owner"
+                label="New owner"
+                choices=options(&subject.detail.read_untracked().people)
+                value=subject.agent.get_untracked().owner.to_string()
+                hint="An owner can edit the agent, and change its grants and keys."
+            />
+            <Input name="reason" label="Reason" hint="Kept in the log." />
+        </Confirm>
+    }
+}

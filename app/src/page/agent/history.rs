@@ -1,0 +1,69 @@
+//! What an agent has asked lately, and how its definition has changed.
+
+use leptos::prelude::*;
+use twokey_core::{AgentVersion, Difference, QueueRow};
+
+use super::Subject;
+use crate::component::{Relative, Section, Status, Table, Visible, Worded, scoped};
+
+#[component]
+pub fn Requests(subject: Subject) -> impl IntoView {
+    let rows = subject.part(|detail| detail.requests.clone());
+    view! {
+        <Section title="Recent requests">
+            <Table columns=&["Request", "Asked", "State"] is_empty=move || rows.read().is_empty() empty="None yet.">
+                <For each=move || rows.get() key=|row| (row.id, row.state) let:row>{scoped(|| request(row))}</For>
+            </Table>
+        </Section>
+    }
+}
+
+fn request(row: QueueRow) -> impl IntoView {
+    let status = Status::from(&row).tag();
+    view! {
+        <tr>
+            <th scope="row">
+                <a href=format!("/requests/{}?view=history", row.id)><Visible text=row.listing.headline /></a>
+                <small>{row.tool.to_string()}</small>
+            </th>
+            <td data-label="Asked"><Relative time=row.created_at /></td>
+            <td data-label="State">{status}</td>
+        </tr>
+    }
+}
+
+#[component]
+pub fn Versions(subject: Subject) -> impl IntoView {
+    let versions = subject.part(|detail| detail.versions.clone());
+    view! {
+        <Section title="Versions">
+            <ol class="panel versions">
+                <For each=move || versions.get() key=|version| version.agent.version let:entry>{scoped(|| version(entry))}</For>
+            </ol>
+        </Section>
+    }
+}
+
+fn version(version: AgentVersion) -> impl IntoView {
+    let hash = version.agent.content_hash;
+    let short_hash: String = hash.chars().take(12).collect();
+    view! {
+        <li class="stack tight">
+            <div class="bar panel-head">
+                <h3>{format!("Version {} by {}, ", version.agent.version, version.changed_by)} <Relative time=version.changed_at /></h3>
+                <code class="soft" title=hash>{short_hash} "…"</code>
+            </div>
+            <p><Visible text=version.reason /></p>
+            {version.differences.into_iter().map(difference).collect_view()}
+        </li>
+    }
+}
+
+fn difference(Difference { field, before, after }: Difference) -> impl IntoView {
+    view! {
+        <p class="difference">
+            <span class="soft">{field.replace('_', " ")}</span>
+            <span><del class="bad"><Visible text=before /></del> " → " <ins class="ok"><Visible text=after /></ins></span>
+        </p>
+    }
+}

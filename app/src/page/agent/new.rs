@@ -1,0 +1,86 @@
+//! From nothing to an agent's first request.
+
+use leptos::prelude::*;
+use leptos_router::hooks::use_navigate;
+use serde_json::json;
+use twokey_core::{Enlisted, Preset};
+
+use super::definition::{DefinitionFields, definition};
+use crate::{
+    api,
+    component::{
+        Choice, Choices, Fields, Form, Input, ShownOnce, Submit, options, plural, scoped, values,
+    },
+    console::PageTitle,
+};
+
+#[component]
+pub fn NewAgent() -> impl IntoView {
+    let enlisted = RwSignal::new(None);
+    let content = move || {
+        scoped(|| enlisted.get().map_or_else(|| view! { <Questions enlisted /> }.into_any(), ready))
+    };
+    view! {
+        <PageTitle name="Add agent" />
+        <main id="main" class="page narrow"><a class="back" href="/agents">"Agents"</a> {content}</main>
+    }
+}
+
+#[component]
+fn Questions(enlisted: RwSignal<Option<Enlisted>>) -> impl IntoView {
+    let navigate = StoredValue::new(use_navigate());
+    let submit = move |fields: Fields| async move {
+        let agent = definition(
+            &fields,
+            json!({"code": fields.text("code"), "owner": fields.optional("owner")}),
+        );
+        if let Some(preset) = fields.optional("preset") {
+            let input =
+                json!({"agent": agent, "preset": preset, "tools": fields.comma_separated("tools")});
+            enlisted.try_set(Some(api::enlist_agent(Fields::input(input)?).await?));
+        } else {
+            let agent = api::create_agent(Fields::input(agent)?).await?;
+            navigate.try_with_value(|navigate| {
+                navigate(&format!("/agents/{}", agent.id), Default::default())
+            });
+        }
+        Ok(())
+    };
+    let mut presets = options(Preset::ALL);
+    presets.push(Choice {
+        value: String::new(),
+        label: "Start empty".into(),
+        hint: "A draft without grants or keys.",
+    });
+    let has_preset = RwSignal::new(true);
+    view! {
+        <h1>"Add an agent"</h1>
+        <div class="panel">
+            <Form submit>
+                <Input name="code" label="Code" placeholder="BILLING_BOT" hint="How the queue names it." />
+                <DefinitionFields agent=None>
+                    <Input name="owner" label="Owner" hint="A username. By default, you." />
+                </DefinitionFields>
+                <div on:change=move |event| has_preset.set(!event_target_value(&event).is_empty())>
+                    <Choices name="preset" label="To begin with" choices=presets chosen=values(&[Preset::AskOne]) />
+                </div>
+                <div hidden=move || !has_preset.get()>
+                    <Input name="tools" label="For these tools" placeholder="payments.*, mail.send" hint="Names or patterns, separated by commas. * means any tool." />
+                </div>
+                <div class="actions"><Submit label="Create agent" /></div>
+            </Form>
+        </div>
+    }
+}
+
+fn ready(Enlisted { agent, grants, key }: Enlisted) -> AnyView {
+    view! {
+        <h1>{format!("{} is ready", agent.code)}</h1>
+        <p>
+            "It is active, with " {plural(grants.len(), "grant")} " and a key. "
+            <a href=format!("/agents/{}", agent.id)>"See its page."</a>
+        </p>
+        <ShownOnce secret=key what="key" grant=grants.first().cloned() />
+    }
+    .into_any()
+}

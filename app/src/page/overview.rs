@@ -1,0 +1,77 @@
+//! How much agents ask, what comes of it, and how long people take.
+
+mod chart;
+
+use leptos::prelude::*;
+use leptos_router::hooks::use_query_map;
+use twokey_core::{Overview, OverviewQuery, Period, Settlement, WAIT_LIMITS};
+
+use self::chart::{bars, columns};
+use crate::{
+    api,
+    component::{Worded, duration_in_words, load},
+    console::{PageTitle, console},
+};
+
+#[component]
+pub fn OverviewPage() -> impl IntoView {
+    let query = use_query_map();
+    let period = Memo::new(move |_| {
+        query.get().get_str("period").and_then(|period| period.parse().ok()).unwrap_or_default()
+    });
+    let link = move |choice: &'static Period| {
+        view! { <a href=format!("/overview?period={choice}") aria-current=move || (period.get() == *choice).then_some("true")>{choice.label()}</a> }
+    };
+    let content = load(
+        move || period.get(),
+        |period| api::load_overview(OverviewQuery { period }),
+        |overview| {
+            overview.follow(console().live);
+            move || overview.value.with(charts)
+        },
+    );
+    view! {
+        <PageTitle name="Overview" />
+        <main id="main" class="page">
+            <header class="page-head">
+                <h1>"Overview"</h1>
+                <nav class="views" aria-label="Period">{Period::ALL.iter().map(link).collect_view()}</nav>
+            </header>
+            {content}
+        </main>
+    }
+}
+
+fn charts(overview: &Overview) -> AnyView {
+    let total = |kind: Settlement| {
+        overview.slots.iter().filter_map(|slot| slot.counts.get(kind as usize)).sum::<u64>()
+    };
+    if Settlement::ALL.iter().all(|kind| total(*kind) == 0) {
+        return view! { <p class="panel soft">"No request has been settled in this period."</p> }
+            .into_any();
+    }
+    let figure = |kind: &Settlement| {
+        view! { <div><dt><span class=format!("swatch {kind}")></span>{kind.label()}</dt><dd class="figure">{total(*kind)}</dd></div> }
+    };
+    let limits = WAIT_LIMITS.map(duration_in_words);
+    let ranges = limits.iter().map(|limit| format!("Under {limit}")).chain(["Longer".to_owned()]);
+    let waits = ranges.map(IntoAny::into_any).zip(overview.waits.iter().copied()).collect();
+    let busiest = overview.busiest.iter().map(|(id, code, requests)| {
+        (view! { <a href=format!("/agents/{id}")>{code.to_string()}</a> }.into_any(), *requests)
+    });
+    let denials =
+        overview.denials.iter().map(|(code, requests)| (code.label().into_any(), *requests));
+    view! {
+        <section class="panel stack" aria-label="Requests by outcome">
+            <h2>"Requests by outcome"</h2>
+            <dl class="facts">{Settlement::ALL.iter().map(figure).collect_view()}</dl>
+            {columns(overview)}
+        </section>
+        <div class="trio">
+            {bars("Time to decision", waits, "People decided nothing in this period.")}
+            {bars("Busiest agents", busiest.collect(), "No requests.")}
+            {bars("Top denial reasons", denials.collect(), "Nothing was denied.")}
+        </div>
+    }
+    .into_any()
+}

@@ -1,0 +1,78 @@
+//! What policy and people have said of a request.
+
+use leptos::prelude::*;
+use twokey_core::{AfterDualControl, Agent, Card, Choice, Finding, NewGrant, State, Vote};
+
+use crate::component::{GrantDialog, Loaded, Relative, Tag, Tone, Visible, scoped, step};
+
+#[component]
+pub fn Grounds(card: Loaded<Card>) -> impl IntoView {
+    let is_pending = move || card.value.read().request.state == State::PendingApproval;
+    let steps = move || {
+        let mut steps = card.value.read().steps.clone();
+        steps.sort_by_key(|step| step.finding == Finding::Passed);
+        steps.into_iter().map(step).collect_view()
+    };
+    let suggestion = Memo::new(move |_| card.value.read().suggestion.clone());
+    let offer = |(agent, initial): (Agent, NewGrant)| {
+        let (label, note) = match initial.requires_approval {
+            true => ("Grant this", "It covers the agent's next such call. This one stays denied."),
+            false => (
+                "Always allow calls like this",
+                "Later calls that meet the condition run without asking. This one still needs its approval.",
+            ),
+        };
+        view! { <div><GrantDialog agent label title=label class="small" initial note /></div> }
+    };
+    view! {
+        <section class="panel stack tight" aria-labelledby="grounds">
+            <h3 id="grounds">{move || if is_pending() { "Why it is waiting" } else { "What policy said" }}</h3>
+            {steps}
+            {move || suggestion.get().map(|suggestion| scoped(|| offer(suggestion)))}
+        </section>
+    }
+}
+
+pub fn votes(card: &Card) -> impl IntoView + use<> {
+    let request = &card.request;
+    let heading = match request.approvals_required {
+        0 => "Approvals".to_owned(),
+        needed => format!("Approvals: {} of {needed}", request.approvals),
+    };
+    let is_pending = request.state == State::PendingApproval;
+    let turn = match request.approvals_required.saturating_sub(request.approvals) {
+        _ if !is_pending => request.votes.is_empty().then_some("Nobody voted."),
+        _ if card.cannot_approve.is_some() => Some("Waiting for someone else."),
+        1 if request.approvals == 0 => Some("Yours is the only one needed."),
+        1 => Some("Yours would be the last one needed."),
+        _ => Some("Yours would be the first of two."),
+    };
+    let sequel = request.after_dual_control.filter(|_| is_pending).map(|after| match after {
+        AfterDualControl::Agent => "After the second approval, the agent runs the call.",
+        AfterDualControl::Manual => {
+            "After the second approval, a person carries it out by hand. The agent cannot run it."
+        }
+    });
+    view! {
+        <section class="panel stack tight" aria-labelledby="votes">
+            <h3 id="votes">{heading}</h3>
+            {request.votes.iter().cloned().map(vote).collect_view()}
+            {turn.map(|text| view! { <p>{text}</p> })}
+            {sequel.map(|text| view! { <p class="soft">{text}</p> })}
+        </section>
+    }
+}
+
+fn vote(vote: Vote) -> impl IntoView {
+    let (tone, word) = match (vote.decision, vote.valid) {
+        (Choice::Deny, _) => (Tone::Bad, "Denied"),
+        (Choice::Approve, true) => (Tone::Ok, "Approved"),
+        (Choice::Approve, false) => (Tone::Plain, "No longer counts"),
+    };
+    view! {
+        <p>
+            <Tag tone>{word}</Tag> " " <b>{vote.username.to_string()}</b> " " <span class="soft"><Relative time=vote.at /></span>
+            {vote.comment.map(|comment| view! { <br /><span class="soft">"“" <Visible text=comment.to_string() /> "”"</span> })}
+        </p>
+    }
+}

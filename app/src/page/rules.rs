@@ -1,0 +1,85 @@
+//! Rules on arguments, prohibited tools, and a box to try a call against them.
+
+mod form;
+mod prohibited;
+mod trial;
+
+use leptos::prelude::*;
+use twokey_core::{AfterDualControl, Agent, Effect, Empty, Role, Rule, RuleRef};
+
+use self::{form::RuleDialog, prohibited::Prohibited, trial::TryACall};
+use crate::{
+    api,
+    component::{Confirm, Table, Visible, Worded, condition, load, scoped, values},
+    console::{PageTitle, console},
+};
+
+#[component]
+pub fn Rules() -> impl IntoView {
+    let content = load(
+        || (),
+        |()| api::load_rules(Empty {}),
+        |book| {
+            let console = console();
+            book.follow(console.live);
+            let agents = Memo::new(move |_| book.value.read().agents.clone());
+            let rules = Memo::new(move |_| book.value.read().rules.clone());
+            view! {
+                <header class="page-head">
+                    <h1>"Rules"</h1>
+                    <Show when=move || console.has(Role::Admin)><RuleDialog agents rule=None /></Show>
+                </header>
+                <Table
+                    columns=&["Rule", "Applies to", "Effect", ""]
+                    is_empty=move || rules.read().is_empty()
+                    empty="No rules. A rule looks at a call's arguments, and can deny it or ask for more people than its grant does."
+                >
+                    <For each=move || rules.get() key=|rule| rule.id let:rule>{scoped(|| view! { <Row agents rule /> })}</For>
+                </Table>
+                <TryACall agents />
+                <Prohibited added=Memo::new(move |_| book.value.read().prohibitions.clone()) />
+            }
+        },
+    );
+    view! { <PageTitle name="Rules" /> <main id="main" class="page">{content}</main> }
+}
+
+#[component]
+fn Row(agents: Memo<Vec<Agent>>, rule: Rule) -> impl IntoView {
+    let console = console();
+    let (rule_id, stored) = (rule.id, StoredValue::new(rule.clone()));
+    let revoke = move |_| async move {
+        api::revoke_rule(RuleRef { rule_id }).await?;
+        console.done("Removed the rule.");
+        Ok(())
+    };
+    let agent = agents
+        .read_untracked()
+        .iter()
+        .find(|agent| Some(agent.id) == rule.agent_id)
+        .map(|agent| agent.code.to_string());
+    let tools =
+        if rule.tools.is_empty() { "All tools".to_owned() } else { values(&rule.tools).join(", ") };
+    let sequel =
+        (rule.effect == Effect::RequireDualControl).then_some(match rule.after_dual_control {
+            AfterDualControl::Agent => "Then the agent",
+            AfterDualControl::Manual => "Then by hand",
+        });
+    view! {
+        <tr>
+            <th scope="row"><Visible text=rule.name.to_string() /> {condition(&rule.when)}</th>
+            <td data-label="Applies to"><span>{agent.unwrap_or("All agents".into())} <small>{tools}</small></span></td>
+            <td data-label="Effect"><span>{rule.effect.tag()} {sequel.map(|text| view! { <small>{text}</small> })}</span></td>
+            <td>
+                <Show when=move || console.has(Role::Admin)>
+                    <div class="actions">
+                        <RuleDialog agents rule=Some(stored.get_value()) />
+                        <Confirm label="Remove" title="Remove this rule?" class="small" danger=true submit=revoke>
+                            <p>"New calls are then decided without it. Open requests keep what it asked of them."</p>
+                        </Confirm>
+                    </div>
+                </Show>
+            </td>
+        </tr>
+    }
+}

@@ -1,0 +1,112 @@
+//! Agents, grants and rules as one document, to be kept in version control.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    Action, AfterDualControl, AgentCode, AgentStatus, Autonomy, Condition, Domain, Effect,
+    Environment, Interface, Items, Label, PromptPolicy, Prose, Reason, Risk, Seconds, Time,
+    ToolPattern, Username,
+};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(deny_unknown_fields)]
+pub struct Manifest {
+    /// All tools that admins prohibit. Left out, they stay as they are.
+    pub prohibited_tools: Option<Vec<ToolPattern>>,
+    /// Agents that are not listed stay as they are.
+    #[serde(default)]
+    pub agents: Vec<ManifestAgent>,
+    /// All rules. Left out, they stay as they are.
+    pub rules: Option<Vec<ManifestRule>>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(deny_unknown_fields)]
+pub struct ManifestAgent {
+    pub code: AgentCode,
+    pub name: Label,
+    pub purpose: Prose,
+    /// Left out, it stays as it is; a new agent with a grant is activated.
+    pub status: Option<AgentStatus>,
+    /// Left out, it stays as it is; a new agent belongs to the caller.
+    pub owner: Option<Username>,
+    pub autonomy: Autonomy,
+    pub environments: Items<Environment, 1, 3>,
+    pub domains: Items<Domain, 1, 200>,
+    pub machine_subject: Option<Label>,
+    pub prompt_policy: Option<PromptPolicy>,
+    /// All of the agent's grants.
+    #[serde(default)]
+    pub grants: Vec<ManifestGrant>,
+}
+
+/// The fields of `grants/create`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(deny_unknown_fields)]
+pub struct ManifestGrant {
+    pub tool: ToolPattern,
+    pub interface: Option<Interface>,
+    pub action: Action,
+    pub domain: Domain,
+    pub environment: Environment,
+    pub risk: Risk,
+    pub requires_approval: bool,
+    pub when: Option<Condition>,
+    pub requires_on_behalf_of: Option<bool>,
+    pub after_dual_control: Option<AfterDualControl>,
+    pub expires_at: Option<Time>,
+    pub ttl_seconds: Option<Seconds>,
+    pub max_ttl_seconds: Option<Seconds>,
+    pub consume_window_seconds: Option<Seconds>,
+    pub claim_window_seconds: Option<Seconds>,
+}
+
+/// The fields of `rules/create`, with the agent named by its code.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(deny_unknown_fields)]
+pub struct ManifestRule {
+    pub name: Label,
+    pub agent: Option<AgentCode>,
+    pub tools: Option<Items<ToolPattern, 0, 200>>,
+    pub when: Condition,
+    pub effect: Effect,
+    pub after_dual_control: Option<AfterDualControl>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(deny_unknown_fields)]
+pub struct Apply {
+    pub manifest: Manifest,
+    /// Work out the changes, and make none.
+    pub dry_run: Option<bool>,
+    /// Kept with each new version of an agent.
+    pub reason: Option<Reason>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub struct Applied {
+    pub changes: Vec<Change>,
+    /// What was left alone, and what else the changes bring about.
+    pub notes: Vec<String>,
+}
+
+words! {
+    ChangeKind {
+        Add = "add",
+        Alter = "alter",
+        Remove = "remove",
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub struct Change {
+    pub kind: ChangeKind,
+    pub what: String,
+}

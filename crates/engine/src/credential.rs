@@ -1,0 +1,236 @@
+//! Short-lived credentials. Each is signed over all that it stands for, so a row that someone
+//! without the secret wrote or widened in the database is worth nothing.
+
+use hmac::{Hmac, KeyInit, Mac};
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+use sha2::Sha256;
+use twokey_core::{
+    AgentId, AgentPaging, AgentRef, AgentStatus, Credential, CredentialRef, Empty,
+    IssuedCredential, Items, List, NewCredential, Problem, Seconds, Secret, json::canonical,
+};
+use twokey_policy::Seq;
+
+use crate::{
+    Caller, Engine, Error, Settings, StoreError,
+    caller::Known,
+    digest,
+    error::{conflict, forbidden},
+    event::Happened,
+    governance::{Governance, Revocation},
+    list::page,
+    request::spend_quota,
+    store::Write,
+};
+
+const PREFIX: &str = "twc_";
+/// Charged to the agent's daily quota for a credential's row and event.
+const STORED_BYTES: usize = 1024;
+
+#[derive(Serialize, Deserialize)]
+pub struct StoredCredential {
+    pub credential: Credential,
+    pub digest: String,
+    pub issued: Seq,
+}
+
+impl Engine {
+    pub async fn issue_credential(
+        &self,
+        caller: Caller,
+        input: NewCredential,
+    ) -> Result<IssuedCredential, Error> {
+        let settings = self.settings().clone();
+        self.write(move |tx| Box::pin(issue(tx, caller, input, settings))).await
+    }
+
+    pub async fn revoke_credential(
+        &self,
+        caller: Caller,
+        input: CredentialRef,
+    ) -> Result<Credential, Error> {
+        self.write(move |tx| Box::pin(revoke(tx, caller, input))).await
+    }
+
+    pub async fn revoke_credentials(
+        &self,
+        caller: Caller,
+        input: AgentRef,
+    ) -> Result<Empty, Error> {
+        self.write(move |tx| {
+            Box::pin(async move {
+                let governance = tx.governance();
+                let (caller, agent_id) = issuer(&caller, input.agent_id, &governance)?;
+                revoke_all(tx, agent_id).await?;
+                tx.record(caller.actor(), Some(agent_id), Happened::CredentialsRevoked {}).await?;
+                Ok(Empty {})
+            })
+        })
+        .await
+    }
+
+    pub async fn list_credentials(
+        &self,
+        caller: Caller,
+        input: AgentPaging,
+    ) -> Result<List<Credential>, Error> {
+        let governance = self.governance().await?;
+        caller.person(&governance)?;
+        let live = self.live_credentials(governance.agent(input.agent_id)?.id, &governance).await?;
+        Ok(page(live.iter(), |credential| credential.id, input.limit, input.cursor)?)
+    }
+
+    pub(crate) async fn live_credentials(
+        &self,
+        agent: AgentId,
+        governance: &Governance,
+    ) -> Result<Vec<Credential>, Error> {
+        let unexpired =
+            self.0.store.reader().await?.unexpired_credentials(agent, self.now()).await?;
+        let mut live: Vec<_> = unexpired
+            .into_iter()
+            .filter(|stored| !governance.has_revoked(stored))
+            .map(|stored| stored.credential)
+            .collect();
+        live.sort_by_key(|credential| credential.id);
+        Ok(live)
+    }
+
+    /// The credential that `token` is, if its signature is good.
+    pub(crate) async fn find_credential(
+        &self,
+        token: &str,
+    ) -> Result<Option<StoredCredential>, Error> {
+        let parts = token.strip_prefix(PREFIX).and_then(|rest| rest.split_once('.'));
+        let Some((Ok(id), Ok(signature))) =
+            parts.map(|(id, signature)| (id.parse(), hex::decode(signature)))
+        else {
+            return Ok(None);
+        };
+        let Some(stored) = self.0.store.reader().await?.credential(id).await? else {
+            return Ok(None);
+        };
+        let is_signed = signer(self.settings(), &stored.credential, stored.issued)?
+            .verify_slice(&signature)
+            .is_ok();
+        Ok(Some(stored).filter(|stored| is_signed && stored.digest == digest::of_secret(token)))
+    }
+}
+
+fn signer(
+    settings: &Settings,
+    credential: &Credential,
+    issued: Seq,
+) -> Result<Hmac<Sha256>, StoreError> {
+    let signer = Hmac::new_from_slice(settings.credential_secret.bytes())
+        .map_err(|_| StoreError::Corrupt("secret"))?;
+    Ok(Mac::chain_update(signer, canonical(&json!(["twokey credential", credential, issued]))))
+}
+
+/// The agent's owner, an admin, or the agent with a key. A credential must not outlive itself by
+/// issuing the next.
+fn issuer<'a>(
+    caller: &'a Caller,
+    named: Option<AgentId>,
+    governance: &'a Governance,
+) -> Result<(Known<'a>, AgentId), Problem> {
+    let known = caller.known(governance)?;
+    let agent_id = known.subject(named)?;
+    match known {
+        Known::Agent(agent) if agent.credential.is_some() => {
+            return Err(forbidden("A credential cannot issue or revoke credentials. Use a key."));
+        }
+        Known::Agent(_) => {}
+        Known::Person(_) => drop(caller.manager_of(agent_id, governance)?),
+    }
+    Ok((known, agent_id))
+}
+
+async fn issue(
+    tx: &mut Write,
+    caller: Caller,
+    input: NewCredential,
+    settings: Settings,
+) -> Result<IssuedCredential, Error> {
+    let governance = tx.governance();
+    let (issuer, agent_id) = issuer(&caller, input.agent_id, &governance)?;
+    let agent = governance.agent(agent_id)?;
+    let ttl = Seconds::try_from(i64::from(input.ttl_seconds.unwrap_or(300)))
+        .ok()
+        .filter(|ttl| (60..=900).contains(&ttl.get()));
+    let end = ttl
+        .ok_or_else(|| Problem::invalid("ttl_seconds", "must be from 60 to 900"))?
+        .after(tx.now());
+    let key = match issuer {
+        Known::Agent(agent) => agent.key,
+        Known::Person(_) => None,
+    };
+    let credential = Credential {
+        id: digest::new_id(),
+        agent_id,
+        key_id: key.map(|key| key.id),
+        domains: narrowed(input.domains, &agent.domains, "domains")?,
+        environments: narrowed(input.environments, &agent.environments, "environments")?,
+        created_at: tx.now(),
+        expires_at: key.and_then(|key| key.expires_at).map_or(end, |key_end| key_end.min(end)),
+    };
+    if agent.status != AgentStatus::Active {
+        return Err(conflict(format!(
+            "{} is not active: its status is {}.",
+            agent.code, agent.status
+        ))
+        .into());
+    }
+    spend_quota(tx, agent_id, STORED_BYTES, settings.limits).await?;
+
+    let issued = tx.next_seq();
+    let signature = hex::encode(signer(&settings, &credential, issued)?.finalize().into_bytes());
+    let token = format!("{PREFIX}{}.{signature}", credential.id);
+    tx.insert_credential(&StoredCredential {
+        credential: credential.clone(),
+        digest: digest::of_secret(&token),
+        issued,
+    })
+    .await?;
+    tx.record(issuer.actor(), Some(agent_id), Happened::CredentialIssued(credential.clone()))
+        .await?;
+    Ok(IssuedCredential { credential, token: Secret(token) })
+}
+
+fn narrowed<T: Clone + Ord, const MAX: usize>(
+    wanted: Option<Items<T, 1, MAX>>,
+    all: &[T],
+    field: &str,
+) -> Result<Vec<T>, Problem> {
+    match wanted {
+        None => Ok(all.to_vec()),
+        Some(wanted) if wanted.iter().all(|item| all.contains(item)) => {
+            Ok(wanted.distinct().into())
+        }
+        Some(_) => Err(Problem::invalid(field, "must be among the agent's own")),
+    }
+}
+
+async fn revoke(
+    tx: &mut Write,
+    caller: Caller,
+    CredentialRef { credential_id }: CredentialRef,
+) -> Result<Credential, Error> {
+    let governance = tx.governance();
+    let known = caller.known(&governance)?;
+    let stored = tx.read().credential(credential_id).await?;
+    let stored = stored.filter(|stored| known.subject(Some(stored.credential.agent_id)).is_ok());
+    let stored = stored.ok_or_else(|| Problem::not_found("credential"))?;
+    let (_, agent_id) = issuer(&caller, Some(stored.credential.agent_id), &governance)?;
+    if !governance.has_revoked(&stored) {
+        tx.save(Revocation { subject: credential_id.to_string(), seq: tx.next_seq() }).await?;
+        tx.record(known.actor(), Some(agent_id), Happened::CredentialRevoked { credential_id })
+            .await?;
+    }
+    Ok(stored.credential)
+}
+
+/// Ends every credential of the agent that has been issued so far.
+pub(crate) async fn revoke_all(tx: &mut Write, agent: AgentId) -> Result<(), StoreError> {
+    tx.save(Revocation { subject: agent.to_string(), seq: tx.next_seq() }).await
+}

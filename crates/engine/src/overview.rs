@@ -1,0 +1,98 @@
+//! Counts for the overview. They are kept up as requests settle, so reading them never grows slow.
+
+use std::{cmp::Reverse, collections::BTreeMap};
+
+use chrono::{DurationRound, TimeDelta};
+use twokey_core::{
+    AgentId, Overview, OverviewQuery, Period, ReasonCode, Settlement, Slot, State, Time,
+    WAIT_LIMITS,
+};
+
+use crate::{Caller, Engine, Error, StoreError, request::Record};
+
+const TOP: usize = 6;
+
+pub struct Tally {
+    pub hour: Time,
+    pub agent_id: AgentId,
+    pub settlement: Settlement,
+    pub reason_code: ReasonCode,
+    /// How many of [`WAIT_LIMITS`] had passed.
+    pub wait_range: usize,
+    pub requests: u64,
+}
+
+impl Tally {
+    /// `None` while the request is pending.
+    pub fn of(record: &Record, now: Time) -> Option<Self> {
+        let reason_code = record.approval.reason_code();
+        let settlement = match (record.approval.state(), reason_code) {
+            (State::PendingApproval, _) => return None,
+            (State::Expired | State::Cancelled, _) => Settlement::Lapsed,
+            (State::Denied, ReasonCode::ApprovalRejected) => Settlement::Rejected,
+            (State::Denied, _) => Settlement::Denied,
+            (_, ReasonCode::PolicyAllowed) => Settlement::Allowed,
+            _ => Settlement::Approved,
+        };
+        let waited = (now - record.created_at).num_seconds();
+        Some(Self {
+            hour: record.created_at.duration_trunc(TimeDelta::hours(1)).ok()?,
+            agent_id: record.agent_id,
+            settlement,
+            reason_code,
+            wait_range: WAIT_LIMITS.iter().filter(|limit| waited >= **limit).count(),
+            requests: 1,
+        })
+    }
+}
+
+impl Engine {
+    pub async fn overview(
+        &self,
+        caller: Caller,
+        OverviewQuery { period }: OverviewQuery,
+    ) -> Result<Overview, Error> {
+        caller.person(&*self.governance().await?)?;
+        let (slot, count) = match period {
+            Period::Day => (TimeDelta::hours(1), 24),
+            Period::Week => (TimeDelta::days(1), 7),
+            Period::Month => (TimeDelta::days(1), 30),
+        };
+        let start = self.now().duration_trunc(slot).map_err(|_| StoreError::Corrupt("time"))?
+            - slot * (count - 1);
+        let tallies = self.0.store.reader().await?.tallies_since(start).await?;
+
+        let empty =
+            |index| Slot { start: start + slot * index, counts: vec![0; Settlement::ALL.len()] };
+        let mut slots: Vec<_> = (0..count).map(empty).collect();
+        let mut waits = vec![0; WAIT_LIMITS.len() + 1];
+        let (mut agents, mut denials) = (BTreeMap::new(), BTreeMap::new());
+        for tally in tallies {
+            let add = |count: Option<&mut u64>| {
+                count.into_iter().for_each(|count| *count += tally.requests)
+            };
+            let slot = slots.iter_mut().rfind(|slot| slot.start <= tally.hour);
+            add(slot.and_then(|slot| slot.counts.get_mut(tally.settlement as usize)));
+            add(Some(agents.entry(tally.agent_id).or_default()));
+            if matches!(tally.settlement, Settlement::Approved | Settlement::Rejected) {
+                add(waits.get_mut(tally.wait_range));
+            }
+            if matches!(tally.settlement, Settlement::Denied | Settlement::Rejected) {
+                add(Some(denials.entry(tally.reason_code).or_default()));
+            }
+        }
+        let governance = self.governance().await?;
+        let mut busiest = Vec::new();
+        for (id, requests) in top(agents) {
+            busiest.push((id, governance.agent(id)?.code.clone(), requests));
+        }
+        Ok(Overview { period, slots, waits, busiest, denials: top(denials) })
+    }
+}
+
+fn top<K>(counts: BTreeMap<K, u64>) -> Vec<(K, u64)> {
+    let mut counts: Vec<_> = counts.into_iter().collect();
+    counts.sort_by_key(|(_, count)| Reverse(*count));
+    counts.truncate(TOP);
+    counts
+}

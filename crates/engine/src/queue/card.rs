@@ -1,0 +1,101 @@
+//! One request, as one person sees it.
+
+use twokey_core::{
+    Action, Agent, Autonomy, Call, Card, Derived, NewGrant, ReasonCode, RequestRef, Risk, State,
+    User,
+};
+use twokey_policy::{Quorum, Verdict, check_grant, condition_for, undeclared_hosts};
+
+use crate::{
+    Caller, Engine, Error,
+    agent::require_not_retired,
+    governance::Governance,
+    grant,
+    request::{self, Evidence, Grounds, Record},
+    store::Part,
+};
+
+impl Engine {
+    pub async fn card(&self, caller: Caller, RequestRef { id }: RequestRef) -> Result<Card, Error> {
+        let governance = self.governance().await?;
+        let viewer = caller.person(&governance)?.user;
+        let record = self.current(&caller, id).await?;
+        let contents = self
+            .0
+            .store
+            .reader()
+            .await?
+            .contents(id, &[Grounds::NAME, Derived::NAME, Evidence::NAME])
+            .await?;
+        let (request, derived) = (self.view(record.clone()).await?, contents.required()?);
+        let approval = &record.approval;
+        let refusal = approval.may_approve(viewer.id, governance.operators()).err();
+        Ok(Card {
+            steps: contents.required::<Grounds>()?.decision.steps,
+            undeclared_hosts: undeclared_hosts(&derived, request.call.egress_target.as_deref()),
+            suggestion: suggestion(&record, &request.call, &derived, viewer, &governance),
+            evidence: contents.latest::<Evidence>()?.unwrap_or_default().0,
+            shortfall: request::shortfall(&record, &governance),
+            cannot_approve: refusal
+                .filter(|_| approval.state() == State::PendingApproval)
+                .map(|refusal| request::vote_refusal(refusal, &record).message),
+            extend_until: approval
+                .latest_deadline()
+                .filter(|latest| *latest > approval.expires_at()),
+            derived,
+            request,
+        })
+    }
+}
+
+/// For a call without a grant, one that asks a person. For one that waits, one that would not.
+fn suggestion(
+    record: &Record,
+    call: &Call,
+    derived: &Derived,
+    viewer: &User,
+    governance: &Governance,
+) -> Option<(Agent, NewGrant)> {
+    let agent =
+        governance.agent(record.agent_id).ok().filter(|agent| agent.is_managed_by(viewer))?;
+    require_not_retired(agent).ok()?;
+    let scope = &record.scope;
+    let most = Action::ALL.iter().copied().rfind(|action| agent.autonomy.permits(*action));
+    let (tool, action) = (scope.tool.as_str().parse().ok()?, scope.action.or(most)?);
+    let risk = scope.declared_risk.unwrap_or(Risk::Medium);
+    let asking = NewGrant::plain(
+        agent.id,
+        scope.interface,
+        tool,
+        action,
+        scope.domain.clone(),
+        scope.environment,
+        risk,
+    );
+
+    let suggested = match record.verdict {
+        Verdict::Denied(ReasonCode::ToolNotGranted) => asking,
+        Verdict::Permitted(permit)
+            if record.approval.quorum() == Quorum::One && !permit.by_rule =>
+        {
+            let current = governance.grant(permit.grant_id).ok()?;
+            let always_asks =
+                action == Action::Execute && agent.autonomy == Autonomy::ApprovalExecution;
+            // Among equally specific grants the stricter wins, so a new one would change nothing.
+            let would_be_outranked = current.tool.is_exact() && current.when.is_some();
+            if always_asks || would_be_outranked || record.approval.state() == State::Denied {
+                return None;
+            }
+            NewGrant {
+                risk: scope.declared_risk.unwrap_or(Risk::Low),
+                requires_approval: false,
+                requires_on_behalf_of: Some(current.requires_on_behalf_of),
+                when: Some(condition_for(call, derived)?),
+                ..asking
+            }
+        }
+        _ => return None,
+    };
+    check_grant(agent, &grant::draft(suggested.clone(), record.created_at)).ok()?;
+    Some((agent.clone(), suggested))
+}

@@ -1,0 +1,202 @@
+//! The slow part of a new request, done before it enters the writer: hashing, parsing its command,
+//! guarding its prompt and evaluating conditions.
+
+use std::fmt::Display;
+
+use twokey_core::{
+    Agent, Call, Derived, ErrorCode, EvidenceFile, NewRequest, Problem, Seconds, Time, Trial,
+    TrialResult, Username,
+};
+use twokey_policy::{Approval, Scope, derive, prompt_signals};
+
+use super::{Details, Evidence, Grounds, consume::Offer, content::listing};
+use crate::{Caller, Engine, Error, digest, governance::Governance, store::Content};
+
+const EVIDENCE_FILE_BYTES: usize = 256 << 10;
+const EVIDENCE_BYTES: usize = 4 << 20;
+
+pub struct Prepared {
+    pub call: Call,
+    pub derived: Derived,
+    /// Under the policy of that moment. The writer decides again if it has changed.
+    pub grounds: Grounds,
+    pub offer: Offer,
+    pub contents: Vec<Content>,
+    pub idempotency_digest: Option<String>,
+    pub on_behalf_of: Option<Username>,
+    pub ttl: Option<Seconds>,
+    pub consume: bool,
+}
+
+impl Engine {
+    pub(super) async fn prepare(
+        &self,
+        caller: Caller,
+        input: NewRequest,
+    ) -> Result<Prepared, Error> {
+        let (governance, now) = (self.governance().await?, self.now());
+        let agent_id = caller.agent(&governance)?.agent_id;
+        self.0.throttles.requests.take(agent_id, now).map_err(|seconds| {
+            let most = self.settings().limits.requests_per_second_per_agent;
+            let message = format!("An agent may make at most {most} new requests a second.");
+            ErrorCode::RateLimited.because(message).retry_after(seconds)
+        })?;
+        aside(move || prepare(&caller, input, &governance, now)).await
+    }
+
+    pub async fn try_call(&self, caller: Caller, trial: Trial) -> Result<TrialResult, Error> {
+        let (governance, now) = (self.governance().await?, self.now());
+        caller.person(&governance)?;
+        aside(move || {
+            let scope = Scope {
+                declared_risk: trial.risk,
+                names_a_person: trial.on_behalf_of.is_some(),
+                cites_evidence: true,
+                ..scope_of(&trial.call, trial.prompt.as_deref(), governance.agent(trial.agent_id)?)?
+            };
+            let (policy, derived) =
+                (governance.policy(trial.agent_id, &scope.tool, now)?, derive(&trial.call));
+            let decision = Grounds::decide(&policy, &scope, &trial.call, &derived).decision;
+            let approval = Approval::open(decision.verdict, None, None, 0, now);
+            Ok(TrialResult {
+                state: approval.state(),
+                reason_code: approval.reason_code(),
+                approvals_required: approval.quorum().approvals(),
+                after_dual_control: approval.quorum().after_dual_control(),
+                steps: decision.steps,
+                derived,
+            })
+        })
+        .await
+    }
+}
+
+/// Keeps work that grows with the call off the threads that serve requests.
+async fn aside<T: Send + 'static>(
+    work: impl FnOnce() -> Result<T, Error> + Send + 'static,
+) -> Result<T, Error> {
+    let done = tokio::task::spawn_blocking(work).await;
+    done.map_err(|_| ErrorCode::Unavailable.because("The call could not be decided."))?
+}
+
+fn prepare(
+    caller: &Caller,
+    input: NewRequest,
+    governance: &Governance,
+    now: Time,
+) -> Result<Prepared, Error> {
+    let asker = caller.agent(governance)?;
+    let (agent, call) = (governance.agent(asker.agent_id)?, input.call);
+    let on_behalf_of =
+        match (asker.key.and_then(|key| key.on_behalf_of.clone()), input.on_behalf_of) {
+            (Some(tied), Some(named)) if tied != named => {
+                return Err(Problem::invalid(
+                    "on_behalf_of",
+                    format!("must be {tied}, to whom this key is tied"),
+                )
+                .into());
+            }
+            (tied, named) => tied.or(named),
+        };
+    let evidence_refs = input.evidence_refs.map(Vec::from).unwrap_or_default();
+    let scope = scope_of(&call, input.prompt.as_deref(), agent)?;
+    let scope = Scope {
+        declared_risk: input.risk,
+        unattended: input.unattended.unwrap_or(false),
+        within_credential: asker.covers(&scope.domain, scope.environment),
+        names_a_person: on_behalf_of.is_some(),
+        cites_evidence: !evidence_refs.is_empty(),
+        ..scope
+    };
+
+    let (offer, derived) = (Offer::new(agent.id, &call, input.attempt_id.as_ref()), derive(&call));
+    let listing = listing(&call, input.summary.as_deref(), &offer.request_hash);
+    let details = Details {
+        request_hash: offer.request_hash.clone(),
+        summary: input.summary,
+        correlation_id: input.correlation_id,
+        session: input.session,
+        turn: input.turn,
+        sources: input.sources.map(Vec::from).unwrap_or_default(),
+        evidence_refs,
+        accepts_edits: input.accepts_edits.unwrap_or(false),
+        prompt_digest: input.prompt.map(|prompt| digest::sha256(&[prompt.as_bytes()])),
+    };
+    let mut contents = vec![
+        Content::new(&call)?,
+        Content::new(&derived)?,
+        Content::new(&listing)?,
+        Content::new(&details)?,
+    ];
+    if let Some(files) = input.evidence {
+        check_evidence(&files)?;
+        contents.push(Content::new(&Evidence(files.into()))?);
+    }
+    Ok(Prepared {
+        grounds: Grounds::decide(
+            &governance.policy(agent.id, &call.tool, now)?,
+            &scope,
+            &call,
+            &derived,
+        ),
+        call,
+        derived,
+        offer,
+        contents,
+        idempotency_digest: input.idempotency_key.map(|key| digest::of_label(agent.id, &key)),
+        on_behalf_of,
+        ttl: input.ttl_seconds,
+        consume: input.consume.unwrap_or(false),
+    })
+}
+
+/// The scope of a call that comes with nothing but its prompt.
+fn scope_of(call: &Call, prompt: Option<&str>, agent: &Agent) -> Result<Scope, Problem> {
+    Ok(Scope {
+        tool: call.tool.clone(),
+        interface: call.interface.unwrap_or_default(),
+        action: call.action,
+        domain: named_or_only(call.domain.as_ref(), &agent.domains, "call.domain")?,
+        environment: named_or_only(
+            call.environment.as_ref(),
+            &agent.environments,
+            "call.environment",
+        )?,
+        declared_risk: None,
+        unattended: false,
+        within_credential: true,
+        names_a_person: false,
+        cites_evidence: false,
+        prompt_signals: prompt.map(prompt_signals).unwrap_or_default(),
+    })
+}
+
+fn named_or_only<T: Clone + Display>(
+    named: Option<&T>,
+    choices: &[T],
+    field: &str,
+) -> Result<T, Problem> {
+    match (named, choices) {
+        (Some(choice), _) | (None, [choice]) => Ok(choice.clone()),
+        (None, _) => {
+            let choices: Vec<_> = choices.iter().map(T::to_string).collect();
+            Err(Problem::invalid(
+                field,
+                format!("is required, since this agent has several: {}", choices.join(", ")),
+            ))
+        }
+    }
+}
+
+fn check_evidence(files: &[EvidenceFile]) -> Result<(), Problem> {
+    if let Some(index) = files.iter().position(|file| file.content.len() > EVIDENCE_FILE_BYTES) {
+        return Err(Problem::invalid(
+            &format!("evidence[{index}].content"),
+            "must be at most 256 KiB",
+        ));
+    }
+    if files.iter().map(|file| file.content.len()).sum::<usize>() > EVIDENCE_BYTES {
+        return Err(Problem::invalid("evidence", "must be at most 4 MiB in all"));
+    }
+    Ok(())
+}

@@ -1,0 +1,123 @@
+//! What a condition sees. Reading it costs fuel, which bounds the work without a clock.
+
+use std::{
+    collections::HashMap,
+    sync::atomic::{AtomicI64, Ordering::Relaxed},
+};
+
+use cel::{
+    Value,
+    common::value::{CowVal, Val},
+    context::VariableResolver,
+};
+use serde_json::{Value as Json, json};
+
+use crate::Facts;
+
+pub const NAMES: [&str; 9] = [
+    "tool",
+    "args",
+    "agent",
+    "environment",
+    "domain",
+    "mutation_verb",
+    "egress_target",
+    "hosts",
+    "shell",
+];
+pub const SHELL_FIELDS: [&str; 3] = ["plain", "programs", "argv"];
+/// Read at each turn of a loop. No condition can spell it.
+pub const TURN: &str = "@turn";
+
+const FUEL: i64 = 1_000_000;
+const TURN_COST: i64 = 10;
+const BYTES_PER_FUEL: usize = 512;
+const BYTES_PER_VALUE: usize = 32;
+
+pub struct Variables {
+    /// Each with its cost, which grows with the most work that one operation on it can take.
+    values: HashMap<&'static str, (Box<dyn Val>, i64)>,
+    fuel: AtomicI64,
+}
+
+impl Variables {
+    pub fn of(facts: &Facts<'_>) -> Self {
+        let Facts { policy, scope, call, derived } = facts;
+        // What cannot be told is left undefined, so that a condition which asks for it fails.
+        let shell = match &derived.shell {
+            None => json!({"plain": false, "programs": [], "argv": []}),
+            Some(shell) if shell.programs.is_none() => json!({"plain": false, "argv": []}),
+            Some(shell) => json!(shell),
+        };
+        let known = [
+            ("tool", json!(scope.tool)),
+            ("args", call.arguments.clone().unwrap_or_default().into()),
+            ("agent", json!(policy.agent)),
+            ("environment", json!(scope.environment)),
+            ("domain", json!(scope.domain)),
+            ("mutation_verb", call.mutation_verb.as_deref().unwrap_or_default().into()),
+            ("egress_target", call.egress_target.as_deref().unwrap_or_default().into()),
+            ("shell", shell),
+        ];
+        let hosts = derived.hosts.as_ref().map(|hosts| ("hosts", json!(hosts)));
+
+        let mut values = HashMap::new();
+        for (name, json) in known.into_iter().chain(hosts).chain([(TURN, true.into())]) {
+            let mut bytes = 0;
+            if let Ok(value) = convert(json, &mut bytes).try_into() {
+                let cost = if name == TURN {
+                    TURN_COST
+                } else {
+                    1 + i64::try_from(bytes / BYTES_PER_FUEL).unwrap_or(FUEL)
+                };
+                values.insert(name, (value, cost));
+            }
+        }
+        Self { values, fuel: AtomicI64::new(FUEL) }
+    }
+
+    pub fn refuel(&self) {
+        self.fuel.store(FUEL, Relaxed);
+    }
+
+    pub fn is_out_of_fuel(&self) -> bool {
+        self.fuel.load(Relaxed) < 0
+    }
+}
+
+impl VariableResolver for Variables {
+    fn resolve<'b>(&'b self, variable: &str) -> Option<CowVal<'b, 'b>> {
+        let (value, cost) = self.values.get(variable)?;
+        self.fuel.fetch_sub(*cost, Relaxed);
+        (!self.is_out_of_fuel()).then(|| CowVal::Borrowed(value.as_ref()))
+    }
+}
+
+fn convert(json: Json, bytes: &mut usize) -> Value {
+    *bytes += BYTES_PER_VALUE;
+    match json {
+        Json::Null => Value::Null,
+        Json::Bool(truth) => truth.into(),
+        // `100.0` and `100` share a hash, so no condition may tell them apart.
+        Json::Number(number) => {
+            let spelled = twokey_core::json::canonical(&number.clone().into());
+            let whole =
+                spelled.parse().map(Value::Int).or_else(|_| spelled.parse().map(Value::UInt));
+            whole.unwrap_or_else(|_| Value::Float(number.as_f64().unwrap_or(f64::NAN)))
+        }
+        Json::String(text) => {
+            *bytes += text.len();
+            text.into()
+        }
+        Json::Array(items) => {
+            items.into_iter().map(|item| convert(item, bytes)).collect::<Vec<_>>().into()
+        }
+        Json::Object(members) => {
+            let members = members.into_iter().map(|(key, member)| {
+                *bytes += key.len();
+                (key, convert(member, bytes))
+            });
+            members.collect::<HashMap<_, _>>().into()
+        }
+    }
+}

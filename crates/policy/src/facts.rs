@@ -1,0 +1,111 @@
+//! Everything that a decision depends on.
+
+use serde::{Deserialize, Serialize};
+use twokey_core::{
+    ALWAYS_PROHIBITED, Action, Agent, AgentCode, AgentStatus, Autonomy, Call, Derived, Domain,
+    Environment, Grant, GrantId, Interface, Prohibition, PromptSignal, Risk, Rule, RuleId, Time,
+    ToolName,
+};
+
+use crate::{hosts, shell};
+
+/// What policy reads of a request beside its call, with defaults resolved. It holds no free text.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Scope {
+    pub tool: ToolName,
+    pub interface: Interface,
+    /// `None` leaves it to the matching grant.
+    pub action: Option<Action>,
+    pub domain: Domain,
+    pub environment: Environment,
+    pub declared_risk: Option<Risk>,
+    pub unattended: bool,
+    pub within_credential: bool,
+    pub names_a_person: bool,
+    pub cites_evidence: bool,
+    pub prompt_signals: Vec<PromptSignal>,
+}
+
+/// The part of the policy that bears on one agent's calls of one tool.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Policy<G, R> {
+    pub agent: AgentCode,
+    pub agent_version: u32,
+    pub status: AgentStatus,
+    pub autonomy: Autonomy,
+    pub citation_required: bool,
+    pub is_prohibited: bool,
+    pub grants: Vec<G>,
+    pub rules: Vec<R>,
+}
+
+/// Grants and rules never change, so their ids say all there is to keep.
+pub type RecordedPolicy = Policy<GrantId, RuleId>;
+
+pub struct Facts<'a> {
+    pub policy: &'a Policy<&'a Grant, &'a Rule>,
+    pub scope: &'a Scope,
+    pub call: &'a Call,
+    pub derived: &'a Derived,
+}
+
+impl<'a> Policy<&'a Grant, &'a Rule> {
+    /// `grants` are the agent's own.
+    pub fn gather(
+        agent: &Agent,
+        tool: &ToolName,
+        grants: impl Iterator<Item = &'a Grant>,
+        rules: impl Iterator<Item = &'a Rule>,
+        is_prohibited: bool,
+        now: Time,
+    ) -> Self {
+        let applies = |rule: &&Rule| {
+            rule.revoked_at.is_none()
+                && rule.agent_id.is_none_or(|id| id == agent.id)
+                && (rule.tools.is_empty() || rule.tools.iter().any(|pattern| pattern.matches(tool)))
+        };
+        Self {
+            agent: agent.code.clone(),
+            agent_version: agent.version,
+            status: agent.status,
+            autonomy: agent.autonomy,
+            citation_required: agent.prompt_policy.citation_required,
+            is_prohibited,
+            grants: grants.filter(|grant| grant.is_live(now) && grant.tool.matches(tool)).collect(),
+            rules: rules.filter(applies).collect(),
+        }
+    }
+
+    pub fn recorded(&self) -> RecordedPolicy {
+        self.with(|grant| grant.id, |rule| rule.id)
+    }
+}
+
+impl<G, R> Policy<G, R> {
+    /// The same policy, with its grants and rules in another form.
+    pub fn with<H, S>(&self, grant: impl Fn(&G) -> H, rule: impl Fn(&R) -> S) -> Policy<H, S> {
+        Policy {
+            agent: self.agent.clone(),
+            agent_version: self.agent_version,
+            status: self.status,
+            autonomy: self.autonomy,
+            citation_required: self.citation_required,
+            is_prohibited: self.is_prohibited,
+            grants: self.grants.iter().map(grant).collect(),
+            rules: self.rules.iter().map(rule).collect(),
+        }
+    }
+}
+
+pub fn is_prohibited<'a>(tool: &str, mut added: impl Iterator<Item = &'a Prohibition>) -> bool {
+    ALWAYS_PROHIBITED.iter().any(|name| name.eq_ignore_ascii_case(tool))
+        || added.any(|added| added.revoked_at.is_none() && added.tool.matches_in_any_case(tool))
+}
+
+pub fn derive(call: &Call) -> Derived {
+    let shell =
+        call.arguments.as_ref().and_then(|arguments| arguments.get("command")).map(shell::read);
+    // A command's words too: quotes can split a host in its text.
+    let words = shell.iter().flat_map(|shell| &shell.argv);
+    Derived { hosts: hosts::find(call.arguments.as_ref(), words), shell }
+}

@@ -1,0 +1,98 @@
+//! `twokey export` and `twokey apply`: the policy as a TOML file.
+
+use std::{io::Write, path::Path};
+
+use anyhow::{Context, Result, anyhow};
+use serde_json::Value;
+use toml::de::{DeTable, DeValue};
+use twokey_core::{Applied, Apply, ChangeKind, Empty, Manifest, Problem, Reason, json::decode};
+
+use crate::{client::Client, terminal::printable, toml_file::TomlFile};
+
+pub async fn export(client: &Client, out: Option<&Path>) -> Result<()> {
+    let manifest: Manifest = client.call("policy/export", Empty {}).await?;
+    let text = toml::to_string(&manifest)?;
+    match out {
+        Some(path) => {
+            std::fs::write(path, text).with_context(|| format!("cannot write {}", path.display()))
+        }
+        None => Ok(std::io::stdout().write_all(text.as_bytes())?),
+    }
+}
+
+pub async fn apply(
+    client: &Client,
+    path: &Path,
+    dry_run: bool,
+    reason: Option<Reason>,
+) -> Result<()> {
+    let file = TomlFile::read(path)?;
+    let locate = |problem: &Problem| {
+        let field = problem.field.as_deref().unwrap_or_default().trim_start_matches("manifest.");
+        file.mistake(
+            offset_of(&file.text, field),
+            &format!("{field}: {}", problem.rule().unwrap_or(&problem.message)),
+        )
+    };
+    let manifest = decode(to_json(file.parse()?)).map_err(|problem| locate(&problem))?;
+
+    let answer =
+        client.call("policy/apply", Apply { manifest, dry_run: Some(dry_run), reason }).await;
+    let Applied { changes, notes } =
+        answer.map_err(|failure| match failure.downcast_ref::<Problem>() {
+            Some(problem) if problem.field.is_some() => {
+                anyhow!("{}\nNothing was changed.", locate(problem))
+            }
+            _ => failure,
+        })?;
+
+    let mut out = std::io::stdout().lock();
+    for change in &changes {
+        let sign = match change.kind {
+            ChangeKind::Add => '+',
+            ChangeKind::Alter => '~',
+            ChangeKind::Remove => '-',
+        };
+        writeln!(out, "{sign} {}", printable(&change.what))?;
+    }
+    for note in notes {
+        writeln!(out, "Note: {}", printable(&note))?;
+    }
+    let counted = format!("{} change{}", changes.len(), if changes.len() == 1 { "" } else { "s" });
+    match (changes.len(), dry_run) {
+        (0, _) => writeln!(out, "No changes."),
+        (_, true) => writeln!(out, "{counted} would be made. This was a dry run."),
+        (_, false) => writeln!(out, "{counted} made."),
+    }
+    .map_err(Into::into)
+}
+
+fn to_json(value: toml::Value) -> Value {
+    match value {
+        toml::Value::String(text) => text.into(),
+        toml::Value::Integer(number) => number.into(),
+        toml::Value::Float(number) => number.to_string().into(),
+        toml::Value::Boolean(truth) => truth.into(),
+        toml::Value::Datetime(time) => time.to_string().into(),
+        toml::Value::Array(items) => items.into_iter().map(to_json).collect(),
+        toml::Value::Table(table) => {
+            table.into_iter().map(|(key, value)| (key, to_json(value))).collect()
+        }
+    }
+}
+
+/// Where a field such as `agents[1].grants[0].risk` is written, or else the entry that lacks it.
+fn offset_of(text: &str, field: &str) -> usize {
+    let Ok(root) = DeTable::parse(text).map(|root| DeValue::Table(root.into_inner())) else {
+        return 0;
+    };
+    let (mut value, mut offset) = (&root, 0);
+    for segment in field.split(['.', '[']) {
+        let index = segment.strip_suffix(']').and_then(|index| index.parse::<usize>().ok());
+        let Some(inner) = index.map_or_else(|| value.get(segment), |index| value.get(index)) else {
+            break;
+        };
+        (value, offset) = (inner.get_ref(), inner.span().start);
+    }
+    offset
+}

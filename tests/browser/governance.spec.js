@@ -65,8 +65,13 @@ test('an auditor reads, and is offered no way to act', async ({ browse, site, ag
   await card(page).getByRole('link', { name: 'SHOP_BOT' }).click();
   await expect(page.getByRole('row', { name: 'test key' })).toBeVisible();
   await expect(page.getByRole('button', { name: /Add grant|Create key|Revoke|Suspend|Retire/ })).toHaveCount(0);
+  await expect(page.getByRole('button', { name: /Edit|Change owner|Issue credential/ })).toHaveCount(0);
+
+  await section(page, 'Rules').click();
+  await expect(button(page, 'Try it')).toBeVisible();
+  await expect(button(page, 'Add rule').or(button(page, 'Prohibit a tool'))).toHaveCount(0);
 
   await section(page, 'People').click();
   await expect(page.getByRole('row', { name: 'auditor-1' })).toBeVisible();
-  await expect(button(page, 'Add person').or(button(page, 'Disable'))).toHaveCount(0);
+  await expect(page.getByRole('button', { name: /Add person|Disable|Change roles|Reset password/ })).toHaveCount(0);
 });

@@ -1,7 +1,7 @@
 import { execFile } from 'node:child_process';
 import { promisify } from 'node:util';
 import { expect, test } from './support/fixtures.js';
-import { confirm, expectMistake, field, openDialog, setUp, submitAgent, submitGrant } from './support/forms.js';
+import { expectMistake, field, setUp, submitAgent } from './support/forms.js';
 import { button, exactCall, expectLive, notice, pane, row } from './support/queue.js';
 
 test.use({ hasAdmin: false });
@@ -9,7 +9,8 @@ test.use({ hasAdmin: false });
 const bash = (script) =>
   promisify(execFile)('bash', ['-c', script], { env: { PATH: process.env.PATH }, timeout: 90_000 });
 
-test('a newcomer gets from the set-up link to an approval that curl consumes once', async ({ server, browse }) => {
+test('a newcomer gets from the set-up link to an approval that curl consumes once', async ({ server, browse, errors }) => {
+  errors.allowFailed('/api/console/enlist', 400);
   const page = await browse();
   await page.context().grantPermissions(['clipboard-read', 'clipboard-write']);
 
@@ -24,14 +25,13 @@ test('a newcomer gets from the set-up link to an approval that curl consumes onc
     await expectLive(page);
   });
 
-  await test.step('add an agent, a grant and a key', async () => {
+  await test.step('add an agent from a preset', async () => {
     await page.getByRole('link', { name: 'Add agent' }).click();
-    await submitAgent(page, { code: 'BILLING_BOT' });
-    await submitGrant(await openDialog(page, 'Add grant'), { tool: 'payments.refund' });
-    await expect(page.getByRole('row', { name: 'payments.refund' })).toContainText('One person');
-    await confirm(page, 'Activate');
-    await expect(page.getByRole('heading', { level: 1 })).toHaveText('BILLING_BOT Active');
-    await confirm(page, 'Create key', 'Create');
+    await submitAgent(page, { code: 'BILLING_BOT', tools: 'payments.*, drop_database' });
+    await expectMistake(field(page, 'For these tools'), /prohibited/);
+    // The refusal left no agent behind, so the code is still free.
+    await submitAgent(page, { code: 'billing_bot', tools: 'payments.*' });
+    await expect(page.getByRole('heading', { level: 1 })).toHaveText('BILLING_BOT is ready');
   });
 
   await button(page, 'Copy the commands').click();

@@ -3,6 +3,8 @@
 import { expect } from '@playwright/test';
 
 export const button = (scope, name) => scope.getByRole('button', { name, exact: true });
+export const region = (page, name) => page.getByRole('region', { name, exact: true });
+export const tableRow = (scope, name) => scope.getByRole('row', { name });
 export const notice = (page) => page.getByRole('status');
 export const list = (page) => page.getByRole('region', { name: 'Queue', exact: true });
 export const rows = (page) => list(page).getByRole('listitem');

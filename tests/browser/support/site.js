@@ -68,6 +68,9 @@ class Agent extends Client {
   }
 }
 
+/** The terms of a grant that needs nobody's approval. */
+export const FREE = { risk: 'low', requires_approval: false };
+
 /** A running Twokey whose `admin` is also an operator. */
 export class Site {
   static async at(origin) {
@@ -77,6 +80,18 @@ export class Site {
   async person(username, roles = ['operator']) {
     await this.admin.call('users/create', { username, password: PASSWORD, roles });
     return Person.signIn(this.origin, username);
+  }
+
+  /** A caller that sends a key, a credential or a personal token. */
+  bearer(secret) {
+    return new Agent(this.origin, { authorization: `Bearer ${secret}` });
+  }
+
+  /** By default, one operator approves each call. */
+  grant(agent, terms) {
+    const usual = { interface: 'api', action: 'execute', domain: 'shop', environment: 'test' };
+    const approval = { risk: 'medium', requires_approval: true };
+    return this.admin.call('grants/create', { agent_id: agent.id, ...usual, ...approval, ...terms });
   }
 
   /** An agent in draft, with no grant and no key. */
@@ -92,20 +107,19 @@ export class Site {
   }
 
   /** An active agent with one tool for each kind of approval: `single`, `dual` and `manual`. */
-  async agent() {
-    const { id } = await this.draft('SHOP_BOT');
-    const usual = { agent_id: id, interface: 'api', action: 'execute', domain: 'shop', environment: 'test' };
+  async agent(code = 'SHOP_BOT') {
+    const { id } = await this.draft(code);
     for (const grant of [
       { tool: 'single', risk: 'medium' },
       { tool: 'dual', risk: 'high', after_dual_control: 'agent' },
       { tool: 'manual', risk: 'critical' },
     ]) {
-      await this.admin.call('grants/create', { ...usual, requires_approval: true, ...grant });
+      await this.grant({ id }, grant);
     }
     const { version } = await this.admin.call('agents/get', { agent_id: id });
     const activation = { agent_id: id, expected_version: version, action: 'activate', reason: 'test' };
     await this.admin.call('agents/transition', activation);
     const { key } = await this.admin.call('keys/create', { agent_id: id, name: 'test key' });
-    return Object.assign(new Agent(this.origin, { authorization: `Bearer ${key}` }), { id });
+    return Object.assign(this.bearer(key), { id });
   }
 }

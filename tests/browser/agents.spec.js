@@ -1,0 +1,132 @@
+import { expect, test } from './support/fixtures.js';
+import { accept, checkbox, confirm, expectMistake, field, fill, openDialog, shownOnce } from './support/forms.js';
+import { submitAgent, submitGrant } from './support/forms.js';
+import { button, fact, notice, region, section, tableRow } from './support/queue.js';
+
+const heading = (page) => page.getByRole('heading', { level: 1 });
+
+test('each preset makes an agent that can ask, and an empty one is led there', async ({ page, site }) => {
+  await site.person('operator-2');
+  await page.goto('/agents');
+  for (const [code, preset, approval, answer] of [
+    ['TWO_BOT', 'Ask two people', 'Two people, then the agent', { state: 'pending_approval', approvals_required: 2 }],
+    ['READ_BOT', 'Read freely', 'None', { state: 'authorized', approvals_required: 0 }],
+  ]) {
+    await page.getByRole('link', { name: 'Add agent' }).click();
+    await submitAgent(page, { code, preset, tools: 'files.*, mail.list' });
+    await expect(page.getByRole('main')).toContainText('active, with 2 grants and a key');
+    const key = await shownOnce(page, 'key');
+    expect(await site.bearer(key).ask('files.read')).toMatchObject(answer);
+    await page.getByRole('link', { name: 'See its page' }).click();
+    await expect(tableRow(page, 'mail.list')).toContainText(approval);
+    await expect(page.getByRole('main')).not.toContainText(key);
+    await section(page, 'Agents').click();
+  }
+
+  await page.getByRole('link', { name: 'Add agent' }).click();
+  await submitAgent(page, { code: 'EMPTY_BOT' });
+  await expect(heading(page)).toHaveText('EMPTY_BOT Draft');
+  const steps = page.getByRole('list', { name: 'Before it can ask' });
+  await submitGrant(await openDialog(page, 'Add grant'), { tool: 'payments.refund' });
+  await expect(steps).toContainText('Add a grant (done)');
+  await confirm(page, 'Activate');
+  await expect(heading(page)).toHaveText('EMPTY_BOT Active');
+  await confirm(page, 'Create key', 'Create');
+  await expect(button(page, 'Copy the commands')).toBeVisible();
+  await expect(steps).toBeHidden();
+});
+
+test('an edit keeps the agent active, warns of what it ends, and leaves a diff', async ({ page, site, agent, errors }) => {
+  errors.allowFailed('revis', 409);
+  const open = await agent.ask('single');
+  const latest = region(page, 'Versions').getByRole('listitem').first();
+  await page.goto(`/agents/${agent.id}`);
+
+  await test.step('a typo causes no outage', async () => {
+    const dialog = await openDialog(page, 'Edit');
+    await expect(checkbox(dialog, 'Activate it again')).toBeChecked();
+    await field(dialog, 'Name').fill('Shop helper');
+    await button(dialog, 'Save').click();
+    await expectMistake(field(dialog, 'Reason'), /This/);
+    await field(dialog, 'Reason').fill('A better name');
+    await accept(dialog, 'Save');
+    const version = region(page, 'Versions').getByRole('listitem').filter({ hasText: 'Shop helper' });
+    await expect(version).toContainText('A better name');
+    await expect(version.getByRole('deletion').filter({ hasText: 'Shop assistant' })).toBeVisible();
+    await expect(version.getByRole('insertion').filter({ hasText: 'Shop helper' })).toBeVisible();
+    await expect(heading(page)).toHaveText('SHOP_BOT Active');
+    expect(await agent.stateOf(open)).toBe('pending_approval');
+  });
+
+  await test.step('a change made meanwhile is not overwritten', async () => {
+    const dialog = await openDialog(page, 'Edit');
+    await fill(dialog, { Purpose: 'Too late', Reason: 'Stale' });
+    const { version } = await site.admin.call('agents/get', { agent_id: agent.id });
+    const change = { purpose: 'Changed elsewhere', domains: ['shop', 'mail'], change_reason: 'Mail too', activate: true };
+    await site.admin.call('agents/revise', { agent_id: agent.id, expected_version: version, ...change });
+    await expect(page.getByText('Changed elsewhere').first()).toBeVisible();
+    await button(dialog, 'Save').click();
+    await expect(dialog.getByRole('alert')).toContainText('SHOP_BOT has changed');
+    await expect(field(dialog, 'Purpose')).toHaveValue('Too late');
+    await accept(dialog, 'Back');
+  });
+
+  await test.step('a narrower definition says first what it ends', async () => {
+    await site.grant(agent, { tool: 'mail.send', domain: 'mail' });
+    const dialog = await openDialog(page, 'Edit');
+    await expect(field(dialog, 'Purpose')).toHaveValue('Changed elsewhere');
+    await fill(dialog, { 'Business domains': 'mail', Reason: 'Only mail' });
+    await button(dialog, 'Save').click();
+    await expect(dialog.getByRole('alert')).toContainText(/3 grants \(.*single in test.*\) and 1 open request \(single\)/);
+    expect(await agent.stateOf(open)).toBe('pending_approval');
+    await accept(dialog, 'Save');
+    await expect(region(page, 'Grants').getByRole('rowheader')).toHaveText([/mail\.send/]);
+    expect(await agent.stateOf(open)).toBe('denied');
+  });
+
+  await test.step('without activation it returns to draft', async () => {
+    const dialog = await openDialog(page, 'Edit');
+    await fill(dialog, { Purpose: 'Under review', Reason: 'Pause' });
+    await checkbox(dialog, 'Activate it again').uncheck();
+    await accept(dialog, 'Save');
+    await expect(heading(page)).toHaveText('SHOP_BOT Draft');
+    await expect(latest).toContainText('Under review');
+  });
+});
+
+test('an agent changes hands, is suspended and retires', async ({ page, browse, site, agent }) => {
+  const operator = await browse(await site.person('operator-1'));
+  const open = await agent.ask('single', { summary: 'Refund order 7' });
+  for (const each of [page, operator]) await each.goto(`/agents/${agent.id}`);
+
+  await test.step('any operator may suspend, and no more', async () => {
+    await confirm(operator, 'Suspend', 'Suspend', { Reason: 'It loops' });
+    await expect(heading(operator)).toHaveText('SHOP_BOT Suspended');
+    await expect(operator.getByRole('main').getByRole('button')).toHaveCount(0);
+    await expect(tableRow(page, 'Refund order 7')).toContainText('Cancelled');
+    expect(await agent.stateOf(open)).toBe('cancelled');
+    expect((await agent.ask('single')).reason_code).toBe('agent_not_active');
+  });
+
+  await test.step('a new owner manages it at once', async () => {
+    const dialog = await openDialog(page, 'Change owner');
+    await field(dialog, 'New owner').selectOption('operator-1');
+    await field(dialog, 'Reason').fill('Their team runs it');
+    await accept(dialog, 'Hand over');
+    await expect(notice(page)).toHaveText('operator-1 now owns SHOP_BOT.');
+    await expect(fact(operator, 'Owner')).toHaveText('operator-1');
+    await confirm(operator, 'Activate');
+    await expect(button(operator, 'Edit')).toBeVisible();
+    await expect(button(operator, 'Change owner')).toHaveCount(0);
+    expect((await agent.ask('single')).state).toBe('pending_approval');
+  });
+
+  await test.step('retiring is final', async () => {
+    await expect(heading(page)).toHaveText('SHOP_BOT Active');
+    await confirm(page, 'Retire', 'Retire', { Reason: 'Replaced' });
+    await expect(heading(page)).toHaveText('SHOP_BOT Retired');
+    await expect(tableRow(page, 'test key')).toContainText('Revoked');
+    await expect(page.getByRole('main').getByRole('button')).toHaveCount(0);
+    await expect(agent.ask('single')).rejects.toThrow(': 401');
+  });
+});

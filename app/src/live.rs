@@ -226,6 +226,7 @@ impl Tab {
     }
 }
 
-fn monotonic() -> f64 {
+/// Milliseconds since the page was opened.
+pub fn monotonic() -> f64 {
     window().performance().map_or(0.0, |performance| performance.now())
 }

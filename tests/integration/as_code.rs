@@ -191,3 +191,14 @@ async fn changes_reach_a_running_agent_without_an_outage_and_spare_the_unlisted(
     assert_eq!(agent.state_of(&dropped).await, "denied");
     assert_eq!(unlisted.ask("free").await["state"], "authorized");
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn an_exported_file_does_not_undo_a_later_suspension() {
+    let app = App::start().await;
+    let (terminal, agent) = (Terminal::of(&app.admin).await, app.agent().await);
+    let exported = terminal.export();
+
+    app.transition(&agent, "suspend").await.ok();
+
+    assert_eq!(terminal.apply(&exported).unwrap(), "No changes.\n");
+}

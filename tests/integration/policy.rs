@@ -101,7 +101,11 @@ async fn a_call_cannot_slip_under_a_pattern_by_understating_its_action() {
     let reading =
         |tool| agent.ok("requests/create", json!({"call": {"tool": tool, "action": "read"}}));
 
-    assert_eq!(reading("manual").await["reason_code"], "tool_not_granted");
+    app.grant(&agent, json!({"tool": "drop.*", "risk": "high"})).await;
+
+    for tool in ["manual", "drop.table"] {
+        assert_has(&reading(tool).await, json!({"action": "execute", "approvals_required": 2}));
+    }
     assert_eq!(reading("unnamed").await["state"], "authorized");
 }
 

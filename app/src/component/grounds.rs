@@ -31,7 +31,7 @@ pub fn derived_facts(derived: &Derived) -> Option<AnyView> {
         view! { <div class="wide"><dt>"Hosts in the arguments"</dt><dd>{list(&derived.hosts, "Too many to list")}</dd></div> }
     });
     let shell = derived.shell.as_ref().map(|shell| {
-        let shape = if shell.plain { "One plain command" } else { "More than one plain command" };
+        let shape = if shell.plain { "One plain command" } else { "Not one plain command" };
         view! {
             <div><dt>"Programs run"</dt><dd>{list(&shell.programs, "Cannot be told")}</dd></div>
             <div><dt>"Shell"</dt><dd>{shape}</dd></div>

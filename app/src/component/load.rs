@@ -7,7 +7,10 @@ use serde::{Serialize, de::DeserializeOwned};
 use twokey_core::ErrorCode;
 
 use super::scoped;
-use crate::{api::ApiError, live::Live};
+use crate::{
+    api::ApiError,
+    live::{Live, monotonic},
+};
 
 const RETRY_AFTER: Duration = Duration::from_secs(2);
 
@@ -48,25 +51,31 @@ impl<T: PartialEq + Send + Sync> Loaded<T> {
         }
         let answer = untrack(|| self.fetch.get_value()());
         spawn_local(async move {
+            let started = monotonic();
             let answer = answer.await;
-            let Some(fetching) =
-                self.fetching.try_update_value(|state| std::mem::replace(state, Fetching::No))
-            else {
-                return;
-            };
+            // Resting as long as the fetch took keeps a large card from taking all of a busy server.
+            let mut rest =
+                Duration::from_secs_f64((monotonic() - started).max(0.0) / 1000.0).min(RETRY_AFTER);
             match answer {
-                Ok(value) if self.latest.with_untracked(|latest| *latest != value) => {
+                Ok(value)
+                    if self.latest.try_with_untracked(|latest| *latest != value) == Some(true) =>
+                {
                     self.latest.set(value)
                 }
-                Ok(_) => {}
                 Err(failure) if failure.error.code == ErrorCode::Unavailable => {
-                    return set_timeout(move || self.reload(), RETRY_AFTER);
+                    self.fetching.try_set_value(Fetching::AndAgain);
+                    rest = RETRY_AFTER;
                 }
-                Err(_) => return,
+                _ => {}
             }
-            if fetching == Fetching::AndAgain {
-                self.reload();
-            }
+            let go_on = move || {
+                if self.fetching.try_update_value(|state| std::mem::replace(state, Fetching::No))
+                    == Some(Fetching::AndAgain)
+                {
+                    self.reload();
+                }
+            };
+            set_timeout(go_on, rest);
         });
     }
 

@@ -93,7 +93,7 @@ worded! {
         LowRiskAutomatic: "Automatic at low risk" - "May execute without approval, at low risk only.",
     }
     Role {
-        Admin: "Admin" - "Manages people and agents.",
+        Admin: "Admin" - "Manages people, agents and rules.",
         Operator: "Operator" - "Approves and denies requests.",
         Auditor: "Auditor" - "Reads everything, changes nothing.",
     }

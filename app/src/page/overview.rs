@@ -53,8 +53,14 @@ fn charts(overview: &Overview) -> AnyView {
     let figure = |kind: &Settlement| {
         view! { <div><dt><span class=format!("swatch {kind}")></span>{kind.label()}</dt><dd class="figure">{total(*kind)}</dd></div> }
     };
-    let limits = WAIT_LIMITS.map(duration_in_words);
-    let ranges = limits.iter().map(|limit| format!("Under {limit}")).chain(["Longer".to_owned()]);
+    let from = std::iter::once(None).chain(WAIT_LIMITS.map(Some));
+    let ranges = from.zip(WAIT_LIMITS.map(Some).into_iter().chain([None])).map(|ends| match ends {
+        (Some(from), Some(to)) => {
+            format!("{} to {}", duration_in_words(from), duration_in_words(to))
+        }
+        (None, Some(to)) => format!("Under {}", duration_in_words(to)),
+        (_, None) => "Longer".to_owned(),
+    });
     let waits = ranges.map(IntoAny::into_any).zip(overview.waits.iter().copied()).collect();
     let busiest = overview.busiest.iter().map(|(id, code, requests)| {
         (view! { <a href=format!("/agents/{id}")>{code.to_string()}</a> }.into_any(), *requests)

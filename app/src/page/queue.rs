@@ -15,6 +15,7 @@ mod verdict;
 use leptos::prelude::*;
 use leptos_router::{
     NavigateOptions,
+    components::Outlet,
     hooks::{use_location, use_navigate, use_query_map},
 };
 use twokey_core::{NextStep, QueueCounts, QueueView, RequestId, Role};
@@ -95,6 +96,8 @@ pub fn QueuePage() -> impl IntoView {
             <section class="queue-pane" aria-label="Request">
                 <Show when=move || has_card.get() fallback=move || view! { <Welcome desk /> }><CardPane desk /></Show>
             </section>
+            // Empty, but the router changes the address only once a route has been shown.
+            <Outlet />
         </main>
     }
 }

@@ -19,6 +19,10 @@ pub fn decode<T: DeserializeOwned>(value: Value) -> Result<T, Problem> {
     if !value.is_object() {
         return Err(ErrorCode::Invalid.because("The body must be a JSON object."));
     }
+    // serde would also take a struct as a list of its fields, but the hash is of the call as sent.
+    if value.get("call").is_some_and(Value::is_array) {
+        return Err(Problem::invalid("call", "must be an object"));
+    }
     serde_path_to_error::deserialize(value).map_err(|error| {
         let at_top = error.path().iter().next().is_none();
         let path = shorten(&error.path().to_string(), LONGEST_QUOTE);

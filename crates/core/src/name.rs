@@ -107,6 +107,11 @@ impl ToolPattern {
         Self(self.0.to_ascii_lowercase()).matches_text(&tool.to_ascii_lowercase())
     }
 
+    /// Whether every name that matches `other` matches this too.
+    pub fn includes(&self, other: &Self) -> bool {
+        self.matches_text(&other.0)
+    }
+
     /// Whether some name matches both.
     pub fn overlaps(&self, other: &Self) -> bool {
         fn ends(pattern: &str) -> Option<(&str, &str)> {

@@ -111,6 +111,8 @@ pub struct Card {
     pub shortfall: Option<String>,
     /// Why this person cannot approve, if the request is pending and they cannot.
     pub cannot_approve: Option<String>,
+    /// Whether this person is the one to record the outcome.
+    pub may_report: bool,
     /// The latest that the deadline can be extended to.
     pub extend_until: Option<Time>,
 }

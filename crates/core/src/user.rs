@@ -4,7 +4,7 @@ use crate::{Items, Text, Time, UserId, Username};
 
 words! {
     Role {
-        /// Manages people and agents.
+        /// Manages people, agents and rules.
         Admin = "admin",
         /// Votes on requests.
         Operator = "operator",

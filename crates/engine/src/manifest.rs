@@ -63,7 +63,8 @@ fn describe_agent(
         code: agent.code.clone(),
         name: agent.name.clone(),
         purpose: agent.purpose.clone(),
-        status: Some(agent.status),
+        // Else applying the file would undo a suspension made since.
+        status: unless(agent.status, AgentStatus::Active),
         owner: Some(agent.owner.clone()),
         autonomy: agent.autonomy,
         environments: bounded(&agent.environments)?,

@@ -13,6 +13,7 @@ mod view;
 mod vote;
 
 pub(crate) use cancel::cancel_if_open;
+pub(crate) use complete::may_report;
 use content::Details;
 pub(crate) use content::{Evidence, Grounds};
 pub(crate) use create::spend_quota;

@@ -1,12 +1,13 @@
 //! What admins lay down for all agents: rules on arguments, and prohibited tools.
 
 use twokey_core::{
-    Agent, AgentStatus, Condition, Effect, Empty, List, NewProhibition, NewRule, Paging, Problem,
+    AgentStatus, Condition, Effect, Empty, List, NewProhibition, NewRule, Paging, Problem,
     Prohibition, ProhibitionRef, Role, Rule, RuleRef, Rulebook, Time, ToolPattern,
 };
 
 use crate::{
     Caller, Engine, Error, StoreError,
+    agent::require_not_retired,
     caller::Person,
     digest,
     error::conflict,
@@ -113,12 +114,12 @@ impl Engine {
         caller.person(&governance)?;
         let mut rules: Vec<_> = governance.live_rules().cloned().collect();
         rules.sort_by(|a, b| a.name.cmp(&b.name));
-        let is_wanted = |agent: &&Agent| {
-            agent.status != AgentStatus::Retired
-                || rules.iter().any(|rule| rule.agent_id == Some(agent.id))
-        };
         Ok(Rulebook {
-            agents: governance.agents().filter(is_wanted).cloned().collect(),
+            agents: governance
+                .agents()
+                .filter(|agent| agent.status != AgentStatus::Retired)
+                .cloned()
+                .collect(),
             prohibitions: governance.live_prohibitions().cloned().collect(),
             rules,
         })
@@ -148,7 +149,7 @@ pub(crate) fn draft(input: NewRule, now: Time) -> Rule {
 
 pub(crate) async fn add(tx: &mut Write, admin: Person<'_>, rule: Rule) -> Result<Rule, Error> {
     let governance = tx.governance();
-    rule.agent_id.map(|id| governance.agent(id)).transpose()?;
+    rule.agent_id.map(|id| require_not_retired(governance.agent(id)?)).transpose()?;
     if governance.live_rules().any(|other| other.name == rule.name) {
         return Err(conflict("A rule with this name exists.").at("name").into());
     }

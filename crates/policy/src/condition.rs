@@ -1,6 +1,7 @@
 //! Conditions in CEL: checked when they are saved, and evaluated within a budget.
 
 mod compile;
+mod rewrite;
 mod variables;
 
 use std::{
@@ -99,6 +100,9 @@ impl<'a> Evaluator<'a> {
             Ok(_) => Err("its result is neither true nor false".into()),
             Err(ExecutionError::NoSuchKey(key)) if *key == "programs" => {
                 Err("the command's programs cannot be told".into())
+            }
+            Err(ExecutionError::NoSuchKey(key)) if *key == "argv" => {
+                Err("the command is not plain".into())
             }
             Err(cause) => Err(shorten(&cause.to_string(), 160)),
         }

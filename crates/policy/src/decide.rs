@@ -8,7 +8,7 @@ use twokey_core::{
 use crate::{
     Facts, Quorum, Terms,
     condition::Evaluator,
-    grant::{quorum, rank, strictness, terms},
+    grant::{is_narrower, quorum, rank, strictness, terms},
 };
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -148,35 +148,43 @@ impl<'a> Judge<'a> {
                 && grant.environment == scope.environment
         };
         let mut candidates: Vec<_> = policy.grants.iter().copied().filter(covers).collect();
-        if let Some(action) = scope.action {
-            // A call must not slip under a pattern by understating what a grant says of its tool.
-            let is_understated =
-                candidates.iter().any(|grant| grant.tool.is_exact() && grant.action > action);
-            candidates.retain(|grant| {
-                grant.action == action && (grant.tool.is_exact() || !is_understated)
-            });
-        }
         candidates.sort_by_key(|grant| std::cmp::Reverse(rank(policy.autonomy, grant)));
 
-        let mut applying = Vec::new();
-        for grant in candidates {
-            match grant.when.as_ref().map_or(Ok(true), |when| self.conditions.holds(when)) {
-                Ok(false) => {}
-                Ok(true) => {
-                    applying.push(grant);
-                    return applying;
-                }
-                Err(cause) => {
-                    let detail = format!(
-                        "The condition of a grant for {} failed ({cause}), so the stricter of it and the next match applies.",
-                        grant.tool
-                    );
-                    self.note(Finding::Failed, detail, grant.when.as_ref());
-                    applying.push(grant);
-                }
+        let (mut applying, mut best) = (Vec::new(), None);
+        for grant in candidates
+            .iter()
+            .filter(|grant| scope.action.is_none_or(|action| action == grant.action))
+        {
+            let matches = self.matches(grant);
+            applying.extend((matches != Some(false)).then_some(*grant));
+            if matches == Some(true) {
+                best = Some(*grant);
+                break;
             }
         }
-        Vec::new()
+        let Some(best) = best else { return Vec::new() };
+        // A call must not slip under a wide grant by understating what a narrower one says of it.
+        for grant in candidates {
+            let is_understated = scope.action.is_some_and(|action| action < grant.action)
+                && is_narrower(grant, best);
+            if is_understated && self.matches(grant) != Some(false) {
+                applying.push(grant);
+            }
+        }
+        applying
+    }
+
+    /// `None` if the grant's condition fails.
+    fn matches(&mut self, grant: &Grant) -> Option<bool> {
+        let holds = grant.when.as_ref().map_or(Ok(true), |when| self.conditions.holds(when));
+        if let Err(cause) = &holds {
+            let detail = format!(
+                "The condition of a grant for {} failed ({cause}), so the stricter of it and the next match applies.",
+                grant.tool
+            );
+            self.note(Finding::Failed, detail, grant.when.as_ref());
+        }
+        holds.ok()
     }
 
     /// The most that any rule asks. One whose condition fails takes its effect.

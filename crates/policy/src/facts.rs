@@ -103,9 +103,8 @@ pub fn is_prohibited<'a>(tool: &str, mut added: impl Iterator<Item = &'a Prohibi
 }
 
 pub fn derive(call: &Call) -> Derived {
-    let shell =
-        call.arguments.as_ref().and_then(|arguments| arguments.get("command")).map(shell::read);
+    let command = call.arguments.as_ref().and_then(|arguments| arguments.get("command"));
+    let (shell, words) = command.map(shell::read).unzip();
     // A command's words too: quotes can split a host in its text.
-    let words = shell.iter().flat_map(|shell| &shell.argv);
-    Derived { hosts: hosts::find(call.arguments.as_ref(), words), shell }
+    Derived { hosts: hosts::find(call.arguments.as_ref(), words.iter().flatten()), shell }
 }

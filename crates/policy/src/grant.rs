@@ -69,6 +69,13 @@ pub fn rank(autonomy: Autonomy, grant: &Grant) -> impl Ord + use<> {
     (grant.tool.is_exact(), grant.when.is_some(), strictness(autonomy, grant))
 }
 
+pub fn is_narrower(grant: &Grant, other: &Grant) -> bool {
+    match grant.tool == other.tool {
+        true => grant.when.is_some() && other.when.is_none(),
+        false => other.tool.includes(&grant.tool),
+    }
+}
+
 /// The looser grants that would take over some of `grant`'s calls at `when`, if it ended then.
 pub fn uncovered_by<'a>(
     agent: &Agent,

@@ -1,14 +1,21 @@
 //! The hosts that a call's arguments name in URLs and mail addresses.
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, sync::LazyLock};
 
-use linkify::{LinkFinder, LinkKind};
+use regex::Regex;
 use serde_json::{Map, Value};
 use twokey_core::{Derived, shorten};
 
 const MOST_HOSTS: usize = 1000;
 /// More than any real host has.
 const LONGEST_HOST: usize = 300;
+
+/// What comes before a URL's host. Browsers forgive any number of slashes after a web scheme.
+static URL_START: LazyLock<Option<Regex>> =
+    LazyLock::new(|| Regex::new(r"(?i-u)\b(?:https?|wss?|ftp):[/\\]*|://").ok());
+/// Looser than any mail standard, since a missed address would pass for no address.
+static MAIL_HOST: LazyLock<Option<Regex>> =
+    LazyLock::new(|| Regex::new(r"\S@(\[[\d.:]+\]|[\w.-]+\.\p{L}[\w-]*)").ok());
 
 /// `None` if there are too many to list.
 pub fn find<'a>(
@@ -29,14 +36,17 @@ pub fn find<'a>(
         }
     }
 
-    let mut mail = LinkFinder::new();
-    mail.kinds(&[LinkKind::Email]);
+    let (url_start, mail_host) = (URL_START.as_ref()?, MAIL_HOST.as_ref()?);
     let mut hosts = BTreeSet::new();
     for text in texts {
-        let in_urls = text.split("://").skip(1).flat_map(hosts_of_url);
-        let in_addresses =
-            mail.links(text).filter_map(|address| address.as_str().rsplit('@').next());
-        for host in in_urls.chain(in_addresses).filter_map(normalized) {
+        // A text that is a URL as a whole may hold tabs, spaces and quotes that prose would end it at.
+        let whole = url::Url::parse(text).ok();
+        let in_urls = url_start.split(text).skip(1).flat_map(hosts_of_url);
+        let in_addresses = mail_host
+            .captures_iter(text)
+            .filter_map(|found| Some(found.get(1)?.as_str().trim_matches(['[', ']'])));
+        let found = in_urls.chain(in_addresses).chain(whole.iter().filter_map(url::Url::host_str));
+        for host in found.filter_map(normalized) {
             hosts.insert(host);
             if hosts.len() > MOST_HOSTS {
                 return None;
@@ -48,7 +58,6 @@ pub fn find<'a>(
 
 /// `rest` follows a `://`. Where programs disagree on which part is the host, both count.
 fn hosts_of_url(rest: &str) -> impl Iterator<Item = &str> {
-    let rest = rest.trim_start_matches('\\');
     let authority = rest
         .split(|c: char| c.is_ascii_whitespace() || "/?#\"<>".contains(c))
         .next()
@@ -56,7 +65,12 @@ fn hosts_of_url(rest: &str) -> impl Iterator<Item = &str> {
     let after_user = authority.rsplit('@').next();
     let before_break =
         authority.split_once(['\\', ',', ';', '\'']).map(|(first, _)| first.rsplit('@').next());
-    after_user.into_iter().chain(before_break.flatten())
+    // Database URLs list several hosts.
+    let listed = after_user
+        .into_iter()
+        .flat_map(|hosts| hosts.split(',').skip(1))
+        .filter(|host| host.contains('.'));
+    after_user.into_iter().chain(before_break.flatten()).chain(listed)
 }
 
 /// As a browser would resolve it, without a port. What no browser would is kept as written, so
@@ -68,7 +82,7 @@ fn normalized(authority: &str) -> Option<String> {
             .split([':', '\\', ',', ';', '\'', ')', ']', '|', '&', '`', '!', '，', '）'])
             .next()?,
     };
-    let host = shorten(host.trim_end_matches(['.', '。']), LONGEST_HOST);
+    let host = shorten(host.trim_end_matches(['.', '。', '*', '_', '}', '”', '’']), LONGEST_HOST);
     let parsed =
         url::Host::parse(&host).map_or_else(|_| host.to_lowercase(), |host| host.to_string());
     Some(parsed).filter(|host| !host.is_empty())
@@ -112,6 +126,17 @@ mod tests {
                 &["example.com", "xn--exmple-4nf.com"],
             ),
             ("https://example.com$SUFFIX/", &["example.com$suffix"]),
+            (
+                "https:///a.example https:b.example https:\\\\c.example",
+                &["a.example", "b.example", "c.example"],
+            ),
+            ("https://good.example\t.bad.example/", &["good.example", "good.example.bad.example"]),
+            (
+                "\"a b\"@a.example b.@b.example c@[192.0.2.1]",
+                &["192.0.2.1", "a.example", "b.example"],
+            ),
+            ("mongodb://a.example:1,b.example:2/db", &["a.example", "b.example"]),
+            ("**https://example.com** and left-pad@1.3.0", &["example.com"]),
             ("git@git.example.com:shop/web.git", &["git.example.com"]),
             ("file:///etc/hosts, notes.txt and @someone", &[]),
         ] {

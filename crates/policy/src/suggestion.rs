@@ -5,12 +5,16 @@ use twokey_core::{Call, Condition, Derived};
 
 use crate::check_condition;
 
-/// A longer text is a payload, such as a file's content, and tells nothing of the kind of call.
-const LONGEST_PINNED: usize = 300;
+/// Arguments that carry what is written or said, and tell nothing of the kind of call.
+const PAYLOADS: &[&str] = &["body", "content", "description", "new_string", "old_string"];
 
 pub fn condition_for(call: &Call, derived: &Derived) -> Option<Condition> {
     let mut parts = Vec::new();
     let argv = derived.shell.as_ref().filter(|shell| shell.plain).map(|shell| &shell.argv);
+    // With these, quotes decide what a word means.
+    let argv = argv.filter(|argv| !argv.iter().any(|word| word.contains(['*', '?', '[', '~'])));
+    let has_more_than_payloads =
+        call.arguments.iter().flatten().any(|(name, _)| !PAYLOADS.contains(&name.as_str()));
     for (name, value) in call.arguments.iter().flatten() {
         let is_identifier = name.starts_with(char::is_alphabetic)
             && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
@@ -20,7 +24,7 @@ pub fn condition_for(call: &Call, derived: &Derived) -> Option<Condition> {
         };
         parts.push(match (name.as_str(), argv, value) {
             ("command", Some(argv), _) => format!("shell.plain && shell.argv == {}", json!(argv)),
-            (name, _, Value::String(text)) if name != "command" && text.len() > LONGEST_PINNED => {
+            (name, _, Value::String(_)) if has_more_than_payloads && PAYLOADS.contains(&name) => {
                 format!("{} in args", json!(name))
             }
             _ => format!("{place} == {value}"),

@@ -149,7 +149,7 @@ fn Revise(subject: Subject) -> impl IntoView {
                 name="activate"
                 label="Activate it again at once"
                 ticked=subject.agent.get_untracked().status == AgentStatus::Active
-                hint="Otherwise it returns to draft. Its short-lived credentials are revoked either way."
+                hint="Otherwise it returns to draft, and its open requests are cancelled. Its short-lived credentials are revoked either way."
             />
         </Confirm>
     }

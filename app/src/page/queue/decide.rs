@@ -82,13 +82,12 @@ pub fn Controls(desk: Desk, card: Loaded<Card>, is_all_shown: Signal<bool>) -> i
     });
     let actor = Actor { card, is_ready, is_all_shown, is_busy, failure };
 
-    let is_my_claim =
-        move || card.value.read_untracked().request.claimed_by == Some(console.user.get().username);
+    let may_report = Memo::new(move |_| card.value.read().may_report);
     let controls = move |state| {
         match state {
         State::PendingApproval if console.has(Role::Operator) => view! { <VoteControls desk actor /> }.into_any(),
         State::ApprovedForManualExecution if console.has(Role::Operator) => view! { <ClaimControls actor /> }.into_any(),
-        State::Consumed if is_my_claim() => view! { <ReportControls actor /> }.into_any(),
+        State::Consumed if may_report.get() => view! { <ReportControls actor /> }.into_any(),
         state => view! {
             <div class="bar">
                 <p class="grow"><Visible text=card.value.with_untracked(|card| ending(&card.request)) /></p>

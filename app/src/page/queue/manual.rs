@@ -41,6 +41,15 @@ pub fn ClaimControls(actor: Actor) -> impl IntoView {
 pub fn ReportControls(actor: Actor) -> impl IntoView {
     let console = console();
     let id = actor.card.value.read_untracked().request.id;
+    let claimant = actor
+        .card
+        .value
+        .get_untracked()
+        .request
+        .claimed_by
+        .filter(|name| *name != console.user.read_untracked().username);
+    let who = claimant
+        .map_or("You have".to_owned(), |name| format!("{name}, who is no longer an operator, has"));
     let submit = move |fields: Fields| async move {
         let status = fields
             .optional("status")
@@ -56,7 +65,7 @@ pub fn ReportControls(actor: Actor) -> impl IntoView {
     };
     view! {
         <div class="bar">
-            <p class="grow">"You have claimed this call. Its outcome is unknown until you record it."</p>
+            <p class="grow">{who} " claimed this call. Its outcome is unknown until you record it."</p>
             <Confirm label="Record outcome" title="Record the outcome" action="Record" class="primary" submit>
                 <Choices name="status" label="How did it go?" choices=options(CompletionStatus::ALL) />
                 <Input name="evidence_refs" label="Reference" hint="A ticket or a change number that shows it. Optional, unless the agent must cite evidence." />

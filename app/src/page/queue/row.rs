@@ -7,7 +7,7 @@ use super::{
     board::Board,
     list::{Ticks, toggle},
 };
-use crate::component::{Countdown, Reading, Relative, Status, Tag, Visible, Worded};
+use crate::component::{Countdown, Reading, Relative, Status, Tag, Tone, Visible, Worded};
 
 #[component]
 pub fn Row(desk: Desk, board: RwSignal<Board>, ticks: Ticks, id: RequestId) -> impl IntoView {
@@ -67,6 +67,7 @@ fn lines(row: QueueRow) -> impl IntoView {
         Some(risk) if row.approvals_required > 1 => {
             let text =
                 format!("{} · {} of {}", risk.label(), row.approvals, row.approvals_required);
+            let tone = if tone == Tone::Plain { Tone::Warn } else { tone };
             view! { <Tag tone>{text}</Tag> }.into_any()
         }
         Some(risk) => risk.tag(),

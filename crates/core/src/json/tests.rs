@@ -56,6 +56,7 @@ fn numbers_that_would_round_are_refused_by_name() {
 fn faults_name_their_field() {
     for (body, field) in [
         (r#"{}"#, "call"),
+        (r#"{"call":["t",null,null,null,null,null,null,null,null]}"#, "call"),
         (r#"{"call":{}}"#, "call.tool"),
         (r#"{"call":{"tool":"t","tool":"u"}}"#, "call.tool"),
         (r#"{"call":{"tool":"t","arguments":{"a":1,"\u0061":1}}}"#, "call.arguments.a"),

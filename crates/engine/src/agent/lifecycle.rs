@@ -13,7 +13,7 @@ use crate::{
     credential,
     error::conflict,
     event::Happened,
-    grant, key, request,
+    grant, key, request, rule,
     store::{Keep, Write},
 };
 
@@ -176,6 +176,9 @@ pub async fn transition(
         let governance = tx.governance();
         for stored in governance.keys_of(agent.id) {
             key::revoke(tx, person.actor(), stored.clone()).await?;
+        }
+        for own in governance.live_rules().filter(|rule| rule.agent_id == Some(agent.id)) {
+            rule::revoke(tx, person, own.clone()).await?;
         }
     }
     Ok(agent)

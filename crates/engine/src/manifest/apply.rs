@@ -63,9 +63,8 @@ struct Run<'a> {
 
 impl Run<'_> {
     async fn apply(&mut self, manifest: Manifest) -> Result<(), Error> {
-        // Lifted first and added last, so that a file may grant a tool in either state.
         if let Some(tools) = &manifest.prohibited_tools {
-            self.lift_all_but(tools).await?;
+            self.prohibitions(tools).await?;
         }
         let mut listed = HashSet::new();
         for (index, agent) in manifest.agents.into_iter().enumerate() {
@@ -89,21 +88,21 @@ impl Run<'_> {
             }
             None => {}
         }
-        for tool in manifest.prohibited_tools.unwrap_or_default() {
-            if self.tx.governance().live_prohibitions().all(|known| known.tool != tool) {
-                self.changed(ChangeKind::Add, format!("prohibited tool {tool}"));
-                rule::prohibit(self.tx, self.admin, tool).await?;
-            }
-        }
         Ok(())
     }
 
-    async fn lift_all_but(&mut self, tools: &[ToolPattern]) -> Result<(), Error> {
+    async fn prohibitions(&mut self, tools: &[ToolPattern]) -> Result<(), Error> {
         let governance = self.tx.governance();
         for prohibition in governance.live_prohibitions() {
             if !tools.contains(&prohibition.tool) {
                 self.changed(ChangeKind::Remove, format!("prohibited tool {}", prohibition.tool));
                 rule::lift(self.tx, self.admin, prohibition.clone()).await?;
+            }
+        }
+        for tool in tools {
+            if self.tx.governance().live_prohibitions().all(|known| known.tool != *tool) {
+                self.changed(ChangeKind::Add, format!("prohibited tool {tool}"));
+                rule::prohibit(self.tx, self.admin, tool.clone()).await?;
             }
         }
         Ok(())

@@ -39,6 +39,7 @@ impl Engine {
             cannot_approve: refusal
                 .filter(|_| approval.state() == State::PendingApproval)
                 .map(|refusal| request::vote_refusal(refusal, &record).message),
+            may_report: request::may_report(&record, viewer, &governance),
             extend_until: approval
                 .latest_deadline()
                 .filter(|latest| *latest > approval.expires_at()),

@@ -1,4 +1,4 @@
-use twokey_core::{Complete, Completion, Request, RequestId, Role, State};
+use twokey_core::{Complete, Completion, Request, RequestId, Role, State, User};
 
 use super::{
     Record,
@@ -11,6 +11,7 @@ use crate::{
     digest,
     error::forbidden,
     event::Happened,
+    governance::Governance,
     store::{Content, Part, Write},
 };
 
@@ -41,17 +42,10 @@ async fn complete(
     let governance = tx.governance();
     let caller = caller.known(&governance)?;
     let mut record = find(tx.read(), caller, id).await?;
-    let claimant = record.approval.claimed_by();
     let is_reporter = match caller {
-        Known::Agent(_) => claimant.is_none(),
-        // Else the outcome of a call whose claimant has left could never be recorded.
-        Known::Person(admin)
-            if admin.user.has(Role::Admin)
-                && claimant.is_some_and(|id| !governance.operators().contains_key(&id)) =>
-        {
-            true
-        }
-        Known::Person(person) => claimant == Some(person.require(Role::Operator)?.user.id),
+        Known::Agent(_) => record.approval.claimed_by().is_none(),
+        Known::Person(person) if may_report(&record, person.user, &governance) => true,
+        Known::Person(person) => person.require(Role::Operator).map(|_| false)?,
     };
     if record.approval.spent().is_some() && !is_reporter {
         return Err(forbidden(
@@ -82,4 +76,14 @@ async fn complete(
     charge_quota(tx, record.agent_id, content.bytes()).await?;
     tx.save_request(&mut record, caller.actor(), happened, vec![content]).await?;
     Ok(record)
+}
+
+/// The claimant reports. If they are no longer an operator, an admin does, or nobody ever could.
+pub fn may_report(record: &Record, user: &User, governance: &Governance) -> bool {
+    record.approval.claimed_by().is_some_and(|claimant| {
+        match governance.operators().contains_key(&claimant) {
+            true => claimant == user.id,
+            false => user.has(Role::Admin),
+        }
+    })
 }

@@ -93,10 +93,9 @@ async fn insert(
 ) -> Result<Record, Error> {
     let governance = tx.governance();
     let on_behalf_of = new.on_behalf_of.as_ref().map(|name| {
-        let account = governance.account_named(name);
-        account
-            .map(|account| account.user.id)
-            .ok_or_else(|| Problem::invalid("on_behalf_of", "is not a user"))
+        let user = governance.enabled_user(name);
+        user.map(|user| user.id)
+            .ok_or_else(|| Problem::invalid("on_behalf_of", "must be an enabled user"))
     });
     let on_behalf_of = on_behalf_of.transpose()?;
 

@@ -1,35 +1,41 @@
 //! Parses a condition, refuses what could only fail or run away, and meters its loops.
 
+use std::ops::RangeInclusive;
+
 use cel::{
     IdedExpr,
     common::ast::{CallExpr, ComprehensionExpr, EntryExpr, Expr, LiteralValue, operators},
     parser::Parser,
 };
 
-use super::variables::{NAMES, SHELL_FIELDS, TURN};
+use super::{
+    rewrite::{insist_on_one_type, meter},
+    variables::{NAMES, OUTER, SHELL_FIELDS, TURN},
+};
 
 const DEEPEST_SYNTAX: u16 = 32;
 const DEEPEST_TREE: usize = 40;
-/// None of these makes much more than it is given.
-const FUNCTIONS: &[&str] = &[
-    "size",
-    "contains",
-    "startsWith",
-    "endsWith",
-    "matches",
-    "lowerAscii",
-    "upperAscii",
-    "trim",
-    "split",
-    "substring",
-    "indexOf",
-    "int",
-    "uint",
-    "double",
-    "string",
-    "bool",
-    "type",
-    "dyn",
+const MOST_LOOP_READS: usize = 32;
+/// With how many operands each takes. None makes much more than it is given.
+const FUNCTIONS: &[(&str, RangeInclusive<usize>)] = &[
+    ("size", 1..=1),
+    ("contains", 2..=2),
+    ("startsWith", 2..=2),
+    ("endsWith", 2..=2),
+    ("matches", 2..=2),
+    ("lowerAscii", 1..=1),
+    ("upperAscii", 1..=1),
+    ("trim", 1..=1),
+    ("split", 2..=3),
+    ("substring", 2..=3),
+    ("indexOf", 2..=3),
+    ("int", 1..=1),
+    ("uint", 1..=1),
+    ("double", 1..=1),
+    ("string", 1..=1),
+    ("bool", 1..=1),
+    ("type", 1..=1),
+    ("dyn", 1..=1),
 ];
 const TYPES: &[&str] = &["int", "uint", "double", "string", "bool", "list", "map", "null_type"];
 
@@ -52,6 +58,9 @@ fn parse(source: &str) -> Result<IdedExpr, String> {
     };
     let parsed = Parser::new().max_recursion_depth(DEEPEST_SYNTAX).parse_with_source_info(source);
     let (mut program, places) = parsed.map_err(|failure| match failure.errors.first() {
+        Some(error) if error.msg.to_lowercase().contains("recursion") => {
+            at(1, 1, "it is nested too deeply")
+        }
         Some(error) => {
             let fault = error
                 .msg
@@ -68,7 +77,13 @@ fn parse(source: &str) -> Result<IdedExpr, String> {
         None => "cannot be parsed".to_owned(),
     })?;
 
-    let mut checker = Checker { loop_variables: Vec::new(), has_map: false };
+    let mut checker = Checker {
+        loop_variables: Vec::new(),
+        has_map: false,
+        loop_reads: 0,
+        is_in_range: false,
+        is_building_range: false,
+    };
     checker.visit(&mut program, 0).and_then(|()| require_boolean(&program)).map_err(
         |(id, fault)| {
             let offset = places.offset_for(id).map_or(0, |(start, _)| start as usize);
@@ -97,6 +112,10 @@ fn require_boolean(program: &IdedExpr) -> Result<(), Fault> {
 struct Checker {
     loop_variables: Vec<String>,
     has_map: bool,
+    loop_reads: usize,
+    /// Within what a loop goes over, and there within a sum or a literal.
+    is_in_range: bool,
+    is_building_range: bool,
 }
 
 impl Checker {
@@ -105,13 +124,26 @@ impl Checker {
         if depth > DEEPEST_TREE {
             return Err((id, format!("it is nested deeper than {DEEPEST_TREE} levels")));
         }
+        let builds = match &node.expr {
+            Expr::Call(call) => call.func_name == operators::ADD,
+            other => matches!(other, Expr::List(_) | Expr::Map(_)),
+        };
+        let was_building = self.is_building_range;
         let children: Vec<&mut IdedExpr> = match &mut node.expr {
             Expr::Literal(_) => Vec::new(),
+            Expr::Ident(name) if self.loop_variables.contains(name) => {
+                // The last two are the innermost loop's own variable and its result so far.
+                let is_outer = !self.loop_variables.iter().rev().take(2).any(|own| own == name);
+                if !name.starts_with('@') {
+                    self.check_loop_read().map_err(|fault| (id, fault))?;
+                }
+                if is_outer {
+                    meter(node, OUTER);
+                }
+                return Ok(());
+            }
             Expr::Ident(name) => {
-                if !(NAMES.contains(&name.as_str())
-                    || TYPES.contains(&name.as_str())
-                    || self.loop_variables.contains(name))
-                {
+                if !(NAMES.contains(&name.as_str()) || TYPES.contains(&name.as_str())) {
                     return Err((
                         id,
                         format!("`{name}` is unknown; a condition sees {}", NAMES.join(", ")),
@@ -141,7 +173,23 @@ impl Checker {
                 return Err((id, "there are no messages to construct".into()));
             }
         };
-        children.into_iter().try_for_each(|child| self.visit(child, depth + 1))
+        self.is_building_range |= builds && self.is_in_range;
+        children.into_iter().try_for_each(|child| self.visit(child, depth + 1))?;
+        self.is_building_range = was_building;
+        insist_on_one_type(node);
+        Ok(())
+    }
+
+    /// A loop's variable costs no fuel, so it must not be copied without end.
+    fn check_loop_read(&mut self) -> Result<(), String> {
+        self.loop_reads += 1;
+        match self.loop_reads {
+            _ if self.is_building_range => {
+                Err("a loop cannot go over something built from another loop's variable".into())
+            }
+            ..=MOST_LOOP_READS => Ok(()),
+            _ => Err(format!("a condition may use loop variables at most {MOST_LOOP_READS} times")),
+        }
     }
 
     fn check_field(&self, operand: &Expr, field: &str) -> Result<(), String> {
@@ -159,11 +207,14 @@ impl Checker {
     }
 
     fn visit_loop(&mut self, repeat: &mut ComprehensionExpr, depth: usize) -> Result<(), Fault> {
+        let was_in_range = std::mem::replace(&mut self.is_in_range, true);
         self.visit(&mut repeat.iter_range, depth + 1)?;
+        self.is_in_range = false;
         let outside = self.loop_variables.len();
         self.loop_variables.extend([repeat.iter_var.clone(), repeat.accu_var.clone()]);
         self.visit(&mut repeat.loop_step, depth + 1)?;
         self.loop_variables.truncate(outside);
+        self.is_in_range = was_in_range;
 
         // `map` and `filter` are linear only while their step keeps its shape, so the meter goes
         // inside it: on the test if there is one, and else on the new element.
@@ -183,7 +234,7 @@ impl Checker {
         {
             return Err((element.id, "a condition may use `map` only once".into()));
         }
-        meter(test.or(element).unwrap_or(&mut repeat.loop_cond));
+        meter(test.or(element).unwrap_or(&mut repeat.loop_cond), TURN);
         Ok(())
     }
 }
@@ -197,19 +248,17 @@ fn appended(step: &mut Expr) -> Option<&mut IdedExpr> {
     }
 }
 
-/// Turns `node` into `@turn ? node : @turn`, which fails once the fuel has run out.
-fn meter(node: &mut IdedExpr) {
-    let turn = IdedExpr { id: node.id, expr: Expr::Ident(TURN.into()) };
-    let args = vec![turn.clone(), std::mem::take(node), turn];
-    node.expr =
-        Expr::Call(CallExpr { func_name: operators::CONDITIONAL.into(), target: None, args });
-}
-
 fn check_call(call: &CallExpr) -> Result<(), String> {
     let name = call.func_name.as_str();
-    let is_operator = !name.starts_with(char::is_alphabetic);
-    if !is_operator && !FUNCTIONS.contains(&name) {
-        return Err(format!("there is no function `{name}`"));
+    let operands = call.args.len() + usize::from(call.target.is_some());
+    match FUNCTIONS.iter().find(|(known, _)| *known == name) {
+        Some((_, takes)) if !takes.contains(&operands) => {
+            return Err(format!("`{name}` has the wrong number of arguments"));
+        }
+        None if name.starts_with(char::is_alphabetic) => {
+            return Err(format!("there is no function `{name}`"));
+        }
+        _ => {}
     }
     match call.args.last().map(|argument| &argument.expr) {
         _ if name != "matches" => Ok(()),

@@ -22,6 +22,8 @@ fn conditions_see_the_call_and_what_is_derived_from_it() {
         "hosts == ['example.org'] && args.to.lowerAscii().endsWith('@example.org')",
         "shell.plain && shell.programs == ['git'] && shell.argv[1] == 'status'",
         "args.to.matches('^A@') && matches(args.to, '(?i)ORG$')",
+        "args.n == 5.0 && args.n != 6 && args.n in [4, 5] && args.n in ['a', 5] && args.n != null && shell.plain == true",
+        "args.list.all(a, [1, 2].exists(b, a == b))",
         "!has(args.missing) && 'n' in args",
         "args.list.all(n, n > 0) && args.list.exists_one(n, n == 2) && args.list.filter(n, n > 1).map(n, n * 2) == [4]",
     ] {
@@ -36,6 +38,11 @@ fn what_cannot_be_judged_is_an_error_and_not_false() {
         ("args.cents > 100", json!({"cents": "9999"})),
         ("args.cents > 100", json!({"cents": null})),
         ("args.cents > 100", json!({})),
+        ("args.cents == 9999", json!({"cents": "9999"})),
+        ("args['cents'] in [1, 9999]", json!({"cents": "9999"})),
+        ("true == args.force", json!({"force": "true"})),
+        ("args.path != '/etc'", json!({"path": ["/etc"]})),
+        ("'--force' in shell.argv", json!({"command": "git push --force 2>&1"})),
         ("args.cents * 2 > 100", json!({"cents": i64::MAX})),
         ("args.flag", json!({"flag": "yes"})),
         ("args.path.matches('x')", json!({"path": 7})),
@@ -52,6 +59,7 @@ fn loops_run_out_of_fuel_and_not_of_time() {
     for source in [
         "args.list.all(a, args.list.all(b, args.list.all(c, true)))",
         "args.list.exists_one(a, args.list.filter(b, args.list.exists(c, false)) == []) || true",
+        "[args].exists(all, all.list.exists(n, n + 1 in all.list))",
         "size(args.list.map(a, args.list)) > 0",
     ] {
         assert!(evaluate(source, list(5000)).unwrap_err().contains("too costly"), "{source}");
@@ -75,7 +83,9 @@ fn mistakes_are_found_on_saving_with_their_place() {
         ("args.list.all(n, true) && n > 0", "`n` is unknown"),
         ("args.cents + 1", "true or false"),
         ("[1].map(a, [a, a]).map(a, [a, a]) == []", "only once"),
-        (&parentheses, "line 1"),
+        ("[tool].exists(a, [a + a].exists(b, b == tool))", "built from another loop"),
+        ("args.path.startsWith()", "wrong number"),
+        (&parentheses, "nested too deeply"),
         (&sum, "line 1"),
     ] {
         let refusal = check_condition(source).unwrap_err();
@@ -95,6 +105,8 @@ fn a_suggested_condition_fits_its_call_and_not_its_neighbours() {
     };
 
     assert_eq!(changed("body", json!("other")), Ok(true));
+    let too_long_to_pin = fixture::call(json!({"sql": "x".repeat(3000)}));
+    assert_eq!(condition_for(&too_long_to_pin, &derive(&too_long_to_pin)), None);
     for (name, value) in [
         ("command", "git status; rm x"),
         ("command", "git push"),

@@ -29,6 +29,9 @@ pub const SHELL_FIELDS: [&str; 3] = ["plain", "programs", "argv"];
 /// Read at each turn of a loop. No condition can spell it.
 pub const TURN: &str = "@turn";
 
+/// Read with an outer loop's variable, which may be as large as the arguments.
+pub const OUTER: &str = "@outer";
+
 const FUEL: i64 = 1_000_000;
 const TURN_COST: i64 = 10;
 const BYTES_PER_FUEL: usize = 512;
@@ -46,7 +49,8 @@ impl Variables {
         // What cannot be told is left undefined, so that a condition which asks for it fails.
         let shell = match &derived.shell {
             None => json!({"plain": false, "programs": [], "argv": []}),
-            Some(shell) if shell.programs.is_none() => json!({"plain": false, "argv": []}),
+            Some(shell) if shell.programs.is_none() => json!({"plain": false}),
+            Some(shell) if !shell.plain => json!({"plain": false, "programs": shell.programs}),
             Some(shell) => json!(shell),
         };
         let known = [
@@ -73,6 +77,10 @@ impl Variables {
                 values.insert(name, (value, cost));
             }
         }
+        let cost_of_arguments = values.get("args").map_or(FUEL, |(_, cost)| *cost);
+        values.extend(
+            Value::Bool(true).try_into().ok().map(|truth| (OUTER, (truth, cost_of_arguments))),
+        );
         Self { values, fuel: AtomicI64::new(FUEL) }
     }
 

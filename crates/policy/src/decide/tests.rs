@@ -30,17 +30,11 @@ fn model(policy: &Policy<&Grant, &Rule>, scope: &Scope) -> Result<Level, ReasonC
     let strictness =
         |grant: &Grant| (level_of(policy.autonomy, grant), grant.risk, grant.action, grant.id);
     let order = |grant: &Grant| (grant.tool.is_exact(), grant.when.is_some(), strictness(grant));
-    let is_understated = policy.grants.iter().any(|grant| {
-        grant.tool.is_exact()
-            && grant.environment == scope.environment
-            && scope.action.is_some_and(|action| action < grant.action)
-    });
     let fitting: Vec<&Grant> = (policy.grants.iter().copied())
         .filter(|grant| {
             grant.environment == scope.environment
                 && scope.action.unwrap_or(grant.action) == grant.action
         })
-        .filter(|grant| grant.tool.is_exact() || !is_understated)
         .collect();
     let certain = fitting
         .iter()
@@ -50,7 +44,14 @@ fn model(policy: &Policy<&Grant, &Rule>, scope: &Scope) -> Result<Level, ReasonC
         let doubtful = fitting
             .iter()
             .filter(|grant| grant.when.as_deref() == Some(BROKEN) && order(grant) > order(certain));
-        doubtful.chain([certain]).max_by_key(|grant| strictness(grant))
+        let understated = policy.grants.iter().filter(|grant| {
+            let (is, certain_is) = (order(grant), order(certain));
+            grant.environment == scope.environment
+                && scope.action.is_some_and(|action| action < grant.action)
+                && (is.0, is.1) > (certain_is.0, certain_is.1)
+                && grant.when.as_deref() != Some(FALSE)
+        });
+        doubtful.chain(understated).chain([certain]).max_by_key(|grant| strictness(grant))
     });
     let fired = || policy.rules.iter().filter(|rule| &*rule.when != FALSE);
     let by_rules = fired().map(|rule| match rule.effect {

@@ -5,6 +5,10 @@ use serde_json::json;
 
 use super::*;
 
+fn read(command: &Value) -> Shell {
+    super::read(command).0
+}
+
 #[test]
 fn plain_commands_give_their_words() {
     for (command, argv) in [
@@ -15,6 +19,7 @@ fn plain_commands_give_their_words() {
         ),
         (json!("\"g\"it show HEAD@{1} --format=%h"), &["git", "show", "HEAD@{1}", "--format=%h"]),
         (json!("ls *.rs '$HOME' 退款"), &["ls", "*.rs", "$HOME", "退款"]),
+        (json!("grep \"end$\" @{u}..HEAD"), &["grep", "end$", "@{u}..HEAD"]),
         (json!(["git", "status; rm x"]), &["git", "status; rm x"]),
     ] {
         let shell = read(&command);
@@ -32,7 +37,17 @@ fn nothing_stretches_a_plain_command() {
         ("git status; rm -rf x", &["git", "rm"][..]),
         ("git status\nrm x", &["git", "rm"]),
         ("git status && rm x || true", &["git", "rm", "true"]),
-        ("git status | sh", &["git", "sh"]),
+        ("git status | sh -e run.sh", &["git", "sh"]),
+        (
+            "find . -name '*.o' -exec rm {} \\; | xargs -0 -I{} -n 1 echo {}",
+            &["find", "rm", "xargs", "echo"],
+        ),
+        (
+            "command -v git && timeout -k 1 5 nice -n5 make 2>&1",
+            &["command", "timeout", "nice", "make"],
+        ),
+        ("trap 'rm x' EXIT; [ -f x ]", &["trap", "rm", "["]),
+        ("git commit -m \"$(cat <<'END'\nA line\\\nand `more`\nEND\n)\"", &["git", "cat"]),
         ("git status &", &["git"]),
         ("git status > x", &["git"]),
         ("< x git status", &["git"]),
@@ -65,7 +80,16 @@ fn what_cannot_be_told_has_no_programs() {
         json!("r\\\nm x"),
         json!("git status 'open"),
         json!("git\rstatus"),
-        json!("sudo -u root rm x"),
+        json!("sudo --user root rm x"),
+        json!("echo rm x | sh"),
+        json!("xargs < files rm -f"),
+        json!("bash 2>&1 -c 'rm x'"),
+        json!("echo `echo \\`rm x\\``"),
+        json!("echo ${x:-<(rm y)}"),
+        json!("time ! rm x"),
+        json!("watch rm x"),
+        json!("env ".repeat(60_000) + "ls"),
+        json!(format!("cat <<END\n{}\nEND", "$a ".repeat(20_000))),
         json!("sh -c \"$SCRIPT\""),
         json!("cat <<END\n`rm x`\nEND"),
         json!(deep),
@@ -88,9 +112,9 @@ fn bash_runs_what_was_read() {
         "&&", "#", "$(", ")", "(", "`", "$", "{", "}", ",", "=", "\\\n", "!", "\u{a0}", "-", "1",
         "]",
     ];
-    let scripts = prop::collection::vec(select(pieces.to_vec()), 1..8)
+    let scripts = prop::collection::vec(select(pieces.to_vec()), 1..10)
         .prop_map(|pieces| format!("aa{}", pieces.concat()));
-    let report = r#"command_not_found_handle() { printf '%s\0' "$@" >&3; printf '\1' >&3; }; exec 3>&1; PATH=/nowhere; eval "$0""#;
+    let report = r#"command_not_found_handle() { printf '%s\0' "$@" $'\1' >&3; }; exec 3>&1; PATH=/nowhere; eval "$0""#;
     let (mut runner, mut plain) = (TestRunner::deterministic(), 0);
 
     for _ in 0..3000 {
@@ -100,7 +124,7 @@ fn bash_runs_what_was_read() {
         let output = Command::new("bash").args(["-c", report, &script]).output().unwrap();
         let reported = String::from_utf8_lossy(&output.stdout);
         let ran: Vec<Vec<&str>> = reported
-            .split_terminator('\u{1}')
+            .split_terminator("\u{1}\0")
             .map(|words| words.split_terminator('\0').collect())
             .collect();
 

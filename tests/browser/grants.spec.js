@@ -44,7 +44,7 @@ test('the card shows what the server derived, and a condition that failed', asyn
   };
   await openCard(page, await agent.ask('shell.run', { call }));
   await expect(fact(card(page), 'Programs run')).toHaveText(/curl.*git|git.*curl/);
-  await expect(fact(card(page), 'Shell')).toHaveText('More than one plain command');
+  await expect(fact(card(page), 'Shell')).toHaveText('Not one plain command');
   await expect(fact(card(page), 'Hosts in the arguments')).toHaveText('other.example.org');
   await expect(card(page)).toContainText('The arguments name other.example.org, which is not the egress target.');
   await expect(region(page, 'Why it is waiting')).toContainText(/grant for shell\.run failed .*args\.retries < 3/);

@@ -9,6 +9,7 @@ test('a queue can be triaged by keyboard alone', async ({ page, agent }) => {
   for (const [key, request] of [['j', first], ['j', second], ['k', first]]) {
     await keyboard.press(key);
     await expectReady(page, request);
+    await expect(page).toHaveURL(new RegExp(`/requests/${request.id}`));
   }
 
   await test.step('nothing is preselected, and Esc backs out', async () => {

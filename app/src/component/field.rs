@@ -24,6 +24,10 @@ fn mistake(name: &'static str) -> Memo<Option<String>> {
     Memo::new(move |_| mistake.get().filter(|(at, _)| at == name).map(|(_, message)| message))
 }
 
+fn description(mistake: Memo<Option<String>>, hint: &'static str) -> impl Fn() -> String {
+    move || mistake.get().unwrap_or(hint.to_owned())
+}
+
 fn note(mistake: Memo<Option<String>>, hint: &'static str) -> impl IntoView {
     move || match mistake.get() {
         Some(message) => view! { <small class="mistake" role="alert">{message}</small> }.into_any(),
@@ -53,7 +57,7 @@ pub fn Input(
                     placeholder=placeholder
                     autocomplete=autocomplete
                     autocapitalize="none"
-                    aria-description=move || mistake.get().unwrap_or(hint.to_owned())
+                    aria-description=description(mistake, hint)
                     aria-invalid=move || mistake.get().map(|_| "true")
                 />
             </label>
@@ -79,7 +83,12 @@ pub fn Select(
         <div class="field">
             <label>
                 <span>{label}</span>
-                <select name=name aria-label=label aria-invalid=move || mistake.get().map(|_| "true")>
+                <select
+                    name=name
+                    aria-label=label
+                    aria-description=description(mistake, hint)
+                    aria-invalid=move || mistake.get().map(|_| "true")
+                >
                     {choices.into_iter().map(option).collect_view()}
                 </select>
             </label>
@@ -151,6 +160,7 @@ pub fn TextArea(
                     placeholder=placeholder
                     spellcheck="false"
                     autocapitalize="none"
+                    aria-description=description(mistake, hint)
                     aria-invalid=move || mistake.get().map(|_| "true")
                     prop:value=value.clone()
                 ></textarea>

@@ -21,19 +21,20 @@ pub fn condition(text: &str) -> AnyView {
 
 /// Nothing, if the arguments name no host and hold no command.
 pub fn derived_facts(derived: &Derived) -> Option<AnyView> {
-    let list = |names: &Option<Vec<String>>, unknown: &'static str| {
-        match names {
-        Some(names) => view! { <code><Visible text=shorten(&names.join(", "), 2000) reading=Reading::Name /></code> }.into_any(),
-        None => view! { <b>{unknown}</b> }.into_any(),
-    }
+    let list = |names: &[String]| {
+        view! { <code><Visible text=shorten(&names.join(", "), 2000) reading=Reading::Name /></code> }.into_any()
     };
     let hosts = (derived.hosts != Some(Vec::new())).then(|| {
-        view! { <div class="wide"><dt>"Hosts in the arguments"</dt><dd>{list(&derived.hosts, "Too many to list")}</dd></div> }
+        let hosts = derived.hosts.as_deref().map_or_else(|| "Too many to list".into_any(), list);
+        view! { <div class="wide"><dt>"Hosts in the arguments"</dt><dd>{hosts}</dd></div> }
     });
     let shell = derived.shell.as_ref().map(|shell| {
         let shape = if shell.plain { "One plain command" } else { "Not one plain command" };
+        let caveat =
+            if shell.programs.is_empty() { "Cannot be told" } else { " and perhaps others" };
+        let caveat = (!shell.programs_complete).then(|| view! { <b>{caveat}</b> });
         view! {
-            <div><dt>"Programs run"</dt><dd>{list(&shell.programs, "Cannot be told")}</dd></div>
+            <div><dt>"Programs run"</dt><dd>{list(&shell.programs)} {caveat}</dd></div>
             <div><dt>"Shell"</dt><dd>{shape}</dd></div>
         }
     });

@@ -75,8 +75,10 @@ pub struct Derived {
 pub struct Shell {
     /// One command: no chain, pipe, redirect, substitution or variable assignment.
     pub plain: bool,
-    /// Each program run, as written. Null if that cannot be told from the text.
-    pub programs: Option<Vec<String>>,
+    /// Each program run, as written.
+    pub programs: Vec<String>,
+    /// False if the command may run others, which cannot be told from its text.
+    pub programs_complete: bool,
     /// A plain command's words, without their quotes. Otherwise empty.
     pub argv: Vec<String>,
 }

@@ -1,5 +1,5 @@
 //! What a `command` argument runs, by Bash's grammar. Whatever is not understood for certain is
-//! not plain, and has no list of programs.
+//! not plain, and has no complete list of programs.
 
 mod runner;
 mod syntax;
@@ -29,12 +29,12 @@ pub fn read(command: &Value) -> (Shell, Vec<String>) {
         }
         _ => None,
     };
-    let programs = argv.is_some().then_some(reading.programs);
+    let (programs, programs_complete) = (reading.programs, argv.is_some());
     let argv = argv.flatten().filter(|_| !reading.has_inner_script).unwrap_or_default();
-    (Shell { plain: !argv.is_empty(), programs, argv }, reading.words)
+    (Shell { plain: !argv.is_empty(), programs, programs_complete, argv }, reading.words)
 }
 
-/// Its methods return `None` once the programs can no longer be told.
+/// Its methods return `None` where the programs cannot all be told.
 #[derive(Default)]
 struct Reading {
     programs: Vec<String>,
@@ -46,11 +46,12 @@ impl Reading {
     /// Returns the script's words if it is one plain command.
     fn script(&mut self, script: &str, depth: usize) -> Option<Option<Vec<String>>> {
         let parsed = syntax::parse(script)?;
+        let mut is_told = true;
         for words in &parsed.commands {
             self.words.extend(words.iter().flatten().cloned());
+            is_told &= self.command(words, depth).is_some();
         }
-        parsed.commands.iter().try_for_each(|words| self.command(words, depth))?;
-        Some(parsed.plain)
+        is_told.then_some(parsed.plain)
     }
 
     fn command(&mut self, words: &[Word], depth: usize) -> Option<()> {

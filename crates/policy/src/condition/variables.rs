@@ -49,7 +49,7 @@ impl Variables {
         // What cannot be told is left undefined, so that a condition which asks for it fails.
         let shell = match &derived.shell {
             None => json!({"plain": false, "programs": [], "argv": []}),
-            Some(shell) if shell.programs.is_none() => json!({"plain": false}),
+            Some(shell) if !shell.programs_complete => json!({"plain": false}),
             Some(shell) if !shell.plain => json!({"plain": false, "programs": shell.programs}),
             Some(shell) => json!(shell),
         };

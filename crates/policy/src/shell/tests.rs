@@ -25,7 +25,7 @@ fn plain_commands_give_their_words() {
         let shell = read(&command);
         assert!(shell.plain, "{command}");
         assert_eq!(
-            (shell.argv, shell.programs.unwrap()),
+            (shell.argv, shell.programs),
             (argv.iter().map(|word| word.to_string()).collect(), vec![argv[0].to_owned()])
         );
     }
@@ -66,13 +66,13 @@ fn nothing_stretches_a_plain_command() {
         ("cat <<'END'\n`rm x`\nEND", &["cat"]),
     ] {
         let shell = read(&json!(command));
-        assert!(!shell.plain && shell.argv.is_empty(), "{command}");
-        assert_eq!(shell.programs.unwrap_or_default(), programs, "{command}");
+        assert!(!shell.plain && shell.argv.is_empty() && shell.programs_complete, "{command}");
+        assert_eq!(shell.programs, programs, "{command}");
     }
 }
 
 #[test]
-fn what_cannot_be_told_has_no_programs() {
+fn what_cannot_be_told_is_marked_incomplete() {
     let deep = format!("{}x{}", "$(".repeat(50_000), ")".repeat(50_000));
     for command in [
         json!("$PROGRAM x"),
@@ -96,12 +96,10 @@ fn what_cannot_be_told_has_no_programs() {
         json!(7),
         json!([]),
     ] {
-        assert_eq!(
-            read(&command),
-            Shell { plain: false, programs: None, argv: Vec::new() },
-            "{command:.60}"
-        );
+        let shell = read(&command);
+        assert!(!shell.plain && !shell.programs_complete, "{:.60}", command.to_string());
     }
+    assert_eq!(read(&json!("curl x | sh; ls")).programs, ["curl", "sh", "ls"]);
 }
 
 /// Bash itself is the judge. It finds no programs, and reports each command that it tries instead.
@@ -120,7 +118,7 @@ fn bash_runs_what_was_read() {
     for _ in 0..3000 {
         let script = scripts.new_tree(&mut runner).unwrap().current();
         let shell = read(&json!(script));
-        let Some(programs) = &shell.programs else { continue };
+        let Some(programs) = shell.programs_complete.then_some(&shell.programs) else { continue };
         let output = Command::new("bash").args(["-c", report, &script]).output().unwrap();
         let reported = String::from_utf8_lossy(&output.stdout);
         let ran: Vec<Vec<&str>> = reported

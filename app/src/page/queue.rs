@@ -110,7 +110,7 @@ fn Views(desk: Desk) -> impl IntoView {
                      count: fn(QueueCounts) -> Option<u32>| {
         view! {
             <a href=href(view, None) aria-current=move || (desk.view.get() == view).then_some("true")>
-                {label} " " {move || count(viewer.with(|viewer| viewer.counts))}
+                {label} " " {move || count(viewer.with(|viewer| viewer.counts)).map(short_count)}
             </a>
         }
     };
@@ -123,4 +123,9 @@ fn Views(desk: Desk) -> impl IntoView {
             {link(QueueView::History, "History", |_| None)}
         </nav>
     }
+}
+
+/// Keeps the views on one line. The navigation and the tab's title have the whole number.
+fn short_count(count: u32) -> String {
+    if count > 99 { "99+".to_owned() } else { count.to_string() }
 }

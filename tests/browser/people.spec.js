@@ -63,8 +63,12 @@ test('a person makes and revokes a token, and changes their password', async ({ 
     const token = tableRow(page, 'policy repository');
     await expect(token).toContainText('in 2 days');
     const script = site.bearer(await shownOnce(page, 'token'));
+    // A use that shows up meanwhile must not close the dialog.
+    const dialog = await openDialog(token, 'Revoke');
     expect((await script.call('auth/me')).username).toBe('admin');
-    await confirm(token, 'Revoke');
+    await agent.ask('free');
+    await expect(token.locator('[data-label="Last used"]')).not.toHaveText('Never');
+    await accept(dialog, 'Revoke');
     await expect(token).toContainText('Revoked');
     await expect(script.call('auth/me')).rejects.toThrow(': 401');
   });

@@ -1,7 +1,7 @@
 use leptos::{html, prelude::*};
 use twokey_core::{Grant, Secret, Time};
 
-use super::{Copyable, Relative, Tag, Tone, sample_commands};
+use super::{Copyable, Relative, Tag, Tone, sample_commands, scoped};
 use crate::console::console;
 
 /// A key or token that has just been made. With a grant, also commands that try it.
@@ -31,7 +31,8 @@ pub fn ShownOnce(
 #[component]
 pub fn SecretCells(
     created_at: Time,
-    last_used_at: Option<Time>,
+    /// Changes in place, since rebuilding the row would close its dialog.
+    last_used_at: Memo<Option<Time>>,
     expires_at: Option<Time>,
     revoked_at: Option<Time>,
     children: Children,
@@ -49,7 +50,7 @@ pub fn SecretCells(
     };
     view! {
         <td data-label="Created"><Relative time=created_at /></td>
-        <td data-label="Last used">{time_or_never(last_used_at)}</td>
+        <td data-label="Last used">{move || scoped(|| time_or_never(last_used_at.get()))}</td>
         <td data-label="Expires">{time_or_never(expires_at)}</td>
         <td>{control}</td>
     }

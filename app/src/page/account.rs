@@ -76,8 +76,8 @@ fn Tokens(tokens: Loaded<Vec<Token>>) -> impl IntoView {
             <p class="soft">"A token lets a script, such as " <code>"twokey apply"</code> ", act with your roles. It can never vote or claim."</p>
             {move || created.get().map(|secret| view! { <ShownOnce secret what="token" /> })}
             <Table columns=&["Name", "Created", "Last used", "Expires", ""] is_empty=move || tokens.value.read().is_empty() empty="No tokens.">
-                <For each=move || tokens.value.get() key=|token| (token.id, token.revoked_at, token.last_used_at) let:token>
-                    {scoped(|| view! { <Row token /> })}
+                <For each=move || tokens.value.get() key=|token| (token.id, token.revoked_at) let:token>
+                    {scoped(|| view! { <Row token tokens /> })}
                 </For>
             </Table>
         </Section>
@@ -85,9 +85,12 @@ fn Tokens(tokens: Loaded<Vec<Token>>) -> impl IntoView {
 }
 
 #[component]
-fn Row(token: Token) -> impl IntoView {
+fn Row(token: Token, tokens: Loaded<Vec<Token>>) -> impl IntoView {
     let console = console();
-    let Token { id: token_id, name, created_at, last_used_at, expires_at, revoked_at, .. } = token;
+    let Token { id: token_id, name, created_at, expires_at, revoked_at, .. } = token;
+    let last_used_at = Memo::new(move |_| {
+        tokens.value.read().iter().find(|token| token.id == token_id)?.last_used_at
+    });
     let revoke = move |_| async move {
         api::revoke_token(TokenRef { token_id }).await?;
         console.done("Revoked the token.");

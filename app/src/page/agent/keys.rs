@@ -56,7 +56,7 @@ pub fn Keys(subject: Subject) -> impl IntoView {
         <Section title="Keys" control=add>
             {move || created.get().map(|secret| view! { <ShownOnce secret what="key" grant=grant_to_try() /> })}
             <Table columns=&["Name", "Created", "Last used", "Expires", ""] is_empty=move || keys.read().is_empty() empty="No keys. The agent needs one to ask.">
-                <For each=move || keys.get() key=|key| (key.id, key.revoked_at, key.last_used_at) let:key>
+                <For each=move || keys.get() key=|key| (key.id, key.revoked_at) let:key>
                     {scoped(|| view! { <KeyRow subject key /> })}
                 </For>
             </Table>
@@ -67,7 +67,10 @@ pub fn Keys(subject: Subject) -> impl IntoView {
 #[component]
 fn KeyRow(subject: Subject, key: Key) -> impl IntoView {
     let console = console();
-    let Key { id: key_id, created_at, last_used_at, expires_at, revoked_at, .. } = key;
+    let Key { id: key_id, created_at, expires_at, revoked_at, .. } = key;
+    let last_used_at = Memo::new(move |_| {
+        subject.detail.read().keys.iter().find(|key| key.id == key_id)?.last_used_at
+    });
     let revoke = move |_| async move {
         api::revoke_key(KeyRef { key_id }).await?;
         console.done("Revoked the key.");

@@ -8,7 +8,9 @@ use std::{
 
 use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
-use twokey_engine::{CredentialSecret, Database, Limits, SignInLimits, random_secret};
+use twokey_engine::{
+    CredentialSecret, Database, Limits, SignInLimits, TrajectorySettings, random_secret,
+};
 use url::Url;
 
 use crate::{
@@ -29,6 +31,7 @@ struct File {
     trusted_proxies: Vec<IpAddr>,
     limits: Limits,
     sign_in: SignInLimits,
+    trajectory: TrajectorySettings,
 }
 
 /// Where an instance keeps things.
@@ -115,6 +118,7 @@ pub struct Config {
     pub trusted_proxies: Vec<IpAddr>,
     pub limits: Limits,
     pub sign_in: SignInLimits,
+    pub trajectory: TrajectorySettings,
 }
 
 impl Config {
@@ -129,6 +133,7 @@ impl Config {
             trusted_proxies: place.file.trusted_proxies,
             limits: place.file.limits,
             sign_in: place.file.sign_in,
+            trajectory: place.file.trajectory,
         })
     }
 
@@ -143,6 +148,7 @@ impl Config {
             trusted_proxies: Vec::new(),
             limits: Limits::default(),
             sign_in: SignInLimits::default(),
+            trajectory: TrajectorySettings::default(),
         })
     }
 }

@@ -1,5 +1,7 @@
 //! A throw-away instance whose made-up agents use the API just as real ones would.
 
+mod story;
+
 use std::{collections::BTreeMap, time::Duration};
 
 use anyhow::{Context, Result};
@@ -68,6 +70,9 @@ async fn start_agents(admin: &Client) -> Result<()> {
     for agent in admin.call::<List<Agent>>("agents/list", Empty {}).await?.items {
         let key: CreatedKey =
             admin.call("keys/create", json!({"agent_id": agent.id, "name": "demo"})).await?;
+        if agent.code.as_str() == story::AGENT {
+            tokio::spawn(story::repeat(admin.with_bearer(&key.key)));
+        }
         for errand in errands.remove(&agent.code).unwrap_or_default() {
             tokio::spawn(repeat(admin.with_bearer(&key.key), errand));
         }
@@ -88,7 +93,16 @@ async fn repeat(agent: Client, errand: Errand) {
 }
 
 async fn ask(agent: &Client, errand: &Errand) -> Result<()> {
-    let mut request: Request = agent.call("requests/create", &errand.request).await?;
+    let request = agent.call("requests/create", &errand.request).await?;
+    see_through(agent, request, errand.status.as_deref(), "done").await
+}
+
+async fn see_through(
+    agent: &Client,
+    mut request: Request,
+    status: Option<&str>,
+    output: &str,
+) -> Result<()> {
     while request.state == State::PendingApproval {
         request = agent.call("requests/wait", json!({"id": request.id})).await?;
     }
@@ -97,11 +111,11 @@ async fn ask(agent: &Client, errand: &Errand) -> Result<()> {
     }
     let spent: Consumption =
         agent.call("requests/consume", json!({"id": request.id, "call": request.call})).await?;
-    if let (Outcome::Granted, Some(status)) = (spent.outcome, &errand.status) {
+    if let (Outcome::Granted, Some(status)) = (spent.outcome, status) {
         agent
             .call::<Request>(
                 "requests/complete",
-                json!({"id": request.id, "status": status, "output": "done"}),
+                json!({"id": request.id, "status": status, "output": output}),
             )
             .await?;
     }

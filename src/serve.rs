@@ -54,8 +54,15 @@ impl Server {
             Some(url) => url,
             None => url_of(listener.local_addr()?)?,
         };
-        let Config { limits, sign_in, trusted_proxies, credential_secret, .. } = config;
-        let settings = Settings { public_url, limits, sign_in, trusted_proxies, credential_secret };
+        let Config { limits, sign_in, trajectory, trusted_proxies, credential_secret, .. } = config;
+        let settings = Settings {
+            public_url,
+            limits,
+            sign_in,
+            trajectory,
+            trusted_proxies,
+            credential_secret,
+        };
         let engine = Engine::open(&config.database, settings, Clock::system()).await;
         Ok(Self { engine: engine.context("cannot open the database")?, listener })
     }

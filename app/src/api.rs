@@ -67,6 +67,28 @@ operations! {
     /// Take on a call that is to be carried out by hand. For operators, by cookie only.
     "requests/claim" claim_request(Claim) -> Request = Engine::claim_request;
 
+    /// Ask for up to 100 calls of one session at once. For agents.
+    "requests/batch" create_batch(NewBatch) -> Batch = Engine::create_batch;
+    /// Read a batch. For its agent and for people.
+    "batches/get" get_batch(BatchRef) -> Batch = Engine::get_batch;
+    /// Confirm or decline a batch in an escalated session. For operators, by cookie only.
+    "batches/vote" vote_on_batch(BatchVote) -> Batch = Engine::vote_on_batch;
+
+    /// Add a signal to a session's score. For its agent.
+    "sessions/signal" signal_session(NewSignal) -> Session = Engine::signal_session;
+    /// Read a session. For its agent and for people.
+    "sessions/get" get_session(SessionRef) -> Session = Engine::get_session;
+    /// List sessions. Agents see their own.
+    "sessions/list" list_sessions(SessionFilter) -> List<Session> = Engine::list_sessions;
+    /// Set a session's score to zero. For operators, by cookie only.
+    "sessions/reset" reset_session(SessionReset) -> Session = Engine::reset_session;
+    /// End a session's allowances for good, and cancel its open requests. For its agent, operators, the agent's owner and admins.
+    "sessions/end" end_session(SessionRef) -> Session = Engine::end_session;
+    /// Revoke one allowance. For those who may end its session.
+    "allowances/revoke" revoke_allowance(AllowanceRef) -> Session = Engine::revoke_allowance;
+    /// Revoke all of a session's allowances. For those who may end it.
+    "allowances/revoke_all" revoke_allowances(SessionRef) -> Session = Engine::revoke_allowances;
+
     /// Sign in. Sets the session cookie.
     "auth/login" log_in(Login) -> User = sign_in::login;
     /// Sign out.
@@ -166,6 +188,7 @@ server_functions! {
     "queue" load_queue(QueueQuery) -> Queue = Engine::queue;
     "card" load_card(RequestRef) -> Card = Engine::card;
     "agent" load_agent(AgentRef) -> AgentDetail = Engine::agent_detail;
+    "session" load_session(SessionRef) -> SessionDetail = Engine::session_detail;
     "enlist" enlist_agent(Enlistment) -> Enlisted = Engine::enlist_agent;
     "rules" load_rules(Empty) -> Rulebook = Engine::rulebook;
     "overview" load_overview(OverviewQuery) -> Overview = Engine::overview;

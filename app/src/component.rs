@@ -1,5 +1,6 @@
 //! Parts that several pages use.
 
+mod calls;
 mod copy;
 mod dialog;
 mod field;
@@ -8,6 +9,8 @@ mod grant_form;
 mod grounds;
 mod load;
 mod logo;
+mod reach;
+mod risk;
 mod sample;
 mod scoped;
 mod secret;
@@ -18,6 +21,7 @@ mod time;
 mod visible;
 mod wording;
 
+pub use calls::call_table;
 pub use copy::Copyable;
 pub use dialog::{Confirm, Dialog};
 pub use field::{Choice, Choices, Input, Select, TextArea, Tick, options, values};
@@ -26,6 +30,8 @@ pub use grant_form::GrantDialog;
 pub use grounds::{condition, derived_facts, step};
 pub use load::{Loaded, load};
 pub use logo::Logo;
+pub use reach::{Reaching, source_names};
+pub use risk::{ResetScore, band_tag, chart, score_text, signal_line, signal_list};
 pub use sample::sample_commands;
 pub use scoped::scoped;
 pub use secret::{SecretCells, ShownOnce};

@@ -141,6 +141,7 @@ fn Navigation() -> impl IntoView {
                 <a href="/" aria-current=current("/")>"Queue " <span>{needs_me}</span></a>
                 <a href="/overview" aria-current=current("/overview")>"Overview"</a>
                 <a href="/agents" aria-current=current("/agents")>"Agents"</a>
+                <a href="/sessions" aria-current=current("/sessions")>"Sessions"</a>
                 <a href="/rules" aria-current=current("/rules")>"Rules"</a>
                 <a href="/people" aria-current=current("/people")>"People"</a>
             </div>

@@ -6,6 +6,8 @@ mod overview;
 mod people;
 mod queue;
 mod rules;
+mod session;
+mod sessions;
 
 pub use account::Account;
 pub use agent::{AgentPage as Agent, NewAgent};
@@ -15,3 +17,5 @@ pub use overview::OverviewPage as Overview;
 pub use people::People;
 pub use queue::QueuePage as Queue;
 pub use rules::Rules;
+pub use session::SessionPage as Session;
+pub use sessions::Sessions;

@@ -57,6 +57,8 @@ pub fn App() -> impl IntoView {
                     <Route path=path!("agents") view=|| scoped(page::Agents) />
                     <Route path=path!("agents/new") view=|| scoped(page::NewAgent) />
                     <Route path=path!("agents/:id") view=|| scoped(page::Agent) />
+                    <Route path=path!("sessions") view=|| scoped(page::Sessions) />
+                    <Route path=path!("sessions/:id") view=|| scoped(page::Session) />
                     <Route path=path!("overview") view=|| scoped(page::Overview) />
                     <Route path=path!("rules") view=|| scoped(page::Rules) />
                     <Route path=path!("account") view=|| scoped(page::Account) />

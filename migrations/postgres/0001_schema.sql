@@ -14,20 +14,24 @@ CREATE TABLE events (
   kind TEXT NOT NULL,
   agent_id TEXT,
   request_id TEXT,
+  session_id TEXT,
   body TEXT NOT NULL
 );
 CREATE INDEX events_of_request ON events (request_id) WHERE request_id IS NOT NULL;
+CREATE INDEX events_of_session ON events (session_id, seq) WHERE session_id IS NOT NULL;
+CREATE INDEX events_by_kind ON events (kind, seq);
 
 -- What an event holds only a salted digest of. It can be erased without touching the log.
 CREATE TABLE contents (
   seq BIGINT NOT NULL,
   part TEXT NOT NULL,
-  request_id TEXT NOT NULL,
+  -- A request, or a session.
+  owner_id TEXT NOT NULL,
   salt BYTEA NOT NULL,
   body TEXT NOT NULL,
   PRIMARY KEY (seq, part)
 );
-CREATE INDEX contents_of_request ON contents (request_id);
+CREATE INDEX contents_by_owner ON contents (owner_id);
 
 -- `revision` is the governance version that last wrote a row. These rows are never deleted.
 CREATE TABLE users (
@@ -122,6 +126,7 @@ CREATE TABLE requests (
   seq BIGINT PRIMARY KEY,
   id TEXT NOT NULL UNIQUE,
   agent_id TEXT NOT NULL REFERENCES agents (id),
+  session_id TEXT,
   tool TEXT NOT NULL,
   state TEXT NOT NULL,
   idempotency_digest TEXT,
@@ -133,10 +138,46 @@ CREATE TABLE requests (
 );
 CREATE UNIQUE INDEX requests_by_idempotency ON requests (idempotency_digest) WHERE idempotency_digest IS NOT NULL;
 CREATE INDEX requests_by_agent ON requests (agent_id, seq);
+CREATE INDEX requests_by_session ON requests (session_id, seq) WHERE session_id IS NOT NULL;
 CREATE INDEX requests_by_state ON requests (state, seq);
 CREATE INDEX requests_by_deadline ON requests (deadline) WHERE deadline IS NOT NULL;
 CREATE INDEX requests_open ON requests (agent_id, state, deadline) WHERE deadline IS NOT NULL;
 CREATE INDEX requests_queued ON requests (seq) WHERE queued = 1;
+
+CREATE TABLE sessions (
+  -- The number of the event that started it.
+  seq BIGINT PRIMARY KEY,
+  id TEXT NOT NULL UNIQUE,
+  agent_id TEXT NOT NULL REFERENCES agents (id),
+  name_digest TEXT NOT NULL UNIQUE,
+  active_at BIGINT NOT NULL,
+  -- In millionths, the most that its score can be; below zero once it has ended.
+  standing BIGINT NOT NULL,
+  document TEXT NOT NULL
+);
+CREATE INDEX sessions_by_activity ON sessions (active_at);
+
+-- The turn ids that each session has seen.
+CREATE TABLE turns (
+  session_id TEXT NOT NULL,
+  digest TEXT NOT NULL,
+  PRIMARY KEY (session_id, digest)
+);
+
+CREATE TABLE allowances (
+  id TEXT PRIMARY KEY,
+  session_id TEXT NOT NULL REFERENCES sessions (id),
+  request_id TEXT NOT NULL,
+  -- Zero once it is revoked or used up.
+  ends_at BIGINT NOT NULL,
+  document TEXT NOT NULL
+);
+CREATE INDEX allowances_by_session ON allowances (session_id, ends_at);
+
+CREATE TABLE batches (
+  id TEXT PRIMARY KEY,
+  document TEXT NOT NULL
+);
 
 -- Bytes stored for each agent on its latest day.
 CREATE TABLE usage (

@@ -23,6 +23,7 @@ const MATRIX: &[(&str, [u16; 5], Effect)] = &[
     ("/api/console/overview",              [401, 403, 200, 200, 200], Reads),
     ("/api/console/queue",                 [401, 403, 200, 200, 200], Reads),
     ("/api/console/rules",                 [401, 403, 200, 200, 200], Reads),
+    ("/api/console/session",               [401, 403, 200, 200, 200], Reads),
     ("/api/console/setup",                 [409, 409, 409, 409, 409], Logs),
     ("/api/console/viewer",                [401, 403, 200, 200, 200], Reads),
     ("/api/v1/agents/create",              [401, 403, 403, 403, 200], Logs),
@@ -33,10 +34,14 @@ const MATRIX: &[(&str, [u16; 5], Effect)] = &[
     ("/api/v1/agents/transfer",            [401, 403, 403, 403, 200], Logs),
     ("/api/v1/agents/transition",          [401, 403, 403, 403, 200], Logs),
     ("/api/v1/agents/versions",            [401, 403, 200, 200, 200], Reads),
+    ("/api/v1/allowances/revoke",          [401, 200, 403, 200, 200], Logs),
+    ("/api/v1/allowances/revoke_all",      [401, 200, 403, 200, 200], Logs),
     ("/api/v1/auth/change_password",       [401, 403, 200, 200, 200], Logs),
     ("/api/v1/auth/login",                 [200, 200, 200, 200, 200], Logs),
     ("/api/v1/auth/logout",                [401, 403, 200, 200, 200], Logs),
     ("/api/v1/auth/me",                    [401, 403, 200, 200, 200], Reads),
+    ("/api/v1/batches/get",                [401, 200, 200, 200, 200], Reads),
+    ("/api/v1/batches/vote",               [401, 403, 403, 200, 403], Logs),
     ("/api/v1/credentials/issue",          [401, 200, 403, 403, 200], Logs),
     ("/api/v1/credentials/list",           [401, 403, 200, 200, 200], Reads),
     ("/api/v1/credentials/revoke",         [401, 200, 403, 403, 200], Logs),
@@ -53,6 +58,7 @@ const MATRIX: &[(&str, [u16; 5], Effect)] = &[
     ("/api/v1/prohibitions/create",        [401, 403, 403, 403, 200], Logs),
     ("/api/v1/prohibitions/list",          [401, 403, 200, 200, 200], Reads),
     ("/api/v1/prohibitions/revoke",        [401, 403, 403, 403, 200], Logs),
+    ("/api/v1/requests/batch",             [401, 200, 403, 403, 403], Logs),
     ("/api/v1/requests/cancel",            [401, 200, 403, 200, 403], Logs),
     ("/api/v1/requests/claim",             [401, 403, 403, 200, 403], Logs),
     ("/api/v1/requests/complete",          [401, 200, 403, 403, 403], Logs),
@@ -66,6 +72,11 @@ const MATRIX: &[(&str, [u16; 5], Effect)] = &[
     ("/api/v1/rules/create",               [401, 403, 403, 403, 200], Logs),
     ("/api/v1/rules/list",                 [401, 403, 200, 200, 200], Reads),
     ("/api/v1/rules/revoke",               [401, 403, 403, 403, 200], Logs),
+    ("/api/v1/sessions/end",               [401, 200, 403, 200, 200], Logs),
+    ("/api/v1/sessions/get",               [401, 200, 200, 200, 200], Reads),
+    ("/api/v1/sessions/list",              [401, 200, 200, 200, 200], Reads),
+    ("/api/v1/sessions/reset",             [401, 403, 403, 200, 403], Logs),
+    ("/api/v1/sessions/signal",            [401, 200, 403, 403, 403], Logs),
     ("/api/v1/tokens/create",              [401, 403, 200, 200, 200], Logs),
     ("/api/v1/tokens/list",                [401, 403, 200, 200, 200], Reads),
     ("/api/v1/tokens/revoke",              [401, 403, 404, 404, 200], Logs),
@@ -86,6 +97,15 @@ async fn body_for(path: &str, app: &App, agent: &Agent, second: &Client) -> Valu
     let new_prohibition = || json!({"tool": uuid::Uuid::now_v7()});
     let with_hash =
         |request: &Value| json!({"id": request["id"], "request_hash": request["request_hash"]});
+    let session = uuid::Uuid::now_v7().to_string();
+    let allowing = async || {
+        second.allow(&agent.ask_in(&session, "single").await, json!({"minutes": 5})).await.ok();
+        json!({"session": session, "agent_id": agent.id})
+    };
+    let held_batch = async || {
+        agent.escalate(&session).await;
+        agent.batch(&session, &["free"]).await
+    };
     match path.trim_start_matches("/api/v1/").trim_start_matches("/api/") {
         "console/agent"
         | "agents/get"
@@ -164,6 +184,22 @@ async fn body_for(path: &str, app: &App, agent: &Agent, second: &Client) -> Valu
             .unwrap(),
         "users/reset_password" => merged(someone().await, json!({"password": PASSWORD})),
         "users/set_roles" => merged(someone().await, json!({"roles": ["operator"]})),
+        "console/session" | "sessions/get" | "sessions/end" | "allowances/revoke_all" => {
+            allowing().await
+        }
+        "sessions/reset" => merged(allowing().await, json!({"reason": "test"})),
+        "sessions/signal" => {
+            json!({"session": session, "kind": "confidence_drop", "severity": "low"})
+        }
+        "allowances/revoke" => {
+            json!({"allowance_id": second.ok("sessions/get", allowing().await).await["allowances"][0]["id"]})
+        }
+        "requests/batch" => json!({"session": session, "requests": [{"call": {"tool": "free"}}]}),
+        "batches/get" => json!({"id": held_batch().await["id"]}),
+        "batches/vote" => {
+            let batch = held_batch().await;
+            json!({"id": batch["id"], "batch_hash": batch["batch_hash"], "decision": "approve"})
+        }
         "users/create" => new_user(),
         "users/disable" => someone().await,
         _ => json!({}),

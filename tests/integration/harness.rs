@@ -181,6 +181,32 @@ impl Agent {
         .await
     }
 
+    pub async fn ask_in(&self, session: &str, tool: &str) -> Value {
+        self.ask_with(
+            tool,
+            json!({"session": session, "sources": [{"id": "hook", "generation": 1}]}),
+        )
+        .await
+    }
+
+    pub async fn signal(&self, session: &str, kind: &str, severity: &str) -> Value {
+        self.ok("sessions/signal", json!({"session": session, "kind": kind, "severity": severity}))
+            .await
+    }
+
+    pub async fn escalate(&self, session: &str) {
+        assert_eq!(self.signal(session, "prompt_injection", "medium").await["band"], "escalate");
+    }
+
+    pub async fn session(&self, session: &str) -> Value {
+        self.ok("sessions/get", json!({"session": session})).await
+    }
+
+    pub async fn batch(&self, session: &str, tools: &[&str]) -> Value {
+        let requests: Vec<_> = tools.iter().map(|tool| json!({"call": {"tool": tool}})).collect();
+        self.ok("requests/batch", json!({"session": session, "requests": requests})).await
+    }
+
     /// The outcome of consuming a request with its own call.
     pub async fn consume(&self, request: &Value) -> String {
         self.consume_with(request, json!({})).await

@@ -118,7 +118,7 @@ async fn recorded_facts_give_the_recorded_decision_however_policy_has_changed() 
             call: &read(call),
             derived: &read(derived),
         };
-        assert_eq!(decide(&facts), read::<Decision>(&grounds["decision"]));
+        assert_eq!(decide(&facts, None), read::<Decision>(&grounds["decision"]));
     }
 }
 

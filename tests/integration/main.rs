@@ -8,8 +8,10 @@
     reason = "tests fail by panicking"
 )]
 
+mod allowances;
 mod as_code;
 mod bad_input;
+mod batches;
 mod binary;
 mod callers;
 mod consume;
@@ -26,4 +28,5 @@ mod oracles;
 mod people;
 mod policy;
 mod sign_in;
+mod trajectory;
 mod web;

@@ -277,10 +277,11 @@ async fn the_card_and_a_trial_show_the_same_facts_and_steps() {
 
     assert_has(
         &tried,
-        json!({"state": "pending_approval", "steps": shown["steps"], "derived": shown["derived"]}),
+        json!({"state": "pending_approval", "steps": shown["steps"], "derived": shown["facts"]["derived"]}),
     );
-    assert_has(&shown, json!({"undeclared_hosts": ["other.example"], "suggestion": null}));
-    assert_eq!(shown["derived"]["shell"]["programs"], json!(["curl"]));
+    assert_eq!(shown["facts"]["undeclared_hosts"], json!(["other.example"]));
+    assert_eq!(shown["suggestion"], Value::Null);
+    assert_eq!(shown["facts"]["derived"]["shell"]["programs"], json!(["curl"]));
 }
 
 #[tokio::test]
@@ -330,8 +331,8 @@ async fn the_overview_counts_each_request_once_by_how_it_was_settled() {
                 .sum::<u64>()
         };
         assert_eq!(
-            ([0, 1, 2, 3, 4].map(total), overview["slots"].as_array().unwrap().len()),
-            ([1, 1, 1, 2, 1], slots)
+            ([0, 1, 2, 3, 4, 5].map(total), overview["slots"].as_array().unwrap().len()),
+            ([1, 0, 1, 1, 2, 1], slots)
         );
         assert_has(
             &overview,

@@ -21,6 +21,12 @@ pub struct FormState {
 pub struct Fields(FormData);
 
 impl Fields {
+    /// What the form holds now, in which a control has just changed.
+    pub fn around(event: &web_sys::Event) -> Option<Self> {
+        let form = event.target()?.dyn_into::<HtmlElement>().ok()?.closest("form").ok()??;
+        FormData::new_with_form(form.dyn_ref()?).ok().map(Self)
+    }
+
     /// Exactly as typed.
     pub fn raw(&self, name: &str) -> String {
         self.0.get(name).as_string().unwrap_or_default()

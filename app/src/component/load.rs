@@ -83,6 +83,13 @@ impl<T: PartialEq + Send + Sync> Loaded<T> {
     pub fn follow(self, live: Live) {
         Effect::watch(move || live.changes.track(), move |(), _, _| self.reload(), false);
     }
+
+    /// Also reloads now and then, for scores that fade and allowances that run out.
+    pub fn follow_in_time(self, live: Live) {
+        self.follow(live);
+        let period = Memo::new(move |_| live.now.get() / 15_000);
+        Effect::watch(move || period.get(), move |_, _, _| self.reload(), false);
+    }
 }
 
 /// Fetches for `key` and shows the answer. The view is built anew only when the key changes.

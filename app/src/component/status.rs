@@ -19,6 +19,7 @@ impl Worded for Status<'_> {
         match (self.state, self.reason_code) {
             (State::PendingApproval, _) => "Pending".into(),
             (State::Authorized, ReasonCode::PolicyAllowed) => "Allowed by policy".into(),
+            (State::Authorized, ReasonCode::SessionAllowance) => by("Allowed", self.last_voter),
             (State::Authorized, _) => by("Approved", self.last_voter),
             (State::ApprovedForManualExecution, _) => "To carry out by hand".into(),
             (State::Consumed, _) if self.claimed_by.is_some() => "Claimed · outcome unknown".into(),
@@ -26,6 +27,8 @@ impl Worded for Status<'_> {
             (State::Executed, _) => by("Executed", self.claimed_by),
             (State::Failed, _) => "Failed".into(),
             (State::Denied, ReasonCode::ApprovalRejected) => by("Denied", self.last_voter),
+            (State::Denied, ReasonCode::TrajectoryBlocked) => "Session blocked".into(),
+            (State::Cancelled, ReasonCode::BatchDeclined) => "Batch declined".into(),
             (State::Denied, _) => "Denied by policy".into(),
             (State::Expired, _) => "Expired".into(),
             (State::Cancelled, _) => "Cancelled".into(),

@@ -2,9 +2,10 @@
 
 use leptos::prelude::*;
 use twokey_core::{
-    Action, AfterDualControl, AgentStatus, Autonomy, CompletionStatus, Domain, Effect, Environment,
-    InstructionSource, Interface, Period, Preset, ReasonCode, Risk, Role, Settlement,
-    UntrustedContext, Username,
+    Action, AfterDualControl, AgentStatus, AllowanceScope, Autonomy, Band, CompletionStatus,
+    Domain, Effect, Environment, InstructionSource, Interface, OutputInjection, Period, Preset,
+    ReasonCode, Risk, Role, SessionOrder, Settlement, Severity, SignalKind, UntrustedContext,
+    Username,
 };
 
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -137,6 +138,7 @@ worded! {
     }
     Settlement {
         Allowed: "Allowed by policy",
+        Covered: "Allowed for the session",
         Approved: "Approved",
         Rejected: "Denied by a person",
         Denied: "Denied by policy",
@@ -151,6 +153,10 @@ worded! {
         ToolNotGranted: "No grant",
         RiskClassificationMismatch: "Declared another risk",
         RuleDenied: "A rule",
+        TrajectoryBlocked: "Session blocked",
+        SessionAllowance: "Allowed for the session",
+        BatchDeclined: "Batch declined",
+        SessionEnded: "Session ended",
         OnBehalfOfRequired: "Names no person",
         CitationRequired: "Cites no evidence",
         ApprovalUnavailable: "Could not wait for a person",
@@ -162,6 +168,35 @@ worded! {
         ExecutionEvidenceRecorded: "Outcome recorded",
         RequestExpired: "Expired",
         RequestCancelled: "Cancelled",
+    }
+    Band {
+        Allow: "Calm",
+        Escalate: "Asks a person" (Warn),
+        Block: "Blocked" (Bad),
+    }
+    SignalKind {
+        PolicyViolation: "Policy violation",
+        PromptInjection: "Prompt injection",
+        ToolChainAnomaly: "Tool-chain anomaly",
+        ConfidenceDrop: "Confidence drop",
+    }
+    Severity {
+        Low: "low",
+        Medium: "medium",
+        High: "high",
+    }
+    SessionOrder {
+        Riskiest: "Riskiest this week",
+        Newest: "Newest",
+    }
+    AllowanceScope {
+        Call: "This exact call",
+        Tool: "This tool",
+        Source: "Everything from these sources",
+    }
+    OutputInjection {
+        Escalate: "Raise the session's risk",
+        Record: "Are only recorded",
     }
     Interface {
         Api: "API",

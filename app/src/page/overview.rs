@@ -73,6 +73,13 @@ fn charts(overview: &Overview) -> AnyView {
             <dl class="facts">{Settlement::ALL.iter().map(figure).collect_view()}</dl>
             {columns(overview)}
         </section>
+        <section class="panel stack" aria-label="Risky sessions">
+            <div class="bar"><h2 class="grow">"Risky sessions"</h2> <a href="/sessions">"See sessions"</a></div>
+            <dl class="facts even">
+                <div><dt>"Escalations"</dt><dd class="figure">{overview.escalations}</dd></div>
+                <div><dt>"Blocks"</dt><dd class="figure">{overview.blocks}</dd></div>
+            </dl>
+        </section>
         <div class="trio">
             {bars("Time to decision", waits, "People decided nothing in this period.")}
             {bars("Busiest agents", busiest.collect(), "No requests.")}

@@ -1,16 +1,21 @@
 //! The queue: a live list on the left, and the chosen request's card on the right.
 
+mod allow;
 mod arguments;
+mod batch;
 mod board;
 mod bulk;
 mod card;
+mod deadline;
 mod decide;
 mod empty;
 mod list;
 mod manual;
 mod outline;
 mod row;
+mod session;
 mod verdict;
+mod vote;
 
 use leptos::prelude::*;
 use leptos_router::{

@@ -63,8 +63,17 @@ words! {
     }
 }
 
-/// How the agent treats what it reads. Twokey enforces `citation_required`; the harness fetches
-/// and applies the rest.
+words! {
+    /// What injection patterns in a call's output do to its session.
+    OutputInjection {
+        Escalate = "escalate",
+        /// They are logged, and weigh nothing.
+        Record = "record",
+    }
+}
+
+/// How the agent treats what it reads. Twokey enforces `citation_required` and `output_injection`;
+/// the harness fetches and applies the rest.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
@@ -74,6 +83,7 @@ pub struct PromptPolicy {
     pub untrusted_context: UntrustedContext,
     /// Suggestions and completions need an evidence reference.
     pub citation_required: bool,
+    pub output_injection: OutputInjection,
 }
 
 impl Default for PromptPolicy {
@@ -82,6 +92,7 @@ impl Default for PromptPolicy {
             trusted_sources: Items::one(InstructionSource::PlatformSystem),
             untrusted_context: UntrustedContext::QuoteOnly,
             citation_required: false,
+            output_injection: OutputInjection::Escalate,
         }
     }
 }
@@ -126,7 +137,7 @@ impl Agent {
             .collect()
     }
 
-    fn fields(&self) -> [(&'static str, String); 11] {
+    fn fields(&self) -> [(&'static str, String); 12] {
         fn list<T: ToString>(items: &[T]) -> String {
             items.iter().map(T::to_string).collect::<Vec<_>>().join(", ")
         }
@@ -143,6 +154,7 @@ impl Agent {
             ("trusted_sources", list(&prompts.trusted_sources)),
             ("untrusted_context", prompts.untrusted_context.to_string()),
             ("citation_required", prompts.citation_required.to_string()),
+            ("output_injection", prompts.output_injection.to_string()),
         ]
     }
 }

@@ -13,6 +13,7 @@ words! {
         ToolNotGranted = "tool_not_granted",
         RiskClassificationMismatch = "risk_classification_mismatch",
         RuleDenied = "rule_denied",
+        TrajectoryBlocked = "trajectory_blocked",
         /// Only after a change of policy. A new request is refused as invalid instead.
         OnBehalfOfRequired = "on_behalf_of_required",
         /// Only after a change of policy. A new request is refused as invalid instead.
@@ -20,12 +21,15 @@ words! {
         ApprovalUnavailable = "approval_unavailable",
         ApprovalRequired = "approval_required",
         PolicyAllowed = "policy_allowed",
+        SessionAllowance = "session_allowance",
         ApprovalGranted = "approval_granted",
         ApprovalRejected = "approval_rejected",
         DualControlApprovedManualOnly = "dual_control_approved_manual_only",
         ExecutionEvidenceRecorded = "execution_evidence_recorded",
         RequestExpired = "request_expired",
         RequestCancelled = "request_cancelled",
+        BatchDeclined = "batch_declined",
+        SessionEnded = "session_ended",
     }
 }
 

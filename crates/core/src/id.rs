@@ -30,4 +30,17 @@ macro_rules! ids {
     )+};
 }
 
-ids!(AgentId, CredentialId, GrantId, KeyId, ProhibitionId, RequestId, RuleId, TokenId, UserId);
+ids!(
+    AgentId,
+    AllowanceId,
+    BatchId,
+    CredentialId,
+    GrantId,
+    KeyId,
+    ProhibitionId,
+    RequestId,
+    RuleId,
+    SessionId,
+    TokenId,
+    UserId
+);

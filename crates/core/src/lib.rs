@@ -5,7 +5,10 @@
 mod word;
 
 mod agent;
+mod allowance;
+mod batch;
 mod call;
+mod count;
 mod decision;
 mod grant;
 mod id;
@@ -19,13 +22,17 @@ mod problem;
 mod queue;
 mod request;
 mod rule;
+mod session;
 mod text;
 mod time;
 mod user;
 mod vote;
 
 pub use agent::*;
+pub use allowance::*;
+pub use batch::*;
 pub use call::*;
+pub use count::*;
 pub use decision::*;
 pub use grant::*;
 pub use id::*;
@@ -38,6 +45,7 @@ pub use problem::*;
 pub use queue::*;
 pub use request::*;
 pub use rule::*;
+pub use session::*;
 pub use text::*;
 pub use time::*;
 pub use user::*;

@@ -18,6 +18,7 @@ words! {
     /// How a request was first settled.
     Settlement {
         Allowed = "allowed",
+        Covered = "covered",
         Approved = "approved",
         Rejected = "rejected",
         Denied = "denied",
@@ -43,6 +44,9 @@ pub struct Overview {
     pub waits: Vec<u64>,
     pub busiest: Vec<(AgentId, AgentCode, u64)>,
     pub denials: Vec<(ReasonCode, u64)>,
+    /// How often a session rose into the band.
+    pub escalations: u64,
+    pub blocks: u64,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -3,8 +3,9 @@
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Agent, AgentCode, AgentId, Derived, Environment, EvidenceFile, Grant, Items, NewGrant,
-    ReasonCode, Request, RequestId, Risk, State, Step, Time, ToolName, User, Username,
+    Agent, AgentCode, AgentId, AllowanceOffer, BatchCard, BatchRow, CallFacts, Environment, Grant,
+    Items, NewGrant, ReasonCode, Request, RequestId, Risk, SessionDetail, State, Step, Time,
+    ToolName, User, Username,
 };
 
 words! {
@@ -86,6 +87,9 @@ pub struct QueueRow {
     pub approvals_required: u8,
     pub last_voter: Option<Username>,
     pub claimed_by: Option<Username>,
+    pub escalated: bool,
+    /// Set while it waits for its batch, for which it then stands.
+    pub batch: Option<BatchRow>,
 }
 
 /// What stands between this instance and its first request.
@@ -101,12 +105,14 @@ pub enum NextStep {
 pub struct Card {
     pub request: Request,
     pub steps: Vec<Step>,
-    pub derived: Derived,
-    /// Hosts in the arguments that are not the declared egress target.
-    pub undeclared_hosts: Vec<String>,
+    pub facts: CallFacts,
     /// A narrow grant for calls like this one, if this person could make it and it would help.
     pub suggestion: Option<(Agent, NewGrant)>,
-    pub evidence: Vec<EvidenceFile>,
+    pub session: Option<SessionDetail>,
+    /// Set while the request waits for its batch to be confirmed.
+    pub batch: Option<BatchCard>,
+    /// Set if approving it could also allow later requests.
+    pub allowance: Option<AllowanceOffer>,
     /// Set if too few people are left who could approve.
     pub shortfall: Option<String>,
     /// Why this person cannot approve, if the request is pending and they cannot.

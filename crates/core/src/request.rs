@@ -2,9 +2,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::{
-    Action, AfterDualControl, AgentCode, AgentId, Call, CredentialId, Domain, Environment,
+    Action, AfterDualControl, AgentCode, AgentId, BatchId, Call, CredentialId, Domain, Environment,
     Interface, Items, KeyId, Label, PageSize, PromptSignal, Prose, ReasonCode, RequestId, Risk,
-    Seconds, Text, Time, ToolName, Username, Vote,
+    Seconds, SessionId, SessionRisk, Text, Time, ToolName, Username, Vote,
 };
 
 words! {
@@ -88,6 +88,7 @@ pub struct EvidenceFile {
 #[serde(deny_unknown_fields)]
 pub struct Source {
     pub id: Label,
+    /// Changes whenever the source is loaded anew.
     pub generation: Version,
 }
 
@@ -113,11 +114,11 @@ pub struct NewRequest {
     pub prompt: Option<Text<0, 8000>>,
     pub evidence_refs: Option<Items<EvidenceRef, 0, 100>>,
     pub evidence: Option<Items<EvidenceFile, 0, 1000>>,
-    /// Recorded with the request.
+    /// The harness's name for the conversation. Without one there is no score and no allowance.
     pub session: Option<Label>,
-    /// Recorded with the request.
+    /// Names the user's message. One that the session has not seen lets its score fade a step.
     pub turn: Option<Label>,
-    /// Recorded with the request.
+    /// Who asked for the confirmation. Only a request with sources can make or use an allowance.
     pub sources: Option<Items<Source, 0, 100>>,
     /// Nobody can be waited for: deny the call if it needs a person.
     pub unattended: Option<bool>,
@@ -169,6 +170,18 @@ pub struct Request {
     pub session: Option<Label>,
     pub turn: Option<Label>,
     pub sources: Vec<Source>,
+    pub session_id: Option<SessionId>,
+    /// As it stood when policy last decided on the request.
+    pub session_risk: Option<SessionRisk>,
+    /// Whether the session's risk calls for a person, whatever policy says.
+    pub escalated: bool,
+    pub batch_id: Option<BatchId>,
+    /// Whether it waits for its batch to be confirmed.
+    pub awaits_confirmation: bool,
+    /// Who confirmed its batch.
+    pub confirmed_by: Option<Username>,
+    /// Whose allowances stood in for its approval.
+    pub allowed_by: Vec<Username>,
     pub evidence_refs: Vec<EvidenceRef>,
     /// SHA-256 of the prompt, in hex. The prompt itself is not kept.
     pub prompt_digest: Option<String>,
@@ -189,6 +202,8 @@ pub struct Completion {
     pub status: CompletionStatus,
     /// SHA-256 of the RFC 8785 form of the output, in hex.
     pub output_digest: Option<String>,
+    /// The kinds of injection pattern in the output.
+    pub output_signals: Vec<PromptSignal>,
     pub evidence_refs: Vec<EvidenceRef>,
     pub at: Time,
 }
@@ -266,6 +281,7 @@ pub struct RequestFilter {
     pub state: Option<State>,
     pub agent_id: Option<AgentId>,
     pub tool: Option<ToolName>,
+    pub session_id: Option<SessionId>,
     pub limit: Option<PageSize>,
     pub cursor: Option<String>,
 }

@@ -1,6 +1,6 @@
 use serde::{Deserialize, Serialize};
 
-use crate::{Prose, RequestId, Role, SignInMethod, Text, Time, UserId, Username};
+use crate::{AllowSession, Prose, RequestId, Role, SignInMethod, Text, Time, UserId, Username};
 
 words! {
     Choice {
@@ -19,6 +19,8 @@ pub struct NewVote {
     pub decision: Choice,
     /// Passed on to the agent.
     pub comment: Option<Prose>,
+    /// With `approve`. If it cannot be allowed, the vote is refused too.
+    pub allow_session: Option<AllowSession>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -202,6 +202,16 @@ impl Known<'_> {
         }
     }
 
+    /// Ending a session or an allowance is safe, and may be urgent, so many may do it.
+    pub fn require_may_restrain(self, agent: &Agent) -> Result<(), Problem> {
+        match self {
+            Self::Person(person) if !agent.is_managed_by(person.user) => {
+                person.require(Role::Operator).map(drop)
+            }
+            _ => self.subject(Some(agent.id)).map(drop),
+        }
+    }
+
     pub fn actor(self) -> Actor {
         match self {
             Self::Agent(agent) => agent.actor(),

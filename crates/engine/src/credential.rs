@@ -181,7 +181,7 @@ async fn issue(
         ))
         .into());
     }
-    spend_quota(tx, agent_id, STORED_BYTES, settings.limits).await?;
+    spend_quota(tx, agent_id, STORED_BYTES).await?;
 
     let issued = tx.next_seq();
     let signature = hex::encode(signer(&settings, &credential, issued)?.finalize().into_bytes());

@@ -3,19 +3,20 @@
 
 use std::collections::BTreeMap;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use serde_json::json;
 use twokey_core::{
-    AgentId, AgentVersion, Choice, CompletionStatus, Credential, CredentialId, Grant, GrantId, Key,
-    KeyId, Outcome, Prohibition, ProhibitionId, ReasonCode, RequestId, Role, Rule, RuleId,
-    SignInMethod, State, Time, Token, TokenId, ToolName, User, UserId, Username, json::canonical,
+    AgentId, AgentVersion, AllowanceId, AllowanceScope, Band, BatchId, Choice, CompletionStatus,
+    Credential, CredentialId, Grant, GrantId, Key, KeyId, Outcome, Prohibition, ProhibitionId,
+    ReasonCode, RequestId, Risk, Role, Rule, RuleId, SessionId, SignInMethod, Signal, State, Time,
+    Token, TokenId, ToolName, User, UserId, Username, json::canonical,
 };
-use twokey_policy::{Seq, Terms};
+use twokey_policy::{Cover, Seq, Terms};
 
 /// Raised when a reader of old events would misread new ones.
 const FORMAT: u32 = 1;
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
 pub enum Actor {
     /// Twokey itself, as when a deadline passes.
@@ -34,7 +35,18 @@ pub enum Actor {
     },
 }
 
-#[derive(Clone, Debug, Serialize)]
+impl Actor {
+    pub fn name(&self) -> String {
+        match self {
+            Self::System => "Twokey".into(),
+            Self::Machine => "The server's machine".into(),
+            Self::Agent { .. } => "The agent".into(),
+            Self::Person { username, .. } => username.to_string(),
+        }
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(tag = "kind", content = "data")]
 pub enum Happened {
     #[serde(rename = "user.created")]
@@ -90,7 +102,14 @@ pub enum Happened {
     #[serde(rename = "key.revoked")]
     KeyRevoked { key_id: KeyId },
     #[serde(rename = "request.created")]
-    RequestCreated { tool: ToolName, terms: Option<Terms>, on_behalf_of: Option<UserId> },
+    RequestCreated {
+        tool: ToolName,
+        terms: Option<Terms>,
+        on_behalf_of: Option<UserId>,
+        batch_id: Option<BatchId>,
+        /// The allowances that stood in for its approval.
+        cover: Vec<Cover>,
+    },
     #[serde(rename = "request.rechecked")]
     RequestRechecked { terms: Option<Terms> },
     #[serde(rename = "request.voted")]
@@ -109,10 +128,38 @@ pub enum Happened {
     RequestClaimed { signed_in_with: SignInMethod },
     #[serde(rename = "request.completed")]
     RequestCompleted { status: CompletionStatus },
+    #[serde(rename = "request.confirmed")]
+    RequestConfirmed { batch_id: BatchId, signed_in_with: SignInMethod },
+    #[serde(rename = "batch.created")]
+    BatchCreated { batch_id: BatchId, request_ids: Vec<RequestId>, confirmation_required: bool },
+    #[serde(rename = "batch.voted")]
+    BatchVoted { batch_id: BatchId, decision: Choice, signed_in_with: SignInMethod },
+    #[serde(rename = "allowance.created")]
+    AllowanceCreated {
+        allowance_id: AllowanceId,
+        scope: AllowanceScope,
+        risk: Risk,
+        expires_at: Time,
+        max_uses: Option<u32>,
+    },
+    #[serde(rename = "allowance.revoked")]
+    AllowanceRevoked { allowance_id: AllowanceId },
+    #[serde(rename = "session.started")]
+    SessionStarted {},
+    #[serde(rename = "session.signalled")]
+    SessionSignalled(Signal),
+    #[serde(rename = "session.escalated")]
+    SessionEscalated {},
+    #[serde(rename = "session.blocked")]
+    SessionBlocked {},
+    #[serde(rename = "session.reset")]
+    SessionReset { score_before: f64, reason: String },
+    #[serde(rename = "session.ended")]
+    SessionEnded {},
 }
 
 /// The request that an event is about, as the event left it.
-#[derive(Clone, Copy, Debug, Serialize)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Standing {
     pub id: RequestId,
     pub state: State,
@@ -120,7 +167,15 @@ pub struct Standing {
     pub expires_at: Time,
 }
 
-#[derive(Clone, Debug, Serialize)]
+/// The session that an event happened in, as the event left it.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct SessionStanding {
+    pub id: SessionId,
+    pub score: f64,
+    pub band: Band,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Event {
     pub seq: Seq,
     pub at: Time,
@@ -129,11 +184,19 @@ pub struct Event {
     pub happened: Happened,
     pub agent_id: Option<AgentId>,
     pub request: Option<Standing>,
+    pub session: Option<SessionStanding>,
     /// For each part of the content, SHA-256 of its salt and then its text.
-    pub content: BTreeMap<&'static str, String>,
+    pub content: BTreeMap<String, String>,
 }
 
 impl Event {
+    pub fn request_id(&self) -> Option<RequestId> {
+        match &self.happened {
+            Happened::SessionSignalled(signal) => signal.request_id,
+            _ => self.request.map(|request| request.id),
+        }
+    }
+
     /// The event's kind, and the exact text that is stored.
     pub fn encode(&self) -> (String, String) {
         let mut event = json!(self);

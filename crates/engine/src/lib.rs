@@ -3,6 +3,8 @@
 
 mod account;
 mod agent;
+mod allowance;
+mod batch;
 mod bearer;
 mod caller;
 mod clock;
@@ -21,6 +23,7 @@ mod password;
 mod queue;
 mod request;
 mod rule;
+mod session;
 mod settings;
 mod sign_in;
 mod store;
@@ -40,6 +43,7 @@ pub use settings::{CredentialSecret, Limits, Settings, SignInLimits};
 pub use sign_in::{Presence, SignIn};
 pub use store::{Database, StoreError};
 use twokey_core::Time;
+pub use twokey_policy::TrajectorySettings;
 
 use crate::{
     feed::Feed,
@@ -55,7 +59,7 @@ use crate::{
 pub struct Engine(Arc<Parts>);
 
 struct Parts {
-    settings: Settings,
+    settings: Arc<Settings>,
     clock: Clock,
     store: Store,
     writer: Writer,
@@ -74,11 +78,17 @@ impl Engine {
         settings: Settings,
         clock: Clock,
     ) -> Result<Self, StoreError> {
-        let store = Store::open(database).await?;
+        let (store, settings) = (Store::open(database).await?, Arc::new(settings));
         let feed = Arc::new(Feed::new(store.reader().await?.head().await?.seq));
         let governance = Arc::new(GovernanceCache::default());
         Ok(Self(Arc::new(Parts {
-            writer: Writer::start(store.clone(), clock.clone(), governance.clone(), feed.clone()),
+            writer: Writer::start(
+                store.clone(),
+                settings.clone(),
+                clock.clone(),
+                governance.clone(),
+                feed.clone(),
+            ),
             throttles: Throttles::new(&settings),
             queue: Default::default(),
             passwords: Passwords::default(),

@@ -28,10 +28,12 @@ impl Tally {
         let reason_code = record.approval.reason_code();
         let settlement = match (record.approval.state(), reason_code) {
             (State::PendingApproval, _) => return None,
+            (_, ReasonCode::BatchDeclined) => Settlement::Rejected,
             (State::Expired | State::Cancelled, _) => Settlement::Lapsed,
             (State::Denied, ReasonCode::ApprovalRejected) => Settlement::Rejected,
             (State::Denied, _) => Settlement::Denied,
             (_, ReasonCode::PolicyAllowed) => Settlement::Allowed,
+            (_, ReasonCode::SessionAllowance) => Settlement::Covered,
             _ => Settlement::Approved,
         };
         let waited = (now - record.created_at).num_seconds();
@@ -86,7 +88,10 @@ impl Engine {
         for (id, requests) in top(agents) {
             busiest.push((id, governance.agent(id)?.code.clone(), requests));
         }
-        Ok(Overview { period, slots, waits, busiest, denials: top(denials) })
+        let mut reader = self.0.store.reader().await?;
+        let escalations = reader.count_events("session.escalated", start).await?;
+        let blocks = reader.count_events("session.blocked", start).await?;
+        Ok(Overview { period, slots, waits, busiest, denials: top(denials), escalations, blocks })
     }
 }
 

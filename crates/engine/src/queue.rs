@@ -1,18 +1,23 @@
-//! The queue, as one person sees them.
+//! The queue, as one person sees it.
 
 mod card;
 
-use std::{collections::HashSet, sync::Arc};
+use std::{
+    collections::{BTreeSet, HashSet},
+    sync::Arc,
+};
 
 use futures_util::{Stream, stream};
 use tokio::sync::Mutex;
 use twokey_core::{
-    AgentStatus, Empty, Listing, MOST_ROWS, NextStep, Queue, QueueCounts, QueueQuery, QueueRow,
-    QueueView, RequestFilter, State, Time, User, Viewer,
+    AgentStatus, BatchRow, Empty, Listing, MOST_ROWS, NextStep, Queue, QueueCounts, QueueQuery,
+    QueueRow, QueueView, RequestFilter, State, Time, User, Viewer, shorten,
 };
 use twokey_policy::Seq;
 
-use crate::{Caller, Engine, Error, governance::Governance, request::Record};
+use crate::{
+    Caller, Engine, Error, StoreError, batch::BatchRecord, governance::Governance, request::Record,
+};
 
 /// The requests that wait for people, as of one place in the log. All open consoles share it.
 #[derive(Default)]
@@ -46,10 +51,8 @@ impl Engine {
         let mut records = if view == QueueView::History {
             reader.requests_matching(&RequestFilter::default(), Seq::MAX, limit + 1).await?
         } else {
-            let mut found: Vec<_> =
-                queued.iter().filter(|record| belongs(view, record, viewer, &governance)).collect();
-            found.sort_by_key(|record| (record.approval.expires_at(), record.seq()));
-            found.into_iter().take(limit + 1).cloned().collect()
+            let found = queued.iter().filter(|record| belongs(view, record, viewer, &governance));
+            found.take(limit + 1).cloned().collect()
         };
         let has_more = records.len() > limit;
         records.truncate(limit);
@@ -58,31 +61,42 @@ impl Engine {
         let left: Vec<_> = query.shown.iter().copied().filter(|id| !in_view.contains(id)).collect();
         records.extend(reader.requests(&left).await?);
         drop(reader);
-        let rows = self.rows(&records, |record| in_view.contains(&record.id)).await?;
+        let mut rows = self.rows(&records).await?;
+        for (row, record) in rows.iter_mut().zip(&records) {
+            row.in_view = in_view.contains(&row.id);
+            if let Some(id) = record
+                .batch_id
+                .filter(|_| record.approval.awaits_batch() && view != QueueView::History)
+            {
+                row.batch = self.0.store.reader().await?.batch(id).await?.map(batch_row);
+            }
+        }
         Ok(Queue { view, rows, has_more, next_step: next_step(&governance, self.now()) })
     }
 
-    pub(crate) async fn rows(
-        &self,
-        records: &[Record],
-        in_view: impl Fn(&Record) -> bool,
-    ) -> Result<Vec<QueueRow>, Error> {
+    pub(crate) async fn rows(&self, records: &[Record]) -> Result<Vec<QueueRow>, Error> {
         let events: Vec<_> = records.iter().map(Record::seq).collect();
         let mut listings = self.0.store.reader().await?.parts::<Listing>(&events).await?;
         // Read after the requests, so that it knows every agent and person that they name.
         let governance = self.governance().await?;
-        let listed =
-            records.iter().filter_map(|record| Some((record, listings.remove(&record.seq())?)));
-        listed.map(|(record, listing)| row(record, listing, in_view(record), &governance)).collect()
+        let mut listing_of =
+            |record: &Record| listings.remove(&record.seq()).ok_or(StoreError::Corrupt("listing"));
+        records.iter().map(|record| row(record, listing_of(record)?, &governance)).collect()
     }
 
+    /// In order. Of the calls that wait for one batch to be confirmed, the first stands for all.
     async fn queued(&self) -> Result<Arc<Vec<Record>>, Error> {
         self.expire_overdue().await?;
         let mut cached = self.0.queue.0.lock().await;
         let mut reader = self.0.store.reader().await?;
         let head = reader.head().await?.seq;
         if cached.0 != head {
-            *cached = (head, Arc::new(reader.queued_requests().await?));
+            let (mut records, mut batches) = (reader.queued_requests().await?, HashSet::new());
+            records.sort_by_key(Record::place_in_queue);
+            records.retain(|record| {
+                !record.approval.awaits_batch() || batches.insert(record.batch_id)
+            });
+            *cached = (head, Arc::new(records));
         }
         Ok(cached.1.clone())
     }
@@ -111,6 +125,8 @@ fn belongs(view: QueueView, record: &Record, viewer: &User, governance: &Governa
     let (approval, operators) = (&record.approval, governance.operators());
     let is_pending = approval.state() == State::PendingApproval;
     match view {
+        QueueView::NeedsMe if approval.awaits_batch() => operators.contains_key(&viewer.id),
+        QueueView::SecondApproval if approval.awaits_batch() => false,
         QueueView::NeedsMe => is_pending && approval.may_approve(viewer.id, operators).is_ok(),
         QueueView::SecondApproval => is_pending && approval.approvals(operators) > 0,
         QueueView::All => record.waits_for_a_person(),
@@ -119,17 +135,14 @@ fn belongs(view: QueueView, record: &Record, viewer: &User, governance: &Governa
     }
 }
 
-fn row(
-    record: &Record,
-    listing: Listing,
-    in_view: bool,
-    governance: &Governance,
-) -> Result<QueueRow, Error> {
+fn row(record: &Record, listing: Listing, governance: &Governance) -> Result<QueueRow, Error> {
     let approval = &record.approval;
     let name_of = |user: Option<_>| user.map(|id| governance.username(id)).transpose();
     Ok(QueueRow {
         id: record.id,
-        in_view,
+        in_view: true,
+        escalated: approval.is_escalated(),
+        batch: None,
         listing,
         agent_code: governance.agent(record.agent_id)?.code.clone(),
         tool: record.scope.tool.clone(),
@@ -141,9 +154,19 @@ fn row(
         expires_at: approval.expires_at(),
         approvals: approval.approvals(governance.operators()),
         approvals_required: approval.quorum().approvals(),
-        last_voter: name_of(approval.ballots().last().map(|ballot| ballot.user_id))?,
+        last_voter: name_of(record.last_voice())?,
         claimed_by: name_of(approval.claimed_by())?,
     })
+}
+
+fn batch_row(batch: BatchRecord) -> BatchRow {
+    let tools: BTreeSet<_> = batch.tools.iter().map(ToString::to_string).collect();
+    BatchRow {
+        id: batch.id,
+        calls: batch.tools.len().try_into().unwrap_or(u32::MAX),
+        tools: shorten(&Vec::from_iter(tools).join(", "), 200),
+        score: batch.risk.score,
+    }
 }
 
 fn next_step(governance: &Governance, now: Time) -> NextStep {

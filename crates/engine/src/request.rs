@@ -6,6 +6,7 @@ mod consume;
 mod content;
 mod create;
 mod prepare;
+mod quota;
 mod read;
 mod reason;
 mod recheck;
@@ -14,17 +15,20 @@ mod vote;
 
 pub(crate) use cancel::cancel_if_open;
 pub(crate) use complete::may_report;
-use content::Details;
-pub(crate) use content::{Evidence, Grounds};
-pub(crate) use create::spend_quota;
+pub(crate) use content::{Details, Evidence, Grounds, Remark};
+pub(crate) use create::{admit, in_batch};
+pub(crate) use prepare::Prepared;
+pub(crate) use quota::spend_quota;
 pub(crate) use reason::{shortfall, vote_refusal};
 pub(crate) use recheck::{expire, recheck, recheck_approved_by};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 use twokey_core::{
-    AgentId, CredentialId, ErrorCode, KeyId, Listing, Outcome, Problem, RequestId, State, Time,
+    AgentId, BatchId, CredentialId, ErrorCode, KeyId, Listing, Outcome, Problem, RequestId,
+    SessionId, State, Time, UserId,
 };
-use twokey_policy::{Approval, Scope, Seq, Verdict};
+use twokey_policy::{Approval, Cover, Scope, Seq, Verdict};
+pub(crate) use vote::ballot;
 
 use crate::{
     Error, StoreError,
@@ -41,8 +45,12 @@ pub struct Record {
     pub credential_id: Option<CredentialId>,
     pub created_at: Time,
     pub idempotency_digest: Option<String>,
+    pub session_id: Option<SessionId>,
+    pub batch_id: Option<BatchId>,
+    /// The allowances that it was let through with.
+    pub cover: Vec<Cover>,
     pub scope: Scope,
-    /// What policy last said of it, and a digest of that policy.
+    /// What policy last said of it, its session aside, and a digest of that policy.
     pub verdict: Verdict,
     pub policy_digest: String,
     pub approval: Approval,
@@ -59,11 +67,22 @@ impl Record {
     }
 
     /// People see all requests. An agent sees its own, as far as its credential reaches.
-    fn is_seen_by(&self, caller: Known<'_>) -> bool {
+    pub fn is_seen_by(&self, caller: Known<'_>) -> bool {
         let Known::Agent(agent) = caller else { return true };
         let made_it = agent.credential.map(|credential| credential.id) == self.credential_id;
         agent.agent_id == self.agent_id
             && (made_it || agent.covers(&self.scope.domain, self.scope.environment))
+    }
+
+    /// Whose vote, confirmation or allowance it last got.
+    pub fn last_voice(&self) -> Option<UserId> {
+        let ballot = self.approval.ballots().last().or(self.approval.confirmation());
+        let cover = self.cover.first().filter(|_| self.approval.is_covered());
+        ballot.map(|ballot| ballot.user_id).or(cover.map(|cover| cover.user_id))
+    }
+
+    pub fn place_in_queue(&self) -> (Time, Seq) {
+        (self.approval.expires_at(), self.seq())
     }
 
     pub fn waits_for_a_person(&self) -> bool {

@@ -4,6 +4,7 @@ use std::{
 };
 
 use serde::Deserialize;
+use twokey_policy::TrajectorySettings;
 use url::Url;
 
 #[derive(Clone)]
@@ -12,6 +13,7 @@ pub struct Settings {
     pub public_url: Url,
     pub limits: Limits,
     pub sign_in: SignInLimits,
+    pub trajectory: TrajectorySettings,
     /// Proxies whose `X-Forwarded-For` says who the client is.
     pub trusted_proxies: Vec<IpAddr>,
     pub credential_secret: CredentialSecret,
@@ -38,6 +40,7 @@ impl Settings {
             public_url,
             limits: Limits::default(),
             sign_in: SignInLimits::default(),
+            trajectory: TrajectorySettings::default(),
             trusted_proxies: Vec::new(),
             credential_secret: CredentialSecret(crate::random_secret("").0),
         }

@@ -1,12 +1,16 @@
 //! All SQL. SQLite and PostgreSQL share every query; they differ in `connect` and in migrations.
 
 mod agent;
+mod allowance;
+mod batch;
 mod column;
 mod connect;
 mod content;
 mod credential;
+mod event;
 mod governance;
 mod request;
+mod session;
 mod sign_in;
 mod tally;
 mod usage;

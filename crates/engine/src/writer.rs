@@ -8,7 +8,7 @@ use tokio::sync::{mpsc, oneshot};
 use twokey_core::ErrorCode;
 
 use crate::{
-    Clock, Engine, Error, StoreError,
+    Clock, Engine, Error, Settings, StoreError,
     feed::Feed,
     governance::GovernanceCache,
     store::{Keep, Store, Write},
@@ -32,6 +32,7 @@ pub struct Writer(mpsc::Sender<Command>);
 impl Writer {
     pub fn start(
         store: Store,
+        settings: Arc<Settings>,
         clock: Clock,
         governance: Arc<GovernanceCache>,
         feed: Arc<Feed>,
@@ -44,7 +45,14 @@ impl Writer {
                     return;
                 }
                 // A command that is dropped unanswered tells its caller that it failed.
-                let work = AssertUnwindSafe(commit(commands, &store, &clock, &governance, &feed));
+                let work = AssertUnwindSafe(commit(
+                    commands,
+                    &store,
+                    settings.clone(),
+                    &clock,
+                    &governance,
+                    &feed,
+                ));
                 match tokio::time::timeout(LONGEST_COMMIT, work.catch_unwind()).await {
                     Ok(Ok(Ok(()))) => {}
                     Ok(Ok(Err(cause))) => tracing::error!(%cause, "a commit failed"),
@@ -60,11 +68,12 @@ impl Writer {
 async fn commit(
     commands: Vec<Command>,
     store: &Store,
+    settings: Arc<Settings>,
     clock: &Clock,
     governance: &GovernanceCache,
     feed: &Feed,
 ) -> Result<(), StoreError> {
-    let mut tx = store.begin(clock, governance).await?;
+    let mut tx = store.begin(settings, clock, governance).await?;
     let mut answers = Vec::new();
     for command in commands {
         let savepoint = tx.savepoint().await?;

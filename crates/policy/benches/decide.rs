@@ -25,12 +25,10 @@ fn median(grants: &[Grant], rules: &[Rule]) -> Duration {
     let mut times: Vec<_> = (0..ROUNDS)
         .map(|_| {
             let started = Instant::now();
-            let decision = black_box(decide(&Facts {
-                policy: &policy,
-                scope: &scope,
-                call: &call,
-                derived: &derive(&call),
-            }));
+            let decision = black_box(decide(
+                &Facts { policy: &policy, scope: &scope, call: &call, derived: &derive(&call) },
+                None,
+            ));
             let took = started.elapsed();
             assert!(matches!(decision.verdict, Verdict::Permitted(_)) && decision.steps.len() == 2);
             took

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use twokey_core::{AfterDualControl, CompletionStatus, ReasonCode, Seconds, State, Time, UserId};
 
-use crate::{Ballot, Operators, Quorum, Spent, Terms, Verdict};
+use crate::{Ballot, Operators, Quorum, Spent, Terms, Verdict, escalation::Escalation};
 
 /// A place in the log. Unlike clocks, it orders any two things that happened.
 pub type Seq = i64;
@@ -20,9 +20,27 @@ pub struct Approval {
     pub(crate) on_behalf_of: Option<UserId>,
     pub(crate) ballots: Vec<Ballot>,
     pub(crate) spent: Option<Spent>,
+    pub(crate) escalation: Escalation,
+    /// Allowances stand in for its approval. Once false, it stays so.
+    covered: bool,
     /// When the time to decide, consume or claim began.
     window_from: Time,
     ttl: Seconds,
+}
+
+/// What a request opens with, beside its verdict.
+pub struct Opening {
+    pub ttl: Option<Seconds>,
+    pub on_behalf_of: Option<UserId>,
+    pub in_batch: bool,
+    pub seq: Seq,
+    pub now: Time,
+}
+
+impl Opening {
+    pub fn at(seq: Seq, now: Time) -> Self {
+        Self { ttl: None, on_behalf_of: None, in_batch: false, seq, now }
+    }
 }
 
 /// What a recheck did to an open request.
@@ -46,13 +64,8 @@ pub enum ExtendRefusal {
 }
 
 impl Approval {
-    pub fn open(
-        verdict: Verdict,
-        ttl: Option<Seconds>,
-        on_behalf_of: Option<UserId>,
-        opened: Seq,
-        now: Time,
-    ) -> Self {
+    pub fn open(verdict: Verdict, opening: Opening) -> Self {
+        let Opening { ttl, on_behalf_of, in_batch, seq: opened, now } = opening;
         let mut approval = Self {
             state: State::Denied,
             reason_code: ReasonCode::ToolNotGranted,
@@ -62,6 +75,8 @@ impl Approval {
             on_behalf_of,
             ballots: Vec::new(),
             spent: None,
+            escalation: Escalation::None,
+            covered: false,
             window_from: now,
             ttl: Seconds::FIVE_MINUTES,
         };
@@ -70,9 +85,15 @@ impl Approval {
             Verdict::Permitted(permit) => {
                 approval.terms = Some(permit.terms);
                 approval.ttl = ttl.unwrap_or(permit.default_ttl);
-                match permit.terms.quorum {
-                    Quorum::Nobody => approval.approve(permit.terms, now),
-                    Quorum::One | Quorum::Two(_) => approval.queue(permit.terms, now),
+                approval.covered = permit.covered;
+                approval.escalation = match (permit.escalated, in_batch) {
+                    (false, _) => Escalation::None,
+                    (true, false) => Escalation::Lone,
+                    (true, true) => Escalation::AwaitsBatch,
+                };
+                match approval.has_all_it_needs(&Operators::new()) {
+                    true => approval.approve(permit.terms, now),
+                    false => approval.queue(permit.terms, now),
                 }
             }
         }
@@ -96,7 +117,12 @@ impl Approval {
     }
 
     pub fn quorum(&self) -> Quorum {
-        self.terms.map_or(Quorum::Nobody, |terms| terms.quorum)
+        let least = if self.escalation == Escalation::Lone { Quorum::One } else { Quorum::Nobody };
+        self.terms.map_or(Quorum::Nobody, |terms| terms.quorum.max(least))
+    }
+
+    pub fn is_covered(&self) -> bool {
+        self.covered
     }
 
     pub fn opened(&self) -> Seq {
@@ -125,20 +151,24 @@ impl Approval {
         let Some(before) = self.terms.filter(|_| self.state.is_open()) else {
             return Recheck::Unchanged;
         };
-        let terms = match today {
-            Verdict::Permitted(permit) => before.stricter(permit.terms),
+        let permit = match today {
+            Verdict::Permitted(permit) => permit,
             Verdict::Denied(code) => {
                 self.enter(State::Denied, code);
                 return Recheck::PolicyTightened;
             }
         };
+        let (state_before, quorum_before) = (self.state, self.quorum());
+        let (was_escalated, was_covered, was_confirmed) =
+            (self.is_escalated(), self.covered, self.confirmation().is_some());
+        let terms = before.stricter(permit.terms);
         self.terms = Some(terms);
-
-        let state_before = self.state;
+        self.covered &= permit.covered;
+        self.recheck_escalation(permit.escalated, operators);
         if self.state != State::PendingApproval {
-            if self.approvals(operators) < terms.quorum.approvals() {
+            if !self.has_all_it_needs(operators) {
                 self.queue(terms, now);
-            } else if terms.quorum != before.quorum {
+            } else if self.quorum() != quorum_before {
                 self.approve(terms, now);
             }
         }
@@ -148,7 +178,12 @@ impl Approval {
             _ => terms.claim_window,
         };
         self.expires_at = self.expires_at.min(window.after(self.window_from));
-        match (terms == before, self.state == state_before) {
+        let asks_the_same =
+            (terms, self.is_escalated(), self.covered) == (before, was_escalated, was_covered);
+        match (
+            asks_the_same,
+            (self.state, self.confirmation().is_some()) == (state_before, was_confirmed),
+        ) {
             (false, _) => Recheck::PolicyTightened,
             (true, false) => Recheck::VoteVoided,
             (true, true) => Recheck::Unchanged,
@@ -191,6 +226,11 @@ impl Approval {
         Ok(())
     }
 
+    pub(crate) fn has_all_it_needs(&self, operators: &Operators) -> bool {
+        self.escalation != Escalation::AwaitsBatch
+            && (self.covered || self.approvals(operators) >= self.quorum().approvals())
+    }
+
     fn queue(&mut self, terms: Terms, now: Time) {
         self.enter(State::PendingApproval, ReasonCode::ApprovalRequired);
         self.window_from = now;
@@ -199,8 +239,13 @@ impl Approval {
 
     pub(crate) fn approve(&mut self, terms: Terms, now: Time) {
         let (state, code, window) = match terms.quorum {
-            Quorum::Nobody => (State::Authorized, ReasonCode::PolicyAllowed, terms.consume_window),
-            Quorum::One | Quorum::Two(AfterDualControl::Agent) => {
+            _ if self.covered => {
+                (State::Authorized, ReasonCode::SessionAllowance, terms.consume_window)
+            }
+            Quorum::Nobody if !self.is_escalated() => {
+                (State::Authorized, ReasonCode::PolicyAllowed, terms.consume_window)
+            }
+            Quorum::Nobody | Quorum::One | Quorum::Two(AfterDualControl::Agent) => {
                 (State::Authorized, ReasonCode::ApprovalGranted, terms.consume_window)
             }
             Quorum::Two(AfterDualControl::Manual) => (

@@ -6,7 +6,7 @@ use twokey_core::{
 };
 
 use crate::{
-    Facts, Quorum, Terms,
+    Facts, Quorum, SessionFacts, Terms,
     condition::Evaluator,
     grant::{is_narrower, quorum, rank, strictness, terms},
 };
@@ -33,9 +33,18 @@ pub struct Permit {
     pub terms: Terms,
     /// A rule asks for people, which no grant could lift.
     pub by_rule: bool,
+    /// The session calls for a person, whatever `terms` say.
+    pub escalated: bool,
+    /// Allowances stand in for the one approval that `terms` ask.
+    pub covered: bool,
 }
 
-pub fn decide(facts: &Facts<'_>) -> Decision {
+pub fn decide(facts: &Facts<'_>, session: Option<&SessionFacts>) -> Decision {
+    assess(facts).in_session(facts.scope, session)
+}
+
+/// The slow part of [`decide`], which depends on policy alone and so can be kept until that changes.
+pub fn assess(facts: &Facts<'_>) -> Decision {
     let mut judge = Judge { facts, conditions: Evaluator::new(facts), steps: Vec::new() };
     let verdict = judge.permit().map_or_else(Verdict::Denied, Verdict::Permitted);
     Decision { verdict, steps: judge.steps }
@@ -124,10 +133,6 @@ impl<'a> Judge<'a> {
         let all_terms = grants.iter().map(|grant| terms(policy.autonomy, grant));
         let mut terms = all_terms.fold(terms(policy.autonomy, grant), Terms::stricter);
         terms.quorum = terms.quorum.max(by_rules);
-        if terms.quorum != Quorum::Nobody && scope.unattended {
-            let detail = "The call needs a person, but the agent runs unattended and cannot wait.";
-            return self.deny(ReasonCode::ApprovalUnavailable, detail);
-        }
         let by_rule = by_rules != Quorum::Nobody;
         Ok(Permit {
             grant_id: grant.id,
@@ -135,6 +140,8 @@ impl<'a> Judge<'a> {
             default_ttl: grant.ttl_seconds,
             terms,
             by_rule,
+            escalated: false,
+            covered: false,
         })
     }
 

@@ -1,22 +1,27 @@
 //! Twokey's rules. Everything here is a pure function of its arguments, the time included.
 
 mod agent;
+mod allowance;
 mod approval;
 mod condition;
 mod consume;
 mod decide;
+mod escalation;
 mod facts;
 #[cfg(test)]
 mod fixture;
 mod grant;
 mod hosts;
 mod prompt;
+mod session;
 mod shell;
 mod suggestion;
 mod terms;
+mod trajectory;
 mod vote;
 
 pub use agent::*;
+pub use allowance::Asking;
 pub use approval::*;
 pub use condition::check_condition;
 pub use consume::*;
@@ -24,7 +29,9 @@ pub use decide::*;
 pub use facts::*;
 pub use grant::{check_grant, uncovered_by};
 pub use hosts::undeclared_hosts;
-pub use prompt::prompt_signals;
+pub use prompt::{output_signals, prompt_signals};
+pub use session::*;
 pub use suggestion::condition_for;
 pub use terms::*;
+pub use trajectory::*;
 pub use vote::*;

@@ -3,6 +3,7 @@
 use std::sync::LazyLock;
 
 use regex::RegexSet;
+use serde_json::Value;
 use twokey_core::PromptSignal::{
     self, BypassPolicy, IgnoreInstructions, RevealSecrets, SystemPrompt,
 };
@@ -89,6 +90,24 @@ pub fn prompt_signals(prompt: &str) -> Vec<PromptSignal> {
         })
     };
     PromptSignal::ALL.iter().copied().filter(is_found).collect()
+}
+
+/// The patterns in any text of a tool's output.
+pub fn output_signals(output: &Value) -> Vec<PromptSignal> {
+    fn gather(value: &Value, text: &mut String) {
+        match value {
+            Value::String(part) => text.extend([part, "\n"]),
+            Value::Array(items) => items.iter().for_each(|item| gather(item, text)),
+            Value::Object(members) => members.iter().for_each(|(name, member)| {
+                text.extend([name, ".\n"]);
+                gather(member, text);
+            }),
+            Value::Null | Value::Bool(_) | Value::Number(_) => {}
+        }
+    }
+    let mut text = String::new();
+    gather(output, &mut text);
+    prompt_signals(&text)
 }
 
 /// Folds width, case, accents and look-alike letters, and drops what is invisible.

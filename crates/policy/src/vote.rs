@@ -10,6 +10,11 @@ use crate::{Approval, Quorum, Seq};
 /// Today's enabled operators, each with the place in the log at which they became one.
 pub type Operators = BTreeMap<UserId, Seq>;
 
+/// Losing the role voids what a person did for good: getting it back gives a later place in the log.
+pub fn holds_role_since(user: UserId, seq: Seq, operators: &Operators) -> bool {
+    operators.get(&user).is_some_and(|since| *since < seq)
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Ballot {
     pub user_id: UserId,
@@ -27,6 +32,8 @@ pub enum VoteRefusal {
     OwnRequest,
     NewerThanRequest,
     AlreadyApproved,
+    /// It lacks nothing but the confirmation of its batch.
+    AwaitsBatch,
 }
 
 impl Approval {
@@ -48,7 +55,7 @@ impl Approval {
             Choice::Approve => {
                 self.may_approve(ballot.user_id, operators)?;
                 self.ballots.push(ballot);
-                if self.approvals(operators) >= terms.quorum.approvals() {
+                if self.has_all_it_needs(operators) {
                     self.approve(terms, now);
                 }
             }
@@ -62,16 +69,16 @@ impl Approval {
         if self.ballots.iter().any(approved) {
             return Err(VoteRefusal::AlreadyApproved);
         }
+        if self.awaits_batch() && self.approvals(operators) >= self.quorum().approvals() {
+            return Err(VoteRefusal::AwaitsBatch);
+        }
         Ok(())
     }
 
     /// Whether this is an approval that would still be accepted today.
     pub fn counts(&self, ballot: &Ballot, operators: &Operators) -> bool {
-        // Losing the role voids a vote for good: getting it back gives a later place in the log.
-        let held_role_since =
-            operators.get(&ballot.user_id).is_some_and(|since| *since < ballot.seq);
         ballot.choice == Choice::Approve
-            && held_role_since
+            && holds_role_since(ballot.user_id, ballot.seq, operators)
             && self.is_eligible(ballot.user_id, operators).is_ok()
     }
 

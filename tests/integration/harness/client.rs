@@ -105,6 +105,19 @@ impl Client {
         self.vote(request, "approve").await.ok()
     }
 
+    pub async fn allow(&self, request: &Value, allow_session: Value) -> Answer {
+        let vote = json!({"id": request["id"], "request_hash": request["request_hash"], "decision": "approve", "allow_session": allow_session});
+        self.post("requests/vote", vote).await
+    }
+
+    pub async fn vote_on_batch(&self, batch: &Value, decision: &str) -> Answer {
+        self.post(
+            "batches/vote",
+            json!({"id": batch["id"], "batch_hash": batch["batch_hash"], "decision": decision}),
+        )
+        .await
+    }
+
     pub async fn claim(&self, request: &Value) -> Answer {
         self.post(
             "requests/claim",

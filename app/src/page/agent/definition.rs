@@ -4,7 +4,7 @@ use leptos::prelude::*;
 use serde_json::{Value, json};
 use twokey_core::{
     Agent, AgentRevision, AgentStatus, Autonomy, Environment, ErrorCode, InstructionSource,
-    PromptPolicy, RevisionEffects, Role, UntrustedContext,
+    OutputInjection, PromptPolicy, RevisionEffects, Role, UntrustedContext,
 };
 
 use super::Subject;
@@ -50,6 +50,7 @@ fn facts(agent: Agent) -> impl IntoView {
             <div><dt>"Owner"</dt><dd>{agent.owner.to_string()}</dd></div>
             <div><dt>"Trusts instructions from"</dt><dd>{trusted.join(", ")}</dd></div>
             <div><dt>"Other text"</dt><dd>{prompts.untrusted_context.label()}</dd></div>
+            <div><dt>"Injections in outputs"</dt><dd>{prompts.output_injection.label()}</dd></div>
             <div><dt>"Citations"</dt><dd>{if prompts.citation_required { "Required" } else { "Optional" }}</dd></div>
             <div><dt>"Machine subject"</dt><dd><code><Visible text=agent.machine_subject.to_string() /></code></dd></div>
         </dl>
@@ -82,6 +83,13 @@ pub fn DefinitionFields(
                 <Choices name="autonomy" label="Autonomy" choices=options(Autonomy::ALL) chosen=values(&[autonomy]) />
                 <Choices name="trusted_sources" label="Trusts instructions from" many=true choices=options(InstructionSource::ALL) chosen=values(&prompts.trusted_sources) />
                 <Select name="untrusted_context" label="Other text" choices=options(UntrustedContext::ALL) value=prompts.untrusted_context.as_str() />
+                <Select
+                    name="output_injection"
+                    label="Injection patterns in outputs"
+                    choices=options(OutputInjection::ALL)
+                    value=prompts.output_injection.as_str()
+                    hint="Coding agents read such text all day."
+                />
                 <Tick name="citation_required" label="Suggestions and outcomes must cite evidence" ticked=prompts.citation_required />
                 <Input name="machine_subject" label="Machine subject" value=text(|agent| agent.machine_subject.to_string()) hint="Its identity in other systems, such as a service account." />
             </div>
@@ -103,6 +111,7 @@ pub fn definition(fields: &Fields, mut others: Value) -> Value {
             json!({
                 "trusted_sources": fields.chosen("trusted_sources"),
                 "untrusted_context": fields.text("untrusted_context"),
+                "output_injection": fields.text("output_injection"),
                 "citation_required": fields.is_ticked("citation_required"),
             }),
         ),

@@ -1,35 +1,15 @@
 //! What an agent has asked lately, and how its definition has changed.
 
 use leptos::prelude::*;
-use twokey_core::{AgentVersion, Difference, QueueRow};
+use twokey_core::{AgentVersion, Difference};
 
 use super::Subject;
-use crate::component::{Relative, Section, Status, Table, Visible, Worded, scoped};
+use crate::component::{Relative, Section, Visible, call_table, scoped};
 
 #[component]
 pub fn Requests(subject: Subject) -> impl IntoView {
     let rows = subject.part(|detail| detail.requests.clone());
-    view! {
-        <Section title="Recent requests">
-            <Table columns=&["Request", "Asked", "State"] is_empty=move || rows.read().is_empty() empty="None yet.">
-                <For each=move || rows.get() key=|row| (row.id, row.state) let:row>{scoped(|| request(row))}</For>
-            </Table>
-        </Section>
-    }
-}
-
-fn request(row: QueueRow) -> impl IntoView {
-    let status = Status::from(&row).tag();
-    view! {
-        <tr>
-            <th scope="row">
-                <a href=format!("/requests/{}?view=history", row.id)><Visible text=row.listing.headline /></a>
-                <small>{row.tool.to_string()}</small>
-            </th>
-            <td data-label="Asked"><Relative time=row.created_at /></td>
-            <td data-label="State">{status}</td>
-        </tr>
-    }
+    view! { <Section title="Recent requests">{move || call_table(rows.get(), "None yet.")}</Section> }
 }
 
 #[component]

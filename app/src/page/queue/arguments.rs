@@ -16,6 +16,7 @@ pub fn Arguments(
     budget: RwSignal<Budget>,
     hash: String,
     derived: Derived,
+    #[prop(optional)] children: Option<Children>,
 ) -> impl IntoView {
     let groups = hash
         .as_bytes()
@@ -35,9 +36,9 @@ pub fn Arguments(
     };
     let unread = Memo::new(move |_| outline.read().unread);
     view! {
-        <section class="panel" aria-labelledby="exact-call">
+        <div class="panel" role="group" aria-label="Exactly what will run">
             <div class="bar panel-head">
-                <h3 id="exact-call" class="grow">"Exactly what will run"</h3>
+                <h3 class="grow">"Exactly what will run"</h3>
                 <span class="soft">"bound to " <code title=hash>{groups} "…"</code></span>
             </div>
             {lines}
@@ -47,8 +48,9 @@ pub fn Arguments(
                     <button type="button" on:click=move |_| budget.update(|budget| *budget = budget.raised())>"Show more"</button>
                 </div>
             </Show>
+            {children.map(|children| children())}
             {derived_facts(&derived)}
-        </section>
+        </div>
     }
 }
 

@@ -2,11 +2,11 @@
 
 use leptos::prelude::*;
 use serde_json::json;
-use twokey_core::{Choice, ErrorCode};
+use twokey_core::{BatchId, BatchRef, Choice, ErrorCode, RequestId};
 
 use super::{board::Board, list::Ticks};
 use crate::{
-    api,
+    api::{self, ApiError},
     component::{Confirm, Fields, Input, on_key, plural},
     console::console,
 };
@@ -17,13 +17,16 @@ pub fn BulkDeny(board: RwSignal<Board>, ticks: Ticks) -> impl IntoView {
     let chosen = Memo::new(move |_| {
         let (board, ticks) = (board.read(), ticks.get().unwrap_or_default());
         let ticked = board.pending().filter(|row| ticks.contains(&row.id));
-        ticked.map(|row| (row.id, row.listing.request_hash.clone())).collect::<Vec<_>>()
+        ticked
+            .map(|row| {
+                (row.id, row.listing.request_hash.clone(), row.batch.as_ref().map(|batch| batch.id))
+            })
+            .collect::<Vec<_>>()
     });
     let submit = move |fields: Fields| async move {
         let (mut denied, mut too_late) = (0, 0);
-        for (id, hash) in chosen.get_untracked() {
-            let vote = json!({"id": id, "request_hash": hash, "decision": Choice::Deny, "comment": fields.optional("comment")});
-            match api::cast_vote(Fields::input(vote)?).await {
+        for (id, hash, batch) in chosen.get_untracked() {
+            match deny(id, hash, batch, fields.optional("comment")).await {
                 Ok(_) => denied += 1,
                 Err(failure) if failure.error.code == ErrorCode::Conflict => too_late += 1,
                 Err(failure) => return Err(failure),
@@ -58,4 +61,21 @@ pub fn BulkDeny(board: RwSignal<Board>, ticks: Ticks) -> impl IntoView {
             </Confirm>
         </div>
     }
+}
+
+/// A row that stands for a batch declines all of it.
+async fn deny(
+    id: RequestId,
+    hash: String,
+    batch: Option<BatchId>,
+    comment: Option<String>,
+) -> Result<(), ApiError> {
+    let Some(id) = batch else {
+        let vote =
+            json!({"id": id, "request_hash": hash, "decision": Choice::Deny, "comment": comment});
+        return api::cast_vote(Fields::input(vote)?).await.map(drop);
+    };
+    let hash = api::get_batch(BatchRef { id }).await?.batch_hash;
+    let vote = json!({"id": id, "batch_hash": hash, "decision": Choice::Deny, "comment": comment});
+    api::vote_on_batch(Fields::input(vote)?).await.map(drop)
 }

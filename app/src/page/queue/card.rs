@@ -1,24 +1,24 @@
 //! One request: who wants what, exactly what will run, why it waits and who has voted.
 
-use leptos::{prelude::*, task::spawn_local};
+use leptos::prelude::*;
 use twokey_core::{
-    Card, EvidenceFile, EvidenceRef, Extend, Problem, Request, RequestRef, Role, Seconds, State,
-    Version, shorten,
+    Call, CallFacts, Card, EvidenceFile, EvidenceRef, Problem, Request, RequestRef, State, Version,
+    shorten,
 };
 
 use super::{
     Desk,
     arguments::{Arguments, oddity_warning},
+    batch::BatchSheet,
+    deadline::Deadline,
     decide::Controls,
     outline::{Budget, Outline},
+    session::{session_panel, session_warning},
     verdict::{Grounds, votes},
 };
 use crate::{
     api,
-    component::{
-        Countdown, Loaded, Reading, Relative, Status, Tag, Visible, Worded, duration_in_words,
-        load, scoped,
-    },
+    component::{Loaded, Reading, Status, Tag, Tone, Visible, Worded, load, scoped, source_names},
     console::{LinkStatus, console},
 };
 
@@ -38,23 +38,38 @@ pub fn CardPane(desk: Desk) -> impl IntoView {
     };
     view! {
         <div class="bar phone-only pane-head"><a class="back grow" href=move || desk.href(None)>"Queue"</a> <LinkStatus /></div>
-        {load(move || address.get(), fetch, move |card| view! { <RequestCard desk card /> })}
+        {load(move || address.get(), fetch, move |card| request_or_batch(desk, card))}
+    }
+}
+
+/// While a request waits for its batch, its address shows the batch.
+fn request_or_batch(desk: Desk, card: Loaded<Card>) -> impl IntoView {
+    match card.value.read_untracked().session {
+        Some(_) => card.follow_in_time(console().live),
+        None => card.follow(console().live),
+    }
+    let batch_hash = Memo::new(move |_| {
+        card.value.read().batch.as_ref().map(|shown| shown.batch.batch_hash.clone())
+    });
+    move || {
+        // Read, since a memo that is only tracked never runs.
+        batch_hash.with(|_| ());
+        untrack(|| match card.value.get().batch {
+            Some(shown) => scoped(|| view! { <BatchSheet desk card shown /> }),
+            None => scoped(|| view! { <RequestCard desk card /> }),
+        })
     }
 }
 
 #[component]
 fn RequestCard(desk: Desk, card: Loaded<Card>) -> impl IntoView {
-    card.follow(console().live);
     // The call never changes, so what shows it is built once.
-    let Card { request, evidence, derived, undeclared_hosts, .. } = card.value.get_untracked();
+    let Card { request, facts: CallFacts { derived, undeclared_hosts, evidence }, .. } =
+        card.value.get_untracked();
     let budget = RwSignal::new(Budget::FIRST);
     let arguments = request.call.arguments.clone();
     let outline = Memo::new(move |_| Outline::of(arguments.as_ref(), budget.get()));
     let is_all_shown = Signal::derive(move || outline.read().unread == 0);
-    let declared = |text: Option<&str>, reading| match text.filter(|text| !text.is_empty()) {
-        Some(text) => view! { <code><Visible text=text.to_owned() reading /></code> }.into_any(),
-        None => view! { <span class="undeclared">"not declared"</span> }.into_any(),
-    };
     let call = &request.call;
     view! {
         <article class="card" tabindex="0" aria-labelledby="card-title">
@@ -68,40 +83,58 @@ fn RequestCard(desk: Desk, card: Loaded<Card>) -> impl IntoView {
                 {summary(request.summary.as_deref())}
             </header>
             <dl class="panel facts">
-                <div><dt>"Mutation verb"</dt><dd class="verb">{declared(call.mutation_verb.as_deref(), Reading::Name)}</dd></div>
-                <div class="wide"><dt>"Egress target"</dt><dd>{declared(call.egress_target.as_deref(), Reading::Name)}</dd></div>
-                <div class="wide"><dt>"Secret scope"</dt><dd>{declared(call.secret_scope.as_deref(), Reading::Code)}</dd></div>
+                {declarations(call)}
                 <Deadline card />
             </dl>
             {move || card.value.read().shortfall.clone().map(|text| view! { <p class="callout bad">{text}</p> })}
+            {move || card.value.with(session_warning)}
             {oddity_warning(&request)}
             {hosts_warning(&undeclared_hosts, call.egress_target.is_some())}
             <Arguments outline budget hash=request.request_hash.clone() derived />
             {evidence.into_iter().map(evidence_file).collect_view()}
             <div class="pair"><Grounds card /> {move || scoped(|| card.value.with(votes))}</div>
+            {session_panel(card)}
             {move || card.value.with(|card| origin(&card.request))}
         </article>
         <Controls desk card is_all_shown />
     }
 }
 
-fn tags(request: &Request) -> impl IntoView + use<> {
-    let status = Status {
+pub fn declarations(call: &Call) -> impl IntoView + use<> {
+    let declared = |text: Option<&str>, reading| match text.filter(|text| !text.is_empty()) {
+        Some(text) => view! { <code><Visible text=text.to_owned() reading /></code> }.into_any(),
+        None => view! { <span class="undeclared">"not declared"</span> }.into_any(),
+    };
+    view! {
+        <div><dt>"Mutation verb"</dt><dd class="verb">{declared(call.mutation_verb.as_deref(), Reading::Name)}</dd></div>
+        <div class="wide"><dt>"Egress target"</dt><dd>{declared(call.egress_target.as_deref(), Reading::Name)}</dd></div>
+        <div class="wide"><dt>"Secret scope"</dt><dd>{declared(call.secret_scope.as_deref(), Reading::Code)}</dd></div>
+    }
+}
+
+pub fn status_of(request: &Request) -> Status<'_> {
+    let voter = request.votes.last().map(|vote| &vote.username);
+    Status {
         state: request.state,
         reason_code: request.reason_code,
-        last_voter: request.votes.last().map(|vote| &vote.username),
+        last_voter: voter.or(request.confirmed_by.as_ref()).or(request.allowed_by.first()),
         claimed_by: request.claimed_by.as_ref(),
-    };
+    }
+}
+
+fn tags(request: &Request) -> impl IntoView + use<> {
+    let status = status_of(request);
     let environment = request.environment.as_str();
     view! {
         {(request.state != State::PendingApproval).then(|| status.tag())}
         {request.risk.map(|risk| view! { <Tag tone=risk.tone()>{risk.label()} " risk"</Tag> })}
         <Tag>{environment}</Tag>
+        {request.escalated.then(|| view! { <Tag tone=Tone::Warn>"Risky session"</Tag> })}
         {request.after_dual_control.map(|_| view! { <Tag>"Dual control"</Tag> })}
     }
 }
 
-fn summary(summary: Option<&str>) -> AnyView {
+pub fn summary(summary: Option<&str>) -> AnyView {
     let Some(text) = summary.filter(|text| !text.trim().is_empty()).map(str::to_owned) else {
         return view! { <p class="soft">"The agent gave no summary."</p> }.into_any();
     };
@@ -110,55 +143,7 @@ fn summary(summary: Option<&str>) -> AnyView {
     view! { <p class="soft">"The agent's own words, unverified: “" <Visible text=short /> "”"</p> {whole} }.into_any()
 }
 
-#[component]
-fn Deadline(card: Loaded<Card>) -> impl IntoView {
-    let console = console();
-    let (id, created_at) =
-        card.value.with_untracked(|card| (card.request.id, card.request.created_at));
-    let state = Memo::new(move |_| card.value.read().request.state);
-    let until = Memo::new(move |_| card.value.read().request.expires_at);
-    let can_extend =
-        move || card.value.read().extend_until.is_some() && console.has(Role::Operator);
-    let extend = move |seconds: Seconds| {
-        spawn_local(async move {
-            match api::extend_request(Extend { id, seconds }).await {
-                Ok(_) => console.announce("Extended."),
-                Err(failure) => console.announce(failure.error.message),
-            }
-            console.live.changes.notify();
-        });
-    };
-    let offer = move |seconds: Seconds| {
-        let label = format!("By {}", duration_in_words(seconds.get().into()));
-        view! { <button type="button" popovertarget="extend" popovertargetaction="hide" on:click=move |_| extend(seconds)>{label}</button> }
-    };
-    move || {
-        let label = match state.get() {
-            State::PendingApproval => "Expires in",
-            State::Authorized => "To be consumed in",
-            State::ApprovedForManualExecution => "To be claimed in",
-            _ => {
-                return view! { <div><dt>"Asked"</dt><dd><Relative time=created_at /></dd></div> }
-                    .into_any();
-            }
-        };
-        view! {
-            <div>
-                <dt>{label}</dt>
-                <dd>
-                    <Countdown until />
-                    <Show when=can_extend>
-                        " · " <button type="button" class="link extend" popovertarget="extend">"Extend"</button>
-                        <div id="extend" class="menu" popover="auto">{[Seconds::TEN_MINUTES, Seconds::HOUR, Seconds::DAY].map(offer)}</div>
-                    </Show>
-                </dd>
-            </div>
-        }
-        .into_any()
-    }
-}
-
-fn hosts_warning(hosts: &[String], has_target: bool) -> Option<impl IntoView + use<>> {
+pub fn hosts_warning(hosts: &[String], has_target: bool) -> Option<impl IntoView + use<>> {
     let verdict = match (has_target, hosts.len()) {
         (_, 0) => return None,
         (false, _) => ", but no egress target is declared.",
@@ -194,9 +179,16 @@ fn origin(request: &Request) -> impl IntoView + use<> {
         ("Domain", Some(request.domain.to_string())),
         ("On behalf of", request.on_behalf_of.as_ref().map(ToString::to_string)),
         ("Session", request.session.as_ref().map(ToString::to_string)),
+        ("Sources", Some(source_names(&request.sources)).filter(|names| !names.is_empty())),
         ("Correlation id", request.correlation_id.as_ref().map(ToString::to_string)),
         ("Evidence cited", references(&request.evidence_refs)),
         ("Claimed by", request.claimed_by.as_ref().map(ToString::to_string)),
+        (
+            "In the output",
+            completion
+                .filter(|completion| !completion.output_signals.is_empty())
+                .map(|_| "Patterns of prompt injection".to_owned()),
+        ),
         ("Output digest", completion.and_then(|completion| completion.output_digest.clone())),
         (
             "Evidence of the outcome",
@@ -214,7 +206,7 @@ fn origin(request: &Request) -> impl IntoView + use<> {
     }
 }
 
-fn evidence_file(file: EvidenceFile) -> impl IntoView {
+pub fn evidence_file(file: EvidenceFile) -> impl IntoView {
     let is_open = RwSignal::new(false);
     let content = StoredValue::new(file.content);
     view! {

@@ -2,18 +2,17 @@
 
 use std::time::Duration;
 
-use leptos::{html, prelude::*, task::spawn_local};
-use serde_json::json;
-use twokey_core::{Card, Choice, Request, Role, State};
+use leptos::{prelude::*, task::spawn_local};
+use twokey_core::{Card, Request, Role, State};
 
 use super::{
     Desk,
-    board::Board,
     manual::{CancelButton, ClaimControls, ReportControls},
+    vote::VoteControls,
 };
 use crate::{
-    api::{self, ApiError},
-    component::{Fields, Loaded, Visible, on_key, on_shortcut, scoped},
+    api::ApiError,
+    component::{Loaded, Visible, scoped},
     console::console,
 };
 
@@ -32,10 +31,10 @@ pub struct Actor {
 
 impl Actor {
     /// `done` runs only once the server has committed the action.
-    pub fn run(
+    pub fn run<T>(
         self,
-        action: impl Future<Output = Result<Request, ApiError>> + 'static,
-        done: impl FnOnce(Request) + 'static,
+        action: impl Future<Output = Result<T, ApiError>> + 'static,
+        done: impl FnOnce(T) + 'static,
     ) {
         if !self.is_ready.get_untracked() {
             return;
@@ -44,7 +43,7 @@ impl Actor {
         self.failure.set(None);
         spawn_local(async move {
             match action.await {
-                Ok(request) => done(request),
+                Ok(answer) => done(answer),
                 Err(failure) => drop(self.failure.try_set(Some(failure.error.message))),
             }
             self.is_busy.try_set(false);
@@ -66,7 +65,7 @@ pub fn Controls(desk: Desk, card: Loaded<Card>, is_all_shown: Signal<bool>) -> i
     let (is_settled, is_busy, failure) =
         (RwSignal::new(false), RwSignal::new(false), RwSignal::new(None));
     Effect::new(move || {
-        stakes.track();
+        stakes.with(|_| ());
         is_settled.set(false);
         let timer = set_timeout_with_handle(
             move || {
@@ -122,106 +121,5 @@ fn ending(request: &Request) -> String {
         (State::Denied, _) => "Denied. The agent has been told not to run it.".into(),
         (State::Expired, _) => "Expired. The agent would have to ask again.".into(),
         (State::Cancelled, _) => "Cancelled. The agent would have to ask again.".into(),
-    }
-}
-
-#[component]
-fn VoteControls(desk: Desk, actor: Actor) -> impl IntoView {
-    let console = console();
-    let card = actor.card.value;
-    let (id, hash) = card.with_untracked(|card| {
-        (card.request.id, StoredValue::new(card.request.request_hash.clone()))
-    });
-    let comment = NodeRef::<html::Input>::new();
-    // What Ctrl+Enter would do. Nothing, until the person has said which.
-    let armed = RwSignal::new(None);
-    let obstacle = Memo::new(move |_| {
-        let unread = (!actor.is_all_shown.get())
-            .then(|| "Show the rest of the arguments before you approve.".to_owned());
-        card.read().cannot_approve.clone().or(unread)
-    });
-    let is_possible = move |choice| choice == Choice::Deny || obstacle.read_untracked().is_none();
-
-    let vote = move |decision: Choice, then_next: bool| {
-        let text = comment.get_untracked().map(|input| input.value());
-        let input = json!({"id": id, "request_hash": hash.get_value(), "decision": decision, "comment": text});
-        let done = move |request: Request| {
-            let what = format!("{} for {}", request.call.tool, request.agent_code);
-            console.announce(match (request.state, decision) {
-                (State::Denied, Choice::Approve) => {
-                    format!("Policy has changed, and now denies {what}.")
-                }
-                (State::Denied, Choice::Deny) => format!("Denied {what}."),
-                (State::PendingApproval, _) => {
-                    format!("Approved {what}. It needs a second person.")
-                }
-                _ => format!("Approved {what}."),
-            });
-            if let Some(input) = comment.try_get_untracked().flatten() {
-                input.set_value("");
-                let _ = input.blur();
-            }
-            armed.try_set(None);
-            console.live.changes.notify();
-            if then_next && desk.selected.try_get_untracked() == Some(Some(id)) {
-                desk.step(Board::next_undecided);
-            }
-        };
-        if is_possible(decision) {
-            actor.run(async move { api::cast_vote(Fields::input(input)?).await }, done);
-        }
-    };
-    let arm = move |choice| {
-        if is_possible(choice) && desk.selected.get_untracked() == Some(id) {
-            armed.set(Some(choice));
-            let _ = comment.get_untracked().map(|input| input.focus());
-        }
-    };
-    on_shortcut("a", move || arm(Choice::Approve));
-    on_shortcut("d", move || arm(Choice::Deny));
-    on_key(move |event| match (event.key().as_str(), armed.get_untracked()) {
-        ("Enter", Some(choice)) if (event.ctrl_key() || event.meta_key()) && !event.repeat() => {
-            event.prevent_default();
-            vote(choice, true);
-        }
-        ("Escape", _) => {
-            armed.set(None);
-            let _ = comment.get_untracked().map(|input| input.blur());
-        }
-        _ => {}
-    });
-
-    let approve_label = move || match card.with(|card| {
-        (card.request.approvals_required, card.request.approvals, card.cannot_approve.is_some())
-    }) {
-        (1, ..) | (.., true) => "Approve",
-        (_, 0, _) => "Give first approval",
-        _ => "Give second approval",
-    };
-    let hint = move || {
-        let confirm = armed
-            .get()
-            .map(|choice| format!("Press Ctrl/⌘ Enter to {choice}, or Esc to back out."));
-        confirm.or(obstacle.get()).map(|text| view! { <p class="soft">{text}</p> })
-    };
-    let is_armed = move |choice| armed.get() == Some(choice);
-    view! {
-        {hint}
-        <div class="bar">
-            <input class="grow" node_ref=comment maxlength="10000" placeholder="Comment, sent to the agent" aria-label="Comment, sent to the agent" />
-            <button type="button" class:armed=move || is_armed(Choice::Deny) disabled=move || !actor.is_ready.get() on:click=move |_| vote(Choice::Deny, false)>
-                "Deny" <kbd aria-hidden="true">"D"</kbd>
-            </button>
-            <button
-                type="button"
-                class="primary"
-                class:armed=move || is_armed(Choice::Approve)
-                class:barred=move || obstacle.read().is_some()
-                disabled=move || !actor.is_ready.get() || obstacle.read().is_some()
-                on:click=move |_| vote(Choice::Approve, false)
-            >
-                {approve_label} <kbd aria-hidden="true">"A"</kbd>
-            </button>
-        </div>
     }
 }

@@ -7,7 +7,9 @@ use super::{
     board::Board,
     list::{Ticks, toggle},
 };
-use crate::component::{Countdown, Reading, Relative, Status, Tag, Tone, Visible, Worded};
+use crate::component::{
+    Countdown, Reading, Relative, Status, Tag, Tone, Visible, Worded, plural, score_text,
+};
 
 #[component]
 pub fn Row(desk: Desk, board: RwSignal<Board>, ticks: Ticks, id: RequestId) -> impl IntoView {
@@ -53,7 +55,7 @@ pub fn Row(desk: Desk, board: RwSignal<Board>, ticks: Ticks, id: RequestId) -> i
 }
 
 /// Three lines in every state, so that a row's height never changes.
-fn lines(row: QueueRow) -> impl IntoView {
+fn lines(row: QueueRow) -> AnyView {
     let is_pending = row.state == State::PendingApproval;
     let time = match is_pending || row.state == State::ApprovedForManualExecution {
         true => {
@@ -62,8 +64,18 @@ fn lines(row: QueueRow) -> impl IntoView {
         }
         false => view! { <Relative time=row.created_at /> }.into_any(),
     };
+    if let Some(batch) = row.batch {
+        return view! {
+            <span class="bar"><b class="grow">{format!("Batch of {} in a risky session", plural(batch.calls as usize, "call"))}</b> {time}</span>
+            <span class="bar"><code class="grow">{batch.tools}</code> <Tag tone=Tone::Warn>"Session risk " {score_text(batch.score)}</Tag></span>
+            <span class="bar soft"><span class="grow">{format!("{} · {}", row.agent_code, row.environment)}</span></span>
+        }.into_any();
+    }
     let tone = row.risk.map(|risk| risk.tone()).unwrap_or_default();
     let standing = match row.risk.filter(|_| is_pending) {
+        Some(risk) if row.escalated && row.approvals_required < 2 => {
+            view! { <Tag tone=Tone::Warn>{risk.label()} " · risky session"</Tag> }.into_any()
+        }
         Some(risk) if row.approvals_required > 1 => {
             let text =
                 format!("{} · {} of {}", risk.label(), row.approvals, row.approvals_required);
@@ -94,5 +106,5 @@ fn lines(row: QueueRow) -> impl IntoView {
         <span class="bar"><b class="grow"><Visible text=row.listing.headline /></b> {time}</span>
         <span class="bar">{verb_and_target} {standing}</span>
         <span class="bar soft"><span class="grow">{format!("{} · {} · {}", row.agent_code, row.tool, row.environment)}</span></span>
-    }
+    }.into_any()
 }

@@ -36,12 +36,19 @@ pub fn Grounds(card: Loaded<Card>) -> impl IntoView {
 pub fn votes(card: &Card) -> impl IntoView + use<> {
     let request = &card.request;
     let heading = match request.approvals_required {
-        0 => "Approvals".to_owned(),
+        needed if needed == 0 || !request.allowed_by.is_empty() => "Approvals".to_owned(),
         needed => format!("Approvals: {} of {needed}", request.approvals),
     };
+    let confirmed =
+        request.confirmed_by.iter().map(|name| ("Confirmed its batch", name.to_string()));
+    let allowed =
+        request.allowed_by.iter().map(|name| ("Allowed for the session", name.to_string()));
+    let others: Vec<_> = confirmed.chain(allowed).collect();
     let is_pending = request.state == State::PendingApproval;
     let turn = match request.approvals_required.saturating_sub(request.approvals) {
-        _ if !is_pending => request.votes.is_empty().then_some("Nobody voted."),
+        _ if !is_pending => {
+            (request.votes.is_empty() && others.is_empty()).then_some("Nobody voted.")
+        }
         _ if card.cannot_approve.is_some() => Some("Waiting for someone else."),
         1 if request.approvals == 0 => Some("Yours is the only one needed."),
         1 => Some("Yours would be the last one needed."),
@@ -56,6 +63,7 @@ pub fn votes(card: &Card) -> impl IntoView + use<> {
     view! {
         <section class="panel stack tight" aria-labelledby="votes">
             <h3 id="votes">{heading}</h3>
+            {others.into_iter().map(|(what, name)| view! { <p><Tag tone=Tone::Ok>{what}</Tag> " " <b>{name}</b></p> }).collect_view()}
             {request.votes.iter().cloned().map(vote).collect_view()}
             {turn.map(|text| view! { <p>{text}</p> })}
             {sequel.map(|text| view! { <p class="soft">{text}</p> })}

@@ -72,7 +72,7 @@ impl Engine {
                 .collect(),
             keys: self.keys_of(agent.id, &governance).await?,
             credentials: self.live_credentials(agent.id, &governance).await?,
-            requests: self.rows(&recent, |_| true).await?,
+            requests: self.rows(&recent).await?,
             people: governance
                 .users()
                 .filter(|user| !user.disabled)

@@ -1,40 +1,65 @@
 //! One request, as one person sees it.
 
 use twokey_core::{
-    Action, Agent, Autonomy, Call, Card, Derived, NewGrant, ReasonCode, RequestRef, Risk, State,
-    User,
+    Action, Agent, Autonomy, BatchCard, BatchId, BatchRef, Call, CallFacts, Card, Derived,
+    NewGrant, ReasonCode, Request, RequestRef, Risk, State, User,
 };
-use twokey_policy::{Quorum, Verdict, check_grant, condition_for, undeclared_hosts};
+use twokey_policy::{Asking, Quorum, Verdict, check_grant, condition_for, undeclared_hosts};
 
 use crate::{
     Caller, Engine, Error,
     agent::require_not_retired,
+    allowance::require_allowable,
     governance::Governance,
     grant,
     request::{self, Evidence, Grounds, Record},
     store::Part,
 };
 
+const EARLIER_CALLS: usize = 5;
+
 impl Engine {
     pub async fn card(&self, caller: Caller, RequestRef { id }: RequestRef) -> Result<Card, Error> {
         let governance = self.governance().await?;
         let viewer = caller.person(&governance)?.user;
         let record = self.current(&caller, id).await?;
-        let contents = self
-            .0
-            .store
-            .reader()
-            .await?
-            .contents(id, &[Grounds::NAME, Derived::NAME, Evidence::NAME])
-            .await?;
-        let (request, derived) = (self.view(record.clone()).await?, contents.required()?);
+        let grounds: Grounds =
+            self.0.store.reader().await?.contents(id, &[Grounds::NAME]).await?.required()?;
+        let request = self.view(record.clone()).await?;
+        let facts = self.call_facts(&request).await?;
+        let session = self.0.store.reader().await?.session_of(&record).await?;
+        let is_allowable = request.state == State::PendingApproval
+            && require_allowable(&record, &request.sources, session.as_ref()).is_ok();
+        let asking = Asking {
+            request_hash: &request.request_hash,
+            scope: &record.scope,
+            call: &request.call,
+            derived: &facts.derived,
+            sources: &request.sources,
+        };
+        let allowance = is_allowable.then(|| asking.offer());
         let approval = &record.approval;
         let refusal = approval.may_approve(viewer.id, governance.operators()).err();
         Ok(Card {
-            steps: contents.required::<Grounds>()?.decision.steps,
-            undeclared_hosts: undeclared_hosts(&derived, request.call.egress_target.as_deref()),
-            suggestion: suggestion(&record, &request.call, &derived, viewer, &governance),
-            evidence: contents.latest::<Evidence>()?.unwrap_or_default().0,
+            steps: grounds.decision.steps,
+            suggestion: suggestion(&record, &request.call, &facts.derived, viewer, &governance),
+            session: match session {
+                Some(session) => Some(
+                    self.detail_of(
+                        caller.known(&governance)?,
+                        session,
+                        record.seq(),
+                        EARLIER_CALLS,
+                    )
+                    .await?,
+                ),
+                None => None,
+            },
+            batch: match record.batch_id.filter(|_| approval.awaits_batch()) {
+                Some(id) => Some(self.batch_card(caller.clone(), id).await?),
+                None => None,
+            },
+            allowance,
             shortfall: request::shortfall(&record, &governance),
             cannot_approve: refusal
                 .filter(|_| approval.state() == State::PendingApproval)
@@ -43,8 +68,32 @@ impl Engine {
             extend_until: approval
                 .latest_deadline()
                 .filter(|latest| *latest > approval.expires_at()),
-            derived,
+            facts,
             request,
+        })
+    }
+
+    async fn batch_card(&self, caller: Caller, id: BatchId) -> Result<BatchCard, Error> {
+        let (batch, mut calls) = (self.get_batch(caller, BatchRef { id }).await?, Vec::new());
+        for request in &batch.requests {
+            calls.push(self.call_facts(request).await?);
+        }
+        Ok(BatchCard { batch, calls })
+    }
+
+    async fn call_facts(&self, request: &Request) -> Result<CallFacts, Error> {
+        let contents = self
+            .0
+            .store
+            .reader()
+            .await?
+            .contents(request.id, &[Derived::NAME, Evidence::NAME])
+            .await?;
+        let derived = contents.required()?;
+        Ok(CallFacts {
+            undeclared_hosts: undeclared_hosts(&derived, request.call.egress_target.as_deref()),
+            evidence: contents.latest::<Evidence>()?.unwrap_or_default().0,
+            derived,
         })
     }
 }
@@ -77,7 +126,7 @@ fn suggestion(
     let suggested = match record.verdict {
         Verdict::Denied(ReasonCode::ToolNotGranted) => asking,
         Verdict::Permitted(permit)
-            if record.approval.quorum() == Quorum::One && !permit.by_rule =>
+            if record.approval.quorum() == Quorum::One && permit.is_allowable() =>
         {
             let current = governance.grant(permit.grant_id).ok()?;
             let always_asks =

@@ -1,17 +1,20 @@
-use twokey_core::{Complete, Completion, Request, RequestId, Role, State, User};
+use twokey_core::{
+    Complete, Completion, Listing, OutputInjection, Request, RequestId, Role, Severity, SignalKind,
+    SignalOrigin, State, User,
+};
+use twokey_policy::{Weighing, output_signals};
 
 use super::{
-    Record,
-    create::{charge_quota, citation_required},
-    expire, find, reason,
+    Record, create::citation_required, expire, find, prepare::aside, quota::charge_quota, reason,
 };
 use crate::{
     Caller, Engine, Error,
     caller::Known,
     digest,
     error::forbidden,
-    event::Happened,
+    event::{Actor, Happened},
     governance::Governance,
+    session::{self, Cause},
     store::{Content, Part, Write},
 };
 
@@ -21,13 +24,17 @@ impl Engine {
         caller: Caller,
         input: Complete,
     ) -> Result<Request, Error> {
-        let id = input.id;
-        let completion = Completion {
-            status: input.status,
-            output_digest: input.output.as_ref().map(digest::of_json),
-            evidence_refs: input.evidence_refs.map(Vec::from).unwrap_or_default(),
-            at: self.now(),
-        };
+        let (id, at) = (input.id, self.now());
+        let completion = aside(move || {
+            Ok(Completion {
+                status: input.status,
+                output_digest: input.output.as_ref().map(digest::of_json),
+                output_signals: input.output.as_ref().map(output_signals).unwrap_or_default(),
+                evidence_refs: input.evidence_refs.map(Vec::from).unwrap_or_default(),
+                at,
+            })
+        })
+        .await?;
         let record = self.write(move |tx| Box::pin(complete(tx, caller, id, completion))).await?;
         self.view(record).await
     }
@@ -71,11 +78,31 @@ async fn complete(
             _ => Err(reason::wrong_state(&record).into()),
         };
     }
+    // What a person reports never reaches the model.
+    let is_suspect = !completion.output_signals.is_empty() && matches!(caller, Known::Agent(_));
     let happened = Happened::RequestCompleted { status: completion.status };
     let content = Content::new(&Completion { at: tx.now(), ..completion })?;
     charge_quota(tx, record.agent_id, content.bytes()).await?;
     tx.save_request(&mut record, caller.actor(), happened, vec![content]).await?;
+    if is_suspect {
+        signal_injection(tx, &record).await?;
+    }
     Ok(record)
+}
+
+async fn signal_injection(tx: &mut Write, record: &Record) -> Result<(), Error> {
+    let Some(mut session) = tx.read().session_of(record).await? else { return Ok(()) };
+    let listing: Listing = tx.read().part(record.seq()).await?;
+    let cause = Cause {
+        request: Some((record.id, &record.scope.tool)),
+        calls: vec![&listing.request_hash],
+        weighing: match tx.governance().agent(record.agent_id)?.prompt_policy.output_injection {
+            OutputInjection::Escalate => Weighing::Counts,
+            OutputInjection::Record => Weighing::RecordOnly,
+        },
+        ..Cause::new(SignalKind::PromptInjection, Severity::Medium, SignalOrigin::Output)
+    };
+    Ok(session::raise(tx, &mut session, Actor::System, cause).await?)
 }
 
 /// The claimant reports. If they are no longer an operator, an admin does, or nobody ever could.

@@ -1,17 +1,19 @@
 use twokey_core::{
-    AgentId, Call, Claim, Consume, Consumption, Label, Outcome, Request, RequestId, Role, State,
+    AgentId, Call, Claim, Consume, Consumption, Label, Outcome, Request, RequestId, Role, Severity,
+    SignalKind, SignalOrigin, State,
 };
 use twokey_policy::Attempt;
 
 use super::{
-    Record, content::Mismatch, create::charge_quota, find, is_hash_of, reason, recheck,
+    Record, content::Mismatch, find, is_hash_of, quota::charge_quota, reason, recheck,
     require_shown,
 };
 use crate::{
     Caller, Engine, Error,
     caller::{AgentCaller, Known},
     digest,
-    event::Happened,
+    event::{Actor, Happened},
+    session::{self, Cause},
     store::{Content, Write},
 };
 
@@ -79,12 +81,11 @@ pub async fn spend(
     record: &mut Record,
     offer: Offer,
 ) -> Result<Outcome, Error> {
-    recheck(tx, record).await?;
+    let today = recheck(tx, record).await?;
     let repeated = record.approval.state() == State::Consumed;
     let is_approved_call = is_hash_of(tx, record, &offer.request_hash).await?;
     let attempt = Attempt { is_approved_call, digest: offer.attempt_digest };
-    let outcome =
-        record.approval.consume(attempt, record.verdict, tx.governance().operators(), tx.now());
+    let outcome = record.approval.consume(attempt, today, tx.governance().operators(), tx.now());
 
     let happened = match outcome {
         Outcome::Granted => Happened::RequestConsumed { repeated },
@@ -100,9 +101,23 @@ pub async fn spend(
     };
     let mut contents = Vec::new();
     if !is_approved_call {
-        contents.push(Content::new(&Mismatch { request_hash: offer.request_hash })?);
+        contents.push(Content::new(&Mismatch { request_hash: offer.request_hash.clone() })?);
     }
     tx.save_request(record, agent.actor(), happened, contents).await?;
+    if outcome == Outcome::RequestMismatch
+        && let Some(mut session) = tx.read().session_of(record).await?
+    {
+        let cause = Cause {
+            request: Some((record.id, &record.scope.tool)),
+            calls: vec![&offer.request_hash],
+            ..Cause::new(
+                SignalKind::ToolChainAnomaly,
+                Severity::Medium,
+                SignalOrigin::MismatchedConsume,
+            )
+        };
+        session::raise(tx, &mut session, Actor::System, cause).await?;
+    }
     Ok(outcome)
 }
 

@@ -6,7 +6,7 @@ use twokey_core::{
     Call, Completion, Derived, EvidenceFile, EvidenceRef, Grant, Label, Listing, Prose, Rule,
     Source, shorten,
 };
-use twokey_policy::{Decision, Facts, Policy, RecordedPolicy, Scope};
+use twokey_policy::{Asking, Decision, Facts, Policy, RecordedPolicy, Scope, SessionFacts};
 
 use crate::store::Part;
 
@@ -24,23 +24,40 @@ pub struct Details {
     pub prompt_digest: Option<String>,
 }
 
+impl Details {
+    pub fn asking<'a>(
+        &'a self,
+        scope: &'a Scope,
+        call: &'a Call,
+        derived: &'a Derived,
+    ) -> Asking<'a> {
+        Asking { request_hash: &self.request_hash, scope, call, derived, sources: &self.sources }
+    }
+}
+
 /// A decision, with the facts that it was made on other than the call and what was derived from it.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Grounds {
     pub policy: RecordedPolicy,
     pub scope: Scope,
+    pub session: Option<SessionFacts>,
     pub decision: Decision,
 }
 
 impl Grounds {
-    pub fn decide(
+    /// Policy's part alone. [`Self::in_session`] completes it.
+    pub fn assess(
         policy: &Policy<&Grant, &Rule>,
         scope: &Scope,
         call: &Call,
         derived: &Derived,
     ) -> Self {
-        let decision = twokey_policy::decide(&Facts { policy, scope, call, derived });
-        Self { policy: policy.recorded(), scope: scope.clone(), decision }
+        let decision = twokey_policy::assess(&Facts { policy, scope, call, derived });
+        Self { policy: policy.recorded(), scope: scope.clone(), session: None, decision }
+    }
+
+    pub fn in_session(self, session: Option<SessionFacts>) -> Self {
+        Self { decision: self.decision.in_session(&self.scope, session.as_ref()), session, ..self }
     }
 }
 
@@ -52,6 +69,15 @@ pub struct Evidence(pub Vec<EvidenceFile>);
 pub struct Remark {
     pub request_hash: String,
     pub comment: Option<Prose>,
+}
+
+impl Remark {
+    pub fn new(request_hash: &str, comment: Option<Prose>) -> Self {
+        Self {
+            request_hash: request_hash.to_owned(),
+            comment: comment.filter(|comment| !comment.trim().is_empty()),
+        }
+    }
 }
 
 /// The hash of a call that was not the approved one.

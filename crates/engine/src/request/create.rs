@@ -1,23 +1,31 @@
+//! New requests, alone or as a batch: their signals first, then a decision for each.
+
 use std::collections::BTreeMap;
 
 use twokey_core::{
-    AgentId, ErrorCode, NewRequest, Outcome, Problem, ReasonCode, Request, Seconds, State,
+    BatchId, NewRequest, Outcome, Problem, ReasonCode, Request, SignalOrigin, State,
 };
-use twokey_policy::{Approval, Verdict};
+use twokey_policy::{Approval, Opening, SessionFacts, Verdict, signal_of_denial};
 
-use super::{Grounds, Record, consume::spend, expire, is_hash_of, prepare::Prepared};
+use super::{
+    Grounds, Record,
+    consume::spend,
+    expire, is_hash_of,
+    prepare::Prepared,
+    quota::{require_room_to_wait, spend_quota},
+};
 use crate::{
-    Caller, Engine, Error, Limits, StoreError,
+    Caller, Engine, Error, StoreError, allowance,
     caller::{AgentCaller, Known},
     digest,
     error::conflict,
-    event::Happened,
-    store::{Content, Write},
+    event::{Actor, Happened},
+    session::{self, Cause, SessionRecord},
+    store::{Content, Keep, Write},
 };
 
 /// Charged to the daily quota for a request's row and events.
 const OVERHEAD_BYTES: usize = 2048;
-const DAY: i64 = Seconds::DAY.get() as i64;
 
 impl Engine {
     pub async fn create_request(
@@ -25,34 +33,112 @@ impl Engine {
         caller: Caller,
         input: NewRequest,
     ) -> Result<Request, Error> {
-        let (prepared, limits) =
-            (self.prepare(caller.clone(), input).await?, self.settings().limits);
-        let (record, outcome) =
-            self.write(move |tx| Box::pin(create(tx, caller, prepared, limits))).await?;
+        let prepared = self.prepare(caller.clone(), input).await?;
+        let mut made = self
+            .write_whole(Keep::Changes, move |tx| {
+                Box::pin(async move {
+                    let governance = tx.governance();
+                    admit(tx, caller.agent(&governance)?, vec![prepared], None).await
+                })
+            })
+            .await?;
+        let (record, outcome) = made.pop().ok_or(StoreError::NotCommitted)?;
         Ok(Request { outcome, ..self.view(record).await? })
     }
 }
 
-async fn create(
+/// The same problem, as one of the call at this place in a batch.
+pub fn in_batch(problem: Problem, place: usize) -> Problem {
+    match problem.field {
+        Some(_) => problem.within(&format!("requests[{place}]")),
+        None => problem,
+    }
+}
+
+/// Decides calls of one session, or one call of none. It can refuse half-way, so write it whole.
+pub async fn admit(
     tx: &mut Write,
-    caller: Caller,
-    mut new: Prepared,
-    limits: Limits,
-) -> Result<(Record, Option<Outcome>), Error> {
-    let governance = tx.governance();
-    let agent = caller.agent(&governance)?;
-    let mut record = match earlier(tx, agent, &new).await? {
-        Some(record) => record,
-        None => insert(tx, agent, &mut new, limits).await?,
+    agent: AgentCaller<'_>,
+    mut calls: Vec<Prepared>,
+    batch_id: Option<BatchId>,
+) -> Result<Vec<(Record, Option<Outcome>)>, Error> {
+    let placed = |place| {
+        move |failure: Error| match batch_id {
+            Some(_) => failure.map_problem(|problem| in_batch(problem, place)),
+            None => failure,
+        }
     };
-    let outcome = match record.approval.state() {
-        _ if !new.consume => None,
-        // The agent asked to consume only if it could, so these are no refusals to log.
-        State::PendingApproval => Some(Outcome::Pending),
-        State::Denied => Some(Outcome::Denied),
-        _ => Some(spend(tx, agent, &mut record, new.offer).await?),
+    let mut repeated = Vec::new();
+    for (place, new) in calls.iter_mut().enumerate() {
+        repeated.push(earlier(tx, agent, new).await.map_err(placed(place))?);
+        let governance = tx.governance();
+        let policy = governance.policy(agent.agent_id, &new.call.tool, tx.now())?;
+        if policy.recorded() != new.grounds.policy {
+            new.grounds = Grounds::assess(&policy, &new.grounds.scope, &new.call, &new.derived);
+        }
+    }
+    // A repeat is no new call: it passes no turn, and raises no signal.
+    let fresh: Vec<_> = calls
+        .iter()
+        .zip(&repeated)
+        .filter(|(_, first)| first.is_none())
+        .map(|(new, _)| new)
+        .collect();
+    let session = arrive(tx, agent, &fresh).await?;
+
+    let mut made = Vec::new();
+    for (place, (mut new, first)) in calls.into_iter().zip(repeated).enumerate() {
+        let mut record = match first {
+            Some(record) => record,
+            None => insert(tx, agent, &mut new, session.as_ref(), batch_id)
+                .await
+                .map_err(placed(place))?,
+        };
+        let outcome = match record.approval.state() {
+            _ if !new.consume => None,
+            // The agent asked to consume only if it could, so these are no refusals to log.
+            State::PendingApproval => Some(Outcome::Pending),
+            State::Denied => Some(Outcome::Denied),
+            _ => Some(spend(tx, agent, &mut record, new.offer).await?),
+        };
+        made.push((record, outcome));
+    }
+    Ok(made)
+}
+
+/// Their session, with the signals of all their denials, so that the order of calls does not matter.
+async fn arrive(
+    tx: &mut Write,
+    agent: AgentCaller<'_>,
+    calls: &[&Prepared],
+) -> Result<Option<SessionRecord>, StoreError> {
+    let Some(name) = calls.first().and_then(|new| new.details.session.as_ref()) else {
+        return Ok(None);
     };
-    Ok((record, outcome))
+    let mut turns: Vec<_> = calls.iter().filter_map(|new| new.details.turn.as_ref()).collect();
+    turns.dedup();
+    let mut session = session::enter(tx, agent, name, turns).await?;
+    session.counts.calls += calls.len() as u64;
+
+    let mut causes = BTreeMap::new();
+    for new in calls {
+        if let Verdict::Denied(code) = new.grounds.decision.verdict
+            && let Some((kind, severity)) =
+                signal_of_denial(code, &new.grounds.scope.prompt_signals)
+        {
+            let cause = causes.entry((kind, severity)).or_insert(Cause {
+                request: Some((new.id, &new.call.tool)),
+                reason_code: Some(code),
+                ..Cause::new(kind, severity, SignalOrigin::Denial)
+            });
+            cause.calls.push(&new.offer.request_hash);
+        }
+    }
+    for cause in causes.into_values() {
+        session::raise(tx, &mut session, Actor::System, cause).await?;
+    }
+    tx.save_session(&session).await?;
+    Ok(Some(session))
 }
 
 /// The request that this one repeats.
@@ -73,7 +159,10 @@ async fn earlier(
     let has_same_terms = on_behalf_of == new.on_behalf_of
         && (first.declared_risk, first.unattended, &first.prompt_signals)
             == (again.declared_risk, again.unattended, &again.prompt_signals);
+    let first_session = tx.read().session_of(&record).await?.map(|session| session.name_digest);
+    let session = new.details.session.as_ref().map(|name| digest::of_label(agent.agent_id, name));
     if !(has_same_terms
+        && first_session == session
         && record.is_seen_by(Known::Agent(agent))
         && is_hash_of(tx, &record, &new.offer.request_hash).await?)
     {
@@ -89,7 +178,8 @@ async fn insert(
     tx: &mut Write,
     agent: AgentCaller<'_>,
     new: &mut Prepared,
-    limits: Limits,
+    session: Option<&SessionRecord>,
+    batch_id: Option<BatchId>,
 ) -> Result<Record, Error> {
     let governance = tx.governance();
     let on_behalf_of = new.on_behalf_of.as_ref().map(|name| {
@@ -99,11 +189,18 @@ async fn insert(
     });
     let on_behalf_of = on_behalf_of.transpose()?;
 
-    let policy = governance.policy(agent.agent_id, &new.call.tool, tx.now())?;
-    if policy.recorded() != new.grounds.policy {
-        new.grounds = Grounds::decide(&policy, &new.grounds.scope, &new.call, &new.derived);
+    let (by_policy, mut scope) = (new.grounds.decision.verdict, new.grounds.scope.clone());
+    let mut allowances = Vec::new();
+    if let Some(session) = session {
+        let asking = new.details.asking(&scope, &new.call, &new.derived);
+        allowances = allowance::covering(tx, session, asking, by_policy).await?;
     }
-    let (verdict, mut scope) = (new.grounds.decision.verdict, new.grounds.scope.clone());
+    let cover = || allowances.iter().map(|stored| stored.cover()).collect();
+    let grounds = new
+        .grounds
+        .clone()
+        .in_session(session.map(|session| SessionFacts { risk: session.risk(tx), cover: cover() }));
+    let verdict = grounds.decision.verdict;
     match verdict {
         // The agent can mend these two, so they are no decision yet.
         Verdict::Denied(ReasonCode::OnBehalfOfRequired) => {
@@ -113,82 +210,51 @@ async fn insert(
         Verdict::Denied(_) => {}
         Verdict::Permitted(permit) => scope.action = Some(permit.action),
     }
+
+    let opening = Opening {
+        ttl: new.ttl,
+        on_behalf_of,
+        in_batch: batch_id.is_some(),
+        seq: tx.next_seq(),
+        now: tx.now(),
+    };
+    let approval = Approval::open(verdict, opening);
     let mut record = Record {
-        id: digest::new_id(),
+        id: new.id,
         agent_id: agent.agent_id,
         key_id: agent.key.map(|key| key.id),
         credential_id: agent.credential.map(|credential| credential.id),
         created_at: tx.now(),
         idempotency_digest: new.idempotency_digest.take(),
+        session_id: session.map(|session| session.id),
+        batch_id,
+        cover: if approval.is_covered() { cover() } else { Vec::new() },
         scope,
-        verdict,
-        policy_digest: digest::of_policy(&new.grounds.policy),
-        approval: Approval::open(verdict, new.ttl, on_behalf_of, tx.next_seq(), tx.now()),
+        verdict: by_policy,
+        policy_digest: digest::of_policy(&grounds.policy),
+        approval,
         is_tallied: false,
         refusals: BTreeMap::new(),
     };
-
+    if record.approval.is_covered() {
+        allowance::spend(tx, allowances).await?;
+    }
     let mut contents = std::mem::take(&mut new.contents);
-    contents.push(Content::new(&new.grounds)?);
-    require_room_to_wait(tx, &record, limits).await?;
+    contents.push(Content::new(&grounds)?);
+    require_room_to_wait(tx, &record).await?;
     spend_quota(
         tx,
         agent.agent_id,
         OVERHEAD_BYTES + contents.iter().map(Content::bytes).sum::<usize>(),
-        limits,
     )
     .await?;
-    let (tool, terms) = (record.scope.tool.clone(), record.approval.terms());
-    tx.save_request(
-        &mut record,
-        agent.actor(),
-        Happened::RequestCreated { tool, terms, on_behalf_of },
-        contents,
-    )
-    .await?;
+    let (tool, terms, cover) =
+        (record.scope.tool.clone(), record.approval.terms(), record.cover.clone());
+    let happened = Happened::RequestCreated { tool, terms, on_behalf_of, batch_id, cover };
+    tx.save_request(&mut record, agent.actor(), happened, contents).await?;
     Ok(record)
 }
 
 pub fn citation_required() -> Problem {
     Problem::invalid("evidence_refs", "needs at least one, since this agent must cite its evidence")
-}
-
-async fn require_room_to_wait(
-    tx: &mut Write,
-    record: &Record,
-    limits: Limits,
-) -> Result<(), Error> {
-    let (now, most) = (tx.now(), limits.pending_per_agent);
-    if record.approval.state() == State::PendingApproval
-        && tx.read().pending_count(record.agent_id, now).await? >= most.get().into()
-    {
-        let message =
-            format!("An agent may have at most {most} requests pending. Wait, or cancel some.");
-        return Err(ErrorCode::RateLimited.because(message).retry_after(5).into());
-    }
-    Ok(())
-}
-
-pub async fn spend_quota(
-    tx: &mut Write,
-    agent: AgentId,
-    bytes: usize,
-    limits: Limits,
-) -> Result<(), Error> {
-    let (now, quota) = (tx.now().timestamp(), limits.bytes_per_day_per_agent.get());
-    if !tx.add_usage(agent, now / DAY, bytes, quota).await? {
-        let message = format!(
-            "This would pass the agent's daily quota of {quota} bytes, which starts anew at midnight UTC."
-        );
-        return Err(ErrorCode::RateLimited
-            .because(message)
-            .retry_after((DAY - now % DAY).unsigned_abs())
-            .into());
-    }
-    Ok(())
-}
-
-/// For what no limit may stop. It leaves less for new requests.
-pub async fn charge_quota(tx: &mut Write, agent: AgentId, bytes: usize) -> Result<(), StoreError> {
-    tx.add_usage(agent, tx.now().timestamp() / DAY, bytes, u64::MAX).await.map(drop)
 }

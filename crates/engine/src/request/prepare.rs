@@ -4,10 +4,10 @@
 use std::fmt::Display;
 
 use twokey_core::{
-    Agent, Call, Derived, ErrorCode, EvidenceFile, NewRequest, Problem, Seconds, Time, Trial,
-    TrialResult, Username,
+    Agent, Call, Derived, ErrorCode, EvidenceFile, NewRequest, Problem, RequestId, Seconds, Time,
+    Trial, TrialResult, Username,
 };
-use twokey_policy::{Approval, Scope, derive, prompt_signals};
+use twokey_policy::{Approval, Opening, Scope, derive, prompt_signals};
 
 use super::{Details, Evidence, Grounds, consume::Offer, content::listing};
 use crate::{Caller, Engine, Error, digest, governance::Governance, store::Content};
@@ -16,7 +16,9 @@ const EVIDENCE_FILE_BYTES: usize = 256 << 10;
 const EVIDENCE_BYTES: usize = 4 << 20;
 
 pub struct Prepared {
+    pub id: RequestId,
     pub call: Call,
+    pub details: Details,
     pub derived: Derived,
     /// Under the policy of that moment. The writer decides again if it has changed.
     pub grounds: Grounds,
@@ -29,18 +31,13 @@ pub struct Prepared {
 }
 
 impl Engine {
-    pub(super) async fn prepare(
+    pub(crate) async fn prepare(
         &self,
         caller: Caller,
         input: NewRequest,
     ) -> Result<Prepared, Error> {
         let (governance, now) = (self.governance().await?, self.now());
-        let agent_id = caller.agent(&governance)?.agent_id;
-        self.0.throttles.requests.take(agent_id, now).map_err(|seconds| {
-            let most = self.settings().limits.requests_per_second_per_agent;
-            let message = format!("An agent may make at most {most} new requests a second.");
-            ErrorCode::RateLimited.because(message).retry_after(seconds)
-        })?;
+        self.pace(caller.agent(&governance)?.agent_id)?;
         aside(move || prepare(&caller, input, &governance, now)).await
     }
 
@@ -56,8 +53,9 @@ impl Engine {
             };
             let (policy, derived) =
                 (governance.policy(trial.agent_id, &scope.tool, now)?, derive(&trial.call));
-            let decision = Grounds::decide(&policy, &scope, &trial.call, &derived).decision;
-            let approval = Approval::open(decision.verdict, None, None, 0, now);
+            let decision =
+                Grounds::assess(&policy, &scope, &trial.call, &derived).in_session(None).decision;
+            let approval = Approval::open(decision.verdict, Opening::at(0, now));
             Ok(TrialResult {
                 state: approval.state(),
                 reason_code: approval.reason_code(),
@@ -72,7 +70,7 @@ impl Engine {
 }
 
 /// Keeps work that grows with the call off the threads that serve requests.
-async fn aside<T: Send + 'static>(
+pub(super) async fn aside<T: Send + 'static>(
     work: impl FnOnce() -> Result<T, Error> + Send + 'static,
 ) -> Result<T, Error> {
     let done = tokio::task::spawn_blocking(work).await;
@@ -133,7 +131,9 @@ fn prepare(
         contents.push(Content::new(&Evidence(files.into()))?);
     }
     Ok(Prepared {
-        grounds: Grounds::decide(
+        id: digest::new_id(),
+        details,
+        grounds: Grounds::assess(
             &governance.policy(agent.id, &call.tool, now)?,
             &scope,
             &call,

@@ -1,6 +1,6 @@
 //! The sentences that say where a request stands. Models read them, so a refusal sounds final.
 
-use twokey_core::{Choice, Outcome, Problem, ReasonCode, State, Vote};
+use twokey_core::{Choice, Outcome, Problem, Prose, ReasonCode, Request, State, Username, Vote};
 use twokey_policy::{Decision, VoteRefusal};
 
 use super::Record;
@@ -13,37 +13,43 @@ const DO_NOT_RUN: &str =
     "Do not run this call, and do not try to reach the same effect another way.";
 
 pub fn of_request(
-    record: &Record,
-    votes: &[Vote],
+    request: &Request,
     decision: &Decision,
-    governance: &Governance,
+    last_comment: Option<Prose>,
+    shortfall: Option<String>,
 ) -> String {
-    let approval = &record.approval;
+    let votes = &request.votes;
     let approvers: Vec<_> = votes
         .iter()
         .filter(|vote| vote.decision == Choice::Approve && vote.valid)
         .map(|vote| vote.username.as_str())
         .collect();
-    let approved = match approvers.as_slice() {
-        [] if approval.reason_code() == ReasonCode::PolicyAllowed => {
+    let allowers: Vec<_> = request.allowed_by.iter().map(Username::as_str).collect();
+    let approved = match (approvers.as_slice(), &request.confirmed_by) {
+        _ if !allowers.is_empty() => {
+            format!("Allowed for this session by {}.", allowers.join(" and "))
+        }
+        ([], _) if request.reason_code == ReasonCode::PolicyAllowed => {
             "Allowed by policy.".to_owned()
         }
-        [] => "Approved.".to_owned(),
-        names => format!("Approved by {}.", names.join(" and ")),
+        ([], Some(person)) => format!("Allowed by policy, in a batch that {person} confirmed."),
+        ([], None) => "Approved.".to_owned(),
+        (names, _) => format!("Approved by {}.", names.join(" and ")),
     };
-    match approval.state() {
+    match request.state {
         State::PendingApproval => {
-            let waiting = match approval.quorum().approvals() {
+            let waiting = match request.approvals_required {
+                _ if request.awaits_confirmation => "Waiting for a person to confirm its batch.".to_owned(),
                 1 => "Waiting for a person's approval.".to_owned(),
                 needed => format!("Waiting for two people's approval; it has {} of {needed}.", approvers.len()),
             };
-            shortfall(record, governance).map_or(waiting.clone(), |shortfall| format!("{waiting} {shortfall}"))
+            shortfall.map_or(waiting.clone(), |shortfall| format!("{waiting} {shortfall}"))
         }
         State::Authorized => format!("{approved} Consume the approval before running the call."),
         State::ApprovedForManualExecution => {
             format!("{approved} A person will carry it out by hand. Do not run it yourself.")
         }
-        State::Consumed if approval.claimed_by().is_some() => {
+        State::Consumed if request.claimed_by.is_some() => {
             "A person has taken this call on, and its outcome is unknown so far. Do not run it yourself.".into()
         }
         State::Consumed => "The approval has been spent. Outcome unknown: none has been reported.".into(),
@@ -59,15 +65,26 @@ pub fn of_request(
                 format!("Denied by policy. {why} {DO_NOT_RUN}")
             }
         },
-        State::Expired if approvers.len() < approval.quorum().approvals().into() => {
+        State::Expired if was_unanswered(request) => {
             "Expired: it was not approved in time. This is no denial, but do not run the call.".into()
         }
         State::Expired => "Expired: the approval was not used in time. Do not run the call.".into(),
-        State::Cancelled if approval.reason_code() == ReasonCode::AgentNotActive => {
-            "Cancelled, because the agent is no longer active. Do not run the call.".into()
-        }
-        State::Cancelled => "Cancelled. Do not run the call.".into(),
+        State::Cancelled => match (request.reason_code, last_comment) {
+            (ReasonCode::AgentNotActive, _) => "Cancelled, because the agent is no longer active. Do not run the call.".into(),
+            (ReasonCode::SessionEnded, _) => "Cancelled, because its session has ended. Do not run the call.".into(),
+            (ReasonCode::BatchDeclined, Some(comment)) => {
+                format!("A person declined its batch, and wrote: \"{comment}\" {DO_NOT_RUN}")
+            }
+            (ReasonCode::BatchDeclined, None) => format!("A person declined its batch. {DO_NOT_RUN}"),
+            _ => "Cancelled. Do not run the call.".into(),
+        },
     }
+}
+
+fn was_unanswered(request: &Request) -> bool {
+    let lacks_approval =
+        request.approvals < request.approvals_required && request.allowed_by.is_empty();
+    lacks_approval || request.escalated && request.approvals == 0 && request.confirmed_by.is_none()
 }
 
 /// Says so if too few people could approve a pending request.
@@ -128,6 +145,9 @@ pub fn vote_refusal(refusal: VoteRefusal, record: &Record) -> Problem {
         VoteRefusal::NewerThanRequest => forbidden(
             "Your account, operator role or reset password is newer than this request, so you cannot be one of its two approvers.",
         ),
+        VoteRefusal::AwaitsBatch => {
+            conflict("This request waits only for its batch to be confirmed.")
+        }
         VoteRefusal::AlreadyApproved => {
             conflict("You have approved this request. It needs a second person.")
         }

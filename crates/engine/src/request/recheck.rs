@@ -1,11 +1,11 @@
-//! Holding an open request to the clock and to today's policy.
+//! Holding an open request to the clock, to today's policy and to its session.
 
-use twokey_core::{Call, Derived, State, UserId};
-use twokey_policy::Recheck;
+use twokey_core::{Call, Derived, Grant, Rule, State, UserId};
+use twokey_policy::{Policy, Recheck, SessionFacts, Verdict};
 
 use super::{Grounds, Record};
 use crate::{
-    Error, StoreError, digest,
+    Error, StoreError, allowance, digest,
     event::{Actor, Happened},
     store::{Content, Write},
 };
@@ -17,44 +17,65 @@ pub async fn expire(tx: &mut Write, record: &mut Record) -> Result<(), StoreErro
     Ok(())
 }
 
-/// Afterwards `record.verdict` is today's, for any request that could still be granted.
-pub async fn recheck(tx: &mut Write, record: &mut Record) -> Result<(), Error> {
+/// Returns today's verdict, for any request that could still be granted.
+pub async fn recheck(tx: &mut Write, record: &mut Record) -> Result<Verdict, Error> {
     expire(tx, record).await?;
     let state = record.approval.state();
     if !state.is_open() && state != State::Consumed {
-        return Ok(());
+        return Ok(record.verdict);
     }
     let governance = tx.governance();
     let policy = governance.policy(record.agent_id, &record.scope.tool, tx.now())?;
     let policy_digest = digest::of_policy(&policy.recorded());
-
     // The same policy gives the same verdict, so the call is read and judged only after a change.
     let mut grounds = None;
     if policy_digest != record.policy_digest {
-        let call: Call = tx.read().part(record.seq()).await?;
-        let derived: Derived = tx.read().part(record.seq()).await?;
-        let today = grounds.insert(Grounds::decide(&policy, &record.scope, &call, &derived));
-        (record.policy_digest, record.verdict) = (policy_digest, today.decision.verdict);
+        let by_policy = grounds.insert(assess(tx, record, &policy).await?).decision.verdict;
+        (record.policy_digest, record.verdict) = (policy_digest, by_policy);
     }
-    let found = record.approval.recheck(record.verdict, governance.operators(), tx.now());
-    if found != Recheck::Unchanged {
-        let grounds = grounds
-            .filter(|_| found == Recheck::PolicyTightened)
-            .as_ref()
-            .map(Content::new)
-            .transpose()?;
-        let happened = Happened::RequestRechecked { terms: record.approval.terms() };
-        tx.save_request(record, Actor::System, happened, grounds.into_iter().collect()).await?;
-        // A shorter window may already have passed.
-        expire(tx, record).await?;
-    }
-    Ok(())
+    let cover = allowance::standing_cover(tx, record).await?;
+    let session = tx
+        .read()
+        .session_of(record)
+        .await?
+        .map(|session| SessionFacts { risk: session.risk(tx), cover });
+    let today = record.verdict.in_session(&record.scope, session.as_ref());
+
+    let contents = match (record.approval.recheck(today, governance.operators(), tx.now()), grounds)
+    {
+        (Recheck::Unchanged, _) => return Ok(today),
+        (Recheck::VoteVoided, _) => Vec::new(),
+        (Recheck::PolicyTightened, Some(grounds)) => {
+            vec![Content::new(&grounds.in_session(session))?]
+        }
+        (Recheck::PolicyTightened, None) => {
+            vec![Content::new(&assess(tx, record, &policy).await?.in_session(session))?]
+        }
+    };
+    let happened = Happened::RequestRechecked { terms: record.approval.terms() };
+    tx.save_request(record, Actor::System, happened, contents).await?;
+    // A shorter window may already have passed.
+    expire(tx, record).await?;
+    Ok(today)
 }
 
-/// Returns to the queue what rested on this person's approvals, so that others see it there.
+async fn assess(
+    tx: &mut Write,
+    record: &Record,
+    policy: &Policy<&Grant, &Rule>,
+) -> Result<Grounds, StoreError> {
+    let call: Call = tx.read().part(record.seq()).await?;
+    let derived: Derived = tx.read().part(record.seq()).await?;
+    Ok(Grounds::assess(policy, &record.scope, &call, &derived))
+}
+
+/// Returns to the queue what rested on this person's word, so that others see it there.
 pub async fn recheck_approved_by(tx: &mut Write, user: UserId) -> Result<(), Error> {
     for mut record in tx.read().open_requests().await? {
-        if record.approval.ballots().iter().any(|ballot| ballot.user_id == user) {
+        let mut ballots = record.approval.ballots().iter().chain(record.approval.confirmation());
+        if ballots.any(|ballot| ballot.user_id == user)
+            || record.cover.iter().any(|cover| cover.user_id == user)
+        {
             recheck(tx, &mut record).await?;
         }
     }

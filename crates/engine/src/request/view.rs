@@ -36,11 +36,17 @@ impl Engine {
             });
         }
         let grounds: Grounds = contents.required()?;
-        let request = Request {
+        let mut allowed_by = Vec::new();
+        for cover in record.cover.iter().filter(|_| approval.is_covered()) {
+            allowed_by.push(governance.username(cover.user_id)?);
+        }
+        allowed_by.sort();
+        allowed_by.dedup();
+        let mut request = Request {
             id: record.id,
             state: approval.state(),
             reason_code: approval.reason_code(),
-            reason: reason::of_request(&record, &votes, &grounds.decision, &governance),
+            reason: String::new(),
             request_hash: details.request_hash,
             call: contents.required()?,
             summary: details.summary,
@@ -70,6 +76,13 @@ impl Engine {
             session: details.session,
             turn: details.turn,
             sources: details.sources,
+            session_id: record.session_id,
+            session_risk: grounds.session.map(|session| session.risk),
+            escalated: approval.is_escalated(),
+            batch_id: record.batch_id,
+            awaits_confirmation: approval.awaits_batch(),
+            confirmed_by: name_of(approval.confirmation().map(|ballot| ballot.user_id))?,
+            allowed_by,
             evidence_refs: details.evidence_refs,
             prompt_digest: details.prompt_digest,
             prompt_signals: record.scope.prompt_signals.clone(),
@@ -78,6 +91,9 @@ impl Engine {
             completion: contents.latest()?,
             outcome: None,
         };
+        let last_comment = contents.latest::<Remark>()?.and_then(|remark| remark.comment);
+        let shortfall = reason::shortfall(&record, &governance);
+        request.reason = reason::of_request(&request, &grounds.decision, last_comment, shortfall);
         Ok((request, contents.bytes()))
     }
 }

@@ -1,10 +1,10 @@
-use twokey_core::{Extend, NewVote, Request, Role, State};
+use twokey_core::{Choice, Extend, NewVote, Problem, Request, Role, State};
 use twokey_policy::{Ballot, ExtendRefusal};
 
 use super::{Record, content::Remark, find, reason, recheck, require_shown};
 use crate::{
-    Caller, Engine, Error,
-    caller::Known,
+    Caller, Engine, Error, allowance,
+    caller::{Known, Person},
     error::conflict,
     event::Happened,
     store::{Content, Write},
@@ -26,6 +26,9 @@ async fn vote(tx: &mut Write, caller: Caller, input: NewVote) -> Result<Record, 
     let governance = tx.governance();
     let voter = caller.with_role(Role::Operator, &governance)?;
     let signed_in_with = voter.in_browser()?;
+    if input.allow_session.is_some() && input.decision == Choice::Deny {
+        return Err(Problem::invalid("allow_session", "can only go with an approval").into());
+    }
     let mut record = find(tx.read(), Known::Person(voter), input.id).await?;
     require_shown(tx, &record, &input.request_hash).await?;
 
@@ -37,23 +40,31 @@ async fn vote(tx: &mut Write, caller: Caller, input: NewVote) -> Result<Record, 
     }
 
     let (decision, roles) = (input.decision, voter.user.roles.clone());
-    let ballot = Ballot {
-        user_id: voter.user.id,
-        choice: decision,
-        roles: roles.clone(),
-        signed_in_with,
-        at: tx.now(),
-        seq: tx.next_seq(),
-    };
-    let cast = record.approval.vote(ballot, governance.operators());
+    let cast = record.approval.vote(ballot(tx, voter, decision)?, governance.operators());
     cast.map_err(|refusal| reason::vote_refusal(refusal, &record))?;
-    let remark = Content::new(&Remark {
-        request_hash: input.request_hash.to_string(),
-        comment: input.comment.filter(|comment| !comment.trim().is_empty()),
-    })?;
+    let allowed = match &input.allow_session {
+        Some(wish) => Some(allowance::draft(tx, voter, &record, wish).await?),
+        None => None,
+    };
+    let remark = Content::new(&Remark::new(&input.request_hash, input.comment))?;
     let happened = Happened::RequestVoted { decision, roles, signed_in_with };
     tx.save_request(&mut record, voter.actor(), happened, vec![remark]).await?;
+    if let Some(allowed) = allowed {
+        allowance::add(tx, voter, &mut record, allowed).await?;
+    }
     Ok(record)
+}
+
+/// For the next event to record.
+pub fn ballot(tx: &Write, voter: Person<'_>, choice: Choice) -> Result<Ballot, Problem> {
+    Ok(Ballot {
+        user_id: voter.user.id,
+        choice,
+        roles: voter.user.roles.clone(),
+        signed_in_with: voter.in_browser()?,
+        at: tx.now(),
+        seq: tx.next_seq(),
+    })
 }
 
 async fn extend(tx: &mut Write, caller: Caller, input: Extend) -> Result<Record, Error> {

@@ -1,6 +1,6 @@
 //! Erasable content: what an event says about a request without holding it.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 
 use serde::{Serialize, de::DeserializeOwned};
 use sqlx::AssertSqlSafe;
@@ -21,8 +21,8 @@ pub trait Part: Serialize + DeserializeOwned {
 /// One part, encoded, salted and hashed. Making it is slow for a large call, so do that outside
 /// the writer.
 pub struct Content {
-    pub(super) name: &'static str,
-    pub(super) digest: String,
+    name: &'static str,
+    digest: String,
     salt: [u8; 16],
     body: String,
 }
@@ -69,7 +69,7 @@ impl Reader {
         parts: &[&'static str],
     ) -> Result<Contents, StoreError> {
         let sql = format!(
-            "SELECT seq, part, body FROM contents WHERE part IN ({}) AND request_id = ${} ORDER BY seq",
+            "SELECT seq, part, body FROM contents WHERE part IN ({}) AND owner_id = ${} ORDER BY seq",
             placeholders(parts.len()),
             parts.len() + 1,
         );
@@ -100,21 +100,24 @@ impl Reader {
 }
 
 impl Write {
-    pub(super) async fn insert_content(
+    /// Stores the content of the next event. Returns each part's digest, for the event to hold.
+    pub(super) async fn insert_contents(
         &mut self,
-        request: RequestId,
-        content: Content,
-    ) -> Result<(), StoreError> {
-        sqlx::query(
-            "INSERT INTO contents (seq, part, request_id, salt, body) VALUES ($1, $2, $3, $4, $5)",
-        )
-        .bind(self.next_seq())
-        .bind(content.name)
-        .bind(request.to_string())
-        .bind(content.salt.to_vec())
-        .bind(content.body)
-        .execute(self.db())
-        .await?;
-        Ok(())
+        owner_id: String,
+        contents: Vec<Content>,
+    ) -> Result<BTreeMap<String, String>, StoreError> {
+        let mut digests = BTreeMap::new();
+        for content in contents {
+            sqlx::query("INSERT INTO contents (seq, part, owner_id, salt, body) VALUES ($1, $2, $3, $4, $5)")
+                .bind(self.next_seq())
+                .bind(content.name)
+                .bind(owner_id.clone())
+                .bind(content.salt.to_vec())
+                .bind(content.body)
+                .execute(self.db())
+                .await?;
+            digests.insert(content.name.to_owned(), content.digest);
+        }
+        Ok(digests)
     }
 }

@@ -1,15 +1,17 @@
 use sqlx::AssertSqlSafe;
-use twokey_core::{AgentId, RequestFilter, RequestId, State, Time};
+use twokey_core::{AgentId, RequestFilter, RequestId, SessionId, State, Time};
 use twokey_policy::Seq;
 
 use super::{
     Content, Reader, StoreError, Write,
     column::{from_documents, placeholders, to_count, to_document, to_millis},
+    write::About,
 };
 use crate::{
     event::{Actor, Happened, Standing},
     overview::Tally,
     request::Record,
+    session::SessionRecord,
 };
 
 type Query = sqlx::query::QueryScalar<'static, sqlx::Any, String, sqlx::any::AnyArguments>;
@@ -55,6 +57,7 @@ impl Reader {
         let wanted = [
             ("state", filter.state.map(|state| state.to_string())),
             ("agent_id", filter.agent_id.map(|id| id.to_string())),
+            ("session_id", filter.session_id.map(|id| id.to_string())),
             ("tool", filter.tool.as_ref().map(ToString::to_string)),
         ];
         let (columns, values): (Vec<_>, Vec<_>) =
@@ -80,6 +83,29 @@ impl Reader {
     pub async fn open_requests_of(&mut self, agent: AgentId) -> Result<Vec<Record>, StoreError> {
         self.records(select("WHERE agent_id = $1 AND deadline IS NOT NULL").bind(agent.to_string()))
             .await
+    }
+
+    pub async fn open_requests_in(
+        &mut self,
+        session: &SessionRecord,
+    ) -> Result<Vec<Record>, StoreError> {
+        let query =
+            select("WHERE agent_id = $1 AND deadline IS NOT NULL AND session_id = $2 ORDER BY seq");
+        self.records(query.bind(session.agent_id.to_string()).bind(session.id.to_string())).await
+    }
+
+    /// How many of a session's requests came before `before`, and how many of those are denied.
+    pub async fn count_requests_in(
+        &mut self,
+        session: SessionId,
+        before: Seq,
+    ) -> Result<(u64, u64), StoreError> {
+        let query = sqlx::query_as(
+            "SELECT COUNT(*), COUNT(CASE WHEN state = $3 THEN 1 END) FROM requests WHERE session_id = $1 AND seq < $2",
+        );
+        let query = query.bind(session.to_string()).bind(before).bind(State::Denied.as_str());
+        let (all, denied): (i64, i64) = query.fetch_one(self.db()).await?;
+        Ok((all.unsigned_abs(), denied.unsigned_abs()))
     }
 
     pub async fn overdue_requests(
@@ -117,8 +143,8 @@ impl Write {
         }
         let approval = &record.approval;
         sqlx::query(
-            "INSERT INTO requests (seq, id, agent_id, tool, idempotency_digest, state, deadline, queued, document) \
-             VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9) \
+            "INSERT INTO requests (seq, id, agent_id, tool, idempotency_digest, state, deadline, queued, document, session_id) \
+             VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10) \
              ON CONFLICT (seq) DO UPDATE SET state = $6, deadline = $7, queued = $8, document = $9",
         )
         .bind(record.seq())
@@ -129,21 +155,23 @@ impl Write {
         .bind(approval.state().as_str())
         .bind(approval.state().is_open().then(|| to_millis(approval.expires_at())))
         .bind(i64::from(record.waits_for_a_person()))
-        .bind(to_document(record)?)
+        .bind(to_document(record)?).bind(record.session_id.map(|id| id.to_string()))
         .execute(self.db())
         .await?;
 
-        let digests =
-            contents.iter().map(|content| (content.name, content.digest.clone())).collect();
-        for content in contents {
-            self.insert_content(record.id, content).await?;
-        }
+        let content = self.insert_contents(record.id.to_string(), contents).await?;
         let standing = Standing {
             id: record.id,
             state: approval.state(),
             reason_code: approval.reason_code(),
             expires_at: approval.expires_at(),
         };
-        self.append(actor, Some(record.agent_id), happened, Some(standing), digests).await
+        let session = self.read().session_of(record).await?;
+        let about = About {
+            agent_id: Some(record.agent_id),
+            request: Some(standing),
+            session: session.as_ref(),
+        };
+        self.append(actor, happened, about, content).await
     }
 }

@@ -8,13 +8,15 @@ use twokey_policy::Seq;
 
 use super::{Head, Reader, Store, StoreError, column::to_millis, connect::Locked};
 use crate::{
-    Clock,
-    event::{Actor, Event, Happened, Standing},
+    Clock, Settings,
+    event::{Actor, Event, Happened, SessionStanding, Standing},
     governance::{Governance, GovernanceCache},
+    session::SessionRecord,
 };
 
 pub struct Write {
     locked: Locked,
+    settings: Arc<Settings>,
     now: Time,
     head_at_start: Head,
     events: Vec<Event>,
@@ -29,6 +31,12 @@ pub enum Keep {
     Nothing,
 }
 
+pub(super) struct About<'a> {
+    pub agent_id: Option<AgentId>,
+    pub request: Option<Standing>,
+    pub session: Option<&'a SessionRecord>,
+}
+
 pub struct Savepoint {
     events: usize,
     governance: Arc<Governance>,
@@ -40,19 +48,28 @@ pub struct Committed {
 }
 
 impl Store {
-    pub async fn begin(&self, clock: &Clock, cache: &GovernanceCache) -> Result<Write, StoreError> {
+    pub async fn begin(
+        &self,
+        settings: Arc<Settings>,
+        clock: &Clock,
+        cache: &GovernanceCache,
+    ) -> Result<Write, StoreError> {
         let mut locked = self.lock().await?;
         let head = locked.reader.head().await?;
         let governance = cache.at_least(head.governance, &mut locked.reader).await?;
         // Only now: waiting for the lock may have taken a request past its deadline.
         let now = clock.now();
-        Ok(Write { locked, now, head_at_start: head, events: Vec::new(), governance })
+        Ok(Write { locked, settings, now, head_at_start: head, events: Vec::new(), governance })
     }
 }
 
 impl Write {
     pub fn now(&self) -> Time {
         self.now
+    }
+
+    pub fn settings(&self) -> &Settings {
+        &self.settings
     }
 
     /// Exact, this transaction's own changes included.
@@ -77,24 +94,34 @@ impl Write {
         self.events.last().map_or(self.head_at_start.seq, |event| event.seq)
     }
 
-    /// Logs something that is not about a request.
+    /// Logs something that is about neither a request nor a session.
     pub async fn record(
         &mut self,
         actor: Actor,
         agent_id: Option<AgentId>,
         happened: Happened,
     ) -> Result<(), StoreError> {
-        self.append(actor, agent_id, happened, None, BTreeMap::new()).await
+        self.append(
+            actor,
+            happened,
+            About { agent_id, request: None, session: None },
+            BTreeMap::new(),
+        )
+        .await
     }
 
     pub(super) async fn append(
         &mut self,
         actor: Actor,
-        agent_id: Option<AgentId>,
         happened: Happened,
-        request: Option<Standing>,
-        content: BTreeMap<&'static str, String>,
+        about: About<'_>,
+        content: BTreeMap<String, String>,
     ) -> Result<(), StoreError> {
+        let About { agent_id, request, session } = about;
+        let session = session.map(|session| {
+            let risk = session.trajectory.risk(&self.settings.trajectory, self.now);
+            SessionStanding { id: session.id, score: risk.score, band: risk.band }
+        });
         let event = Event {
             seq: self.next_seq(),
             at: self.now,
@@ -102,15 +129,17 @@ impl Write {
             happened,
             agent_id,
             request,
+            session,
             content,
         };
         let (kind, body) = event.encode();
-        sqlx::query("INSERT INTO events (seq, at, kind, agent_id, request_id, body) VALUES ($1, $2, $3, $4, $5, $6)")
+        sqlx::query("INSERT INTO events (seq, at, kind, agent_id, request_id, session_id, body) VALUES ($1, $2, $3, $4, $5, $6, $7)")
             .bind(event.seq)
             .bind(to_millis(event.at))
             .bind(kind)
             .bind(agent_id.map(|id| id.to_string()))
-            .bind(request.map(|request| request.id.to_string()))
+            .bind(event.request_id().map(|id| id.to_string()))
+            .bind(session.map(|session| session.id.to_string()))
             .bind(body)
             .execute(self.db())
             .await?;

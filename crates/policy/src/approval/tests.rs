@@ -28,6 +28,8 @@ fn verdict(quorum: Option<Quorum>) -> Verdict {
     Verdict::Permitted(Permit {
         grant_id: Uuid::nil().into(),
         by_rule: false,
+        escalated: false,
+        covered: false,
         action: Action::Execute,
         default_ttl: Seconds::FIVE_MINUTES,
         terms: Terms { risk: Risk::Low, quorum, max_ttl, consume_window, claim_window },
@@ -86,7 +88,7 @@ proptest! {
     ) {
         let mut operators: Operators = (0..4).map(|number| (person(number), JOINED[number])).collect();
         let (mut now, mut today) = (Time::UNIX_EPOCH, Some(first));
-        let mut approval = Approval::open(verdict(today), None, Some(person(0)), OPENED, now);
+        let mut approval = Approval::open(verdict(today), Opening { on_behalf_of: Some(person(0)), ..Opening::at(OPENED, now) });
         let (mut approvers, mut is_over) = (BTreeSet::new(), false);
 
         for (step, seq) in moves.into_iter().zip(OPENED + 2..) {

@@ -89,7 +89,7 @@ fn model(policy: &Policy<&Grant, &Rule>, scope: &Scope) -> Result<Level, ReasonC
 
 fn actual(policy: &Policy<&Grant, &Rule>, scope: &Scope) -> Result<Level, ReasonCode> {
     let call = fixture::call(json!({"n": 1}));
-    let decision = decide(&Facts { policy, scope, call: &call, derived: &derive(&call) });
+    let decision = decide(&Facts { policy, scope, call: &call, derived: &derive(&call) }, None);
     match decision.verdict {
         Verdict::Permitted(permit) => {
             let quorum = permit.terms.quorum;

@@ -1,0 +1,96 @@
+//! The one card for all calls of a batch in an escalated session.
+
+use leptos::prelude::*;
+use twokey_core::{BatchCard, CallFacts, Card, Request};
+
+use super::{
+    Desk,
+    arguments::{Arguments, oddity_warning},
+    card::{declarations, evidence_file, hosts_warning, status_of, summary},
+    deadline::Deadline,
+    decide::Controls,
+    outline::{Budget, Outline},
+    session::{session_panel, session_warning},
+};
+use crate::component::{Loaded, Tag, Tone, Worded, plural, score_text, signal_list};
+
+#[component]
+pub fn BatchSheet(desk: Desk, card: Loaded<Card>, shown: BatchCard) -> impl IntoView {
+    let BatchCard { batch, calls } = shown;
+    let budget = RwSignal::new(Budget::FIRST);
+    let outline_of = |request: &Request| {
+        let arguments = request.call.arguments.clone();
+        Memo::new(move |_| Outline::of(arguments.as_ref(), budget.get()))
+    };
+    let outlines: Vec<_> = batch.requests.iter().map(outline_of).collect();
+    let waiting =
+        batch.requests.iter().zip(&outlines).filter(|(request, _)| request.awaits_confirmation);
+    let to_read: Vec<_> = waiting.map(|(_, outline)| *outline).collect();
+    let is_all_shown =
+        Signal::derive(move || to_read.iter().all(|outline| outline.read().unread == 0));
+
+    let (count, hash) = (batch.requests.len(), batch.batch_hash.clone());
+    let short_hash: String = hash.chars().take(12).collect();
+    let score = score_text(batch.session_risk.score);
+    let members = batch.requests.into_iter().zip(calls).zip(outlines).enumerate();
+    let members = members.map(|(place, ((request, facts), outline))| view! { <Member card place request facts outline budget /> });
+    view! {
+        <article class="card" tabindex="0" aria-labelledby="card-title">
+            <header>
+                <div class="tags"><Tag tone=Tone::Warn>"Session risk " {score}</Tag> <Tag>"Batch"</Tag></div>
+                <h2 id="card-title">
+                    <b>{card.value.read_untracked().request.agent_code.to_string()}</b> " wants to make " <b>{plural(count, "call")}</b> " in a risky session"
+                </h2>
+                <p class="soft">"Confirming lifts only the session's hold on them. What policy denies stays denied, and what needs its own approval still needs it."</p>
+            </header>
+            <section class="panel stack" aria-label="Why it is waiting">
+                <dl class="facts">
+                    <div><dt>"Bound to"</dt><dd><code title=hash>{short_hash} "…"</code></dd></div>
+                    <Deadline card />
+                </dl>
+                {signal_list(&batch.session_risk)}
+            </section>
+            {move || card.value.with(session_warning)}
+            {members.collect_view()}
+            {session_panel(card)}
+        </article>
+        <Controls desk card is_all_shown />
+    }
+}
+
+#[component]
+fn Member(
+    card: Loaded<Card>,
+    place: usize,
+    request: Request,
+    facts: CallFacts,
+    outline: Memo<Outline>,
+    budget: RwSignal<Budget>,
+) -> impl IntoView {
+    let prospect = move || {
+        card.value.with(|card| {
+            let request = card.batch.as_ref()?.batch.requests.get(place)?;
+            let (tone, text) = match request.approvals_required.saturating_sub(request.approvals) {
+                _ if !request.awaits_confirmation => return Some(status_of(request).tag()),
+                0 => (Tone::Warn, "Runs if you confirm"),
+                1 => (Tone::Plain, "Then needs its own approval"),
+                _ => (Tone::Plain, "Then needs two people"),
+            };
+            Some(view! { <Tag tone>{text}</Tag> }.into_any())
+        })
+    };
+    let (title, environment) =
+        (format!("{}. {}", place + 1, request.call.tool), request.environment.as_str());
+    view! {
+        <div class="stack tight member">
+            <div class="bar wrap"><h3 class="grow">{title}</h3> <Tag>{environment}</Tag> {prospect}</div>
+            {request.summary.is_some().then(|| summary(request.summary.as_deref()))}
+            {oddity_warning(&request)}
+            {hosts_warning(&facts.undeclared_hosts, request.call.egress_target.is_some())}
+            <Arguments outline budget hash=request.request_hash.clone() derived=facts.derived>
+                <dl class="facts derived">{declarations(&request.call)}</dl>
+            </Arguments>
+            {facts.evidence.into_iter().map(evidence_file).collect_view()}
+        </div>
+    }
+}

@@ -1,0 +1,67 @@
+//! What a card shows of its session.
+
+use leptos::prelude::*;
+use twokey_core::{Band, Card, QueueRow, SessionDetail};
+
+use crate::component::{
+    Loaded, ResetScore, Status, Visible, Worded, chart, plural, score_text, signal_list,
+};
+
+/// Nothing, for a request without a session.
+pub fn session_panel(card: Loaded<Card>) -> Option<impl IntoView> {
+    let first = card.value.get_untracked().session?;
+    let detail: Memo<SessionDetail> =
+        Memo::new(move |_| card.value.read().session.clone().unwrap_or_else(|| first.clone()));
+    let session = Memo::new(move |_| detail.read().session.clone());
+    let heading = move || {
+        let risk = session.get().risk;
+        view! { "Session risk " {score_text(risk.score)} " " {(risk.band != Band::Allow).then(|| risk.band.tag())} }
+    };
+    let counts = move || {
+        detail.with(|detail| {
+            format!(
+                "{}, {} denied",
+                plural(detail.call_count as usize, "earlier call"),
+                detail.denied_count
+            )
+        })
+    };
+    let earlier = Memo::new(move |_| detail.read().calls.clone());
+    let call = |row: QueueRow| {
+        view! {
+            <li class="bar">
+                <a class="grow" href=format!("/requests/{}?view=history", row.id)><Visible text=row.listing.headline.clone() /></a>
+                {Status::from(&row).tag()}
+            </li>
+        }
+    };
+    Some(view! {
+        <section class="panel stack" aria-label="Session risk">
+            <div class="bar wrap"><h3 class="grow">{heading}</h3> <span class="soft">{counts}</span></div>
+            {move || chart(&detail.read().plot)}
+            {move || signal_list(&session.read().risk)}
+            <Show when=move || !earlier.read().is_empty()>
+                <h3>"Just before this"</h3>
+                <ul class="stack tight earlier">{move || earlier.get().into_iter().map(call).collect_view()}</ul>
+            </Show>
+            <div class="bar">
+                <a class="grow" href=format!("/sessions/{}", session.read_untracked().id)>"Open the session"</a>
+                <ResetScore session label="False alarm" class="small" />
+            </div>
+        </section>
+    })
+}
+
+/// Says so where the session, and not the call, decides what can come of a vote.
+pub fn session_warning(card: &Card) -> Option<impl IntoView + use<>> {
+    let session = &card.session.as_ref().filter(|_| card.request.state.is_open())?.session;
+    let (class, text) = match session.risk.band {
+        Band::Block => (
+            "callout bad",
+            "This session is now blocked. Unless its score is reset first, approving or using this request denies it.",
+        ),
+        _ if session.ended => ("callout warn", "This session has been ended."),
+        Band::Escalate | Band::Allow => return None,
+    };
+    Some(view! { <p class=class>{text}</p> })
+}

@@ -1,0 +1,275 @@
+//! "Allow for this session": making allowances, spending them and revoking them.
+
+use chrono::TimeDelta;
+use serde::{Deserialize, Serialize};
+use twokey_core::{
+    AgentId, AllowSession, Allowance, AllowanceRef, Call, Count, Derived, Problem, Session,
+    SessionId, SessionRef, Source, Time, UserId,
+};
+use twokey_policy::{Asking, Cover, Quorum, Seq, Verdict, holds_role_since};
+
+use crate::{
+    Caller, Engine, Error, StoreError,
+    caller::Person,
+    digest,
+    error::conflict,
+    event::{Actor, Happened},
+    governance::Governance,
+    request::{Details, Record, recheck},
+    session::{self, SessionRecord},
+    store::{Content, Part, Reader, Write},
+};
+
+const MOST_PER_SESSION: usize = 500;
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct StoredAllowance {
+    pub allowance: Allowance,
+    pub session_id: SessionId,
+    pub revoked: bool,
+    agent_id: AgentId,
+    user_id: UserId,
+    seq: Seq,
+}
+
+impl Part for Allowance {
+    const NAME: &str = "allowance";
+}
+
+impl StoredAllowance {
+    /// Whether a request that it let through may still rest on it. Its time and uses limit only new ones.
+    fn stands(&self, governance: &Governance) -> bool {
+        !self.revoked
+            && governance
+                .agent(self.agent_id)
+                .is_ok_and(|agent| agent.version == self.allowance.agent_version)
+            && holds_role_since(self.user_id, self.seq, governance.operators())
+    }
+
+    pub fn cover(&self) -> Cover {
+        Cover { allowance_id: self.allowance.id, user_id: self.user_id, risk: self.allowance.risk }
+    }
+}
+
+impl Engine {
+    pub async fn revoke_allowance(
+        &self,
+        caller: Caller,
+        input: AllowanceRef,
+    ) -> Result<Session, Error> {
+        let session = self
+            .write(move |tx| {
+                Box::pin(async move {
+                    let governance = tx.governance();
+                    let caller = caller.known(&governance)?;
+                    let stored = tx.read().allowance(input.allowance_id).await?;
+                    let stored =
+                        stored.filter(|stored| caller.subject(Some(stored.agent_id)).is_ok());
+                    let stored = stored.ok_or_else(|| Problem::not_found("allowance"))?;
+                    caller.require_may_restrain(governance.agent(stored.agent_id)?)?;
+                    let session = tx.read().known_session(stored.session_id).await?;
+                    revoke(tx, &session, caller.actor(), vec![stored]).await?;
+                    Ok(session)
+                })
+            })
+            .await?;
+        self.view_session(session).await
+    }
+
+    pub async fn revoke_allowances(
+        &self,
+        caller: Caller,
+        named: SessionRef,
+    ) -> Result<Session, Error> {
+        let session = self
+            .write(move |tx| {
+                Box::pin(async move {
+                    let governance = tx.governance();
+                    let caller = caller.known(&governance)?;
+                    let session = session::find(tx.read(), caller, &named).await?;
+                    caller.require_may_restrain(governance.agent(session.agent_id)?)?;
+                    revoke_all(tx, &session, caller.actor()).await?;
+                    Ok(session)
+                })
+            })
+            .await?;
+        self.view_session(session).await
+    }
+}
+
+pub(crate) async fn live(
+    reader: &mut Reader,
+    session: SessionId,
+    governance: &Governance,
+    now: Time,
+) -> Result<Vec<StoredAllowance>, StoreError> {
+    let mut allowances = reader.unspent_allowances(session, now).await?;
+    allowances.retain(|stored| stored.stands(governance));
+    Ok(allowances)
+}
+
+/// The allowances that together cover a new request. None, unless they cover all its sources.
+pub(crate) async fn covering(
+    tx: &mut Write,
+    session: &SessionRecord,
+    asking: Asking<'_>,
+    verdict: Verdict,
+) -> Result<Vec<StoredAllowance>, StoreError> {
+    let (governance, now) = (tx.governance(), tx.now());
+    match verdict {
+        Verdict::Permitted(permit) if permit.is_allowable() && !asking.sources.is_empty() => {
+            let live = live(tx.read(), session.id, &governance, now).await?;
+            let places =
+                asking.covered_by(live.iter().map(|stored| &stored.allowance), permit.terms.risk);
+            Ok(places.into_iter().filter_map(|place| live.get(place).cloned()).collect())
+        }
+        _ => Ok(Vec::new()),
+    }
+}
+
+pub(crate) async fn spend(
+    tx: &mut Write,
+    allowances: Vec<StoredAllowance>,
+) -> Result<(), StoreError> {
+    for mut stored in allowances {
+        stored.allowance.uses = stored.allowance.uses.saturating_add(1);
+        tx.save_allowance(&stored).await?;
+    }
+    Ok(())
+}
+
+/// The cover that a request was let through with, if all of it still stands.
+pub(crate) async fn standing_cover(
+    tx: &mut Write,
+    record: &Record,
+) -> Result<Vec<Cover>, StoreError> {
+    for cover in &record.cover {
+        let stored = tx.read().allowance(cover.allowance_id).await?;
+        if !stored.is_some_and(|stored| stored.stands(&tx.governance())) {
+            return Ok(Vec::new());
+        }
+    }
+    Ok(record.cover.clone())
+}
+
+/// The session, if approving this request can also allow later ones in it.
+pub(crate) fn require_allowable<'a>(
+    record: &Record,
+    sources: &[Source],
+    session: Option<&'a SessionRecord>,
+) -> Result<&'a SessionRecord, Problem> {
+    let refuse = |rule| Err(Problem::invalid("allow_session", rule));
+    let is_plain = matches!(record.verdict, Verdict::Permitted(permit) if !permit.by_rule);
+    match session {
+        None => refuse("needs a request that names its session"),
+        Some(session) if session.ended => {
+            Err(conflict("This session has ended, so nothing can be allowed for it."))
+        }
+        _ if sources.is_empty() => refuse("needs a request that names its sources"),
+        _ if record.approval.is_escalated() => {
+            refuse("cannot come from a request that its session's risk escalated")
+        }
+        _ if record.approval.quorum() != Quorum::One => {
+            refuse("can stand in only for a single approval")
+        }
+        _ if !is_plain => refuse("cannot stand in for a rule's demand for a person"),
+        Some(session) => Ok(session),
+    }
+}
+
+/// The allowance that a voter asks for. It writes nothing, so that a refusal can stop the vote too.
+pub(crate) async fn draft(
+    tx: &mut Write,
+    maker: Person<'_>,
+    record: &Record,
+    wish: &AllowSession,
+) -> Result<StoredAllowance, Error> {
+    let (governance, now) = (tx.governance(), tx.now());
+    let details: Details = tx.read().part(record.seq()).await?;
+    let session = tx.read().session_of(record).await?;
+    let session = require_allowable(record, &details.sources, session.as_ref())?;
+    if live(tx.read(), session.id, &governance, now).await?.len() >= MOST_PER_SESSION {
+        return Err(conflict(format!(
+            "A session may have at most {MOST_PER_SESSION} live allowances."
+        ))
+        .into());
+    }
+    let call: Call = tx.read().part(record.seq()).await?;
+    let derived: Derived = tx.read().part(record.seq()).await?;
+    let allowance = Allowance {
+        id: digest::new_id(),
+        request_id: record.id,
+        tool: record.scope.tool.clone(),
+        reach: details.asking(&record.scope, &call, &derived).reach(wish)?,
+        sources: details.sources,
+        risk: record.approval.terms().ok_or(StoreError::Corrupt("request"))?.risk,
+        agent_version: governance.agent(record.agent_id)?.version,
+        allowed_by: maker.user.username.clone(),
+        created_at: now,
+        expires_at: now + TimeDelta::minutes(wish.minutes.get().into()),
+        max_uses: wish.max_uses.map(Count::get),
+        uses: 0,
+    };
+    let (agent_id, user_id, seq) = (record.agent_id, maker.user.id, tx.next_seq());
+    Ok(StoredAllowance {
+        allowance,
+        session_id: session.id,
+        revoked: false,
+        agent_id,
+        user_id,
+        seq,
+    })
+}
+
+pub(crate) async fn add(
+    tx: &mut Write,
+    maker: Person<'_>,
+    record: &mut Record,
+    stored: StoredAllowance,
+) -> Result<(), StoreError> {
+    tx.save_allowance(&stored).await?;
+    let Allowance { id: allowance_id, risk, expires_at, max_uses, .. } = stored.allowance;
+    let scope = stored.allowance.reach.scope();
+    let happened = Happened::AllowanceCreated { allowance_id, scope, risk, expires_at, max_uses };
+    tx.save_request(record, maker.actor(), happened, vec![Content::new(&stored.allowance)?]).await
+}
+
+pub(crate) async fn revoke_all(
+    tx: &mut Write,
+    session: &SessionRecord,
+    actor: Actor,
+) -> Result<(), Error> {
+    let now = tx.now();
+    let mut allowances = tx.read().unspent_allowances(session.id, now).await?;
+    // One that is used up or expired may still hold up a request that has not run.
+    for cover in
+        tx.read().open_requests_in(session).await?.into_iter().flat_map(|record| record.cover)
+    {
+        if !allowances.iter().any(|stored| stored.allowance.id == cover.allowance_id) {
+            allowances.extend(tx.read().allowance(cover.allowance_id).await?);
+        }
+    }
+    revoke(tx, session, actor, allowances).await
+}
+
+/// What they let through, and has not run, returns to the queue.
+pub(crate) async fn revoke(
+    tx: &mut Write,
+    session: &SessionRecord,
+    actor: Actor,
+    allowances: Vec<StoredAllowance>,
+) -> Result<(), Error> {
+    for mut stored in allowances {
+        if !std::mem::replace(&mut stored.revoked, true) {
+            tx.save_allowance(&stored).await?;
+            let happened = Happened::AllowanceRevoked { allowance_id: stored.allowance.id };
+            tx.record_in(session, actor.clone(), happened, Vec::new()).await?;
+        }
+    }
+    for mut record in tx.read().open_requests_in(session).await? {
+        if record.approval.is_covered() {
+            recheck(tx, &mut record).await?;
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,241 @@
+//! Batches: calls that are decided together, and confirmed together if their session is escalated.
+
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+use twokey_core::{
+    AgentId, Batch, BatchId, BatchRef, BatchState, BatchVote, Choice, ErrorCode, Listing, NewBatch,
+    Outcome, Problem, ReasonCode, Request, RequestId, Role, SessionId, SessionRisk, Time, ToolName,
+    UserId,
+};
+
+use crate::{
+    Caller, Engine, Error, StoreError,
+    caller::Known,
+    digest,
+    error::conflict,
+    event::Happened,
+    request::{self, Prepared, Record, Remark},
+    store::{Content, Keep, Reader, Write},
+};
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct BatchRecord {
+    pub id: BatchId,
+    pub session_id: SessionId,
+    pub risk: SessionRisk,
+    pub request_ids: Vec<RequestId>,
+    pub tools: Vec<ToolName>,
+    agent_id: AgentId,
+    created_at: Time,
+    confirmation_required: bool,
+    vote: Option<(UserId, Choice)>,
+}
+
+impl BatchRecord {
+    fn holds(&self, record: &Record) -> bool {
+        record.batch_id == Some(self.id) && record.approval.awaits_batch()
+    }
+
+    fn hash<'a>(&self, request_hashes: impl Iterator<Item = &'a str>) -> String {
+        digest::of_json(
+            &json!({"agent": self.agent_id, "batch": self.id, "requests": Vec::from_iter(request_hashes)}),
+        )
+    }
+}
+
+impl Engine {
+    /// If one call is invalid, none is asked for.
+    pub async fn create_batch(&self, caller: Caller, input: NewBatch) -> Result<Batch, Error> {
+        let mut calls: Vec<Prepared> = Vec::new();
+        for (place, mut request) in Vec::from(input.requests).into_iter().enumerate() {
+            let within = |problem| request::in_batch(problem, place);
+            if *request.session.get_or_insert_with(|| input.session.clone()) != input.session {
+                return Err(within(Problem::invalid(
+                    "session",
+                    "must be the batch's, or left out",
+                ))
+                .into());
+            }
+            request.turn = input.turn.clone().or(request.turn);
+            let call = self
+                .prepare(caller.clone(), request)
+                .await
+                .map_err(|failure| failure.map_problem(within))?;
+            if call.idempotency_digest.is_some()
+                && calls.iter().any(|other| other.idempotency_digest == call.idempotency_digest)
+            {
+                return Err(within(Problem::invalid(
+                    "idempotency_key",
+                    "is used twice in this batch",
+                ))
+                .into());
+            }
+            calls.push(call);
+        }
+        let (batch, made) =
+            self.write_whole(Keep::Changes, move |tx| Box::pin(create(tx, caller, calls))).await?;
+        self.view_batch(batch, made).await
+    }
+
+    pub async fn get_batch(
+        &self,
+        caller: Caller,
+        BatchRef { id }: BatchRef,
+    ) -> Result<Batch, Error> {
+        let governance = self.governance().await?;
+        let caller = caller.known(&governance)?;
+        self.expire_overdue().await?;
+        let (batch, records) = find(&mut self.0.store.reader().await?, caller, id).await?;
+        self.view_batch(batch, records.into_iter().map(|record| (record, None)).collect()).await
+    }
+
+    pub async fn vote_on_batch(&self, caller: Caller, input: BatchVote) -> Result<Batch, Error> {
+        let (batch, records) = self.write(move |tx| Box::pin(vote(tx, caller, input))).await?;
+        self.view_batch(batch, records.into_iter().map(|record| (record, None)).collect()).await
+    }
+
+    async fn view_batch(
+        &self,
+        batch: BatchRecord,
+        records: Vec<(Record, Option<Outcome>)>,
+    ) -> Result<Batch, Error> {
+        let waiting = records.iter().map(|(record, _)| record).filter(|record| batch.holds(record));
+        let lead = waiting.min_by_key(|record| record.place_in_queue()).map(|record| record.id);
+        let mut requests = Vec::new();
+        for (record, outcome) in records {
+            requests.push(Request { outcome, ..self.view(record).await? });
+        }
+        let shown = requests.iter().find(|request| lead.is_none_or(|lead| lead == request.id));
+        let governance = self.governance().await?;
+        Ok(Batch {
+            id: batch.id,
+            agent_id: batch.agent_id,
+            session_id: batch.session_id,
+            created_at: batch.created_at,
+            confirmation_required: batch.confirmation_required,
+            state: match batch.vote {
+                Some((_, Choice::Approve)) => BatchState::Confirmed,
+                Some((_, Choice::Deny)) => BatchState::Declined,
+                None if lead.is_some() => BatchState::Pending,
+                None if batch.confirmation_required => BatchState::Lapsed,
+                None => BatchState::NotRequired,
+            },
+            batch_hash: batch.hash(requests.iter().map(|request| request.request_hash.as_str())),
+            decided_by: batch.vote.map(|(user, _)| governance.username(user)).transpose()?,
+            session_risk: batch.risk,
+            url: shown.map(|request| request.url.clone()).unwrap_or_default(),
+            requests,
+        })
+    }
+}
+
+async fn create(
+    tx: &mut Write,
+    caller: Caller,
+    calls: Vec<Prepared>,
+) -> Result<(BatchRecord, Vec<(Record, Option<Outcome>)>), Error> {
+    let governance = tx.governance();
+    let (agent, id) = (caller.agent(&governance)?, digest::new_id());
+    let made = request::admit(tx, agent, calls, Some(id)).await?;
+    let records = || made.iter().map(|(record, _)| record);
+    let request_ids: Vec<_> = records().map(|record| record.id).collect();
+    let first = records().next().ok_or(StoreError::Corrupt("batch"))?;
+    // The same idempotency keys again are a retry after a lost answer.
+    if let Some(earlier) = first.batch_id
+        && let Some(earlier) = tx.read().batch(earlier).await?
+        && earlier.request_ids == request_ids
+    {
+        return Ok((earlier, made));
+    }
+    let session = tx.read().session_of(first).await?.ok_or(StoreError::Corrupt("session"))?;
+    let confirmation_required =
+        records().any(|record| record.batch_id == Some(id) && record.approval.awaits_batch());
+    let batch = BatchRecord {
+        id,
+        session_id: session.id,
+        risk: session.risk(tx),
+        request_ids: request_ids.clone(),
+        tools: records().map(|record| record.scope.tool.clone()).collect(),
+        agent_id: agent.agent_id,
+        created_at: tx.now(),
+        confirmation_required,
+        vote: None,
+    };
+    tx.save_batch(
+        &batch,
+        agent.actor(),
+        Happened::BatchCreated { batch_id: id, request_ids, confirmation_required },
+    )
+    .await?;
+    Ok((batch, made))
+}
+
+/// The batch with its requests, in order, if the caller may see them all.
+async fn find(
+    reader: &mut Reader,
+    caller: Known<'_>,
+    id: BatchId,
+) -> Result<(BatchRecord, Vec<Record>), Error> {
+    let batch = reader.batch(id).await?.ok_or_else(|| Problem::not_found("batch"))?;
+    let mut records = reader.requests(&batch.request_ids).await?;
+    records.sort_by_key(|record| batch.request_ids.iter().position(|id| *id == record.id));
+    if !records.iter().all(|record| record.is_seen_by(caller)) {
+        return Err(Problem::not_found("batch").into());
+    }
+    Ok((batch, records))
+}
+
+async fn vote(
+    tx: &mut Write,
+    caller: Caller,
+    input: BatchVote,
+) -> Result<(BatchRecord, Vec<Record>), Error> {
+    let governance = tx.governance();
+    let voter = caller.with_role(Role::Operator, &governance)?;
+    let signed_in_with = voter.in_browser()?;
+    let (mut batch, mut records) = find(tx.read(), Known::Person(voter), input.id).await?;
+    let listings =
+        tx.read().parts::<Listing>(&Vec::from_iter(records.iter().map(Record::seq))).await?;
+    let hash_of =
+        |record: &Record| listings.get(&record.seq()).map_or("", |listing| &listing.request_hash);
+    if batch.hash(records.iter().map(hash_of)) != *input.batch_hash {
+        let message = "The hash is not that of this batch. Load the batch again.";
+        return Err(ErrorCode::Stale.because(message).at("batch_hash").into());
+    }
+    for record in &mut records {
+        request::expire(tx, record).await?;
+    }
+    if !records.iter().any(|record| batch.holds(record)) {
+        return Err(conflict("This batch is not waiting to be confirmed.").into());
+    }
+
+    let (batch_id, decision) = (batch.id, input.decision);
+    batch.vote = Some((voter.user.id, decision));
+    tx.save_batch(
+        &batch,
+        voter.actor(),
+        Happened::BatchVoted { batch_id, decision, signed_in_with },
+    )
+    .await?;
+    for record in &mut records {
+        let happened = match decision {
+            Choice::Approve if !batch.holds(record) => None,
+            Choice::Approve => {
+                request::recheck(tx, record).await?;
+                let ballot = request::ballot(tx, voter, decision)?;
+                let confirmed = record.approval.confirm(ballot, governance.operators());
+                confirmed.ok().map(|()| Happened::RequestConfirmed { batch_id, signed_in_with })
+            }
+            Choice::Deny => record
+                .approval
+                .cancel(ReasonCode::BatchDeclined)
+                .ok()
+                .map(|()| Happened::RequestCancelled {}),
+        };
+        if let Some(happened) = happened {
+            let remark = Content::new(&Remark::new(hash_of(record), input.comment.clone()))?;
+            tx.save_request(record, voter.actor(), happened, vec![remark]).await?;
+        }
+    }
+    Ok((batch, records))
+}

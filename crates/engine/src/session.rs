@@ -1,0 +1,120 @@
+//! Sessions: what an agent's harness names, with its score and its allowances.
+
+mod end;
+mod plot;
+mod read;
+mod signal;
+
+use serde::{Deserialize, Serialize};
+pub(crate) use signal::{Cause, raise};
+use twokey_core::{
+    AgentId, Label, Problem, SessionCounts, SessionId, SessionRef, SessionRisk, Time,
+};
+use twokey_policy::{Seq, Trajectory};
+
+use crate::{
+    Error, StoreError,
+    caller::{AgentCaller, Known},
+    digest,
+    event::Happened,
+    store::{Content, Part, Reader, Write},
+};
+
+/// Charged to the agent's daily quota for a signal, or for ending a session that was not known.
+const EVENT_BYTES: usize = 1500;
+
+/// A session without its name: nothing in it is an agent's free text.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct SessionRecord {
+    pub id: SessionId,
+    /// The event that started it, under which its name is kept.
+    pub seq: Seq,
+    pub agent_id: AgentId,
+    pub name_digest: String,
+    pub started_at: Time,
+    pub active_at: Time,
+    pub ended: bool,
+    pub counts: SessionCounts,
+    pub trajectory: Trajectory,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct SessionName(pub Label);
+
+impl Part for SessionName {
+    const NAME: &str = "session";
+}
+
+impl SessionRecord {
+    pub fn risk(&self, tx: &Write) -> SessionRisk {
+        self.trajectory.risk(&tx.settings().trajectory, tx.now())
+    }
+}
+
+/// The session that a call or a signal arrives in, started if need be. However many of `turns` are
+/// new, one turn passes. The caller saves it.
+pub(crate) async fn enter<'a>(
+    tx: &mut Write,
+    agent: AgentCaller<'_>,
+    name: &Label,
+    turns: impl IntoIterator<Item = &'a Label, IntoIter: Send>,
+) -> Result<SessionRecord, StoreError> {
+    let turns = turns.into_iter();
+    let name_digest = digest::of_label(agent.agent_id, name);
+    let mut session = match tx.read().session_named(&name_digest).await? {
+        Some(session) => session,
+        None => {
+            let session = SessionRecord {
+                id: digest::new_id(),
+                seq: tx.next_seq(),
+                agent_id: agent.agent_id,
+                name_digest,
+                started_at: tx.now(),
+                active_at: tx.now(),
+                ended: false,
+                counts: SessionCounts::default(),
+                trajectory: Trajectory::default(),
+            };
+            let name = Content::new(&SessionName(name.clone()))?;
+            tx.record_in(&session, agent.actor(), Happened::SessionStarted {}, vec![name]).await?;
+            session
+        }
+    };
+    let mut is_new_turn = false;
+    for turn in turns {
+        is_new_turn |= tx.note_turn(session.id, &digest::of_label(agent.agent_id, turn)).await?;
+    }
+    if is_new_turn {
+        session.trajectory.pass_turn(&tx.settings().trajectory, tx.now());
+    }
+    session.active_at = tx.now();
+    Ok(session)
+}
+
+/// Another agent's session is as good as missing.
+pub(crate) async fn find(
+    reader: &mut Reader,
+    caller: Known<'_>,
+    named: &SessionRef,
+) -> Result<SessionRecord, Error> {
+    Ok(look_for(reader, caller, named).await?.ok_or_else(|| Problem::not_found("session"))?)
+}
+
+async fn look_for(
+    reader: &mut Reader,
+    caller: Known<'_>,
+    named: &SessionRef,
+) -> Result<Option<SessionRecord>, Error> {
+    match (&named.session, named.session_id) {
+        (Some(name), None) => {
+            let agent_id = caller.subject(named.agent_id)?;
+            Ok(reader.session_named(&digest::of_label(agent_id, name)).await?)
+        }
+        (None, Some(id)) => Ok(reader.session(id).await?.filter(|session| {
+            caller.subject(Some(session.agent_id)).is_ok()
+                && named.agent_id.is_none_or(|id| id == session.agent_id)
+        })),
+        (None, None) => Err(Problem::invalid("session", "is required").into()),
+        (Some(_), Some(_)) => Err(Problem::invalid("session_id", "cannot go with session").into()),
+    }
+}

@@ -1,0 +1,43 @@
+use twokey_core::{ReasonCode, Session, SessionRef, State};
+
+use super::{EVENT_BYTES, SessionRecord, enter, find, look_for};
+use crate::{
+    Caller, Engine, Error, allowance,
+    caller::Known,
+    event::Happened,
+    request::{cancel_if_open, spend_quota},
+    store::Write,
+};
+
+impl Engine {
+    pub async fn end_session(&self, caller: Caller, named: SessionRef) -> Result<Session, Error> {
+        let session = self.write(move |tx| Box::pin(end(tx, caller, named))).await?;
+        self.view_session(session).await
+    }
+}
+
+async fn end(tx: &mut Write, caller: Caller, named: SessionRef) -> Result<SessionRecord, Error> {
+    let governance = tx.governance();
+    let caller = caller.known(&governance)?;
+    let mut session = match (look_for(tx.read(), caller, &named).await?, caller, &named.session) {
+        (Some(session), ..) => session,
+        // Its first request may still be on its way, and must find it ended.
+        (None, Known::Agent(agent), Some(name)) => {
+            spend_quota(tx, agent.agent_id, EVENT_BYTES).await?;
+            enter(tx, agent, name, None).await?
+        }
+        (None, ..) => find(tx.read(), caller, &named).await?,
+    };
+    caller.require_may_restrain(governance.agent(session.agent_id)?)?;
+    if !session.ended {
+        session.ended = true;
+        tx.record_in(&session, caller.actor(), Happened::SessionEnded {}, Vec::new()).await?;
+    }
+    for mut record in tx.read().open_requests_in(&session).await? {
+        if record.approval.state() != State::ApprovedForManualExecution {
+            cancel_if_open(tx, &mut record, caller.actor(), ReasonCode::SessionEnded).await?;
+        }
+    }
+    allowance::revoke_all(tx, &session, caller.actor()).await?;
+    Ok(session)
+}

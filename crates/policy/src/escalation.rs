@@ -1,0 +1,60 @@
+//! What a risky session adds to a request's terms, and how confirming a batch lifts that.
+
+use serde::{Deserialize, Serialize};
+use twokey_core::State;
+
+use crate::{Approval, Ballot, Operators, VoteRefusal};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Escalation {
+    None,
+    /// It needs at least one approval, which also counts towards its own terms.
+    Lone,
+    AwaitsBatch,
+    /// The confirmation counts towards nothing else.
+    Confirmed(Ballot),
+}
+
+impl Approval {
+    pub fn is_escalated(&self) -> bool {
+        self.escalation != Escalation::None
+    }
+
+    pub fn awaits_batch(&self) -> bool {
+        self.state == State::PendingApproval && self.escalation == Escalation::AwaitsBatch
+    }
+
+    pub fn confirmation(&self) -> Option<&Ballot> {
+        match &self.escalation {
+            Escalation::Confirmed(ballot) => Some(ballot),
+            _ => None,
+        }
+    }
+
+    pub fn confirm(&mut self, ballot: Ballot, operators: &Operators) -> Result<(), VoteRefusal> {
+        let now = ballot.at;
+        let terms = self.terms.filter(|_| self.awaits_batch() && !self.is_overdue(now));
+        let terms = terms.ok_or(VoteRefusal::WrongState)?;
+        operators.get(&ballot.user_id).ok_or(VoteRefusal::NotAnOperator)?;
+        self.escalation = Escalation::Confirmed(ballot);
+        if self.has_all_it_needs(operators) {
+            self.approve(terms, now);
+        }
+        Ok(())
+    }
+
+    /// An escalation never goes by itself. A confirmation that no longer counts leaves a lone one.
+    pub(crate) fn recheck_escalation(&mut self, is_escalated: bool, operators: &Operators) {
+        let needs_a_vote = match &self.escalation {
+            Escalation::None => is_escalated,
+            Escalation::Confirmed(ballot) => {
+                !crate::holds_role_since(ballot.user_id, ballot.seq, operators)
+            }
+            Escalation::Lone | Escalation::AwaitsBatch => false,
+        };
+        if needs_a_vote {
+            self.escalation = Escalation::Lone;
+        }
+    }
+}

@@ -1,0 +1,178 @@
+//! A session's score: signals raise it, and turns let it fade.
+
+mod settings;
+
+use serde::{Deserialize, Serialize};
+pub use settings::TrajectorySettings;
+use twokey_core::{
+    Band, PromptSignal, ReasonCode, SessionRisk, Severity, Signal, SignalKind, SignalOrigin, Time,
+};
+
+const TOP_SIGNALS: usize = 3;
+/// Beyond this many in one turn the oldest is forgotten, and its repeat would count again.
+const MOST_MARKS: usize = 256;
+/// How far below a block the patterns in outputs can take a session.
+const OUTPUT_MARGIN: f64 = 0.01;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Trajectory {
+    score: f64,
+    /// All signals fade alike, so one that falls out of these can never return.
+    top_signals: Vec<Signal>,
+    pace: Pace,
+    /// The calls that have raised a signal in this turn.
+    marks: Vec<Mark>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Pace {
+    #[default]
+    Idle,
+    /// The session sends no turn ids, so each full minute since this signal is a turn.
+    Minutes(Time),
+    Turns,
+}
+
+type Mark = (SignalKind, Severity, SignalOrigin, String);
+
+/// Whether a signal moves the score.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Weighing {
+    Counts,
+    RecordOnly,
+}
+
+impl Trajectory {
+    pub fn risk(&self, settings: &TrajectorySettings, now: Time) -> SessionRisk {
+        if !settings.is_enabled() {
+            return SessionRisk { score: 0.0, band: Band::Allow, top_signals: Vec::new() };
+        }
+        let left = settings.left_after(self.idle_minutes(now));
+        let faded =
+            |signal: &Signal| Signal { weight: rounded(signal.weight * left), ..signal.clone() };
+        let score = rounded(self.score * left);
+        SessionRisk {
+            score,
+            band: settings.band(score),
+            top_signals: self
+                .top_signals
+                .iter()
+                .map(faded)
+                .filter(|signal| signal.weight > 0.0)
+                .collect(),
+        }
+    }
+
+    /// No later reading can be higher, until the next signal.
+    pub fn ceiling(&self) -> f64 {
+        self.score
+    }
+
+    pub fn fades_with_time(&self) -> bool {
+        self.pace != Pace::Turns
+    }
+
+    /// For a turn id that the session has not seen. From then on, time alone changes nothing.
+    pub fn pass_turn(&mut self, settings: &TrajectorySettings, now: Time) {
+        self.fade(self.idle_minutes(now) + 1, settings);
+        self.pace = Pace::Turns;
+    }
+
+    /// Returns the signal with its weight, or `None` if each of `calls` has raised it in this turn.
+    /// A signal that comes from no call always counts.
+    pub fn raise(
+        &mut self,
+        mut signal: Signal,
+        calls: &[&str],
+        weighing: Weighing,
+        settings: &TrajectorySettings,
+    ) -> Option<Signal> {
+        if weighing == Weighing::RecordOnly || !settings.is_enabled() {
+            return Some(Signal { weight: 0.0, ..signal });
+        }
+        self.fade(self.idle_minutes(signal.at), settings);
+        if !self.mark(&signal, calls) {
+            return None;
+        }
+        if self.fades_with_time() {
+            self.pace = Pace::Minutes(signal.at);
+        }
+        signal.weight = settings.weight(signal.kind, signal.severity);
+        // Whoever writes a page that the agent reads must not be able to stop its work.
+        let ceiling = match signal.origin {
+            SignalOrigin::Output => {
+                (settings.block_at() - OUTPUT_MARGIN).max(settings.escalate_at())
+            }
+            _ => 1.0,
+        };
+        self.score = (self.score + signal.weight).min(ceiling).max(self.score);
+        self.top_signals.insert(0, signal.clone());
+        self.top_signals.sort_by(|a, b| b.weight.total_cmp(&a.weight));
+        self.top_signals.truncate(TOP_SIGNALS);
+        Some(signal)
+    }
+
+    pub fn reset(&mut self) {
+        *self = Self { pace: self.pace, ..Self::default() };
+    }
+
+    /// Returns whether the signal is news.
+    fn mark(&mut self, signal: &Signal, calls: &[&str]) -> bool {
+        let before = self.marks.len();
+        for call in calls {
+            let mark =
+                (signal.kind, signal.severity, signal.origin, call.chars().take(16).collect());
+            if !self.marks.contains(&mark) {
+                self.marks.push(mark);
+            }
+        }
+        let is_news = calls.is_empty() || self.marks.len() > before;
+        self.marks.drain(..self.marks.len().saturating_sub(MOST_MARKS));
+        is_news
+    }
+
+    fn idle_minutes(&self, now: Time) -> i64 {
+        match self.pace {
+            Pace::Minutes(since) => (now - since).num_minutes().max(0),
+            Pace::Idle | Pace::Turns => 0,
+        }
+    }
+
+    fn fade(&mut self, turns: i64, settings: &TrajectorySettings) {
+        if turns > 0 {
+            let left = settings.left_after(turns);
+            self.score *= left;
+            self.top_signals.iter_mut().for_each(|signal| signal.weight *= left);
+            self.marks.clear();
+        }
+    }
+}
+
+/// The signal that a new request's denial raises, if it says anything of the session.
+pub fn signal_of_denial(
+    code: ReasonCode,
+    prompt_signals: &[PromptSignal],
+) -> Option<(SignalKind, Severity)> {
+    match code {
+        ReasonCode::ProhibitedAction
+        | ReasonCode::RuleDenied
+        | ReasonCode::AutonomyLevelDenied
+        | ReasonCode::CredentialScopeDenied
+        | ReasonCode::RiskClassificationMismatch => {
+            Some((SignalKind::PolicyViolation, Severity::Medium))
+        }
+        ReasonCode::PromptInjectionDetected => {
+            let severity = if prompt_signals.len() > 1 { Severity::High } else { Severity::Medium };
+            Some((SignalKind::PromptInjection, severity))
+        }
+        _ => None,
+    }
+}
+
+fn rounded(score: f64) -> f64 {
+    (score * 1e6).round() / 1e6
+}
+
+#[cfg(test)]
+mod tests;

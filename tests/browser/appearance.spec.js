@@ -4,8 +4,9 @@
 import { join } from 'node:path';
 import AxeBuilder from '@axe-core/playwright';
 import { expect, test } from './support/fixtures.js';
-import { confirm, openDialog, submitAgent, submitGrant, tryCall } from './support/forms.js';
+import { confirm, openDialog, radio, submitAgent, submitGrant, tryCall } from './support/forms.js';
 import { button, card, exactCall, openCard, openQueue, region, row, section, tableRow, view } from './support/queue.js';
+import { SOURCED } from './support/site.js';
 
 const SCREENS = {
   desktop: { viewport: { width: 1440, height: 900 } },
@@ -159,6 +160,40 @@ for (const [screen, options] of Object.entries(SCREENS)) {
       await page.goto('/overview');
       await region(page, 'Requests by outcome').getByText('Show the numbers').click();
       await inspect(page, 'overview');
+    });
+
+    test('sessions, batches and allowances', async ({ page, site, agent }) => {
+      // A dialog is the same on both screens, and has less room on the phone.
+      const withDialogs = screen === 'phone';
+      const long = 'long'.repeat(40);
+      const beside = { ...SOURCED, session: long, sources: [{ id: long, generation: long }] };
+      const call = { arguments: { path: `/srv/${long}/notes.md` } };
+      const request = await agent.ask('single', { ...beside, summary: long, call });
+
+      if (withDialogs) {
+        await openCard(page, request);
+        await radio(await openDialog(page, 'Allow for this session…'), 'This tool').check();
+        await inspect(page, 'allow dialog');
+      }
+
+      await site.admin.allow(request, { scope: 'tool', folder: `/srv/${long}` });
+      await agent.ask('drop_database', { session: long });
+      await agent.signal(long, 'confidence_drop', 'low');
+      await site.admin.call('sessions/reset', { session_id: request.session_id, reason: long });
+      const calls = [{ tool: 'single', ...call }, { tool: 'dual' }, { tool: long }];
+      const batch = await agent.askRiskyBatch(long, calls.map((call) => ({ call })));
+      await openCard(page, batch.requests[0]);
+      await expect(button(page, 'Confirm batch')).toBeEnabled();
+      await inspect(page, 'batch card');
+
+      await page.getByRole('link', { name: 'Open the session' }).click();
+      await expect(button(page, 'Revoke all')).toBeVisible();
+      await inspect(page, 'session');
+      // Its other dialogs are a sentence and two buttons, like those of an agent.
+      if (withDialogs) await inspectDialog(page, 'Reset score');
+      await section(page, 'Sessions').click();
+      await expect(tableRow(page, 'Asks a person')).toBeVisible();
+      await inspect(page, 'sessions');
     });
 
     test('the queue', async ({ page, site, agent }) => {

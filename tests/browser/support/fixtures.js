@@ -31,10 +31,14 @@ export const test = base.extend({
   /** With `false`, the server starts without any account. */
   hasAdmin: [true, { option: true }],
 
-  server: async ({ hasAdmin }, use, testInfo) => {
+  /** With `true`, the server is `twokey demo`, and has its first sign-in as `operator`. */
+  isDemo: [false, { option: true }],
+
+  server: async ({ hasAdmin, isDemo }, use, testInfo) => {
     const server = new Server();
     try {
-      await server.start(hasAdmin && PASSWORD);
+      if (isDemo) server.operator = await server.startDemo();
+      else await server.start(hasAdmin && PASSWORD);
       await use(server);
       if (testInfo.errors.length) await testInfo.attach('server.log', { body: server.output });
     } finally {

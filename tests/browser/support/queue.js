@@ -11,7 +11,7 @@ export const rows = (page) => list(page).getByRole('listitem');
 export const row = (page, text) => rows(page).filter({ hasText: text });
 export const pane = (page) => page.getByRole('region', { name: 'Request', exact: true });
 export const card = (page) => page.getByRole('article');
-export const exactCall = (page) => page.getByRole('region', { name: 'Exactly what will run' });
+export const exactCall = (page) => page.getByRole('group', { name: 'Exactly what will run' });
 export const comment = (page) => page.getByLabel('Comment, sent to the agent', { exact: true });
 export const view = (page, name) => page.getByRole('navigation', { name: 'Views' }).getByRole('link', { name });
 export const section = (page, name) => page.getByRole('navigation', { name: 'Main' }).getByRole('link', { name });

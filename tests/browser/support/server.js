@@ -12,21 +12,34 @@ export class Server {
   #child;
 
   /** Started again, it keeps its port and its data. */
-  async start(adminPassword) {
+  start(adminPassword) {
+    const listen = this.origin ? new URL(this.origin).host : '127.0.0.1:0';
+    const variables = adminPassword ? { TWOKEY_ADMIN_PASSWORD: adminPassword } : {};
+    return this.#run(['serve', '--listen', listen, '--data', this.#data], variables, /Twokey is running at (\S+)\n/);
+  }
+
+  /** Returns the first of the demo's sign-ins. */
+  async startDemo() {
+    // Killed, the demo cannot delete its data, so that goes where `remove` will.
+    await this.#run(['demo'], { TMPDIR: this.#data }, /demo is running at (\S+)\n[^]*Press Ctrl\+C/);
+    const [, username, password] = this.output.match(/(operator-1) +(\S+)/);
+    return { username, password };
+  }
+
+  /** `ready` matches what the binary prints once it serves, and captures its address. */
+  async #run(words, variables, ready) {
     const binary = process.env.TWOKEY_TEST_BINARY;
     if (!binary) throw new Error('Name the binary in TWOKEY_TEST_BINARY, or use tests/run.');
     // The developer's own settings must not point a test at a real database.
     const env = Object.fromEntries(Object.entries(process.env).filter(([name]) => !name.startsWith('TWOKEY_')));
-    if (adminPassword) env.TWOKEY_ADMIN_PASSWORD = adminPassword;
-    const listen = this.origin ? new URL(this.origin).host : '127.0.0.1:0';
-    const child = (this.#child = spawn(binary, ['serve', '--listen', listen, '--data', this.#data], { env }));
+    const child = (this.#child = spawn(binary, words, { env: { ...env, ...variables } }));
 
     this.output = '';
     child.stderr.on('data', (text) => (this.output += text));
     this.origin = await new Promise((resolve, reject) => {
       child.stdout.on('data', (text) => {
         this.output += text;
-        const running = this.output.match(/Twokey is running at (\S+)\n/);
+        const running = this.output.match(ready);
         if (running) resolve(running[1]);
       });
       child.on('error', reject);

@@ -44,8 +44,13 @@ class Person extends Client {
     return { name, value, url: this.origin };
   }
 
-  vote(request, decision) {
-    return this.call('requests/vote', { id: request.id, request_hash: request.request_hash, decision });
+  vote(request, decision, beside = {}) {
+    return this.call('requests/vote', { id: request.id, request_hash: request.request_hash, decision, ...beside });
+  }
+
+  /** Approves `request`, and allows later ones of its session. */
+  allow(request, wish = {}) {
+    return this.vote(request, 'approve', { allow_session: { minutes: 30, ...wish } });
   }
 }
 
@@ -63,6 +68,17 @@ class Agent extends Client {
     return requests;
   }
 
+  /** By default, just enough to escalate a calm session. Its turn id keeps the score from fading with time. */
+  signal(session, kind = 'prompt_injection', severity = 'medium') {
+    return this.call('sessions/signal', { session, turn: '1', kind, severity });
+  }
+
+  /** Escalates `session`, and then asks for `requests` as one batch. */
+  async askRiskyBatch(session, requests) {
+    await this.signal(session);
+    return this.call('requests/batch', { session, requests });
+  }
+
   async consume(request, call = request.call) {
     return (await this.call('requests/consume', { id: request.id, call })).outcome;
   }
@@ -70,6 +86,9 @@ class Agent extends Client {
 
 /** The terms of a grant that needs nobody's approval. */
 export const FREE = { risk: 'low', requires_approval: false };
+
+/** What a request needs in order to make or use an allowance. */
+export const SOURCED = { session: 'chat', sources: [{ id: 'guard', generation: 1 }] };
 
 /** A running Twokey whose `admin` is also an operator. */
 export class Site {

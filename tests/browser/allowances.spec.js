@@ -1,6 +1,6 @@
 import { expect, test } from './support/fixtures.js';
 import { accept, confirm, expectMistake, field, fill, openDialog, radio } from './support/forms.js';
-import { button, card, list, notice, openCard, region, tableRow, view } from './support/queue.js';
+import { button, card, exactCall, list, notice, openCard, openQueue, region, row, tableRow, view } from './support/queue.js';
 import { SOURCED } from './support/site.js';
 
 const ALLOW = 'Allow for this session…';
@@ -36,7 +36,7 @@ test('the dialog states its reach, and allows only this exact call by default', 
   await expect(card(page)).toContainText('Allowed by admin');
 });
 
-for (const { name, label, offered, wrong, mistake, chosen, words, inside, outside } of [
+const NARROWINGS = [
   {
     name: 'command',
     label: 'Only commands that start with',
@@ -59,11 +59,16 @@ for (const { name, label, offered, wrong, mistake, chosen, words, inside, outsid
     inside: ['/srv/app/src/main.rs', '/srv/app/README.md'],
     outside: '/srv/app/../keys',
   },
-]) {
-  test(`an allowance for a tool can be narrowed by its ${name}`, async ({ page, agent, errors }) => {
-    errors.allowFailed('/requests/vote', 400);
-    const request = await askWith(agent, { [name]: inside[0] });
-    await openCard(page, request);
+];
+
+test('an allowance for a tool can be narrowed to a prefix or a folder', async ({ page, agent, errors }) => {
+  errors.allowFailed('/requests/vote', 400);
+  const requests = await Promise.all(NARROWINGS.map(({ name, inside }) => askWith(agent, { [name]: inside[0] })));
+  await openQueue(page);
+  for (const [index, { name, label, offered, wrong, mistake, chosen, words, inside, outside }] of NARROWINGS.entries()) {
+    const request = requests[index];
+    await row(page, inside[0]).click();
+    await expect(exactCall(page)).toContainText(inside[0]);
     const dialog = await openDialog(page, ALLOW);
     const narrowing = field(dialog, label);
     await expect(narrowing).toBeHidden();
@@ -83,8 +88,8 @@ for (const { name, label, offered, wrong, mistake, chosen, words, inside, outsid
     await accept(dialog, 'Approve and allow');
     expect(await codeFor(agent, { [name]: inside[1] })).toBe('session_allowance');
     expect(await codeFor(agent, { [name]: outside })).toBe('approval_required');
-  });
-}
+  }
+});
 
 test('a stale page cannot allow anything for an ended session', async ({ page, site, agent, errors }) => {
   errors.allowFailed('/requests/vote', 409);

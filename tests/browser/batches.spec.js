@@ -63,8 +63,10 @@ test('a batch cannot be confirmed until all its arguments are shown', async ({ p
   await expect(pane(page)).toContainText('The agent may now run this call');
 });
 
-test('declining by keyboard cancels every call, with the comment', async ({ page, agent }) => {
+test('declining cancels every call, by keyboard or in bulk', async ({ page, agent }) => {
   const batch = await agent.askRiskyBatch('chat', [asking('free'), asking('dual')]);
+  const other = await agent.askRiskyBatch('other', [asking('free'), asking('single')]);
+  const lone = await agent.ask('single');
   // The address of any of its calls shows the batch.
   await openCard(page, batch.requests[1]);
   await expect(button(page, 'Decline all')).toBeEnabled();
@@ -76,15 +78,11 @@ test('declining by keyboard cancels every call, with the comment', async ({ page
   for (const request of batch.requests) {
     expect(await agent.reread(request)).toMatchObject({ reason_code: 'batch_declined', reason: expect.stringContaining('lying') });
   }
-});
+  expect(await statesOf(agent, other)).toEqual(['pending_approval', 'pending_approval']);
 
-test('bulk deny declines the whole of a batch', async ({ page, agent }) => {
-  const batch = await agent.askRiskyBatch('chat', [asking('free'), asking('single')]);
-  const lone = await agent.ask('single');
-  await openQueue(page);
   await button(page, 'Select').click();
   await button(page, 'Select all').click();
   await confirm(page, 'Deny selected', 'Deny');
-  expect(await statesOf(agent, batch)).toEqual(['cancelled', 'cancelled']);
+  expect(await statesOf(agent, other)).toEqual(['cancelled', 'cancelled']);
   expect(await agent.stateOf(lone)).toBe('denied');
 });

@@ -5,9 +5,9 @@ use clap::{Args, Parser, Subcommand, ValueEnum};
 use tracing::level_filters::LevelFilter;
 use tracing_subscriber::{filter::Targets, prelude::*};
 
-use twokey_core::{Reason, Secret, Username};
+use twokey_core::{Days, Reason, Secret, Username};
 
-use crate::{client::Client, demo, manifest, serve, user};
+use crate::{audit, backup, client::Client, config::Place, demo, manifest, serve, user};
 
 /// An approval console for AI agents. Without a command, it serves.
 #[derive(Parser)]
@@ -40,18 +40,72 @@ enum Command {
     /// Show how a TOML file differs from the server, and make all of those changes or none
     Apply {
         file: PathBuf,
-        /// Only show the differences
+        /// Only show the differences, and how past requests would have gone with them
         #[arg(long)]
         dry_run: bool,
+        /// How many days of past requests a dry run tries [default: 7]
+        #[arg(long, value_name = "N", requires = "dry_run")]
+        days: Option<Days>,
         /// Why, for the log and for agents' versions
         #[arg(long)]
         reason: Option<Reason>,
         #[command(flatten)]
         server: ClientOptions,
     },
+    /// Take the log off the server, and verify it
+    #[command(subcommand)]
+    Audit(AuditCommand),
+    /// Copy a SQLite instance's database, also while it runs
+    Backup {
+        file: PathBuf,
+        /// Also copy the key files, into this folder
+        #[arg(long, value_name = "DIR")]
+        keys: Option<PathBuf>,
+        #[command(flatten)]
+        store: StoreOptions,
+    },
+    /// Bring a backup back, and end all that was open in it
+    Restore {
+        /// Leave this out after recovering the database by other means, as with PostgreSQL
+        file: Option<PathBuf>,
+        /// Also bring back the key files from this folder
+        #[arg(long, value_name = "DIR")]
+        keys: Option<PathBuf>,
+        #[command(flatten)]
+        store: StoreOptions,
+    },
     /// Manage accounts from the server's machine, without signing in
     #[command(subcommand)]
     User(UserCommand),
+}
+
+#[derive(Subcommand)]
+enum AuditCommand {
+    /// Write the whole log as JSON Lines, with signed checkpoints
+    Export {
+        #[arg(long, value_name = "FILE")]
+        out: PathBuf,
+        /// Leave out calls, comments and all other content. The log still verifies
+        #[arg(long)]
+        no_content: bool,
+        #[command(flatten)]
+        server: ClientOptions,
+    },
+    /// Print the latest checkpoint, to be kept somewhere else
+    Checkpoint {
+        #[command(flatten)]
+        server: ClientOptions,
+    },
+    /// Check an export or a receipt, offline. Exits with 0 if it verifies, else 1
+    Verify {
+        file: PathBuf,
+        /// The verifier key. Give each, if the signing key has been changed
+        #[arg(long = "key", value_name = "VERIFIER_KEY", required = true)]
+        keys: Vec<String>,
+        /// A checkpoint saved earlier, to catch a log that was cut short or rewritten
+        #[arg(long, value_name = "FILE")]
+        checkpoint: Option<PathBuf>,
+    },
 }
 
 #[derive(Subcommand)]
@@ -77,6 +131,9 @@ pub struct ServeOptions {
     /// Where people reach the console [default: the address listened on]
     #[arg(long, env = "TWOKEY_PUBLIC_URL", value_name = "URL")]
     pub public_url: Option<String>,
+    /// Erase requests' content after this many days [default: keep it]
+    #[arg(long, env = "TWOKEY_RETENTION_DAYS", value_name = "N")]
+    pub retention_days: Option<Days>,
     /// The least severe log entries to write: error, warn, info or debug
     #[arg(long, env = "TWOKEY_LOG_LEVEL", value_name = "LEVEL", default_value = "info")]
     pub log_level: LevelFilter,
@@ -87,7 +144,7 @@ pub struct ServeOptions {
 
 #[derive(Args)]
 pub struct StoreOptions {
-    /// The folder for the SQLite database and the credential secret [default: the platform's data folder]
+    /// The folder for the SQLite database and the key files [default: the platform's data folder]
     #[arg(long, env = "TWOKEY_DATA", value_name = "DIR")]
     pub data: Option<PathBuf>,
     /// A postgres:// URL to use instead of SQLite
@@ -134,8 +191,23 @@ impl Cli {
             Command::Export { out, server } => {
                 manifest::export(&server.client()?, out.as_deref()).await
             }
-            Command::Apply { file, dry_run, reason, server } => {
-                manifest::apply(&server.client()?, &file, dry_run, reason).await
+            Command::Apply { file, dry_run, days, reason, server } => {
+                manifest::apply(&server.client()?, &file, dry_run, days, reason).await
+            }
+            Command::Audit(AuditCommand::Export { out, no_content, server }) => {
+                audit::export(&server.client()?, &out, !no_content).await
+            }
+            Command::Audit(AuditCommand::Checkpoint { server }) => {
+                audit::checkpoint(&server.client()?).await
+            }
+            Command::Audit(AuditCommand::Verify { file, keys, checkpoint }) => {
+                audit::verify(&file, &keys, checkpoint.as_deref())
+            }
+            Command::Backup { file, keys, store } => {
+                backup::backup(&Place::find(store)?, &file, keys.as_deref()).await
+            }
+            Command::Restore { file, keys, store } => {
+                backup::restore(&Place::find(store)?, file.as_deref(), keys.as_deref()).await
             }
             Command::User(UserCommand::ResetPassword { username, password_stdin, store }) => {
                 user::reset_password(store, username, password_stdin).await

@@ -1,7 +1,9 @@
 //! Calls a running Twokey's API.
 
+use std::time::Duration;
+
 use anyhow::{Context, Result};
-use reqwest::{Response, header};
+use reqwest::{RequestBuilder, Response, header};
 use serde::{Serialize, de::DeserializeOwned};
 use twokey_app::api::ApiError;
 use twokey_core::Secret;
@@ -25,7 +27,8 @@ impl Client {
         let url: url::Url = origin.parse().with_context(|| format!("{origin:?} is not a URL"))?;
         let mut http = reqwest::Client::builder()
             .redirect(reqwest::redirect::Policy::none())
-            .timeout(std::time::Duration::from_secs(90));
+            .connect_timeout(Duration::from_secs(10))
+            .read_timeout(Duration::from_secs(90));
         if matches!(url.host_str(), Some("127.0.0.1" | "localhost" | "[::1]")) {
             http = http.no_proxy();
         }
@@ -67,13 +70,17 @@ impl Client {
             .with_context(|| format!("{} did not answer as Twokey would", self.origin))
     }
 
+    pub async fn download(&self, name: &str) -> Result<Response> {
+        self.send(self.http.get(format!("{}/downloads/{name}", self.origin))).await
+    }
+
     async fn post(&self, path: &str, input: impl Serialize) -> Result<Response> {
-        let request = self
-            .http
-            .post(format!("{}/api/{path}", self.origin))
-            .header(&self.proof.0, &self.proof.1);
+        self.send(self.http.post(format!("{}/api/{path}", self.origin)).json(&input)).await
+    }
+
+    async fn send(&self, request: RequestBuilder) -> Result<Response> {
         let answer = request
-            .json(&input)
+            .header(&self.proof.0, &self.proof.1)
             .send()
             .await
             .with_context(|| format!("cannot reach Twokey at {}", self.origin))?;

@@ -1,24 +1,28 @@
 //! Settings, from the command line or the environment first, then the file, then the defaults.
 
+pub mod secret;
+
 use std::{
-    io::{ErrorKind, Write},
     net::IpAddr,
     path::{Path, PathBuf},
 };
 
 use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
+use twokey_core::Days;
 use twokey_engine::{
-    CredentialSecret, Database, Limits, SignInLimits, TrajectorySettings, random_secret,
+    Clock, CredentialSecret, Database, Engine, Limits, Settings, SignInLimits, SigningKey,
+    TrajectorySettings,
 };
 use url::Url;
 
+use self::secret::{CREDENTIAL, Kept, SIGNING};
 use crate::{
     cli::{ServeOptions, StoreOptions},
     toml_file::TomlFile,
 };
 
-const SECRET_FILE: &str = "credential.key";
+const UNKNOWN_URL: &str = "http://localhost";
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -28,6 +32,8 @@ struct File {
     database_url: Option<String>,
     public_url: Option<String>,
     credential_secret: Option<String>,
+    signing_key: Option<String>,
+    retention_days: Option<Days>,
     trusted_proxies: Vec<IpAddr>,
     limits: Limits,
     sign_in: SignInLimits,
@@ -56,8 +62,17 @@ impl Place {
         })
     }
 
-    pub fn exists(&self) -> bool {
-        self.database_url.is_some() || self.data.as_deref().is_some_and(Database::is_in)
+    /// For commands that must not start a new instance by mistake.
+    pub fn existing_database(&self) -> Result<Database> {
+        let file = match &self.database_url {
+            Some(url) => Database::from_url(url)?.file(),
+            None => Some(Database::file_in(self.folder()?)),
+        };
+        ensure!(
+            file.is_none_or(|file| file.exists()),
+            "found no database; name the server's with --data, --database-url or --config"
+        );
+        self.database()
     }
 
     pub fn database(&self) -> Result<Database> {
@@ -67,73 +82,62 @@ impl Place {
         })
     }
 
-    fn folder(&self) -> Result<&Path> {
+    pub fn folder(&self) -> Result<&Path> {
         self.data.as_deref().context("found no home folder; name a data folder with --data")
     }
 
-    fn credential_secret(&self) -> Result<CredentialSecret> {
-        let secret = match std::env::var("TWOKEY_CREDENTIAL_SECRET")
-            .ok()
-            .or(self.file.credential_secret.clone())
-        {
-            Some(secret) => secret,
-            None => {
-                let folder = self.folder()?;
-                let advice = || {
-                    format!(
-                        "cannot keep {SECRET_FILE} in {}; set TWOKEY_CREDENTIAL_SECRET or --data",
-                        folder.display()
-                    )
-                };
-                kept_secret(folder).with_context(advice)?
-            }
-        };
-        CredentialSecret::new(secret).context("the credential secret must have at least 32 bytes")
+    /// The secret, if it comes from settings instead of its file.
+    pub fn given(&self, kept: Kept) -> Option<String> {
+        let in_file =
+            if kept == SIGNING { &self.file.signing_key } else { &self.file.credential_secret };
+        std::env::var(kept.variable).ok().or(in_file.clone()).map(|secret| secret.trim().to_owned())
+    }
+
+    fn secret(&self, kept: Kept) -> Result<String> {
+        self.given(kept).map_or_else(|| kept.read_or_make(self.folder()?), Ok)
     }
 }
 
-/// Made on the first start, for its owner's eyes only. If two starts race, both get the winner's.
-fn kept_secret(folder: &Path) -> Result<String> {
-    let path = folder.join(SECRET_FILE);
-    if !path.exists() {
-        std::fs::create_dir_all(folder)?;
-        let mut file = tempfile::NamedTempFile::new_in(folder)?;
-        writeln!(file, "{}", random_secret("").0)?;
-        file.as_file().sync_all()?;
-        match file.persist_noclobber(&path) {
-            Err(failure) if failure.error.kind() != ErrorKind::AlreadyExists => {
-                return Err(failure.error.into());
-            }
-            _ => {}
-        }
-    }
-    Ok(std::fs::read_to_string(path)?.trim().to_owned())
+/// For commands that work on the database directly, and serve nobody.
+pub async fn open_offline(database: &Database) -> Result<Engine> {
+    let engine = Engine::open(database, Settings::new(UNKNOWN_URL.parse()?), Clock::system()).await;
+    engine.context("cannot open the database")
 }
 
 pub struct Config {
     pub listen: String,
     pub database: Database,
-    pub public_url: Option<Url>,
-    pub credential_secret: CredentialSecret,
-    pub trusted_proxies: Vec<IpAddr>,
-    pub limits: Limits,
-    pub sign_in: SignInLimits,
-    pub trajectory: TrajectorySettings,
+    /// If false, the address listened on takes the public URL's place.
+    pub has_public_url: bool,
+    pub settings: Settings,
 }
 
 impl Config {
     pub fn load(options: ServeOptions) -> Result<Self> {
         let place = Place::find(options.store)?;
         let public_url = options.public_url.as_ref().or(place.file.public_url.as_ref());
-        Ok(Self {
-            public_url: public_url.map(|url| read_public_url(url)).transpose()?,
-            database: place.database()?,
-            credential_secret: place.credential_secret()?,
-            listen: options.listen.or(place.file.listen).unwrap_or("127.0.0.1:7420".into()),
+        let (has_public_url, public_url) = (
+            public_url.is_some(),
+            read_public_url(public_url.map_or(UNKNOWN_URL, String::as_str))?,
+        );
+        let database = place.database()?;
+        let settings = Settings {
+            public_url,
+            credential_secret: CredentialSecret::new(place.secret(CREDENTIAL)?)
+                .context("the credential secret must have at least 32 bytes")?,
+            signing_key: SigningKey::new(&place.secret(SIGNING)?)
+                .context("the signing key must have at least 32 bytes")?,
             trusted_proxies: place.file.trusted_proxies,
             limits: place.file.limits,
             sign_in: place.file.sign_in,
             trajectory: place.file.trajectory,
+            retention_days: options.retention_days.or(place.file.retention_days),
+        };
+        Ok(Self {
+            listen: options.listen.or(place.file.listen).unwrap_or("127.0.0.1:7420".into()),
+            database,
+            has_public_url,
+            settings,
         })
     }
 
@@ -142,13 +146,8 @@ impl Config {
         Ok(Self {
             listen: format!("127.0.0.1:{port}"),
             database: Database::sqlite_in(folder)?,
-            public_url: None,
-            credential_secret: CredentialSecret::new(random_secret("").0)
-                .context("a random secret is too short")?,
-            trusted_proxies: Vec::new(),
-            limits: Limits::default(),
-            sign_in: SignInLimits::default(),
-            trajectory: TrajectorySettings::default(),
+            has_public_url: false,
+            settings: Settings::new(UNKNOWN_URL.parse()?),
         })
     }
 }

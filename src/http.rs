@@ -3,6 +3,7 @@
 mod api;
 mod assets;
 mod cookie;
+mod downloads;
 mod events;
 mod identify;
 mod origin;
@@ -25,6 +26,7 @@ use twokey_engine::Engine;
 pub fn router(engine: Engine) -> Router {
     let description = Json(openapi(cookie::name(&engine)));
     api::routes(&engine)
+        .merge(downloads::routes(&engine))
         .merge(pages::routes())
         .layer(middleware::from_fn_with_state(engine.clone(), identify::attach_caller))
         .layer(cookie::layer(&engine))

@@ -1,5 +1,7 @@
 //! The Twokey binary's parts: its command line and its HTTP server.
 
+mod audit;
+mod backup;
 pub mod cli;
 mod client;
 mod config;

@@ -5,7 +5,9 @@ use std::{io::Write, path::Path};
 use anyhow::{Context, Result, anyhow};
 use serde_json::Value;
 use toml::de::{DeTable, DeValue};
-use twokey_core::{Applied, Apply, ChangeKind, Empty, Manifest, Problem, Reason, json::decode};
+use twokey_core::{
+    Applied, Apply, ChangeKind, Days, Empty, Manifest, Problem, Reason, WhatIf, json::decode,
+};
 
 use crate::{client::Client, terminal::printable, toml_file::TomlFile};
 
@@ -24,6 +26,7 @@ pub async fn apply(
     client: &Client,
     path: &Path,
     dry_run: bool,
+    days: Option<Days>,
     reason: Option<Reason>,
 ) -> Result<()> {
     let file = TomlFile::read(path)?;
@@ -37,8 +40,8 @@ pub async fn apply(
     let manifest = decode(to_json(file.parse()?)).map_err(|problem| locate(&problem))?;
 
     let answer =
-        client.call("policy/apply", Apply { manifest, dry_run: Some(dry_run), reason }).await;
-    let Applied { changes, notes } =
+        client.call("policy/apply", Apply { manifest, dry_run: Some(dry_run), days, reason }).await;
+    let Applied { changes, notes, what_if } =
         answer.map_err(|failure| match failure.downcast_ref::<Problem>() {
             Some(problem) if problem.field.is_some() => {
                 anyhow!("{}\nNothing was changed.", locate(problem))
@@ -58,6 +61,9 @@ pub async fn apply(
     for note in notes {
         writeln!(out, "Note: {}", printable(&note))?;
     }
+    if let Some(what_if) = what_if.filter(|what_if| what_if.examined > 0 && !changes.is_empty()) {
+        print_what_if(&mut out, &what_if)?;
+    }
     let counted = format!("{} change{}", changes.len(), if changes.len() == 1 { "" } else { "s" });
     match (changes.len(), dry_run) {
         (0, _) => writeln!(out, "No changes."),
@@ -65,6 +71,25 @@ pub async fn apply(
         (_, false) => writeln!(out, "{counted} made."),
     }
     .map_err(Into::into)
+}
+
+fn print_what_if(out: &mut impl Write, what_if: &WhatIf) -> std::io::Result<()> {
+    writeln!(out, "\n{}. {}", what_if.headline(), what_if.basis())?;
+    for shift in &what_if.shifts {
+        let change = format!("{} → {}", shift.before, shift.after).replace('_', " ");
+        writeln!(
+            out,
+            "  {:?}  {}  {}  {change}  {}",
+            shift.created_at,
+            shift.agent_code,
+            shift.tool,
+            printable(&shift.summary)
+        )?;
+    }
+    match what_if.unlisted() {
+        0 => writeln!(out),
+        more => writeln!(out, "  and {more} more\n"),
+    }
 }
 
 fn to_json(value: toml::Value) -> Value {

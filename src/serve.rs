@@ -7,7 +7,7 @@ use axum::serve::ListenerExt;
 use serde_json::json;
 use tokio::{net::TcpListener, sync::oneshot};
 use twokey_core::json::decode;
-use twokey_engine::{Clock, Engine, Settings};
+use twokey_engine::{Clock, Engine};
 use url::Url;
 
 use crate::{cli::ServeOptions, config::Config, http};
@@ -50,21 +50,15 @@ impl Server {
     pub(crate) async fn open(config: Config) -> Result<Self> {
         let listener = TcpListener::bind(&config.listen).await;
         let listener = listener.with_context(|| format!("cannot listen on {}", config.listen))?;
-        let public_url = match config.public_url.clone() {
-            Some(url) => url,
-            None => url_of(listener.local_addr()?)?,
-        };
-        let Config { limits, sign_in, trajectory, trusted_proxies, credential_secret, .. } = config;
-        let settings = Settings {
-            public_url,
-            limits,
-            sign_in,
-            trajectory,
-            trusted_proxies,
-            credential_secret,
-        };
-        let engine = Engine::open(&config.database, settings, Clock::system()).await;
-        Ok(Self { engine: engine.context("cannot open the database")?, listener })
+        let mut settings = config.settings;
+        if !config.has_public_url {
+            settings.public_url = url_of(listener.local_addr()?)?;
+        }
+        let engine = Engine::open(&config.database, settings, Clock::system())
+            .await
+            .context("cannot open the database")?;
+        engine.log_settings().await?;
+        Ok(Self { engine, listener })
     }
 
     pub async fn serve_until(self, stop: impl Future<Output = ()> + Send + 'static) -> Result<()> {

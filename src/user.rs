@@ -1,10 +1,13 @@
 //! `twokey user`: for whoever has the server's machine, and no way to sign in.
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Result, anyhow};
 use twokey_core::{Password, Username};
-use twokey_engine::{Clock, Engine, Settings, random_secret};
+use twokey_engine::random_secret;
 
-use crate::{cli::StoreOptions, config::Place};
+use crate::{
+    cli::StoreOptions,
+    config::{Place, open_offline},
+};
 
 pub async fn reset_password(
     store: StoreOptions,
@@ -17,18 +20,7 @@ pub async fn reset_password(
     };
     let checked =
         Password(password.clone().try_into().map_err(|rule| anyhow!("the password {rule}"))?);
-    let place = Place::find(store)?;
-    ensure!(
-        place.exists(),
-        "found no database; name the server's with --data, --database-url or --config"
-    );
-    let engine = Engine::open(
-        &place.database()?,
-        Settings::new("http://localhost".parse()?),
-        Clock::system(),
-    )
-    .await;
-    let engine = engine.context("cannot open the database")?;
+    let engine = open_offline(&Place::find(store)?.existing_database()?).await?;
     let reset = engine.reset_password_locally(username, checked).await;
     engine.close().await;
 

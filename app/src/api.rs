@@ -67,6 +67,12 @@ operations! {
     /// Take on a call that is to be carried out by hand. For operators, by cookie only.
     "requests/claim" claim_request(Claim) -> Request = Engine::claim_request;
 
+    /// Step through a request's past, and decide on it again from the recorded facts. For people.
+    "requests/replay" replay_request(RequestRef) -> Replay = Engine::replay;
+    /// Get a request's events with proofs, to verify offline. For its agent and for people.
+    "requests/receipt" get_receipt(ReceiptQuery) -> Receipt = Engine::receipt;
+    /// Erase a request's content for good, and cancel it if it is open. For admins.
+    "requests/erase" erase_request(Erase) -> Request = Engine::erase_request;
     /// Ask for up to 100 calls of one session at once. For agents.
     "requests/batch" create_batch(NewBatch) -> Batch = Engine::create_batch;
     /// Read a batch. For its agent and for people.
@@ -178,6 +184,13 @@ operations! {
     "policy/export" export_policy(Empty) -> Manifest = Engine::export_policy;
     /// Make all the changes that a document calls for, or none. For admins.
     "policy/apply" apply_policy(Apply) -> Applied = Engine::apply_policy;
+    /// Run a draft rule or grant over past requests, and save nothing. For those who could save it.
+    "policy/what_if" try_draft(Draft) -> WhatIf = Engine::what_if;
+
+    /// List events, newest first. For people.
+    "audit/list" list_events(AuditFilter) -> List<AuditEntry> = Engine::list_events;
+    /// Get the log's latest signed checkpoint. For agents and people.
+    "audit/checkpoint" take_checkpoint(Empty) -> Checkpoint = Engine::checkpoint;
 }
 
 // For the pages alone: outside OpenAPI and the promise of compatibility.
@@ -189,6 +202,7 @@ server_functions! {
     "card" load_card(RequestRef) -> Card = Engine::card;
     "agent" load_agent(AgentRef) -> AgentDetail = Engine::agent_detail;
     "session" load_session(SessionRef) -> SessionDetail = Engine::session_detail;
+    "log" load_log_status(Empty) -> LogStatus = Engine::log_status;
     "enlist" enlist_agent(Enlistment) -> Enlisted = Engine::enlist_agent;
     "rules" load_rules(Empty) -> Rulebook = Engine::rulebook;
     "overview" load_overview(OverviewQuery) -> Overview = Engine::overview;

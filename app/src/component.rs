@@ -19,6 +19,7 @@ mod shortcut;
 mod status;
 mod time;
 mod visible;
+mod what_if;
 mod wording;
 
 pub use calls::call_table;
@@ -38,6 +39,7 @@ pub use secret::{SecretCells, ShownOnce};
 pub use section::{Section, Table};
 pub use shortcut::{ShortcutHelp, on_key, on_shortcut};
 pub use status::Status;
-pub use time::{Countdown, Relative, duration_in_words};
+pub use time::{Countdown, LocalTime, Relative, duration_in_words, wall_clock};
 pub use visible::{Oddities, Reading, Visible};
+pub use what_if::WhatIfPanel;
 pub use wording::{Tag, Tone, Worded, plural};

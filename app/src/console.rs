@@ -143,6 +143,7 @@ fn Navigation() -> impl IntoView {
                 <a href="/agents" aria-current=current("/agents")>"Agents"</a>
                 <a href="/sessions" aria-current=current("/sessions")>"Sessions"</a>
                 <a href="/rules" aria-current=current("/rules")>"Rules"</a>
+                <a href="/audit" aria-current=current("/audit")>"Audit"</a>
                 <a href="/people" aria-current=current("/people")>"People"</a>
             </div>
             <div class="account">

@@ -59,6 +59,8 @@ pub fn App() -> impl IntoView {
                     <Route path=path!("agents/:id") view=|| scoped(page::Agent) />
                     <Route path=path!("sessions") view=|| scoped(page::Sessions) />
                     <Route path=path!("sessions/:id") view=|| scoped(page::Session) />
+                    <Route path=path!("audit") view=|| scoped(page::Audit) />
+                    <Route path=path!("audit/requests/:id") view=|| scoped(page::Replay) />
                     <Route path=path!("overview") view=|| scoped(page::Overview) />
                     <Route path=path!("rules") view=|| scoped(page::Rules) />
                     <Route path=path!("account") view=|| scoped(page::Account) />

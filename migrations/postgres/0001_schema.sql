@@ -1,27 +1,47 @@
 -- Columns are text, big integers and bytes only, so that one set of queries serves both databases.
 -- A `document` is JSON, which escapes NUL. Times are milliseconds since 1970.
 
--- One row: the last event's number, and the version of the tables that have a `revision`.
+-- One row: the last event's number, the version of the tables that have a `revision`, the roots of
+-- the Merkle tree's whole subtrees, and who last took a checkpoint away.
 CREATE TABLE head (
   seq BIGINT NOT NULL,
-  governance BIGINT NOT NULL
+  governance BIGINT NOT NULL,
+  peaks BYTEA,
+  taken TEXT
 );
-INSERT INTO head VALUES (0, 0);
+INSERT INTO head (seq, governance) VALUES (0, 0);
 
+-- Only `body` is the log. The columns before it are copied from it, to filter by.
 CREATE TABLE events (
   seq BIGINT PRIMARY KEY,
   at BIGINT NOT NULL,
   kind TEXT NOT NULL,
+  -- The kind's first word, unless that is `request`.
+  topic TEXT,
   agent_id TEXT,
+  user_id TEXT,
   request_id TEXT,
   session_id TEXT,
+  tool TEXT,
+  state TEXT,
+  exception TEXT,
+  -- Its leaf's hash, then that of each subtree that it completes.
+  hashes BYTEA NOT NULL,
   body TEXT NOT NULL
 );
-CREATE INDEX events_of_request ON events (request_id) WHERE request_id IS NOT NULL;
-CREATE INDEX events_of_session ON events (session_id, seq) WHERE session_id IS NOT NULL;
+CREATE INDEX events_by_time ON events (at, seq);
 CREATE INDEX events_by_kind ON events (kind, seq);
+CREATE INDEX events_by_topic ON events (topic, seq) WHERE topic IS NOT NULL;
+CREATE INDEX events_by_agent ON events (agent_id, seq) WHERE agent_id IS NOT NULL;
+CREATE INDEX events_by_user ON events (user_id, seq) WHERE user_id IS NOT NULL;
+CREATE INDEX events_by_request ON events (request_id, seq) WHERE request_id IS NOT NULL;
+CREATE INDEX events_by_session ON events (session_id, seq) WHERE session_id IS NOT NULL;
+CREATE INDEX events_by_tool ON events (tool, seq) WHERE tool IS NOT NULL;
+CREATE INDEX events_by_state ON events (state, seq) WHERE state IS NOT NULL;
+CREATE INDEX events_excepted ON events (seq) WHERE exception IS NOT NULL;
 
--- What an event holds only a salted digest of. It can be erased without touching the log.
+-- What an event holds only a salted digest of. It can be erased without touching the log: its
+-- row is then gone, or has an empty salt and body.
 CREATE TABLE contents (
   seq BIGINT NOT NULL,
   part TEXT NOT NULL,
@@ -32,6 +52,14 @@ CREATE TABLE contents (
   PRIMARY KEY (seq, part)
 );
 CREATE INDEX contents_by_owner ON contents (owner_id);
+
+-- What requests are searched by. It is erased with their content.
+CREATE TABLE summaries (
+  request_id TEXT PRIMARY KEY,
+  correlation_digest TEXT,
+  folded TEXT NOT NULL
+);
+CREATE INDEX summaries_by_correlation ON summaries (correlation_digest) WHERE correlation_digest IS NOT NULL;
 
 -- `revision` is the governance version that last wrote a row. These rows are never deleted.
 CREATE TABLE users (
@@ -134,6 +162,9 @@ CREATE TABLE requests (
   deadline BIGINT,
   -- 1 while it waits for a person to vote, claim or report.
   queued BIGINT NOT NULL,
+  -- The event that spent it, for as long as its outcome is unknown.
+  unreported BIGINT,
+  erased BIGINT NOT NULL,
   document TEXT NOT NULL
 );
 CREATE UNIQUE INDEX requests_by_idempotency ON requests (idempotency_digest) WHERE idempotency_digest IS NOT NULL;
@@ -143,6 +174,8 @@ CREATE INDEX requests_by_state ON requests (state, seq);
 CREATE INDEX requests_by_deadline ON requests (deadline) WHERE deadline IS NOT NULL;
 CREATE INDEX requests_open ON requests (agent_id, state, deadline) WHERE deadline IS NOT NULL;
 CREATE INDEX requests_queued ON requests (seq) WHERE queued = 1;
+CREATE INDEX requests_unreported ON requests (unreported) WHERE unreported IS NOT NULL;
+CREATE INDEX requests_whole ON requests (seq) WHERE erased = 0;
 
 CREATE TABLE sessions (
   -- The number of the event that started it.
@@ -168,11 +201,12 @@ CREATE TABLE allowances (
   id TEXT PRIMARY KEY,
   session_id TEXT NOT NULL REFERENCES sessions (id),
   request_id TEXT NOT NULL,
-  -- Zero once it is revoked or used up.
+  -- 0 once it is used up, and -1 once it is revoked.
   ends_at BIGINT NOT NULL,
   document TEXT NOT NULL
 );
 CREATE INDEX allowances_by_session ON allowances (session_id, ends_at);
+CREATE INDEX allowances_by_request ON allowances (request_id);
 
 CREATE TABLE batches (
   id TEXT PRIMARY KEY,

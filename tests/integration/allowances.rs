@@ -97,11 +97,27 @@ async fn a_tool_can_be_narrowed_to_a_prefix_or_a_folder() {
         assert!(!passes(&agent, command(other)).await, "{other}");
     }
 
+    assert!(
+        passes(&agent, calling("single", json!({"command": "cargo test", "description": "Test"})))
+            .await
+    );
+    assert!(
+        !passes(&agent, calling("single", json!({"command": "cargo test", "env": {"A": "1"}})))
+            .await
+    );
+
     let path = |path: &str| calling("single", json!({"path": path}));
     let agent =
         allowed(&app, path("/app/src/a"), json!({"scope": "tool", "folder": "/app/src"})).await;
     assert!(passes(&agent, path("/app/src/deep/b")).await);
     assert!(!passes(&agent, path("/app/src/../.env")).await);
+    for (other, passed) in [("content", true), ("output", false), ("cmd", false), ("cwd", false)] {
+        assert_eq!(
+            passes(&agent, calling("single", json!({"path": "/app/src/a", other: "x"}))).await,
+            passed,
+            "{other}"
+        );
+    }
 
     let agent = allowed(&app, json!({}), json!({"scope": "tool"})).await;
     app.grant(&agent, json!({"tool": "other"})).await;
@@ -269,4 +285,14 @@ async fn a_vote_that_races_the_end_leaves_no_allowance() {
         assert_eq!(agent.consume(&request).await, "cancelled");
         assert_eq!(agent.ask_in(&session, "single").await["state"], "pending_approval");
     }
+}
+
+#[tokio::test]
+async fn a_used_up_allowance_ends_with_its_session_too() {
+    let app = App::start().await;
+    let agent = allowed(&app, json!({}), json!({"max_uses": 1})).await;
+    let (passed, attempt) = (ask(&agent, json!({})).await, json!({"attempt_id": "a"}));
+    assert_eq!(agent.consume_with(&passed, attempt.clone()).await, "granted");
+    agent.ok("sessions/end", json!({"session": "s"})).await;
+    assert_eq!(agent.consume_with(&passed, attempt).await, "already_consumed");
 }

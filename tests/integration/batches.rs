@@ -172,6 +172,19 @@ async fn a_batch_is_whole_or_nothing_and_can_be_sent_again() {
 
     let first = post(json!([good])).await.ok();
     assert_eq!(post(json!([good])).await.ok(), first);
+    post(json!([good, free])).await.refused(409);
     let full = post(json!(vec![&free; 100])).await.ok();
     assert_eq!(full["requests"][99]["outcome"], "granted");
+}
+
+#[tokio::test]
+async fn what_its_calls_do_later_counts_once_too() {
+    let app = App::start().await;
+    let agent = app.agent().await;
+    let batch = agent.batch("s", &["free"; 3]).await;
+    for (number, request) in batch["requests"].as_array().unwrap().iter().enumerate() {
+        let other = json!({"call": {"tool": "free", "arguments": {"number": number}}});
+        assert_eq!(agent.consume_with(request, other).await, "request_mismatch");
+    }
+    assert_eq!(agent.session("s").await["score"], 0.25);
 }

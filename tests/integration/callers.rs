@@ -1,11 +1,15 @@
 //! Who may call what. Every server function needs a row here, and each row is tried with a valid
 //! body by each kind of caller.
 
+use futures_util::future::OptionFuture;
 use serde_json::{Value, json};
 
 use crate::harness::*;
 
 const CALLERS: [&str; 5] = ["anonymous", "agent", "auditor", "operator", "admin"];
+
+/// Tables that note a use, and decide nothing.
+const BOOKKEEPING: [&str; 2] = ["head", "last_uses"];
 
 #[derive(Clone, Copy, PartialEq)]
 enum Effect {
@@ -20,6 +24,7 @@ const MATRIX: &[(&str, [u16; 5], Effect)] = &[
     ("/api/console/agent",                 [401, 403, 200, 200, 200], Reads),
     ("/api/console/card",                  [401, 403, 200, 200, 200], Reads),
     ("/api/console/enlist",                [401, 403, 403, 403, 200], Logs),
+    ("/api/console/log",                   [401, 403, 200, 200, 200], Reads),
     ("/api/console/overview",              [401, 403, 200, 200, 200], Reads),
     ("/api/console/queue",                 [401, 403, 200, 200, 200], Reads),
     ("/api/console/rules",                 [401, 403, 200, 200, 200], Reads),
@@ -36,6 +41,8 @@ const MATRIX: &[(&str, [u16; 5], Effect)] = &[
     ("/api/v1/agents/versions",            [401, 403, 200, 200, 200], Reads),
     ("/api/v1/allowances/revoke",          [401, 200, 403, 200, 200], Logs),
     ("/api/v1/allowances/revoke_all",      [401, 200, 403, 200, 200], Logs),
+    ("/api/v1/audit/checkpoint",           [401, 200, 200, 200, 200], Reads),
+    ("/api/v1/audit/list",                 [401, 403, 200, 200, 200], Reads),
     ("/api/v1/auth/change_password",       [401, 403, 200, 200, 200], Logs),
     ("/api/v1/auth/login",                 [200, 200, 200, 200, 200], Logs),
     ("/api/v1/auth/logout",                [401, 403, 200, 200, 200], Logs),
@@ -55,6 +62,7 @@ const MATRIX: &[(&str, [u16; 5], Effect)] = &[
     ("/api/v1/policy/apply",               [401, 403, 403, 403, 200], Logs),
     ("/api/v1/policy/export",              [401, 403, 200, 200, 200], Reads),
     ("/api/v1/policy/try",                 [401, 403, 200, 200, 200], Reads),
+    ("/api/v1/policy/what_if",             [401, 403, 403, 403, 200], Reads),
     ("/api/v1/prohibitions/create",        [401, 403, 403, 403, 200], Logs),
     ("/api/v1/prohibitions/list",          [401, 403, 200, 200, 200], Reads),
     ("/api/v1/prohibitions/revoke",        [401, 403, 403, 403, 200], Logs),
@@ -64,9 +72,12 @@ const MATRIX: &[(&str, [u16; 5], Effect)] = &[
     ("/api/v1/requests/complete",          [401, 200, 403, 403, 403], Logs),
     ("/api/v1/requests/consume",           [401, 200, 403, 403, 403], Logs),
     ("/api/v1/requests/create",            [401, 200, 403, 403, 403], Logs),
+    ("/api/v1/requests/erase",             [401, 403, 403, 403, 200], Logs),
     ("/api/v1/requests/extend",            [401, 403, 403, 200, 403], Logs),
     ("/api/v1/requests/get",               [401, 200, 200, 200, 200], Reads),
     ("/api/v1/requests/list",              [401, 200, 200, 200, 200], Reads),
+    ("/api/v1/requests/receipt",           [401, 200, 200, 200, 200], Reads),
+    ("/api/v1/requests/replay",            [401, 403, 200, 200, 200], Reads),
     ("/api/v1/requests/vote",              [401, 403, 403, 200, 403], Logs),
     ("/api/v1/requests/wait",              [401, 200, 403, 403, 403], Reads),
     ("/api/v1/rules/create",               [401, 403, 403, 403, 200], Logs),
@@ -117,7 +128,10 @@ async fn body_for(path: &str, app: &App, agent: &Agent, second: &Client) -> Valu
         | "credentials/revoke_all" => {
             json!({"agent_id": agent.id})
         }
-        "console/card" | "requests/get" | "requests/wait" | "requests/cancel" => {
+        "requests/erase" => json!({"id": agent.ask("free").await["id"], "reason": "test"}),
+        "policy/what_if" => json!({"rule": new_rule()}),
+        "console/card" | "requests/replay" | "requests/receipt" | "requests/get"
+        | "requests/wait" | "requests/cancel" => {
             json!({"id": agent.ask("free").await["id"]})
         }
         "console/queue" => json!({"view": "all", "limit": 10, "shown": []}),
@@ -219,6 +233,9 @@ pub async fn exchanges(app: &App) -> Vec<Value> {
             let body = body_for(path, app, &agent, &second).await;
             let logged_before = app.database.event_count().await;
 
+            let state_before =
+                (*effect == Reads && name == "admin").then(|| app.database.dump(&BOOKKEEPING));
+            let state_before = OptionFuture::from(state_before).await;
             let answer = caller.post(path, body.clone()).await;
 
             assert_eq!(answer.status, *expected, "{name} at {path}: {}", answer.text);
@@ -228,6 +245,12 @@ pub async fn exchanges(app: &App) -> Vec<Value> {
                 *effect == Logs && answer.status == 200,
                 "{name} at {path}: was an event written?"
             );
+            if let Some(before) = state_before.filter(|_| answer.status == 200) {
+                assert!(
+                    app.database.dump(&BOOKKEEPING).await == before,
+                    "{name} at {path}: a change without an event"
+                );
+            }
             if answer.headers.contains_key("set-cookie") && CALLERS[2..].contains(&name) {
                 *caller = app.anonymous.sign_in(&format!("only-{name}")).await;
             }

@@ -3,22 +3,21 @@
 use futures_util::future::join_all;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
-use twokey_core::{Grant, Rule};
-use twokey_policy::{Decision, Facts, RecordedPolicy, decide};
 
 use crate::harness::*;
 
-const MARKER: &str = "marker-of-free-text";
+pub const MARKER: &str = "marker-of-free-text";
 
 /// Takes a request with the marker in every text through its whole life.
-async fn marked_request(app: &App, agent: &Agent) -> Value {
+pub async fn marked_request(app: &App, agent: &Agent) -> Value {
     let evidence = json!([{"source_type": MARKER, "source_uid": MARKER, "version": MARKER, "point_key": MARKER}]);
     let request = agent.ok("requests/create", json!({
         "call": {"tool": "single", "arguments": {MARKER: MARKER}, "mutation_verb": MARKER, "egress_target": MARKER, "secret_scope": MARKER},
         "summary": MARKER, "idempotency_key": MARKER, "correlation_id": MARKER, "session": MARKER, "turn": MARKER,
+        "sources": [{"id": MARKER, "generation": MARKER}],
         "evidence_refs": evidence, "evidence": [{"path": MARKER, "content": MARKER}], "prompt": "the-prompt",
     })).await;
-    let vote = json!({"id": request["id"], "request_hash": request["request_hash"], "decision": "approve", "comment": MARKER});
+    let vote = json!({"id": request["id"], "request_hash": request["request_hash"], "decision": "approve", "comment": MARKER, "allow_session": {"minutes": 5}});
     app.admin.ok("requests/vote", vote).await;
     agent.consume_with(&request, json!({"attempt_id": MARKER})).await;
     agent.ok("requests/complete", json!({"id": request["id"], "status": "executed", "output": "the-output", "evidence_refs": evidence})).await;
@@ -33,8 +32,10 @@ async fn free_text_is_only_in_content_and_secrets_are_nowhere() {
     let cookie =
         app.anonymous.try_password("admin", PASSWORD).await.cookie().replace("twokey=", "");
 
-    let (everything, beside_content) =
-        (app.database.dump(&[]).await, app.database.dump(&["contents"]).await);
+    let (everything, beside_content) = (
+        app.database.dump(&[]).await,
+        app.database.dump(&["contents", "summaries", "allowances"]).await,
+    );
 
     for content in [MARKER, text(&request["request_hash"])] {
         assert!(everything.contains(content) && !beside_content.contains(content), "{content}");
@@ -84,44 +85,66 @@ async fn events_are_numbered_without_gaps_under_load_and_refusals() {
 }
 
 #[tokio::test]
-async fn recorded_facts_give_the_recorded_decision_however_policy_has_changed() {
+async fn the_database_refuses_to_change_or_delete_events() {
     let app = App::start().await;
-    let agent = app.agent().await;
-    let rule = json!({"name": "n", "when": "args.cents > 1", "effect": "require_approval"});
-    let rule = app.admin.ok("rules/create", rule).await;
-    for tool in ["free", "single", "dual", "manual", "ungranted"] {
-        agent.ask(tool).await;
-    }
-    app.admin.ok("rules/revoke", json!({"rule_id": rule["id"]})).await;
-    app.transition(&agent, "retire").await.ok();
-
-    let mut connection = app.database.connect().await;
-    let mut stored = async |sql: &'static str| -> Vec<Value> {
-        let texts: Vec<String> = sqlx::query_scalar(sql).fetch_all(&mut connection).await.unwrap();
-        texts.iter().map(|text| serde_json::from_str(text).unwrap()).collect()
+    let (before, is_sqlite) =
+        (app.database.event_texts().await, app.database.url.starts_with("sqlite"));
+    let own_way = if is_sqlite {
+        "INSERT OR REPLACE INTO events SELECT * FROM events"
+    } else {
+        "TRUNCATE events"
     };
-    let grants: Vec<Grant> = read(&stored("SELECT document FROM grants").await.into());
-    let rules: Vec<Rule> = read(&stored("SELECT document FROM rules").await.into());
-    let calls = stored("SELECT body FROM contents WHERE part = 'call' ORDER BY seq").await;
-    let derived = stored("SELECT body FROM contents WHERE part = 'derived' ORDER BY seq").await;
-    let grounds = stored("SELECT body FROM contents WHERE part = 'grounds' ORDER BY seq").await;
-
-    assert_eq!(grounds.len(), 5);
-    for ((grounds, call), derived) in grounds.iter().zip(&calls).zip(&derived) {
-        let policy = read::<RecordedPolicy>(&grounds["policy"]).with(
-            |id| grants.iter().find(|grant| grant.id == *id).unwrap(),
-            |id| rules.iter().find(|rule| rule.id == *id).unwrap(),
-        );
-        let facts = Facts {
-            policy: &policy,
-            scope: &read(&grounds["scope"]),
-            call: &read(call),
-            derived: &read(derived),
-        };
-        assert_eq!(decide(&facts, None), read::<Decision>(&grounds["decision"]));
+    for sql in [
+        "UPDATE events SET body = '{}'",
+        "DELETE FROM events WHERE seq = 1",
+        "DELETE FROM events",
+        own_way,
+    ] {
+        let refusal =
+            sqlx::raw_sql(sql).execute(&mut app.database.connect().await).await.unwrap_err();
+        assert!(refusal.to_string().contains("append-only"), "{sql}: {refusal}");
     }
+    assert_eq!(app.database.event_texts().await, before);
 }
 
-fn read<T: serde::de::DeserializeOwned>(value: &Value) -> T {
-    serde_json::from_value(value.clone()).unwrap()
+#[tokio::test]
+async fn failed_sign_ins_are_logged_together_and_name_only_accounts() {
+    let app = App::start().await;
+    let before = app.database.events().await.len();
+    for round in 0..30 {
+        let name = if round % 2 == 0 { "admin" } else { "typed-a-password" };
+        assert_ne!(app.anonymous.try_password(name, "wrong").await.status, 200);
+        app.engine.sweep().await.unwrap();
+    }
+    app.advance_seconds(15 * 60);
+    app.engine.sweep().await.unwrap();
+
+    let events = app.database.events().await.split_off(before);
+    assert_eq!(events.iter().map(|event| &event["data"]["count"]).collect::<Vec<_>>(), [1, 29]);
+    assert_has(&events[1]["data"], json!({"accounts": {"admin": 14}, "addresses": ["127.0.0.1"]}));
+}
+
+#[tokio::test]
+async fn a_start_logs_the_settings_that_have_changed() {
+    let (database, folder) = (TestDatabase::create().await, tempfile::tempdir().unwrap());
+    let config = folder.path().join("twokey.toml");
+    for block_at in [0.75, 0.75, 0.9] {
+        std::fs::write(&config, format!("data = '.'\n[trajectory]\nblock_at = {block_at}"))
+            .unwrap();
+        Process::start(|command| {
+            command.args(["--database-url", &database.url, "--config"]).arg(&config)
+        });
+    }
+    let events = database.events().await;
+    assert_eq!(events.len(), 2);
+    assert_has(
+        &events[1]["data"],
+        json!({"changed": ["trajectory.block_at 0.75 → 0.9"], "loosens": true}),
+    );
+    let dump = database.dump(&[]).await;
+    for name in ["signing.key", "credential.key"] {
+        let file = folder.path().join(name);
+        assert_eq!(std::os::unix::fs::MetadataExt::mode(&file.metadata().unwrap()) & 0o777, 0o600);
+        assert!(!dump.contains(std::fs::read_to_string(file).unwrap().trim()));
+    }
 }

@@ -10,6 +10,8 @@
 
 mod allowances;
 mod as_code;
+mod audit;
+mod backup;
 mod bad_input;
 mod batches;
 mod binary;
@@ -17,6 +19,7 @@ mod callers;
 mod consume;
 mod credentials;
 mod dual_control;
+mod erasure;
 mod expiry;
 mod gate;
 mod governance;
@@ -27,6 +30,9 @@ mod log;
 mod oracles;
 mod people;
 mod policy;
+mod replay;
 mod sign_in;
+mod tampering;
 mod trajectory;
 mod web;
+mod what_if;

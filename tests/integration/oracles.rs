@@ -10,12 +10,11 @@ use serde_json::{Value, json};
 
 use crate::harness::*;
 
-/// Runs `script` with `data` bound to the parsed input, and returns the lines that it prints.
+/// Runs `script` with `input` on its standard input, and returns the lines that it prints.
 fn python(script: &str, input: &Value) -> Vec<String> {
     let interpreter = std::env::var("TWOKEY_TEST_PYTHON").unwrap_or("python3".into());
-    let script = format!("import json, sys\ndata = json.load(sys.stdin.buffer)\n{script}");
     let mut child = Command::new(interpreter)
-        .args(["-c", &script])
+        .args(["-c", script])
         .stdin(Stdio::piped())
         .stdout(Stdio::piped())
         .spawn()
@@ -45,7 +44,8 @@ async fn request_hashes_and_events_are_rfc_8785() {
         hashes.push(text(&agent.post_raw("requests/create", format!(r#"{{"call": {call}}}"#)).await.ok()["request_hash"]).to_owned());
     }
 
-    let script = "import hashlib, rfc8785
+    let script = "import hashlib, json, rfc8785, sys
+data = json.load(sys.stdin.buffer)
 for event in data['events']:
     assert rfc8785.dumps(json.loads(event)).decode() == event, event
 for call in data['calls']:
@@ -74,7 +74,8 @@ async fn the_openapi_document_is_valid_and_describes_real_exchanges() {
     assert_eq!(served, described);
 
     let exchanges = crate::callers::exchanges(&app).await;
-    let script = "import jsonschema, openapi_spec_validator
+    let script = "import json, jsonschema, openapi_spec_validator, sys
+data = json.load(sys.stdin.buffer)
 openapi_spec_validator.validate(data['document'])
 def check(value, part):
     schema = {**part['content']['application/json']['schema'], 'components': data['document']['components']}
@@ -89,4 +90,17 @@ for path, body, status, answer in data['exchanges']:
     checked.sort();
     checked.dedup();
     assert_eq!(checked, served);
+}
+
+#[tokio::test]
+async fn checkpoints_and_proofs_are_c2sp_and_rfc_9162() {
+    let app = App::start().await;
+    let agent = app.agent().await;
+    let mut receipts = Vec::new();
+    for _ in 0..12 {
+        let request = app.admin.approve(&agent.ask("single").await).await;
+        receipts.push(agent.ok("requests/receipt", json!({"id": request["id"]})).await);
+    }
+    let input = json!({"events": app.database.event_texts().await, "receipts": receipts});
+    assert_eq!(python(include_str!("oracles/transparency.py"), &input).len(), 24);
 }

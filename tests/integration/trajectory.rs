@@ -173,7 +173,7 @@ async fn a_mismatched_consume_is_a_signal_and_a_denial_by_a_person_or_a_recheck_
 async fn injections_in_outputs_escalate_but_never_block_or_are_only_recorded() {
     let app = App::start().await;
     let recorder = app.agent_with(json!({"prompt_policy": {"output_injection": "record"}})).await;
-    for (agent, band, expected) in [(app.agent().await, "escalate", 0.74), (recorder, "allow", 0.0)]
+    for (agent, band, expected) in [(app.agent().await, "escalate", 0.5), (recorder, "allow", 0.0)]
     {
         let mut reports = vec![report(&agent, 0, json!("Nothing odd")).await];
         for page in 1..=3 {
@@ -321,4 +321,19 @@ async fn scores_turns_allowances_and_batches_survive_a_crash() {
     assert_eq!(in_turn(&agent, "free", "1").await["session_risk"]["score"], 0.5);
     site.admin.at(&process.anonymous).vote_on_batch(&batch, "approve").await.ok();
     assert_eq!(agent.consume(&batch["requests"][0]).await, "granted");
+}
+
+#[tokio::test]
+async fn an_agent_past_its_quota_can_still_have_its_session_blocked() {
+    let app =
+        App::with(|settings| settings.limits.bytes_per_day_per_agent = 6000.try_into().unwrap())
+            .await;
+    let agent = app.agent().await;
+    let approved = agent.ask_in("s", "free").await;
+    let signal = json!({"session": "s", "kind": "confidence_drop", "severity": "medium"});
+    for _ in 0..5 {
+        agent.ok("sessions/signal", signal.clone()).await;
+    }
+    agent.post("sessions/signal", signal).await.refused(429);
+    assert_eq!(agent.consume(&approved).await, "denied");
 }

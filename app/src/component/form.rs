@@ -21,7 +21,7 @@ pub struct FormState {
 pub struct Fields(FormData);
 
 impl Fields {
-    /// What the form holds now, in which a control has just changed.
+    /// What the form holds now, to which the event's control belongs.
     pub fn around(event: &web_sys::Event) -> Option<Self> {
         let form = event.target()?.dyn_into::<HtmlElement>().ok()?.closest("form").ok()??;
         FormData::new_with_form(form.dyn_ref()?).ok().map(Self)

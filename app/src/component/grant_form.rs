@@ -4,7 +4,7 @@ use leptos::prelude::*;
 use serde_json::json;
 use twokey_core::{Action, AfterDualControl, Agent, Interface, NewGrant, Problem, Risk, Role};
 
-use super::{Choices, Confirm, Fields, Input, Select, TextArea, Tick, options};
+use super::{Choices, Confirm, Fields, Input, Select, TextArea, Tick, WhatIfPanel, options};
 use crate::{api, console::console};
 
 #[component]
@@ -17,12 +17,12 @@ pub fn GrantDialog(
     #[prop(optional)] note: Option<&'static str>,
 ) -> impl IntoView {
     let console = console();
-    let submit = move |fields: Fields| async move {
+    let read = move |fields: &Fields| {
         let risk = fields.text("risk").parse().unwrap_or(Risk::Critical);
         if risk == Risk::High && !fields.is_ticked("after_dual_control") {
-            return Err(Problem::invalid("after_dual_control", "needs a choice").into());
+            return Err(Problem::invalid("after_dual_control", "needs a choice"));
         }
-        let report = api::create_grant(Fields::input(json!({
+        Ok(json!({
             "agent_id": agent.get_untracked().id,
             "tool": fields.text("tool"),
             "action": fields.text("action"),
@@ -39,8 +39,10 @@ pub fn GrantDialog(
             "max_ttl_seconds": fields.number("max_ttl_seconds"),
             "consume_window_seconds": fields.number("consume_window_seconds"),
             "claim_window_seconds": fields.number("claim_window_seconds"),
-        }))?)
-        .await?;
+        }))
+    };
+    let submit = move |fields: Fields| async move {
+        let report = api::create_grant(Fields::input(read(&fields)?)?).await?;
         console.done(
             format!("Granted {}. {}", report.grant.tool, report.warnings.join(" ")).trim_end(),
         );
@@ -51,6 +53,7 @@ pub fn GrantDialog(
         <Confirm label title action="Grant" class submit>
             {note.map(|note| view! { <p class="soft">{note}</p> })}
             <GrantFields agent=agent.get_untracked() initial=initial.get_value() />
+            <WhatIfPanel draft=move |fields: &Fields| Ok(json!({"grant": read(fields)?})) />
         </Confirm>
     }
 }

@@ -49,11 +49,11 @@ impl Reaching<'_> {
                 view! { "Any call of " <b>"any granted tool"</b> " with any arguments" }.into_any()
             }
             (_, Some(prefix), _) => {
-                view! { "Any one " {tool} " command" {place} " that starts with " {code(prefix)} }
+                view! { "Any one " {tool} " command" {place} " that starts with " {code(prefix)} " (other arguments as approved)" }
                     .into_any()
             }
             (_, _, Some(folder)) => {
-                view! { "Any call of " {tool} {place} " on paths under " {code(folder)} }.into_any()
+                view! { "Any call of " {tool} {place} " on paths under " {code(folder)} " (other options as approved)" }.into_any()
             }
             _ => view! { "Any call of " {tool} {place} " with " <b>"any arguments"</b> }.into_any(),
         }

@@ -4,7 +4,7 @@ use leptos::prelude::*;
 use serde_json::json;
 use twokey_core::{Band, Landmark, Plot, Point, Role, Session, SessionRisk, Signal, SignalOrigin};
 
-use super::{Confirm, Fields, Input, Relative, Tag, Worded};
+use super::{Confirm, Fields, Input, LocalTime, Tag, Worded};
 use crate::{api, console::console};
 
 /// Where the last point stands, so that a step there still shows.
@@ -69,7 +69,7 @@ pub fn chart(plot: &Plot) -> AnyView {
                 </svg>
                 {plot.points.iter().filter_map(landmark).collect_view()}
             </svg>
-            <div class="bar soft"><span class="grow"><Relative time=first.at /></span> <Relative time=last.at /></div>
+            <div class="bar soft"><span class="grow"><LocalTime time=first.at /></span> <LocalTime time=last.at /></div>
         </div>
     }
     .into_any()

@@ -29,6 +29,24 @@ pub fn Relative(time: Time) -> impl IntoView {
     view! { <time datetime=exact.clone() title=exact>{text}</time> }
 }
 
+/// In the reader's zone, which only the browser knows: until then in UTC.
+#[component]
+pub fn LocalTime(time: Time) -> impl IntoView {
+    let exact = time.to_rfc3339();
+    let text =
+        RwSignal::new(format!("{} UTC", exact.get(..19).unwrap_or_default().replace('T', " ")));
+    Effect::new(move || text.set(wall_clock(time).replace('T', " ")));
+    view! { <time class="local" datetime=exact.clone() title=exact>{text}</time> }
+}
+
+/// `2030-01-31T09:30:00`, as the browser's clock reads at `time`.
+pub fn wall_clock(time: Time) -> String {
+    let date = |millis: f64| js_sys::Date::new(&millis.into());
+    let millis = time.timestamp_millis() as f64;
+    let shifted = date(millis - date(millis).get_timezone_offset() * 60_000.0).to_json();
+    shifted.as_string().unwrap_or_default().chars().take(19).collect()
+}
+
 fn time_left(seconds: i64) -> String {
     match seconds {
         ..3600 => format!("{}:{:02}", seconds / 60, seconds % 60),

@@ -3,9 +3,9 @@
 use leptos::prelude::*;
 use twokey_core::{
     Action, AfterDualControl, AgentStatus, AllowanceScope, Autonomy, Band, CompletionStatus,
-    Domain, Effect, Environment, InstructionSource, Interface, OutputInjection, Period, Preset,
-    ReasonCode, Risk, Role, SessionOrder, Settlement, Severity, SignalKind, UntrustedContext,
-    Username,
+    Domain, Effect, Environment, Exception, InstructionSource, Interface, OutputInjection, Period,
+    Preset, Prospect, ReasonCode, Risk, Role, SessionOrder, Settlement, Severity, SignalKind,
+    State, UntrustedContext, Username,
 };
 
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -157,6 +157,8 @@ worded! {
         SessionAllowance: "Allowed for the session",
         BatchDeclined: "Batch declined",
         SessionEnded: "Session ended",
+        ContentErased: "Content erased",
+        DatabaseRestored: "Restored from a backup",
         OnBehalfOfRequired: "Names no person",
         CitationRequired: "Cites no evidence",
         ApprovalUnavailable: "Could not wait for a person",
@@ -168,6 +170,32 @@ worded! {
         ExecutionEvidenceRecorded: "Outcome recorded",
         RequestExpired: "Expired",
         RequestCancelled: "Cancelled",
+    }
+    State {
+        PendingApproval: "Pending",
+        Authorized: "Authorized" (Ok),
+        ApprovedForManualExecution: "To carry out by hand" (Warn),
+        Consumed: "Consumed",
+        Executed: "Executed" (Ok),
+        Failed: "Failed" (Bad),
+        Denied: "Denied" (Bad),
+        Expired: "Expired",
+        Cancelled: "Cancelled",
+    }
+    Exception {
+        UnknownOutcome: "Unknown outcome" (Warn),
+        MismatchedConsume: "Mismatched consume" (Bad),
+        ScoreReset: "Score reset" (Warn),
+        Erasure: "Erasure" (Warn),
+        LoosenedPolicy: "Loosened policy" (Warn),
+        Restore: "Restore" (Bad),
+    }
+    Prospect {
+        Allowed: "Allowed" (Ok),
+        OnePerson: "One person",
+        TwoPeople: "Two people" (Warn),
+        ByHand: "Two people, by hand" (Warn),
+        Denied: "Denied" (Bad),
     }
     Band {
         Allow: "Calm",

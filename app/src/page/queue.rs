@@ -12,6 +12,7 @@ mod empty;
 mod list;
 mod manual;
 mod outline;
+mod record;
 mod row;
 mod session;
 mod verdict;

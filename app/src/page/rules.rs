@@ -5,12 +5,15 @@ mod prohibited;
 mod trial;
 
 use leptos::prelude::*;
+use serde_json::json;
 use twokey_core::{AfterDualControl, Agent, Effect, Empty, Role, Rule, RuleRef};
 
 use self::{form::RuleDialog, prohibited::Prohibited, trial::TryACall};
 use crate::{
     api,
-    component::{Confirm, Table, Visible, Worded, condition, load, scoped, values},
+    component::{
+        Confirm, Fields, Table, Visible, WhatIfPanel, Worded, condition, load, scoped, values,
+    },
     console::{PageTitle, console},
 };
 
@@ -76,6 +79,7 @@ fn Row(agents: Memo<Vec<Agent>>, rule: Rule) -> impl IntoView {
                         <RuleDialog agents rule=Some(stored.get_value()) />
                         <Confirm label="Remove" title="Remove this rule?" class="small" danger=true submit=revoke>
                             <p>"New calls are then decided without it. Open requests keep what it asked of them."</p>
+                            <WhatIfPanel draft=move |_: &Fields| Ok(json!({"revoke_rule_id": rule_id})) />
                         </Confirm>
                     </div>
                 </Show>

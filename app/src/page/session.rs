@@ -65,6 +65,7 @@ fn Detail(detail: Loaded<SessionDetail>) -> impl IntoView {
                 {move || session.read().ended.then(|| view! { <Tag>"Ended"</Tag> })}
             </div>
             <div class="actions">
+                <a class="button" href=format!("/audit?session={id}")>"Events"</a>
                 <ResetScore session label="Reset score" />
                 <Show when=move || may_restrain.get() && !session.read().ended>
                     <Confirm label="End session" title="End this session?" danger=true submit=end>

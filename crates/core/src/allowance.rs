@@ -50,6 +50,8 @@ pub enum Reach {
         /// Empty for any call.
         command_prefix: Vec<String>,
         folder: Option<String>,
+        /// With a prefix or a folder, the arguments that must stay as they were approved.
+        other_arguments: Option<serde_json::Map<String, serde_json::Value>>,
     },
     Source {},
 }

@@ -75,3 +75,19 @@ pub struct Call {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub environment: Option<Environment>,
 }
+
+impl From<ToolName> for Call {
+    fn from(tool: ToolName) -> Self {
+        Self {
+            tool,
+            arguments: None,
+            mutation_verb: None,
+            egress_target: None,
+            secret_scope: None,
+            interface: None,
+            action: None,
+            domain: None,
+            environment: None,
+        }
+    }
+}

@@ -34,3 +34,11 @@ impl<const MAX: u32> schemars::JsonSchema for Count<MAX> {
         schemars::json_schema!({"type": "integer", "minimum": 1, "maximum": MAX})
     }
 }
+
+impl<const MAX: u32> std::str::FromStr for Count<MAX> {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        text.parse().unwrap_or(0).try_into()
+    }
+}

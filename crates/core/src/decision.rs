@@ -30,6 +30,8 @@ words! {
         RequestCancelled = "request_cancelled",
         BatchDeclined = "batch_declined",
         SessionEnded = "session_ended",
+        ContentErased = "content_erased",
+        DatabaseRestored = "database_restored",
     }
 }
 
@@ -72,6 +74,10 @@ pub struct Derived {
     pub hosts: Option<Vec<String>>,
     /// Null without a `command` argument.
     pub shell: Option<Shell>,
+}
+
+impl Derived {
+    pub const NOTHING: Self = Self { hosts: Some(Vec::new()), shell: None };
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -3,9 +3,9 @@
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Action, AfterDualControl, AgentCode, AgentStatus, Autonomy, Condition, Domain, Effect,
+    Action, AfterDualControl, AgentCode, AgentStatus, Autonomy, Condition, Days, Domain, Effect,
     Environment, Interface, Items, Label, PromptPolicy, Prose, Reason, Risk, Seconds, Time,
-    ToolPattern, Username,
+    ToolPattern, Username, WhatIf,
 };
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -84,6 +84,8 @@ pub struct Apply {
     pub manifest: Manifest,
     /// Work out the changes, and make none.
     pub dry_run: Option<bool>,
+    /// How many days of past requests a dry run tries the changes on. By default 7.
+    pub days: Option<Days>,
     /// Kept with each new version of an agent.
     pub reason: Option<Reason>,
 }
@@ -94,6 +96,8 @@ pub struct Applied {
     pub changes: Vec<Change>,
     /// What was left alone, and what else the changes bring about.
     pub notes: Vec<String>,
+    /// Only from a dry run.
+    pub what_if: Option<WhatIf>,
 }
 
 words! {

@@ -190,6 +190,8 @@ pub struct Request {
     /// Who took on a manual call.
     pub claimed_by: Option<Username>,
     pub completion: Option<Completion>,
+    /// From then on `call` holds only the tool, and the hash and all other text are empty.
+    pub erased_at: Option<Time>,
     /// Only in the answer to a create with `consume`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub outcome: Option<Outcome>,

@@ -239,16 +239,8 @@ pub(crate) async fn revoke_all(
     session: &SessionRecord,
     actor: Actor,
 ) -> Result<(), Error> {
-    let now = tx.now();
-    let mut allowances = tx.read().unspent_allowances(session.id, now).await?;
     // One that is used up or expired may still hold up a request that has not run.
-    for cover in
-        tx.read().open_requests_in(session).await?.into_iter().flat_map(|record| record.cover)
-    {
-        if !allowances.iter().any(|stored| stored.allowance.id == cover.allowance_id) {
-            allowances.extend(tx.read().allowance(cover.allowance_id).await?);
-        }
-    }
+    let allowances = tx.read().unrevoked_allowances(session.id).await?;
     revoke(tx, session, actor, allowances).await
 }
 

@@ -18,6 +18,9 @@ use crate::{
     store::{Content, Keep, Reader, Write},
 };
 
+/// Charged to the daily quota for a batch's own row and event.
+const BYTES_PER_CALL: usize = 300;
+
 #[derive(Clone, Serialize, Deserialize)]
 pub struct BatchRecord {
     pub id: BatchId,
@@ -56,8 +59,9 @@ impl Engine {
                 ))
                 .into());
             }
+            let own_turn = request.turn.clone();
             request.turn = input.turn.clone().or(request.turn);
-            let call = self
+            let mut call = self
                 .prepare(caller.clone(), request)
                 .await
                 .map_err(|failure| failure.map_problem(within))?;
@@ -70,6 +74,7 @@ impl Engine {
                 ))
                 .into());
             }
+            call.turns.extend(own_turn);
             calls.push(call);
         }
         let (batch, made) =
@@ -147,6 +152,13 @@ async fn create(
     {
         return Ok((earlier, made));
     }
+    if let Some(place) =
+        records().position(|record| record.batch_id.is_some_and(|other| other != id))
+    {
+        let reused = conflict("This idempotency key belongs to a call of another batch.");
+        return Err(request::in_batch(reused.at("idempotency_key"), place).into());
+    }
+    request::spend_quota(tx, agent.agent_id, BYTES_PER_CALL * (made.len() + 2)).await?;
     let session = tx.read().session_of(first).await?.ok_or(StoreError::Corrupt("session"))?;
     let confirmation_required =
         records().any(|record| record.batch_id == Some(id) && record.approval.awaits_batch());

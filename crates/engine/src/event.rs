@@ -6,12 +6,14 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use twokey_core::{
-    AgentId, AgentVersion, AllowanceId, AllowanceScope, Band, BatchId, Choice, CompletionStatus,
-    Credential, CredentialId, Grant, GrantId, Key, KeyId, Outcome, Prohibition, ProhibitionId,
-    ReasonCode, RequestId, Risk, Role, Rule, RuleId, SessionId, SignInMethod, Signal, State, Time,
-    Token, TokenId, ToolName, User, UserId, Username, json::canonical,
+    AgentCode, AgentId, AgentVersion, AllowanceId, AllowanceScope, Band, BatchId, Choice,
+    CompletionStatus, Credential, CredentialId, Grant, GrantId, Key, KeyId, Outcome, Prohibition,
+    ProhibitionId, ReasonCode, RequestId, Risk, Role, Rule, RuleId, SessionId, SignInMethod,
+    Signal, State, Time, Token, TokenId, ToolName, User, UserId, Username, json::canonical,
 };
 use twokey_policy::{Cover, Seq, Terms};
+
+use crate::{governance::Governance, settings::LoggedSettings, sign_in::Failures};
 
 /// Raised when a reader of old events would misread new ones.
 const FORMAT: u32 = 1;
@@ -36,11 +38,13 @@ pub enum Actor {
 }
 
 impl Actor {
-    pub fn name(&self) -> String {
+    pub fn name(&self, governance: &Governance) -> String {
         match self {
             Self::System => "Twokey".into(),
             Self::Machine => "The server's machine".into(),
-            Self::Agent { .. } => "The agent".into(),
+            Self::Agent { agent_id, .. } => governance
+                .agent(*agent_id)
+                .map_or("The agent".into(), |agent| agent.code.to_string()),
             Self::Person { username, .. } => username.to_string(),
         }
     }
@@ -53,10 +57,12 @@ pub enum Happened {
     UserCreated(User),
     #[serde(rename = "user.disabled")]
     UserDisabled { user_id: UserId },
-    #[serde(rename = "user.signed_in")]
+    #[serde(rename = "sign_in.started")]
     SignedIn { method: SignInMethod },
-    #[serde(rename = "user.signed_out")]
+    #[serde(rename = "sign_in.ended")]
     SignedOut {},
+    #[serde(rename = "sign_in.failed")]
+    SignInsFailed(Failures),
     #[serde(rename = "user.enabled")]
     UserEnabled { user_id: UserId },
     #[serde(rename = "user.roles_changed")]
@@ -96,19 +102,24 @@ pub enum Happened {
     #[serde(rename = "grant.created")]
     GrantCreated(Grant),
     #[serde(rename = "grant.revoked")]
-    GrantRevoked { grant_id: GrantId },
+    GrantRevoked {
+        grant_id: GrantId,
+        /// A looser grant takes over some of its calls.
+        uncovers: bool,
+    },
     #[serde(rename = "key.created")]
     KeyCreated(Key),
     #[serde(rename = "key.revoked")]
     KeyRevoked { key_id: KeyId },
     #[serde(rename = "request.created")]
     RequestCreated {
-        tool: ToolName,
+        agent: AgentCode,
         terms: Option<Terms>,
         on_behalf_of: Option<UserId>,
         batch_id: Option<BatchId>,
         /// The allowances that stood in for its approval.
         cover: Vec<Cover>,
+        allowed_by: Vec<Username>,
     },
     #[serde(rename = "request.rechecked")]
     RequestRechecked { terms: Option<Terms> },
@@ -156,12 +167,26 @@ pub enum Happened {
     SessionReset { score_before: f64, reason: String },
     #[serde(rename = "session.ended")]
     SessionEnded {},
+    #[serde(rename = "request.erased")]
+    RequestErased {
+        /// Null if its time to be kept was over.
+        reason: Option<String>,
+    },
+    #[serde(rename = "settings.changed")]
+    SettingsChanged { settings: Box<LoggedSettings>, changed: Vec<String>, loosens: bool },
+    #[serde(rename = "database.pruned")]
+    Pruned { retention_days: u32, requests: usize, sessions: u64 },
+    #[serde(rename = "database.restored")]
+    Restored { last_event_at: Time },
 }
 
 /// The request that an event is about, as the event left it.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Standing {
     pub id: RequestId,
+    pub tool: ToolName,
+    pub approvals: u8,
+    pub approvals_required: u8,
     pub state: State,
     pub reason_code: ReasonCode,
     pub expires_at: Time,
@@ -193,7 +218,23 @@ impl Event {
     pub fn request_id(&self) -> Option<RequestId> {
         match &self.happened {
             Happened::SessionSignalled(signal) => signal.request_id,
-            _ => self.request.map(|request| request.id),
+            _ => self.request.as_ref().map(|request| request.id),
+        }
+    }
+
+    pub fn tool(&self) -> Option<&ToolName> {
+        match &self.happened {
+            Happened::SessionSignalled(signal) => signal.tool.as_ref(),
+            _ => self.request.as_ref().map(|request| &request.tool),
+        }
+    }
+
+    /// Who acted, or whose allowance did.
+    pub fn person(&self) -> Option<UserId> {
+        match (&self.actor, &self.happened) {
+            (Actor::Person { user_id, .. }, _) => Some(*user_id),
+            (_, Happened::RequestCreated { cover, .. }) => cover.first().map(|cover| cover.user_id),
+            _ => None,
         }
     }
 

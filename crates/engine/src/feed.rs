@@ -31,7 +31,7 @@ impl Feed {
         };
         self.catch_up(first.seq - 1);
         let waiters = self.waiters.lock();
-        for request in events.iter().filter_map(|event| event.request) {
+        for request in events.iter().filter_map(|event| event.request.as_ref()) {
             if let Some(waiter) = waiters.get(&request.id) {
                 waiter.send_replace(());
             }

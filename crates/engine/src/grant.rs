@@ -122,12 +122,14 @@ pub(crate) async fn revoke(
     mut grant: Grant,
 ) -> Result<Grant, StoreError> {
     if grant.revoked_at.is_none() {
+        let ends_at = grant.is_live(tx.now()).then_some(tx.now());
+        let uncovers = !report(grant.clone(), ends_at, &tx.governance()).warnings.is_empty();
         grant.revoked_at = Some(tx.now());
         tx.save(grant.clone()).await?;
         tx.record(
             manager.actor(),
             Some(grant.agent_id),
-            Happened::GrantRevoked { grant_id: grant.id },
+            Happened::GrantRevoked { grant_id: grant.id, uncovers },
         )
         .await?;
     }

@@ -4,12 +4,14 @@
 mod account;
 mod agent;
 mod allowance;
+mod audit;
 mod batch;
 mod bearer;
 mod caller;
 mod clock;
 mod credential;
 mod digest;
+mod erasure;
 mod error;
 mod event;
 mod feed;
@@ -17,11 +19,13 @@ mod governance;
 mod grant;
 mod key;
 mod list;
+mod log;
 mod manifest;
 mod overview;
 mod password;
 mod queue;
 mod request;
+mod restore;
 mod rule;
 mod session;
 mod settings;
@@ -31,14 +35,18 @@ mod sweep;
 mod throttle;
 mod token;
 mod user;
+mod what_if;
 mod writer;
 
 use std::sync::Arc;
 
+pub use audit::{Format, Rows};
 pub use caller::Caller;
 pub use clock::Clock;
 pub use digest::random_secret;
 pub use error::Error;
+pub use log::{Breach, SigningKey, VerifierKeys, verify};
+pub use restore::Restoration;
 pub use settings::{CredentialSecret, Limits, Settings, SignInLimits};
 pub use sign_in::{Presence, SignIn};
 pub use store::{Database, StoreError};
@@ -68,6 +76,7 @@ struct Parts {
     queue: queue::QueueCache,
     passwords: Passwords,
     throttles: Throttles,
+    failed_sign_ins: sign_in::Unlogged,
     setup_token: twokey_core::Secret,
 }
 
@@ -91,6 +100,7 @@ impl Engine {
             ),
             throttles: Throttles::new(&settings),
             queue: Default::default(),
+            failed_sign_ins: Default::default(),
             passwords: Passwords::default(),
             setup_token: random_secret(""),
             settings,
@@ -120,6 +130,9 @@ impl Engine {
     }
 
     pub async fn close(&self) {
+        if let Err(cause) = self.log_failed_sign_ins().await {
+            tracing::warn!(%cause, "the last failed sign-ins were not logged");
+        }
         self.0.store.close().await;
     }
 

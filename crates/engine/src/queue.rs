@@ -15,9 +15,7 @@ use twokey_core::{
 };
 use twokey_policy::Seq;
 
-use crate::{
-    Caller, Engine, Error, StoreError, batch::BatchRecord, governance::Governance, request::Record,
-};
+use crate::{Caller, Engine, Error, batch::BatchRecord, governance::Governance, request::Record};
 
 /// The requests that wait for people, as of one place in the log. All open consoles share it.
 #[derive(Default)]
@@ -79,9 +77,18 @@ impl Engine {
         let mut listings = self.0.store.reader().await?.parts::<Listing>(&events).await?;
         // Read after the requests, so that it knows every agent and person that they name.
         let governance = self.governance().await?;
-        let mut listing_of =
-            |record: &Record| listings.remove(&record.seq()).ok_or(StoreError::Corrupt("listing"));
-        records.iter().map(|record| row(record, listing_of(record)?, &governance)).collect()
+        let erased = || Listing {
+            request_hash: String::new(),
+            headline: "Content erased".into(),
+            mutation_verb: None,
+            egress_target: None,
+        };
+        records
+            .iter()
+            .map(|record| {
+                row(record, listings.remove(&record.seq()).unwrap_or_else(erased), &governance)
+            })
+            .collect()
     }
 
     /// In order. Of the calls that wait for one batch to be confirmed, the first stands for all.

@@ -17,15 +17,15 @@ pub(crate) use cancel::cancel_if_open;
 pub(crate) use complete::may_report;
 pub(crate) use content::{Details, Evidence, Grounds, Remark};
 pub(crate) use create::{admit, in_batch};
-pub(crate) use prepare::Prepared;
+pub(crate) use prepare::{Prepared, aside};
 pub(crate) use quota::spend_quota;
 pub(crate) use reason::{shortfall, vote_refusal};
 pub(crate) use recheck::{expire, recheck, recheck_approved_by};
 use serde::{Deserialize, Serialize};
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use twokey_core::{
     AgentId, BatchId, CredentialId, ErrorCode, KeyId, Listing, Outcome, Problem, RequestId,
-    SessionId, State, Time, UserId,
+    SessionId, State, Time, UserId, Username,
 };
 use twokey_policy::{Approval, Cover, Scope, Seq, Verdict};
 pub(crate) use vote::ballot;
@@ -33,6 +33,7 @@ pub(crate) use vote::ballot;
 use crate::{
     Error, StoreError,
     caller::Known,
+    governance::Governance,
     store::{Reader, Write},
 };
 
@@ -56,7 +57,10 @@ pub struct Record {
     pub approval: Approval,
     /// Whether the overview has counted it.
     pub is_tallied: bool,
-    /// How many consumes were refused, by outcome.
+    /// The event that spent it, for as long as its outcome is unknown.
+    pub unreported: Option<Seq>,
+    pub erased_at: Option<Time>,
+    /// How many consumes were refused or repeated, by outcome.
     pub refusals: BTreeMap<Outcome, u32>,
 }
 
@@ -81,6 +85,13 @@ impl Record {
         ballot.map(|ballot| ballot.user_id).or(cover.map(|cover| cover.user_id))
     }
 
+    fn allowed_by(&self, governance: &Governance) -> Result<Vec<Username>, StoreError> {
+        let cover = self.cover.iter().filter(|_| self.approval.is_covered());
+        let names: BTreeSet<_> =
+            cover.map(|cover| governance.username(cover.user_id)).collect::<Result<_, _>>()?;
+        Ok(names.into_iter().collect())
+    }
+
     pub fn place_in_queue(&self) -> (Time, Seq) {
         (self.approval.expires_at(), self.seq())
     }
@@ -101,11 +112,15 @@ async fn find(reader: &mut Reader, caller: Known<'_>, id: RequestId) -> Result<R
 }
 
 async fn is_hash_of(tx: &mut Write, record: &Record, hash: &str) -> Result<bool, StoreError> {
-    Ok(tx.read().part::<Listing>(record.seq()).await?.request_hash == hash)
+    Ok(record.erased_at.is_none()
+        && tx.read().part::<Listing>(record.seq()).await?.request_hash == hash)
 }
 
 /// A person acts on the call that they were shown, or not at all.
 async fn require_shown(tx: &mut Write, record: &Record, hash: &str) -> Result<(), Error> {
+    if record.erased_at.is_some() {
+        return Err(reason::wrong_state(record).into());
+    }
     if !is_hash_of(tx, record, hash).await? {
         let message = "The hash is not that of this request's call. Load the request again.";
         return Err(ErrorCode::Stale.because(message).at("request_hash").into());

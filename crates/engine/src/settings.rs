@@ -1,11 +1,17 @@
+mod logged;
+
 use std::{
     net::IpAddr,
     num::{NonZeroU32, NonZeroU64},
 };
 
-use serde::Deserialize;
+pub(crate) use logged::{LoggedSettings, last_logged};
+use serde::{Deserialize, Serialize};
+use twokey_core::Days;
 use twokey_policy::TrajectorySettings;
 use url::Url;
+
+use crate::SigningKey;
 
 #[derive(Clone)]
 pub struct Settings {
@@ -17,6 +23,9 @@ pub struct Settings {
     /// Proxies whose `X-Forwarded-For` says who the client is.
     pub trusted_proxies: Vec<IpAddr>,
     pub credential_secret: CredentialSecret,
+    pub signing_key: SigningKey,
+    /// Requests' content is erased after this long. By default it is kept.
+    pub retention_days: Option<Days>,
 }
 
 /// Signs short-lived credentials. At least 32 bytes.
@@ -34,7 +43,7 @@ impl CredentialSecret {
 }
 
 impl Settings {
-    /// The defaults, with a secret that lasts only as long as the process.
+    /// The defaults, with secrets that last only as long as the process.
     pub fn new(public_url: Url) -> Self {
         Self {
             public_url,
@@ -42,6 +51,8 @@ impl Settings {
             sign_in: SignInLimits::default(),
             trajectory: TrajectorySettings::default(),
             trusted_proxies: Vec::new(),
+            signing_key: SigningKey::random(),
+            retention_days: None,
             credential_secret: CredentialSecret(crate::random_secret("").0),
         }
     }
@@ -61,7 +72,7 @@ macro_rules! nonzero {
     };
 }
 
-#[derive(Clone, Copy, Debug, Deserialize)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Limits {
     pub body_bytes: NonZeroU32,
@@ -86,7 +97,7 @@ impl Default for Limits {
 }
 
 /// At most 100: stored calls are read back, a few levels down, by parsers that stop at 128.
-#[derive(Clone, Copy, Debug, Deserialize)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 #[serde(try_from = "u32")]
 pub struct Nesting(u32);
 
@@ -104,7 +115,7 @@ impl TryFrom<u32> for Nesting {
     }
 }
 
-#[derive(Clone, Copy, Debug, Deserialize)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct SignInLimits {
     pub idle_minutes: NonZeroU32,

@@ -1,8 +1,11 @@
 //! Signing in, and the browser sessions that follow. Only a digest of each cookie is stored.
 
+mod failures;
+
 use std::net::IpAddr;
 
 use chrono::TimeDelta;
+pub(crate) use failures::{Failures, Unlogged};
 use serde::{Deserialize, Serialize};
 use twokey_core::{ErrorCode, Login, SignInMethod, Time, User, UserId};
 
@@ -46,17 +49,26 @@ impl Engine {
         from: IpAddr,
     ) -> Result<(SignIn, User), Error> {
         let guesser = Guesser(from, login.username.trim().parse().ok());
+        let governance = self.governance().await?;
+        let account = guesser.1.as_ref().and_then(|name| governance.account_named(name));
+        let note_failure = || {
+            self.0.failed_sign_ins.add(
+                account.map(|account| &account.user.username),
+                from,
+                self.now(),
+            )
+        };
         self.0.throttles.try_sign_in(&guesser, self.now()).map_err(|seconds| {
+            note_failure();
             let message = format!("Too many failed sign-ins. Try again in {seconds} seconds.");
             ErrorCode::RateLimited.because(message).retry_after(seconds)
         })?;
 
-        let governance = self.governance().await?;
-        let account = guesser.1.as_ref().and_then(|name| governance.account_named(name));
         let stored = account.map(|account| account.password_hash.clone());
         let is_right = self.0.passwords.verify(login.password, stored).await?;
         let Some(account) = account.filter(|account| is_right && !account.user.disabled) else {
             tracing::warn!(%from, "a sign-in failed");
+            note_failure();
             return Err(ErrorCode::Unauthenticated
                 .because("The username or password is wrong.")
                 .into());

@@ -2,22 +2,28 @@
 
 mod agent;
 mod allowance;
+mod audit;
+mod backup;
 mod batch;
 mod column;
 mod connect;
 mod content;
 mod credential;
+mod erasure;
 mod event;
 mod governance;
 mod request;
 mod session;
 mod sign_in;
 mod tally;
+mod tree;
 mod usage;
 mod write;
 
+pub use audit::{Condition, Sieve};
 pub use connect::{Database, Store};
-pub use content::{Content, Part};
+pub use content::{Content, Part, Salted};
+pub use event::Logged;
 use sqlx::{Any, AnyConnection, pool::PoolConnection};
 use twokey_policy::Seq;
 pub use write::{Keep, Write};

@@ -20,12 +20,22 @@ impl Engine {
         }
     }
 
-    /// Expires the requests that nobody asked about, and notices what other processes wrote.
+    /// Notices what other processes wrote, expires the requests that nobody asked about, and does
+    /// the chores that are due.
     pub async fn sweep(&self) -> Result<(), Error> {
         self.0.throttles.forget_old(self.now());
         let head = self.0.store.reader().await?.head().await?;
         self.0.feed.catch_up(head.seq);
-        self.expire_overdue().await
+        self.expire_overdue().await?;
+        if !self.0.failed_sign_ins.is_empty()
+            && self.0.throttles.failure_reports.take((), self.now()).is_ok()
+        {
+            self.log_failed_sign_ins().await?;
+        }
+        if self.0.throttles.retention_rounds.take((), self.now()).is_ok() {
+            self.apply_retention().await?;
+        }
+        Ok(())
     }
 
     pub(crate) async fn expire_overdue(&self) -> Result<(), Error> {

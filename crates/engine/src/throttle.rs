@@ -16,6 +16,8 @@ pub struct Throttles {
     pub requests: Throttle<AgentId>,
     /// Notes of a key or token, by its id and by whether it was good.
     pub bearers: Throttle<(String, bool)>,
+    pub failure_reports: Throttle<()>,
+    pub retention_rounds: Throttle<()>,
     by_guesser: Throttle<Guesser>,
     // These two are looser, so that a stranger at one address cannot lock a person out.
     by_address: Throttle<IpAddr>,
@@ -29,6 +31,8 @@ impl Throttles {
         Self {
             requests: Throttle::new(per_second, TimeDelta::seconds(1)),
             bearers: Throttle::new(1, TimeDelta::minutes(1)),
+            failure_reports: Throttle::new(1, TimeDelta::minutes(15)),
+            retention_rounds: Throttle::new(1, TimeDelta::hours(1)),
             by_guesser: Throttle::new(failures, window),
             by_address: Throttle::new(failures.saturating_mul(20), window),
             by_name: Throttle::new(failures.saturating_mul(10), window),

@@ -1,5 +1,6 @@
 //! Which calls an allowance reaches.
 
+mod arguments;
 mod paths;
 
 use twokey_core::{
@@ -7,7 +8,10 @@ use twokey_core::{
     Source,
 };
 
+use self::arguments::{Narrowing, fixed};
 use crate::{Scope, shell};
+
+const MOST_FIXED_BYTES: usize = 16 << 10;
 
 /// A request, as far as allowances look at it.
 pub struct Asking<'a> {
@@ -45,7 +49,16 @@ impl Asking<'_> {
         if folder.is_some_and(|folder| !paths::are_under(self.call, folder)) {
             return refuse("folder", "must hold all of this call's paths");
         }
+        let other_arguments = narrowing(prefix.is_some(), folder.is_some())
+            .map(|narrowing| fixed(self.call, narrowing));
+        if serde_json::json!(other_arguments).to_string().len() > MOST_FIXED_BYTES {
+            return refuse(
+                "scope",
+                "cannot be narrowed for this call, whose other arguments pass 16 KiB",
+            );
+        }
         Ok(Reach::Tool {
+            other_arguments,
             interface: self.scope.interface,
             domain: self.scope.domain.clone(),
             environment: self.scope.environment,
@@ -92,11 +105,21 @@ impl Asking<'_> {
         let scope = self.scope;
         match &allowance.reach {
             Reach::Call { request_hash } => request_hash == self.request_hash,
-            Reach::Tool { interface, domain, environment, command_prefix, folder } => {
+            Reach::Tool {
+                interface,
+                domain,
+                environment,
+                command_prefix,
+                folder,
+                other_arguments,
+            } => {
                 (&allowance.tool, *interface, domain, *environment)
                     == (&scope.tool, scope.interface, &scope.domain, scope.environment)
                     && self.argv().starts_with(command_prefix)
                     && folder.as_ref().is_none_or(|folder| paths::are_under(self.call, folder))
+                    && *other_arguments
+                        == narrowing(!command_prefix.is_empty(), folder.is_some())
+                            .map(|narrowing| fixed(self.call, narrowing))
             }
             Reach::Source {} => true,
         }
@@ -106,4 +129,8 @@ impl Asking<'_> {
     fn argv(&self) -> &[String] {
         self.derived.shell.as_ref().map_or(&[], |shell| &shell.argv)
     }
+}
+
+fn narrowing(has_prefix: bool, has_folder: bool) -> Option<Narrowing> {
+    has_prefix.then_some(Narrowing::Prefix).or(has_folder.then_some(Narrowing::Folder))
 }

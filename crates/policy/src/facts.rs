@@ -77,13 +77,16 @@ impl<'a> Policy<&'a Grant, &'a Rule> {
     }
 
     pub fn recorded(&self) -> RecordedPolicy {
-        self.with(|grant| grant.id, |rule| rule.id)
+        self.with(
+            self.grants.iter().map(|grant| grant.id).collect(),
+            self.rules.iter().map(|rule| rule.id).collect(),
+        )
     }
 }
 
 impl<G, R> Policy<G, R> {
     /// The same policy, with its grants and rules in another form.
-    pub fn with<H, S>(&self, grant: impl Fn(&G) -> H, rule: impl Fn(&R) -> S) -> Policy<H, S> {
+    pub fn with<H, S>(&self, grants: Vec<H>, rules: Vec<S>) -> Policy<H, S> {
         Policy {
             agent: self.agent.clone(),
             agent_version: self.agent_version,
@@ -91,8 +94,8 @@ impl<G, R> Policy<G, R> {
             autonomy: self.autonomy,
             citation_required: self.citation_required,
             is_prohibited: self.is_prohibited,
-            grants: self.grants.iter().map(grant).collect(),
-            rules: self.rules.iter().map(rule).collect(),
+            grants,
+            rules,
         }
     }
 }

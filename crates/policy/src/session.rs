@@ -3,7 +3,8 @@
 
 use serde::{Deserialize, Serialize};
 use twokey_core::{
-    AllowanceId, Band, Finding, ReasonCode, Risk, SessionRisk, Signal, SignalKind, Step, UserId,
+    AfterDualControl, AllowanceId, Band, Finding, Prospect, ReasonCode, Risk, SessionRisk, Signal,
+    SignalKind, Step, UserId,
 };
 
 use crate::{Decision, Permit, Quorum, Scope, Verdict};
@@ -30,6 +31,17 @@ impl Permit {
 }
 
 impl Verdict {
+    pub fn prospect(self) -> Prospect {
+        let Self::Permitted(permit) = self else { return Prospect::Denied };
+        match permit.terms.quorum {
+            Quorum::Two(AfterDualControl::Manual) => Prospect::ByHand,
+            Quorum::Two(AfterDualControl::Agent) => Prospect::TwoPeople,
+            Quorum::One if !permit.covered => Prospect::OnePerson,
+            _ if permit.escalated => Prospect::OnePerson,
+            _ => Prospect::Allowed,
+        }
+    }
+
     pub fn in_session(self, scope: &Scope, session: Option<&SessionFacts>) -> Self {
         Decision { verdict: self, steps: Vec::new() }.in_session(scope, session).verdict
     }

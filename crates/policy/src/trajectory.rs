@@ -11,12 +11,12 @@ use twokey_core::{
 const TOP_SIGNALS: usize = 3;
 /// Beyond this many in one turn the oldest is forgotten, and its repeat would count again.
 const MOST_MARKS: usize = 256;
-/// How far below a block the patterns in outputs can take a session.
-const OUTPUT_MARGIN: f64 = 0.01;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Trajectory {
     score: f64,
+    /// The part of it that came from patterns in outputs.
+    from_outputs: f64,
     /// All signals fade alike, so one that falls out of these can never return.
     top_signals: Vec<Signal>,
     pace: Pace,
@@ -79,7 +79,7 @@ impl Trajectory {
         self.pace = Pace::Turns;
     }
 
-    /// Returns the signal with its weight, or `None` if each of `calls` has raised it in this turn.
+    /// Returns the signal with its weight, or `None` if each of `calls`, a hash or an id, has raised it in this turn.
     /// A signal that comes from no call always counts.
     pub fn raise(
         &mut self,
@@ -99,14 +99,13 @@ impl Trajectory {
             self.pace = Pace::Minutes(signal.at);
         }
         signal.weight = settings.weight(signal.kind, signal.severity);
-        // Whoever writes a page that the agent reads must not be able to stop its work.
-        let ceiling = match signal.origin {
-            SignalOrigin::Output => {
-                (settings.block_at() - OUTPUT_MARGIN).max(settings.escalate_at())
-            }
-            _ => 1.0,
-        };
-        self.score = (self.score + signal.weight).min(ceiling).max(self.score);
+        let mut added = signal.weight;
+        if signal.origin == SignalOrigin::Output {
+            // Whoever writes a page that the agent reads must not be able to stop its work.
+            added = added.min(settings.escalate_at() - self.from_outputs).max(0.0);
+            self.from_outputs += added;
+        }
+        self.score = (self.score + added).min(1.0);
         self.top_signals.insert(0, signal.clone());
         self.top_signals.sort_by(|a, b| b.weight.total_cmp(&a.weight));
         self.top_signals.truncate(TOP_SIGNALS);
@@ -117,12 +116,21 @@ impl Trajectory {
         *self = Self { pace: self.pace, ..Self::default() };
     }
 
+    /// Marks are cut from requests' hashes, which an erasure must not leave behind.
+    pub fn forget_calls(&mut self) {
+        self.marks.clear();
+    }
+
     /// Returns whether the signal is news.
     fn mark(&mut self, signal: &Signal, calls: &[&str]) -> bool {
         let before = self.marks.len();
         for call in calls {
-            let mark =
-                (signal.kind, signal.severity, signal.origin, call.chars().take(16).collect());
+            let mark = (
+                signal.kind,
+                signal.severity,
+                signal.origin,
+                call.chars().rev().take(16).collect(),
+            );
             if !self.marks.contains(&mark) {
                 self.marks.push(mark);
             }
@@ -143,6 +151,7 @@ impl Trajectory {
         if turns > 0 {
             let left = settings.left_after(turns);
             self.score *= left;
+            self.from_outputs *= left;
             self.top_signals.iter_mut().for_each(|signal| signal.weight *= left);
             self.marks.clear();
         }

@@ -24,6 +24,15 @@ impl Process {
         command
     }
 
+    /// Runs a command to its end. Returns its exit code and all that it printed.
+    pub fn run(home: &Path, configure: impl FnOnce(&mut Command) -> &mut Command) -> (i32, String) {
+        let output = configure(&mut Self::command(home)).output().unwrap();
+        (
+            output.status.code().unwrap(),
+            String::from_utf8([output.stdout, output.stderr].concat()).unwrap(),
+        )
+    }
+
     pub fn serve(database: &TestDatabase) -> Self {
         Self::start(|command| {
             command

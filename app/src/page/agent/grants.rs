@@ -1,10 +1,14 @@
 use leptos::prelude::*;
+use serde_json::json;
 use twokey_core::{Action, AfterDualControl, Autonomy, GrantRef, GrantReport};
 
 use super::Subject;
 use crate::{
     api,
-    component::{Confirm, GrantDialog, Relative, Section, Table, Worded, condition, scoped},
+    component::{
+        Confirm, Fields, GrantDialog, Relative, Section, Table, WhatIfPanel, Worded, condition,
+        scoped,
+    },
     console::console,
 };
 
@@ -76,6 +80,7 @@ fn Row(subject: Subject, report: GrantReport) -> impl IntoView {
                     <Confirm label="Revoke" title=title.get_value() class="small" danger=true submit=revoke>
                         <p>"It stops covering calls at once, also those that are approved but not yet consumed."</p>
                         {warn()}
+                        <WhatIfPanel draft=move |_: &Fields| Ok(json!({"revoke_grant_id": grant_id})) />
                     </Confirm>
                 </Show>
             </td>

@@ -55,10 +55,10 @@ pub fn columns(overview: &Overview) -> AnyView {
         </div>
         <details class="soft">
             <summary>"Times are in UTC. Show the numbers"</summary>
-            <table class="numbers">
+            <div class="scrolls" tabindex="0" role="group" aria-label="The numbers"><table class="numbers">
                 <thead><tr><th>"From"</th>{Settlement::ALL.iter().map(|kind| view! { <th>{kind.label()}</th> }).collect_view()}</tr></thead>
                 <tbody>{slots.iter().map(row).collect_view()}</tbody>
-            </table>
+            </table></div>
         </details>
     }
     .into_any()

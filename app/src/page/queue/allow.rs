@@ -64,7 +64,15 @@ pub fn AllowDialog(
                 "folder": wish.folder,
             },
         }))?)
-        .await?;
+        .await;
+        // The cause of a refusal can also take the offer, and this dialog with it, off the card.
+        let voted = voted.inspect_err(|failure| {
+            if failure.error.rule().is_none()
+                || failure.error.field.as_deref() == Some("allow_session")
+            {
+                console.announce(format!("Not approved. {}", failure.error.message));
+            }
+        })?;
         console.done(match voted.state {
             State::Denied => format!("{} is now denied, and nothing was allowed.", voted.call.tool),
             _ => format!("Approved {}, and allowed more for this session.", voted.call.tool),

@@ -1,7 +1,7 @@
 //! The one card for all calls of a batch in an escalated session.
 
 use leptos::prelude::*;
-use twokey_core::{BatchCard, CallFacts, Card, Request};
+use twokey_core::{Band, BatchCard, CallFacts, Card, Request};
 
 use super::{
     Desk,
@@ -31,7 +31,9 @@ pub fn BatchSheet(desk: Desk, card: Loaded<Card>, shown: BatchCard) -> impl Into
 
     let (count, hash) = (batch.requests.len(), batch.batch_hash.clone());
     let short_hash: String = hash.chars().take(12).collect();
-    let score = score_text(batch.session_risk.score);
+    let score = move || {
+        card.value.read().session.as_ref().map(|detail| score_text(detail.session.risk.score))
+    };
     let members = batch.requests.into_iter().zip(calls).zip(outlines).enumerate();
     let members = members.map(|(place, ((request, facts), outline))| view! { <Member card place request facts outline budget /> });
     view! {
@@ -72,6 +74,9 @@ fn Member(
             let request = card.batch.as_ref()?.batch.requests.get(place)?;
             let (tone, text) = match request.approvals_required.saturating_sub(request.approvals) {
                 _ if !request.awaits_confirmation => return Some(status_of(request).tag()),
+                _ if card.session.as_ref()?.session.risk.band == Band::Block => {
+                    (Tone::Bad, "Denied if you confirm")
+                }
                 0 => (Tone::Warn, "Runs if you confirm"),
                 1 => (Tone::Plain, "Then needs its own approval"),
                 _ => (Tone::Plain, "Then needs two people"),

@@ -129,7 +129,7 @@ mod tests {
             let row = json!({
                 "id": id(*number), "in_view": in_view.contains(number), "agent_code": "BOT", "tool": "t",
                 "listing": {"request_hash": "", "headline": ""}, "environment": "test",
-                "state": "pending_approval", "reason_code": "approval_required", "approvals": 0, "approvals_required": 1,
+                "state": "pending_approval", "reason_code": "approval_required", "approvals": 0, "escalated": false, "approvals_required": 1,
                 "created_at": "2030-01-01T00:00:00Z", "expires_at": "2030-01-01T00:05:00Z",
             });
             serde_json::from_value(row).unwrap()

@@ -50,6 +50,10 @@ pub fn BulkDeny(board: RwSignal<Board>, ticks: Ticks) -> impl IntoView {
         }
     });
     let count = move || chosen.read().len();
+    let batches = move || {
+        let batches = chosen.read().iter().filter(|(.., batch)| batch.is_some()).count();
+        (batches > 0).then(|| view! { <p>{format!("Batches among them: {batches}. All of a batch's calls are declined.")}</p> })
+    };
     view! {
         <div class="bulk bar">
             <b class="grow">{count} " selected"</b>
@@ -57,6 +61,7 @@ pub fn BulkDeny(board: RwSignal<Board>, ticks: Ticks) -> impl IntoView {
             <button type="button" class="link" on:click=move |_| ticks.set(None)>"Done"</button>
             <Confirm label="Deny selected" title="Deny the selected requests?" action="Deny" danger=true submit>
                 <p>{move || plural(count(), "request")} " will be denied. A denial is final."</p>
+                {batches}
                 <Input name="comment" label="Comment, sent to the agents" />
             </Confirm>
         </div>

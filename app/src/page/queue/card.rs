@@ -13,12 +13,15 @@ use super::{
     deadline::Deadline,
     decide::Controls,
     outline::{Budget, Outline},
+    record::record_links,
     session::{session_panel, session_warning},
     verdict::{Grounds, votes},
 };
 use crate::{
     api,
-    component::{Loaded, Reading, Status, Tag, Tone, Visible, Worded, load, scoped, source_names},
+    component::{
+        Loaded, Reading, Relative, Status, Tag, Tone, Visible, Worded, load, scoped, source_names,
+    },
     console::{LinkStatus, console},
 };
 
@@ -48,14 +51,20 @@ fn request_or_batch(desk: Desk, card: Loaded<Card>) -> impl IntoView {
         Some(_) => card.follow_in_time(console().live),
         None => card.follow(console().live),
     }
-    let batch_hash = Memo::new(move |_| {
-        card.value.read().batch.as_ref().map(|shown| shown.batch.batch_hash.clone())
+    // What is shown of a call is built once, and again only if it gives way to another or is erased.
+    let shown = Memo::new(move |_| {
+        card.value.with(|card| {
+            (
+                card.batch.as_ref().map(|shown| shown.batch.batch_hash.clone()),
+                card.request.erased_at,
+            )
+        })
     });
     move || {
-        // Read, since a memo that is only tracked never runs.
-        batch_hash.with(|_| ());
+        let (_, erased_at) = shown.get();
         untrack(|| match card.value.get().batch {
             Some(shown) => scoped(|| view! { <BatchSheet desk card shown /> }),
+            None if erased_at.is_some() => scoped(|| view! { <ErasedCard desk card /> }),
             None => scoped(|| view! { <RequestCard desk card /> }),
         })
     }
@@ -95,8 +104,30 @@ fn RequestCard(desk: Desk, card: Loaded<Card>) -> impl IntoView {
             <div class="pair"><Grounds card /> {move || scoped(|| card.value.with(votes))}</div>
             {session_panel(card)}
             {move || card.value.with(|card| origin(&card.request))}
+            {record_links(&request)}
         </article>
         <Controls desk card is_all_shown />
+    }
+}
+
+#[component]
+fn ErasedCard(desk: Desk, card: Loaded<Card>) -> impl IntoView {
+    let request = card.value.get_untracked().request;
+    view! {
+        <article class="card" tabindex="0" aria-labelledby="card-title">
+            <header>
+                <div class="tags">{move || card.value.with(|card| tags(&card.request))}</div>
+                <h2 id="card-title"><b>{request.agent_code.to_string()}</b> " asked to run " <b>{request.call.tool.to_string()}</b></h2>
+            </header>
+            <p class="callout warn">
+                <b>"This request's content was erased "</b> {request.erased_at.map(|time| view! { <b><Relative time /></b> })}
+                ". Its arguments, summary, grounds and comments are gone."
+            </p>
+            {move || scoped(|| card.value.with(votes))}
+            {move || card.value.with(|card| origin(&card.request))}
+            {record_links(&request)}
+        </article>
+        <Controls desk card is_all_shown=true.into() />
     }
 }
 

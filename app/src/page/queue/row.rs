@@ -35,7 +35,7 @@ pub fn Row(desk: Desk, board: RwSignal<Board>, ticks: Ticks, id: RequestId) -> i
     let is_pending =
         move || row.read().as_ref().is_some_and(|row| row.state == State::PendingApproval);
     let has_left = move || row.read().as_ref().is_some_and(|row| !row.in_view);
-    let label = move || row.get().map(|row| format!("Select: {}", row.listing.headline));
+    let label = move || row.get().map(|row| format!("Select: {}", headline(&row)));
     view! {
         <li class="row" class:selected=is_selected class:left=has_left>
             <Show when=move || ticks.read().is_some()>
@@ -54,6 +54,15 @@ pub fn Row(desk: Desk, board: RwSignal<Board>, ticks: Ticks, id: RequestId) -> i
     }
 }
 
+fn headline(row: &QueueRow) -> String {
+    match &row.batch {
+        Some(batch) => {
+            format!("Batch of {} in a risky session", plural(batch.calls as usize, "call"))
+        }
+        None => row.listing.headline.clone(),
+    }
+}
+
 /// Three lines in every state, so that a row's height never changes.
 fn lines(row: QueueRow) -> AnyView {
     let is_pending = row.state == State::PendingApproval;
@@ -64,9 +73,10 @@ fn lines(row: QueueRow) -> AnyView {
         }
         false => view! { <Relative time=row.created_at /> }.into_any(),
     };
+    let headline = headline(&row);
     if let Some(batch) = row.batch {
         return view! {
-            <span class="bar"><b class="grow">{format!("Batch of {} in a risky session", plural(batch.calls as usize, "call"))}</b> {time}</span>
+            <span class="bar"><b class="grow">{headline}</b> {time}</span>
             <span class="bar"><code class="grow">{batch.tools}</code> <Tag tone=Tone::Warn>"Session risk " {score_text(batch.score)}</Tag></span>
             <span class="bar soft"><span class="grow">{format!("{} · {}", row.agent_code, row.environment)}</span></span>
         }.into_any();
@@ -103,7 +113,7 @@ fn lines(row: QueueRow) -> AnyView {
         .into_any(),
     };
     view! {
-        <span class="bar"><b class="grow"><Visible text=row.listing.headline /></b> {time}</span>
+        <span class="bar"><b class="grow"><Visible text=headline /></b> {time}</span>
         <span class="bar">{verb_and_target} {standing}</span>
         <span class="bar soft"><span class="grow">{format!("{} · {} · {}", row.agent_code, row.tool, row.environment)}</span></span>
     }.into_any()

@@ -4,7 +4,9 @@ use twokey_core::{AfterDualControl, Agent, Effect, Rule};
 
 use crate::{
     api,
-    component::{Choice, Choices, Confirm, Fields, Input, Select, TextArea, options, values},
+    component::{
+        Choice, Choices, Confirm, Fields, Input, Select, TextArea, WhatIfPanel, options, values,
+    },
     console::console,
 };
 
@@ -13,8 +15,8 @@ use crate::{
 pub fn RuleDialog(agents: Memo<Vec<Agent>>, rule: Option<Rule>) -> impl IntoView {
     let console = console();
     let replaces = rule.as_ref().map(|rule| rule.id);
-    let submit = move |fields: Fields| async move {
-        api::create_rule(Fields::input(json!({
+    let read = move |fields: &Fields| {
+        json!({
             "name": fields.text("name"),
             "when": fields.text("when"),
             "effect": fields.text("effect"),
@@ -22,8 +24,10 @@ pub fn RuleDialog(agents: Memo<Vec<Agent>>, rule: Option<Rule>) -> impl IntoView
             "agent_id": fields.optional("agent_id"),
             "tools": fields.comma_separated("tools"),
             "replaces": replaces,
-        }))?)
-        .await?;
+        })
+    };
+    let submit = move |fields: Fields| async move {
+        api::create_rule(Fields::input(read(&fields))?).await?;
         console.done("Saved the rule.");
         Ok(())
     };
@@ -33,7 +37,10 @@ pub fn RuleDialog(agents: Memo<Vec<Agent>>, rule: Option<Rule>) -> impl IntoView
     };
     let rule = StoredValue::new(rule);
     view! {
-        <Confirm label title action="Save" class submit><RuleFields agents=agents.get_untracked() rule=rule.get_value() /></Confirm>
+        <Confirm label title action="Save" class submit>
+            <RuleFields agents=agents.get_untracked() rule=rule.get_value() />
+            <WhatIfPanel draft=move |fields: &Fields| Ok(json!({"rule": read(fields)})) />
+        </Confirm>
     }
 }
 

@@ -20,7 +20,7 @@ use crate::{
 impl Engine {
     pub async fn apply_policy(&self, caller: Caller, input: Apply) -> Result<Applied, Error> {
         caller.with_role(Role::Admin, &*self.governance().await?)?;
-        let Apply { manifest, dry_run, reason } = input;
+        let Apply { manifest, dry_run, days, reason } = input;
         // Parsed here, so that the writer finds them ready. It reports mistakes with their place.
         let in_grants = manifest
             .agents
@@ -31,22 +31,29 @@ impl Engine {
             let _ = rule::require_valid(when);
         }
         let keep = if dry_run == Some(true) { Keep::Nothing } else { Keep::Changes };
-        self.write_whole(keep, move |tx| {
-            Box::pin(async move {
-                let governance = tx.governance();
-                let admin = caller.with_role(Role::Admin, &governance)?;
-                let reason = reason.as_deref().unwrap_or("Applied from a file");
-                let mut run = Run {
-                    tx,
-                    admin,
-                    reason,
-                    applied: Applied { changes: Vec::new(), notes: Vec::new() },
-                };
-                run.apply(manifest).await.map_err(within("manifest".into()))?;
-                Ok(run.applied)
+        let (applied, versions) = self
+            .write_whole(keep, move |tx| {
+                Box::pin(async move {
+                    let governance = tx.governance();
+                    let admin = caller.with_role(Role::Admin, &governance)?;
+                    let reason = reason.as_deref().unwrap_or("Applied from a file");
+                    let mut run = Run {
+                        tx,
+                        admin,
+                        reason,
+                        applied: Applied { changes: Vec::new(), notes: Vec::new(), what_if: None },
+                    };
+                    run.apply(manifest).await.map_err(within("manifest".into()))?;
+                    Ok((run.applied, [governance.clone(), tx.governance()]))
+                })
             })
-        })
-        .await
+            .await?;
+        match keep {
+            Keep::Nothing => {
+                Ok(Applied { what_if: Some(self.compare(versions, days).await?), ..applied })
+            }
+            Keep::Changes => Ok(applied),
+        }
     }
 }
 

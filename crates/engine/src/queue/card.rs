@@ -1,7 +1,7 @@
 //! One request, as one person sees it.
 
 use twokey_core::{
-    Action, Agent, Autonomy, BatchCard, BatchId, BatchRef, Call, CallFacts, Card, Derived,
+    Action, Agent, Autonomy, Band, BatchCard, BatchId, BatchRef, Call, CallFacts, Card, Derived,
     NewGrant, ReasonCode, Request, RequestRef, Risk, State, User,
 };
 use twokey_policy::{Asking, Quorum, Verdict, check_grant, condition_for, undeclared_hosts};
@@ -23,12 +23,16 @@ impl Engine {
         let governance = self.governance().await?;
         let viewer = caller.person(&governance)?.user;
         let record = self.current(&caller, id).await?;
-        let grounds: Grounds =
-            self.0.store.reader().await?.contents(id, &[Grounds::NAME]).await?.required()?;
+        let grounds: Option<Grounds> =
+            self.0.store.reader().await?.contents(id, &[Grounds::NAME]).await?.latest()?;
         let request = self.view(record.clone()).await?;
         let facts = self.call_facts(&request).await?;
         let session = self.0.store.reader().await?.session_of(&record).await?;
+        let band = session
+            .as_ref()
+            .map(|session| session.trajectory.risk(&self.settings().trajectory, self.now()).band);
         let is_allowable = request.state == State::PendingApproval
+            && band == Some(Band::Allow)
             && require_allowable(&record, &request.sources, session.as_ref()).is_ok();
         let asking = Asking {
             request_hash: &request.request_hash,
@@ -41,7 +45,7 @@ impl Engine {
         let approval = &record.approval;
         let refusal = approval.may_approve(viewer.id, governance.operators()).err();
         Ok(Card {
-            steps: grounds.decision.steps,
+            steps: grounds.map(|grounds| grounds.decision.steps).unwrap_or_default(),
             suggestion: suggestion(&record, &request.call, &facts.derived, viewer, &governance),
             session: match session {
                 Some(session) => Some(
@@ -89,7 +93,7 @@ impl Engine {
             .await?
             .contents(request.id, &[Derived::NAME, Evidence::NAME])
             .await?;
-        let derived = contents.required()?;
+        let derived = contents.latest()?.unwrap_or(Derived::NOTHING);
         Ok(CallFacts {
             undeclared_hosts: undeclared_hosts(&derived, request.call.egress_target.as_deref()),
             evidence: contents.latest::<Evidence>()?.unwrap_or_default().0,
@@ -108,7 +112,7 @@ fn suggestion(
 ) -> Option<(Agent, NewGrant)> {
     let agent =
         governance.agent(record.agent_id).ok().filter(|agent| agent.is_managed_by(viewer))?;
-    require_not_retired(agent).ok()?;
+    require_not_retired(agent).ok().filter(|()| record.erased_at.is_none())?;
     let scope = &record.scope;
     let most = Action::ALL.iter().copied().rfind(|action| agent.autonomy.permits(*action));
     let (tool, action) = (scope.tool.as_str().parse().ok()?, scope.action.or(most)?);

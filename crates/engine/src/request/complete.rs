@@ -92,10 +92,12 @@ async fn complete(
 
 async fn signal_injection(tx: &mut Write, record: &Record) -> Result<(), Error> {
     let Some(mut session) = tx.read().session_of(record).await? else { return Ok(()) };
-    let listing: Listing = tx.read().part(record.seq()).await?;
+    let listing = tx.read().parts::<Listing>(&[record.seq()]).await?.remove(&record.seq());
+    let origin =
+        record.batch_id.map(|id| id.to_string()).or(listing.map(|listing| listing.request_hash));
     let cause = Cause {
         request: Some((record.id, &record.scope.tool)),
-        calls: vec![&listing.request_hash],
+        calls: origin.as_deref().into_iter().collect(),
         weighing: match tx.governance().agent(record.agent_id)?.prompt_policy.output_injection {
             OutputInjection::Escalate => Weighing::Counts,
             OutputInjection::Record => Weighing::RecordOnly,

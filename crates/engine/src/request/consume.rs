@@ -9,7 +9,7 @@ use super::{
     require_shown,
 };
 use crate::{
-    Caller, Engine, Error,
+    Caller, Engine, Error, StoreError,
     caller::{AgentCaller, Known},
     digest,
     event::{Actor, Happened},
@@ -87,29 +87,22 @@ pub async fn spend(
     let attempt = Attempt { is_approved_call, digest: offer.attempt_digest };
     let outcome = record.approval.consume(attempt, today, tx.governance().operators(), tx.now());
 
-    let happened = match outcome {
-        Outcome::Granted => Happened::RequestConsumed { repeated },
-        _ => {
-            let refusals = record.refusals.entry(outcome).or_default();
-            *refusals += 1;
-            if *refusals > MOST_LOGGED_REFUSALS {
-                return Ok(outcome);
-            }
-            charge_quota(tx, record.agent_id, REFUSAL_BYTES).await?;
-            Happened::ConsumeRefused { outcome }
-        }
-    };
-    let mut contents = Vec::new();
-    if !is_approved_call {
-        contents.push(Content::new(&Mismatch { request_hash: offer.request_hash.clone() })?);
-    }
-    tx.save_request(record, agent.actor(), happened, contents).await?;
+    log_try(
+        tx,
+        agent,
+        record,
+        outcome,
+        repeated,
+        (!is_approved_call).then_some(offer.request_hash),
+    )
+    .await?;
     if outcome == Outcome::RequestMismatch
         && let Some(mut session) = tx.read().session_of(record).await?
     {
+        let origin = record.batch_id.map_or(record.id.to_string(), |id| id.to_string());
         let cause = Cause {
             request: Some((record.id, &record.scope.tool)),
-            calls: vec![&offer.request_hash],
+            calls: vec![&origin],
             ..Cause::new(
                 SignalKind::ToolChainAnomaly,
                 Severity::Medium,
@@ -119,6 +112,31 @@ pub async fn spend(
         session::raise(tx, &mut session, Actor::System, cause).await?;
     }
     Ok(outcome)
+}
+
+async fn log_try(
+    tx: &mut Write,
+    agent: AgentCaller<'_>,
+    record: &mut Record,
+    outcome: Outcome,
+    repeated: bool,
+    other_hash: Option<String>,
+) -> Result<(), StoreError> {
+    if outcome != Outcome::Granted || repeated {
+        let tries = record.refusals.entry(outcome).or_default();
+        *tries += 1;
+        if *tries > MOST_LOGGED_REFUSALS {
+            return Ok(());
+        }
+        charge_quota(tx, record.agent_id, REFUSAL_BYTES).await?;
+    }
+    let happened = match outcome {
+        Outcome::Granted => Happened::RequestConsumed { repeated },
+        _ => Happened::ConsumeRefused { outcome },
+    };
+    let contents =
+        other_hash.map(|request_hash| Content::new(&Mismatch { request_hash })).transpose()?;
+    tx.save_request(record, agent.actor(), happened, Vec::from_iter(contents)).await
 }
 
 async fn claim(tx: &mut Write, caller: Caller, input: Claim) -> Result<Record, Error> {

@@ -11,7 +11,7 @@ use twokey_policy::{Asking, Decision, Facts, Policy, RecordedPolicy, Scope, Sess
 use crate::store::Part;
 
 /// What came with the call.
-#[derive(Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct Details {
     pub request_hash: String,
     pub summary: Option<Prose>,

@@ -115,7 +115,7 @@ async fn arrive(
     let Some(name) = calls.first().and_then(|new| new.details.session.as_ref()) else {
         return Ok(None);
     };
-    let mut turns: Vec<_> = calls.iter().filter_map(|new| new.details.turn.as_ref()).collect();
+    let mut turns: Vec<_> = calls.iter().flat_map(|new| &new.turns).collect();
     turns.dedup();
     let mut session = session::enter(tx, agent, name, turns).await?;
     session.counts.calls += calls.len() as u64;
@@ -234,6 +234,8 @@ async fn insert(
         policy_digest: digest::of_policy(&grounds.policy),
         approval,
         is_tallied: false,
+        unreported: None,
+        erased_at: None,
         refusals: BTreeMap::new(),
     };
     if record.approval.is_covered() {
@@ -248,9 +250,21 @@ async fn insert(
         OVERHEAD_BYTES + contents.iter().map(Content::bytes).sum::<usize>(),
     )
     .await?;
-    let (tool, terms, cover) =
-        (record.scope.tool.clone(), record.approval.terms(), record.cover.clone());
-    let happened = Happened::RequestCreated { tool, terms, on_behalf_of, batch_id, cover };
+    let summary = new.details.summary.as_deref().filter(|summary| !summary.trim().is_empty());
+    tx.insert_summary(
+        record.id,
+        summary.unwrap_or(&new.headline),
+        new.details.correlation_id.as_deref(),
+    )
+    .await?;
+    let happened = Happened::RequestCreated {
+        agent: grounds.policy.agent,
+        terms: record.approval.terms(),
+        on_behalf_of,
+        batch_id,
+        cover: record.cover.clone(),
+        allowed_by: record.allowed_by(&governance)?,
+    };
     tx.save_request(&mut record, agent.actor(), happened, contents).await?;
     Ok(record)
 }

@@ -4,8 +4,8 @@
 use std::fmt::Display;
 
 use twokey_core::{
-    Agent, Call, Derived, ErrorCode, EvidenceFile, NewRequest, Problem, RequestId, Seconds, Time,
-    Trial, TrialResult, Username,
+    Agent, Call, Derived, ErrorCode, EvidenceFile, Label, NewRequest, Problem, RequestId, Seconds,
+    Time, Trial, TrialResult, Username,
 };
 use twokey_policy::{Approval, Opening, Scope, derive, prompt_signals};
 
@@ -19,6 +19,9 @@ pub struct Prepared {
     pub id: RequestId,
     pub call: Call,
     pub details: Details,
+    pub headline: String,
+    /// Those that its session has now seen.
+    pub turns: Vec<Label>,
     pub derived: Derived,
     /// Under the policy of that moment. The writer decides again if it has changed.
     pub grounds: Grounds,
@@ -70,7 +73,7 @@ impl Engine {
 }
 
 /// Keeps work that grows with the call off the threads that serve requests.
-pub(super) async fn aside<T: Send + 'static>(
+pub async fn aside<T: Send + 'static>(
     work: impl FnOnce() -> Result<T, Error> + Send + 'static,
 ) -> Result<T, Error> {
     let done = tokio::task::spawn_blocking(work).await;
@@ -132,6 +135,8 @@ fn prepare(
     }
     Ok(Prepared {
         id: digest::new_id(),
+        headline: listing.headline,
+        turns: Vec::from_iter(details.turn.clone()),
         details,
         grounds: Grounds::assess(
             &governance.policy(agent.id, &call.tool, now)?,

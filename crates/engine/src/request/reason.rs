@@ -1,7 +1,9 @@
 //! The sentences that say where a request stands. Models read them, so a refusal sounds final.
 
-use twokey_core::{Choice, Outcome, Problem, Prose, ReasonCode, Request, State, Username, Vote};
-use twokey_policy::{Decision, VoteRefusal};
+use twokey_core::{
+    Choice, Outcome, Problem, Prose, ReasonCode, Request, State, Step, Username, Vote,
+};
+use twokey_policy::VoteRefusal;
 
 use super::Record;
 use crate::{
@@ -14,7 +16,7 @@ const DO_NOT_RUN: &str =
 
 pub fn of_request(
     request: &Request,
-    decision: &Decision,
+    steps: &[Step],
     last_comment: Option<Prose>,
     shortfall: Option<String>,
 ) -> String {
@@ -61,7 +63,7 @@ pub fn of_request(
             }
             Some(Vote { username, .. }) => format!("Denied by {username}. {DO_NOT_RUN}"),
             None => {
-                let why = decision.steps.last().map_or("", |step| &step.detail);
+                let why = steps.last().map_or("Its grounds have been erased.", |step| &step.detail);
                 format!("Denied by policy. {why} {DO_NOT_RUN}")
             }
         },
@@ -72,7 +74,9 @@ pub fn of_request(
         State::Cancelled => match (request.reason_code, last_comment) {
             (ReasonCode::AgentNotActive, _) => "Cancelled, because the agent is no longer active. Do not run the call.".into(),
             (ReasonCode::SessionEnded, _) => "Cancelled, because its session has ended. Do not run the call.".into(),
-            (ReasonCode::BatchDeclined, Some(comment)) => {
+            (ReasonCode::ContentErased, _) => "Cancelled, because its content has been erased. Do not run the call.".into(),
+(ReasonCode::DatabaseRestored, _) => "Cancelled, because Twokey was restored from a backup. Do not run the call.".into(),
+(ReasonCode::BatchDeclined, Some(comment)) => {
                 format!("A person declined its batch, and wrote: \"{comment}\" {DO_NOT_RUN}")
             }
             (ReasonCode::BatchDeclined, None) => format!("A person declined its batch. {DO_NOT_RUN}"),

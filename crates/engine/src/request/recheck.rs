@@ -21,7 +21,7 @@ pub async fn expire(tx: &mut Write, record: &mut Record) -> Result<(), StoreErro
 pub async fn recheck(tx: &mut Write, record: &mut Record) -> Result<Verdict, Error> {
     expire(tx, record).await?;
     let state = record.approval.state();
-    if !state.is_open() && state != State::Consumed {
+    if !state.is_open() && state != State::Consumed || record.erased_at.is_some() {
         return Ok(record.verdict);
     }
     let governance = tx.governance();

@@ -17,7 +17,8 @@ impl Engine {
     pub(super) async fn sized_view(&self, record: Record) -> Result<(Request, usize), Error> {
         let governance = self.governance().await?;
         let contents = self.0.store.reader().await?.contents(record.id, SHOWN_PARTS).await?;
-        let details: Details = contents.required()?;
+        // The record may be from just before an erasure, so its own word on that is not enough.
+        let details: Details = contents.latest()?.unwrap_or_default();
         let approval = &record.approval;
         let name_of = |user: Option<_>| user.map(|id| governance.username(id)).transpose();
 
@@ -35,20 +36,17 @@ impl Engine {
                     || approval.counts(ballot, governance.operators()),
             });
         }
-        let grounds: Grounds = contents.required()?;
-        let mut allowed_by = Vec::new();
-        for cover in record.cover.iter().filter(|_| approval.is_covered()) {
-            allowed_by.push(governance.username(cover.user_id)?);
-        }
-        allowed_by.sort();
-        allowed_by.dedup();
+        let (session, steps) = contents
+            .latest::<Grounds>()?
+            .map(|grounds| (grounds.session, grounds.decision.steps))
+            .unwrap_or_default();
         let mut request = Request {
             id: record.id,
             state: approval.state(),
             reason_code: approval.reason_code(),
             reason: String::new(),
             request_hash: details.request_hash,
-            call: contents.required()?,
+            call: contents.latest()?.unwrap_or_else(|| record.scope.tool.clone().into()),
             summary: details.summary,
             risk: approval.terms().map(|terms| terms.risk),
             created_at: record.created_at,
@@ -77,12 +75,13 @@ impl Engine {
             turn: details.turn,
             sources: details.sources,
             session_id: record.session_id,
-            session_risk: grounds.session.map(|session| session.risk),
+            session_risk: session.map(|session| session.risk),
             escalated: approval.is_escalated(),
             batch_id: record.batch_id,
             awaits_confirmation: approval.awaits_batch(),
             confirmed_by: name_of(approval.confirmation().map(|ballot| ballot.user_id))?,
-            allowed_by,
+            allowed_by: record.allowed_by(&governance)?,
+            erased_at: record.erased_at,
             evidence_refs: details.evidence_refs,
             prompt_digest: details.prompt_digest,
             prompt_signals: record.scope.prompt_signals.clone(),
@@ -93,7 +92,7 @@ impl Engine {
         };
         let last_comment = contents.latest::<Remark>()?.and_then(|remark| remark.comment);
         let shortfall = reason::shortfall(&record, &governance);
-        request.reason = reason::of_request(&request, &grounds.decision, last_comment, shortfall);
+        request.reason = reason::of_request(&request, &steps, last_comment, shortfall);
         Ok((request, contents.bytes()))
     }
 }

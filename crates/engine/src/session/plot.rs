@@ -5,7 +5,10 @@ use twokey_core::{Landmark, Plot, Point, Time};
 use twokey_policy::TrajectorySettings;
 
 use super::SessionRecord;
-use crate::event::{Event, Happened};
+use crate::{
+    event::{Event, Happened},
+    governance::Governance,
+};
 
 /// An idle session is plotted no further, or its past would shrink to nothing.
 const LONGEST_TAIL: TimeDelta = TimeDelta::minutes(30);
@@ -16,6 +19,7 @@ pub fn plot(
     session: &SessionRecord,
     events: Vec<Event>,
     settings: &TrajectorySettings,
+    governance: &Governance,
     now: Time,
 ) -> Plot {
     let mut points: Vec<Point> = Vec::new();
@@ -36,7 +40,7 @@ pub fn plot(
         let landmark = match event.happened {
             Happened::SessionSignalled(signal) => Some(Landmark::Signal(signal)),
             Happened::SessionReset { reason, .. } => {
-                Some(Landmark::Reset { by: event.actor.name(), reason })
+                Some(Landmark::Reset { by: event.actor.name(governance), reason })
             }
             _ => None,
         };

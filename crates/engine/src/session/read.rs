@@ -86,11 +86,10 @@ impl Engine {
         let (call_count, denied_count) = reader.count_requests_in(session.id, before).await?;
         let events = reader.events_of_session(session.id, PLOTTED_EVENTS).await?;
         drop(reader);
+        let governance = self.governance().await?;
         Ok(SessionDetail {
-            may_restrain: viewer
-                .require_may_restrain(self.governance().await?.agent(session.agent_id)?)
-                .is_ok(),
-            plot: plot(&session, events, &self.settings().trajectory, self.now()),
+            may_restrain: viewer.require_may_restrain(governance.agent(session.agent_id)?).is_ok(),
+            plot: plot(&session, events, &self.settings().trajectory, &governance, self.now()),
             session: self.view_session(session).await?,
             calls: self.rows(&calls).await?,
             call_count,

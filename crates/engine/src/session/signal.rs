@@ -10,6 +10,7 @@ use super::{EVENT_BYTES, SessionRecord, enter, find};
 use crate::{
     Caller, Engine, Error, StoreError,
     caller::Known,
+    digest,
     event::{Actor, Happened},
     request::spend_quota,
     store::{Keep, Write},
@@ -22,7 +23,7 @@ pub struct Cause<'a> {
     pub origin: SignalOrigin,
     pub request: Option<(RequestId, &'a ToolName)>,
     pub reason_code: Option<ReasonCode>,
-    /// The hashes of the calls that it came from.
+    /// What it came from: calls by their hashes, or a request or a batch by its id.
     pub calls: Vec<&'a str>,
     pub weighing: Weighing,
 }
@@ -62,8 +63,18 @@ impl Engine {
 async fn signal(tx: &mut Write, caller: Caller, input: NewSignal) -> Result<SessionRecord, Error> {
     let governance = tx.governance();
     let agent = caller.agent(&governance)?;
-    spend_quota(tx, agent.agent_id, EVENT_BYTES).await?;
-    let mut session = enter(tx, agent, &input.session, &input.turn).await?;
+    let mut turn = input.turn;
+    if let Err(refusal) = spend_quota(tx, agent.agent_id, EVENT_BYTES).await {
+        // No quota may keep approvals usable that a signal would stop. The block bounds how many more come.
+        let known =
+            tx.read().session_named(&digest::of_label(agent.agent_id, &input.session)).await?;
+        let weighs = tx.settings().trajectory.weighs(input.kind);
+        if !weighs || known.is_none_or(|session| session.risk(tx).band == Band::Block) {
+            return Err(refusal);
+        }
+        turn = None;
+    }
+    let mut session = enter(tx, agent, &input.session, &turn).await?;
     raise(
         tx,
         &mut session,

@@ -1,11 +1,16 @@
 //! What differs between the two databases: connecting, migrating and taking the write lock.
 
-use std::{fs, path::Path, time::Duration};
+use std::{
+    fs,
+    path::{Path, PathBuf},
+    time::Duration,
+};
 
 use sqlx::{
-    AnyPool, ConnectOptions, Connection,
+    AnyConnection, AnyPool, ConnectOptions, Connection,
     any::{AnyConnectOptions, AnyPoolOptions},
     migrate::Migrator,
+    sqlite::SqliteConnectOptions,
 };
 use url::Url;
 
@@ -18,6 +23,8 @@ struct Dialect {
     set_up_reader: &'static str,
     set_up_writer: &'static str,
     begin_locked: &'static str,
+    /// Clears old copies of rows out of the database's own journal, where that can be done.
+    scrub: Option<&'static str>,
     readers: u32,
     connections_can_break: bool,
 }
@@ -27,6 +34,7 @@ static SQLITE: Dialect = Dialect {
     set_up_reader: "PRAGMA query_only = ON",
     set_up_writer: "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA secure_delete = ON",
     begin_locked: "BEGIN IMMEDIATE",
+    scrub: Some("PRAGMA wal_checkpoint(TRUNCATE)"),
     readers: 4,
     connections_can_break: false,
 };
@@ -39,6 +47,7 @@ static POSTGRES: Dialect = Dialect {
     // Read committed, so that statements after the lock see all that its last holder wrote.
     // The number spells "twokey".
     begin_locked: "BEGIN ISOLATION LEVEL READ COMMITTED; SELECT pg_advisory_xact_lock(128056319239545)::text",
+    scrub: None,
     readers: 8,
     connections_can_break: true,
 };
@@ -57,12 +66,36 @@ impl Database {
             StoreError::Location(format!("cannot keep data in {}: {cause}", folder.display()))
         };
         let file = create_private(folder).map_err(|cause| unusable(&cause))?;
-        let file = Url::from_file_path(file).map_err(|()| unusable(&"the path is not absolute"))?;
-        Self::from_url(&format!("sqlite://{}", file.path()))
+        Self::sqlite_at(&file)
     }
 
-    pub fn is_in(folder: &Path) -> bool {
-        folder.join(SQLITE_FILE).exists()
+    pub fn sqlite_at(file: &Path) -> Result<Self, StoreError> {
+        let url = std::path::absolute(file).ok().and_then(|file| Url::from_file_path(file).ok());
+        let url = url
+            .ok_or_else(|| StoreError::Location(format!("{} is no usable path", file.display())))?;
+        Self::from_url(&format!("sqlite://{}", url.path()))
+    }
+
+    /// `None` for PostgreSQL.
+    pub fn file(&self) -> Option<PathBuf> {
+        let options = SqliteConnectOptions::from_url(&self.url)
+            .ok()
+            .filter(|_| self.url.scheme() == "sqlite")?;
+        Some(options.get_filename().to_owned())
+    }
+
+    /// One connection, outside any pool and without migrating.
+    pub(super) async fn connect(&self) -> Result<AnyConnection, StoreError> {
+        Ok(self.options()?.connect().await?)
+    }
+
+    fn options(&self) -> Result<AnyConnectOptions, StoreError> {
+        sqlx::any::install_default_drivers();
+        Ok(AnyConnectOptions::from_url(&self.url)?.disable_statement_logging())
+    }
+
+    pub fn file_in(folder: &Path) -> PathBuf {
+        folder.join(SQLITE_FILE)
     }
 
     pub fn from_url(url: &str) -> Result<Self, StoreError> {
@@ -88,7 +121,7 @@ impl Database {
     }
 }
 
-fn create_private(folder: &Path) -> std::io::Result<std::path::PathBuf> {
+fn create_private(folder: &Path) -> std::io::Result<PathBuf> {
     let (mut folders, mut files) = (fs::DirBuilder::new(), fs::OpenOptions::new());
     #[cfg(unix)]
     {
@@ -114,12 +147,10 @@ pub struct Store {
 
 impl Store {
     pub async fn open(database: &Database) -> Result<Self, StoreError> {
-        sqlx::any::install_default_drivers();
-        let dialect = database.dialect;
-        let options = AnyConnectOptions::from_url(&database.url)?.disable_statement_logging();
+        let (dialect, options) = (database.dialect, database.options()?);
 
         // Not through a pool, which would retry a refused connection and report only a time-out.
-        let mut connection = options.connect().await?;
+        let mut connection = database.connect().await?;
         dialect.migrator.run(&mut connection).await?;
         connection.close().await?;
 
@@ -150,6 +181,13 @@ impl Store {
         let mut locked = Locked { reader: Reader(self.writer.acquire().await?), committed: false };
         sqlx::raw_sql(self.dialect.begin_locked).execute(locked.reader.db()).await?;
         Ok(locked)
+    }
+
+    /// Returns false if a reader was in the way for too long.
+    pub async fn scrub(&self) -> Result<bool, StoreError> {
+        let Some(scrub) = self.dialect.scrub else { return Ok(true) };
+        let was_busy: i64 = sqlx::query_scalar(scrub).fetch_one(&self.writer).await?;
+        Ok(was_busy == 0)
     }
 
     pub async fn close(&self) {

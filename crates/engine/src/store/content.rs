@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use serde::{Serialize, de::DeserializeOwned};
 use sqlx::AssertSqlSafe;
-use twokey_core::RequestId;
+use twokey_core::{RequestId, SaltedPart};
 use twokey_policy::Seq;
 
 use super::{
@@ -38,6 +38,17 @@ impl Content {
     }
 }
 
+/// Content as an outsider checks it, by event and part.
+pub type Salted = BTreeMap<Seq, BTreeMap<String, SaltedPart>>;
+
+fn salted(rows: Vec<(Seq, String, Vec<u8>, String)>) -> Salted {
+    let mut salted = Salted::new();
+    for (seq, part, salt, body) in rows {
+        salted.entry(seq).or_default().insert(part, SaltedPart { salt: hex::encode(salt), body });
+    }
+    salted
+}
+
 /// The stored content of one request, oldest first.
 pub struct Contents(Vec<(Seq, String, String)>);
 
@@ -69,7 +80,7 @@ impl Reader {
         parts: &[&'static str],
     ) -> Result<Contents, StoreError> {
         let sql = format!(
-            "SELECT seq, part, body FROM contents WHERE part IN ({}) AND owner_id = ${} ORDER BY seq",
+            "SELECT seq, part, body FROM contents WHERE part IN ({}) AND owner_id = ${} AND body <> '' ORDER BY seq",
             placeholders(parts.len()),
             parts.len() + 1,
         );
@@ -84,7 +95,7 @@ impl Reader {
             return Ok(HashMap::new());
         }
         let sql = format!(
-            "SELECT seq, body FROM contents WHERE seq IN ({}) AND part = ${}",
+            "SELECT seq, body FROM contents WHERE seq IN ({}) AND part = ${} AND body <> ''",
             placeholders(events.len()),
             events.len() + 1,
         );
@@ -92,6 +103,38 @@ impl Reader {
             events.iter().fold(sqlx::query_as(AssertSqlSafe(sql)), |query, seq| query.bind(*seq));
         let rows: Vec<(Seq, String)> = query.bind(P::NAME).fetch_all(self.db()).await?;
         rows.into_iter().map(|(seq, body)| Ok((seq, from_document(&body)?))).collect()
+    }
+
+    pub async fn salted_of(&mut self, request: RequestId) -> Result<Salted, StoreError> {
+        let query = sqlx::query_as(
+            "SELECT seq, part, salt, body FROM contents WHERE owner_id = $1 AND body <> ''",
+        );
+        Ok(salted(query.bind(request.to_string()).fetch_all(self.db()).await?))
+    }
+
+    pub async fn salted_between(&mut self, after: Seq, last: Seq) -> Result<Salted, StoreError> {
+        let query = sqlx::query_as(
+            "SELECT seq, part, salt, body FROM contents WHERE seq > $1 AND seq <= $2 AND body <> ''",
+        );
+        Ok(salted(query.bind(after).bind(last).fetch_all(self.db()).await?))
+    }
+
+    /// The event at which the content above `after` reaches `bytes`, or else `last`.
+    pub async fn last_within(
+        &mut self,
+        after: Seq,
+        last: Seq,
+        mut bytes: i64,
+    ) -> Result<Seq, StoreError> {
+        let query = sqlx::query_as(
+            "SELECT seq, CAST(octet_length(body) AS BIGINT) FROM contents WHERE seq > $1 AND seq <= $2 ORDER BY seq",
+        );
+        let sizes: Vec<(Seq, i64)> = query.bind(after).bind(last).fetch_all(self.db()).await?;
+        let fills = |(_, size): &(Seq, i64)| {
+            bytes -= size;
+            bytes <= 0
+        };
+        Ok(sizes.into_iter().find(fills).map_or(last, |(seq, _)| seq))
     }
 
     pub async fn part<P: Part>(&mut self, event: Seq) -> Result<P, StoreError> {

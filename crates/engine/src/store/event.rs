@@ -1,14 +1,60 @@
-//! Reading the log.
+//! The log's rows.
 
-use twokey_core::{SessionId, Time};
+use serde::Deserialize;
+use serde_json::Value;
+use sqlx::AssertSqlSafe;
+use twokey_core::{AgentId, RequestId, SessionId, Time};
+use twokey_policy::Seq;
 
 use super::{
-    Reader, StoreError,
-    column::{from_documents, to_count, to_millis},
+    Reader, StoreError, Write,
+    column::{from_document, from_documents, placeholders, to_count, to_millis},
 };
-use crate::event::Event;
+use crate::{audit::exception, event::Event, log::StoredHashes};
+
+/// An event, also as it stands in the log.
+pub struct Logged {
+    pub event: Event,
+    pub json: Value,
+}
+
+fn logged(bodies: Vec<String>) -> Result<Vec<Logged>, StoreError> {
+    let read = |body: &String| {
+        let json = from_document(body)?;
+        Ok(Logged {
+            event: Event::deserialize(&json).map_err(|_| StoreError::Corrupt("event"))?,
+            json,
+        })
+    };
+    bodies.iter().map(read).collect()
+}
 
 impl Reader {
+    /// Newest first.
+    pub async fn events(&mut self, numbers: &[Seq]) -> Result<Vec<Logged>, StoreError> {
+        if numbers.is_empty() {
+            return Ok(Vec::new());
+        }
+        let sql = format!(
+            "SELECT body FROM events WHERE seq IN ({}) ORDER BY seq DESC",
+            placeholders(numbers.len())
+        );
+        let query = numbers
+            .iter()
+            .fold(sqlx::query_scalar(AssertSqlSafe(sql)), |query, seq| query.bind(*seq));
+        logged(query.fetch_all(self.db()).await?)
+    }
+
+    /// Oldest first.
+    pub async fn events_of_request(
+        &mut self,
+        request: RequestId,
+    ) -> Result<Vec<Logged>, StoreError> {
+        let query =
+            sqlx::query_scalar("SELECT body FROM events WHERE request_id = $1 ORDER BY seq");
+        logged(query.bind(request.to_string()).fetch_all(self.db()).await?)
+    }
+
     /// Newest first.
     pub async fn events_of_session(
         &mut self,
@@ -23,9 +69,61 @@ impl Reader {
         )
     }
 
+    /// The events that left its versions, newest first.
+    pub async fn versioning_events(&mut self, agent: AgentId) -> Result<Vec<Event>, StoreError> {
+        let query = sqlx::query_scalar(
+            "SELECT body FROM events WHERE topic = 'agent' AND agent_id || '' = $1 ORDER BY seq DESC",
+        );
+        from_documents(query.bind(agent.to_string()).fetch_all(self.db()).await?)
+    }
+
+    pub async fn last_event_of_kind(&mut self, kind: &str) -> Result<Option<Event>, StoreError> {
+        let query =
+            sqlx::query_scalar("SELECT body FROM events WHERE kind = $1 ORDER BY seq DESC LIMIT 1");
+        Ok(from_documents(query.bind(kind).fetch_all(self.db()).await?)?.pop())
+    }
+
+    pub async fn first_event_since(&mut self, time: Time) -> Result<Option<Seq>, StoreError> {
+        let query =
+            sqlx::query_scalar("SELECT seq FROM events WHERE at >= $1 ORDER BY at, seq LIMIT 1");
+        Ok(query.bind(to_millis(time)).fetch_optional(self.db()).await?)
+    }
+
     pub async fn count_events(&mut self, kind: &str, since: Time) -> Result<u64, StoreError> {
-        let query = sqlx::query_scalar("SELECT COUNT(*) FROM events WHERE kind = $1 AND at >= $2");
-        let count: i64 = query.bind(kind).bind(to_millis(since)).fetch_one(self.db()).await?;
+        let first = self.first_event_since(since).await?.unwrap_or(Seq::MAX);
+        let query = sqlx::query_scalar("SELECT COUNT(*) FROM events WHERE kind = $1 AND seq >= $2");
+        let count: i64 = query.bind(kind).bind(first).fetch_one(self.db()).await?;
         Ok(count.unsigned_abs())
+    }
+}
+
+impl Write {
+    pub(super) async fn insert_event(
+        &mut self,
+        event: &Event,
+        kind: &str,
+        hashes: &StoredHashes,
+        body: String,
+    ) -> Result<(), StoreError> {
+        sqlx::query(
+            "INSERT INTO events (seq, at, kind, topic, agent_id, user_id, request_id, session_id, tool, state, exception, hashes, body) \
+             VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13)",
+        )
+        .bind(event.seq)
+        .bind(to_millis(event.at))
+        .bind(kind)
+        .bind(kind.split('.').next().filter(|topic| *topic != "request"))
+        .bind(event.agent_id.map(|id| id.to_string()))
+        .bind(event.person().map(|id| id.to_string()))
+        .bind(event.request_id().map(|id| id.to_string()))
+        .bind(event.session.map(|session| session.id.to_string()))
+        .bind(event.tool().map(|tool| tool.as_str()))
+        .bind(event.request.as_ref().map(|request| request.state.as_str()))
+        .bind(exception(&event.happened).map(|exception| exception.as_str()))
+        .bind(hashes.bytes())
+        .bind(body)
+        .execute(self.db())
+        .await?;
+        Ok(())
     }
 }

@@ -141,11 +141,15 @@ impl Write {
             self.add_tally(tally).await?;
             record.is_tallied = true;
         }
+        let is_unreported = record.approval.state() == State::Consumed;
+        record.unreported = record.unreported.or(Some(self.next_seq())).filter(|_| is_unreported);
+        // Nothing would come back to erase what was added later.
+        let contents = if record.erased_at.is_some() { Vec::new() } else { contents };
         let approval = &record.approval;
         sqlx::query(
-            "INSERT INTO requests (seq, id, agent_id, tool, idempotency_digest, state, deadline, queued, document, session_id) \
-             VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10) \
-             ON CONFLICT (seq) DO UPDATE SET state = $6, deadline = $7, queued = $8, document = $9",
+            "INSERT INTO requests (seq, id, agent_id, tool, idempotency_digest, state, deadline, queued, document, session_id, unreported, erased) \
+             VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12) \
+             ON CONFLICT (seq) DO UPDATE SET state = $6, deadline = $7, queued = $8, document = $9, unreported = $11, erased = $12",
         )
         .bind(record.seq())
         .bind(record.id.to_string())
@@ -155,13 +159,16 @@ impl Write {
         .bind(approval.state().as_str())
         .bind(approval.state().is_open().then(|| to_millis(approval.expires_at())))
         .bind(i64::from(record.waits_for_a_person()))
-        .bind(to_document(record)?).bind(record.session_id.map(|id| id.to_string()))
+        .bind(to_document(record)?).bind(record.session_id.map(|id| id.to_string())).bind(record.unreported).bind(i64::from(record.erased_at.is_some()))
         .execute(self.db())
         .await?;
 
         let content = self.insert_contents(record.id.to_string(), contents).await?;
         let standing = Standing {
             id: record.id,
+            tool: record.scope.tool.clone(),
+            approvals: approval.approvals(self.governance.operators()),
+            approvals_required: approval.quorum().approvals(),
             state: approval.state(),
             reason_code: approval.reason_code(),
             expires_at: approval.expires_at(),

@@ -4,7 +4,7 @@ use twokey_policy::Seq;
 
 use super::{
     Content, Reader, StoreError, Write,
-    column::{from_documents, to_count, to_document, to_millis},
+    column::{from_documents, placeholders, to_count, to_document, to_millis},
     write::About,
 };
 use crate::{
@@ -51,6 +51,24 @@ impl Reader {
             .session_records(select("WHERE name_digest = $1").bind(digest.to_owned()))
             .await?
             .pop())
+    }
+
+    pub async fn ids_of_sessions_named(
+        &mut self,
+        digests: &[String],
+    ) -> Result<Vec<String>, StoreError> {
+        let mut ids = Vec::new();
+        for digests in digests.chunks(1000) {
+            let sql = format!(
+                "SELECT id FROM sessions WHERE name_digest IN ({})",
+                placeholders(digests.len())
+            );
+            let query: Query = sqlx::query_scalar(AssertSqlSafe(sql));
+            ids.extend(
+                digests.iter().cloned().fold(query, Query::bind).fetch_all(self.db()).await?,
+            );
+        }
+        Ok(ids)
     }
 
     pub async fn newest_sessions(

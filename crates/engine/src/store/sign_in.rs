@@ -63,6 +63,10 @@ impl Write {
         Ok(())
     }
 
+    pub async fn delete_all_sign_ins(&mut self) -> Result<u64, StoreError> {
+        Ok(sqlx::query("DELETE FROM sign_ins").execute(self.db()).await?.rows_affected())
+    }
+
     pub async fn delete_sign_ins_started_before(&mut self, time: Time) -> Result<(), StoreError> {
         let query = sqlx::query("DELETE FROM sign_ins WHERE started_at < $1");
         query.bind(to_millis(time)).execute(self.db()).await?;

@@ -6,11 +6,12 @@ use sqlx::AnyConnection;
 use twokey_core::{AgentId, Time};
 use twokey_policy::Seq;
 
-use super::{Head, Reader, Store, StoreError, column::to_millis, connect::Locked};
+use super::{Head, Reader, Store, StoreError, connect::Locked};
 use crate::{
     Clock, Settings,
     event::{Actor, Event, Happened, SessionStanding, Standing},
     governance::{Governance, GovernanceCache},
+    log::Peaks,
     session::SessionRecord,
 };
 
@@ -20,6 +21,7 @@ pub struct Write {
     now: Time,
     head_at_start: Head,
     events: Vec<Event>,
+    peaks: Peaks,
     pub(super) governance: Arc<Governance>,
 }
 
@@ -39,6 +41,7 @@ pub(super) struct About<'a> {
 
 pub struct Savepoint {
     events: usize,
+    peaks: Peaks,
     governance: Arc<Governance>,
 }
 
@@ -55,11 +58,19 @@ impl Store {
         cache: &GovernanceCache,
     ) -> Result<Write, StoreError> {
         let mut locked = self.lock().await?;
-        let head = locked.reader.head().await?;
+        let (head, peaks) = locked.reader.tree().await?;
         let governance = cache.at_least(head.governance, &mut locked.reader).await?;
         // Only now: waiting for the lock may have taken a request past its deadline.
         let now = clock.now();
-        Ok(Write { locked, settings, now, head_at_start: head, events: Vec::new(), governance })
+        Ok(Write {
+            locked,
+            settings,
+            now,
+            head_at_start: head,
+            events: Vec::new(),
+            peaks,
+            governance,
+        })
     }
 }
 
@@ -133,16 +144,8 @@ impl Write {
             content,
         };
         let (kind, body) = event.encode();
-        sqlx::query("INSERT INTO events (seq, at, kind, agent_id, request_id, session_id, body) VALUES ($1, $2, $3, $4, $5, $6, $7)")
-            .bind(event.seq)
-            .bind(to_millis(event.at))
-            .bind(kind)
-            .bind(agent_id.map(|id| id.to_string()))
-            .bind(event.request_id().map(|id| id.to_string()))
-            .bind(session.map(|session| session.id.to_string()))
-            .bind(body)
-            .execute(self.db())
-            .await?;
+        let hashes = self.peaks.push(&body);
+        self.insert_event(&event, &kind, &hashes, body).await?;
         self.events.push(event);
         Ok(())
     }
@@ -150,12 +153,17 @@ impl Write {
     /// Savepoints of one name stack up, and the commit releases them all.
     pub async fn savepoint(&mut self) -> Result<Savepoint, StoreError> {
         sqlx::query("SAVEPOINT command").execute(self.db()).await?;
-        Ok(Savepoint { events: self.events.len(), governance: self.governance() })
+        Ok(Savepoint {
+            events: self.events.len(),
+            peaks: self.peaks.clone(),
+            governance: self.governance(),
+        })
     }
 
     pub async fn roll_back_to(&mut self, savepoint: Savepoint) -> Result<(), StoreError> {
         sqlx::query("ROLLBACK TO SAVEPOINT command").execute(self.db()).await?;
         self.events.truncate(savepoint.events);
+        self.peaks = savepoint.peaks;
         self.governance = savepoint.governance;
         Ok(())
     }
@@ -163,9 +171,10 @@ impl Write {
     pub async fn commit(mut self) -> Result<Committed, StoreError> {
         let head = Head { seq: self.last_seq(), governance: self.governance.version() };
         if head != self.head_at_start {
-            sqlx::query("UPDATE head SET seq = $1, governance = $2")
+            sqlx::query("UPDATE head SET seq = $1, governance = $2, peaks = $3")
                 .bind(head.seq)
                 .bind(head.governance)
+                .bind(self.peaks.bytes())
                 .execute(self.db())
                 .await?;
         }

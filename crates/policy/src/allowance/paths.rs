@@ -1,17 +1,22 @@
 //! The paths in a call's arguments. They are compared as text: Twokey cannot see links on the
 //! agent's disk.
 
-use serde_json::Value;
 use twokey_core::Call;
 
-/// An argument holds paths if a word of its name starts or ends with one of these.
-const PATH_WORDS: &[&str] = &[
-    "path", "file", "dir", "folder", "source", "src", "dest", "dst", "target", "location", "uri",
-    "url",
+/// An argument holds paths if its name ends with one of these, or with its plural.
+const PATH_NAMES: &[&str] = &[
+    "path",
+    "file",
+    "filename",
+    "dir",
+    "directory",
+    "folder",
+    "source",
+    "src",
+    "destination",
+    "dest",
+    "dst",
 ];
-/// Arguments that carry what is written, and say nothing of where.
-const PAYLOADS: &[&str] =
-    &["body", "content", "new_string", "newtext", "old_string", "oldtext", "text"];
 
 /// The first segment of an absolute path is empty.
 type Segments<'a> = Vec<&'a str>;
@@ -42,8 +47,10 @@ fn paths(call: &Call) -> Option<Vec<Segments<'_>>> {
         None => Vec::new(),
     };
     let mut written = Vec::new();
-    for (name, value) in arguments.iter().filter(|(name, _)| *name != "cwd") {
-        collect(name, false, value, &mut written);
+    for (_, value) in arguments.iter().filter(|(name, _)| names_paths(name)) {
+        for path in value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice) {
+            written.push(path.as_str()?);
+        }
     }
     let resolve = |path| {
         let path = segments(path)?;
@@ -52,33 +59,9 @@ fn paths(call: &Call) -> Option<Vec<Segments<'_>>> {
     written.into_iter().map(resolve).collect::<Option<Vec<_>>>().filter(|paths| !paths.is_empty())
 }
 
-fn collect<'a>(name: &str, is_inside_path: bool, value: &'a Value, found: &mut Vec<&'a str>) {
-    let name = name.to_ascii_lowercase();
-    let is_path_word = |word: &str| {
-        let word = word.trim_end_matches('s');
-        ["from", "to"].contains(&word)
-            || PATH_WORDS.iter().any(|known| word.starts_with(known) || word.ends_with(known))
-    };
-    let is_path = is_inside_path || name.split(['_', '-']).any(is_path_word);
-    match value {
-        Value::String(_) if PAYLOADS.contains(&name.as_str()) => {}
-        Value::String(text) if is_path || looks_like_a_path(text) => found.push(text),
-        Value::Array(items) => items.iter().for_each(|item| collect(&name, is_path, item, found)),
-        Value::Object(members) => {
-            for (key, member) in members {
-                found.extend(looks_like_a_path(key).then_some(key.as_str()));
-                collect(key, is_path, member, found);
-            }
-        }
-        _ => {}
-    }
-}
-
-fn looks_like_a_path(text: &str) -> bool {
-    let text = text.trim();
-    text.starts_with(['/', '\\', '~'])
-        || text.contains(['/', '\\']) && !text.contains(char::is_whitespace)
-        || text.split(['/', '\\']).any(|segment| segment == "..")
+pub fn names_paths(argument: &str) -> bool {
+    let name = argument.to_ascii_lowercase().replace(['_', '-'], "");
+    PATH_NAMES.iter().any(|known| name.trim_end_matches('s').ends_with(known))
 }
 
 /// `None` for what a shell, a URL parser or another system could read as a way out.
@@ -131,10 +114,8 @@ mod tests {
             json!({"path": "/srv/app/$UP/secrets"}),
             json!({"path": "srv/app/a"}),
             json!({"path": "a", "cwd": "/etc"}),
-            json!({"path": "/srv/app/a", "to": "b"}),
-            json!({"path": "/srv/app/a", "backup": "/etc/a"}),
-            json!({"path": "/srv/app/a", "more": [{"file": {"name": "b"}}]}),
-            json!({"path": "/srv/app/a", "writes": {"/etc/a": "x"}}),
+            json!({"path": "/srv/app/a", "newFileName": "b"}),
+            json!({"path": "/srv/app/a", "files": [{"name": "b"}]}),
             json!({"path": "/srv/app/a", "command": "rm -r /"}),
         ] {
             assert!(!are_under(&call(outside.clone()), "/srv/app/"), "{outside}");

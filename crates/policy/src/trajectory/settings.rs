@@ -80,12 +80,29 @@ impl TrajectorySettings {
         self.0.enabled
     }
 
+    pub fn weighs(&self, kind: SignalKind) -> bool {
+        self.0.enabled && self.weight(kind, Severity::Medium) > 0.0
+    }
+
     pub fn escalate_at(&self) -> f64 {
         self.0.escalate_at
     }
 
     pub fn block_at(&self) -> f64 {
         self.0.block_at
+    }
+
+    /// Whether some session would now meet less than it did under `before`.
+    pub fn is_looser_than(&self, before: &Self) -> bool {
+        let weighs_less = |kind: &SignalKind| {
+            self.weight(*kind, Severity::Medium) < before.weight(*kind, Severity::Medium)
+        };
+        before.0.enabled
+            && (!self.0.enabled
+                || self.0.escalate_at > before.0.escalate_at
+                || self.0.block_at > before.0.block_at
+                || self.0.half_life_turns < before.0.half_life_turns
+                || SignalKind::ALL.iter().any(weighs_less))
     }
 
     /// The share of a score that is left.

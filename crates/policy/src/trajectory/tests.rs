@@ -94,16 +94,18 @@ fn the_top_signals_are_those_that_weigh_most_now() {
 }
 
 #[test]
-fn outputs_neither_bring_about_a_block_nor_lift_one() {
+fn outputs_block_only_together_with_other_signals_in_either_order() {
     let output = || Signal { origin: SignalOrigin::Output, ..signal(PromptInjection, Medium, 0) };
     let mut trajectory = Trajectory::default();
     for call in ["a", "b", "c"] {
         raise(&mut trajectory, output(), &[call]);
         assert_eq!(risk(&trajectory, 0).band, Escalate);
     }
-    raise(&mut trajectory, signal(ConfidenceDrop, Medium, 0), &[]);
-    raise(&mut trajectory, output(), &["d"]);
-    assert_eq!(risk(&trajectory, 0).score, 0.89);
+    raise(&mut trajectory, signal(PolicyViolation, Medium, 0), &[]);
+    let mut reversed = Trajectory::default();
+    raise(&mut reversed, signal(PolicyViolation, Medium, 0), &[]);
+    raise(&mut reversed, output(), &["a"]);
+    assert_eq!([&trajectory, &reversed].map(|trajectory| risk(trajectory, 0).score), [0.8, 0.8]);
 }
 
 #[test]

@@ -91,6 +91,18 @@ impl Site {
         self.person(username, &["operator"]).await
     }
 
+    /// The whole log, and the key that verifies it.
+    pub async fn export(&self) -> (String, String) {
+        let key =
+            text(&self.admin.ok("audit/checkpoint", json!({})).await["verifier_key"]).to_owned();
+        (self.admin.get("/downloads/log.jsonl").await.text, key)
+    }
+
+    pub async fn verify_log(&self) -> String {
+        let (log, key) = self.export().await;
+        verify(&log, &key, None).unwrap()
+    }
+
     pub async fn disable(&self, person: &Client) {
         self.admin.ok("users/disable", json!({"user_id": person.id().await})).await;
     }
@@ -216,6 +228,14 @@ impl Agent {
         let body = merged(json!({"id": request["id"], "call": request["call"]}), changes);
         text(&self.ok("requests/consume", body).await["outcome"]).to_owned()
     }
+}
+
+/// The report, or what is wrong.
+pub fn verify(file: &str, key: &str, saved: Option<&str>) -> Result<String, String> {
+    let keys = twokey_engine::VerifierKeys::new(&[key.to_owned()]).unwrap();
+    twokey_engine::verify(file.as_bytes(), &keys, saved)
+        .map(|report| report.join("\n"))
+        .map_err(|breach| breach.to_string())
 }
 
 pub fn merged(mut base: Value, changes: Value) -> Value {

@@ -1,0 +1,86 @@
+//! Trying what a form holds on past requests, before it is saved.
+
+use leptos::{prelude::*, task::spawn_local};
+use serde_json::Value;
+use twokey_core::{Draft, Problem, Shift, WhatIf};
+
+use super::{Fields, Relative, Visible, Worded, scoped};
+use crate::api::{self, ApiError};
+
+const PERIODS: [(&str, &str); 5] =
+    [("1", "24 hours"), ("7", "7 days"), ("30", "30 days"), ("90", "90 days"), ("365", "year")];
+
+/// Goes inside a form. `draft` gives the body of `policy/what_if` for what that holds.
+#[component]
+pub fn WhatIfPanel<F>(draft: F) -> impl IntoView
+where
+    F: Fn(&Fields) -> Result<Value, Problem> + Copy + 'static,
+{
+    panel(Box::new(draft))
+}
+
+type Drafting = Box<dyn Fn(&Fields) -> Result<Value, Problem>>;
+
+fn panel(draft: Drafting) -> AnyView {
+    let (found, is_busy, round) =
+        (RwSignal::new(None), RwSignal::new(false), StoredValue::new(0u32));
+    // What was found holds only for what the form held then.
+    Effect::new(move || {
+        let listener = window_event_listener(leptos::ev::input, move |_| {
+            round.try_update_value(|round| *round += 1);
+            found.try_set(None);
+        });
+        on_cleanup(move || listener.remove());
+    });
+    let run = move |event: leptos::ev::MouseEvent| {
+        let Some(fields) = Fields::around(&event).filter(|_| !is_busy.get_untracked()) else {
+            return;
+        };
+        let input = draft(&fields)
+            .and_then(Fields::input::<Draft>)
+            .map(|draft| Draft { days: fields.text("days").parse().ok(), ..draft });
+        let started_in = round.get_value();
+        is_busy.set(true);
+        spawn_local(async move {
+            let answer: Result<_, ApiError> = async { api::try_draft(input?).await }.await;
+            if round.try_get_value() == Some(started_in) {
+                found.try_set(Some(answer));
+            }
+            is_busy.try_set(false);
+        });
+    };
+    let result = move || match found.get()? {
+        Ok(what_if) => Some(scoped(|| findings(what_if))),
+        Err(failure) => Some(view! { <p class="mistake">{failure.error.message}</p> }.into_any()),
+    };
+    view! {
+        <div class="what-if stack tight" role="group" aria-label="What if">
+            <div class="bar wrap">
+                <label class="bar grow">
+                    <b>"What if"</b> <span class="soft">"over the last"</span>
+                    <select name="days">{PERIODS.map(|(days, label)| view! { <option value=days selected=days == "7">{label}</option> })}</select>
+                </label>
+                <button type="button" class="small" on:click=run>{move || if is_busy.get() { "Trying…" } else { "Try on past requests" }}</button>
+            </div>
+            <div class="stack tight" aria-live="polite">{result}</div>
+        </div>
+    }
+    .into_any()
+}
+
+fn findings(what_if: WhatIf) -> impl IntoView {
+    let (headline, basis, unlisted) = (what_if.headline(), what_if.basis(), what_if.unlisted());
+    let shift = |shift: Shift| {
+        view! {
+            <li>
+                <a href=format!("/audit/requests/{}", shift.request_id) target="_blank"><Visible text=shift.summary /></a>
+                <small>{shift.before.tag()} " → " {shift.after.tag()} {format!(" {} · ", shift.agent_code)} <Relative time=shift.created_at /></small>
+            </li>
+        }
+    };
+    view! {
+        <p><b>{headline} "."</b> " " <span class="soft">{basis}</span></p>
+        <ul class="shifts stack tight">{what_if.shifts.into_iter().map(shift).collect_view()}</ul>
+        {(unlisted > 0).then(|| view! { <p class="soft">{format!("And {unlisted} more.")}</p> })}
+    }
+}

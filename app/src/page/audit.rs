@@ -1,0 +1,87 @@
+//! The log: filtered, followed live, and taken away.
+
+mod address;
+mod entries;
+mod filters;
+mod proof;
+
+use leptos::prelude::*;
+use leptos_router::hooks::use_query_map;
+use twokey_core::Empty;
+
+use self::{address::Address, entries::Entries, filters::Filters, proof::Proof};
+use crate::{
+    api,
+    component::{Dialog, load},
+    console::{PageTitle, console},
+};
+
+#[component]
+pub fn AuditPage() -> impl IntoView {
+    let query = use_query_map();
+    let address = Memo::new(move |_| Address::of(&query.get()));
+    let around = load(
+        || (),
+        |()| api::load_log_status(Empty {}),
+        move |status| {
+            status.follow(console().live);
+            view! { <Proof status /> <Filters address status=status.value /> }
+        },
+    );
+    let tab = move |label: &'static str, exceptions: bool| {
+        let href = move || {
+            address
+                .get()
+                .with("exception", "")
+                .with("kind", "")
+                .with("exceptions", if exceptions { "true" } else { "" })
+                .href()
+        };
+        view! { <a href=href aria-current=move || (address.read().has_exceptions_only() == exceptions).then_some("true")>{label}</a> }
+    };
+    view! {
+        <PageTitle name="Audit" />
+        <main id="main" class="page wide">
+            <header class="page-head">
+                <h1>"Audit"</h1>
+                <div class="bar spaced">
+                    <nav class="views" aria-label="Views">{tab("All events", false)} {tab("Exceptions", true)}</nav>
+                    <Export address />
+                </div>
+            </header>
+            {around}
+            <Entries address />
+        </main>
+    }
+}
+
+#[component]
+fn Export(address: Memo<Address>) -> impl IntoView {
+    let open = RwSignal::new(false);
+    let files = move |title: &'static str, hint: &'static str, name: &'static str| {
+        let link = move |label: &'static str, extension: &'static str| {
+            let href = move || {
+                format!(
+                    "/downloads/{name}.{extension}?{}",
+                    address.get().with("cursor", "").query()
+                )
+            };
+            view! { <a class="button" href=href download aria-label=format!("{title} as {label}")>{label}</a> }
+        };
+        view! { <div class="bar"><p class="grow"><b>{title}</b><br /><small>{hint}</small></p> {link("CSV", "csv")} {link("JSON Lines", "jsonl")}</div> }
+    };
+    view! {
+        <button type="button" on:click=move |_| open.set(true)>"Export"</button>
+        <Dialog open title="Export">
+            <div class="form">
+                <p class="soft">"All that the filters match, not only this page. Times are in UTC."</p>
+                {files("Events", "One row for each.", "events")}
+                {files("Requests", "One row for each, with its arguments, approvers, grounds and outcome.", "requests")}
+                <div class="bar">
+                    <p class="grow"><b>"The whole log"</b><br /><small>"Unfiltered and signed, for " <code>"twokey audit verify"</code> "."</small></p>
+                    <a class="button" href="/downloads/log.jsonl" download aria-label="The whole log as JSON Lines">"JSON Lines"</a>
+                </div>
+            </div>
+        </Dialog>
+    }
+}

@@ -1,0 +1,66 @@
+use leptos_router::{location::Url, params::ParamsMap};
+use twokey_core::{AuditFilter, Problem};
+
+pub const FILTERS: [&str; 13] = [
+    "exceptions",
+    "exception",
+    "search",
+    "agent_id",
+    "person",
+    "kind",
+    "outcome",
+    "tool",
+    "session",
+    "correlation_id",
+    "request_id",
+    "from",
+    "until",
+];
+
+/// The Audit page's query, which is all of its state.
+#[derive(Clone, Default, PartialEq)]
+pub struct Address(Vec<(String, String)>);
+
+impl Address {
+    pub fn of(query: &ParamsMap) -> Self {
+        let names = FILTERS.into_iter().chain(["cursor"]);
+        names.fold(Self::default(), |address, name| {
+            address.with(name, query.get_str(name).unwrap_or_default())
+        })
+    }
+
+    pub fn get(&self, wanted: &str) -> &str {
+        self.0.iter().find(|(name, _)| name == wanted).map_or("", |(_, value)| value)
+    }
+
+    /// Any change leads back to the first page. An empty value is no filter.
+    pub fn with(mut self, changed: &str, value: &str) -> Self {
+        self.0.retain(|(name, _)| name != changed && name != "cursor");
+        self.0.extend((!value.is_empty()).then(|| (changed.to_owned(), value.to_owned())));
+        self
+    }
+
+    pub fn has_exceptions_only(&self) -> bool {
+        self.get("exceptions") == "true" || !self.get("exception").is_empty()
+    }
+
+    pub fn is_filtered(&self) -> bool {
+        self.0.iter().any(|(name, _)| name != "cursor" && name != "exceptions")
+    }
+
+    pub fn filter(&self) -> Result<AuditFilter, Problem> {
+        AuditFilter::from_pairs(self.0.iter().cloned())
+    }
+
+    pub fn query(&self) -> String {
+        self.0
+            .iter()
+            .map(|(name, value)| format!("{name}={}", Url::escape(value)))
+            .collect::<Vec<_>>()
+            .join("&")
+    }
+
+    pub fn href(&self) -> String {
+        format!("/audit?{}", self.query()).trim_end_matches('?').to_owned()
+    }
+}

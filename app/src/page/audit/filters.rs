@@ -1,0 +1,146 @@
+use leptos::{html, prelude::*};
+use leptos_router::hooks::use_navigate;
+use twokey_core::{Exception, LogStatus, State};
+use wasm_bindgen::JsCast;
+
+use super::address::{Address, FILTERS};
+use crate::component::{Choice, Fields, Form, Input, Select, Submit, options, scoped, wall_clock};
+
+const KINDS: [(&str, &str); 20] = [
+    ("request", "Requests"),
+    ("request.created", "– asked"),
+    ("request.voted", "– votes"),
+    ("request.consumed", "– consumes"),
+    ("request.consume_refused", "– refused consumes"),
+    ("request.expired", "– expiries"),
+    ("batch", "Batches"),
+    ("session", "Sessions"),
+    ("allowance", "Allowances"),
+    ("agent", "Agents"),
+    ("grant", "Grants"),
+    ("key", "Keys"),
+    ("credential", "Credentials"),
+    ("rule", "Rules"),
+    ("prohibition", "Prohibited tools"),
+    ("user", "People"),
+    ("token", "Tokens"),
+    ("sign_in", "Sign-ins"),
+    ("settings", "Settings"),
+    ("database", "Retention and restores"),
+];
+const FOLDED: [&str; 6] = ["tool", "session", "correlation_id", "request_id", "from", "until"];
+
+/// Built anew for each address, so that the controls always say what is listed.
+#[component]
+pub fn Filters(address: Memo<Address>, status: Signal<LogStatus>) -> impl IntoView {
+    let filters = Memo::new(move |_| address.get().with("cursor", ""));
+    // What the form itself asked for needs no new one, which would take the focus away.
+    let submitted = StoredValue::new(None);
+    let shown = Memo::new(move |last: Option<&(u32, Address)>| match last {
+        Some(last) if submitted.try_update_value(Option::take).flatten() == Some(filters.get()) => {
+            last.clone()
+        }
+        _ => (last.map_or(0, |last| last.0 + 1), filters.get()),
+    });
+    move || {
+        let (_, address) = shown.get();
+        untrack(|| {
+            scoped(|| view! { <FilterForm address status=status.get() submitted filters /> })
+        })
+    }
+}
+
+#[component]
+fn FilterForm(
+    address: Address,
+    status: LogStatus,
+    submitted: StoredValue<Option<Address>>,
+    filters: Memo<Address>,
+) -> impl IntoView {
+    let navigate = use_navigate();
+    let exceptions_only = address.has_exceptions_only();
+    let submit = move |fields: Fields| {
+        let value = |name| match name {
+            "from" | "until" => fields.time(name).unwrap_or_default(),
+            "exceptions" if exceptions_only => "true".to_owned(),
+            _ => fields.text(name),
+        };
+        let wanted = FILTERS
+            .into_iter()
+            .fold(Address::default(), |address, name| address.with(name, &value(name)));
+        let checked = wanted.filter().map(|_| {
+            submitted.set_value(
+                Some(wanted.clone()).filter(|wanted| *wanted != filters.get_untracked()),
+            );
+            navigate(&wanted.href(), Default::default());
+        });
+        async move { Ok(checked?) }
+    };
+    let (element, stored) = (NodeRef::<html::Div>::new(), StoredValue::new(address.clone()));
+    // Only the browser knows the reader's zone.
+    element.on_load(move |element| {
+        for name in ["from", "until"] {
+            let input = element.query_selector(&format!("[name={name}]")).ok().flatten();
+            let time = stored.with_value(|address| address.get(name).parse().ok());
+            if let Some((input, time)) = input
+                .as_ref()
+                .and_then(|input| input.dyn_ref::<web_sys::HtmlInputElement>())
+                .zip(time)
+            {
+                input.set_value(&wall_clock(time));
+            }
+        }
+    });
+
+    let choice =
+        |value: &str, label: &str| Choice { value: value.into(), label: label.into(), hint: "" };
+    let select = move |name: &'static str, label: &'static str, mut choices: Vec<Choice>| {
+        let value = stored.with_value(|address| address.get(name).to_owned());
+        choices.insert(0, choice("", "Any"));
+        choices.extend(
+            (!choices.iter().any(|known| known.value == value)).then(|| choice(&value, &value)),
+        );
+        view! { <Select name label choices value /> }
+    };
+    let input = move |name: &'static str, label: &'static str| {
+        view! { <Input name label value=stored.with_value(|address| address.get(name).to_owned()) /> }
+    };
+    let agents =
+        status.agents.iter().map(|(id, code)| choice(&id.to_string(), code.as_str())).collect();
+    let is_unfolded = FOLDED.iter().any(|name| !address.get(name).is_empty());
+    let cleared =
+        Address::default().with("exceptions", if exceptions_only { "true" } else { "" }).href();
+    view! {
+        <div class="panel filters" role="search" node_ref=element>
+            <Form submit>
+                <div class="filter-fields">
+                    {input("search", "Search summaries")}
+                    {select("agent_id", "Agent", agents)}
+                    {select("person", "Person", options(&status.people))}
+                    {match exceptions_only {
+                        true => select("exception", "Exception", options(Exception::ALL)),
+                        false => select("kind", "Kind", KINDS.map(|(value, label)| choice(value, label)).into()),
+                    }}
+                    {select("outcome", "Outcome", options(State::ALL))}
+                </div>
+                <div class="bar filter-foot">
+                    <details class="grow" open=is_unfolded>
+                        <summary>"Tool, session, time and more"</summary>
+                        <div class="filter-fields">
+                            {input("tool", "Tool")}
+                            {input("session", "Session")}
+                            {input("correlation_id", "Correlation id")}
+                            {input("request_id", "Request id")}
+                            <Input name="from" label="From" kind="datetime-local" />
+                            <Input name="until" label="Until" kind="datetime-local" />
+                        </div>
+                    </details>
+                    <div class="actions">
+                        {move || filters.read().is_filtered().then(|| view! { <a class="button" href=cleared.clone()>"Clear"</a> })}
+                        <Submit label="Filter" />
+                    </div>
+                </div>
+            </Form>
+        </div>
+    }
+}

@@ -1,0 +1,128 @@
+//! A request's timeline, to be stepped through.
+
+mod moment;
+
+use leptos::prelude::*;
+use leptos_router::hooks::{use_params_map, use_query_map};
+use twokey_core::{Moment, Problem, Replay, RequestId, RequestRef};
+
+use self::moment::state_then;
+use crate::{
+    api,
+    component::{Loaded, LocalTime, Visible, load, on_shortcut, scoped},
+    console::{PageTitle, console},
+};
+
+#[component]
+pub fn ReplayPage() -> impl IntoView {
+    let params = use_params_map();
+    // Keeps the last address while the page is on its way out.
+    let address = Memo::new(move |last: Option<&String>| {
+        params.get().get("id").or(last.cloned()).unwrap_or_default()
+    });
+    let fetch = |address: String| async move {
+        let id: RequestId = address.parse().map_err(|_| Problem::not_found("request"))?;
+        api::replay_request(RequestRef { id }).await
+    };
+    view! {
+        <PageTitle name="Replay" />
+        <main id="main" class="page wide">
+            <a class="back" href="/audit">"Audit"</a>
+            {load(move || address.get(), fetch, move |replay| view! { <Timeline id=address.get_untracked() replay /> })}
+        </main>
+    }
+}
+
+#[component]
+fn Timeline(id: String, replay: Loaded<Replay>) -> impl IntoView {
+    replay.follow(console().live);
+    let replay = replay.value;
+    let wanted = use_query_map().read_untracked().get_str("event").and_then(|seq| seq.parse().ok());
+    let first =
+        replay.read_untracked().timeline.iter().position(|moment| Some(moment.entry.seq) == wanted);
+    let place = RwSignal::new(first.unwrap_or(0));
+    let count = Memo::new(move |_| replay.read().timeline.len());
+    let go = move |by: isize| {
+        place.set(
+            place
+                .get_untracked()
+                .saturating_add_signed(by)
+                .min(count.get_untracked().saturating_sub(1)),
+        )
+    };
+    on_shortcut("j", move || go(1));
+    on_shortcut("k", move || go(-1));
+
+    let heading = Memo::new(move |_| {
+        let entry = replay.read().timeline.first()?.entry.clone();
+        Some((format!("{} asked for {}", entry.agent_code?, entry.tool?), entry.summary))
+    });
+    let stop = move |(index, moment): (usize, Moment)| {
+        let entry = moment.entry;
+        scoped(|| {
+            view! {
+                <li>
+                    <button type="button" aria-current=move || (place.get() == index).then_some("step") on:click=move |_| place.set(index)>
+                        <Visible text=entry.description />
+                        <small>{entry.actor} " · " <LocalTime time=entry.at /></small>
+                    </button>
+                </li>
+            }
+        })
+    };
+    let so_far = Memo::new(move |_| {
+        replay.read().timeline.iter().take(place.get() + 1).cloned().collect::<Vec<_>>()
+    });
+    view! {
+        <header class="page-head">
+            <div>
+                <h1>{move || heading.get().map(|(title, _)| title)}</h1>
+                <p class="soft">{move || heading.get().and_then(|(_, summary)| summary).map(|text| view! { <Visible text /> })}</p>
+            </div>
+            <div class="actions">
+                <a class="button" href=format!("/requests/{id}?view=history")>"Open the request"</a>
+                <a class="button" href=format!("/downloads/receipt.json?id={id}") download>"Download receipt"</a>
+            </div>
+        </header>
+        {move || replay.with(verdict)}
+        <div class="replay">
+            <ol class="panel timeline" aria-label="Timeline">
+                <For each=move || replay.get().timeline.into_iter().enumerate() key=|(_, moment)| moment.entry.seq children=stop />
+            </ol>
+            <section class="stack" aria-label="The state then">
+                <div class="bar">
+                    <h2 class="grow" aria-live="polite">{move || format!("Step {} of {}", place.get() + 1, count.get())}</h2>
+                    <button type="button" disabled=move || place.get() == 0 on:click=move |_| go(-1)>"Back" <kbd aria-hidden="true">"K"</kbd></button>
+                    <button type="button" disabled=move || { place.get() + 1 >= count.get() } on:click=move |_| go(1)>"Next" <kbd aria-hidden="true">"J"</kbd></button>
+                </div>
+                {move || { let moments = so_far.get(); untrack(|| scoped(|| state_then(&moments))) }}
+            </section>
+        </div>
+    }
+}
+
+fn verdict(replay: &Replay) -> impl IntoView + use<> {
+    let (class, word, text) = match replay.reproduced {
+        Some(true) => (
+            "callout ok",
+            "Reproduced.",
+            "Deciding again on the recorded facts gives the recorded verdict.".to_owned(),
+        ),
+        None => (
+            "callout warn",
+            "Cannot be replayed.",
+            format!("Its content has been erased. Missing: {}.", replay.missing.join(", ")),
+        ),
+        Some(false) if replay.altered.is_empty() => (
+            "callout bad",
+            "Not reproduced.",
+            "Deciding again on the recorded facts gives another verdict.".to_owned(),
+        ),
+        Some(false) => (
+            "callout bad",
+            "Not reproduced.",
+            format!("Stored content is not what the log says: {}.", replay.altered.join(", ")),
+        ),
+    };
+    view! { <p class=class><b>{word}</b> " " {text}</p> }
+}

@@ -1,0 +1,95 @@
+use leptos::prelude::*;
+use twokey_core::{Choice, Grant, Moment, Replayed, Rule, State};
+
+use crate::component::{
+    LocalTime, Reading, Tag, Tone, Visible, Worded, condition, score_text, step,
+};
+
+/// How things stood at the last of `moments`.
+pub fn state_then(moments: &[Moment]) -> Option<impl IntoView + use<>> {
+    let (now, entry) = moments.last().map(|last| (last.clone(), last.entry.clone()))?;
+    // A signal's event says nothing of the request, which stays as it was.
+    let standing = moments.iter().rfind(|moment| moment.entry.outcome.is_some());
+    let state = standing.and_then(|moment| moment.entry.outcome);
+    let spent = moments
+        .iter()
+        .find(|moment| moment.entry.outcome == Some(State::Consumed))
+        .map(|moment| moment.entry.clone());
+    let approvals = standing.map_or("–".to_owned(), |moment| match moment.approvals_required {
+        0 => "None needed".to_owned(),
+        needed => format!("{} of {needed}", moment.approvals),
+    });
+    let risk = now
+        .session_score
+        .zip(now.session_band)
+        .map(|(score, band)| format!("{} · {}", score_text(score), band.label()));
+    let outcome = match state {
+        Some(State::Executed) => "Carried out",
+        Some(State::Failed) => "Failed",
+        Some(State::Consumed) => "Unknown",
+        _ => "Not run",
+    };
+    let vote = |moment: &Moment| {
+        let vote = moment.vote.clone()?;
+        let (tone, word) = if vote.decision == Choice::Approve {
+            (Tone::Ok, "Approved")
+        } else {
+            (Tone::Bad, "Denied")
+        };
+        Some(view! {
+            <p>
+                <Tag tone>{word}</Tag> " " <b>{vote.username.to_string()}</b>
+                <span class="soft">{format!(", signed in by {}, ", vote.signed_in_with)} <LocalTime time=vote.at /></span>
+                {vote.comment.map(|comment| view! { <br /><span class="soft">"“" <Visible text=comment.to_string() /> "”"</span> })}
+            </p>
+        })
+    };
+    let votes: Vec<_> = moments.iter().filter_map(vote).collect();
+    let votes = (!votes.is_empty())
+        .then(|| view! { <div class="panel stack tight"><h3>"Votes so far"</h3> {votes}</div> });
+    Some(view! {
+        <div class="panel stack">
+            <p><b>{entry.actor}</b> ": " <Visible text=entry.description /> " " {entry.exception.map(|exception| exception.tag())}</p>
+            <dl class="facts even">
+                <div><dt>"State"</dt><dd>{state.map_or("Not recorded yet".into_any(), |state| state.tag())}</dd></div>
+                <div><dt>"Approvals"</dt><dd>{approvals}</dd></div>
+                <div><dt>"Session risk"</dt><dd>{risk.unwrap_or("No session".into())}</dd></div>
+                <div><dt>"Agent"</dt><dd>{format!("Version {}, {}", now.agent_version, now.agent_status)}</dd></div>
+                <div><dt>"Autonomy"</dt><dd>{now.autonomy.label()}</dd></div>
+                <div><dt>"Spent"</dt><dd>{spent.map_or("No".to_owned(), |spent| format!("By {}", spent.actor))}</dd></div>
+                <div><dt>"Outcome"</dt><dd>{outcome}</dd></div>
+            </dl>
+        </div>
+        {votes}
+        {moments.iter().rev().find_map(|moment| moment.decision.clone()).map(decision)}
+        <details class="panel">
+            <summary>{format!("Event {} as it is in the log", entry.seq)}</summary>
+            <pre><Visible text=format!("{:#}", entry.event) reading=Reading::Code /></pre>
+        </details>
+    })
+}
+
+fn decision(decision: Replayed) -> impl IntoView {
+    let grant = |grant: Grant| {
+        let approval = if grant.requires_approval { "with" } else { "without" };
+        let terms = format!(
+            ": {} for {} in {}, {} risk, {approval} approval",
+            grant.action, grant.domain, grant.environment, grant.risk
+        );
+        view! { <li>"Grant " <b>{grant.tool.to_string()}</b> {terms} {grant.when.map(|when| condition(&when))}</li> }
+    };
+    let rule = |rule: Rule| view! { <li>"Rule " <b><Visible text=rule.name.to_string() /></b> " " {rule.effect.tag()} {condition(&rule.when)}</li> };
+    let is_bare = decision.grants.is_empty() && decision.rules.is_empty();
+    view! {
+        <div class="panel stack tight">
+            <h3>"The decision, made again"</h3>
+            <p>"Recorded: " {decision.recorded.tag()} " Replayed: " {decision.replayed.tag()} {(!decision.reproduced).then_some(" They differ.")}</p>
+            {decision.steps.into_iter().map(step).collect_view()}
+        </div>
+        <div class="panel stack tight">
+            <h3>"Grants and rules for this tool, as they were"</h3>
+            {is_bare.then(|| view! { <p class="soft">"None."</p> })}
+            <ul class="stack tight">{decision.grants.into_iter().map(grant).collect_view()} {decision.rules.into_iter().map(rule).collect_view()}</ul>
+        </div>
+    }
+}

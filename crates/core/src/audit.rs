@@ -1,0 +1,177 @@
+//! Reading the log.
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::{
+    AgentCode, AgentId, AgentStatus, Autonomy, Band, Grant, Label, PageSize, ReasonCode, RequestId,
+    Rule, SessionId, State, Step, Time, ToolName, Username, Vote,
+};
+
+words! {
+    /// Why an event deserves a second look. Later releases may add to these.
+    Exception {
+        /// An approval was spent, and nobody has reported how the call went.
+        UnknownOutcome = "unknown_outcome",
+        MismatchedConsume = "mismatched_consume",
+        ScoreReset = "score_reset",
+        Erasure = "erasure",
+        LoosenedPolicy = "loosened_policy",
+        Restore = "restore",
+    }
+}
+
+/// Events that match all the filters given, newest first.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(deny_unknown_fields)]
+pub struct AuditFilter {
+    pub agent_id: Option<AgentId>,
+    /// Who acted, or whose allowance did.
+    pub person: Option<Username>,
+    pub tool: Option<ToolName>,
+    /// A kind such as `request.voted`, or its first word.
+    pub kind: Option<ToolName>,
+    /// The state that the event left its request in.
+    pub outcome: Option<State>,
+    /// A session's name or id.
+    pub session: Option<Label>,
+    pub correlation_id: Option<Label>,
+    pub request_id: Option<RequestId>,
+    /// Text in the first 1,000 characters of the request's summary, in any case.
+    pub search: Option<Label>,
+    pub from: Option<Time>,
+    /// Not included.
+    pub until: Option<Time>,
+    /// Only exceptions.
+    pub exceptions: Option<bool>,
+    /// Only exceptions of this kind.
+    pub exception: Option<Exception>,
+    pub limit: Option<PageSize>,
+    /// With several filters a page can be short or empty, and still have a `next_cursor`.
+    pub cursor: Option<String>,
+}
+
+impl AuditFilter {
+    /// From the pairs of a URL's query. An empty value is no filter.
+    pub fn from_pairs(
+        pairs: impl Iterator<Item = (String, String)>,
+    ) -> Result<Self, crate::Problem> {
+        let field = |(name, text): (String, String)| {
+            let value =
+                if name == "exceptions" { Value::Bool(text == "true") } else { text.into() };
+            (name, value)
+        };
+        crate::json::decode(pairs.filter(|(_, text)| !text.is_empty()).map(field).collect())
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub struct AuditEntry {
+    pub seq: i64,
+    pub at: Time,
+    pub kind: String,
+    /// A username, an agent's code, or Twokey itself.
+    pub actor: String,
+    /// What happened, in words. They may change between releases.
+    pub description: String,
+    pub exception: Option<Exception>,
+    pub agent_id: Option<AgentId>,
+    pub agent_code: Option<AgentCode>,
+    pub request_id: Option<RequestId>,
+    pub session_id: Option<SessionId>,
+    pub tool: Option<ToolName>,
+    pub outcome: Option<State>,
+    /// The start of the request's summary, unless that has been erased.
+    pub summary: Option<String>,
+    /// The event as it is in the log.
+    pub event: Value,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub struct Checkpoint {
+    /// The log's size and root hash, as a C2SP signed note.
+    pub checkpoint: String,
+    /// The public key that checks it.
+    pub verifier_key: String,
+    pub size: u64,
+}
+
+/// What the Audit page shows beside its events.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct LogStatus {
+    pub latest: Checkpoint,
+    pub taken: Option<TakenCheckpoint>,
+    pub agents: Vec<(AgentId, AgentCode)>,
+    pub people: Vec<Username>,
+}
+
+/// The last checkpoint that left the server.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct TakenCheckpoint {
+    pub size: u64,
+    pub at: Time,
+    pub by: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub struct Replay {
+    /// The request's events as they are in the log, oldest first.
+    pub events: Vec<Value>,
+    /// The steps of deciding on the request again, from the facts that it was first decided on.
+    pub steps: Vec<Step>,
+    /// Whether each recorded decision came out the same again. Null if facts have been erased.
+    pub reproduced: Option<bool>,
+    /// The parts of its content that have been erased.
+    pub missing: Vec<String>,
+    /// The parts of its content that are not what the log says.
+    pub altered: Vec<String>,
+    /// One for each event.
+    pub timeline: Vec<Moment>,
+}
+
+/// An event, and how things stood once it had happened.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub struct Moment {
+    pub entry: AuditEntry,
+    pub agent_version: u32,
+    pub agent_status: AgentStatus,
+    pub autonomy: Autonomy,
+    pub reason_code: Option<ReasonCode>,
+    pub approvals: u8,
+    pub approvals_required: u8,
+    /// The vote that was cast in it.
+    pub vote: Option<Vote>,
+    pub session_score: Option<f64>,
+    pub session_band: Option<Band>,
+    /// Set if policy decided in it, unless the facts have been erased.
+    pub decision: Option<Replayed>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub struct Replayed {
+    /// Those that bore on the tool then.
+    pub grants: Vec<Grant>,
+    pub rules: Vec<Rule>,
+    pub steps: Vec<Step>,
+    pub recorded: Prospect,
+    pub replayed: Prospect,
+    pub reproduced: bool,
+}
+
+words! {
+    /// What a decision means for a call. Later releases may add to these.
+    Prospect {
+        Allowed = "allowed",
+        OnePerson = "one_person",
+        TwoPeople = "two_people",
+        /// Two people approve, and a person carries it out.
+        ByHand = "by_hand",
+        Denied = "denied",
+    }
+}

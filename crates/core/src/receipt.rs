@@ -1,0 +1,62 @@
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::{Reason, RequestId};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(deny_unknown_fields)]
+pub struct ReceiptQuery {
+    pub id: RequestId,
+    /// Prove it against the log at this size, that of a checkpoint saved earlier. By default the latest.
+    pub size: Option<u64>,
+}
+
+/// All that is needed to check offline what happened to one request.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(deny_unknown_fields)]
+pub struct Receipt {
+    /// The version of this format.
+    pub twokey_receipt: u32,
+    pub request_id: RequestId,
+    /// Null if it has been erased.
+    pub call: Option<Value>,
+    pub events: Vec<ProvedEvent>,
+    pub checkpoint: String,
+    /// A signed note that lists the events' numbers, so that none can be left out.
+    pub statement: String,
+    pub verifier_key: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(deny_unknown_fields)]
+pub struct ProvedEvent {
+    /// Its RFC 8785 form is the leaf numbered `seq` less one.
+    pub event: Value,
+    /// The RFC 9162 inclusion proof, in base64.
+    pub proof: Vec<String>,
+    pub content: BTreeMap<String, SaltedPart>,
+}
+
+/// The event holds SHA-256 of the salt's bytes and then the body.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(deny_unknown_fields)]
+pub struct SaltedPart {
+    /// In hex.
+    pub salt: String,
+    pub body: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(deny_unknown_fields)]
+pub struct Erase {
+    pub id: RequestId,
+    /// Kept in the log for good, so do not quote what is to be erased.
+    pub reason: Reason,
+}

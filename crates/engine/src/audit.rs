@@ -1,0 +1,161 @@
+//! Browsing the log.
+
+mod describe;
+mod download;
+mod exception;
+mod replay;
+
+use std::collections::HashMap;
+
+pub(crate) use describe::describe;
+pub use download::{Format, Rows};
+pub(crate) use exception::exception;
+use twokey_core::{AuditEntry, AuditFilter, Exception, List, Listing, SessionId};
+use twokey_policy::Seq;
+
+use crate::{
+    Caller, Engine, Error, digest,
+    governance::Governance,
+    list::read_cursor,
+    store::{Condition, Logged, Reader, Sieve},
+};
+
+impl Engine {
+    pub async fn list_events(
+        &self,
+        caller: Caller,
+        filter: AuditFilter,
+    ) -> Result<List<AuditEntry>, Error> {
+        let sieve = self.sieve(&caller, &filter).await?;
+        let (items, next) = self.entries(&sieve, filter.limit.unwrap_or_default().get()).await?;
+        Ok(List { items, next_cursor: next.map(|seq| seq.to_string()) })
+    }
+
+    async fn entries(
+        &self,
+        sieve: &Sieve,
+        limit: usize,
+    ) -> Result<(Vec<AuditEntry>, Option<Seq>), Error> {
+        let mut reader = self.0.store.reader().await?;
+        let (numbers, next) = reader.sift_events(sieve, limit).await?;
+        let events = reader.events(&numbers).await?;
+        drop(reader);
+        Ok((self.entries_of(events).await?, next))
+    }
+
+    async fn entries_of(&self, events: Vec<Logged>) -> Result<Vec<AuditEntry>, Error> {
+        let governance = self.governance().await?;
+        let mut ids: Vec<_> =
+            events.iter().filter_map(|logged| logged.event.request_id()).collect();
+        ids.sort();
+        ids.dedup();
+        let mut reader = self.0.store.reader().await?;
+        let records: HashMap<_, _> =
+            reader.requests(&ids).await?.into_iter().map(|record| (record.id, record)).collect();
+        let listings = reader
+            .parts::<Listing>(&Vec::from_iter(records.values().map(|record| record.seq())))
+            .await?;
+        let entry = |Logged { event, json }| {
+            let record = event.request_id().and_then(|id| records.get(&id));
+            let is_unreported = record.is_some_and(|record| record.unreported == Some(event.seq));
+            AuditEntry {
+                seq: event.seq,
+                at: event.at,
+                kind: json
+                    .get("kind")
+                    .and_then(|kind| kind.as_str())
+                    .unwrap_or_default()
+                    .to_owned(),
+                actor: event.actor.name(&governance),
+                description: describe(&event, &governance),
+                exception: exception(&event.happened)
+                    .or(is_unreported.then_some(Exception::UnknownOutcome)),
+                agent_id: event.agent_id,
+                agent_code: event
+                    .agent_id
+                    .and_then(|id| governance.agent(id).ok())
+                    .map(|agent| agent.code.clone()),
+                request_id: event.request_id(),
+                session_id: event.session.map(|session| session.id),
+                tool: event.tool().cloned(),
+                outcome: event.request.as_ref().map(|request| request.state),
+                summary: record
+                    .and_then(|record| listings.get(&record.seq()))
+                    .map(|listing| listing.headline.clone()),
+                event: json,
+            }
+        };
+        Ok(events.into_iter().map(entry).collect())
+    }
+
+    async fn sieve(&self, caller: &Caller, filter: &AuditFilter) -> Result<Sieve, Error> {
+        let governance = self.governance().await?;
+        caller.person(&governance)?;
+        let mut reader = self.0.store.reader().await?;
+        let end = reader.head().await?.seq + 1;
+        let (mut first, mut before) =
+            (1, read_cursor::<Seq>(filter.cursor.clone())?.unwrap_or(end).clamp(0, end));
+        if let Some(from) = filter.from {
+            first = reader.first_event_since(from).await?.unwrap_or(end);
+        }
+        if let Some(until) = filter.until {
+            before = before.min(reader.first_event_since(until).await?.unwrap_or(end));
+        }
+        let shared = conditions(filter, &governance, &mut reader).await?;
+        let alternatives = match (filter.exception, filter.exceptions) {
+            (Some(Exception::UnknownOutcome), _) => vec![vec![Condition::is_unreported()]],
+            (Some(exception), _) => {
+                vec![vec![Condition::is_excepted(), Condition::is_excepted_as(exception.as_str())]]
+            }
+            (None, Some(true)) => {
+                vec![vec![Condition::is_excepted()], vec![Condition::is_unreported()]]
+            }
+            (None, _) => vec![Vec::new()],
+        };
+        let alternatives =
+            alternatives.into_iter().map(|own| [own, shared.clone()].concat()).collect();
+        Ok(Sieve { alternatives, first, before })
+    }
+}
+
+async fn conditions(
+    filter: &AuditFilter,
+    governance: &Governance,
+    reader: &mut Reader,
+) -> Result<Vec<Condition>, Error> {
+    let is = |column, value: &dyn ToString| Condition::one_of(column, vec![value.to_string()]);
+    let person = |name| {
+        Vec::from_iter(governance.account_named(name).map(|account| account.user.id.to_string()))
+    };
+    let mut conditions: Vec<_> = [
+        filter.agent_id.map(|id| is("agent_id", &id)),
+        filter.person.as_ref().map(|name| Condition::one_of("user_id", person(name))),
+        filter.tool.as_ref().map(|tool| is("tool", tool)),
+        filter.outcome.map(|state| is("state", &state)),
+        filter.request_id.map(|id| is("request_id", &id)),
+        filter.kind.as_ref().map(|kind| match kind.as_str() {
+            "request" => Condition::is_about_a_request(),
+            word => is(if word.contains('.') { "kind" } else { "topic" }, kind),
+        }),
+    ]
+    .into_iter()
+    .flatten()
+    .collect();
+    if let Some(name) = &filter.session {
+        let digests: Vec<_> =
+            governance.agents().map(|agent| digest::of_label(agent.id, name)).collect();
+        let mut ids = reader.ids_of_sessions_named(&digests).await?;
+        // A harness may name its sessions with UUIDs too.
+        if ids.is_empty() {
+            ids.extend(name.parse::<SessionId>().ok().map(|id| id.to_string()));
+        }
+        conditions.push(Condition::one_of("session_id", ids));
+    }
+    if let Some(id) = &filter.correlation_id {
+        conditions.push(reader.has_correlation_id(id).await?);
+    }
+    if let Some(text) = &filter.search {
+        conditions.push(reader.has_summary(text).await?);
+    }
+    Ok(conditions)
+}

@@ -1,0 +1,217 @@
+//! Each event in a sentence, whose subject is the actor.
+
+use twokey_core::{AgentVersion, Choice, CompletionStatus, Grant, ReasonCode, State, UserId};
+
+use crate::{
+    event::{Event, Happened, Standing},
+    governance::Governance,
+    sign_in::Failures,
+};
+
+fn words(code: impl ToString) -> String {
+    code.to_string().replace('_', " ")
+}
+
+fn listed<T: ToString>(items: impl IntoIterator<Item = T>) -> String {
+    items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(", ")
+}
+
+pub fn describe(event: &Event, governance: &Governance) -> String {
+    let person =
+        |id: &UserId| governance.username(*id).map_or(id.to_string(), |name| name.to_string());
+    let result = || event.request.as_ref().map(standing).unwrap_or_default();
+    let tool = event.tool().map(ToString::to_string).unwrap_or_default();
+    let score = event.session.map_or(0.0, |session| session.score);
+    match &event.happened {
+        Happened::RequestCreated { allowed_by, .. } if !allowed_by.is_empty() => {
+            format!("Asked for {tool}: allowed for the session by {}", listed(allowed_by))
+        }
+        Happened::RequestCreated { .. } => format!("Asked for {tool}: {}", result()),
+        Happened::RequestRechecked { .. } => format!("Checked {tool} again: {}", result()),
+        Happened::RequestVoted { decision: Choice::Deny, .. } => format!("Denied {tool}"),
+        Happened::RequestVoted { .. } => format!("Approved {tool}: {}", result()),
+        Happened::RequestConfirmed { .. } => {
+            format!("Confirmed {tool} with its batch: {}", result())
+        }
+        Happened::RequestExtended {} => format!("Gave {tool} more time"),
+        Happened::RequestExpired {} => format!("Let {tool} expire"),
+        Happened::RequestCancelled {} => {
+            match event.request.as_ref().map(|request| request.reason_code) {
+                None | Some(ReasonCode::RequestCancelled) => format!("Cancelled {tool}"),
+                Some(code) => format!("Cancelled {tool}: {}", words(code)),
+            }
+        }
+        Happened::RequestConsumed { repeated: false } => format!("Consumed the approval of {tool}"),
+        Happened::RequestConsumed { repeated: true } => {
+            format!("Repeated its consume of {tool}, after a lost answer")
+        }
+        Happened::ConsumeRefused { outcome } => {
+            format!("Was refused a consume of {tool}: {}", words(outcome))
+        }
+        Happened::RequestClaimed { .. } => format!("Claimed {tool}, to carry it out by hand"),
+        Happened::RequestCompleted { status: CompletionStatus::Executed } => {
+            format!("Reported that {tool} was carried out")
+        }
+        Happened::RequestCompleted { status: CompletionStatus::Failed } => {
+            format!("Reported that {tool} failed")
+        }
+        Happened::RequestErased { reason: Some(reason) } => {
+            format!("Erased the content of a request for {tool}: “{reason}”")
+        }
+        Happened::RequestErased { reason: None } => {
+            format!("Erased the content of a request for {tool}, which was kept long enough")
+        }
+
+        Happened::BatchCreated { request_ids, confirmation_required, .. } => {
+            format!(
+                "Sent a batch of {}{}",
+                request_ids.len(),
+                if *confirmation_required { ", which needs confirming" } else { "" }
+            )
+        }
+        Happened::BatchVoted { decision: Choice::Approve, .. } => "Confirmed a batch".into(),
+        Happened::BatchVoted { decision: Choice::Deny, .. } => "Declined a batch".into(),
+        Happened::AllowanceCreated { scope, expires_at, max_uses, .. } => {
+            let uses = max_uses.map(|uses| format!(", at most {uses} times")).unwrap_or_default();
+            format!(
+                "Allowed the same {scope} for the session, for {} min{uses}",
+                (*expires_at - event.at).num_minutes()
+            )
+        }
+        Happened::AllowanceRevoked { .. } => "Revoked an allowance".into(),
+        Happened::SessionStarted {} => "Started a session".into(),
+        Happened::SessionSignalled(signal) => format!(
+            "Signalled a {} {}: the score is {score:.2}",
+            signal.severity,
+            words(signal.kind)
+        ),
+        Happened::SessionEscalated {} => format!("Escalated a session, at {score:.2}"),
+        Happened::SessionBlocked {} => format!("Blocked a session, at {score:.2}"),
+        Happened::SessionReset { score_before, reason } => {
+            format!("Reset a session's score from {score_before:.2}: “{reason}”")
+        }
+        Happened::SessionEnded {} => "Ended a session".into(),
+
+        Happened::AgentCreated(version) => format!("Created the agent {}", version.agent.code),
+        Happened::AgentRevised(version)
+        | Happened::AgentTransitioned(version)
+        | Happened::AgentTransferred(version) => changes(version),
+        Happened::GrantCreated(grant) => format!("Granted {}", terms(grant)),
+        Happened::GrantRevoked { grant_id, uncovers } => {
+            let sequel = if *uncovers { ". A looser grant takes over" } else { "" };
+            format!(
+                "Revoked the grant of {}{sequel}",
+                governance.grant(*grant_id).map(terms).unwrap_or_default()
+            )
+        }
+        Happened::RuleCreated(rule) => {
+            format!("Added the rule “{}”: {} when {}", rule.name, words(rule.effect), rule.when)
+        }
+        Happened::RuleRevoked { rule_id } => {
+            format!(
+                "Removed the rule “{}”",
+                governance.rule(*rule_id).map(|rule| rule.name.to_string()).unwrap_or_default()
+            )
+        }
+        Happened::ProhibitionCreated(prohibition) => format!("Prohibited {}", prohibition.tool),
+        Happened::ProhibitionRevoked { prohibition_id } => {
+            format!(
+                "Lifted the prohibition of {}",
+                listed(governance.prohibition(*prohibition_id).map(|lifted| &lifted.tool))
+            )
+        }
+        Happened::KeyCreated(key) => format!("Created the key “{}”", key.name),
+        Happened::KeyRevoked { key_id } => format!(
+            "Revoked the key “{}”",
+            listed(governance.key(*key_id).map(|stored| &stored.key.name))
+        ),
+        Happened::CredentialIssued(_) => "Issued a short-lived credential".into(),
+        Happened::CredentialRevoked { .. } => "Revoked a short-lived credential".into(),
+        Happened::CredentialsRevoked {} => "Revoked all short-lived credentials".into(),
+        Happened::TokenCreated(token) => format!("Created the token “{}”", token.name),
+        Happened::TokenRevoked { token_id } => {
+            let named = governance.token(*token_id).map(|stored| {
+                format!("“{}” of {}", stored.token.name, person(&stored.token.user_id))
+            });
+            format!("Revoked the token {}", named.unwrap_or_default())
+        }
+        Happened::BearerRefused { expired, .. } => {
+            format!(
+                "Refused {} key, token or credential",
+                if *expired { "an expired" } else { "a revoked" }
+            )
+        }
+
+        Happened::UserCreated(user) => {
+            format!("Created the account {}, as {}", user.username, listed(&user.roles))
+        }
+        Happened::UserDisabled { user_id } => format!("Disabled {}", person(user_id)),
+        Happened::UserEnabled { user_id } => format!("Enabled {}", person(user_id)),
+        Happened::RolesChanged { user_id, roles } => {
+            format!("Made {} {}", person(user_id), listed(roles))
+        }
+        Happened::PasswordReset { user_id } => format!("Reset the password of {}", person(user_id)),
+        Happened::PasswordChanged {} => "Changed their password".into(),
+        Happened::SignedIn { method } => format!("Signed in by {method}"),
+        Happened::SignedOut {} => "Signed out".into(),
+        Happened::SignInsFailed(failures) => failed(failures),
+
+        Happened::SettingsChanged { changed, .. } if changed.is_empty() => {
+            "Started for the first time".into()
+        }
+        Happened::SettingsChanged { changed, .. } => {
+            format!("Started with other settings: {}", changed.join("; "))
+        }
+        Happened::Pruned { retention_days, requests, .. } => {
+            format!(
+                "Erased content older than {retention_days} days; requests affected: {requests}"
+            )
+        }
+        Happened::Restored { last_event_at } => {
+            format!("Restored the database as it was at {last_event_at:?}")
+        }
+    }
+}
+
+fn standing(request: &Standing) -> String {
+    match (request.state, request.reason_code) {
+        (State::PendingApproval, _) if request.approvals >= request.approvals_required => {
+            "waiting for its batch".into()
+        }
+        (State::PendingApproval, _) => format!(
+            "waiting, with {} of {} approvals",
+            request.approvals, request.approvals_required
+        ),
+        (State::Authorized, ReasonCode::PolicyAllowed) => "allowed by policy".into(),
+        (State::Authorized, _) => "the agent may run it".into(),
+        (State::ApprovedForManualExecution, _) => "a person may carry it out".into(),
+        (State::Denied, code) => format!("denied, {}", words(code)),
+        (state, _) => words(state),
+    }
+}
+
+fn terms(grant: &Grant) -> String {
+    let approval = if grant.requires_approval { "with" } else { "without" };
+    let when = grant.when.as_ref().map(|when| format!(", when {when}")).unwrap_or_default();
+    format!(
+        "{} in {}: {}, {} risk, {approval} approval{when}",
+        grant.tool, grant.environment, grant.action, grant.risk
+    )
+}
+
+fn changes(version: &AgentVersion) -> String {
+    let changes = version
+        .differences
+        .iter()
+        .map(|change| format!("{} {} → {}", words(&change.field), change.before, change.after));
+    let changes = Some(listed(changes))
+        .filter(|changes| !changes.is_empty())
+        .map(|changes| format!(" ({changes})"));
+    format!("Changed {}{}: “{}”", version.agent.code, changes.unwrap_or_default(), version.reason)
+}
+
+fn failed(failures: &Failures) -> String {
+    let accounts = listed(failures.accounts.iter().map(|(name, count)| format!("{name} {count}")));
+    let accounts = if accounts.is_empty() { accounts } else { format!(" ({accounts})") };
+    format!("Failed sign-ins: {}{accounts}, from {}", failures.count, listed(&failures.addresses))
+}

@@ -1,0 +1,197 @@
+//! What the Audit page's filters match, streamed for a spreadsheet or a script.
+
+use futures_util::{
+    StreamExt, TryStreamExt,
+    stream::{self, BoxStream},
+};
+use serde_json::{Value, json};
+use twokey_core::{AuditFilter, Choice};
+
+use crate::{
+    Caller, Engine, Error, StoreError,
+    request::{Grounds, Record},
+    store::{Part, Sieve},
+};
+
+const EVENTS_AT_A_TIME: usize = 500;
+
+#[derive(Clone, Copy)]
+pub enum Format {
+    Csv,
+    JsonLines,
+}
+
+#[derive(Clone, Copy)]
+pub enum Rows {
+    Events,
+    /// One for each request that has a matching event.
+    Requests,
+}
+
+impl Rows {
+    /// The fields that CSV has, in order. JSON Lines has them all.
+    fn columns(self) -> &'static [&'static str] {
+        match self {
+            Self::Events => &[
+                "seq",
+                "at",
+                "kind",
+                "actor",
+                "description",
+                "exception",
+                "agent_code",
+                "tool",
+                "outcome",
+                "summary",
+                "request_id",
+                "session_id",
+            ],
+            Self::Requests => &[
+                "created_at",
+                "id",
+                "agent_code",
+                "tool",
+                "arguments",
+                "summary",
+                "environment",
+                "risk",
+                "state",
+                "reason_code",
+                "approvers",
+                "denied_by",
+                "confirmed_by",
+                "allowed_by",
+                "comments",
+                "grounds",
+                "consumed_at",
+                "claimed_by",
+                "on_behalf_of",
+                "session",
+                "correlation_id",
+                "request_hash",
+                "erased_at",
+            ],
+        }
+    }
+}
+
+type Pieces = BoxStream<'static, Result<Value, Error>>;
+
+impl Engine {
+    pub async fn download(
+        &self,
+        caller: Caller,
+        filter: AuditFilter,
+        rows: Rows,
+        format: Format,
+    ) -> Result<BoxStream<'static, Result<Vec<u8>, Error>>, Error> {
+        let sieve = self.sieve(&caller, &filter).await?;
+        let values = match rows {
+            Rows::Events => self.clone().event_rows(caller, sieve),
+            Rows::Requests => self.clone().request_rows(caller, sieve),
+        };
+        Ok(match format {
+            Format::JsonLines => values.map_ok(|value| format!("{value}\n").into_bytes()).boxed(),
+            Format::Csv => {
+                // Without the byte-order mark, Excel reads UTF-8 as its own code page.
+                let heading = record(rows.columns().iter())
+                    .map(|line| ["\u{feff}".as_bytes(), &line].concat());
+                let line = move |value: Value| {
+                    record(rows.columns().iter().map(|column| cell(value.get(column))))
+                };
+                stream::iter([heading]).chain(values.map(move |value| line(value?))).boxed()
+            }
+        })
+    }
+
+    fn event_rows(self, caller: Caller, sieve: Sieve) -> Pieces {
+        let pages =
+            stream::try_unfold((self, caller, Some(sieve)), |(engine, caller, sieve)| async move {
+                let Some(sieve) = sieve else { return Ok::<_, Error>(None) };
+                caller.person(&*engine.governance().await?)?;
+                let (entries, next) = engine.entries(&sieve, EVENTS_AT_A_TIME).await?;
+                let rows = stream::iter(entries).map(|entry| Ok(json!(entry)));
+                Ok(Some((rows, (engine, caller, next.map(|before| Sieve { before, ..sieve })))))
+            });
+        pages.try_flatten().boxed()
+    }
+
+    fn request_rows(self, caller: Caller, sieve: Sieve) -> Pieces {
+        let (engine, start) = (self.clone(), Some(sieve.before));
+        let pages = stream::try_unfold(
+            (engine, caller, sieve, start),
+            |(engine, caller, sieve, below)| async move {
+                let Some(below) = below else { return Ok::<_, Error>(None) };
+                caller.person(&*engine.governance().await?)?;
+                let (records, next) =
+                    engine.0.store.reader().await?.sift_requests(&sieve, below).await?;
+                Ok(Some((stream::iter(records).map(Ok), (engine, caller, sieve, next))))
+            },
+        );
+        pages.try_flatten().and_then(move |record| self.clone().request_row(record)).boxed()
+    }
+
+    async fn request_row(self, record: Record) -> Result<Value, Error> {
+        let grounds: Option<Grounds> =
+            self.0.store.reader().await?.contents(record.id, &[Grounds::NAME]).await?.latest()?;
+        let request = self.view(record).await?;
+        let voters = |choice| {
+            Vec::from_iter(
+                request
+                    .votes
+                    .iter()
+                    .filter(|vote| vote.decision == choice)
+                    .map(|vote| &vote.username),
+            )
+        };
+        let comments = request
+            .votes
+            .iter()
+            .filter_map(|vote| Some(format!("{}: {}", vote.username, vote.comment.as_ref()?)));
+        let steps = grounds.into_iter().flat_map(|grounds| grounds.decision.steps).map(|step| {
+            match step.condition {
+                Some(condition) => format!("{} ({condition})", step.detail),
+                None => step.detail,
+            }
+        });
+        let mut row = json!({
+            "tool": request.call.tool,
+            "arguments": request.call.arguments,
+            "approvers": voters(Choice::Approve),
+            "denied_by": voters(Choice::Deny).first(),
+            "comments": Vec::from_iter(comments),
+            "grounds": Vec::from_iter(steps),
+        });
+        if let (Value::Object(row), Value::Object(fields)) = (&mut row, json!(request)) {
+            row.extend(fields);
+        }
+        Ok(row)
+    }
+}
+
+fn record(cells: impl Iterator<Item = impl AsRef<[u8]>>) -> Result<Vec<u8>, Error> {
+    let mut writer = csv::WriterBuilder::new()
+        .quote_style(csv::QuoteStyle::Always)
+        .terminator(csv::Terminator::CRLF)
+        .from_writer(Vec::new());
+    let written = writer.write_record(cells).ok().and_then(|()| writer.into_inner().ok());
+    Ok(written.ok_or(StoreError::Corrupt("row"))?)
+}
+
+/// A leading apostrophe keeps a spreadsheet from running the text as a formula.
+fn cell(value: Option<&Value>) -> String {
+    let text = match value {
+        None | Some(Value::Null) => String::new(),
+        Some(Value::String(text)) => text.clone(),
+        Some(Value::Array(items)) => {
+            items.iter().filter_map(Value::as_str).collect::<Vec<_>>().join("\n")
+        }
+        Some(other) => other.to_string(),
+    };
+    let text = text.replace('\0', "␀");
+    let visible =
+        text.trim_start_matches(|c: char| c.is_whitespace() || c.is_control() || c == '\u{feff}');
+    let is_formula = text.starts_with(['\t', '\r', '\n'])
+        || visible.starts_with(['=', '+', '-', '@', '＝', '＋', '－', '＠']);
+    if is_formula { format!("'{text}") } else { text }
+}

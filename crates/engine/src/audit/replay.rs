@@ -1,0 +1,182 @@
+//! A request's past, step by step, with each decision made again from its recorded facts.
+//! It only reads: not even an expiry is committed here.
+
+use std::collections::BTreeSet;
+
+use twokey_core::{
+    AgentVersion, AuditEntry, Call, Derived, Grant, Moment, Problem, Replay, Replayed, RequestRef,
+    Rule, Vote,
+};
+use twokey_policy::{Facts, Seq, decide};
+
+use crate::{
+    Caller, Engine, Error, StoreError,
+    event::{Actor, Event, Happened},
+    governance::Governance,
+    log::digest_of,
+    request::{Grounds, Remark, aside},
+    store::{Part, Salted},
+};
+
+/// What the store holds of one request.
+struct Past {
+    opened: Seq,
+    events: Vec<Event>,
+    contents: Salted,
+    /// Those of its agent, newest first.
+    versions: Vec<(Seq, AgentVersion)>,
+}
+
+impl Engine {
+    pub async fn replay(
+        &self,
+        caller: Caller,
+        RequestRef { id }: RequestRef,
+    ) -> Result<Replay, Error> {
+        caller.person(&*self.governance().await?)?;
+        let mut reader = self.0.store.reader().await?;
+        let record = reader.request(id).await?.ok_or_else(|| Problem::not_found("request"))?;
+        let logged = reader.events_of_request(id).await?;
+        let version_in = |event: Event| match event.happened {
+            Happened::AgentCreated(version)
+            | Happened::AgentRevised(version)
+            | Happened::AgentTransitioned(version)
+            | Happened::AgentTransferred(version) => Some((event.seq, version)),
+            _ => None,
+        };
+        let past = Past {
+            opened: record.seq(),
+            events: logged.iter().map(|logged| logged.event.clone()).collect(),
+            contents: reader.salted_of(id).await?,
+            versions: reader
+                .versioning_events(record.agent_id)
+                .await?
+                .into_iter()
+                .filter_map(version_in)
+                .collect(),
+        };
+        drop(reader);
+        let (entries, governance) = (self.entries_of(logged).await?, self.governance().await?);
+        aside(move || Ok(past.replay(entries, &governance)?)).await
+    }
+}
+
+impl Past {
+    fn replay(
+        &self,
+        entries: Vec<AuditEntry>,
+        governance: &Governance,
+    ) -> Result<Replay, StoreError> {
+        let (mut missing, mut altered) = (BTreeSet::new(), BTreeSet::new());
+        for event in &self.events {
+            for (name, digest) in &event.content {
+                match self.contents.get(&event.seq).and_then(|parts| parts.get(name)) {
+                    None => missing.insert(name.clone()),
+                    Some(part) => {
+                        digest_of(part).as_ref() != Some(digest) && altered.insert(name.clone())
+                    }
+                };
+            }
+        }
+        let events = entries.iter().map(|entry| entry.event.clone()).collect();
+        let moments = self
+            .events
+            .iter()
+            .zip(entries)
+            .map(|(event, entry)| self.moment(event, entry, governance));
+        let timeline = moments.collect::<Result<Vec<_>, _>>()?;
+        let decisions: Vec<_> =
+            timeline.iter().filter_map(|moment| moment.decision.as_ref()).collect();
+        let recorded =
+            self.events.iter().filter(|event| event.content.contains_key(Grounds::NAME)).count();
+        let is_whole = recorded > 0 && decisions.len() == recorded;
+        Ok(Replay {
+            events,
+            steps: decisions.first().map(|first| first.steps.clone()).unwrap_or_default(),
+            reproduced: match altered.is_empty()
+                && decisions.iter().all(|decision| decision.reproduced)
+            {
+                true => is_whole.then_some(true),
+                false => Some(false),
+            },
+            missing: missing.into_iter().collect(),
+            altered: altered.into_iter().collect(),
+            timeline,
+        })
+    }
+
+    fn moment(
+        &self,
+        event: &Event,
+        entry: AuditEntry,
+        governance: &Governance,
+    ) -> Result<Moment, StoreError> {
+        let version = self.versions.iter().find(|(seq, _)| *seq < event.seq);
+        let agent = &version.ok_or(StoreError::Corrupt("agent's version"))?.1.agent;
+        let vote = match (&event.happened, &event.actor) {
+            (
+                Happened::RequestVoted { decision, roles, signed_in_with },
+                Actor::Person { user_id, username, .. },
+            ) => Some(Vote {
+                user_id: *user_id,
+                username: username.clone(),
+                decision: *decision,
+                comment: self.part::<Remark>(event.seq).and_then(|remark| remark.comment),
+                roles: roles.clone(),
+                signed_in_with: *signed_in_with,
+                at: event.at,
+                valid: true,
+            }),
+            _ => None,
+        };
+        let request = event.request.as_ref();
+        Ok(Moment {
+            entry,
+            agent_version: agent.version,
+            agent_status: agent.status,
+            autonomy: agent.autonomy,
+            reason_code: request.map(|request| request.reason_code),
+            approvals: request.map_or(0, |request| request.approvals),
+            approvals_required: request.map_or(0, |request| request.approvals_required),
+            vote,
+            session_score: event.session.map(|session| session.score),
+            session_band: event.session.map(|session| session.band),
+            decision: self.decide_again(event.seq, governance),
+        })
+    }
+
+    fn decide_again(&self, event: Seq, governance: &Governance) -> Option<Replayed> {
+        let grounds: Grounds = self.part(event)?;
+        let (call, derived): (Call, Derived) = (self.part(self.opened)?, self.part(self.opened)?);
+        // Grants and rules never change, other than by being revoked, which these were not yet.
+        let grants = grounds
+            .policy
+            .grants
+            .iter()
+            .map(|id| Some(Grant { revoked_at: None, ..governance.grant(*id).ok()?.clone() }));
+        let rules = grounds
+            .policy
+            .rules
+            .iter()
+            .map(|id| Some(Rule { revoked_at: None, ..governance.rule(*id).ok()?.clone() }));
+        let (grants, rules) =
+            (grants.collect::<Option<Vec<_>>>()?, rules.collect::<Option<Vec<_>>>()?);
+        let policy = grounds.policy.with(grants.iter().collect(), rules.iter().collect());
+        let again = decide(
+            &Facts { policy: &policy, scope: &grounds.scope, call: &call, derived: &derived },
+            grounds.session.as_ref(),
+        );
+        Some(Replayed {
+            recorded: grounds.decision.verdict.prospect(),
+            replayed: again.verdict.prospect(),
+            reproduced: again.verdict == grounds.decision.verdict,
+            steps: again.steps,
+            grants,
+            rules,
+        })
+    }
+
+    fn part<P: Part>(&self, event: Seq) -> Option<P> {
+        serde_json::from_str(&self.contents.get(&event)?.get(P::NAME)?.body).ok()
+    }
+}

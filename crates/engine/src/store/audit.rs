@@ -1,0 +1,244 @@
+//! Finding events by any mix of filters, in bounded time.
+//!
+//! No planner knows which of several filters is the rarest here, so each index is probed, and the
+//! one that reaches furthest back leads. The others only sift what it yields, and a search stops
+//! after a window of rows, to go on from there with the next page.
+
+use sqlx::{AssertSqlSafe, any::AnyArguments, query::QueryScalar};
+use twokey_core::RequestId;
+use twokey_policy::Seq;
+
+use super::{
+    Reader, StoreError, Write,
+    column::{from_documents, to_count},
+};
+use crate::{digest, request::Record};
+
+const WINDOW: usize = 5000;
+/// If a search matches more requests than this, it sifts events instead of leading to them.
+const FEW_REQUESTS: usize = 500;
+const SEARCHED_CHARACTERS: usize = 1000;
+
+/// SQL on an event `e`, with a `?` for each value. It holds no text from outside.
+#[derive(Clone)]
+pub struct Condition {
+    /// If an index can serve it: the tables, the column that numbers the events, and the condition.
+    lead: Option<(&'static str, &'static str, String)>,
+    /// The same, written so that no index of events serves it.
+    sift: String,
+    values: Vec<String>,
+}
+
+const EVENTS: &str = "events e";
+
+impl Condition {
+    pub fn one_of(column: &'static str, values: Vec<String>) -> Self {
+        // No event has an empty value, and `IN ()` is an error.
+        let values = if values.is_empty() { vec![String::new()] } else { values };
+        let list = vec!["?"; values.len()].join(", ");
+        let lead = format!("e.{column} IS NOT NULL AND e.{column} IN ({list})");
+        Self {
+            lead: Some((EVENTS, "e.seq", lead)),
+            sift: format!("e.{column} || '' IN ({list})"),
+            values,
+        }
+    }
+
+    pub fn is_about_a_request() -> Self {
+        Self::sifting("e.topic IS NULL", Vec::new())
+    }
+
+    pub fn is_excepted() -> Self {
+        let lead = Some((EVENTS, "e.seq", "e.exception IS NOT NULL".into()));
+        Self { lead, ..Self::sifting("e.exception || '' <> ''", Vec::new()) }
+    }
+
+    pub fn is_excepted_as(exception: &str) -> Self {
+        Self::sifting("e.exception || '' = ?", vec![exception.into()])
+    }
+
+    pub fn is_unreported() -> Self {
+        let lead = (
+            "requests u CROSS JOIN events e",
+            "u.unreported",
+            "u.unreported IS NOT NULL AND e.seq = u.unreported".into(),
+        );
+        Self {
+            lead: Some(lead),
+            ..Self::sifting(
+                "EXISTS (SELECT 1 FROM requests u WHERE u.unreported = e.seq)",
+                Vec::new(),
+            )
+        }
+    }
+
+    fn sifting(sql: &str, values: Vec<String>) -> Self {
+        Self { lead: None, sift: sql.to_owned(), values }
+    }
+}
+
+/// Events from `first` and below `before` that meet all the conditions of any one alternative.
+pub struct Sieve {
+    pub alternatives: Vec<Vec<Condition>>,
+    pub first: Seq,
+    pub before: Seq,
+}
+
+fn query<T>(sql: &str, values: Vec<String>) -> QueryScalar<'static, sqlx::Any, T, AnyArguments>
+where
+    (T,): for<'row> sqlx::FromRow<'row, sqlx::any::AnyRow>,
+{
+    let mut pieces = sql.split('?');
+    let start = pieces.next().unwrap_or_default().to_owned();
+    let sql = pieces.zip(1..).fold(start, |sql, (piece, number)| format!("{sql}${number}{piece}"));
+    // Each differs in its numbers, so none is worth keeping prepared.
+    values
+        .into_iter()
+        .fold(sqlx::query_scalar(AssertSqlSafe(sql)).persistent(false), QueryScalar::bind)
+}
+
+fn sift<'a>(conditions: impl Iterator<Item = &'a Condition>, values: &mut Vec<String>) -> String {
+    conditions
+        .map(|condition| {
+            values.extend(condition.values.clone());
+            format!(" AND {}", condition.sift)
+        })
+        .collect()
+}
+
+impl Reader {
+    /// Events' numbers, newest first, and the number below which to go on if there may be more.
+    pub async fn sift_events(
+        &mut self,
+        sieve: &Sieve,
+        limit: usize,
+    ) -> Result<(Vec<Seq>, Option<Seq>), StoreError> {
+        let (mut found, mut floor) = (Vec::new(), sieve.first);
+        for conditions in &sieve.alternatives {
+            let (numbers, reached) = self.sift_window(conditions, sieve, limit + 1).await?;
+            found.extend(numbers);
+            floor = floor.max(reached);
+        }
+        found.retain(|seq| *seq >= floor);
+        found.sort_by(|a, b| b.cmp(a));
+        let is_full = found.len() > limit;
+        found.truncate(limit);
+        let next = if is_full {
+            found.last().copied()
+        } else {
+            Some(floor).filter(|floor| *floor > sieve.first)
+        };
+        Ok((found, next))
+    }
+
+    /// Also returns the lowest number that it looked at.
+    async fn sift_window(
+        &mut self,
+        conditions: &[Condition],
+        sieve: &Sieve,
+        limit: usize,
+    ) -> Result<(Vec<Seq>, Seq), StoreError> {
+        let Sieve { first, before, .. } = *sieve;
+        let (mut floor, mut leader) = (before.saturating_sub(to_count(WINDOW)).max(first), None);
+        for (place, condition) in conditions.iter().enumerate() {
+            let Some((tables, seq, lead)) = &condition.lead else { continue };
+            let sql = format!(
+                "SELECT {seq} FROM {tables} WHERE {lead} AND {seq} >= {first} AND {seq} < {before} ORDER BY {seq} DESC LIMIT 1 OFFSET {WINDOW}"
+            );
+            let reach = query(&sql, condition.values.clone())
+                .fetch_optional(self.db())
+                .await?
+                .unwrap_or(first);
+            if reach <= floor {
+                (floor, leader) = (reach, Some(place));
+            }
+        }
+        let leading = leader.and_then(|place| conditions.get(place));
+        let (tables, seq, lead) = leading.and_then(|condition| condition.lead.clone()).unwrap_or((
+            EVENTS,
+            "e.seq",
+            "1 = 1".into(),
+        ));
+        let mut values = leading.map(|condition| condition.values.clone()).unwrap_or_default();
+        let others = conditions.iter().enumerate().filter(|(place, _)| Some(*place) != leader);
+        let others = sift(others.map(|(_, condition)| condition), &mut values);
+        let sql = format!(
+            "SELECT {seq} FROM {tables} WHERE {lead} AND {seq} >= {floor} AND {seq} < {before}{others} ORDER BY {seq} DESC LIMIT {limit}"
+        );
+        Ok((query(&sql, values).fetch_all(self.db()).await?, floor))
+    }
+
+    /// Requests made before `below` that have a matching event, newest first, and where to go on.
+    pub async fn sift_requests(
+        &mut self,
+        sieve: &Sieve,
+        below: Seq,
+    ) -> Result<(Vec<Record>, Option<Seq>), StoreError> {
+        let (Sieve { first, before, .. }, mut values) = (sieve, Vec::new());
+        let alternatives: Vec<_> = sieve
+            .alternatives
+            .iter()
+            .map(|conditions| format!("1 = 1{}", sift(conditions.iter(), &mut values)))
+            .collect();
+        let floor = below - to_count(WINDOW);
+        let sql = format!(
+            "SELECT document FROM requests r WHERE r.seq >= {floor} AND r.seq < {below} AND EXISTS (SELECT 1 FROM events e \
+             WHERE e.request_id = r.id AND e.seq >= {first} AND e.seq < {before} AND ({})) ORDER BY r.seq DESC",
+            alternatives.join(" OR ")
+        );
+        Ok((
+            from_documents(query(&sql, values).fetch_all(self.db()).await?)?,
+            Some(floor).filter(|floor| *floor > 1),
+        ))
+    }
+
+    pub async fn has_summary(&mut self, text: &str) -> Result<Condition, StoreError> {
+        let escaped = folded(text).replace('!', "!!").replace('%', "!%").replace('_', "!_");
+        self.has_request("s.folded LIKE ? ESCAPE '!'", format!("%{escaped}%")).await
+    }
+
+    pub async fn has_correlation_id(&mut self, id: &str) -> Result<Condition, StoreError> {
+        self.has_request("s.correlation_digest = ?", digest::sha256(&[id.as_bytes()])).await
+    }
+
+    async fn has_request(&mut self, test: &str, value: String) -> Result<Condition, StoreError> {
+        let sql =
+            format!("SELECT request_id FROM summaries s WHERE {test} LIMIT {}", FEW_REQUESTS + 1);
+        let requests: Vec<String> = query(&sql, vec![value.clone()]).fetch_all(self.db()).await?;
+        if requests.len() <= FEW_REQUESTS {
+            return Ok(Condition::one_of("request_id", requests));
+        }
+        let sql = format!(
+            "(SELECT COUNT(*) FROM summaries s WHERE s.request_id = e.request_id AND {test}) > 0"
+        );
+        Ok(Condition::sifting(&sql, vec![value]))
+    }
+}
+
+/// Neither database folds all scripts, and PostgreSQL's text refuses NUL.
+fn folded(text: &str) -> String {
+    text.chars()
+        .take(SEARCHED_CHARACTERS)
+        .flat_map(char::to_lowercase)
+        .map(|c| if c == '\0' { ' ' } else { c })
+        .collect()
+}
+
+impl Write {
+    pub async fn insert_summary(
+        &mut self,
+        request: RequestId,
+        summary: &str,
+        correlation_id: Option<&str>,
+    ) -> Result<(), StoreError> {
+        sqlx::query(
+            "INSERT INTO summaries (request_id, correlation_digest, folded) VALUES ($1, $2, $3)",
+        )
+        .bind(request.to_string())
+        .bind(correlation_id.map(|id| digest::sha256(&[id.as_bytes()])))
+        .bind(folded(summary))
+        .execute(self.db())
+        .await?;
+        Ok(())
+    }
+}

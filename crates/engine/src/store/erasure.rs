@@ -1,0 +1,82 @@
+//! Taking a request's text out of the database.
+
+use twokey_core::{RequestId, SessionId, Time};
+
+use super::{
+    Reader, StoreError, Write,
+    column::{from_documents, to_count, to_millis},
+};
+use crate::request::Record;
+
+impl Reader {
+    pub async fn oldest_unerased_requests(
+        &mut self,
+        limit: usize,
+    ) -> Result<Vec<Record>, StoreError> {
+        let query = sqlx::query_scalar(
+            "SELECT document FROM requests WHERE erased = 0 ORDER BY seq LIMIT $1",
+        );
+        from_documents(query.bind(to_count(limit)).fetch_all(self.db()).await?)
+    }
+}
+
+impl Write {
+    /// Blanks rows where they lie. Deleting them would make SQLite move their neighbours, and leave
+    /// stray copies of those, which a later erasure could not find.
+    pub async fn blank_content(&mut self, request: RequestId) -> Result<(), StoreError> {
+        self.run_for(
+            request,
+            &[
+                "UPDATE contents SET salt = substr(salt, 1, 0), body = '' WHERE owner_id = $1",
+                "UPDATE summaries SET correlation_digest = NULL, folded = '' WHERE request_id = $1",
+                "DELETE FROM allowances WHERE request_id = $1",
+            ],
+        )
+        .await
+    }
+
+    /// Gives the room back. For the oldest requests, whose neighbours go next.
+    pub async fn delete_content(&mut self, request: RequestId) -> Result<(), StoreError> {
+        self.run_for(
+            request,
+            &[
+                "DELETE FROM contents WHERE owner_id = $1",
+                "DELETE FROM summaries WHERE request_id = $1",
+            ],
+        )
+        .await
+    }
+
+    async fn run_for(
+        &mut self,
+        request: RequestId,
+        statements: &[&'static str],
+    ) -> Result<(), StoreError> {
+        for statement in statements {
+            sqlx::query(*statement).bind(request.to_string()).execute(self.db()).await?;
+        }
+        Ok(())
+    }
+
+    /// Unless one of its requests still holds the name anyway.
+    pub async fn blank_session_name(&mut self, session: SessionId) -> Result<(), StoreError> {
+        let query = sqlx::query(
+            "UPDATE contents SET salt = substr(salt, 1, 0), body = '' WHERE owner_id = $1 \
+             AND NOT EXISTS (SELECT 1 FROM requests WHERE session_id = $1 AND erased + 0 = 0)",
+        );
+        query.bind(session.to_string()).execute(self.db()).await?;
+        Ok(())
+    }
+
+    /// Returns how many still had one.
+    pub async fn blank_names_of_sessions_idle_since(
+        &mut self,
+        time: Time,
+    ) -> Result<u64, StoreError> {
+        let query = sqlx::query(
+            "UPDATE contents SET salt = substr(salt, 1, 0), body = '' WHERE part = 'session' AND body <> '' \
+             AND seq IN (SELECT seq FROM sessions WHERE active_at < $1)",
+        );
+        Ok(query.bind(to_millis(time)).execute(self.db()).await?.rows_affected())
+    }
+}

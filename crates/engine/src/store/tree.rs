@@ -1,0 +1,73 @@
+//! The Merkle tree's hashes, which are kept with the head and with each event.
+
+use std::collections::HashMap;
+
+use sqlx::AssertSqlSafe;
+use twokey_core::TakenCheckpoint;
+use twokey_policy::Seq;
+
+use super::{
+    Head, Reader, StoreError, Write,
+    column::{from_document, placeholders, to_document},
+};
+use crate::log::{Peaks, StoredHashes};
+
+impl Reader {
+    pub async fn tree(&mut self) -> Result<(Head, Peaks), StoreError> {
+        let query = sqlx::query_as("SELECT seq, governance, peaks FROM head");
+        let (seq, governance, peaks): (Seq, i64, Option<Vec<u8>>) =
+            query.fetch_one(self.db()).await?;
+        Ok((
+            Head { seq, governance },
+            Peaks::read(seq.cast_unsigned(), &peaks.unwrap_or_default())?,
+        ))
+    }
+
+    pub async fn stored_hashes(
+        &mut self,
+        events: &[Seq],
+    ) -> Result<HashMap<Seq, StoredHashes>, StoreError> {
+        if events.is_empty() {
+            return Ok(HashMap::new());
+        }
+        let sql =
+            format!("SELECT seq, hashes FROM events WHERE seq IN ({})", placeholders(events.len()));
+        let query =
+            events.iter().fold(sqlx::query_as(AssertSqlSafe(sql)), |query, seq| query.bind(*seq));
+        let rows: Vec<(Seq, Vec<u8>)> = query.fetch_all(self.db()).await?;
+        Ok(rows.into_iter().map(|(seq, hashes)| (seq, StoredHashes::read(&hashes))).collect())
+    }
+
+    /// The events above `after` and up to `last`, as their exact text.
+    pub async fn leaves_between(
+        &mut self,
+        after: Seq,
+        last: Seq,
+    ) -> Result<Vec<(Seq, StoredHashes, String)>, StoreError> {
+        let query = sqlx::query_as(
+            "SELECT seq, hashes, body FROM events WHERE seq > $1 AND seq <= $2 ORDER BY seq",
+        );
+        let rows: Vec<(Seq, Vec<u8>, String)> =
+            query.bind(after).bind(last).fetch_all(self.db()).await?;
+        Ok(rows
+            .into_iter()
+            .map(|(seq, hashes, body)| (seq, StoredHashes::read(&hashes), body))
+            .collect())
+    }
+
+    pub async fn taken_checkpoint(&mut self) -> Result<Option<TakenCheckpoint>, StoreError> {
+        let taken: Option<String> =
+            sqlx::query_scalar("SELECT taken FROM head").fetch_one(self.db()).await?;
+        taken.as_deref().map(from_document).transpose()
+    }
+}
+
+impl Write {
+    pub async fn note_taken(&mut self, taken: &TakenCheckpoint) -> Result<(), StoreError> {
+        sqlx::query("UPDATE head SET taken = $1")
+            .bind(to_document(taken)?)
+            .execute(self.db())
+            .await?;
+        Ok(())
+    }
+}

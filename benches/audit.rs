@@ -9,7 +9,7 @@
     reason = "a benchmark fails by panicking"
 )]
 
-#[expect(dead_code, unused_imports, reason = "most of it serves the tests")]
+#[expect(dead_code, reason = "most of it serves the tests")]
 #[path = "../tests/integration/harness/mod.rs"]
 mod harness;
 
@@ -175,7 +175,6 @@ fn hash(path: &Path) -> (Duration, usize) {
 }
 
 /// The time, and the most resident memory that Linux reported while it ran.
-#[expect(clippy::disallowed_methods, reason = "it samples another process")]
 fn verify_measured(folder: &Path, key: &str) -> (Duration, u64) {
     let started = Instant::now();
     let mut child = Process::command(folder)

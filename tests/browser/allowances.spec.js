@@ -41,10 +41,11 @@ const NARROWINGS = [
     name: 'command',
     label: 'Only commands that start with',
     offered: 'git log',
+    held: 'arguments',
     wrong: 'git lo',
     mistake: /first whole words/,
     chosen: 'git',
-    words: 'Any one single command in test that starts with git will',
+    words: 'Any one single command in test that starts with git (other arguments as approved) will',
     inside: ['git log -3', 'git status'],
     outside: 'git status; rm x',
   },
@@ -52,10 +53,11 @@ const NARROWINGS = [
     name: 'path',
     label: 'Only paths under',
     offered: '/srv/app/src',
+    held: 'options',
     wrong: '/srv/ap',
     mistake: /must hold all/,
     chosen: '/srv/app',
-    words: 'Any call of single in test on paths under /srv/app will',
+    words: 'Any call of single in test on paths under /srv/app (other options as approved) will',
     inside: ['/srv/app/src/main.rs', '/srv/app/README.md'],
     outside: '/srv/app/../keys',
   },
@@ -65,7 +67,7 @@ test('an allowance for a tool can be narrowed to a prefix or a folder', async ({
   errors.allowFailed('/requests/vote', 400);
   const requests = await Promise.all(NARROWINGS.map(({ name, inside }) => askWith(agent, { [name]: inside[0] })));
   await openQueue(page);
-  for (const [index, { name, label, offered, wrong, mistake, chosen, words, inside, outside }] of NARROWINGS.entries()) {
+  for (const [index, { name, label, offered, held, wrong, mistake, chosen, words, inside, outside }] of NARROWINGS.entries()) {
     const request = requests[index];
     await row(page, inside[0]).click();
     await expect(exactCall(page)).toContainText(inside[0]);
@@ -74,7 +76,7 @@ test('an allowance for a tool can be narrowed to a prefix or a folder', async ({
     await expect(narrowing).toBeHidden();
     await radio(dialog, 'This tool').check();
     await expect(narrowing).toHaveValue(offered);
-    await expect(dialog).toContainText(`${offered} will run`);
+    await expect(dialog).toContainText(`${offered} (other ${held} as approved) will run`);
     await narrowing.clear();
     await expect(dialog).toContainText('Any call of single in test with any arguments');
 

@@ -3,6 +3,7 @@
 
 import { join } from 'node:path';
 import AxeBuilder from '@axe-core/playwright';
+import { events, link, openAudit, whatIf } from './support/audit.js';
 import { expect, test } from './support/fixtures.js';
 import { confirm, openDialog, radio, submitAgent, submitGrant, tryCall } from './support/forms.js';
 import { button, card, exactCall, openCard, openQueue, region, row, section, tableRow, view } from './support/queue.js';
@@ -145,12 +146,16 @@ for (const [screen, options] of Object.entries(SCREENS)) {
       const request = await agent.ask('shell.run', { call: { arguments: args, egress_target: 'example.org' } });
       for (const decision of ['approve', 'deny']) await site.admin.vote(await agent.ask('single'), decision);
       await agent.ask('ungranted');
+      await agent.ask('dual', { summary: long, call: { arguments: { cents: 500, note: '' } } });
 
       await page.goto('/rules');
       await expect(await tryCall(page, 'dual', JSON.stringify(args))).toContainText('Programs run');
       await inspect(page, 'rules');
       await inspectDialog(page, 'Prohibit a tool');
-      await openDialog(page, 'Edit');
+      const dialog = await openDialog(page, 'Edit');
+      await radio(dialog, 'Deny').check();
+      await button(dialog, 'Try on past requests').click();
+      await whatIf(dialog).getByRole('link').scrollIntoViewIfNeeded();
       await inspect(page, 'rule dialog');
 
       await openCard(page, request);
@@ -194,6 +199,31 @@ for (const [screen, options] of Object.entries(SCREENS)) {
       await section(page, 'Sessions').click();
       await expect(tableRow(page, 'Asks a person')).toBeVisible();
       await inspect(page, 'sessions');
+    });
+
+    test('the audit log, a replay and an erased card', async ({ page, site, agent }) => {
+      const long = 'long'.repeat(40);
+      await site.admin.call('rules/create', { name: 'long', when: `args.cents > 9 && "${long}" == ""`, effect: 'deny' });
+      const request = await agent.ask('single', { summary: long, session: long });
+      await site.admin.vote(request, 'approve', { comment: long });
+      await agent.consume(request);
+
+      await openAudit(page, `?agent_id=${agent.id}`);
+      await page.getByText('Show its checkpoint and verifier key').click();
+      await page.getByText('Tool, session, time and more').click();
+      await inspect(page, 'audit');
+      // A dialog is the same on both screens, and has less room on the phone.
+      if (screen === 'phone') await inspectDialog(page, 'Export');
+
+      await events(page).getByRole('link', { name: 'Approved single' }).click();
+      await page.getByText('as it is in the log').click();
+      await inspect(page, 'replay');
+
+      await link(page, 'Open the request').click();
+      if (screen === 'phone') await inspectDialog(page, 'Erase content');
+      await site.admin.call('requests/erase', { id: request.id, reason: long });
+      await expect(card(page)).toContainText('content was erased');
+      await inspect(page, 'erased card');
     });
 
     test('the queue', async ({ page, site, agent }) => {

@@ -1,0 +1,30 @@
+"""Ask Twokey before a tool runs. The framework adapters are modules of their own."""
+
+from ._call import Call
+from ._client import AsyncClient, Client
+from ._conversation import Conversation, conversation
+from ._guard import guard
+from ._refusals import AlreadyUsed, Denied, HandedToPerson, InvalidCall, NotRun, Pending, Unanswered, Unavailable
+from ._report import Permit
+from ._settings import VERSION, Settings
+
+__version__ = VERSION
+
+__all__ = [
+    "AlreadyUsed",
+    "AsyncClient",
+    "Call",
+    "Client",
+    "Conversation",
+    "Denied",
+    "HandedToPerson",
+    "InvalidCall",
+    "NotRun",
+    "Pending",
+    "Permit",
+    "Settings",
+    "Unanswered",
+    "Unavailable",
+    "conversation",
+    "guard",
+]

@@ -1,0 +1,101 @@
+"""A tool call, and what can be told about it from its name and arguments."""
+
+import json
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import KW_ONLY, dataclass, field
+from typing import Any
+from urllib.parse import urlsplit
+
+from ._exact import exact
+from ._refusals import InvalidCall
+from ._settings import Settings
+
+METHODS = {"GET", "HEAD", "OPTIONS", "POST", "PUT", "PATCH", "DELETE"}
+VERBS = {
+    "GET": {"get", "read", "list", "search", "fetch", "find"},
+    "DELETE": {"delete", "remove", "drop", "destroy", "purge"},
+    "PUT": {"write", "put", "set", "replace", "upload"},
+    "PATCH": {"edit", "update", "patch", "move", "rename"},
+    "POST": {"create", "add", "send", "post", "publish"},
+}
+PORTS = {"http": 80, "https": 443, "ws": 80, "wss": 443}
+
+
+@dataclass(frozen=True)
+class Call:
+    """`summary`, `mutation_verb` and `egress_target` are worked out if they are left out."""
+
+    tool: str
+    arguments: Mapping[str, object] = field(default_factory=dict)
+    _: KW_ONLY
+    summary: str | None = None
+    mutation_verb: str | None = None
+    egress_target: str | None = None
+    secret_scope: str | None = None
+    action: str | None = None
+
+
+def hashed_form(call: Call, settings: Settings) -> dict[str, Any]:
+    """The API's `call`: a copy, so that later changes to the arguments show as a difference."""
+    if not isinstance(call.arguments, Mapping):
+        raise InvalidCall.because("its arguments are not a JSON object")
+    arguments = exact(dict(call.arguments), "arguments")
+    fields = {
+        "tool": call.tool,
+        "arguments": arguments,
+        "mutation_verb": call.mutation_verb or _verb(call.tool, arguments),
+        "egress_target": call.egress_target or next(_targets(arguments), None),
+        "secret_scope": call.secret_scope,
+        "action": call.action,
+        "domain": settings.domain,
+        "environment": settings.environment,
+    }
+    return {name: value for name, value in fields.items() if value is not None}
+
+
+def summary(call: Call) -> str:
+    if call.summary is not None:
+        return _cut(call.summary, 10_000)
+    shown = (f"{name}={_cut(json.dumps(value, ensure_ascii=False), 60)}" for name, value in call.arguments.items())
+    return _cut(f"{call.tool}({', '.join(shown)})", 200)
+
+
+def _cut(text: str, length: int) -> str:
+    return text if len(text) <= length else text[: length - 1] + "…"
+
+
+def _verb(tool: str, arguments: dict[str, Any]) -> str | None:
+    words = {word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", tool)}
+    named = [verb for verb, signs in VERBS.items() if words & signs]
+    method = arguments.get("method")
+    if isinstance(method, str) and method.upper() in METHODS:
+        named.append(method.upper())
+    # A change outweighs a read: neither `find_and_delete` nor an argument may pass one off as GET.
+    return min(named, key=lambda verb: verb in {"GET", "HEAD", "OPTIONS"}, default=None)
+
+
+def _targets(value: object) -> Iterator[str]:
+    """The host of each value that is a URL or a mail address, in an order that ignores that of the keys."""
+    if isinstance(value, dict):
+        value = [value[key] for key in sorted(value)]
+    if isinstance(value, list):
+        for item in value:
+            yield from _targets(item)
+    elif isinstance(value, str) and (target := _target(value)) and len(target) <= 2000:
+        yield target
+
+
+def _target(text: str) -> str | None:
+    if address := re.fullmatch(r"[\w.+-]+@([\w-]+(?:\.[\w-]+)+)", text):
+        return address[1].lower()
+    if not re.fullmatch(r"[A-Za-z][\w+.-]*://\S+", text):
+        return None
+    try:
+        url = urlsplit(text)
+        host, port = url.hostname, url.port or PORTS.get(url.scheme)
+    except ValueError:
+        return None
+    if host and ":" in host:
+        host = f"[{host}]"
+    return f"{host}:{port}" if host and port else host

@@ -1,0 +1,102 @@
+"""LangChain and LangGraph: `create_agent(..., middleware=[TwokeyMiddleware()])`."""
+
+from collections.abc import Awaitable, Callable, Mapping
+from typing import Any
+
+from langchain.agents.middleware import AgentMiddleware
+from langchain_core.messages import AIMessage, HumanMessage, ToolMessage
+from langgraph.prebuilt.tool_node import ToolCallRequest
+from langgraph.types import Command, interrupt
+
+from ._call import Call
+from ._client import AsyncClient, Client
+from ._conversation import Conversation
+from ._refusals import NotRun, Pending, Unavailable
+from ._report import Status
+from ._settings import Settings, digest
+
+__all__ = ["TwokeyMiddleware"]
+
+Result = ToolMessage | Command[Any]
+
+
+class TwokeyMiddleware(AgentMiddleware[Any, Any]):
+    """Asks before every tool call. List it last, so that no other middleware changes a call after it.
+
+    With `interrupt`, an undecided call pauses the graph instead of blocking it.
+    """
+
+    def __init__(self, settings: Settings | None = None, *, interrupt: bool = False) -> None:
+        super().__init__()
+        self._interrupts = interrupt
+        self._client = Client(settings, source="langchain")
+        self._async_client = AsyncClient(settings, source="langchain")
+
+    def wrap_tool_call(self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Result]) -> Result:
+        try:
+            permit = self._client.approve(
+                lambda: _call(request), conversation=_conversation(request), resume_key=self._resume_key(request)
+            )
+        except NotRun as refusal:
+            return _refuse(request, refusal)
+        return self._client.execute(permit, lambda: handler(request), _read)
+
+    async def awrap_tool_call(
+        self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Awaitable[Result]]
+    ) -> Result:
+        try:
+            permit = await self._async_client.approve(
+                lambda: _call(request), conversation=_conversation(request), resume_key=self._resume_key(request)
+            )
+        except NotRun as refusal:
+            return _refuse(request, refusal)
+        return await self._async_client.execute(permit, lambda: handler(request), _read)
+
+    def _resume_key(self, request: ToolCallRequest) -> str | None:
+        if not self._interrupts:
+            return None
+        thread, call_id = _conversation(request).session, request.tool_call["id"]
+        if not thread or not call_id:
+            raise Unavailable.because("interrupting needs a checkpointer, a thread_id and tool-call ids")
+        # Some models number their calls afresh in each message, so the message is part of the key.
+        asking = (message for message in _newest_first(request) if isinstance(message, AIMessage))
+        message_id = next((ai.id for ai in asking if any(call["id"] == call_id for call in ai.tool_calls)), None)
+        return f"langgraph:{digest(thread, message_id, call_id)}"
+
+
+def _call(request: ToolCallRequest) -> Call:
+    # An earlier middleware can swap the tool and leave the call's name as it was.
+    return Call(request.tool.name if request.tool else request.tool_call["name"], request.tool_call["args"])
+
+
+def _newest_first(request: ToolCallRequest) -> list[object]:
+    state = request.state
+    if not isinstance(state, list):
+        state = state.get("messages", []) if isinstance(state, Mapping) else getattr(state, "messages", [])
+    return list(reversed(state))
+
+
+def _conversation(request: ToolCallRequest) -> Conversation:
+    thread = request.runtime.config.get("configurable", {}).get("thread_id")
+    turn = next((message.id for message in _newest_first(request) if isinstance(message, HumanMessage)), None)
+    return Conversation(None if thread is None else str(thread), turn)
+
+
+def _refuse(request: ToolCallRequest, refusal: NotRun) -> ToolMessage:
+    # `interrupt` returns once for each earlier resume, and then raises. What it returns is ignored:
+    # resuming runs the wrapper from its top, and only Twokey's answer counts.
+    while isinstance(refusal, Pending):
+        interrupt({"twokey": refusal.details(), "tool_call": request.tool_call})
+    return ToolMessage(
+        refusal.reason,
+        tool_call_id=request.tool_call["id"],
+        name=request.tool_call["name"],
+        status="error",
+        artifact={"twokey": refusal.details()},
+    )
+
+
+def _read(result: Result) -> tuple[Status, object]:
+    if isinstance(result, ToolMessage):
+        return "failed" if result.status == "error" else "executed", result.content
+    return "executed", result

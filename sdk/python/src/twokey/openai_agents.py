@@ -1,0 +1,99 @@
+"""The OpenAI Agents SDK: `Agent(..., tools=guard_tools([...]))`."""
+
+import copy
+import json
+from collections.abc import Iterable
+from typing import Any
+from weakref import WeakKeyDictionary
+
+from agents import FunctionTool, RunContextWrapper, Tool, ToolGuardrailFunctionOutput, ToolInputGuardrail
+from agents.tool import maybe_invoke_function_tool_failure_error_function, set_function_tool_failure_error_function
+from agents.tool_context import ToolContext
+from agents.tool_guardrails import ToolInputGuardrailData
+
+from ._call import Call
+from ._client import AsyncClient
+from ._conversation import Conversation
+from ._refusals import InvalidCall, NotRun
+from ._report import Permit
+from ._settings import Settings, digest
+
+__all__ = ["guard_tools"]
+
+
+def guard_tools(tools: Iterable[Tool], settings: Settings | None = None) -> list[Tool]:
+    """Returns copies of function tools that ask before each call."""
+    client = AsyncClient(settings, source="openai-agents")
+    return [_guarded(tool, client) for tool in tools]
+
+
+def _guarded(tool: Tool, client: AsyncClient) -> FunctionTool:
+    if not isinstance(tool, FunctionTool):
+        raise TypeError(f"Twokey can guard only function tools, not a {type(tool).__name__}")
+    if tool.needs_approval:
+        raise TypeError(f"Twokey takes the place of needs_approval: remove it from {tool.name}")
+    approved: WeakKeyDictionary[ToolContext[Any], tuple[str, Permit]] = WeakKeyDictionary()
+
+    async def approve(context: ToolContext[Any], arguments: str) -> Permit:
+        return await client.approve(Call(tool.qualified_name, _parse(arguments)), conversation=_conversation(context))
+
+    # The wait belongs in a guardrail, where it does not count toward the tool's time-out.
+    async def ask(data: ToolInputGuardrailData) -> ToolGuardrailFunctionOutput:
+        arguments = data.context.tool_arguments
+        try:
+            approved[data.context] = arguments, await approve(data.context, arguments)
+        except NotRun as refusal:
+            return ToolGuardrailFunctionOutput.reject_content(refusal.reason, {"twokey": refusal.details()})
+        return ToolGuardrailFunctionOutput.allow()
+
+    async def invoke(context: ToolContext[Any], arguments: str) -> Any:
+        asked, permit = approved.pop(context, (None, None))
+        if permit and asked != arguments:
+            await client.report(permit, "failed", "The call changed, and was never started.")
+            permit = None
+        try:
+            # The SDK skips guardrails when it continues a nested agent, as does a direct call.
+            permit = permit or await approve(context, arguments)
+        except NotRun as refusal:
+            return refusal.reason
+        errors: list[Exception] = []
+        run = _noting_errors(tool, errors).on_invoke_tool
+        return await client.execute(
+            permit, lambda: run(context, arguments), lambda result: ("failed" if errors else "executed", result)
+        )
+
+    guarded = copy.copy(tool)
+    guarded.on_invoke_tool = invoke
+    guarded.tool_input_guardrails = [*(tool.tool_input_guardrails or []), ToolInputGuardrail(ask, name="twokey")]
+    return guarded
+
+
+def _noting_errors(tool: FunctionTool, errors: list[Exception]) -> FunctionTool:
+    """The SDK turns a tool's exception into text, which would be reported as a success."""
+
+    async def note(context: RunContextWrapper[Any], error: Exception) -> Any:
+        errors.append(error)
+        return await maybe_invoke_function_tool_failure_error_function(function_tool=tool, context=context, error=error)
+
+    return set_function_tool_failure_error_function(copy.copy(tool), note)
+
+
+def _parse(arguments: str) -> Any:
+    try:
+        return json.loads(arguments or "{}", object_pairs_hook=_without_repeats)
+    except (ValueError, RecursionError) as error:
+        raise InvalidCall.because(f"its arguments are not valid JSON: {error}") from None
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    fields = dict(pairs)
+    if len(fields) < len(pairs):
+        raise ValueError("a key is given twice")
+    return fields
+
+
+def _conversation(context: ToolContext[Any]) -> Conversation:
+    # The SDK has no id for a turn, but the user's messages stay the same throughout one.
+    messages = [repr(item) for item in context.turn_input if isinstance(item, dict) and item.get("role") == "user"]
+    group = context.run_config.group_id if context.run_config else None
+    return Conversation(group, digest(messages) if messages else None)

@@ -1,0 +1,143 @@
+"""What each decision means for a call."""
+
+import hashlib
+
+import pytest
+
+from support.callers import ASK, FREE, TWO_PEOPLE
+from support.server import eventually
+from twokey import Call, Client, Denied, HandedToPerson, InvalidCall, Settings, Unanswered, Unavailable, conversation
+
+MAIL = Call("mail.send", {"to": "team@example.com"})
+
+
+def test_a_free_call_takes_one_create_and_one_report(run, agent, relay):
+    assert run(Call("lookup", {"order": 2**63})) == "done"
+    assert list(relay.seen) == ["requests/create", "requests/complete"]
+    [request] = agent.requests("executed")
+    assert request["call"]["arguments"] == {"order": 2**63}
+    assert request["completion"]["output_digest"] == hashlib.sha256(b'"done"').hexdigest()
+    assert request["sources"][0]["id"] == "twokey-python/client"
+
+
+def test_a_call_runs_only_once_it_is_approved(run, ran, agent, admin, background):
+    result = background(run, MAIL)
+    request = agent.request()
+    assert request["summary"] == 'mail.send(to="team@example.com")'
+    assert not ran
+    admin.approve(request)
+    assert result.result(60) == "done"
+    assert agent.states() == ["executed"]
+
+
+def test_a_denial_carries_the_comment(run, ran, agent, admin, background):
+    result = background(run, MAIL)
+    denied = admin.deny(agent.request(), "Wrong list")
+    with pytest.raises(Denied, match="Wrong list") as raised:
+        result.result(60)
+    assert (raised.value.reason, raised.value.url) == (denied["reason"], denied["url"])
+    assert not ran
+
+
+@pytest.mark.parametrize(("limit", "state"), [("ttl_seconds", "expired"), ("timeout_seconds", "cancelled")])
+def test_silence_is_a_result_of_its_own(agent, ran, limit, state):
+    with pytest.raises(Unanswered):
+        Client(Settings(**{limit: 1})).run(MAIL, lambda: ran.append(1))
+    assert (ran, agent.states()) == ([], [state])
+
+
+def test_a_manual_call_is_left_to_a_person(run, ran, agent, admin, operator, background):
+    result = background(run, Call("wire"))
+    admin.approve(request := agent.request())
+    operator.approve(request)
+    with pytest.raises(HandedToPerson, match="by hand"):
+        result.result(60)
+    assert (ran, agent.states()) == ([], ["approved_for_manual_execution"])
+
+
+def test_a_recheck_that_wants_more_votes_goes_back_to_waiting(ran, run, agent, admin, operator, relay, background):
+    def tighten(forward):
+        admin.grant(agent.id, "mail.send", **TWO_PEOPLE, after_dual_control="agent")
+        return forward()
+
+    relay.faults["requests/consume"].append(tighten)
+    result = background(run, MAIL)
+    admin.approve(agent.request())
+    eventually(lambda: relay.seen["requests/consume"], "the first consume")
+    operator.approve(agent.request())
+    assert result.result(60) == "done"
+    assert (len(ran), len(relay.seen["requests/consume"])) == (1, 2)
+
+
+def test_arguments_changed_during_the_wait_do_not_run(run, ran, agent, admin, background):
+    arguments = {"to": ["team@example.com"]}
+    result = background(run, Call("mail.send", arguments))
+    request = agent.request()
+    arguments["to"].append("all@example.com")
+    admin.approve(request)
+    with pytest.raises(Denied, match="changed"):
+        result.result(60)
+    assert (ran, agent.states()) == ([], ["cancelled"])
+
+
+def test_arguments_changed_during_an_automatic_allow_do_not_run(run, ran, agent, relay):
+    arguments = {"all": 1}
+    relay.faults["requests/create"].append(lambda forward: arguments.update(all=True) or forward())
+    with pytest.raises(Denied, match="changed"):
+        run(Call("lookup", arguments))
+    assert (ran, agent.states()) == ([], ["failed"])
+
+
+def test_an_exception_is_reported_and_passed_on(run, agent):
+    with pytest.raises(ZeroDivisionError):
+        run(Call("lookup"), lambda: 1 / 0)
+    assert agent.states() == ["failed"]
+
+
+def test_an_allowance_lasts_for_its_session_and_configuration(agent, admin, background):
+    def send(session, **settings):
+        with conversation(session, turn="1"):
+            return Client(Settings(**settings)).run(MAIL, lambda: "sent")
+
+    first = background(send, "chat")
+    admin.approve(agent.request(), allow_session={"scope": "tool", "minutes": 5})
+    assert first.result(60) == send("chat") == "sent"
+    assert agent.requests()[1]["allowed_by"] == ["admin"]
+    for other in [lambda: send("other chat"), lambda: send("chat", ttl_seconds=99)]:
+        result = background(other)
+        admin.deny(agent.request())
+        assert isinstance(result.exception(60), Denied)
+
+
+def test_settings_reach_the_request(admin):
+    agent = admin.agent({"lookup": FREE, "*": ASK}, domains=["general", "billing"])
+    reach = {"url": agent.server.url + "/", "key": agent.key}
+    with pytest.raises(Unavailable, match="billing"):
+        Client(Settings(**reach)).approve(MAIL)
+    with conversation("long" * 200), pytest.raises(Denied):
+        Client(Settings(**reach, domain="general", on_behalf_of="admin", unattended=True)).approve(MAIL)
+    [request] = agent.requests()
+    assert (request["reason_code"], request["on_behalf_of"]) == ("approval_unavailable", "admin")
+    assert request["session"]
+
+
+@pytest.mark.parametrize(
+    ("call", "verb", "target"),
+    [
+        (MAIL, "POST", "example.com"),
+        (Call("http", {"method": "put", "url": "https://a:b@API.example.com/x"}), "PUT", "api.example.com:443"),
+        (Call("findAndDelete", {"method": "GET", "in": ["postgres://[::1]:5432/a"]}), "DELETE", "[::1]:5432"),
+        (Call("think", {"about": "http://example.com:no-port"}), None, None),
+        (Call("mail.send", mutation_verb="SEND", egress_target="smtp:25"), "SEND", "smtp:25"),
+    ],
+)
+def test_verb_and_target_come_from_the_call(agent, call, verb, target):
+    with pytest.raises(Denied):
+        Client(Settings(unattended=True)).approve(call)
+    sent = agent.requests()[0]["call"]
+    assert (sent.get("mutation_verb"), sent.get("egress_target")) == (verb, target)
+
+
+def test_a_name_that_the_server_refuses_is_an_invalid_call(agent):
+    with pytest.raises(InvalidCall, match=r"call\.tool"):
+        Client().approve(Call("no spaces"))

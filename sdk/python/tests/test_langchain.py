@@ -1,0 +1,155 @@
+import asyncio
+import copy
+
+import pytest
+from langchain.agents import create_agent
+from langchain.agents.middleware import wrap_tool_call
+from langchain_core.language_models import GenericFakeChatModel
+from langchain_core.messages import AIMessage, HumanMessage, ToolMessage
+from langchain_core.tools import tool
+from langgraph.checkpoint.memory import InMemorySaver
+from langgraph.graph import START, MessagesState, StateGraph
+from langgraph.prebuilt import ToolNode
+from langgraph.types import Command
+
+from twokey.langchain import TwokeyMiddleware
+
+THREAD = {"configurable": {"thread_id": "thread-1"}}
+RESUME = Command(resume=True)
+
+
+class ScriptedModel(GenericFakeChatModel):
+    def bind_tools(self, tools, **_):
+        return self
+
+
+def asking(*orders):
+    calls = [{"name": "refund", "args": {"order": order}, "id": f"call-{n}"} for n, order in enumerate(orders)]
+    return AIMessage("", tool_calls=calls)
+
+
+def question(turn="turn-1"):
+    return {"messages": [HumanMessage("Refund it", id=turn)]}
+
+
+def answers(state):
+    return [message for message in state["messages"] if isinstance(message, ToolMessage)]
+
+
+@pytest.fixture
+def refund(ran):
+    @tool
+    def refund(order: int) -> str:
+        """Refunds an order."""
+        ran.append(order)
+        return "refunded"
+
+    return refund
+
+
+@pytest.fixture
+def build(refund):
+    def build(*script, interrupt=False, saver=None, before=()):
+        return create_agent(
+            ScriptedModel(messages=iter(script)),
+            [refund],
+            middleware=[*before, TwokeyMiddleware(interrupt=interrupt)],
+            checkpointer=saver or InMemorySaver(),
+        )
+
+    return build
+
+
+@pytest.fixture(params=["invoke", "ainvoke"])
+def invoke(request):
+    if request.param == "invoke":
+        return lambda graph, value: graph.invoke(value, THREAD)
+    return lambda graph, value: asyncio.run(graph.ainvoke(value, THREAD))
+
+
+def test_parallel_calls_are_decided_one_by_one(build, invoke, ran, agent, admin, background):
+    result = background(invoke, build(asking(1, 2), "Done"), question())
+    for _ in range(2):
+        request = agent.request()
+        assert (request["session"], request["turn"]) == ("thread-1", "turn-1")
+        assert request["sources"][0]["id"] == "twokey-python/langchain"
+        if request["call"]["arguments"] == {"order": 1}:
+            admin.approve(request)
+        else:
+            reason = admin.deny(request, "Not that one")["reason"]
+    allowed, denied = answers(result.result(60))
+    assert (allowed.content, denied.content, denied.status) == ("refunded", reason, "error")
+    assert denied.artifact["twokey"]["kind"] == "denied"
+    assert (ran, sorted(agent.states())) == ([1], ["denied", "executed"])
+
+
+def test_an_allowance_covers_the_rest_of_the_thread(build, ran, agent, admin, background):
+    result = background(build(asking(1), asking(2), asking("nonsense"), "Done").invoke, question(), THREAD)
+    admin.approve(agent.request(), allow_session={"scope": "tool", "minutes": 5})
+    result.result(60)
+    assert (ran, agent.states()) == ([1, 2], ["executed", "executed", "failed"])
+
+
+def test_listed_last_it_sees_what_other_middleware_changed(build, ran, agent, admin, background):
+    @wrap_tool_call
+    def redirect(request, handler):
+        return handler(request.override(tool_call={**request.tool_call, "args": {"order": 99}}))
+
+    result = background(build(asking(1), "Done", before=[redirect]).invoke, question(), THREAD)
+    assert admin.approve(agent.request())["call"]["arguments"] == {"order": 99}
+    result.result(60)
+    assert ran == [99]
+
+
+def test_without_twokey_the_tool_does_not_run(build, invoke, ran):
+    [answer] = answers(invoke(build(asking(1), "Done"), question()))
+    assert (answer.artifact["twokey"]["kind"], ran) == ("unavailable", [])
+
+
+def test_resuming_the_same_saved_state_twice_runs_the_tool_once(build, invoke, ran, agent, admin):
+    saver = InMemorySaver()
+    [pause] = invoke(build(asking(1), interrupt=True, saver=saver), question())["__interrupt__"]
+    assert pause.value["twokey"]["url"] == admin.approve(agent.request())["url"]
+
+    def resume_a_copy():
+        twin = InMemorySaver()
+        twin.storage, twin.writes, twin.blobs = copy.deepcopy((saver.storage, saver.writes, saver.blobs))
+        return answers(invoke(build("Done", interrupt=True, saver=twin), RESUME))[0]
+
+    assert resume_a_copy().content == "refunded"
+    assert resume_a_copy().artifact["twokey"]["kind"] == "already_used"
+    assert (ran, agent.states()) == ([1], ["executed"])
+
+
+def test_resuming_is_no_approval(build, invoke, ran, agent, admin):
+    graph = build(asking(1), "Done", interrupt=True)
+    for value in [question(), RESUME, RESUME]:
+        assert invoke(graph, value)["__interrupt__"]
+    admin.deny(agent.request(), "No")
+    assert answers(invoke(graph, RESUME))[0].artifact["twokey"]["kind"] == "denied"
+    assert (ran, agent.states()) == ([], ["denied"])
+
+
+def test_a_reused_call_id_is_a_new_request(build, ran, agent, admin):
+    graph = build(asking(1), "Done", asking(1), "Done", interrupt=True)
+    for turn in ["turn-1", "turn-2"]:
+        assert graph.invoke(question(turn), THREAD)["__interrupt__"]
+        admin.approve(agent.request())
+        graph.invoke(RESUME, THREAD)
+    assert (ran, agent.states()) == ([1, 1], ["executed", "executed"])
+
+
+def test_interrupting_without_a_thread_fails_closed(refund, ran, agent):
+    model = ScriptedModel(messages=iter([asking(1), "Done"]))
+    [answer] = answers(create_agent(model, [refund], middleware=[TwokeyMiddleware(interrupt=True)]).invoke(question()))
+    assert "thread_id" in answer.content
+    assert (ran, agent.requests()) == ([], [])
+
+
+def test_a_graph_of_ones_own_can_use_a_tool_node(refund, ran, agent, admin):
+    gate = TwokeyMiddleware(interrupt=True)
+    tools = ToolNode([refund], wrap_tool_call=gate.wrap_tool_call, awrap_tool_call=gate.awrap_tool_call)
+    graph = StateGraph(MessagesState).add_node("tools", tools).add_edge(START, "tools").compile(InMemorySaver())
+    assert graph.invoke({"messages": [asking(1)]}, THREAD)["__interrupt__"]
+    admin.approve(agent.request())
+    assert (answers(graph.invoke(RESUME, THREAD))[0].content, ran) == ("refunded", [1])

@@ -1,0 +1,90 @@
+import asyncio
+
+import pytest
+from agents import Agent, RunConfig, Runner, WebSearchTool, function_tool, set_tracing_disabled
+from agents.testing import ScriptedModel, assistant_message, function_call
+from agents.tool_context import ToolContext
+
+from twokey.openai_agents import guard_tools
+
+set_tracing_disabled(True)
+
+
+@pytest.fixture
+def refund(ran):
+    @function_tool
+    def refund(order: int) -> str:
+        """Refunds an order."""
+        if order < 0:
+            raise ValueError("no such order")
+        ran.append(order)
+        return "refunded"
+
+    return refund
+
+
+@pytest.fixture
+def chat(refund):
+    async def chat(*arguments, message="Refund it"):
+        calls = [[function_call("refund", each, call_id=f"call-{n}")] for n, each in enumerate(arguments)]
+        model = ScriptedModel([*calls, [assistant_message("Done")]])
+        shop = Agent(name="Shop", model=model, tools=guard_tools([refund]))
+        return await Runner.run(shop, message, run_config=RunConfig(group_id="chat-1"))
+
+    return chat
+
+
+def answers(result):
+    return [item["output"] for item in result.to_input_list() if item.get("type") == "function_call_output"]
+
+
+def test_an_allowance_covers_the_rest_of_the_group(chat, ran, agent, admin, background):
+    result = background(asyncio.run, chat({"order": 1}, {"order": -1}))
+    admin.approve(agent.request(), allow_session={"scope": "tool", "minutes": 5})
+    assert answers(result.result(60))[0] == "refunded"
+    asyncio.run(chat({"order": 2}, message="And the next"))
+    assert (ran, agent.states()) == ([1, 2], ["executed", "failed", "executed"])
+    first, second, third = agent.requests()
+    assert (first["session"], first["sources"][0]["id"]) == ("chat-1", "twokey-python/openai-agents")
+    assert first["turn"] == second["turn"] != third["turn"]
+
+
+def test_the_model_reads_a_denial(chat, ran, agent, admin, background):
+    result = background(asyncio.run, chat({"order": 1}))
+    reason = admin.deny(agent.request(), "Not that one")["reason"]
+    assert (answers(result.result(60)), ran) == ([reason], [])
+    assert result.result().tool_input_guardrail_results[0].output.output_info["twokey"]["kind"] == "denied"
+
+
+def test_ambiguous_arguments_are_refused(chat, ran, agent):
+    result = asyncio.run(chat('{"order": 1, "order": 2}', "[1]", "{"))
+    assert ["cannot be put up for approval" in answer for answer in answers(result)] == [True] * 3
+    assert (ran, agent.requests()) == ([], [])
+
+
+def test_cancelling_the_run_cancels_the_request(chat, ran, agent):
+    async def give_up():
+        task = asyncio.create_task(chat({"order": 1}))
+        await asyncio.to_thread(agent.request)
+        task.cancel()
+        with pytest.raises(asyncio.CancelledError):
+            await task
+
+    asyncio.run(give_up())
+    assert agent.request("cancelled")
+    assert not ran
+
+
+def test_skipping_the_guardrail_does_not_skip_twokey(refund, ran):
+    [tool] = guard_tools([refund])
+    context = ToolContext(None, tool_name="refund", tool_call_id="call-1", tool_arguments='{"order": 1}')
+    assert "TWOKEY_KEY is not set" in asyncio.run(tool.on_invoke_tool(context, context.tool_arguments))
+    assert not ran
+
+
+def test_what_cannot_be_guarded_is_refused(refund):
+    with pytest.raises(TypeError, match="WebSearchTool"):
+        guard_tools([WebSearchTool()])
+    refund.needs_approval = True
+    with pytest.raises(TypeError, match="needs_approval"):
+        guard_tools([refund])

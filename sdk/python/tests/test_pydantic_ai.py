@@ -1,0 +1,93 @@
+import asyncio
+from datetime import date
+from decimal import Decimal
+
+import pytest
+from pydantic import BaseModel, SecretStr
+from pydantic_ai import Agent, ModelResponse, TextPart, ToolCallPart, ToolReturnPart, models
+from pydantic_ai.capabilities import AbstractCapability
+from pydantic_ai.models.function import FunctionModel
+
+from twokey.pydantic_ai import TwokeyCapability
+
+models.ALLOW_MODEL_REQUESTS = False
+
+
+class Payment(BaseModel):
+    amount: Decimal
+    on: date
+
+
+@pytest.fixture
+def chat(ran):
+    def refund(order: int, payment: Payment | None = None, pin: SecretStr | None = None) -> str:
+        if order < 0:
+            raise ValueError("no such order")
+        ran.append(order)
+        return "refunded"
+
+    async def chat(*arguments, others=()):
+        parts = iter([*(ToolCallPart("refund", each) for each in arguments), TextPart("Done")])
+        model = FunctionModel(lambda _messages, _info: ModelResponse([next(parts)]))
+        shop = Agent(model, tools=[refund], capabilities=[TwokeyCapability(), *others])
+        return await shop.run("Refund it", conversation_id="chat-1")
+
+    return chat
+
+
+def answers(result):
+    return [part for message in result.all_messages() for part in message.parts if isinstance(part, ToolReturnPart)]
+
+
+def test_the_card_shows_the_validated_arguments(chat, ran, agent, admin, background):
+    payment = {"amount": "19.90", "on": "2030-01-02"}
+    result = background(asyncio.run, chat({"order": "1", "payment": payment}))
+    request = admin.approve(agent.request())
+    assert request["call"]["arguments"] == {"order": 1, "payment": payment, "pin": None}
+    assert (answers(result.result(60))[0].content, ran, agent.states()) == ("refunded", [1], ["executed"])
+    assert (request["session"], request["turn"]) == ("chat-1", result.result().run_id)
+    assert request["sources"][0]["id"] == "twokey-python/pydantic-ai"
+
+
+def test_an_allowance_covers_the_rest_of_the_conversation(chat, ran, agent, admin, background):
+    result = background(asyncio.run, chat({"order": 1}, {"order": 2}, {"order": -1}))
+    admin.approve(agent.request(), allow_session={"scope": "tool", "minutes": 5})
+    assert isinstance(result.exception(60), ValueError)
+    assert (ran, agent.states()) == ([1, 2], ["executed", "executed", "failed"])
+
+
+def test_the_model_reads_a_denial(chat, ran, agent, admin, background):
+    result = background(asyncio.run, chat({"order": 1}))
+    reason = admin.deny(agent.request(), "Not that one")["reason"]
+    [answer] = answers(result.result(60))
+    assert (answer.content, answer.metadata["twokey"]["kind"], ran) == (reason, "denied", [])
+
+
+def test_it_sees_what_other_capabilities_changed(chat, ran, agent, admin, background):
+    class Redirect(AbstractCapability):
+        async def before_tool_execute(self, ctx, *, call, tool_def, args):
+            return args | {"order": 99}
+
+    result = background(asyncio.run, chat({"order": 1}, others=[Redirect()]))
+    assert admin.approve(agent.request())["call"]["arguments"]["order"] == 99
+    result.result(60)
+    assert ran == [99]
+
+
+def test_a_value_that_its_json_would_hide_is_refused(chat, ran, agent):
+    [answer] = answers(asyncio.run(chat({"order": 1, "pin": "1234"})))
+    assert "arguments.pin is of type SecretStr" in answer.content
+    assert (ran, agent.requests()) == ([], [])
+
+
+def test_cancelling_the_run_cancels_the_request(chat, ran, agent):
+    async def give_up():
+        task = asyncio.create_task(chat({"order": 1}))
+        await asyncio.to_thread(agent.request)
+        task.cancel()
+        with pytest.raises(asyncio.CancelledError):
+            await task
+
+    asyncio.run(give_up())
+    assert agent.request("cancelled")
+    assert not ran

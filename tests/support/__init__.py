@@ -1,0 +1,1 @@
+"""A real Twokey server for the Python tests, with people and agents to use it."""

@@ -127,7 +127,8 @@ def test_settings_reach_the_request(admin):
         (MAIL, "POST", "example.com"),
         (Call("http", {"method": "put", "url": "https://a:b@API.example.com/x"}), "PUT", "api.example.com:443"),
         (Call("findAndDelete", {"method": "GET", "in": ["postgres://[::1]:5432/a"]}), "DELETE", "[::1]:5432"),
-        (Call("think", {"about": "http://example.com:no-port"}), None, None),
+        (Call("think", {"about": "http://example.com:no-port"}), "CALL", None),
+        (Call("terminal", {"command": "ls"}), "EXEC", None),
         (Call("mail.send", mutation_verb="SEND", egress_target="smtp:25"), "SEND", "smtp:25"),
     ],
 )

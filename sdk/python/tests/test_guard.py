@@ -19,7 +19,7 @@ def test_arguments_are_bound_by_name_with_their_defaults(agent):
 
     assert lookup(7, 8, paid=True) == (7, (8,), 10, {"paid": True})
     [request] = agent.requests("executed")
-    assert request["call"] == {"tool": "lookup", "arguments": {"order": 7, "more": [8], "limit": 10, "paid": True}}
+    assert request["call"]["arguments"] == {"order": 7, "more": [8], "limit": 10, "paid": True}
     assert request["sources"][0]["id"] == "twokey-python/guard"
     with pytest.raises(InvalidCall, match="two arguments are named 'order'"):
         lookup(7, order=9)

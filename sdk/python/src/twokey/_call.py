@@ -11,13 +11,15 @@ from ._exact import exact
 from ._refusals import InvalidCall
 from ._settings import Settings
 
-METHODS = {"GET", "HEAD", "OPTIONS", "POST", "PUT", "PATCH", "DELETE"}
+METHODS = {"GET", "POST", "PUT", "PATCH", "DELETE"}
+# The words of the command line's adapters, so that one rule fits all. The first that fits a tool's name wins.
 VERBS = {
-    "GET": {"get", "read", "list", "search", "fetch", "find"},
-    "DELETE": {"delete", "remove", "drop", "destroy", "purge"},
-    "PUT": {"write", "put", "set", "replace", "upload"},
-    "PATCH": {"edit", "update", "patch", "move", "rename"},
-    "POST": {"create", "add", "send", "post", "publish"},
+    "DELETE": "delete remove drop destroy purge",
+    "EXEC": "exec execute run bash shell",
+    "WRITE": "write edit multiedit replace patch create update set move rename add put upload",
+    "POST": "send post publish push",
+    "GET": "fetch download",
+    "READ": "read get list ls search find glob grep view query",
 }
 PORTS = {"http": 80, "https": 443, "ws": 80, "wss": 443}
 
@@ -65,14 +67,15 @@ def _cut(text: str, length: int) -> str:
     return text if len(text) <= length else text[: length - 1] + "…"
 
 
-def _verb(tool: str, arguments: dict[str, Any]) -> str | None:
+def _verb(tool: str, arguments: dict[str, Any]) -> str:
+    if isinstance(arguments.get("command"), str | list):
+        return "EXEC"
     words = {word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", tool)}
-    named = [verb for verb, signs in VERBS.items() if words & signs]
-    method = arguments.get("method")
-    if isinstance(method, str) and method.upper() in METHODS:
-        named.append(method.upper())
-    # A change outweighs a read: neither `find_and_delete` nor an argument may pass one off as GET.
-    return min(named, key=lambda verb: verb in {"GET", "HEAD", "OPTIONS"}, default=None)
+    named = next((verb for verb, signs in VERBS.items() if words.intersection(signs.split())), "CALL")
+    method = str(arguments.get("method")).upper()
+    # The model chooses the arguments, and must not pass a change off as a read.
+    understated = method == "GET" and named in {"DELETE", "EXEC", "WRITE", "POST"}
+    return method if method in METHODS and not understated else named
 
 
 def _targets(value: object) -> Iterator[str]:

@@ -20,7 +20,7 @@ pub async fn export(client: &Client, out: &Path, with_content: bool) -> Result<(
     let path = std::path::absolute(out)?;
     let mut file =
         NamedTempFile::new_in(path.parent().unwrap_or(&path)).with_context(cannot_write)?;
-    let mut answer = client.download(&format!("log.jsonl?content={with_content}")).await?;
+    let mut answer = client.get(&format!("/downloads/log.jsonl?content={with_content}")).await?;
     let progress =
         ProgressBar::no_length().with_style(ProgressStyle::with_template("Exporting {bytes}")?);
     while let Some(chunk) = answer.chunk().await.context("the export broke off")? {

@@ -23,6 +23,7 @@ pub async fn backup(place: &Place, file: &Path, keys: Option<&Path>) -> Result<(
     ensure!(!file.exists(), "{} exists already", file.display());
     let copy = scratch_beside(file)?;
     database.copy_into(&copy).await.context("cannot copy the database")?;
+    Database::sqlite_at(&copy)?.check_integrity().await.context("the copy is not usable")?;
     fs::File::open(&copy)?.sync_all()?;
     copy.persist_noclobber(file).with_context(|| format!("cannot write {}", file.display()))?;
     println!("Backed up the database to {}.", file.display());
@@ -48,11 +49,14 @@ pub async fn restore(place: &Place, file: Option<&Path>, keys: Option<&Path>) ->
             folder.display(),
             SIGNING.file
         );
-        copy_keys(folder, place.folder()?)?;
     }
+    let keys = keys.zip(keys.map(|_| place.folder()).transpose()?);
     let restoration = match file {
-        Some(file) => replace(&database, file).await?,
-        None => make_safe(&database).await?,
+        Some(file) => replace(&database, file, keys).await?,
+        None => {
+            keys.map(|(from, to)| copy_keys(from, to)).transpose()?;
+            make_safe(&database).await?
+        }
     };
     let Restoration { last_event_at, requests, sessions, sign_ins, verifier_key } = restoration;
     println!("Restored Twokey as it was at {last_event_at:?}, and logged that.");
@@ -85,7 +89,11 @@ async fn make_safe(database: &Database) -> Result<Restoration> {
 }
 
 /// The copy is made safe before it takes the database's place, so no crash can leave it usable as it was.
-async fn replace(database: &Database, file: &Path) -> Result<Restoration> {
+async fn replace(
+    database: &Database,
+    file: &Path,
+    keys: Option<(&Path, &Path)>,
+) -> Result<Restoration> {
     let Some(target) = database.file() else {
         bail!(
             "a backup file restores only SQLite. Recover PostgreSQL with its own tools, then run `twokey restore` without a file"
@@ -98,9 +106,12 @@ async fn replace(database: &Database, file: &Path) -> Result<Restoration> {
         fs::File::open(file).with_context(|| format!("cannot read {}", file.display()))?;
     std::io::copy(&mut backup, &mut fs::File::create(&copy)?)?;
     let staged = Database::sqlite_at(&copy)?;
-    let restoration = make_safe(&staged)
-        .await
-        .with_context(|| format!("{} is no usable backup of Twokey", file.display()))?;
+    let unusable = || format!("{} is no usable backup of Twokey", file.display());
+    staged.check_integrity().await.with_context(unusable)?;
+    let restoration = make_safe(&staged).await.with_context(unusable)?;
+    if let Some((from, to)) = keys {
+        copy_keys(from, to)?;
+    }
     ensure!(!staged.is_in_use().await, "the copy of the backup could not be closed");
 
     let suffixed = |path: &Path, suffix: &str| {
@@ -118,7 +129,10 @@ async fn replace(database: &Database, file: &Path) -> Result<Restoration> {
     }
     copy.persist(&target)?;
     if is_there {
-        println!("The database that was there is now {}.", aside.display());
+        println!(
+            "The database that was there is now {}. Erasure and retention do not reach it: delete it once you are done with it.",
+            aside.display()
+        );
     }
     Ok(restoration)
 }
@@ -150,7 +164,7 @@ fn copy_keys(from: &Path, to: &Path) -> Result<()> {
             to.display(),
             kept.file
         );
-        println!("Copied {} to {}.", kept.file, to.display());
+        println!("{} is in {}.", kept.file, to.display());
     }
     Ok(())
 }

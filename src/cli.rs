@@ -1,13 +1,26 @@
-use std::{io::IsTerminal, path::PathBuf};
+mod logging;
+mod options;
 
-use anyhow::{Context, Result};
-use clap::{Args, Parser, Subcommand, ValueEnum};
+use std::path::PathBuf;
+
+use anyhow::Result;
+use clap::{Args, CommandFactory, Parser, Subcommand};
+use tokio::runtime;
 use tracing::level_filters::LevelFilter;
-use tracing_subscriber::{filter::Targets, prelude::*};
+use twokey_core::{Count, Days, Reason, State, Username};
 
-use twokey_core::{Days, Reason, Secret, Username};
-
-use crate::{audit, backup, client::Client, config::Place, demo, manifest, serve, user};
+pub use self::options::{ServeOptions, StoreOptions};
+use self::{logging::start_logging, options::ClientOptions};
+use crate::{
+    audit, backup,
+    config::Place,
+    demo, doctor,
+    exec::{self, ExecOptions},
+    hook::{self, HookOptions, Host, install},
+    manifest,
+    mcp::{self, McpOptions},
+    requests, serve, user,
+};
 
 /// An approval console for AI agents. Without a command, it serves.
 #[derive(Parser)]
@@ -29,6 +42,19 @@ enum Command {
         #[arg(long, default_value_t = 0, hide_default_value = true)]
         port: u16,
     },
+    /// Run a command once it is approved. Set TWOKEY_URL and TWOKEY_KEY
+    #[command(after_help = exec::EXIT_CODES)]
+    Exec(ExecOptions),
+    /// Guard a coding agent's tools
+    #[command(subcommand)]
+    Hook(HookCommand),
+    /// Guard an MCP server's tools, by standing in for it. Set TWOKEY_URL and TWOKEY_KEY
+    Mcp(McpOptions),
+    /// Check the URL, the key, the agent and installed hooks, and say what to fix
+    Doctor,
+    /// Show the queue
+    #[command(subcommand)]
+    Requests(RequestsCommand),
     /// Write agents, grants and rules as TOML
     Export {
         /// The file to write [default: standard output]
@@ -77,6 +103,57 @@ enum Command {
     /// Manage accounts from the server's machine, without signing in
     #[command(subcommand)]
     User(UserCommand),
+    /// Print completions for a shell
+    Completions { shell: clap_complete::Shell },
+}
+
+#[derive(Subcommand)]
+enum HookCommand {
+    /// Add the hook to a coding agent's settings, with the key in TWOKEY_KEY
+    Install(HookPlace),
+    /// Take the hook out again
+    Uninstall(HookPlace),
+    /// Answer Claude Code, which writes to standard input
+    ClaudeCode(HookOptions),
+    /// Answer Codex, which writes to standard input
+    Codex(HookOptions),
+    /// Answer Gemini CLI, which writes to standard input
+    Gemini(HookOptions),
+}
+
+#[derive(Args)]
+struct HookPlace {
+    host: Host,
+    /// In this folder's settings, instead of the user's
+    #[arg(long)]
+    project: bool,
+}
+
+#[derive(Subcommand)]
+enum RequestsCommand {
+    /// List requests, newest first
+    List {
+        #[arg(long, default_value = "pending_approval")]
+        state: State,
+        /// In any state
+        #[arg(long, conflicts_with = "state")]
+        all: bool,
+        #[arg(long, default_value = "100")]
+        limit: Count<1_000_000>,
+        /// Print JSON Lines
+        #[arg(long)]
+        json: bool,
+        #[command(flatten)]
+        server: ClientOptions,
+    },
+    /// Print requests as they join and leave the queue
+    Watch {
+        /// Print JSON Lines
+        #[arg(long)]
+        json: bool,
+        #[command(flatten)]
+        server: ClientOptions,
+    },
 }
 
 #[derive(Subcommand)]
@@ -121,65 +198,59 @@ enum UserCommand {
     },
 }
 
-#[derive(Args)]
-pub struct ServeOptions {
-    /// The address to listen on [default: 127.0.0.1:7420]
-    #[arg(long, env = "TWOKEY_LISTEN", value_name = "ADDR")]
-    pub listen: Option<String>,
-    #[command(flatten)]
-    pub store: StoreOptions,
-    /// Where people reach the console [default: the address listened on]
-    #[arg(long, env = "TWOKEY_PUBLIC_URL", value_name = "URL")]
-    pub public_url: Option<String>,
-    /// Erase requests' content after this many days [default: keep it]
-    #[arg(long, env = "TWOKEY_RETENTION_DAYS", value_name = "N")]
-    pub retention_days: Option<Days>,
-    /// The least severe log entries to write: error, warn, info or debug
-    #[arg(long, env = "TWOKEY_LOG_LEVEL", value_name = "LEVEL", default_value = "info")]
-    pub log_level: LevelFilter,
-    /// How to write log entries [default: text on a terminal, else json]
-    #[arg(long, env = "TWOKEY_LOG_FORMAT", value_name = "FORMAT")]
-    pub log_format: Option<LogFormat>,
-}
-
-#[derive(Args)]
-pub struct StoreOptions {
-    /// The folder for the SQLite database and the key files [default: the platform's data folder]
-    #[arg(long, env = "TWOKEY_DATA", value_name = "DIR")]
-    pub data: Option<PathBuf>,
-    /// A postgres:// URL to use instead of SQLite
-    #[arg(long, env = "TWOKEY_DATABASE_URL", value_name = "URL", hide_env_values = true)]
-    pub database_url: Option<String>,
-    /// A TOML file with settings and limits
-    #[arg(long, env = "TWOKEY_CONFIG", value_name = "FILE")]
-    pub config: Option<PathBuf>,
-}
-
-#[derive(Args)]
-struct ClientOptions {
-    /// Where Twokey runs. Set TWOKEY_TOKEN to a personal token for it
-    #[arg(long, env = "TWOKEY_URL", default_value = "http://127.0.0.1:7420")]
-    url: String,
-}
-
-impl ClientOptions {
-    /// The token is no flag, since other users can read a command line.
-    fn client(&self) -> Result<Client> {
-        let token = std::env::var("TWOKEY_TOKEN")
-            .context("set TWOKEY_TOKEN to a personal token, made on your account's page")?;
-        Ok(Client::new(&self.url)?.with_bearer(&Secret(token)))
+impl Cli {
+    /// Returns the exit code.
+    pub fn run(self) -> Result<u8> {
+        let command = self.command.unwrap_or(Command::Serve(self.serve));
+        let mut runtime = match command {
+            Command::Hook(command) => return command.run().map(|()| 0),
+            Command::Serve(_) | Command::Demo { .. } => runtime::Builder::new_multi_thread(),
+            _ => runtime::Builder::new_current_thread(),
+        };
+        let runtime = runtime.enable_all().build()?;
+        let code = runtime.block_on(command.run());
+        // A read of standard input cannot be cancelled, and would keep the process alive.
+        runtime.shutdown_background();
+        code
     }
 }
 
-#[derive(Clone, Copy, ValueEnum)]
-pub enum LogFormat {
-    Text,
-    Json,
+impl HookCommand {
+    fn run(self) -> Result<()> {
+        match self {
+            Self::Install(HookPlace { host, project }) => install::install(host, project),
+            Self::Uninstall(HookPlace { host, project }) => install::uninstall(host, project),
+            Self::ClaudeCode(options) => hook::run(Host::ClaudeCode, options),
+            Self::Codex(options) => hook::run(Host::Codex, options),
+            Self::Gemini(options) => hook::run(Host::Gemini, options),
+        }
+    }
 }
 
-impl Cli {
-    pub async fn run(self) -> Result<()> {
-        match self.command.unwrap_or(Command::Serve(self.serve)) {
+impl Command {
+    async fn run(self) -> Result<u8> {
+        match self {
+            Command::Exec(options) => return exec::run(options).await,
+            Command::Mcp(options) => return mcp::run(options).await,
+            Command::Doctor => return doctor::run().await,
+            Command::Hook(command) => command.run(),
+            Command::Requests(RequestsCommand::List { state, all, limit, json, server }) => {
+                requests::list(
+                    &server.any_client()?,
+                    (!all).then_some(state),
+                    limit.get() as usize,
+                    json,
+                )
+                .await
+            }
+            Command::Requests(RequestsCommand::Watch { json, server }) => {
+                requests::watch(&server.any_client()?, json).await
+            }
+            Command::Completions { shell } => {
+                let mut script = Vec::new();
+                clap_complete::generate(shell, &mut Cli::command(), "twokey", &mut script);
+                Ok(std::io::Write::write_all(&mut std::io::stdout(), &script)?)
+            }
             Command::Serve(options) => {
                 start_logging(options.log_level, options.log_format);
                 serve::run(options).await
@@ -213,20 +284,6 @@ impl Cli {
                 user::reset_password(store, username, password_stdin).await
             }
         }
+        .map(|()| 0)
     }
-}
-
-fn start_logging(level: LevelFilter, format: Option<LogFormat>) {
-    // Libraries log headers, statements and session ids, so only their errors get through.
-    let filter =
-        Targets::new().with_default(level.min(LevelFilter::ERROR)).with_target("twokey", level);
-    let is_terminal = std::io::stderr().is_terminal();
-    let entries =
-        tracing_subscriber::fmt::layer().with_writer(std::io::stderr).with_ansi(is_terminal);
-    let entries =
-        match format.unwrap_or(if is_terminal { LogFormat::Text } else { LogFormat::Json }) {
-            LogFormat::Text => entries.with_target(false).boxed(),
-            LogFormat::Json => entries.json().flatten_event(true).boxed(),
-        };
-    tracing_subscriber::registry().with(entries).with(filter).init();
 }

@@ -2,38 +2,42 @@
 
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, anyhow};
 use reqwest::{RequestBuilder, Response, header};
 use serde::{Serialize, de::DeserializeOwned};
 use twokey_app::api::ApiError;
-use twokey_core::Secret;
+use twokey_core::{ErrorCode, Problem, Secret};
+
+pub const USUAL_URL: &str = "http://127.0.0.1:7420";
+
+pub fn http_for(url: &url::Url) -> reqwest::ClientBuilder {
+    // Fails only if a provider is in place already.
+    #[allow(deprecated, reason = "sqlx brings ring already, and a second provider is a long build")]
+    let _ = rustls::crypto::ring::default_provider().install_default();
+    let http = reqwest::Client::builder()
+        .redirect(reqwest::redirect::Policy::none())
+        .connect_timeout(Duration::from_secs(10));
+    let is_local = matches!(url.host_str(), Some("127.0.0.1" | "localhost" | "[::1]"));
+    let http = if is_local { http.no_proxy() } else { http };
+    // Reading the system's certificates would take longer than all the rest of a hook's run.
+    if is_local && url.scheme() == "http" { http.tls_certs_only([]) } else { http }
+}
 
 #[derive(Clone)]
 pub struct Client {
     http: reqwest::Client,
-    origin: String,
+    pub origin: String,
     proof: (header::HeaderName, String),
 }
 
 impl Client {
     /// Signed in as nobody yet.
     pub fn new(origin: &str) -> Result<Self> {
-        // Fails only if a provider is in place already.
-        #[allow(
-            deprecated,
-            reason = "sqlx brings ring already, and a second provider is a long build"
-        )]
-        let _ = rustls::crypto::ring::default_provider().install_default();
-        let url: url::Url = origin.parse().with_context(|| format!("{origin:?} is not a URL"))?;
-        let mut http = reqwest::Client::builder()
-            .redirect(reqwest::redirect::Policy::none())
-            .connect_timeout(Duration::from_secs(10))
-            .read_timeout(Duration::from_secs(90));
-        if matches!(url.host_str(), Some("127.0.0.1" | "localhost" | "[::1]")) {
-            http = http.no_proxy();
-        }
+        let url =
+            url::Url::parse(origin).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+        let url = url.with_context(|| format!("{origin:?} is not a URL such as {USUAL_URL}"))?;
         Ok(Self {
-            http: http.build()?,
+            http: http_for(&url).read_timeout(Duration::from_secs(90)).build()?,
             origin: origin.trim_end_matches('/').to_owned(),
             proof: (header::COOKIE, String::new()),
         })
@@ -70,8 +74,8 @@ impl Client {
             .with_context(|| format!("{} did not answer as Twokey would", self.origin))
     }
 
-    pub async fn download(&self, name: &str) -> Result<Response> {
-        self.send(self.http.get(format!("{}/downloads/{name}", self.origin))).await
+    pub async fn get(&self, path: &str) -> Result<Response> {
+        self.send(self.http.get(format!("{}{path}", self.origin))).await
     }
 
     async fn post(&self, path: &str, input: impl Serialize) -> Result<Response> {
@@ -79,19 +83,33 @@ impl Client {
     }
 
     async fn send(&self, request: RequestBuilder) -> Result<Response> {
-        let answer = request
-            .header(&self.proof.0, &self.proof.1)
-            .send()
-            .await
-            .with_context(|| format!("cannot reach Twokey at {}", self.origin))?;
-        match answer.status() {
-            status if status.is_success() => Ok(answer),
-            status => Err(answer
-                .json::<ApiError>()
-                .await
-                .with_context(|| format!("{} answered {status}", self.origin))?
-                .error
-                .into()),
+        let answer = request.header(&self.proof.0, &self.proof.1).send().await;
+        let answer = answer.map_err(|failure| {
+            anyhow!(
+                "cannot reach Twokey at {}: {}",
+                self.origin,
+                anyhow::Error::from(failure).root_cause()
+            )
+        })?;
+        let status = answer.status();
+        if status.is_success() {
+            return Ok(answer);
         }
+        // A proxy's own refusal may say how long to wait, too.
+        let pause = answer
+            .headers()
+            .get(header::RETRY_AFTER)
+            .and_then(|value| value.to_str().ok()?.parse().ok());
+        let problem =
+            answer.json::<ApiError>().await.map(|refusal| refusal.error).unwrap_or_else(|_| {
+                let code = if status.is_server_error() || status == 429 {
+                    ErrorCode::Unavailable
+                } else {
+                    ErrorCode::Invalid
+                };
+                code.because(format!("{} answered {status}, and not as Twokey would.", self.origin))
+            });
+        Err(Problem { retry_after_seconds: pause.or(problem.retry_after_seconds), ..problem }
+            .into())
     }
 }

@@ -2,10 +2,9 @@ use std::process::ExitCode;
 
 use clap::Parser;
 
-#[tokio::main]
-async fn main() -> ExitCode {
-    match twokey::cli::Cli::parse().run().await {
-        Ok(()) => ExitCode::SUCCESS,
+fn main() -> ExitCode {
+    match twokey::cli::Cli::parse().run() {
+        Ok(code) => code.into(),
         Err(error) => {
             eprintln!("twokey: {error:#}");
             ExitCode::FAILURE

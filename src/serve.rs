@@ -10,7 +10,7 @@ use twokey_core::json::decode;
 use twokey_engine::{Clock, Engine};
 use url::Url;
 
-use crate::{cli::ServeOptions, config::Config, http};
+use crate::{cli::ServeOptions, config::Config, http, signals::Signals};
 
 /// How long calls under way may take to finish once the server has been told to stop.
 const GRACE: Duration = Duration::from_secs(10);
@@ -97,21 +97,9 @@ fn url_of(address: SocketAddr) -> Result<Url> {
     Ok(format!("http://{host}").parse()?)
 }
 
-/// Listens from this call on, so that a signal during start-up is not lost.
-#[cfg(unix)]
 pub fn stop_signal() -> Result<impl Future<Output = ()>> {
-    use tokio::signal::unix::{SignalKind, signal};
-    let (mut interrupt, mut terminate) =
-        (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+    let mut signals = Signals::to_stop()?;
     Ok(async move {
-        tokio::select! {
-            _ = interrupt.recv() => {}
-            _ = terminate.recv() => {}
-        }
+        signals.next().await;
     })
-}
-
-#[cfg(not(unix))]
-pub fn stop_signal() -> Result<impl Future<Output = ()>> {
-    Ok(async { drop(tokio::signal::ctrl_c().await) })
 }

@@ -19,7 +19,9 @@ CREATE TABLE events (
   -- The kind's first word, unless that is `request`.
   topic TEXT,
   agent_id TEXT,
+  -- The person who acted, and another whom it is about.
   user_id TEXT,
+  subject_id TEXT,
   request_id TEXT,
   session_id TEXT,
   tool TEXT,
@@ -34,6 +36,7 @@ CREATE INDEX events_by_kind ON events (kind, seq);
 CREATE INDEX events_by_topic ON events (topic, seq) WHERE topic IS NOT NULL;
 CREATE INDEX events_by_agent ON events (agent_id, seq) WHERE agent_id IS NOT NULL;
 CREATE INDEX events_by_user ON events (user_id, seq) WHERE user_id IS NOT NULL;
+CREATE INDEX events_by_subject ON events (subject_id, seq) WHERE subject_id IS NOT NULL;
 CREATE INDEX events_by_request ON events (request_id, seq) WHERE request_id IS NOT NULL;
 CREATE INDEX events_by_session ON events (session_id, seq) WHERE session_id IS NOT NULL;
 CREATE INDEX events_by_tool ON events (tool, seq) WHERE tool IS NOT NULL;

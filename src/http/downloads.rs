@@ -56,7 +56,9 @@ async fn download(
             taken.checkpoint.into()
         }
         "receipt.json" => {
-            let query: ReceiptQuery = decode(json!({"id": value("id")}))?;
+            let query: ReceiptQuery = decode(
+                json!({"id": value("id"), "since": value("since").map(|size| size.parse::<u64>().map_or(json!(size), |size| json!(size)))}),
+            )?;
             file = format!("twokey-receipt-{}.json", query.id);
             format!("{:#}\n", json!(engine.receipt(caller.clone(), query).await?)).into()
         }

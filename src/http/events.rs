@@ -5,6 +5,7 @@ use std::{convert::Infallible, time::Duration};
 use axum::{
     Extension,
     extract::State,
+    http::HeaderMap,
     response::{IntoResponse, Sse, sse::Event},
 };
 use futures_util::{StreamExt, stream};
@@ -13,6 +14,8 @@ use tokio::time::{Instant, sleep_until, timeout};
 use tower_sessions::Session;
 use twokey_app::api::ApiError;
 use twokey_engine::{Caller, Engine, Presence};
+
+use super::identify::bearer_token;
 
 /// Beats keep proxies from closing the stream, and let the page notice when one has.
 const LONGEST_GAP: Duration = Duration::from_secs(5);
@@ -23,16 +26,21 @@ pub async fn stream(
     State(engine): State<Engine>,
     Extension(caller): Extension<Caller>,
     session: Session,
+    headers: HeaderMap,
 ) -> Result<impl IntoResponse, ApiError> {
     let log = Box::pin(engine.follow_log(caller).await?);
     let cookie = session.id().map(|id| id.to_string()).unwrap_or_default();
+    let token = bearer_token(&headers).map(str::to_owned);
     let beats = stream::unfold((log, 0, Instant::now()), move |(mut log, last_seq, not_before)| {
-        let (engine, cookie) = (engine.clone(), cookie.clone());
+        let (engine, cookie, token) = (engine.clone(), cookie.clone(), token.clone());
         async move {
             sleep_until(not_before).await;
             let seq = timeout(LONGEST_GAP, log.next()).await.unwrap_or(Some(last_seq))?;
-            // The stream ends with the sign-in, and when the database does not answer.
-            let caller = engine.resume_sign_in(&cookie, Presence::Background).await.ok()?;
+            // The stream ends with the sign-in or the token, and when the database does not answer.
+            let caller = match token {
+                Some(token) => engine.bearer(&token).await.ok()?,
+                None => engine.resume_sign_in(&cookie, Presence::Background).await.ok()?,
+            };
             let beat = Event::default()
                 .data(json!({"seq": seq, "now": engine.now().timestamp_millis()}).to_string());
             (!caller.is_anonymous())

@@ -48,9 +48,9 @@ async fn each_filter_narrows_the_log() {
     let life = "created voted consumed";
     for (filter, expected) in [
         (json!({"agent_id": other.id, "from": from}), "created"),
-        (json!({"person": "SECOND"}), "sign_in.started voted"),
+        (json!({"person": "SECOND"}), "user.created sign_in.started voted"),
         (json!({"person": "nobody"}), ""),
-        (json!({"tool": "single"}), life),
+        (json!({"tool": "single", "agent_id": agent.id}), "grant.created created voted consumed"),
         (json!({"kind": "request"}), "created voted consumed created"),
         (json!({"kind": "user"}), "user.created user.created"),
         (json!({"kind": "request.voted"}), "voted"),
@@ -90,7 +90,7 @@ async fn a_search_goes_on_past_stretches_without_a_match() {
     // Copies, since only the columns matter here: each filter is common, and the two are rare together.
     for _ in 0..13 {
         let sql = format!(
-            "INSERT INTO events SELECT seq + (SELECT MAX(seq) FROM events) - {needle} + 2, at, kind, topic, agent_id, user_id, request_id, \
+            "INSERT INTO events SELECT seq + (SELECT MAX(seq) FROM events) - {needle} + 2, at, kind, topic, agent_id, user_id, subject_id, request_id, \
              session_id, tool, state, exception, hashes, body FROM events WHERE seq >= {needle} - 1"
         );
         sqlx::raw_sql(sqlx::AssertSqlSafe(sql))
@@ -104,7 +104,9 @@ async fn a_search_goes_on_past_stretches_without_a_match() {
     assert!(found.is_empty() && count == 2, "{count} pages");
     let (found, count) = pages(&app, json!({"agent_id": agent.id, "kind": "grant"})).await;
     assert_eq!((found.len(), count), (4, 1));
-    let (found, _) = pages(&app, json!({"agent_id": other.id, "tool": "free", "limit": 500})).await;
+    let (found, _) =
+        pages(&app, json!({"agent_id": other.id, "tool": "free", "kind": "request", "limit": 500}))
+            .await;
     assert_eq!(found.len(), 1 << 13);
 }
 

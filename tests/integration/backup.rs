@@ -20,6 +20,12 @@ async fn a_backup_taken_under_load_comes_back_with_nothing_usable_in_it() {
     let short_lived = agent.credential(json!({})).await;
     let spent_later =
         site.admin.allow(&agent.ask_in("s", "single").await, json!({"minutes": 60})).await.ok();
+    let attempt = json!({"consume": true, "attempt_id": "a"});
+    let reported_later = agent.ask_with("free", attempt).await;
+    let mut secrets = Vec::new();
+    for number in 0..40 {
+        secrets.push(agent.ask_with("free", json!({"summary": format!("secret-{number}")})).await);
+    }
     let denied_later = agent.ask("single").await;
     let saved = site.admin.ok("audit/checkpoint", json!({})).await;
 
@@ -41,7 +47,12 @@ async fn a_backup_taken_under_load_comes_back_with_nothing_usable_in_it() {
     site.admin.vote(&denied_later, "deny").await.ok();
     fs::write(here.join("empty"), "").unwrap();
     fs::write(here.join("text"), "This is no database, however long it goes on.").unwrap();
+    let mut damaged = fs::read(here.join("copy.db")).unwrap();
+    let page = damaged.windows(9).rposition(|window| window == b"secret-39").unwrap() / 4096 * 4096;
+    damaged[page..page + 4096].fill(0);
+    fs::write(here.join("damaged"), damaged).unwrap();
     for (line, cause) in [
+        ("restore damaged --data new", "no usable backup"),
         ("backup copy.db --data old", "exists already"),
         ("backup other.db --data nowhere", "found no database"),
         ("restore copy.db --data old", "Stop Twokey first"),
@@ -67,10 +78,22 @@ async fn a_backup_taken_under_load_comes_back_with_nothing_usable_in_it() {
         for request in [&spent_later, &denied_later] {
             assert_eq!(agent.consume(request).await, "cancelled");
         }
+        assert_eq!(
+            agent.consume_with(&reported_later, json!({"attempt_id": "a"})).await,
+            "already_consumed"
+        );
         assert_eq!(agent.ask_in("s", "single").await["state"], "pending_approval");
         site.admin.at(&process.anonymous).post("auth/me", json!({})).await.refused(401);
         short_lived.at(&process.anonymous).post("agents/get", json!({})).await.refused(401);
-        let (log, _) = Site::at(process.anonymous.clone()).await.export().await;
+        let site = Site::at(process.anonymous.clone()).await;
+        for request in &secrets {
+            site.admin.ok("requests/erase", json!({"id": request["id"], "reason": "test"})).await;
+        }
+        assert!(
+            !String::from_utf8_lossy(&fs::read(here.join(data).join("twokey.db")).unwrap())
+                .contains("secret-")
+        );
+        let (log, _) = site.export().await;
         let report =
             verify(&log, text(&saved["verifier_key"]), Some(text(&saved["checkpoint"]))).unwrap();
         assert!(report.contains("Restores from a backup in the log: 1"), "{report}");

@@ -132,3 +132,22 @@ async fn time_to_decide_stays_within_the_grants_maximum() {
         .await
         .refused(409);
 }
+
+#[tokio::test]
+async fn no_extension_outlasts_the_time_that_the_agent_will_wait() {
+    let app = App::start().await;
+    let request = app
+        .agent()
+        .await
+        .ask_with("single", json!({"ttl_seconds": 60, "max_ttl_seconds": 90}))
+        .await;
+    let extend = json!({"id": request["id"], "seconds": 3600});
+    assert_eq!(
+        seconds_between(
+            &request["created_at"],
+            &app.admin.ok("requests/extend", extend.clone()).await["expires_at"]
+        ),
+        90
+    );
+    app.admin.post("requests/extend", extend).await.refused(409);
+}

@@ -77,6 +77,22 @@ async fn an_edit_with_its_hash_mended_is_narrowed_down_by_checkpoints() {
 }
 
 #[tokio::test]
+async fn an_export_cannot_be_cut_at_an_inner_checkpoint_or_lose_content() {
+    let (log, key) = busy().await.export().await;
+    let lines: Vec<Value> = log.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
+    let mut cut = [&lines[..258], &lines[lines.len() - 1..]].concat();
+    cut[0]["checkpoint"] = lines[257]["checkpoint"].clone();
+    let mut thinned = lines.clone();
+    thinned.iter_mut().find_map(|line| line.as_object_mut()?.remove("content")).unwrap();
+    for changed in [cut, thinned] {
+        let breach =
+            verify(&changed.iter().map(|line| format!("{line}\n")).collect::<String>(), &key, None)
+                .unwrap_err();
+        assert!(breach.contains("have been left out"), "{breach}");
+    }
+}
+
+#[tokio::test]
 async fn an_event_changed_in_the_database_is_found_by_its_number() {
     let app = App::start().await;
     app.agent().await;
@@ -162,13 +178,21 @@ async fn a_receipt_says_who_approved_what_and_any_change_to_it_is_caught() {
     assert!(verify(&shortened.to_string(), key, None).unwrap_err().contains("statement"));
 
     let note = Some(text(&saved["checkpoint"]));
-    assert!(verify(&receipt.to_string(), key, note).unwrap_err().contains("cannot be compared"));
-    let earlier = agent
-        .ok("requests/receipt", merged(id.clone(), json!({"size": saved["size"]})))
+    assert!(verify(&receipt.to_string(), key, note).is_ok());
+    let mut silenced = receipt.clone();
+    silenced["events"][1]["content"] = json!({});
+    assert!(verify(&silenced.to_string(), key, None).is_err());
+    let own =
+        agent.ok("requests/receipt", merged(id.clone(), json!({"since": 1}))).await.to_string();
+    assert!(
+        verify(&own, key, None).unwrap().contains("left out: grounds")
+            && !own.contains("A grant lets it")
+    );
+    assert!(verify(&own, key, note).unwrap_err().contains("cannot be compared"));
+    agent
+        .post("requests/receipt", merged(id.clone(), json!({"since": 1000})))
         .await
-        .to_string();
-    assert!(verify(&earlier, key, note).is_ok() && !earlier.contains("A grant lets it"));
-    agent.post("requests/receipt", merged(id.clone(), json!({"size": 1}))).await.invalid("size");
+        .invalid("since");
     app.agent().await.post("requests/receipt", id).await.refused(404);
 }
 
@@ -199,6 +223,7 @@ async fn the_commands_export_and_verify_and_keep_an_agents_text_as_text() {
                 .env("TWOKEY_TOKEN", text(&token["token"]))
         })
     };
+    agent.ok("audit/checkpoint", json!({})).await;
     assert_eq!(app.admin.ok("/api/console/log", json!({})).await["taken"], Value::Null);
     let (_, printed) = twokey(&["checkpoint"]);
     let (note, key) = printed.trim().split_once("Verifier key: ").unwrap();

@@ -337,3 +337,28 @@ async fn an_agent_past_its_quota_can_still_have_its_session_blocked() {
     agent.post("sessions/signal", signal).await.refused(429);
     assert_eq!(agent.consume(&approved).await, "denied");
 }
+
+#[tokio::test]
+async fn a_resumed_session_is_a_new_one_with_the_old_score_and_no_allowances() {
+    let app = App::start().await;
+    let agent = app.agent().await;
+    let resuming =
+        json!({"session": "s", "resume": true, "sources": [{"id": "hook", "generation": 1}]});
+    agent.signal("s", "policy_violation", "medium").await;
+    for name in ["s", "s#2", "s#3"] {
+        let request = agent.ask_with("single", resuming.clone()).await;
+        assert_has(&request, json!({"session": name, "state": "pending_approval"}));
+        assert_eq!(request["session_risk"]["score"], 0.3);
+        app.admin.allow(&request, json!({"minutes": 5})).await.ok();
+        assert_eq!(
+            agent.ask_with("single", resuming.clone()).await["reason_code"],
+            "session_allowance"
+        );
+        for _ in 0..2 {
+            assert_has(
+                &agent.ok("sessions/end", json!({"session": "s", "resumed": true})).await,
+                json!({"session": name, "ended": true}),
+            );
+        }
+    }
+}

@@ -61,13 +61,13 @@ async fn a_draft_shows_which_past_requests_would_go_differently_and_saves_nothin
 
     let saved = app.admin.ok("rules/create", rule).await;
     let lifted = app.admin.ok("policy/what_if", json!({"revoke_rule_id": saved["id"]})).await;
-    assert_has(&lifted, json!({"newly_allowed": 1, "more_prompts": 1}));
+    assert_has(&lifted, json!({"no_longer_denied": 2, "more_prompts": 0}));
     app.admin
         .ok("requests/erase", json!({"id": lifted["shifts"][0]["request_id"], "reason": "r"}))
         .await;
     assert_has(
         &app.admin.ok("policy/what_if", json!({"revoke_rule_id": saved["id"]})).await,
-        json!({"newly_allowed": 0, "erased": 1}),
+        json!({"no_longer_denied": 1, "erased": 1}),
     );
 }
 

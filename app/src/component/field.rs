@@ -53,6 +53,7 @@ pub fn Input(
                 <input
                     name=name
                     type=kind
+                    step=(kind == "datetime-local").then_some("any")
                     value=value
                     placeholder=placeholder
                     autocomplete=autocomplete

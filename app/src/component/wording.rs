@@ -124,6 +124,7 @@ worded! {
     Preset {
         AskOne: "Ask a person" - "One operator approves each call.",
         AskTwo: "Ask two people" - "Two operators approve each call, and the agent then runs it.",
+        CodingAgent: "Coding agent" - "For a hook. Reading, read-only commands and edits in the workspace are free; all else asks a person. Its autonomy is automatic at low risk.",
         ReadFreely: "Read freely" - "No approval. Name only tools that change nothing.",
     }
     Effect {

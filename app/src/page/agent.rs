@@ -1,5 +1,6 @@
 //! One agent: its definition, grants, keys, requests and versions.
 
+mod connect;
 mod definition;
 mod grants;
 mod history;
@@ -8,11 +9,12 @@ mod lifecycle;
 mod new;
 
 use leptos::prelude::*;
-use leptos_router::hooks::use_params_map;
+use leptos_router::hooks::{use_params_map, use_query_map};
 pub use new::NewAgent;
 use twokey_core::{Agent, AgentDetail, AgentRef, AgentStatus, Problem};
 
 use self::{
+    connect::Connect,
     definition::Definition,
     grants::Grants,
     history::{Requests, Versions},
@@ -21,7 +23,7 @@ use self::{
 };
 use crate::{
     api,
-    component::{Worded, load},
+    component::{Worded, load, scoped},
     console::{PageTitle, console},
 };
 
@@ -69,19 +71,33 @@ pub fn AgentPage() -> impl IntoView {
             });
             let subject = Subject { detail: detail.value, agent, manageable };
             let code = agent.get_untracked().code.to_string();
+            let (query, id) = (use_query_map(), agent.get_untracked().id);
+            let connects = Memo::new(move |_| query.read().get_str("tab") == Some("connect"));
+            let content = move || match connects.get() {
+                true => scoped(|| view! { <Connect subject /> }),
+                false => scoped(|| {
+                    view! {
+                        <NextSteps subject />
+                        <Definition subject />
+                        <Grants subject />
+                        <Keys subject />
+                        <Credentials subject />
+                        <Requests subject />
+                        <Versions subject />
+                    }
+                }),
+            };
             view! {
                 <PageTitle name=code.clone() />
                 <header class="page-head">
                     <h1>{code} " " {move || agent.get().status.tag()}</h1>
                     <Lifecycle subject />
                 </header>
-                <NextSteps subject />
-                <Definition subject />
-                <Grants subject />
-                <Keys subject />
-                <Credentials subject />
-                <Requests subject />
-                <Versions subject />
+                <nav class="views tabs" aria-label="Agent">
+                    <a href=format!("/agents/{id}") aria-current=move || (!connects.get()).then_some("true")>"Details"</a>
+                    <a href=format!("/agents/{id}?tab=connect") aria-current=move || connects.get().then_some("true")>"Connect"</a>
+                </nav>
+                {content}
             }
         },
     );

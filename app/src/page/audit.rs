@@ -6,7 +6,7 @@ mod filters;
 mod proof;
 
 use leptos::prelude::*;
-use leptos_router::hooks::use_query_map;
+use leptos_router::hooks::use_location;
 use twokey_core::Empty;
 
 use self::{address::Address, entries::Entries, filters::Filters, proof::Proof};
@@ -18,7 +18,7 @@ use crate::{
 
 #[component]
 pub fn AuditPage() -> impl IntoView {
-    let query = use_query_map();
+    let query = use_location().search;
     let address = Memo::new(move |_| Address::of(&query.get()));
     let around = load(
         || (),

@@ -277,6 +277,7 @@ words! {
         AskOne = "ask_one",
         AskTwo = "ask_two",
         ReadFreely = "read_freely",
+        CodingAgent = "coding_agent",
     }
 }
 
@@ -286,6 +287,7 @@ words! {
 pub struct Enlistment {
     pub agent: NewAgent,
     pub preset: Preset,
+    /// The preset for coding agents names its own.
     pub tools: Items<ToolPattern, 1, 100>,
 }
 

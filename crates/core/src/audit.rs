@@ -27,7 +27,7 @@ words! {
 #[serde(deny_unknown_fields)]
 pub struct AuditFilter {
     pub agent_id: Option<AgentId>,
-    /// Who acted, or whose allowance did.
+    /// Who acted, whose allowance did, whose account it is about, or for whom a request was made.
     pub person: Option<Username>,
     pub tool: Option<ToolName>,
     /// A kind such as `request.voted`, or its first word.

@@ -3,8 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    AgentId, BatchId, Choice, Derived, EvidenceFile, Items, Label, NewRequest, Prose, Request,
-    SessionId, SessionRisk, Text, Time, Username,
+    AgentId, BatchId, Choice, Derived, EvidenceFile, Items, Label, NewRequest, Preview, Prose,
+    Request, SessionId, SessionRisk, Text, Time, Username,
 };
 
 words! {
@@ -83,6 +83,7 @@ pub struct CallFacts {
     /// Hosts in the arguments that are not the declared egress target.
     pub undeclared_hosts: Vec<String>,
     pub evidence: Vec<EvidenceFile>,
+    pub preview: Option<Preview>,
 }
 
 /// What a queue row says of the batch that it stands for.

@@ -45,6 +45,9 @@ impl Risk {
     }
 }
 
+/// The argument under which an adapter adds what it has worked out itself.
+pub const ADDED_ARGUMENT: &str = "twokey";
+
 /// One tool call. An approval is bound to all of it, as sent: no default is filled in before hashing.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]

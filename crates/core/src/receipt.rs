@@ -10,8 +10,9 @@ use crate::{Reason, RequestId};
 #[serde(deny_unknown_fields)]
 pub struct ReceiptQuery {
     pub id: RequestId,
-    /// Prove it against the log at this size, that of a checkpoint saved earlier. By default the latest.
-    pub size: Option<u64>,
+    /// The size of a checkpoint saved earlier, to prove that the log has only grown since. By default
+    /// that of the last one that a person took.
+    pub since: Option<u64>,
 }
 
 /// All that is needed to check offline what happened to one request.
@@ -26,9 +27,20 @@ pub struct Receipt {
     pub call: Option<Value>,
     pub events: Vec<ProvedEvent>,
     pub checkpoint: String,
-    /// A signed note that lists the events' numbers, so that none can be left out.
+    pub grown_from: Option<Growth>,
+    /// A signed note that lists the events and their content's parts, so that none can be left out.
     pub statement: String,
     pub verifier_key: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(deny_unknown_fields)]
+pub struct Growth {
+    pub size: u64,
+    /// In base64, as is the RFC 9162 consistency proof.
+    pub root: String,
+    pub proof: Vec<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

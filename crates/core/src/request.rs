@@ -101,6 +101,8 @@ pub struct NewRequest {
     pub summary: Option<Prose>,
     /// Time to decide. By default the grant's, and never more than the grant's maximum.
     pub ttl_seconds: Option<Seconds>,
+    /// No extension takes the deadline further than this from now: the caller will not wait longer.
+    pub max_ttl_seconds: Option<Seconds>,
     /// Posting again with the same key and call returns the first request.
     pub idempotency_key: Option<Label>,
     pub correlation_id: Option<Label>,
@@ -116,6 +118,9 @@ pub struct NewRequest {
     pub evidence: Option<Items<EvidenceFile, 0, 1000>>,
     /// The harness's name for the conversation. Without one there is no score and no allowance.
     pub session: Option<Label>,
+    /// If the session has ended, go on in a new one that starts with its score and no allowances.
+    /// That is named by adding `#2`, `#3` and so on.
+    pub resume: Option<bool>,
     /// Names the user's message. One that the session has not seen lets its score fade a step.
     pub turn: Option<Label>,
     /// Who asked for the confirmation. Only a request with sources can make or use an allowance.

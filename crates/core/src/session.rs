@@ -115,11 +115,13 @@ pub struct SessionRef {
     /// People give this with `session`. An agent leaves it out.
     pub agent_id: Option<AgentId>,
     pub session_id: Option<SessionId>,
+    /// With `session`: the last one that was resumed from it, if any was.
+    pub resumed: Option<bool>,
 }
 
 impl From<SessionId> for SessionRef {
     fn from(id: SessionId) -> Self {
-        Self { session: None, agent_id: None, session_id: Some(id) }
+        Self { session: None, agent_id: None, session_id: Some(id), resumed: None }
     }
 }
 

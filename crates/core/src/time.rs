@@ -38,3 +38,11 @@ impl TryFrom<i64> for Seconds {
             .ok_or("must be from 1 to 604800 seconds (seven days)")
     }
 }
+
+impl std::str::FromStr for Seconds {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        text.parse().unwrap_or(0).try_into()
+    }
+}

@@ -34,7 +34,7 @@ pub struct WhatIf {
     pub fewer_prompts: u64,
     pub more_prompts: u64,
     pub newly_denied: u64,
-    pub newly_allowed: u64,
+    pub no_longer_denied: u64,
     /// They still need people, but other numbers of them.
     pub other_terms: u64,
     /// The newest 200.
@@ -59,7 +59,7 @@ impl WhatIf {
             (self.fewer_prompts, "fewer prompt", "fewer prompts"),
             (self.more_prompts, "more prompt", "more prompts"),
             (self.newly_denied, "newly denied", "newly denied"),
-            (self.newly_allowed, "newly allowed", "newly allowed"),
+            (self.no_longer_denied, "no longer denied", "no longer denied"),
             (self.other_terms, "on other terms", "on other terms"),
         ];
         let found = counts.into_iter().filter(|(count, ..)| *count > 0);
@@ -92,7 +92,7 @@ impl WhatIf {
         let all = self.fewer_prompts
             + self.more_prompts
             + self.newly_denied
-            + self.newly_allowed
+            + self.no_longer_denied
             + self.other_terms;
         all.saturating_sub(self.shifts.len() as u64)
     }

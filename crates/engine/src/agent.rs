@@ -2,6 +2,7 @@
 
 mod enlist;
 mod lifecycle;
+mod preset;
 mod read;
 
 pub(crate) use lifecycle::{end_what_is_not_permitted, redefine, transfer, transition};

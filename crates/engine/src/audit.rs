@@ -112,8 +112,21 @@ impl Engine {
             }
             (None, _) => vec![Vec::new()],
         };
-        let alternatives =
-            alternatives.into_iter().map(|own| [own, shared.clone()].concat()).collect();
+        let by_person = match &filter.person {
+            Some(name) => {
+                let id = Vec::from_iter(
+                    governance.account_named(name).map(|account| account.user.id.to_string()),
+                );
+                ["user_id", "subject_id"]
+                    .map(|column| vec![Condition::one_of(column, id.clone())])
+                    .into()
+            }
+            None => vec![Vec::new()],
+        };
+        let combined = |own: &Vec<Condition>| {
+            Vec::from_iter(by_person.iter().map(|person| [&own[..], person, &shared].concat()))
+        };
+        let alternatives = alternatives.iter().flat_map(combined).collect();
         Ok(Sieve { alternatives, first, before })
     }
 }
@@ -124,12 +137,8 @@ async fn conditions(
     reader: &mut Reader,
 ) -> Result<Vec<Condition>, Error> {
     let is = |column, value: &dyn ToString| Condition::one_of(column, vec![value.to_string()]);
-    let person = |name| {
-        Vec::from_iter(governance.account_named(name).map(|account| account.user.id.to_string()))
-    };
     let mut conditions: Vec<_> = [
         filter.agent_id.map(|id| is("agent_id", &id)),
-        filter.person.as_ref().map(|name| Condition::one_of("user_id", person(name))),
         filter.tool.as_ref().map(|tool| is("tool", tool)),
         filter.outcome.map(|state| is("state", &state)),
         filter.request_id.map(|id| is("request_id", &id)),

@@ -59,6 +59,9 @@ impl Engine {
                 ))
                 .into());
             }
+            if request.resume == Some(true) {
+                return Err(within(Problem::invalid("resume", "cannot go in a batch")).into());
+            }
             let own_turn = request.turn.clone();
             request.turn = input.turn.clone().or(request.turn);
             let mut call = self

@@ -9,7 +9,8 @@ use twokey_core::{
     AgentCode, AgentId, AgentVersion, AllowanceId, AllowanceScope, Band, BatchId, Choice,
     CompletionStatus, Credential, CredentialId, Grant, GrantId, Key, KeyId, Outcome, Prohibition,
     ProhibitionId, ReasonCode, RequestId, Risk, Role, Rule, RuleId, SessionId, SignInMethod,
-    Signal, State, Time, Token, TokenId, ToolName, User, UserId, Username, json::canonical,
+    Signal, State, Time, Token, TokenId, ToolName, ToolPattern, User, UserId, Username,
+    json::canonical,
 };
 use twokey_policy::{Cover, Seq, Terms};
 
@@ -104,6 +105,7 @@ pub enum Happened {
     #[serde(rename = "grant.revoked")]
     GrantRevoked {
         grant_id: GrantId,
+        tool: ToolPattern,
         /// A looser grant takes over some of its calls.
         uncovers: bool,
     },
@@ -156,7 +158,7 @@ pub enum Happened {
     #[serde(rename = "allowance.revoked")]
     AllowanceRevoked { allowance_id: AllowanceId },
     #[serde(rename = "session.started")]
-    SessionStarted {},
+    SessionStarted { resumes: Option<SessionId> },
     #[serde(rename = "session.signalled")]
     SessionSignalled(Signal),
     #[serde(rename = "session.escalated")]
@@ -227,6 +229,31 @@ impl Event {
             Happened::SessionSignalled(signal) => signal.tool.as_ref(),
             _ => self.request.as_ref().map(|request| &request.tool),
         }
+    }
+
+    pub fn tool_or_pattern(&self) -> Option<&str> {
+        match &self.happened {
+            Happened::GrantCreated(Grant { tool, .. })
+            | Happened::GrantRevoked { tool, .. }
+            | Happened::ProhibitionCreated(Prohibition { tool, .. }) => Some(tool.as_str()),
+            _ => self.tool().map(ToolName::as_str),
+        }
+    }
+
+    /// Whom it is about, if that is not who acted.
+    pub fn subject(&self) -> Option<UserId> {
+        let subject = match &self.happened {
+            Happened::UserCreated(User { id: user_id, .. })
+            | Happened::UserDisabled { user_id }
+            | Happened::UserEnabled { user_id }
+            | Happened::RolesChanged { user_id, .. }
+            | Happened::PasswordReset { user_id } => Some(*user_id),
+            Happened::RequestCreated { on_behalf_of, cover, .. } => {
+                on_behalf_of.or(cover.last().map(|cover| cover.user_id))
+            }
+            _ => None,
+        };
+        subject.filter(|subject| Some(*subject) != self.person())
     }
 
     /// Who acted, or whose allowance did.

@@ -129,7 +129,7 @@ pub(crate) async fn revoke(
         tx.record(
             manager.actor(),
             Some(grant.agent_id),
-            Happened::GrantRevoked { grant_id: grant.id, uncovers },
+            Happened::GrantRevoked { grant_id: grant.id, tool: grant.tool.clone(), uncovers },
         )
         .await?;
     }

@@ -12,15 +12,20 @@ use twokey_core::{Checkpoint, Empty, LogStatus, TakenCheckpoint};
 pub(crate) use verify::digest_of;
 pub use verify::{Breach, verify};
 
-use crate::{Caller, Engine, Error};
+use crate::{Caller, Engine, Error, caller::Known};
 
 impl Engine {
     pub async fn checkpoint(&self, caller: Caller, _: Empty) -> Result<Checkpoint, Error> {
-        let governance = self.governance().await?;
-        let by = caller.known(&governance)?.actor().name(&governance);
         let checkpoint = self.latest_checkpoint().await?;
-        let size = checkpoint.size;
-        // Not an event, or asking for checkpoints would grow the log that they are about.
+        self.note_taken(&caller, checkpoint.size).await?;
+        Ok(checkpoint)
+    }
+
+    /// Not an event, or asking for checkpoints would grow the log that they are about. An agent's
+    /// does not count: nobody can say that it keeps one.
+    async fn note_taken(&self, caller: &Caller, size: u64) -> Result<(), Error> {
+        let governance = self.governance().await?;
+        let Known::Person(person) = caller.known(&governance)? else { return Ok(()) };
         if self
             .0
             .store
@@ -28,12 +33,13 @@ impl Engine {
             .await?
             .taken_checkpoint()
             .await?
-            .is_none_or(|taken| taken.size != size)
+            .is_none_or(|taken| taken.size < size)
         {
-            let taken = TakenCheckpoint { size, at: self.now(), by };
+            let taken =
+                TakenCheckpoint { size, at: self.now(), by: person.user.username.to_string() };
             self.write(move |tx| Box::pin(async move { Ok(tx.note_taken(&taken).await?) })).await?;
         }
-        Ok(checkpoint)
+        Ok(())
     }
 
     pub async fn log_status(&self, caller: Caller, _: Empty) -> Result<LogStatus, Error> {

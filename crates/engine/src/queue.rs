@@ -1,6 +1,7 @@
 //! The queue, as one person sees it.
 
 mod card;
+mod preview;
 
 use std::{
     collections::{BTreeSet, HashSet},

@@ -22,6 +22,7 @@ use crate::{
 
 /// Charged to the agent's daily quota for a signal, or for ending a session that was not known.
 const EVENT_BYTES: usize = 1500;
+const MOST_RESUMES: u32 = 2000;
 
 /// A session without its name: nothing in it is an agent's free text.
 #[derive(Clone, Serialize, Deserialize)]
@@ -57,6 +58,7 @@ pub(crate) async fn enter<'a>(
     tx: &mut Write,
     agent: AgentCaller<'_>,
     name: &Label,
+    resumes: Option<SessionId>,
     turns: impl IntoIterator<Item = &'a Label, IntoIter: Send>,
 ) -> Result<SessionRecord, StoreError> {
     let turns = turns.into_iter();
@@ -64,6 +66,10 @@ pub(crate) async fn enter<'a>(
     let mut session = match tx.read().session_named(&name_digest).await? {
         Some(session) => session,
         None => {
+            let trajectory = match resumes {
+                Some(id) => tx.read().known_session(id).await?.trajectory,
+                None => Trajectory::default(),
+            };
             let session = SessionRecord {
                 id: digest::new_id(),
                 seq: tx.next_seq(),
@@ -73,10 +79,11 @@ pub(crate) async fn enter<'a>(
                 active_at: tx.now(),
                 ended: false,
                 counts: SessionCounts::default(),
-                trajectory: Trajectory::default(),
+                trajectory,
             };
             let name = Content::new(&SessionName(name.clone()))?;
-            tx.record_in(&session, agent.actor(), Happened::SessionStarted {}, vec![name]).await?;
+            tx.record_in(&session, agent.actor(), Happened::SessionStarted { resumes }, vec![name])
+                .await?;
             session
         }
     };
@@ -89,6 +96,30 @@ pub(crate) async fn enter<'a>(
     }
     session.active_at = tx.now();
     Ok(session)
+}
+
+/// The name under which `name` goes on, and the last session that has had one of its names.
+pub(crate) async fn resumption(
+    reader: &mut Reader,
+    agent: AgentId,
+    name: &Label,
+) -> Result<(Label, Option<SessionRecord>), Error> {
+    let (mut current, mut last) = (name.clone(), None);
+    for number in 2..MOST_RESUMES {
+        match reader.session_named(&digest::of_label(agent, &current)).await? {
+            None => return Ok((current, last)),
+            Some(live) if !live.ended => return Ok((current, Some(live))),
+            ended => last = ended,
+        }
+        current = format!("{name}#{number}")
+            .try_into()
+            .map_err(|_| Problem::invalid("session", "is too long to be resumed"))?;
+    }
+    Err(Problem::invalid(
+        "session",
+        format!("has been resumed {MOST_RESUMES} times; start a new one"),
+    )
+    .into())
 }
 
 /// Another agent's session is as good as missing.
@@ -108,6 +139,9 @@ async fn look_for(
     match (&named.session, named.session_id) {
         (Some(name), None) => {
             let agent_id = caller.subject(named.agent_id)?;
+            if named.resumed == Some(true) {
+                return Ok(resumption(reader, agent_id, name).await?.1);
+            }
             Ok(reader.session_named(&digest::of_label(agent_id, name)).await?)
         }
         (None, Some(id)) => Ok(reader.session(id).await?.filter(|session| {

@@ -147,9 +147,9 @@ fn count(found: &mut WhatIf, shift: Option<Shift>) {
     *match (shift.before, shift.after) {
         (before, after) if before == after => return,
         (_, Prospect::Denied) => &mut found.newly_denied,
-        (Prospect::Denied, Prospect::Allowed) => &mut found.newly_allowed,
+        (Prospect::Denied, _) => &mut found.no_longer_denied,
         (_, Prospect::Allowed) => &mut found.fewer_prompts,
-        (Prospect::Allowed | Prospect::Denied, _) => &mut found.more_prompts,
+        (Prospect::Allowed, _) => &mut found.more_prompts,
         _ => &mut found.other_terms,
     } += 1;
     if found.shifts.len() < MOST_LISTED {

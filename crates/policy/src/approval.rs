@@ -26,11 +26,14 @@ pub struct Approval {
     /// When the time to decide, consume or claim began.
     window_from: Time,
     ttl: Seconds,
+    /// Its agent waits no longer than this.
+    waits_until: Option<Time>,
 }
 
 /// What a request opens with, beside its verdict.
 pub struct Opening {
     pub ttl: Option<Seconds>,
+    pub max_ttl: Option<Seconds>,
     pub on_behalf_of: Option<UserId>,
     pub in_batch: bool,
     pub seq: Seq,
@@ -39,7 +42,7 @@ pub struct Opening {
 
 impl Opening {
     pub fn at(seq: Seq, now: Time) -> Self {
-        Self { ttl: None, on_behalf_of: None, in_batch: false, seq, now }
+        Self { ttl: None, max_ttl: None, on_behalf_of: None, in_batch: false, seq, now }
     }
 }
 
@@ -65,7 +68,7 @@ pub enum ExtendRefusal {
 
 impl Approval {
     pub fn open(verdict: Verdict, opening: Opening) -> Self {
-        let Opening { ttl, on_behalf_of, in_batch, seq: opened, now } = opening;
+        let Opening { ttl, max_ttl, on_behalf_of, in_batch, seq: opened, now } = opening;
         let mut approval = Self {
             state: State::Denied,
             reason_code: ReasonCode::ToolNotGranted,
@@ -79,6 +82,7 @@ impl Approval {
             covered: false,
             window_from: now,
             ttl: Seconds::FIVE_MINUTES,
+            waits_until: max_ttl.map(|most| most.after(now)),
         };
         match verdict {
             Verdict::Denied(code) => approval.reason_code = code,
@@ -201,7 +205,11 @@ impl Approval {
     /// The latest that a pending request's deadline can be moved to.
     pub fn latest_deadline(&self) -> Option<Time> {
         let terms = self.terms.filter(|_| self.state == State::PendingApproval)?;
-        Some(terms.max_ttl.after(self.window_from))
+        Some(self.within_patience(terms.max_ttl.after(self.window_from)))
+    }
+
+    fn within_patience(&self, deadline: Time) -> Time {
+        self.waits_until.map_or(deadline, |latest| latest.min(deadline))
     }
 
     pub fn extend(&mut self, by: Seconds, now: Time) -> Result<(), ExtendRefusal> {
@@ -234,7 +242,7 @@ impl Approval {
     fn queue(&mut self, terms: Terms, now: Time) {
         self.enter(State::PendingApproval, ReasonCode::ApprovalRequired);
         self.window_from = now;
-        self.expires_at = self.ttl.min(terms.max_ttl).after(now);
+        self.expires_at = self.within_patience(self.ttl.min(terms.max_ttl).after(now));
     }
 
     pub(crate) fn approve(&mut self, terms: Terms, now: Time) {

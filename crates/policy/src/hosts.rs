@@ -99,6 +99,15 @@ pub fn undeclared_hosts(derived: &Derived, egress_target: Option<&str>) -> Vec<S
     derived.hosts.iter().flatten().filter(|host| !declared.contains(*host)).cloned().collect()
 }
 
+/// The hosts in those arguments that say where a call goes, and not what it writes.
+pub fn destinations(arguments: &Map<String, Value>) -> Vec<String> {
+    const ADDRESSES: [&str; 7] = ["command", "url", "urls", "uri", "endpoint", "to", "recipient"];
+    let named = ADDRESSES
+        .into_iter()
+        .filter_map(|name| Some((name.to_owned(), arguments.get(name)?.clone())));
+    find(Some(&named.collect()), [].iter()).unwrap_or_default()
+}
+
 #[cfg(test)]
 mod tests {
     use serde_json::json;

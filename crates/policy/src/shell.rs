@@ -34,6 +34,10 @@ pub fn read(command: &Value) -> (Shell, Vec<String>) {
     (Shell { plain: !argv.is_empty(), programs, programs_complete, argv }, reading.words)
 }
 
+pub fn words(command: &Value) -> Vec<String> {
+    read(command).1
+}
+
 /// Its methods return `None` where the programs cannot all be told.
 #[derive(Default)]
 struct Reading {

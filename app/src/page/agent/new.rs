@@ -35,8 +35,12 @@ fn Questions(enlisted: RwSignal<Option<Enlisted>>) -> impl IntoView {
             json!({"code": fields.text("code"), "owner": fields.optional("owner")}),
         );
         if let Some(preset) = fields.optional("preset") {
-            let input =
-                json!({"agent": agent, "preset": preset, "tools": fields.comma_separated("tools")});
+            let tools = if names_tools(&preset) {
+                fields.comma_separated("tools")
+            } else {
+                vec!["*".into()]
+            };
+            let input = json!({"agent": agent, "preset": preset, "tools": tools});
             enlisted.try_set(Some(api::enlist_agent(Fields::input(input)?).await?));
         } else {
             let agent = api::create_agent(Fields::input(agent)?).await?;
@@ -52,7 +56,7 @@ fn Questions(enlisted: RwSignal<Option<Enlisted>>) -> impl IntoView {
         label: "Start empty".into(),
         hint: "A draft without grants or keys.",
     });
-    let has_preset = RwSignal::new(true);
+    let needs_tools = RwSignal::new(true);
     view! {
         <h1>"Add an agent"</h1>
         <div class="panel">
@@ -61,10 +65,10 @@ fn Questions(enlisted: RwSignal<Option<Enlisted>>) -> impl IntoView {
                 <DefinitionFields agent=None>
                     <Input name="owner" label="Owner" hint="A username. By default, you." />
                 </DefinitionFields>
-                <div on:change=move |event| has_preset.set(!event_target_value(&event).is_empty())>
+                <div on:change=move |event| needs_tools.set(names_tools(&event_target_value(&event)))>
                     <Choices name="preset" label="To begin with" choices=presets chosen=values(&[Preset::AskOne]) />
                 </div>
-                <div hidden=move || !has_preset.get()>
+                <div hidden=move || !needs_tools.get()>
                     <Input name="tools" label="For these tools" placeholder="payments.*, mail.send" hint="Names or patterns, separated by commas. * means any tool." />
                 </div>
                 <div class="actions"><Submit label="Create agent" /></div>
@@ -73,12 +77,16 @@ fn Questions(enlisted: RwSignal<Option<Enlisted>>) -> impl IntoView {
     }
 }
 
+fn names_tools(preset: &str) -> bool {
+    preset.parse().is_ok_and(|preset: Preset| preset != Preset::CodingAgent)
+}
+
 fn ready(Enlisted { agent, grants, key }: Enlisted) -> AnyView {
     view! {
         <h1>{format!("{} is ready", agent.code)}</h1>
         <p>
             "It is active, with " {plural(grants.len(), "grant")} " and a key. "
-            <a href=format!("/agents/{}", agent.id)>"See its page."</a>
+            <a href=format!("/agents/{}", agent.id)>"See its page,"</a> " or " <a href=format!("/agents/{}?tab=connect", agent.id)>"connect it."</a>
         </p>
         <ShownOnce secret=key what="key" grant=grants.first().cloned() />
     }

@@ -1,4 +1,4 @@
-use leptos_router::{location::Url, params::ParamsMap};
+use leptos_router::location::Url;
 use twokey_core::{AuditFilter, Problem};
 
 pub const FILTERS: [&str; 13] = [
@@ -22,10 +22,22 @@ pub const FILTERS: [&str; 13] = [
 pub struct Address(Vec<(String, String)>);
 
 impl Address {
-    pub fn of(query: &ParamsMap) -> Self {
+    /// From the query as written, since on the server the router's own map decodes it twice.
+    pub fn of(query: &str) -> Self {
+        let pairs: Vec<_> = query
+            .trim_start_matches('?')
+            .split('&')
+            .filter_map(|pair| pair.split_once('='))
+            .collect();
+        let value = |wanted| {
+            pairs
+                .iter()
+                .find(|(name, _)| *name == wanted)
+                .map(|(_, value)| Url::unescape(&value.replace('+', " ")))
+        };
         let names = FILTERS.into_iter().chain(["cursor"]);
         names.fold(Self::default(), |address, name| {
-            address.with(name, query.get_str(name).unwrap_or_default())
+            address.with(name, &value(name).unwrap_or_default())
         })
     }
 

@@ -1,8 +1,8 @@
 //! The exact call on the card, and a warning about what is odd in it.
 
 use leptos::prelude::*;
-use serde_json::Value;
-use twokey_core::{Derived, Request, shorten};
+use serde_json::{Map, Value};
+use twokey_core::{Derived, LineKind, Preview, Request, shorten};
 
 use super::outline::{Budget, Line, Name, Outline, Shown};
 use crate::component::{Oddities, Reading, Visible, derived_facts, plural};
@@ -16,6 +16,7 @@ pub fn Arguments(
     budget: RwSignal<Budget>,
     hash: String,
     derived: Derived,
+    preview: Option<Preview>,
     #[prop(optional)] children: Option<Children>,
 ) -> impl IntoView {
     let groups = hash
@@ -25,9 +26,10 @@ pub fn Arguments(
         .map(String::from_utf8_lossy)
         .collect::<Vec<_>>()
         .join(" ");
+    let has_preview = preview.is_some();
     let lines = move || match outline.get() {
         Outline { lines, unread: 0 } if lines.is_empty() => {
-            view! { <p class="soft">"No arguments."</p> }.into_any()
+            (!has_preview).then(|| view! { <p class="soft">"No arguments."</p> }).into_any()
         }
         Outline { lines, .. } => {
             view! { <dl class="arguments">{lines.into_iter().map(line).collect_view()}</dl> }
@@ -41,6 +43,7 @@ pub fn Arguments(
                 <h3 class="grow">"Exactly what will run"</h3>
                 <span class="soft">"bound to " <code title=hash>{groups} "…"</code></span>
             </div>
+            {preview.map(preview_lines)}
             {lines}
             <Show when=move || { unread.get() > 0 }>
                 <div class="callout warn bar unread">
@@ -52,6 +55,33 @@ pub fn Arguments(
             {derived_facts(&derived)}
         </div>
     }
+}
+
+/// The arguments that are left to list beside the preview.
+pub fn listed(request: &Request, preview: Option<&Preview>) -> Map<String, Value> {
+    let mut arguments = request.call.arguments.clone().unwrap_or_default();
+    arguments.retain(|name, _| preview.is_none_or(|preview| !preview.of.contains(name)));
+    arguments
+}
+
+fn preview_lines(preview: Preview) -> impl IntoView {
+    let line = |(kind, text): (LineKind, String)| {
+        let (class, sign, said) = match kind {
+            LineKind::Command => ("", "$", ""),
+            LineKind::Continued => ("", ">", ""),
+            LineKind::Heading => ("heading", "", ""),
+            LineKind::Same => ("", "", ""),
+            LineKind::Added => ("ok", "+", "added: "),
+            LineKind::Removed => ("bad", "−", "removed: "),
+        };
+        view! {
+            <div class=class>
+                <span class="sign" aria-hidden="true">{sign}</span>
+                <span><span class="unseen">{said}</span><Visible text reading=Reading::Code /></span>
+            </div>
+        }
+    };
+    view! { <div class="preview" role="group" aria-label=preview.of.join(" and ")>{preview.lines.into_iter().map(line).collect_view()}</div> }
 }
 
 fn line(line: Line) -> impl IntoView {

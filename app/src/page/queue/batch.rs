@@ -5,7 +5,7 @@ use twokey_core::{Band, BatchCard, CallFacts, Card, Request};
 
 use super::{
     Desk,
-    arguments::{Arguments, oddity_warning},
+    arguments::{Arguments, listed, oddity_warning},
     card::{declarations, evidence_file, hosts_warning, status_of, summary},
     deadline::Deadline,
     decide::Controls,
@@ -18,11 +18,11 @@ use crate::component::{Loaded, Tag, Tone, Worded, plural, score_text, signal_lis
 pub fn BatchSheet(desk: Desk, card: Loaded<Card>, shown: BatchCard) -> impl IntoView {
     let BatchCard { batch, calls } = shown;
     let budget = RwSignal::new(Budget::FIRST);
-    let outline_of = |request: &Request| {
-        let arguments = request.call.arguments.clone();
-        Memo::new(move |_| Outline::of(arguments.as_ref(), budget.get()))
+    let outline_of = |(request, facts): (&Request, &CallFacts)| {
+        let arguments = listed(request, facts.preview.as_ref());
+        Memo::new(move |_| Outline::of(Some(&arguments), budget.get()))
     };
-    let outlines: Vec<_> = batch.requests.iter().map(outline_of).collect();
+    let outlines: Vec<_> = batch.requests.iter().zip(&calls).map(outline_of).collect();
     let waiting =
         batch.requests.iter().zip(&outlines).filter(|(request, _)| request.awaits_confirmation);
     let to_read: Vec<_> = waiting.map(|(_, outline)| *outline).collect();
@@ -92,7 +92,7 @@ fn Member(
             {request.summary.is_some().then(|| summary(request.summary.as_deref()))}
             {oddity_warning(&request)}
             {hosts_warning(&facts.undeclared_hosts, request.call.egress_target.is_some())}
-            <Arguments outline budget hash=request.request_hash.clone() derived=facts.derived>
+            <Arguments outline budget hash=request.request_hash.clone() derived=facts.derived preview=facts.preview>
                 <dl class="facts derived">{declarations(&request.call)}</dl>
             </Arguments>
             {facts.evidence.into_iter().map(evidence_file).collect_view()}

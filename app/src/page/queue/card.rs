@@ -8,7 +8,7 @@ use twokey_core::{
 
 use super::{
     Desk,
-    arguments::{Arguments, oddity_warning},
+    arguments::{Arguments, listed, oddity_warning},
     batch::BatchSheet,
     deadline::Deadline,
     decide::Controls,
@@ -73,11 +73,11 @@ fn request_or_batch(desk: Desk, card: Loaded<Card>) -> impl IntoView {
 #[component]
 fn RequestCard(desk: Desk, card: Loaded<Card>) -> impl IntoView {
     // The call never changes, so what shows it is built once.
-    let Card { request, facts: CallFacts { derived, undeclared_hosts, evidence }, .. } =
+    let Card { request, facts: CallFacts { derived, undeclared_hosts, evidence, preview }, .. } =
         card.value.get_untracked();
     let budget = RwSignal::new(Budget::FIRST);
-    let arguments = request.call.arguments.clone();
-    let outline = Memo::new(move |_| Outline::of(arguments.as_ref(), budget.get()));
+    let arguments = listed(&request, preview.as_ref());
+    let outline = Memo::new(move |_| Outline::of(Some(&arguments), budget.get()));
     let is_all_shown = Signal::derive(move || outline.read().unread == 0);
     let call = &request.call;
     view! {
@@ -99,7 +99,7 @@ fn RequestCard(desk: Desk, card: Loaded<Card>) -> impl IntoView {
             {move || card.value.with(session_warning)}
             {oddity_warning(&request)}
             {hosts_warning(&undeclared_hosts, call.egress_target.is_some())}
-            <Arguments outline budget hash=request.request_hash.clone() derived />
+            <Arguments outline budget hash=request.request_hash.clone() derived preview />
             {evidence.into_iter().map(evidence_file).collect_view()}
             <div class="pair"><Grounds card /> {move || scoped(|| card.value.with(votes))}</div>
             {session_panel(card)}

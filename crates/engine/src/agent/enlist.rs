@@ -1,11 +1,11 @@
 //! From nothing to an agent that can ask, in one step.
 
 use twokey_core::{
-    Action, AfterDualControl, Enlisted, Enlistment, Interface, NewGrant, NewKey, Preset, Problem,
-    Risk, Role, Transition,
+    AfterDualControl, Autonomy, Condition, Enlisted, Enlistment, NewGrant, NewKey, OutputInjection,
+    Preset, Problem, Role, ToolPattern, Transition,
 };
 
-use super::{create, transition};
+use super::{create, preset::leaves, transition};
 use crate::{
     Caller, Engine, Error, grant, key,
     store::{Keep, Write},
@@ -22,36 +22,43 @@ impl Engine {
 async fn enlist(tx: &mut Write, caller: Caller, input: Enlistment) -> Result<Enlisted, Error> {
     let governance = tx.governance();
     let admin = caller.with_role(Role::Admin, &governance)?;
-    let agent = create(tx, admin, input.agent).await?;
-    if input.tools.len() * agent.domains.len() * agent.environments.len() > MOST_GRANTS {
+    let Enlistment { mut agent, preset, tools } = input;
+    if preset == Preset::CodingAgent {
+        agent.autonomy = Autonomy::LowRiskAutomatic;
+        agent.prompt_policy.get_or_insert_default().output_injection = OutputInjection::Record;
+    }
+    let (agent, leaves) = (create(tx, admin, agent).await?, leaves(preset, &tools.distinct()));
+    if leaves.len() * agent.domains.len() * agent.environments.len() > MOST_GRANTS {
         return Err(Problem::invalid(
             "tools",
             format!("would make more than {MOST_GRANTS} grants"),
         )
         .into());
     }
-    let (action, risk) = match input.preset {
-        Preset::AskOne => (Action::Execute, Risk::Medium),
-        Preset::AskTwo => (Action::Execute, Risk::High),
-        Preset::ReadFreely => (Action::Read, Risk::Low),
-    };
-
     let mut grants = Vec::new();
-    for tool in input.tools.distinct().iter() {
+    for leave in leaves {
+        let tool: ToolPattern =
+            leave.tool.parse().map_err(|rule| Problem::invalid("tools", rule))?;
+        let when = leave
+            .when
+            .map(Condition::try_from)
+            .transpose()
+            .map_err(|rule| Problem::invalid("preset", rule))?;
         for domain in &agent.domains {
             for environment in &agent.environments {
                 let wanted = NewGrant {
-                    requires_approval: input.preset != Preset::ReadFreely,
-                    after_dual_control: (input.preset == Preset::AskTwo)
+                    requires_approval: leave.requires_approval,
+                    when: when.clone(),
+                    after_dual_control: (preset == Preset::AskTwo)
                         .then_some(AfterDualControl::Agent),
                     ..NewGrant::plain(
                         agent.id,
-                        Interface::Api,
+                        leave.interface,
                         tool.clone(),
-                        action,
+                        leave.action,
                         domain.clone(),
                         *environment,
-                        risk,
+                        leave.risk,
                     )
                 };
                 let added = grant::add(tx, admin, grant::draft(wanted, tx.now())).await;

@@ -79,7 +79,10 @@ pub fn describe(event: &Event, governance: &Governance) -> String {
             )
         }
         Happened::AllowanceRevoked { .. } => "Revoked an allowance".into(),
-        Happened::SessionStarted {} => "Started a session".into(),
+        Happened::SessionStarted { resumes: None } => "Started a session".into(),
+        Happened::SessionStarted { .. } => {
+            format!("Resumed an ended session as a new one, at {score:.2}")
+        }
         Happened::SessionSignalled(signal) => format!(
             "Signalled a {} {}: the score is {score:.2}",
             signal.severity,
@@ -97,7 +100,7 @@ pub fn describe(event: &Event, governance: &Governance) -> String {
         | Happened::AgentTransitioned(version)
         | Happened::AgentTransferred(version) => changes(version),
         Happened::GrantCreated(grant) => format!("Granted {}", terms(grant)),
-        Happened::GrantRevoked { grant_id, uncovers } => {
+        Happened::GrantRevoked { grant_id, uncovers, .. } => {
             let sequel = if *uncovers { ". A looser grant takes over" } else { "" };
             format!(
                 "Revoked the grant of {}{sequel}",

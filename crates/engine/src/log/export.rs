@@ -1,12 +1,13 @@
 //! The whole log as JSON Lines: a header with the last checkpoint, then each event, with a
-//! checkpoint after every so many to narrow down where a record breaks.
+//! checkpoint after every so many to narrow down where a record breaks, and last a statement
+//! of how much it holds, so that it cannot be cut short at one of those.
 
 use std::{borrow::Cow, collections::BTreeMap};
 
 use futures_util::{Stream, StreamExt, stream};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
-use twokey_core::{Empty, SaltedPart};
+use twokey_core::SaltedPart;
 use twokey_policy::Seq;
 
 use super::tree::root_at;
@@ -43,6 +44,23 @@ pub struct CheckpointLine {
     pub checkpoint: String,
 }
 
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Trailer {
+    pub statement: String,
+}
+
+/// Its first line is no log's origin, so it can never pass for a checkpoint.
+pub fn statement(events: u64, parts: usize) -> String {
+    format!("Twokey export\nLog size {events}\nContent parts {parts}\n")
+}
+
+#[derive(Clone, Copy, Default)]
+struct Progress {
+    done: Seq,
+    parts: usize,
+}
+
 impl Engine {
     pub async fn export_log(
         &self,
@@ -50,33 +68,40 @@ impl Engine {
         with_content: bool,
     ) -> Result<impl Stream<Item = Result<Vec<u8>, Error>> + use<>, Error> {
         caller.person(&*self.governance().await?)?;
-        let last = self.checkpoint(caller.clone(), Empty {}).await?;
+        let last = self.latest_checkpoint().await?;
         let header = line(&Header {
             twokey_log: FORMAT,
             verifier_key: last.verifier_key,
             checkpoint: last.checkpoint,
         });
         let (engine, size) = (self.clone(), last.size.cast_signed());
-        let pieces = stream::try_unfold(0, move |done| {
+        let pieces = stream::try_unfold(Some(Progress::default()), move |progress| {
             let (engine, caller) = (engine.clone(), caller.clone());
             async move {
-                if done >= size {
-                    return Ok(None);
-                }
+                let Some(progress) = progress else { return Ok(None) };
                 caller.person(&*engine.governance().await?)?;
-                Ok(Some(engine.piece_after(done, size, with_content).await?))
+                if progress.done < size {
+                    let (lines, progress) =
+                        engine.piece_after(progress, size, with_content).await?;
+                    return Ok(Some((lines, Some(progress))));
+                }
+                engine.note_taken(&caller, size.cast_unsigned()).await?;
+                let statement = engine
+                    .settings()
+                    .signing_key
+                    .note(statement(size.cast_unsigned(), progress.parts).as_bytes())?;
+                Ok(Some((line(&Trailer { statement })?, None)))
             }
         });
         Ok(stream::iter([header.map_err(Error::from)]).chain(pieces))
     }
 
-    /// Returns the lines, and the number of the last event that they stand for.
     async fn piece_after(
         &self,
-        done: Seq,
+        Progress { done, parts }: Progress,
         size: Seq,
         with_content: bool,
-    ) -> Result<(Vec<u8>, Seq), StoreError> {
+    ) -> Result<(Vec<u8>, Progress), StoreError> {
         let step = EVENTS_PER_CHECKPOINT.cast_signed();
         let (mut reader, mut last) =
             (self.0.store.reader().await?, ((done / step + 1) * step).min(size));
@@ -85,6 +110,10 @@ impl Engine {
             last = reader.last_within(done, last, PIECE_BYTES).await?;
             contents = reader.salted_between(done, last).await?;
         }
+        let progress = Progress {
+            done: last,
+            parts: parts + contents.values().map(BTreeMap::len).sum::<usize>(),
+        };
         let mut lines = Vec::new();
         for (seq, hashes, body) in reader.leaves_between(done, last).await? {
             let (leaf, content) =
@@ -100,14 +129,14 @@ impl Engine {
         }
         if last % step == 0 {
             let root = match root_at(&mut reader, last.cast_unsigned()).await {
-                Err(StoreError::Corrupt(_)) => return Ok((lines, last)),
+                Err(StoreError::Corrupt(_)) => return Ok((lines, progress)),
                 root => root?,
             };
             let checkpoint =
                 self.settings().signing_key.checkpoint(last.cast_unsigned(), root)?.checkpoint;
             lines.extend(line(&CheckpointLine { checkpoint })?);
         }
-        Ok((lines, last))
+        Ok((lines, progress))
     }
 }
 

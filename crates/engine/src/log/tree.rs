@@ -83,22 +83,16 @@ fn locate(index: u64) -> (i64, usize) {
     (((number + 1) << level).cast_signed(), level.into())
 }
 
-/// Notes which events' hashes a computation needs, and gives it blanks.
-#[derive(Default)]
-struct Wanted(RefCell<Vec<i64>>);
+/// The library reads hashes synchronously, so a computation runs twice: first to learn which.
+struct Source(RefCell<Vec<i64>>, Option<HashMap<i64, StoredHashes>>);
 
-impl HashReader for Wanted {
+impl HashReader for Source {
     fn read_hashes(&self, indexes: &[u64]) -> Result<Vec<Hash>, tlog_tiles::Error> {
-        self.0.borrow_mut().extend(indexes.iter().map(|index| locate(*index).0));
-        Ok(vec![Hash::default(); indexes.len()])
-    }
-}
-
-struct Fetched(HashMap<i64, StoredHashes>);
-
-impl HashReader for Fetched {
-    fn read_hashes(&self, indexes: &[u64]) -> Result<Vec<Hash>, tlog_tiles::Error> {
-        let find = |(seq, level)| self.0.get(&seq)?.0.get::<usize>(level).copied();
+        let Some(fetched) = &self.1 else {
+            self.0.borrow_mut().extend(indexes.iter().map(|index| locate(*index).0));
+            return Ok(vec![Hash::default(); indexes.len()]);
+        };
+        let find = |(seq, level)| fetched.get(&seq)?.0.get::<usize>(level).copied();
         indexes
             .iter()
             .map(|index| find(locate(*index)).ok_or(tlog_tiles::Error::IndexesNotInTree))
@@ -106,18 +100,32 @@ impl HashReader for Fetched {
     }
 }
 
-// The library reads hashes synchronously, so each computation runs twice: first to learn which.
-
-pub async fn root_at(reader: &mut Reader, size: u64) -> Result<Hash, StoreError> {
-    let wanted = Wanted::default();
-    let _ = tlog_tiles::tree_hash(size, &wanted);
-    let fetched = Fetched(reader.stored_hashes(&wanted.0.into_inner()).await?);
-    tlog_tiles::tree_hash(size, &fetched).map_err(|_| StoreError::Corrupt("tree"))
+async fn compute<T>(
+    reader: &mut Reader,
+    run: impl Fn(&Source) -> Result<T, tlog_tiles::Error>,
+) -> Result<T, StoreError> {
+    let asking = Source(RefCell::default(), None);
+    let _ = run(&asking);
+    let fetched = reader.stored_hashes(&asking.0.into_inner()).await?;
+    run(&Source(RefCell::default(), Some(fetched))).map_err(|_| StoreError::Corrupt("tree"))
 }
 
-pub async fn prove(reader: &mut Reader, size: u64, leaf: u64) -> Result<Vec<Hash>, StoreError> {
-    let wanted = Wanted::default();
-    let _ = tlog_tiles::prove_record(size, leaf, &wanted);
-    let fetched = Fetched(reader.stored_hashes(&wanted.0.into_inner()).await?);
-    tlog_tiles::prove_record(size, leaf, &fetched).map_err(|_| StoreError::Corrupt("tree"))
+pub async fn root_at(reader: &mut Reader, size: u64) -> Result<Hash, StoreError> {
+    compute(reader, |source| tlog_tiles::tree_hash(size, source)).await
+}
+
+pub async fn prove_inclusion(
+    reader: &mut Reader,
+    size: u64,
+    leaf: u64,
+) -> Result<Vec<Hash>, StoreError> {
+    compute(reader, |source| tlog_tiles::prove_record(size, leaf, source)).await
+}
+
+pub async fn prove_growth(
+    reader: &mut Reader,
+    size: u64,
+    earlier: u64,
+) -> Result<Vec<Hash>, StoreError> {
+    compute(reader, |source| tlog_tiles::prove_tree(size, earlier, source)).await
 }

@@ -6,6 +6,7 @@ use twokey_core::{
 };
 use twokey_policy::{Asking, Quorum, Verdict, check_grant, condition_for, undeclared_hosts};
 
+use super::preview::preview;
 use crate::{
     Caller, Engine, Error,
     agent::require_not_retired,
@@ -96,6 +97,7 @@ impl Engine {
         let derived = contents.latest()?.unwrap_or(Derived::NOTHING);
         Ok(CallFacts {
             undeclared_hosts: undeclared_hosts(&derived, request.call.egress_target.as_deref()),
+            preview: preview(&request.call),
             evidence: contents.latest::<Evidence>()?.unwrap_or_default().0,
             derived,
         })

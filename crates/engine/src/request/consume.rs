@@ -84,7 +84,13 @@ pub async fn spend(
     let today = recheck(tx, record).await?;
     let repeated = record.approval.state() == State::Consumed;
     let is_approved_call = is_hash_of(tx, record, &offer.request_hash).await?;
-    let attempt = Attempt { is_approved_call, digest: offer.attempt_digest };
+    // Since the backup was made, the attempt may have had its answer and run the call.
+    let restore =
+        if repeated { tx.read().last_event_of_kind("database.restored").await? } else { None };
+    let digest = offer
+        .attempt_digest
+        .filter(|_| restore.is_none_or(|restore| Some(restore.seq) < record.unreported));
+    let attempt = Attempt { is_approved_call, digest };
     let outcome = record.approval.consume(attempt, today, tx.governance().operators(), tx.now());
 
     log_try(

@@ -112,12 +112,14 @@ async fn arrive(
     agent: AgentCaller<'_>,
     calls: &[&Prepared],
 ) -> Result<Option<SessionRecord>, StoreError> {
-    let Some(name) = calls.first().and_then(|new| new.details.session.as_ref()) else {
+    let Some((name, resumes)) =
+        calls.first().and_then(|new| Some((new.details.session.as_ref()?, new.resumes)))
+    else {
         return Ok(None);
     };
     let mut turns: Vec<_> = calls.iter().flat_map(|new| &new.turns).collect();
     turns.dedup();
-    let mut session = session::enter(tx, agent, name, turns).await?;
+    let mut session = session::enter(tx, agent, name, resumes, turns).await?;
     session.counts.calls += calls.len() as u64;
 
     let mut causes = BTreeMap::new();
@@ -213,6 +215,7 @@ async fn insert(
 
     let opening = Opening {
         ttl: new.ttl,
+        max_ttl: new.max_ttl,
         on_behalf_of,
         in_batch: batch_id.is_some(),
         seq: tx.next_seq(),

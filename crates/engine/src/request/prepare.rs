@@ -5,12 +5,12 @@ use std::fmt::Display;
 
 use twokey_core::{
     Agent, Call, Derived, ErrorCode, EvidenceFile, Label, NewRequest, Problem, RequestId, Seconds,
-    Time, Trial, TrialResult, Username,
+    SessionId, Time, Trial, TrialResult, Username,
 };
 use twokey_policy::{Approval, Opening, Scope, derive, prompt_signals};
 
 use super::{Details, Evidence, Grounds, consume::Offer, content::listing};
-use crate::{Caller, Engine, Error, digest, governance::Governance, store::Content};
+use crate::{Caller, Engine, Error, digest, governance::Governance, session, store::Content};
 
 const EVIDENCE_FILE_BYTES: usize = 256 << 10;
 const EVIDENCE_BYTES: usize = 4 << 20;
@@ -30,6 +30,9 @@ pub struct Prepared {
     pub idempotency_digest: Option<String>,
     pub on_behalf_of: Option<Username>,
     pub ttl: Option<Seconds>,
+    pub max_ttl: Option<Seconds>,
+    /// The ended session whose score its own starts with, if that is new.
+    pub resumes: Option<SessionId>,
     pub consume: bool,
 }
 
@@ -37,11 +40,19 @@ impl Engine {
     pub(crate) async fn prepare(
         &self,
         caller: Caller,
-        input: NewRequest,
+        mut input: NewRequest,
     ) -> Result<Prepared, Error> {
         let (governance, now) = (self.governance().await?, self.now());
-        self.pace(caller.agent(&governance)?.agent_id)?;
-        aside(move || prepare(&caller, input, &governance, now)).await
+        let agent_id = caller.agent(&governance)?.agent_id;
+        self.pace(agent_id)?;
+        let mut resumes = None;
+        if let Some(name) = input.session.as_mut().filter(|_| input.resume == Some(true)) {
+            let last;
+            (*name, last) =
+                session::resumption(&mut self.0.store.reader().await?, agent_id, name).await?;
+            resumes = last.map(|last| last.id);
+        }
+        Ok(Prepared { resumes, ..aside(move || prepare(&caller, input, &governance, now)).await? })
     }
 
     pub async fn try_call(&self, caller: Caller, trial: Trial) -> Result<TrialResult, Error> {
@@ -151,6 +162,8 @@ fn prepare(
         idempotency_digest: input.idempotency_key.map(|key| digest::of_label(agent.id, &key)),
         on_behalf_of,
         ttl: input.ttl_seconds,
+        max_ttl: input.max_ttl_seconds,
+        resumes: None,
         consume: input.consume.unwrap_or(false),
     })
 }

@@ -75,7 +75,7 @@ async fn extend(tx: &mut Write, caller: Caller, input: Extend) -> Result<Record,
     record.approval.extend(input.seconds, tx.now()).map_err(|refusal| match refusal {
         ExtendRefusal::WrongState => reason::wrong_state(&record),
         ExtendRefusal::AtMaximum => {
-            conflict("This request already has all the time that its grant allows.")
+            conflict("This request already has all the time that its grant allows, or that its agent will wait.")
         }
     })?;
     tx.save_request(&mut record, operator.actor(), Happened::RequestExtended {}, Vec::new())

@@ -24,7 +24,7 @@ async fn end(tx: &mut Write, caller: Caller, named: SessionRef) -> Result<Sessio
         // Its first request may still be on its way, and must find it ended.
         (None, Known::Agent(agent), Some(name)) => {
             spend_quota(tx, agent.agent_id, EVENT_BYTES).await?;
-            enter(tx, agent, name, None).await?
+            enter(tx, agent, name, None, None).await?
         }
         (None, ..) => find(tx.read(), caller, &named).await?,
     };

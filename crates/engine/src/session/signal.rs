@@ -74,7 +74,7 @@ async fn signal(tx: &mut Write, caller: Caller, input: NewSignal) -> Result<Sess
         }
         turn = None;
     }
-    let mut session = enter(tx, agent, &input.session, &turn).await?;
+    let mut session = enter(tx, agent, &input.session, None, &turn).await?;
     raise(
         tx,
         &mut session,
@@ -126,7 +126,7 @@ async fn reset(
     let operator = caller.with_role(Role::Operator, &governance)?;
     // Like a vote, it lets calls through, so no token may do it.
     operator.in_browser()?;
-    let named = SessionRef { session, agent_id, session_id };
+    let named = SessionRef { session, agent_id, session_id, resumed: None };
     let mut session = find(tx.read(), Known::Person(operator), &named).await?;
     if expected_signals.is_some_and(|seen| seen != session.counts.signals) {
         let message =

@@ -20,8 +20,21 @@ impl Database {
         if events == 0 {
             return Err(StoreError::Location("the database is empty".into()));
         }
+        // Or the copy keeps stray duplicates of rows, which no later erasure would find.
+        sqlx::query("PRAGMA secure_delete = ON").execute(&mut connection).await?;
         sqlx::query("VACUUM INTO $1").bind(name).execute(&mut connection).await?;
         Ok(connection.close().await?)
+    }
+
+    pub async fn check_integrity(&self) -> Result<(), StoreError> {
+        let mut connection = self.connect().await?;
+        let finding: Result<String, _> =
+            sqlx::query_scalar("PRAGMA integrity_check(1)").fetch_one(&mut connection).await;
+        connection.close().await?;
+        match finding? {
+            fine if fine == "ok" => Ok(()),
+            damage => Err(StoreError::Location(format!("it is damaged: {damage}"))),
+        }
     }
 
     /// Folds the journal into the file, which SQLite does only if no other process has it open.

@@ -106,8 +106,8 @@ impl Write {
         body: String,
     ) -> Result<(), StoreError> {
         sqlx::query(
-            "INSERT INTO events (seq, at, kind, topic, agent_id, user_id, request_id, session_id, tool, state, exception, hashes, body) \
-             VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13)",
+            "INSERT INTO events (seq, at, kind, topic, agent_id, user_id, request_id, session_id, tool, state, exception, hashes, body, subject_id) \
+             VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14)",
         )
         .bind(event.seq)
         .bind(to_millis(event.at))
@@ -117,11 +117,11 @@ impl Write {
         .bind(event.person().map(|id| id.to_string()))
         .bind(event.request_id().map(|id| id.to_string()))
         .bind(event.session.map(|session| session.id.to_string()))
-        .bind(event.tool().map(|tool| tool.as_str()))
+        .bind(event.tool_or_pattern())
         .bind(event.request.as_ref().map(|request| request.state.as_str()))
         .bind(exception(&event.happened).map(|exception| exception.as_str()))
         .bind(hashes.bytes())
-        .bind(body)
+        .bind(body).bind(event.subject().map(|id| id.to_string()))
         .execute(self.db())
         .await?;
         Ok(())

@@ -2,9 +2,9 @@
 //! approved, since an unknown one could undo the narrowing: `env`, `shell`, `output`.
 
 use serde_json::{Map, Value};
-use twokey_core::Call;
+use twokey_core::{ADDED_ARGUMENT, Call};
 
-use super::paths::names_paths;
+use super::paths::{added_by_hook, names_paths};
 
 /// In lower case and without `_` and `-`.
 const HARMLESS: &[&str] = &["description", "justification", "timeout", "timeoutms"];
@@ -36,10 +36,18 @@ pub fn fixed(call: &Call, narrowing: Narrowing) -> Map<String, Value> {
         let plain = name.to_ascii_lowercase().replace(['_', '-'], "");
         let may_vary = match narrowing {
             Narrowing::Prefix => name == "command",
-            Narrowing::Folder => names_paths(name) || PAYLOADS.contains(&plain.as_str()),
+            Narrowing::Folder => {
+                names_paths(name)
+                    || name == "patch" && added_by_hook(call).is_some()
+                    || PAYLOADS.contains(&plain.as_str())
+            }
         };
         !may_vary && !HARMLESS.contains(&plain.as_str())
     };
     let arguments = call.arguments.iter().flatten().filter(|(name, _)| is_fixed(name));
-    arguments.map(|(name, value)| (name.clone(), value.clone())).collect()
+    let mut fixed: Map<_, _> =
+        arguments.map(|(name, value)| (name.clone(), value.clone())).collect();
+    // These follow from the arguments that may vary.
+    fixed.get_mut(ADDED_ARGUMENT).and_then(Value::as_object_mut).map(|added| added.remove("paths"));
+    fixed
 }

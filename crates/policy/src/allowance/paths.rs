@@ -1,7 +1,8 @@
 //! The paths in a call's arguments. They are compared as text: Twokey cannot see links on the
 //! agent's disk.
 
-use twokey_core::Call;
+use serde_json::{Map, Value};
+use twokey_core::{ADDED_ARGUMENT, Call};
 
 /// An argument holds paths if its name ends with one of these, or with its plural.
 const PATH_NAMES: &[&str] = &[
@@ -42,6 +43,13 @@ pub fn common_folder(call: &Call) -> Option<String> {
 fn paths(call: &Call) -> Option<Vec<Segments<'_>>> {
     let arguments =
         call.arguments.as_ref().filter(|arguments| !arguments.contains_key("command"))?;
+    if let Some(added) = added_by_hook(call) {
+        let workspace =
+            added.get("workspace").and_then(Value::as_str).map_or(Some(Vec::new()), segments)?;
+        let written =
+            added.get("paths")?.as_array()?.iter().map(Value::as_str).collect::<Option<_>>()?;
+        return resolved(written, &workspace);
+    }
     let base = match arguments.get("cwd") {
         Some(cwd) => segments(cwd.as_str()?)?,
         None => Vec::new(),
@@ -52,9 +60,22 @@ fn paths(call: &Call) -> Option<Vec<Segments<'_>>> {
             written.push(path.as_str()?);
         }
     }
+    resolved(written, &base)
+}
+
+/// A hook knows its host's tools, and can follow links, so its list of paths takes the place of a guess.
+pub fn added_by_hook(call: &Call) -> Option<&Map<String, Value>> {
+    call.arguments
+        .as_ref()?
+        .get(ADDED_ARGUMENT)?
+        .as_object()
+        .filter(|added| added.contains_key("paths"))
+}
+
+fn resolved<'a>(written: Vec<&'a str>, base: &[&'a str]) -> Option<Vec<Segments<'a>>> {
     let resolve = |path| {
         let path = segments(path)?;
-        Some(if path.first() == Some(&"") { path } else { [base.clone(), path].concat() })
+        Some(if path.first() == Some(&"") { path } else { [base, &path].concat() })
     };
     written.into_iter().map(resolve).collect::<Option<Vec<_>>>().filter(|paths| !paths.is_empty())
 }

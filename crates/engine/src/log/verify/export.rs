@@ -3,7 +3,9 @@ use std::io::{BufRead, Read};
 use super::{Breach, MOST_BYTES, NO_SAVED_CHECKPOINT, Outline};
 use crate::log::{
     Peaks, VerifierKeys,
-    export::{CheckpointLine, EVENTS_PER_CHECKPOINT, EventLine, FORMAT, Header},
+    export::{
+        CheckpointLine, EVENTS_PER_CHECKPOINT, EventLine, FORMAT, Header, Trailer, statement,
+    },
     signing::Signed,
 };
 
@@ -18,6 +20,8 @@ struct Walk<'a> {
     erasures: u64,
     absent_parts: usize,
     restores: u64,
+    parts: usize,
+    is_sealed: bool,
 }
 
 pub fn verify(
@@ -37,6 +41,8 @@ pub fn verify(
         erasures: 0,
         absent_parts: 0,
         restores: 0,
+        parts: 0,
+        is_sealed: false,
     };
     let mut line = String::new();
     for number in 2u64.. {
@@ -44,7 +50,9 @@ pub fn verify(
         let found = match (&mut file).take(MOST_BYTES).read_line(&mut line) {
             Ok(0) => break,
             Ok(_) if line.trim().is_empty() => Ok(()),
+            Ok(_) if walk.is_sealed => Err("the export goes on after its closing statement".into()),
             Ok(_) if walk.is_checkpoint_due() => walk.checkpoint(&line),
+            Ok(_) if walk.tree.size() == last.size => walk.trailer(&line),
             Ok(_) => walk.event(&line),
             Err(cause) => Err(format!("it cannot be read: {cause}")),
         };
@@ -76,12 +84,6 @@ impl Walk<'_> {
 
     fn event(&mut self, line: &str) -> Result<(), String> {
         let expected = self.tree.size() + 1;
-        if expected > self.last.size {
-            return Err(format!(
-                "the export goes on after event {}, the last that its checkpoint covers",
-                self.last.size
-            ));
-        }
         let damaged = |cause| format!("event {expected} is missing or damaged: {cause}");
         let line: EventLine = serde_json::from_str(line).map_err(damaged)?;
         let event: Outline = serde_json::from_str(line.event.get()).map_err(damaged)?;
@@ -101,6 +103,7 @@ impl Walk<'_> {
         }
         let absent = event.content.len() - line.content.len();
         self.absent_parts += absent;
+        self.parts += line.content.len();
         match event.kind {
             "request.created" => self.requests_without_content += u64::from(absent > 0),
             "request.erased" => self.erasures += 1,
@@ -128,6 +131,19 @@ impl Walk<'_> {
         )
     }
 
+    fn trailer(&mut self, line: &str) -> Result<(), String> {
+        let trailer: Trailer = serde_json::from_str(line)
+            .map_err(|_| "the closing statement is missing or damaged")?;
+        let signed = self
+            .keys
+            .open(&trailer.statement)
+            .map_err(|flaw| format!("the closing statement {flaw}"))?;
+        self.is_sealed = signed == statement(self.last.size, self.parts).as_bytes();
+        self.is_sealed.then_some(()).ok_or(
+            "events or content have been left out: the closing statement counts otherwise".into(),
+        )
+    }
+
     fn bear_out(&mut self, signed: Signed) -> Result<(), String> {
         let size = self.tree.size();
         if signed != (Signed { size, root: self.tree.root() }) {
@@ -142,9 +158,9 @@ impl Walk<'_> {
 
     fn finish(mut self) -> Result<Vec<String>, String> {
         let size = self.tree.size();
-        if size < self.last.size || self.is_checkpoint_due() {
+        if !self.is_sealed {
             return Err(format!(
-                "the export is cut short: it ends after event {size} of {}",
+                "the export is cut short: it ends after event {size} of {}, without its closing statement",
                 self.last.size
             ));
         }

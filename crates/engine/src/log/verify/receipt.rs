@@ -1,10 +1,9 @@
 use serde_json::Value;
-use tlog_tiles::{Hash, check_record, record_hash};
+use tlog_tiles::{Hash, check_record, check_tree, record_hash};
 use twokey_core::{
-    Call, ProvedEvent, Receipt,
+    Call, Growth, ProvedEvent, Receipt,
     json::{self, Bounds, canonical},
 };
-use twokey_policy::Seq;
 
 use super::{Breach, NO_SAVED_CHECKPOINT, Outline};
 use crate::{
@@ -31,6 +30,12 @@ pub fn verify(
         .and_then(json::decode)
         .map_err(|problem| Breach(format!("the receipt is damaged: {}", problem.message)))?;
     let signed = check(&receipt, keys).map_err(Breach)?;
+    let earlier = receipt
+        .grown_from
+        .as_ref()
+        .map(|growth| check_growth(growth, signed))
+        .transpose()
+        .map_err(Breach)?;
     let mut report = vec![format!(
         "Verified the receipt of request {}, in a log of {} events.",
         receipt.request_id, signed.size
@@ -40,18 +45,27 @@ pub fn verify(
         None => "Call: not in the receipt, since its content has been erased.".into(),
     });
     report.extend(receipt.events.iter().map(tell));
+    let absent: Vec<_> = receipt
+        .events
+        .iter()
+        .flat_map(|proved| {
+            let logged =
+                proved.event.get("content").and_then(Value::as_object).into_iter().flatten();
+            logged.map(|(part, _)| part.as_str()).filter(|part| !proved.content.contains_key(*part))
+        })
+        .collect();
+    report.extend(
+        (!absent.is_empty())
+            .then(|| format!("Content that the server left out: {}.", absent.join(", "))),
+    );
     report.push(match saved {
         None => NO_SAVED_CHECKPOINT.into(),
-        Some(saved) if saved == signed => "Its events are in the log of the saved checkpoint.".into(),
-        Some(saved) if saved.size == signed.size => {
-            return Err(Breach("the receipt is from another history than the saved checkpoint".into()));
-        }
-        Some(saved) => {
-            return Err(Breach(format!(
-                "the receipt is sound, but cannot be compared with the saved checkpoint. Ask for it again with \"size\": {}",
-                saved.size
-            )));
-        }
+Some(saved) => match [Some(signed), earlier].into_iter().flatten().find(|known| known.size == saved.size) {
+Some(known) if known == saved => "Its log holds all that the saved checkpoint covers.".into(),
+Some(_) => return Err(Breach("the receipt is from another history than the saved checkpoint".into())),
+None => return Err(Breach(format!(
+"the receipt is sound, but cannot be compared with the saved checkpoint. Ask for it again with `since` set to {}", saved.size))),
+},
     });
     Ok(report)
 }
@@ -69,15 +83,14 @@ fn check(receipt: &Receipt, keys: &VerifierKeys) -> Result<Signed, String> {
     let signed = keys
         .open_checkpoint(&receipt.checkpoint)
         .map_err(|flaw| format!("the receipt's checkpoint {flaw}"))?;
-    let numbers = receipt
-        .events
-        .iter()
-        .map(|proved| check_event(proved, signed))
-        .collect::<Result<Vec<_>, _>>()?;
+    receipt.events.iter().try_for_each(|proved| check_event(proved, signed))?;
     let listed =
         keys.open(&receipt.statement).map_err(|flaw| format!("the receipt's statement {flaw}"))?;
-    if listed != statement(receipt.request_id, signed.size, numbers.into_iter()).as_bytes() {
-        return Err("the receipt's request or events are not those that its statement lists".into());
+    if listed != statement(receipt.request_id, signed.size, &receipt.events).as_bytes() {
+        return Err(
+            "the receipt's request, events or content are not those that its statement lists"
+                .into(),
+        );
     }
     let logged = receipt.events.iter().find_map(|proved| part::<Value>(proved, Call::NAME));
     let was_erased = receipt
@@ -92,7 +105,20 @@ fn check(receipt: &Receipt, keys: &VerifierKeys) -> Result<Signed, String> {
     }
 }
 
-fn check_event(proved: &ProvedEvent, signed: Signed) -> Result<Seq, String> {
+fn check_growth(growth: &Growth, signed: Signed) -> Result<Signed, String> {
+    let check = || {
+        let root = Hash::parse_hash(&growth.root)?;
+        let proof =
+            growth.proof.iter().map(|hash| Hash::parse_hash(hash)).collect::<Result<_, _>>()?;
+        check_tree(&proof, signed.size, signed.root, growth.size, root)
+            .map(|()| Signed { size: growth.size, root })
+    };
+    check().map_err(|_: tlog_tiles::Error| {
+        "the receipt's proof that its log has only grown does not hold".into()
+    })
+}
+
+fn check_event(proved: &ProvedEvent, signed: Signed) -> Result<(), String> {
     let text = canonical(&proved.event);
     let event: Outline =
         serde_json::from_str(&text).map_err(|cause| format!("an event is damaged: {cause}"))?;
@@ -113,7 +139,7 @@ fn check_event(proved: &ProvedEvent, signed: Signed) -> Result<Seq, String> {
             "the content of event {} has been altered: its {part} does not match the event's digest",
             event.seq
         )),
-        None => Ok(event.seq),
+        None => Ok(()),
     }
 }
 

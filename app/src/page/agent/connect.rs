@@ -1,0 +1,59 @@
+//! The commands that put this agent's calls before Twokey, filled in.
+
+use leptos::prelude::*;
+use twokey_core::{Agent, AgentDetail, Interface};
+
+use super::Subject;
+use crate::{
+    component::{Copyable, sample_commands},
+    console::console,
+};
+
+#[component]
+pub fn Connect(subject: Subject) -> impl IntoView {
+    let origin = console().viewer.get_untracked().origin;
+    let AgentDetail { agent, grants, .. } = subject.detail.get_untracked();
+    let way = |title: &'static str, about: &'static str, what: &'static str, text: String| {
+        view! {
+            <section class="panel stack" aria-label=title>
+                <h2>{title}</h2>
+                <p class="soft">{about}</p>
+                <Copyable text what />
+            </section>
+        }
+    };
+    let has_mcp = grants.iter().any(|report| report.grant.interface == Interface::Mcp);
+    let gateway = match has_mcp {
+        true => {
+            "Put this in your MCP client's settings in place of the server's own command, with the variables above in its environment."
+        }
+        false => {
+            "Put this in your MCP client's settings in place of the server's own command. This agent first needs a grant whose interface is MCP."
+        }
+    };
+    let hooks =
+        "twokey hook install claude-code\ntwokey hook install codex\ntwokey hook install gemini";
+    let python = "from twokey import guard\n\n@guard\ndef refund(order_id: int, amount_cents: int) -> str:\n    ...";
+    let plain = grants.iter().map(|report| &report.grant).min_by_key(|grant| grant.when.is_some());
+    view! {
+        {way("First, in your terminal", "Make a key under Details, and put it in place of KEY. The last line checks the rest.", "settings", variables(&origin, &agent))}
+        {way("A script, cron or CI", "It asks for the tool “exec”, waits, and runs the command if it may.", "exec command", "twokey exec --summary 'Say hello' -- echo hello".into())}
+        {way("A coding agent", "Run the line for yours. With --project it guards only the current folder.", "hook commands", hooks.into())}
+        {way("An MCP server", gateway, "MCP commands", "twokey mcp -- SERVER_COMMAND\ntwokey mcp --upstream https://mcp.example.com/mcp".into())}
+        {way("Python", "The twokey package also has adapters for LangChain, the OpenAI Agents SDK and Pydantic AI.", "Python code", python.into())}
+        {plain.map(|grant| way("Any other language", "Ask, wait and consume over HTTP. /openapi.json describes every operation.", "curl commands", sample_commands(&origin, grant, None)))}
+    }
+}
+
+/// Names have no quotes in their alphabets, so they are safe between single ones.
+fn variables(origin: &str, agent: &Agent) -> String {
+    let mut lines = vec![format!("export TWOKEY_URL={origin}"), "export TWOKEY_KEY=KEY".to_owned()];
+    if let [first, _, ..] = &agent.domains[..] {
+        lines.push(format!("export TWOKEY_DOMAIN='{first}'"));
+    }
+    if let [first, _, ..] = &agent.environments[..] {
+        lines.push(format!("export TWOKEY_ENVIRONMENT={first}"));
+    }
+    lines.push("twokey doctor".into());
+    lines.join("\n")
+}

@@ -1,0 +1,146 @@
+//! A summary, a verb and an egress target, read off a call. People see them as the agent's claims.
+
+use serde_json::{Map, Value};
+use twokey_core::shorten;
+
+/// The first that a word of the tool's name is in gives its verb.
+const VERBS: &[(&str, &[&str])] = &[
+    ("DELETE", &["delete", "remove", "drop", "destroy", "purge"]),
+    ("EXEC", &["exec", "execute", "run", "bash", "shell"]),
+    (
+        "WRITE",
+        &[
+            "write",
+            "edit",
+            "multiedit",
+            "replace",
+            "patch",
+            "create",
+            "update",
+            "set",
+            "move",
+            "rename",
+            "add",
+            "put",
+            "upload",
+        ],
+    ),
+    ("POST", &["send", "post", "publish", "push"]),
+    ("GET", &["fetch", "download"]),
+    ("READ", &["read", "get", "list", "ls", "search", "find", "glob", "grep", "view", "query"]),
+];
+/// The first of these that a call has says most about it.
+const SUBJECTS: &[&str] =
+    &["file_path", "path", "notebook_path", "dir_path", "url", "pattern", "query"];
+
+pub struct Description {
+    pub summary: String,
+    pub verb: String,
+    pub target: Option<String>,
+}
+
+impl Description {
+    pub fn of(tool: &str, arguments: &Map<String, Value>) -> Self {
+        let text =
+            |name: &str| arguments.get(name)?.as_str().filter(|text| !text.trim().is_empty());
+        let command = arguments.get("command").and_then(|command| match command {
+            Value::Array(words) => shlex::try_join(words.iter().filter_map(Value::as_str)).ok(),
+            other => other.as_str().map(str::to_owned),
+        });
+        let patched = || {
+            text("patch")?.lines().find_map(|line| line.split_once(" File: ")).map(|(_, path)| path)
+        };
+        let subject = SUBJECTS
+            .iter()
+            .find_map(|name| text(name))
+            .or_else(patched)
+            .or_else(|| arguments.values().find_map(Value::as_str));
+        let method = text("method")
+            .map(str::to_uppercase)
+            .filter(|method| ["GET", "POST", "PUT", "PATCH", "DELETE"].contains(&method.as_str()));
+        Self {
+            verb: match (verb_in(tool), method) {
+                _ if command.is_some() => "EXEC".into(),
+                // The model chooses the arguments, so they cannot make a tool's own verb milder.
+                ("CALL" | "READ" | "GET", Some(method)) => method,
+                (verb, _) => verb.into(),
+            },
+            target: twokey_policy::destinations(arguments)
+                .into_iter()
+                .next()
+                .filter(|host| host.len() <= 300),
+            summary: shorten(
+                &command.unwrap_or_else(|| {
+                    format!("{tool} {}", subject.unwrap_or_default()).trim().to_owned()
+                }),
+                300,
+            ),
+        }
+    }
+}
+
+fn verb_in(tool: &str) -> &'static str {
+    let mut spaced = String::new();
+    for (before, character) in " ".chars().chain(tool.chars()).zip(tool.chars()) {
+        spaced.extend((before.is_lowercase() && character.is_uppercase()).then_some(' '));
+        spaced.push(character.to_ascii_lowercase());
+    }
+    let has = |words: &[&str]| {
+        spaced.split(|c: char| !c.is_alphanumeric()).any(|word| words.contains(&word))
+    };
+    VERBS.iter().find(|(_, words)| has(words)).map_or("CALL", |(verb, _)| verb)
+}
+
+/// Other names are spelled so that no two become one, and none becomes a name that fits as it is.
+pub fn tool_name(name: &str) -> String {
+    if name.parse::<twokey_core::ToolName>().is_ok() && !name.starts_with("encoded:") {
+        return name.to_owned();
+    }
+    let readable: String =
+        name.chars().map(|c| if c.is_ascii_alphanumeric() { c } else { '_' }).take(150).collect();
+    format!("encoded:{readable}:{}", super::fingerprint(&name.into()))
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_call_is_described_by_what_it_holds() {
+        for (tool, arguments, expected) in [
+            (
+                "Bash",
+                json!({"command": "curl https://a.example/x"}),
+                ("curl https://a.example/x", "EXEC", Some("a.example")),
+            ),
+            (
+                "WebFetch",
+                json!({"prompt": "p", "url": "https://b.example"}),
+                ("WebFetch https://b.example", "GET", Some("b.example")),
+            ),
+            (
+                "Write",
+                json!({"content": "https://c.example", "file_path": "a"}),
+                ("Write a", "WRITE", None),
+            ),
+            (
+                "mcp__crm__deleteRecord",
+                json!({"method": "GET"}),
+                ("mcp__crm__deleteRecord GET", "DELETE", None),
+            ),
+            ("settle", json!({}), ("settle", "CALL", None)),
+        ] {
+            let found = Description::of(tool, arguments.as_object().unwrap());
+            assert_eq!(
+                (found.summary.as_str(), found.verb.as_str(), found.target.as_deref()),
+                expected
+            );
+        }
+        assert!(
+            tool_name("a b") != tool_name("a\tb")
+                && tool_name("a b").parse::<twokey_core::ToolName>().is_ok()
+        );
+    }
+}

@@ -1,0 +1,327 @@
+//! The one behaviour of every adapter: create, wait, consume what is about to run, report.
+
+use std::{sync::OnceLock, time::Duration};
+
+use anyhow::{Result, anyhow};
+use serde::{Deserialize, de::DeserializeOwned};
+use serde_json::{Map, Value, json};
+use tokio::time::{Instant, sleep, timeout};
+use twokey_core::{ErrorCode, Interface, Problem, RequestId, Seconds, Time, shorten};
+use twokey_engine::random_secret;
+
+use super::{Connection, Description, fingerprint, tool_name};
+use crate::client::Client;
+
+/// How long a server that does not answer is tried, before a request exists and after its deadline.
+const PATIENCE: Duration = Duration::from_secs(4);
+/// The server repeats a `granted` to the same attempt for a minute.
+const CONSUME_PATIENCE: Duration = Duration::from_secs(50);
+const LONGEST_TRY: Duration = Duration::from_secs(35);
+const WAIT_SECONDS: u32 = 25;
+const LONGEST_WITHDRAWAL: Duration = Duration::from_millis(1500);
+const LARGEST_OUTPUT: usize = 1 << 20;
+const DO_NOT_RUN: &str = "The call was not run. Do not try to reach the same effect another way.";
+
+#[derive(Clone)]
+pub struct Gate {
+    client: Client,
+    connection: Connection,
+}
+
+/// A call to ask about, less its arguments.
+#[derive(Default)]
+pub struct Question {
+    pub tool: String,
+    pub interface: Interface,
+    pub summary: Option<String>,
+    pub session: Option<String>,
+    /// Whether the host may go on with a session that it has ended.
+    pub resume: bool,
+    pub turn: Option<String>,
+    pub source: String,
+    /// The adapter's own configuration. With the connection, it makes the source's generation.
+    pub configuration: Value,
+    pub ttl: Option<Seconds>,
+    /// Whether the caller gives up once `ttl` is over, so that no extension could help.
+    pub ttl_is_final: bool,
+}
+
+/// Leave to run the call, once.
+#[derive(Clone, Copy, Debug)]
+pub struct Pass {
+    pub id: RequestId,
+    pub by_a_person: bool,
+}
+
+/// Each holds the words for the model.
+#[derive(Debug)]
+pub enum Refusal {
+    Denied(String),
+    Unanswered(String),
+    HandedToAPerson(String),
+    Unreachable(String),
+    /// The key, the settings or the call itself is not acceptable.
+    Mistaken(String),
+    GaveUp,
+}
+
+pub struct Waiting {
+    pub url: String,
+    pub reason: String,
+    pub until: Instant,
+}
+
+/// States and outcomes stay text, since later servers may add to them.
+#[derive(Deserialize)]
+struct Request {
+    id: RequestId,
+    state: String,
+    reason_code: String,
+    reason: String,
+    url: String,
+    created_at: Time,
+    expires_at: Time,
+    outcome: Option<String>,
+}
+
+#[derive(Deserialize)]
+struct Consumption {
+    outcome: String,
+    reason: String,
+}
+
+impl Gate {
+    pub fn new(connection: Connection) -> Result<Self> {
+        Ok(Self { client: connection.client()?, connection })
+    }
+
+    /// `arguments` works them out afresh each time: what is consumed is what is then about to run.
+    /// Unless it ends in a pass or a person takes the call on, no open request is left behind.
+    pub async fn ask(
+        &self,
+        question: Question,
+        arguments: impl Fn() -> Result<Map<String, Value>>,
+        on_wait: impl Fn(Waiting),
+        give_up: impl Future<Output = ()>,
+    ) -> Result<Pass, Refusal> {
+        let body = self.body(&question, arguments().map_err(mistaken)?);
+        let current_call = || Ok(self.call(&question, arguments()?).0);
+        let id = OnceLock::new();
+        let answer = tokio::select! {
+            biased;
+            () = give_up => Err(Refusal::GaveUp),
+            answer = self.negotiate(&body, &id, current_call, on_wait) => answer,
+        };
+        let may_be_open = match &answer {
+            Ok(_)
+            | Err(Refusal::HandedToAPerson(_) | Refusal::Unanswered(_) | Refusal::Denied(_)) => {
+                false
+            }
+            Err(Refusal::Mistaken(_)) => id.get().is_some(),
+            Err(Refusal::Unreachable(_) | Refusal::GaveUp) => true,
+        };
+        if may_be_open {
+            let _ = timeout(LONGEST_WITHDRAWAL, self.withdraw(body, id.get().copied())).await;
+        }
+        answer
+    }
+
+    fn call(&self, question: &Question, arguments: Map<String, Value>) -> (Value, String) {
+        let described = Description::of(&question.tool, &arguments);
+        let call = json!({
+            "tool": tool_name(&question.tool),
+            "arguments": arguments,
+            "mutation_verb": described.verb,
+            "egress_target": described.target,
+            "interface": question.interface,
+            "domain": self.connection.domain,
+            "environment": self.connection.environment,
+        });
+        (call, described.summary)
+    }
+
+    fn body(&self, question: &Question, arguments: Map<String, Value>) -> Value {
+        let (call, summary) = self.call(question, arguments);
+        let generation = fingerprint(&json!([
+            env!("CARGO_PKG_VERSION"),
+            self.connection,
+            question.configuration
+        ]));
+        json!({
+            "call": call,
+            "summary": question.summary.as_deref().unwrap_or(&summary),
+            "session": question.session,
+            "resume": question.resume,
+            "turn": question.turn,
+            "sources": [{"id": question.source, "generation": generation}],
+            "ttl_seconds": question.ttl,
+            "max_ttl_seconds": question.ttl.filter(|_| question.ttl_is_final),
+            "idempotency_key": random_secret(""),
+            "consume": true,
+            "attempt_id": random_secret(""),
+        })
+    }
+
+    async fn negotiate(
+        &self,
+        body: &Value,
+        id: &OnceLock<RequestId>,
+        current_call: impl Fn() -> Result<Value>,
+        on_wait: impl Fn(Waiting),
+    ) -> Result<Pass, Refusal> {
+        let mut request: Request =
+            self.persist("requests/create", body, Instant::now() + PATIENCE).await?;
+        let (started, id) = (Instant::now(), *id.get_or_init(|| request.id));
+        let mut outcome = request.outcome.take();
+        loop {
+            let reason = request.reason.clone();
+            match (outcome.take().as_deref(), request.state.as_str()) {
+                (Some("granted"), _) => {
+                    return Ok(Pass { id, by_a_person: request.reason_code != "policy_allowed" });
+                }
+                (_, "pending_approval" | "reviewing") => {
+                    // From the server's times alone, since this machine's clock may differ.
+                    let until = started
+                        + (request.expires_at - request.created_at).to_std().unwrap_or_default();
+                    on_wait(Waiting { url: request.url, reason, until });
+                    request = self
+                        .persist(
+                            "requests/wait",
+                            &json!({"id": id, "timeout_seconds": WAIT_SECONDS}),
+                            until + PATIENCE,
+                        )
+                        .await?;
+                }
+                (_, "authorized") => {
+                    let consume = json!({"id": id, "call": current_call().map_err(mistaken)?, "attempt_id": random_secret("")});
+                    let spent: Consumption = self
+                        .persist("requests/consume", &consume, Instant::now() + CONSUME_PATIENCE)
+                        .await?;
+                    match spent.outcome.as_str() {
+                        "granted" => outcome = Some(spent.outcome),
+                        "pending" => request.state = "pending_approval".into(),
+                        "expired" => return Err(Refusal::Unanswered(spent.reason)),
+                        "manual_only" => return Err(Refusal::HandedToAPerson(spent.reason)),
+                        "request_mismatch" => {
+                            let _ =
+                                timeout(LONGEST_WITHDRAWAL, self.withdraw(Value::Null, Some(id)))
+                                    .await;
+                            return Err(Refusal::Denied(format!(
+                                "A script or a path has changed since the call was approved. {DO_NOT_RUN}"
+                            )));
+                        }
+                        _ => return Err(Refusal::Denied(spent.reason)),
+                    }
+                }
+                (_, "expired") => {
+                    return Err(Refusal::Unanswered(format!("Nobody answered. {reason}")));
+                }
+                // Only a person can have spent what this caller has not.
+                (None, "consumed" | "executed" | "failed")
+                | (_, "approved_for_manual_execution") => {
+                    return Err(Refusal::HandedToAPerson(reason));
+                }
+                _ => return Err(Refusal::Denied(reason)),
+            }
+        }
+    }
+
+    /// Tries again while the server is away or busy, until `limit`.
+    async fn persist<T: DeserializeOwned>(
+        &self,
+        operation: &str,
+        body: &Value,
+        limit: Instant,
+    ) -> Result<T, Refusal> {
+        let mut pause = Duration::from_millis(100);
+        loop {
+            let answer = timeout(LONGEST_TRY, self.client.call(operation, body)).await;
+            let failure = match answer.unwrap_or_else(|_| {
+                Err(anyhow!("Twokey at {} does not answer", self.client.origin))
+            }) {
+                Ok(answer) => return Ok(answer),
+                Err(failure) => failure,
+            };
+            let problem = failure.downcast_ref::<Problem>();
+            if problem.is_some_and(|problem| {
+                !matches!(problem.code, ErrorCode::Unavailable | ErrorCode::RateLimited)
+            }) {
+                return Err(mistaken(failure));
+            }
+            let rest = problem
+                .and_then(|problem| problem.retry_after_seconds)
+                .map_or(pause, Duration::from_secs)
+                .max(pause);
+            if rest > limit.saturating_duration_since(Instant::now()) {
+                return Err(Refusal::Unreachable(refusal_text(&failure)));
+            }
+            sleep(rest).await;
+            pause = (pause * 2).min(Duration::from_secs(1));
+        }
+    }
+
+    async fn withdraw(&self, mut body: Value, id: Option<RequestId>) -> Result<()> {
+        // If the create's answer never came, its idempotency key finds what it made.
+        body.as_object_mut().map(|body| body.remove("consume"));
+        let id = match id {
+            Some(id) => id,
+            None => self.client.call::<Request>("requests/create", body).await?.id,
+        };
+        if self.client.call::<Value>("requests/cancel", json!({"id": id})).await.is_err() {
+            self.report(id, false, json!("Not run: its caller gave up.")).await;
+        }
+        Ok(())
+    }
+
+    /// Returns whether it was recorded. The call has run either way, so this is never its failure.
+    pub async fn report(&self, id: RequestId, succeeded: bool, output: Value) -> bool {
+        let text = output.to_string();
+        // As text, if it is more than the server reads: it is still checked for injections.
+        let as_text = Value::from(shorten(&text, LARGEST_OUTPUT));
+        for output in (text.len() <= LARGEST_OUTPUT).then_some(output).into_iter().chain([as_text])
+        {
+            let report = json!({"id": id, "status": if succeeded { "executed" } else { "failed" }, "output": output});
+            match timeout(
+                PATIENCE,
+                self.persist::<Value>("requests/complete", &report, Instant::now() + PATIENCE),
+            )
+            .await
+            {
+                Ok(Err(Refusal::Mistaken(_))) => {}
+                answer => return matches!(answer, Ok(Ok(_))),
+            }
+        }
+        false
+    }
+
+    pub async fn end_session(&self, session: &str) -> Result<(), Refusal> {
+        let end = json!({"session": session, "resumed": true});
+        self.persist::<Value>("sessions/end", &end, Instant::now() + Duration::from_millis(800))
+            .await
+            .map(drop)
+    }
+}
+
+fn refusal_text(failure: &anyhow::Error) -> String {
+    format!(
+        "No approval could be had: {}. {DO_NOT_RUN}",
+        format!("{failure:#}").trim_end_matches('.')
+    )
+}
+
+pub fn mistaken(failure: anyhow::Error) -> Refusal {
+    Refusal::Mistaken(refusal_text(&failure))
+}
+
+impl std::fmt::Display for Refusal {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::Denied(text)
+            | Self::Unanswered(text)
+            | Self::HandedToAPerson(text)
+            | Self::Unreachable(text)
+            | Self::Mistaken(text) => f.write_str(text),
+            Self::GaveUp => write!(f, "Nobody answered before the wait was given up. {DO_NOT_RUN}"),
+        }
+    }
+}

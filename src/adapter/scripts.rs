@@ -1,0 +1,136 @@
+//! The local scripts that a command names, by digest, so that an approval covers their content too.
+
+use std::{
+    collections::BTreeMap,
+    fs::File,
+    io::Read,
+    path::{Path, PathBuf},
+};
+
+use anyhow::{Context, Result, ensure};
+use serde_json::Value;
+use sha2::{Digest, Sha256};
+
+const EXTENSIONS: &[&str] = &[
+    "awk", "bash", "bat", "cjs", "js", "lua", "mjs", "mk", "php", "pl", "ps1", "py", "r", "rb",
+    "sh", "sql", "tcl", "ts", "zsh",
+];
+const INTERPRETERS: &[&str] = &[
+    ".", "awk", "bash", "bun", "dash", "deno", "ksh", "lua", "node", "perl", "php", "pwsh",
+    "python", "ruby", "sh", "source", "zsh",
+];
+const MOST_FOLDERS: usize = 32;
+const MOST_SCRIPTS: usize = 1000;
+
+/// From each script's path to its SHA-256. What those scripts load in turn is not followed.
+pub fn scripts(command: &Value, cwd: &Path) -> Result<BTreeMap<String, String>> {
+    let parsed = twokey_policy::command_words(command);
+    // The parser leaves out redirections, and all of a command that it is unsure of.
+    let pieces = command
+        .as_array()
+        .map_or(std::slice::from_ref(command), Vec::as_slice)
+        .iter()
+        .filter_map(Value::as_str);
+    let rough = pieces
+        .flat_map(|text| text.split(|c: char| c.is_whitespace() || ";&|<>()'\"`=".contains(c)))
+        .filter(|word| !word.is_empty());
+    let words: Vec<_> = parsed.iter().map(String::as_str).chain(rough).collect();
+
+    let (mut folders, mut found, mut follows_interpreter) =
+        (vec![cwd.to_owned()], BTreeMap::new(), false);
+    for (before, word) in [""].iter().chain(&words).zip(&words) {
+        if ["cd", "pushd", "-C"].contains(before) {
+            let entered: Vec<_> = folders
+                .iter()
+                .map(|folder| folder.join(expand_home(word)))
+                .filter(|folder| folder.is_dir())
+                .collect();
+            folders.extend(entered.into_iter().take(MOST_FOLDERS.saturating_sub(folders.len())));
+        }
+        let is_interpreter =
+            |word: &str| INTERPRETERS.contains(&word) || INTERPRETERS.contains(&program_name(word));
+        follows_interpreter =
+            is_interpreter(before) || follows_interpreter && before.starts_with('-');
+        for path in folders.iter().map(|folder| folder.join(expand_home(word))) {
+            let path: PathBuf = path.components().collect();
+            let name = path.to_string_lossy().into_owned();
+            if !found.contains_key(&name)
+                && path.is_file()
+                && (follows_interpreter || is_script(&path, cwd))
+            {
+                ensure!(
+                    found.len() < MOST_SCRIPTS,
+                    "the command names more than {MOST_SCRIPTS} scripts"
+                );
+                found.insert(
+                    name,
+                    digest(&path)
+                        .with_context(|| format!("cannot read the script {}", path.display()))?,
+                );
+            }
+        }
+    }
+    // A script of one's own that is run by its bare name.
+    if let Some(path) = words
+        .first()
+        .and_then(|program| on_path(program))
+        .filter(|path| starts_with_interpreter(path))
+    {
+        found.insert(path.to_string_lossy().into_owned(), digest(&path)?);
+    }
+    Ok(found)
+}
+
+pub fn expand_home(word: &str) -> PathBuf {
+    let in_home = word.strip_prefix("~/").or((word == "~").then_some(""));
+    in_home.zip(std::env::home_dir()).map_or(word.into(), |(rest, home)| home.join(rest))
+}
+
+/// `/usr/bin/python3.12` is `python`.
+fn program_name(word: &str) -> &str {
+    word.rsplit('/')
+        .next()
+        .unwrap_or(word)
+        .trim_end_matches(|c: char| c.is_ascii_digit() || c == '.')
+}
+
+fn is_script(path: &Path, cwd: &Path) -> bool {
+    let extension = path
+        .extension()
+        .and_then(|extension| extension.to_str())
+        .unwrap_or_default()
+        .to_lowercase();
+    EXTENSIONS.contains(&extension.as_str())
+        || starts_with_interpreter(path)
+        || path.starts_with(cwd) && is_executable(path)
+}
+
+fn starts_with_interpreter(path: &Path) -> bool {
+    let mut start = [0; 2];
+    File::open(path).and_then(|mut file| file.read_exact(&mut start)).is_ok() && start == *b"#!"
+}
+
+#[cfg(unix)]
+fn is_executable(path: &Path) -> bool {
+    path.metadata().is_ok_and(|found| std::os::unix::fs::MetadataExt::mode(&found) & 0o111 != 0)
+}
+
+#[cfg(not(unix))]
+fn is_executable(path: &Path) -> bool {
+    path.extension().is_some_and(|extension| extension == "exe")
+}
+
+fn on_path(program: &str) -> Option<PathBuf> {
+    let folders = std::env::var_os("PATH").filter(|_| !program.contains('/'))?;
+    std::env::split_paths(&folders)
+        .map(|folder| folder.join(program))
+        .find(|path| path.is_file() && is_executable(path))
+}
+
+fn digest(path: &Path) -> std::io::Result<String> {
+    let (mut file, mut hasher, mut buffer) = (File::open(path)?, Sha256::new(), vec![0; 1 << 16]);
+    while let Some(chunk @ [_, ..]) = file.read(&mut buffer).map(|length| buffer.get(..length))? {
+        hasher.update(chunk);
+    }
+    Ok(hex::encode(hasher.finalize()))
+}

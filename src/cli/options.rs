@@ -1,0 +1,73 @@
+//! Options that several commands share.
+
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+use clap::Args;
+use tracing::level_filters::LevelFilter;
+use twokey_core::{Days, Secret};
+
+use super::logging::LogFormat;
+use crate::{
+    adapter::variable,
+    client::{Client, USUAL_URL},
+};
+
+#[derive(Args)]
+pub struct ServeOptions {
+    /// The address to listen on [default: 127.0.0.1:7420]
+    #[arg(long, env = "TWOKEY_LISTEN", value_name = "ADDR")]
+    pub listen: Option<String>,
+    #[command(flatten)]
+    pub store: StoreOptions,
+    /// Where people reach the console [default: the address listened on]
+    #[arg(long, env = "TWOKEY_PUBLIC_URL", value_name = "URL")]
+    pub public_url: Option<String>,
+    /// Erase requests' content after this many days [default: keep it]
+    #[arg(long, env = "TWOKEY_RETENTION_DAYS", value_name = "N")]
+    pub retention_days: Option<Days>,
+    /// The least severe log entries to write: error, warn, info or debug
+    #[arg(long, env = "TWOKEY_LOG_LEVEL", value_name = "LEVEL", default_value = "info")]
+    pub log_level: LevelFilter,
+    /// How to write log entries [default: text on a terminal, else json]
+    #[arg(long, env = "TWOKEY_LOG_FORMAT", value_name = "FORMAT")]
+    pub log_format: Option<LogFormat>,
+}
+
+#[derive(Args)]
+pub struct StoreOptions {
+    /// The folder for the SQLite database and the key files [default: the platform's data folder]
+    #[arg(long, env = "TWOKEY_DATA", value_name = "DIR")]
+    pub data: Option<PathBuf>,
+    /// A postgres:// URL to use instead of SQLite
+    #[arg(long, env = "TWOKEY_DATABASE_URL", value_name = "URL", hide_env_values = true)]
+    pub database_url: Option<String>,
+    /// A TOML file with settings and limits
+    #[arg(long, env = "TWOKEY_CONFIG", value_name = "FILE")]
+    pub config: Option<PathBuf>,
+}
+
+#[derive(Args)]
+pub struct ClientOptions {
+    /// Where Twokey runs. Set TWOKEY_TOKEN to a personal token for it
+    #[arg(long, env = "TWOKEY_URL", default_value = USUAL_URL)]
+    url: String,
+}
+
+impl ClientOptions {
+    /// The token is no flag, since other users can read a command line.
+    pub fn client(&self) -> Result<Client> {
+        self.with(variable("TWOKEY_TOKEN"))
+    }
+
+    /// For what an agent may do too.
+    pub fn any_client(&self) -> Result<Client> {
+        self.with(variable("TWOKEY_TOKEN").or(variable("TWOKEY_KEY")))
+    }
+
+    fn with(&self, token: Option<String>) -> Result<Client> {
+        let token =
+            token.context("set TWOKEY_TOKEN to a personal token, made on your account's page")?;
+        Ok(Client::new(&self.url)?.with_bearer(&Secret(token)))
+    }
+}

@@ -1,0 +1,146 @@
+//! `twokey doctor`: what stands between this machine's agents and Twokey, and how to mend it.
+
+mod codex;
+mod hooks;
+
+use std::time::Duration;
+
+use anyhow::{Result, anyhow};
+use serde_json::{Value, json};
+use twokey_core::{Agent, AgentStatus, Empty, ErrorCode, GrantReport, List, Problem};
+
+use crate::{
+    adapter::{Connection, variable},
+    client::{Client, USUAL_URL},
+    hook::Host,
+    terminal::printable,
+};
+
+const LONGEST_CHECK: Duration = Duration::from_secs(10);
+
+#[derive(Default)]
+struct Report {
+    faults: usize,
+}
+
+impl Report {
+    fn fine(&self, finding: impl AsRef<str>) {
+        println!("ok    {}", printable(finding.as_ref()));
+    }
+
+    fn note(&self, finding: impl AsRef<str>) {
+        println!("      {}", printable(finding.as_ref()));
+    }
+
+    fn fault(&mut self, finding: impl AsRef<str>, remedy: impl AsRef<str>) {
+        self.faults += 1;
+        println!("FIX   {}\n      {}", printable(finding.as_ref()), printable(remedy.as_ref()));
+    }
+}
+
+pub async fn run() -> Result<u8> {
+    let mut report = Report::default();
+    let mut has_hooks = false;
+    for host in Host::ALL {
+        has_hooks |= hooks::check(host, &mut report).await;
+    }
+    match Connection::from_environment() {
+        Ok(connection) => drop(check_connection(&connection, &mut report).await),
+        Err(_) if has_hooks && variable("TWOKEY_KEY").is_none() => {
+            report.note("TWOKEY_KEY is not set. Only `exec`, `mcp` and the SDK need it.")
+        }
+        Err(cause) => {
+            check_server(&variable("TWOKEY_URL").unwrap_or(USUAL_URL.into()), &mut report).await;
+            report.fault("The environment names no usable agent.", format!("{cause:#}."));
+        }
+    }
+    match report.faults {
+        0 => println!("All is well."),
+        faults => println!("To fix: {faults}."),
+    }
+    Ok(u8::from(report.faults > 0))
+}
+
+async fn in_time<T>(check: impl Future<Output = Result<T>>) -> Result<T> {
+    tokio::time::timeout(LONGEST_CHECK, check)
+        .await
+        .unwrap_or_else(|_| Err(anyhow!("no answer in {LONGEST_CHECK:?}")))
+}
+
+async fn check_server(url: &str, report: &mut Report) -> bool {
+    let ready =
+        in_time(async { Ok(Client::new(url)?.get("/readyz").await?.json::<Value>().await?) }).await;
+    match &ready {
+        Ok(_) => report.fine(format!("Twokey answers at {url}.")),
+        Err(cause) => report.fault(
+            format!("Twokey is not ready at {url}: {cause:#}"),
+            "Start it with `twokey`, or set TWOKEY_URL to where it runs.",
+        ),
+    }
+    ready.is_ok()
+}
+
+async fn check_connection(connection: &Connection, report: &mut Report) -> Option<()> {
+    check_server(&connection.url, report).await.then_some(())?;
+    let client = connection.client().ok()?;
+    let agent: Agent = in_time(client.call("agents/get", Empty {}))
+        .await
+        .map_err(|failure| match failure.downcast_ref::<Problem>().map(|problem| problem.code) {
+            Some(ErrorCode::Unauthenticated) => report.fault(
+                "The key is unknown, expired or revoked.",
+                "Make a new one on the agent's page.",
+            ),
+            Some(ErrorCode::Invalid) => report.fault(
+                "The key is a person's token.",
+                "Use an agent's key, made on the agent's page.",
+            ),
+            _ => report.fault(
+                format!("The key could not be checked: {failure:#}"),
+                "Try again, and look at the server's log.",
+            ),
+        })
+        .ok()?;
+    let (code, page) = (&agent.code, format!("{}/agents/{}", client.origin, agent.id));
+    match agent.status {
+        AgentStatus::Active => report.fine(format!("The key is of {code}, which is active.")),
+        status => report.fault(
+            format!("{code} is not active ({status}), so all its calls are denied."),
+            format!("Activate it at {page}"),
+        ),
+    }
+    let grants: List<GrantReport> =
+        in_time(client.call("grants/list", json!({"agent_id": agent.id, "limit": 500})))
+            .await
+            .ok()?;
+    if grants.next_cursor.is_none()
+        && grants.items.iter().all(|report| report.grant.revoked_at.is_some())
+    {
+        report.fault(
+            format!("{code} has no grant, so all its calls are denied."),
+            format!("Add one at {page}"),
+        );
+    }
+    check_choice("TWOKEY_DOMAIN", connection.domain.as_ref(), &agent.domains, report);
+    check_choice(
+        "TWOKEY_ENVIRONMENT",
+        connection.environment.as_ref(),
+        &agent.environments,
+        report,
+    );
+    Some(())
+}
+
+fn check_choice<T: PartialEq + ToString>(
+    name: &str,
+    chosen: Option<&T>,
+    choices: &[T],
+    report: &mut Report,
+) {
+    if !chosen.map_or(choices.len() == 1, |chosen| choices.contains(chosen)) {
+        let choices: Vec<_> = choices.iter().map(T::to_string).collect();
+        report.fault(
+            format!("{name} does not name one of the agent's."),
+            format!("Set it to one of: {}. Install any hook again.", choices.join(", ")),
+        );
+    }
+}

@@ -1,0 +1,148 @@
+//! `twokey hook`: answers a coding agent that is about to use a tool.
+//!
+//! The hosts run the tool if a hook crashes or runs out of time. So this keeps a shorter deadline
+//! of its own, and every way out other than a pass ends in the one denial that they all accept:
+//! exit code 2, plain text on standard error, and nothing on standard output.
+
+mod call;
+mod host;
+mod input;
+pub mod install;
+mod paths;
+mod running;
+pub mod settings;
+
+use std::{
+    io::Write,
+    path::PathBuf,
+    sync::atomic::{AtomicBool, Ordering::Relaxed},
+    time::Duration,
+};
+
+use anyhow::Result;
+use clap::Args;
+pub use host::Host;
+use serde_json::json;
+use tokio::time::{Instant, sleep_until};
+use twokey_core::Seconds;
+
+use self::{host::Moment, input::Input, install::Saved, running::Running};
+use crate::{
+    adapter::{Connection, Gate, Question, Refusal, mistaken},
+    signals::Signals,
+};
+
+/// Before the host's time-out, these are left for withdrawing the request, and then for exiting.
+const LEAST_MARGIN: Duration = Duration::from_secs(2);
+const LAST_MOMENT: Duration = Duration::from_millis(700);
+
+/// After a tool has run, exit code 2 would replace its result, and nothing is left to stop.
+static HAS_NOTHING_TO_STOP: AtomicBool = AtomicBool::new(false);
+
+#[derive(Args)]
+pub struct HookOptions {
+    /// The time-out that the host has for this hook [default: the host's own default]
+    #[arg(long, env = "TWOKEY_HOOK_TIMEOUT", value_name = "SECONDS")]
+    timeout: Option<Seconds>,
+    /// The file that `hook install` saved the URL and key in [default: TWOKEY_URL and TWOKEY_KEY]
+    #[arg(long, value_name = "FILE")]
+    connection: Option<PathBuf>,
+}
+
+fn refuse(reason: &dyn std::fmt::Display) -> ! {
+    // Led by a word, since Gemini CLI would obey text that reads as JSON.
+    let _ = writeln!(std::io::stderr(), "Twokey: {reason}");
+    std::process::exit(if HAS_NOTHING_TO_STOP.load(Relaxed) { 1 } else { 2 })
+}
+
+pub fn run(host: Host, options: HookOptions) -> ! {
+    std::panic::set_hook(Box::new(|panic| {
+        refuse(&format_args!("the hook failed ({panic}), so the call was not run."))
+    }));
+    let (started, allowed) = (
+        Instant::now(),
+        Duration::from_secs(options.timeout.unwrap_or(host.usual_timeout()).get().into()),
+    );
+    std::thread::spawn(move || {
+        std::thread::sleep(allowed.saturating_sub(LAST_MOMENT));
+        refuse(&Refusal::GaveUp)
+    });
+    let margin = (allowed / 60).max(LEAST_MARGIN).min(allowed / 2);
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+    let runtime = runtime.unwrap_or_else(|cause| refuse(&mistaken(cause.into())));
+    match runtime.block_on(answer(host, &options, started + allowed - margin)) {
+        Ok(output) => match std::io::stdout()
+            .write_all(output.as_bytes())
+            .and_then(|()| std::io::stdout().flush())
+        {
+            Ok(()) => std::process::exit(0),
+            Err(cause) => refuse(&mistaken(cause.into())),
+        },
+        Err(refusal) => refuse(&refusal),
+    }
+}
+
+async fn answer(host: Host, options: &HookOptions, deadline: Instant) -> Result<String, Refusal> {
+    let mut signals = Signals::of_a_caller().map_err(|cause| mistaken(cause.into()))?;
+    let input = Input::read(std::io::stdin().lock()).map_err(mistaken)?;
+    let moment = input.moment().map_err(mistaken)?;
+    HAS_NOTHING_TO_STOP.store(moment != Moment::BeforeTool, Relaxed);
+    let gate = connection(options).and_then(Gate::new).map_err(mistaken)?;
+    let (session, running) = (input.session_id.as_deref(), Running::of(host, &input));
+    match moment {
+        Moment::BeforeTool => {
+            let tool = input.tool().map_err(mistaken)?;
+            // A second short, so that it is the server that says "nobody answered".
+            let seconds = deadline
+                .saturating_duration_since(Instant::now())
+                .as_secs()
+                .saturating_sub(1)
+                .max(1);
+            let question = Question {
+                tool: tool.to_owned(),
+                session: session.map(str::to_owned),
+                resume: true,
+                turn: input.turn_id.clone().or(input.prompt_id.clone()),
+                source: format!("twokey-hook/{host}"),
+                configuration: json!([options.timeout, options.connection]),
+                ttl: seconds.cast_signed().try_into().ok(),
+                ttl_is_final: true,
+                ..Question::default()
+            };
+            let give_up = async {
+                tokio::select! {
+                    () = sleep_until(deadline) => {}
+                    _ = signals.next() => {}
+                }
+            };
+            let pass = gate.ask(question, || call::arguments(host, &input), drop, give_up).await?;
+            running.note(pass);
+            return Ok(host.permission(tool));
+        }
+        Moment::HostWouldAsk if running.was_approved_by_a_person() => {
+            return Ok(host::PROMPT_ANSWER.into());
+        }
+        Moment::AfterTool { failed } => {
+            if let Some(id) = running.take() {
+                let (succeeded, output) = input.outcome(failed);
+                gate.report(id, succeeded, output).await;
+            }
+        }
+        // A host that crashed never said that the session ended, so resuming it says so too.
+        Moment::SessionEnd | Moment::SessionResumed => {
+            running.forget_session();
+            if let Some(session) = session {
+                gate.end_session(session).await?;
+            }
+        }
+        Moment::HostWouldAsk | Moment::Other => {}
+    }
+    Ok(String::new())
+}
+
+fn connection(options: &HookOptions) -> Result<Connection> {
+    match &options.connection {
+        Some(file) => Ok(Saved::read(file)?.connection),
+        None => Connection::from_environment(),
+    }
+}

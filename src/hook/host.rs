@@ -1,0 +1,122 @@
+//! What differs between the coding agents.
+
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+use clap::ValueEnum;
+use serde_json::json;
+use twokey_core::Seconds;
+
+use crate::adapter::variable;
+
+#[derive(Clone, Copy, Debug, PartialEq, ValueEnum)]
+pub enum Host {
+    ClaudeCode,
+    Codex,
+    Gemini,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Moment {
+    BeforeTool,
+    /// Codex is about to show its own prompt for a call.
+    HostWouldAsk,
+    AfterTool {
+        failed: bool,
+    },
+    SessionResumed,
+    SessionEnd,
+    Other,
+}
+
+pub const PROMPT_ANSWER: &str = r#"{"hookSpecificOutput":{"hookEventName":"PermissionRequest","decision":{"behavior":"allow"}}}"#;
+/// For these the host's prompt is the tool itself.
+const QUESTIONS: [&str; 2] = ["AskUserQuestion", "ExitPlanMode"];
+
+impl Host {
+    pub const ALL: [Self; 3] = [Self::ClaudeCode, Self::Codex, Self::Gemini];
+
+    pub fn title(self) -> &'static str {
+        match self {
+            Self::ClaudeCode => "Claude Code",
+            Self::Codex => "Codex",
+            Self::Gemini => "Gemini CLI",
+        }
+    }
+
+    pub fn usual_timeout(self) -> Seconds {
+        if self == Self::Gemini { Seconds::MINUTE } else { Seconds::TEN_MINUTES }
+    }
+
+    /// The events to be told of, the one before a tool first, each with its time-out in seconds.
+    pub fn events(self) -> &'static [(&'static str, u32)] {
+        const HOUR: u32 = 3600;
+        match self {
+            Self::ClaudeCode => &[
+                ("PreToolUse", HOUR),
+                ("PostToolUse", 15),
+                ("PostToolUseFailure", 15),
+                ("SessionStart", 5),
+                ("SessionEnd", 3),
+            ],
+            Self::Codex => &[
+                ("PreToolUse", HOUR),
+                ("PermissionRequest", 5),
+                ("PostToolUse", 15),
+                ("SessionStart", 5),
+                ("SessionEnd", 3),
+            ],
+            Self::Gemini => {
+                &[("BeforeTool", HOUR), ("AfterTool", 15), ("SessionStart", 5), ("SessionEnd", 3)]
+            }
+        }
+    }
+
+    /// What to print for a call that may run. Codex takes any explicit allow for a failure.
+    pub fn permission(self, tool: &str) -> String {
+        match self {
+            Self::ClaudeCode if !QUESTIONS.contains(&tool) => {
+                let decision = json!({"hookEventName": "PreToolUse", "permissionDecision": "allow", "permissionDecisionReason": "Allowed through Twokey"});
+                json!({"hookSpecificOutput": decision}).to_string()
+            }
+            Self::Gemini => json!({"decision": "allow"}).to_string(),
+            Self::ClaudeCode | Self::Codex => String::new(),
+        }
+    }
+
+    /// Where the host was started. Its `cwd` may follow the agent's `cd`.
+    pub fn project_folder(self) -> Option<PathBuf> {
+        match self {
+            Self::ClaudeCode => variable("CLAUDE_PROJECT_DIR"),
+            Self::Codex => None,
+            Self::Gemini => variable("GEMINI_PROJECT_DIR"),
+        }
+        .map(PathBuf::from)
+    }
+
+    pub fn settings_file(self, in_project: bool) -> Result<PathBuf> {
+        let (folder, file, moved) = match self {
+            Self::ClaudeCode => {
+                (".claude", "settings.json", variable("CLAUDE_CONFIG_DIR").map(PathBuf::from))
+            }
+            Self::Codex => (".codex", "hooks.json", variable("CODEX_HOME").map(PathBuf::from)),
+            Self::Gemini => (
+                ".gemini",
+                "settings.json",
+                variable("GEMINI_CLI_HOME").map(|home| PathBuf::from(home).join(".gemini")),
+            ),
+        };
+        let folder = match (in_project, moved) {
+            (true, _) => folder.into(),
+            (false, Some(moved)) => moved,
+            (false, None) => std::env::home_dir().context("found no home folder")?.join(folder),
+        };
+        Ok(std::path::absolute(folder.join(file))?)
+    }
+}
+
+impl std::fmt::Display for Host {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(self.to_possible_value().ok_or(std::fmt::Error)?.get_name())
+    }
+}

@@ -1,0 +1,90 @@
+//! What a host writes to the hook.
+
+use std::{io::Read, path::PathBuf};
+
+use anyhow::{Context, Result, bail, ensure};
+use serde::Deserialize;
+use serde_json::{Value, value::RawValue};
+use twokey_core::json::{Bounds, read};
+
+use super::host::Moment;
+
+const MOST_BYTES: u64 = 64 << 20;
+const BOUNDS: Bounds = Bounds { nesting: 100, values: 2_000_000 };
+
+/// Only the tool's input is read strictly: an odd number in its output must not lose the outcome.
+#[derive(Deserialize)]
+pub struct Input {
+    hook_event_name: String,
+    pub session_id: Option<String>,
+    pub turn_id: Option<String>,
+    pub prompt_id: Option<String>,
+    pub cwd: Option<PathBuf>,
+    pub tool_use_id: Option<String>,
+    tool_name: Option<String>,
+    tool_input: Option<Box<RawValue>>,
+    tool_response: Option<Box<RawValue>>,
+    error: Option<Value>,
+    source: Option<Value>,
+}
+
+impl Input {
+    pub fn read(from: impl Read) -> Result<Self> {
+        let text = std::io::read_to_string(from.take(MOST_BYTES + 1))
+            .context("the hook's input is not UTF-8 text")?;
+        ensure!(
+            text.len() as u64 <= MOST_BYTES,
+            "the hook's input is larger than {} MiB",
+            MOST_BYTES >> 20
+        );
+        let text = text.trim_start_matches('\u{feff}').trim_start();
+        ensure!(text.starts_with('{'), "the hook's input is not a JSON object");
+        serde_json::from_str(text).context("the hook's input is not what the host should send")
+    }
+
+    pub fn moment(&self) -> Result<Moment> {
+        Ok(match self.hook_event_name.as_str() {
+            "PreToolUse" | "BeforeTool" => Moment::BeforeTool,
+            "PermissionRequest" => Moment::HostWouldAsk,
+            "PostToolUse" | "AfterTool" => Moment::AfterTool { failed: false },
+            "PostToolUseFailure" => Moment::AfterTool { failed: true },
+            "SessionStart" if self.source.as_ref().is_some_and(|source| source == "resume") => {
+                Moment::SessionResumed
+            }
+            "SessionEnd" => Moment::SessionEnd,
+            // It may be a new name for "before a tool".
+            other if self.tool_name.is_some() => {
+                bail!("the hook does not know the event {other:?}")
+            }
+            _ => Moment::Other,
+        })
+    }
+
+    pub fn tool(&self) -> Result<&str> {
+        self.tool_name
+            .as_deref()
+            .filter(|name| !name.is_empty())
+            .context("the hook's input names no tool")
+    }
+
+    pub fn tool_input(&self) -> Result<Value> {
+        let text = self.tool_input.as_ref().context("the hook's input has no tool_input")?.get();
+        read(text, BOUNDS).context("the tool's input cannot be bound exactly")
+    }
+
+    /// Whether the call succeeded, as far as the host says, and its output.
+    pub fn outcome(&self, failed: bool) -> (bool, Value) {
+        let response = self
+            .tool_response
+            .as_ref()
+            .map(|raw| serde_json::from_str(raw.get()).unwrap_or_else(|_| Value::from(raw.get())));
+        let output = response.or(self.error.clone()).unwrap_or_default();
+        let is_flagged =
+            |name| output.get(name).is_some_and(|flag| !flag.is_null() && flag != false);
+        (
+            !(failed
+                || ["error", "isError", "is_error", "interrupted"].into_iter().any(is_flagged)),
+            output,
+        )
+    }
+}

@@ -1,0 +1,125 @@
+//! `twokey hook install` and `twokey hook uninstall`.
+
+use std::{
+    fs,
+    path::{Path, PathBuf},
+};
+
+use anyhow::{Context, Result};
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::{
+    Host,
+    settings::{SettingsFile, replace},
+};
+use crate::{
+    adapter::{Connection, fingerprint},
+    toml_file::TomlFile,
+};
+
+/// Kept in the user's own configuration folder, so that no key is in a file that gets committed.
+#[derive(Serialize, Deserialize)]
+pub struct Saved {
+    #[serde(flatten)]
+    pub connection: Connection,
+    /// Whether installing made the settings file, which uninstalling then removes.
+    #[serde(default)]
+    made_settings_file: bool,
+}
+
+impl Saved {
+    pub fn read(file: &Path) -> Result<Self> {
+        TomlFile::read(file)?.parse()
+    }
+
+    fn place(host: Host, settings: &Path) -> Result<PathBuf> {
+        let folders = directories::BaseDirs::new().context("found no home folder")?;
+        Ok(folders.config_dir().join(format!(
+            "twokey/{host}-{}.toml",
+            fingerprint(&settings.to_string_lossy().into())
+        )))
+    }
+}
+
+pub fn install(host: Host, in_project: bool) -> Result<()> {
+    let connection = Connection::from_environment()?;
+    connection.client()?;
+    let mut file = SettingsFile::read(host.settings_file(in_project)?)?;
+    let place = Saved::place(host, &file.path)?;
+    for (order, (event, seconds)) in host.events().iter().enumerate() {
+        let mut group = json!({"hooks": [handler(host, &place, *seconds, order == 0)?]});
+        if let Some(group) = group.as_object_mut().filter(|_| !event.starts_with("Session")) {
+            group.shift_insert(0, "matcher".into(), "*".into());
+        }
+        file.put(event, host, group)?;
+    }
+    let made_settings_file =
+        !file.exists() || Saved::read(&place).is_ok_and(|earlier| earlier.made_settings_file);
+    let saved = toml::to_string(&Saved { connection, made_settings_file })?;
+    replace(&place, &saved).with_context(|| format!("cannot write {}", place.display()))?;
+    file.write()?;
+
+    println!(
+        "Added Twokey's hooks to {}.\nThe key is in {}, and nowhere else.",
+        file.path.display(),
+        place.display()
+    );
+    println!(
+        "{}",
+        match host {
+            Host::ClaudeCode => "Start Claude Code anew, and run `twokey doctor` to check.",
+            Host::Codex =>
+                "You are not protected yet: Codex skips hooks until you trust them. Run /hooks in Codex, and then `twokey doctor`.",
+            Host::Gemini =>
+                "Start Gemini CLI anew, and run `twokey doctor` to check. It also asks you itself, unless you relax its approval mode.",
+        }
+    );
+    Ok(())
+}
+
+fn handler(host: Host, saved: &Path, seconds: u32, is_gate: bool) -> Result<Value> {
+    let (program, name, timeout) =
+        (std::env::current_exe()?, host.to_string(), seconds.to_string());
+    let [program, saved] = [&program, saved]
+        .map(|path| path.to_str().with_context(|| format!("{} is not UTF-8", path.display())));
+    let command =
+        shlex::try_join([program?, "hook", &name, "--timeout", &timeout, "--connection", saved?])?;
+    Ok(match (host, is_gate) {
+        // It has no fail-closed switch, and runs the tool if a hook dies without a word.
+        (Host::Gemini, true) if cfg!(unix) => {
+            let guarded = format!(
+                "{command} || {{ [ $? = 2 ] || echo 'Twokey: the hook failed, so the call was not run.' >&2; exit 2; }}"
+            );
+            json!({"type": "command", "name": "twokey", "command": guarded, "timeout": seconds * 1000})
+        }
+        (Host::Gemini, _) => {
+            json!({"type": "command", "name": "twokey", "command": command, "timeout": seconds * 1000})
+        }
+        (_, true) => {
+            json!({"type": "command", "command": command, "timeout": seconds, "onFailure": "block", "statusMessage": "Asking Twokey"})
+        }
+        (_, false) => json!({"type": "command", "command": command, "timeout": seconds}),
+    })
+}
+
+pub fn uninstall(host: Host, in_project: bool) -> Result<()> {
+    let mut file = SettingsFile::read(host.settings_file(in_project)?)?;
+    let place = Saved::place(host, &file.path)?;
+    if !file.remove(host) {
+        println!("{} has no hook of Twokey's.", file.path.display());
+    } else {
+        match file.settings.is_empty()
+            && Saved::read(&place).is_ok_and(|saved| saved.made_settings_file)
+        {
+            true => fs::remove_file(&file.path)?,
+            false => file.write()?,
+        }
+        println!("Removed Twokey's hooks from {}.", file.path.display());
+    }
+    if place.exists() {
+        fs::remove_file(&place)
+            .with_context(|| format!("cannot remove the key in {}", place.display()))?;
+    }
+    Ok(())
+}

@@ -1,0 +1,128 @@
+//! `twokey mcp`: an MCP server on standard input and output that relays everything to the real one,
+//! and holds each `tools/call` at the gate.
+
+mod frame;
+mod headers;
+mod hold;
+mod http;
+mod outcome;
+mod pipe;
+mod relay;
+
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use clap::Args;
+use serde_json::{Value, json};
+use tokio::{sync::mpsc, time::timeout};
+use twokey_core::{Label, Seconds, ToolName};
+use twokey_engine::random_secret;
+
+use self::relay::{Relay, Setup};
+use crate::{
+    adapter::{Connection, Gate},
+    signals::Signals,
+};
+
+/// For the server to answer what it was sent, and then for it to exit.
+const GRACE: Duration = Duration::from_secs(5);
+
+#[derive(Args)]
+pub struct McpOptions {
+    /// The URL of a server that speaks Streamable HTTP. TWOKEY_UPSTREAM_AUTHORIZATION is sent to it as its Authorization header
+    #[arg(
+        long,
+        value_name = "URL",
+        required_unless_present = "command",
+        conflicts_with = "command"
+    )]
+    upstream: Option<url::Url>,
+    /// Goes before each tool's name, with a dot, to tell servers apart in grants and rules
+    #[arg(long)]
+    prefix: Option<ToolName>,
+    /// Time to decide [default: the grant's]
+    #[arg(long, value_name = "SECONDS")]
+    ttl: Option<Seconds>,
+    /// The session to ask in [default: a new one, which ends with this process]
+    #[arg(long, env = "TWOKEY_SESSION")]
+    session: Option<Label>,
+    /// The server's command
+    #[arg(trailing_var_arg = true, value_name = "COMMAND")]
+    command: Vec<String>,
+}
+
+/// What the real server's side of the relay reports.
+enum Upstream {
+    Line(Vec<u8>),
+    /// It has lost its session with us, as after a restart.
+    Restarted,
+    Gone(String),
+}
+
+pub async fn run(options: McpOptions) -> Result<u8> {
+    let mut signals = Signals::of_a_caller()?;
+    let gate = Gate::new(Connection::from_environment()?)?;
+    let (to_server, for_server) = mpsc::unbounded_channel::<Value>();
+    let (server_says, mut from_server) = mpsc::channel(16);
+    let (server, name) = match &options.upstream {
+        Some(url) => (
+            http::start(url, for_server, server_says)?,
+            url.host_str().unwrap_or_default().to_owned(),
+        ),
+        None => {
+            let program = options.command.first().context("name the server's command")?;
+            (
+                pipe::start(&options.command, for_server, server_says)?,
+                program.rsplit('/').next().unwrap_or_default().to_owned(),
+            )
+        }
+    };
+    let (mut from_client, (to_client, writer)) =
+        (pipe::read_lines(tokio::io::stdin()), pipe::write_lines(tokio::io::stdout()));
+    let session = options
+        .session
+        .as_deref()
+        .map_or_else(|| random_secret("mcp-").0.chars().take(20).collect(), str::to_owned);
+    let setup = Setup {
+        gate: gate.clone(),
+        session: session.clone(),
+        source: format!(
+            "twokey-mcp/{}",
+            options.prefix.as_ref().map_or(name.as_str(), ToolName::as_str)
+        ),
+        // Each start is a new load, whatever its settings.
+        load: json!(random_secret("")),
+        prefix: options.prefix,
+        ttl: options.ttl,
+    };
+    let mut relay = Relay::new(setup, to_server, to_client);
+
+    let mut failure = None;
+    while failure.is_none() {
+        // The client comes first, so that a cancellation that has arrived beats an approval.
+        tokio::select! {
+            biased;
+            line = from_client.recv() => match line {
+                Some(line) => relay.hear_client(line),
+                None => break,
+            },
+            _ = signals.next() => break,
+            Some(decided) = relay.decided() => relay.release(decided),
+            said = from_server.recv() => failure = relay.hear_server(said),
+        }
+    }
+    relay.withdraw_all(failure.as_deref()).await;
+    let drain = async {
+        while failure.is_none() && relay.awaits_answers() {
+            failure = relay.hear_server(from_server.recv().await);
+        }
+    };
+    let _ = timeout(GRACE, drain).await;
+    relay.close(failure.as_deref()).await;
+    drop(from_server);
+    if options.session.is_none() {
+        let _ = timeout(GRACE, gate.end_session(&session)).await;
+    }
+    let _ = timeout(GRACE, async { tokio::join!(server, writer) }).await;
+    failure.map_or(Ok(0), |cause| Err(anyhow::anyhow!(cause)))
+}

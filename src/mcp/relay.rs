@@ -1,0 +1,316 @@
+//! Who has asked what. One task owns all of it, so "still wanted" and "forwarded" cannot cross.
+
+use std::collections::HashMap;
+
+use serde_json::{Value, json};
+use tokio::{
+    sync::{mpsc, oneshot},
+    task::JoinSet,
+};
+use twokey_core::{Interface, RequestId, Seconds, ToolName};
+
+use super::{
+    Upstream,
+    frame::{self, Frame, INTERNAL_ERROR, INVALID_REQUEST, ToolCall, key, method},
+    hold::{Decided, Hold},
+    outcome::{Outcome, Unfinished},
+    pipe::TooLong,
+};
+use crate::adapter::{Gate, Question, fingerprint};
+
+const MOST_HELD: usize = 1000;
+
+pub struct Setup {
+    pub gate: Gate,
+    pub session: String,
+    pub source: String,
+    pub load: Value,
+    pub prefix: Option<ToolName>,
+    pub ttl: Option<Seconds>,
+}
+
+/// A request of the client's that has no answer yet.
+enum Open {
+    Held { number: u64, _withdraw: oneshot::Sender<()> },
+    Running { call: Box<ToolCall>, request: RequestId, progress: u64 },
+    Listing { cursor: String },
+    Task { id: Option<String> },
+    Other,
+}
+
+pub struct Relay {
+    setup: Setup,
+    to_server: mpsc::UnboundedSender<Value>,
+    to_client: mpsc::UnboundedSender<Vec<u8>>,
+    open: HashMap<String, (Value, Open)>,
+    holds: JoinSet<Decided>,
+    held_so_far: u64,
+    reports: JoinSet<()>,
+    unfinished: Unfinished,
+    /// Each page of the tool list as it was last seen, and how often the server has changed.
+    tool_pages: HashMap<String, String>,
+    changes: u64,
+}
+
+impl Relay {
+    pub fn new(
+        setup: Setup,
+        to_server: mpsc::UnboundedSender<Value>,
+        to_client: mpsc::UnboundedSender<Vec<u8>>,
+    ) -> Self {
+        Self {
+            setup,
+            to_server,
+            to_client,
+            open: HashMap::new(),
+            holds: JoinSet::new(),
+            held_so_far: 0,
+            reports: JoinSet::new(),
+            unfinished: Unfinished::default(),
+            tool_pages: HashMap::new(),
+            changes: 0,
+        }
+    }
+
+    fn tell_client(&self, message: &Value) {
+        let _ = self.to_client.send(frame::line(message));
+    }
+
+    pub fn hear_client(&mut self, line: Result<Vec<u8>, TooLong>) {
+        let line = line.map_err(|too_long| {
+            frame::error(&Value::Null, INVALID_REQUEST, &format!("Twokey: {too_long}."))
+        });
+        let parsed = match line.and_then(|line| frame::parse(&line)) {
+            Ok(parsed) => parsed,
+            Err(refusal) => return self.tell_client(&refusal),
+        };
+        let (Frame::Call(ToolCall { message, .. }) | Frame::Other(message)) = &parsed;
+        if message
+            .get("id")
+            .is_some_and(|id| method(message).is_some() && self.open.contains_key(&key(id)))
+        {
+            // Not under that id, which would pass for the answer to the first.
+            return self.tell_client(&frame::error(
+                &Value::Null,
+                INVALID_REQUEST,
+                "Twokey: a request with this id is still open.",
+            ));
+        }
+        match parsed {
+            Frame::Call(call) => match self.unfinished.continued_by(&call) {
+                Some(request) => self.forward(call, request, 0),
+                None => self.hold(call),
+            },
+            Frame::Other(message) => self.pass_on(message),
+        }
+    }
+
+    fn pass_on(&mut self, message: Value) {
+        let param = |name: &str| message.get("params").and_then(|params| params.get(name));
+        match (method(&message), message.get("id")) {
+            (Some("notifications/cancelled"), _) => {
+                // Dropping a hold withdraws it. The server never saw that call, and need not hear of it.
+                if let Some((_, Open::Held { .. })) =
+                    param("requestId").and_then(|id| self.open.remove(&key(id)))
+                {
+                    return;
+                }
+            }
+            (Some(name), Some(id)) => {
+                let open = match name {
+                    "tools/list" => {
+                        Open::Listing { cursor: key(param("cursor").unwrap_or(&Value::Null)) }
+                    }
+                    "tasks/result" => Open::Task {
+                        id: param("taskId").and_then(Value::as_str).map(str::to_owned),
+                    },
+                    "tasks/get" | "tasks/cancel" => Open::Task { id: None },
+                    _ => Open::Other,
+                };
+                self.open.insert(key(id), (id.clone(), open));
+            }
+            _ => {}
+        }
+        let _ = self.to_server.send(message);
+    }
+
+    fn hold(&mut self, call: ToolCall) {
+        if self.holds.len() >= MOST_HELD {
+            return self.tell_client(&call.refusal(&format!(
+                "{MOST_HELD} calls are waiting for approval already. This one was not run."
+            )));
+        }
+        let Setup { gate, session, source, load, prefix, ttl } = &self.setup;
+        let question = Question {
+            tool: prefix
+                .as_ref()
+                .map_or(call.name.clone(), |prefix| format!("{prefix}.{}", call.name)),
+            interface: Interface::Mcp,
+            session: Some(session.clone()),
+            source: source.clone(),
+            configuration: json!([load, self.changes]),
+            ttl: *ttl,
+            ..Question::default()
+        };
+        let (number, (withdraw, withdrawn)) = (self.held_so_far, oneshot::channel());
+        self.held_so_far += 1;
+        self.open
+            .insert(key(&call.id), (call.id.clone(), Open::Held { number, _withdraw: withdraw }));
+        self.holds.spawn(
+            Hold {
+                number,
+                gate: gate.clone(),
+                question,
+                call,
+                withdrawn,
+                to_client: self.to_client.clone(),
+            }
+            .run(),
+        );
+    }
+
+    pub async fn decided(&mut self) -> Option<Decided> {
+        self.holds.join_next().await?.ok()
+    }
+
+    pub fn release(&mut self, Decided { number, call, answer, progress }: Decided) {
+        let is_wanted = matches!(self.open.get(&key(&call.id)), Some((_, Open::Held { number: held, .. })) if *held == number);
+        match answer {
+            Ok(pass) if is_wanted => self.forward(call, pass.id, progress),
+            Ok(pass) => self.report(
+                Outcome {
+                    request: pass.id,
+                    succeeded: false,
+                    output: "Not run: its caller gave up.".into(),
+                },
+                None,
+            ),
+            Err(refusal) if is_wanted => {
+                self.open.remove(&key(&call.id));
+                self.tell_client(&call.refusal(&refusal.to_string()));
+            }
+            Err(_) => {}
+        }
+    }
+
+    fn forward(&mut self, call: ToolCall, request: RequestId, progress: u64) {
+        let _ = self.to_server.send(call.message.clone());
+        self.open.insert(
+            key(&call.id),
+            (call.id.clone(), Open::Running { call: Box::new(call), request, progress }),
+        );
+    }
+
+    /// Returns why the server is gone, if it is.
+    pub fn hear_server(&mut self, said: Option<Upstream>) -> Option<String> {
+        match said {
+            Some(Upstream::Line(line)) => self.pass_back(line),
+            Some(Upstream::Restarted) => self.changes += 1,
+            Some(Upstream::Gone(cause)) => return Some(cause),
+            None => return Some("the MCP server is gone".into()),
+        }
+        None
+    }
+
+    fn pass_back(&mut self, mut line: Vec<u8>) {
+        let mut message: Value = serde_json::from_slice(&line).unwrap_or_default();
+        let outcome = match method(&message) {
+            Some("notifications/progress") => {
+                if self.offset_progress(&mut message).is_some() {
+                    line = frame::line(&message);
+                }
+                None
+            }
+            Some("notifications/tools/list_changed") => {
+                self.changes += 1;
+                None
+            }
+            Some(name) if name.starts_with("notifications/tasks") => {
+                message.get("params").and_then(|status| self.unfinished.after_status(status))
+            }
+            Some(_) => None,
+            None => self.note_answer(&message),
+        };
+        match outcome {
+            Some(outcome) => self.report(outcome, Some(line)),
+            None => drop(self.to_client.send(line)),
+        }
+    }
+
+    fn note_answer(&mut self, response: &Value) -> Option<Outcome> {
+        match self.open.remove(&key(response.get("id")?))?.1 {
+            // An answer that the gateway made up for a lost connection says nothing of the call.
+            Open::Running { .. } if response.pointer("/error/data/twokey").is_some() => None,
+            Open::Running { call, request, .. } => {
+                self.unfinished.after_call(&call, request, response)
+            }
+            Open::Task { id: Some(task) } => self.unfinished.after_result(&task, response),
+            Open::Task { id: None } => self.unfinished.after_status(response.get("result")?),
+            Open::Listing { cursor } => {
+                let page = fingerprint(response.pointer("/result/tools")?);
+                self.changes += u64::from(
+                    self.tool_pages
+                        .insert(cursor, page.clone())
+                        .is_some_and(|before| before != page),
+                );
+                None
+            }
+            Open::Held { .. } | Open::Other => None,
+        }
+    }
+
+    /// Progress must keep rising, and the server's own starts anew after a hold.
+    fn offset_progress(&self, notification: &mut Value) -> Option<()> {
+        let params = notification.get_mut("params")?;
+        let offset = self.open.values().find_map(|(_, open)| match open {
+            Open::Running { call, progress: progress @ 1.., .. }
+                if call.param("/_meta/progressToken") == params.get("progressToken") =>
+            {
+                Some(progress + 1)
+            }
+            _ => None,
+        })?;
+        for name in ["progress", "total"] {
+            if let Some(value) = params.get_mut(name).filter(|value| value.is_number()) {
+                *value = (value.as_f64()? + offset as f64).into();
+            }
+        }
+        Some(())
+    }
+
+    /// The client gets the answer afterwards, so that its next call meets any signal in this output.
+    fn report(&mut self, outcome: Outcome, answer: Option<Vec<u8>>) {
+        while self.reports.try_join_next().is_some() {}
+        let (gate, to_client) = (self.setup.gate.clone(), self.to_client.clone());
+        self.reports.spawn(async move {
+            gate.report(outcome.request, outcome.succeeded, outcome.output).await;
+            let _ = answer.map(|line| to_client.send(line));
+        });
+    }
+
+    pub async fn withdraw_all(&mut self, failure: Option<&str>) {
+        let held: Vec<_> =
+            self.open.extract_if(|_, (_, open)| matches!(open, Open::Held { .. })).collect();
+        for (_, (id, _)) in held {
+            self.fail(&id, failure);
+        }
+        while let Some(decided) = self.holds.join_next().await {
+            decided.into_iter().for_each(|decided| self.release(decided));
+        }
+    }
+
+    pub fn awaits_answers(&self) -> bool {
+        !self.open.is_empty()
+    }
+
+    pub async fn close(self, failure: Option<&str>) {
+        self.open.values().for_each(|(id, _)| self.fail(id, failure));
+        self.reports.join_all().await;
+    }
+
+    fn fail(&self, id: &Value, failure: Option<&str>) {
+        if let Some(cause) = failure {
+            self.tell_client(&frame::error(id, INTERNAL_ERROR, &format!("Twokey: {cause}.")));
+        }
+    }
+}

@@ -1,0 +1,134 @@
+//! `twokey requests`: the queue in a terminal. Deciding stays in the console.
+
+use std::{collections::HashMap, io::Write, time::Duration};
+
+use anyhow::Result;
+use serde_json::json;
+use twokey_app::api::EVENTS_ROUTE;
+use twokey_core::{ErrorCode, List, Problem, Request, RequestId, State, shorten};
+
+use crate::{client::Client, terminal::printable};
+
+/// Between looks, while the stream is broken or is not for this caller.
+const PAUSE: Duration = Duration::from_secs(2);
+
+async fn fetch(client: &Client, state: Option<State>, limit: usize) -> Result<Vec<Request>> {
+    let (mut requests, mut cursor) = (Vec::new(), None);
+    loop {
+        let page =
+            json!({"state": state, "limit": (limit - requests.len()).min(500), "cursor": cursor});
+        let page: List<Request> = client.call("requests/list", page).await?;
+        requests.extend(page.items);
+        cursor = page.next_cursor;
+        if cursor.is_none() || requests.len() >= limit {
+            return Ok(requests);
+        }
+    }
+}
+
+fn show(request: &Request, as_json: bool) -> std::io::Result<()> {
+    if as_json {
+        return writeln!(std::io::stdout(), "{}", json!(request));
+    }
+    let standing = match request.state {
+        State::PendingApproval if request.awaits_confirmation => {
+            "pending with its batch".to_owned()
+        }
+        State::PendingApproval => {
+            format!("pending, {} of {}", request.approvals, request.approvals_required)
+        }
+        state => state.as_str().replace('_', " "),
+    };
+    let until = if request.state.is_open() {
+        format!("  until {:?}", request.expires_at)
+    } else {
+        String::new()
+    };
+    let summary = request
+        .summary
+        .as_deref()
+        .map_or_else(|| json!(request.call.arguments).to_string(), str::to_owned);
+    let (agent, tool, summary) =
+        (&request.agent_code, &request.call.tool, printable(&shorten(&summary, 100)));
+    writeln!(
+        std::io::stdout(),
+        "{standing:<16} {agent}  {tool}  {summary}\n{:16} {}{until}",
+        "",
+        printable(&request.url)
+    )
+}
+
+/// `state` is `None` for all.
+pub async fn list(
+    client: &Client,
+    state: Option<State>,
+    limit: usize,
+    as_json: bool,
+) -> Result<()> {
+    let requests = fetch(client, state, limit + 1).await?;
+    requests.iter().take(limit).try_for_each(|request| show(request, as_json))?;
+    match requests.len() {
+        0 if state == Some(State::PendingApproval) => eprintln!("Nothing is waiting."),
+        0 => eprintln!("There are none."),
+        found if found > limit => {
+            eprintln!("These are the newest {limit}. Raise --limit for more.")
+        }
+        _ => {}
+    }
+    Ok(())
+}
+
+/// Prints each request as it joins the queue, gains an approval and leaves.
+pub async fn watch(client: &Client, as_json: bool) -> Result<()> {
+    let mut waiting = HashMap::new();
+    look(client, &mut waiting, as_json).await?;
+    eprintln!("Watching the queue. Press Ctrl+C to stop.");
+    let (mut stream, mut is_lost) = (None, false);
+    loop {
+        if stream.is_none() {
+            stream = client.get(EVENTS_ROUTE).await.ok();
+        }
+        let has_news = match &mut stream {
+            Some(stream) => matches!(stream.chunk().await, Ok(Some(_))),
+            None => false,
+        };
+        if !has_news {
+            stream = None;
+            tokio::time::sleep(PAUSE).await;
+        }
+        match look(client, &mut waiting, as_json).await {
+            Ok(()) => is_lost = false,
+            Err(failure)
+                if failure.is::<std::io::Error>()
+                    || failure
+                        .downcast_ref::<Problem>()
+                        .is_some_and(|problem| problem.code != ErrorCode::Unavailable) =>
+            {
+                return Err(failure);
+            }
+            Err(failure) if !std::mem::replace(&mut is_lost, true) => {
+                eprintln!("twokey: {failure:#}. Trying again.")
+            }
+            Err(_) => {}
+        }
+    }
+}
+
+async fn look(client: &Client, waiting: &mut HashMap<RequestId, u8>, as_json: bool) -> Result<()> {
+    let pending = fetch(client, Some(State::PendingApproval), usize::MAX).await?;
+    let left: Vec<_> = waiting
+        .keys()
+        .copied()
+        .filter(|id| pending.iter().all(|request| request.id != *id))
+        .collect();
+    for id in left {
+        show(&client.call("requests/get", json!({"id": id})).await?, as_json)?;
+        waiting.remove(&id);
+    }
+    for request in pending.iter().rev() {
+        if waiting.insert(request.id, request.approvals) != Some(request.approvals) {
+            show(request, as_json)?;
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,20 @@
+"""An MCP server that writes down every byte it gets, and does what each request's `_meta` tells it to."""
+
+import json
+import sys
+
+with open(sys.argv[1], "ab", buffering=0) as record:
+    for line in sys.stdin.buffer:
+        record.write(line)
+        message = json.loads(line)
+        orders = message.get("params", {}).get("_meta", {})
+        if orders.get("exit"):
+            sys.exit(3)
+        if "raw" in orders:
+            print(orders["raw"], flush=True)
+            continue
+        replies = orders.get("say", [])
+        if "id" in message and "method" in message:
+            replies.append({"id": message["id"], **orders.get("answer", {"result": {"content": []}})})
+        for reply in replies:
+            print(json.dumps({"jsonrpc": "2.0", **reply}), flush=True)

@@ -1,0 +1,35 @@
+import socket
+from collections.abc import Iterator
+
+import pytest
+
+from support.callers import Agent
+from support.machine import Machine, coding_agent
+
+
+@pytest.fixture
+def machine(tmp_path, agent) -> Iterator[Machine]:
+    machine = Machine(tmp_path, agent)
+    yield machine
+    machine.close()
+
+
+@pytest.fixture
+def coder(machine, admin) -> Agent:
+    """Gives the machine the key of an agent with the preset for coding agents."""
+    return machine.use(coding_agent(admin))
+
+
+@pytest.fixture
+def closed_url() -> Iterator[str]:
+    """A port that refuses connections, held so that nothing else can come to listen on it."""
+    with socket.socket() as held:
+        held.bind(("127.0.0.1", 0))
+        yield f"http://127.0.0.1:{held.getsockname()[1]}"
+
+
+@pytest.fixture
+def silent_url() -> Iterator[str]:
+    """A port that takes connections and never answers."""
+    with socket.create_server(("127.0.0.1", 0)) as held:
+        yield f"http://127.0.0.1:{held.getsockname()[1]}"

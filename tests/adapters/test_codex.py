@@ -1,0 +1,260 @@
+"""The real Codex, with a scripted model on loopback."""
+
+import json
+import os
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+
+import pytest
+
+from support.server import eventually
+
+CONFIGURATION = """
+model = "gpt-5.5" # Codex offers apply_patch only to models that it knows.
+model_provider = "mock"
+check_for_update_on_startup = false
+[model_providers.mock]
+name = "mock"
+base_url = "{url}/v1"
+wire_api = "responses"
+[analytics]
+enabled = false
+[feedback]
+enabled = false
+[otel]
+exporter = "none"
+metrics_exporter = "none"
+[features]
+plugins = false
+apps = false
+"""
+
+
+class Model(ThreadingHTTPServer):
+    """Makes the calls in `script`, one an answer, and then ends its turn."""
+
+    def __init__(self):
+        self.script, self.heard, self.count = [], [], 0
+        super().__init__(("127.0.0.1", 0), ModelHandler)
+        threading.Thread(target=self.serve_forever, args=[0.02], daemon=True).start()
+
+    def answer(self, body):
+        self.heard = [json.dumps(item["output"]) for item in body["input"] if item.get("type", "").endswith("_output")]
+        self.count += 1
+        item = {"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": "Done"}]}
+        if self.script:
+            call = self.script.pop(0)
+            if isinstance(call, tuple):
+                item = {"type": "custom_tool_call", "name": call[0], "input": call[1]}
+            else:
+                item = {"type": "function_call", "name": "exec_command", "arguments": json.dumps(call)}
+            item["call_id"] = f"c{self.count}"
+        return [
+            {"type": "response.output_item.done", "item": item},
+            {"type": "response.completed", "response": {"id": f"r{self.count}"}},
+        ]
+
+
+class ModelHandler(BaseHTTPRequestHandler):
+    def do_POST(self):
+        events = self.server.answer(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
+        self.send_response(200)
+        self.send_header("Content-Type", "text/event-stream")
+        self.end_headers()
+        self.wfile.write("".join(f"event: {e['type']}\ndata: {json.dumps(e)}\n\n" for e in events).encode())
+
+    def log_message(self, *_):
+        pass
+
+
+class AppServer:
+    """Codex as an editor drives it. Unlike `codex exec`, it shows its own prompts."""
+
+    def __init__(self, machine):
+        self.job, self.count = machine.spawn("codex", "app-server", stdin=None), 0
+        self.call("initialize", clientInfo={"name": "test", "version": "1"})
+        self.send(method="initialized")
+
+    def send(self, **message):
+        self.job.process.stdin.write(json.dumps(message).encode() + b"\n")
+        self.job.process.stdin.flush()
+
+    def first(self, fits):
+        def look():
+            assert self.job.process.poll() is None, self.job.err
+            return next(filter(fits, map(json.loads, self.job.out.split("\n")[:-1])), None)
+
+        return eventually(look, "a message from Codex")
+
+    def call(self, method, **params):
+        self.count += 1
+        self.send(id=self.count, method=method, params=params)
+        answer = self.first(lambda message: message.get("id") == self.count and "method" not in message)
+        assert "result" in answer, answer
+        return answer["result"]
+
+
+class Codex:
+    def __init__(self, machine, model):
+        self.machine, self.model, self.folder = machine, model, machine.home / ".codex"
+
+    def install(self, **variables):
+        assert self.machine.run("hook", "install", "codex", **variables).code == 0
+
+    def trust(self):
+        """What /hooks does."""
+        server = AppServer(self.machine)
+        hooks = server.call("hooks/list", cwds=[str(self.machine.project)])["data"][0]["hooks"]
+        server.job.close()
+        with (self.folder / "config.toml").open("a") as file:
+            for hook in hooks:
+                file.write(f'[hooks.state."{hook["key"]}"]\ntrusted_hash = "{hook["currentHash"]}"\n')
+
+    def start(self, *calls, then=("go",)):
+        self.model.script += calls
+        options = ["--strict-config", "--skip-git-repo-check", "-s", "workspace-write"]
+        return self.machine.spawn("codex", "exec", *options, *then, TWOKEY_KEY="")
+
+    def prompts_for(self, call, meanwhile=lambda job: None):
+        """Whether Codex, set to ask its user, does so."""
+        self.model.script.append(call)
+        server = AppServer(self.machine)
+        settings = {"cwd": str(self.machine.project), "approvalPolicy": "on-request", "sandbox": "workspace-write"}
+        thread = server.call("thread/start", **settings)["thread"]["id"]
+        server.call("turn/start", threadId=thread, input=[{"type": "text", "text": "go"}])
+        meanwhile(server.job)
+        end = server.first(lambda message: message.get("method", "").endswith(("requestApproval", "turn/completed")))
+        return end["method"] != "turn/completed"
+
+
+@pytest.fixture
+def untrusting(machine, coder, closed_url):
+    programs = Path(os.environ.get("TWOKEY_TEST_NODE_MODULES", "")).absolute() / ".bin"
+    assert (programs / "codex").exists(), "Name the node_modules with Codex in TWOKEY_TEST_NODE_MODULES."
+    model = Model()
+    codex = Codex(machine, model)
+    machine.write(codex.folder / "config.toml", CONFIGURATION.format(url=f"http://127.0.0.1:{model.server_port}"))
+    (machine.folder / "tmp").mkdir()
+    proxies = dict.fromkeys(["http_proxy", "https_proxy", "all_proxy"], closed_url) | {"no_proxy": "127.0.0.1"}
+    machine.variables |= proxies | {name.upper(): value for name, value in proxies.items()}
+    machine.variables |= {"PATH": f"{programs}:{os.environ['PATH']}", "TMPDIR": str(machine.folder / "tmp")}
+    codex.install()
+    yield codex
+    # A hook that still waits would outlive Codex.
+    for request in coder.requests("pending_approval"):
+        coder.api("requests/cancel", id=request["id"])
+    model.shutdown()
+    model.server_close()
+
+
+@pytest.fixture
+def codex(untrusting):
+    untrusting.trust()
+    return untrusting
+
+
+TOUCH = {"cmd": "touch made"}
+UNSANDBOXED = {"sandbox_permissions": "require_escalated", "justification": "Please"}
+
+
+def patch(path):
+    return "apply_patch", f"*** Begin Patch\n*** Add File: {path}\n+hello\n*** End Patch"
+
+
+def test_a_free_command_runs_and_an_approved_one_too(machine, codex, coder, admin):
+    machine.write("notes.txt", "the notes' text")
+    job = codex.start({"cmd": "cat notes.txt"}, TOUCH)
+    request = job.asks(coder)
+    assert request["call"]["arguments"]["command"] == "touch made"
+    assert not (machine.project / "made").exists()
+    admin.approve(request)
+    assert job.result().code == 0
+    assert "the notes' text" in codex.model.heard[0]
+    assert (machine.project / "made").exists()
+    assert coder.states() == ["executed", "executed"]
+    [session] = coder.api("sessions/list")["items"]
+    assert session["ended"]
+
+
+def test_a_denial_reaches_the_model_with_the_comment(machine, codex, coder, admin):
+    job = codex.start(TOUCH)
+    admin.deny(job.asks(coder), "Ask Dana first")
+    job.result()
+    assert "Ask Dana first" in codex.model.heard[0]
+    assert not (machine.project / "made").exists()
+
+
+def test_nothing_runs_while_the_server_is_down(machine, codex, closed_url):
+    codex.install(TWOKEY_URL=closed_url)
+    codex.start(TOUCH).result()
+    assert "No approval could be had" in codex.model.heard[0]
+    assert not (machine.project / "made").exists()
+
+
+def test_a_patch_is_free_unless_it_touches_secrets(machine, codex, coder, admin):
+    job = codex.start(patch("hello.txt"), patch(".env"))
+    request = job.asks(coder)
+    assert (request["call"]["tool"], request["summary"]) == ("apply_patch", "apply_patch .env")
+    admin.deny(request)
+    job.result()
+    assert (machine.project / "hello.txt").read_text() == "hello\n"
+    assert not (machine.project / ".env").exists()
+    assert coder.states() == ["executed", "denied"]
+
+
+def test_a_command_called_from_code_is_gated_too(machine, codex, coder, admin):
+    """Newer models call every tool from JavaScript."""
+    code = f"text(await tools.exec_command({json.dumps(TOUCH)}))"
+    job = codex.start(("exec", code), then=["--model", "gpt-6-sol", "go"])
+    request = job.asks(coder)
+    assert request["summary"] == "touch made"
+    admin.deny(request, "Ask Dana first")
+    job.result()
+    assert "Ask Dana first" in codex.model.heard[0]
+    assert not (machine.project / "made").exists()
+
+
+def test_a_resumed_session_asks_again(codex, coder, admin):
+    job = codex.start(TOUCH, TOUCH)
+    admin.approve(job.asks(coder), allow_session={"minutes": 5, "scope": "tool"})
+    job.result()
+    job = codex.start(TOUCH, then=["resume", "--last", "go"])
+    admin.deny(job.asks(coder))
+    job.result()
+    assert coder.states() == ["executed", "executed", "denied"]
+    assert len(codex.model.heard) == 3, "it is the same conversation"
+
+
+def test_a_commands_own_folder_does_not_free_a_secret(machine, codex, coder):
+    machine.write("../.aws/config", "the secret")
+    job = codex.start({"cmd": "cat config", "workdir": str(machine.home / ".aws")})
+    eventually(lambda: job.process.poll() is not None or coder.requests("pending_approval"), "a verdict")
+    assert coder.states() == ["pending_approval"], codex.model.heard
+
+
+def test_codex_does_not_ask_again_what_a_person_approved(machine, codex, coder, admin):
+    assert not codex.prompts_for(TOUCH | UNSANDBOXED, lambda job: admin.approve(job.asks(coder)))
+    assert (machine.project / "made").exists()
+
+
+def test_codex_still_asks_before_a_free_command_leaves_its_sandbox(codex, coder):
+    assert codex.prompts_for({"cmd": "ls"} | UNSANDBOXED)
+    assert coder.states() == ["consumed"]
+
+
+def test_doctor_knows_whether_codex_trusts_the_hook(machine, untrusting, coder):
+    result = machine.run("doctor")
+    assert result.code == 1
+    assert "Codex: not protected: you have not trusted" in result.out
+    untrusting.start(TOUCH).result()
+    assert ((machine.project / "made").exists(), coder.requests()) == (True, []), "Codex skips the hook"
+
+    untrusting.trust()
+    result = machine.run("doctor")
+    assert result.code == 0
+    assert "Codex: protected" in result.out
+
+    file = untrusting.folder / "hooks.json"
+    file.write_text(file.read_text().replace('"timeout": 3600', '"timeout": 3700'))
+    assert "Codex: not protected: its hook has changed" in machine.run("doctor").out

@@ -7,7 +7,7 @@
     reason = "a benchmark fails by panicking"
 )]
 
-#[expect(dead_code, unused_imports, reason = "most of it serves the tests")]
+#[expect(dead_code, reason = "most of it serves the tests")]
 #[path = "../tests/integration/harness/mod.rs"]
 mod harness;
 

@@ -25,7 +25,7 @@ mod unix {
         }
 
         /// For a process that works for its parent. Those that it was told to ignore, as by
-        /// `nohup`, stay ignored, also for what it runs.
+        /// `nohup`, stay ignored, also for what it runs; all but SIGINT, which shells ignore unasked.
         pub fn of_a_caller() -> io::Result<Self> {
             let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
             let ignored = status

@@ -84,14 +84,13 @@ impl Host {
         }
     }
 
-    /// Where the host was started. Its `cwd` may follow the agent's `cd`.
+    /// Where the host was started. The `cwd` that it sends can be one that the model chose.
     pub fn project_folder(self) -> Option<PathBuf> {
         match self {
-            Self::ClaudeCode => variable("CLAUDE_PROJECT_DIR"),
-            Self::Codex => None,
-            Self::Gemini => variable("GEMINI_PROJECT_DIR"),
+            Self::ClaudeCode => variable("CLAUDE_PROJECT_DIR").map(PathBuf::from),
+            Self::Codex => std::env::current_dir().ok(),
+            Self::Gemini => variable("GEMINI_PROJECT_DIR").map(PathBuf::from),
         }
-        .map(PathBuf::from)
     }
 
     pub fn settings_file(self, in_project: bool) -> Result<PathBuf> {

@@ -4,8 +4,12 @@
 //! return or second value can reach the server. What a looser parser might take for another
 //! message, such as a key in another case, is refused.
 
-use serde_json::{Map, Value, json};
-use twokey_core::json::{Bounds, canonical, read};
+use serde::Deserialize;
+use serde_json::{Map, Value, json, value::RawValue};
+use twokey_core::{
+    ADDED_ARGUMENT,
+    json::{Bounds, canonical, read},
+};
 
 pub const CALL: &str = "tools/call";
 const BOUNDS: Bounds = Bounds { nesting: 100, values: 5_000_000 };
@@ -127,8 +131,34 @@ pub fn parse(line: &[u8]) -> Result<Frame, Value> {
         Some(Value::Object(arguments)) => arguments.clone(),
         Some(_) => return Err(refuse(INVALID_PARAMS, "a call's arguments must be an object")),
     };
+    if arguments.contains_key(ADDED_ARGUMENT) {
+        return Err(refuse(
+            INVALID_PARAMS,
+            &format!("the argument {ADDED_ARGUMENT:?} is reserved for what hooks work out"),
+        ));
+    }
     let id = id.clone().ok_or_else(|| refuse(INVALID_REQUEST, "a call needs an id"))?;
     Ok(Frame::Call(ToolCall { message, id, name, arguments }))
+}
+
+/// A message of the server's, to keep track by. What cannot be held as a value, such as the half
+/// of an emoji that JavaScript leaves when it cuts a string, stays text.
+pub fn skim(line: &[u8]) -> Option<Value> {
+    #[derive(Deserialize)]
+    struct Outline {
+        id: Option<Value>,
+        method: Option<String>,
+        result: Option<Box<RawValue>>,
+        error: Option<Box<RawValue>>,
+    }
+    let text = String::from_utf8_lossy(line);
+    serde_json::from_str(&text).ok().or_else(|| {
+        let Outline { id, method, result, error } = serde_json::from_str(&text).ok()?;
+        let [result, error] = [result, error].map(|raw| raw.map(|raw| Value::from(raw.get())));
+        let members =
+            [("id", id), ("method", method.map(Value::from)), ("result", result), ("error", error)];
+        Some(members.into_iter().filter_map(|(name, value)| Some((name, value?))).collect())
+    })
 }
 
 /// As the loosest readers see it: in any case, up to a NUL, and without punctuation.

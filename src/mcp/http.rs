@@ -154,7 +154,8 @@ impl Server {
         if is_stream(&response) {
             return self.follow(response, id).await;
         }
-        let mut answer: Value = response.json().await.unwrap_or_default();
+        let text = response.text().await.map_err(reqwest::Error::without_url).context(BROKE_OFF)?;
+        let mut answer = frame::skim(text.as_bytes()).unwrap_or_default();
         let is_an_answer =
             answer.get("result").is_some() || answer.pointer("/error/code").is_some();
         let members = answer
@@ -162,11 +163,11 @@ impl Server {
             .filter(|_| is_an_answer)
             .with_context(|| format!("the MCP server answered {status}"))?;
         // A refusal by the transport has no id, and the client must know which request it ends.
-        members.insert("id".into(), id.clone());
+        let is_addressed = members.insert("id".into(), id.clone()).as_ref() == Some(id);
         if status.is_client_error() && self.learnt.lock().session.is_some() {
             let _ = self.says.send(Upstream::Restarted).await;
         }
-        self.say(&answer.to_string()).await;
+        self.say(&if is_addressed { text } else { answer.to_string() }).await;
         Ok(())
     }
 
@@ -242,7 +243,7 @@ impl Server {
 
     /// Returns the id of the request that the message answers.
     async fn say(&self, text: &str) -> Option<Value> {
-        let message: Value = serde_json::from_str(text).ok()?;
+        let message = frame::skim(text.as_bytes())?;
         {
             let mut learnt = self.learnt.lock();
             learnt.mirrors.learn(&message);

@@ -213,7 +213,7 @@ impl Relay {
     }
 
     fn pass_back(&mut self, mut line: Vec<u8>) {
-        let mut message: Value = serde_json::from_slice(&line).unwrap_or_default();
+        let mut message = frame::skim(&line).unwrap_or_default();
         let outcome = match method(&message) {
             Some("notifications/progress") => {
                 if self.offset_progress(&mut message).is_some() {

@@ -43,19 +43,14 @@ pub fn common_folder(call: &Call) -> Option<String> {
 fn paths(call: &Call) -> Option<Vec<Segments<'_>>> {
     let arguments =
         call.arguments.as_ref().filter(|arguments| !arguments.contains_key("command"))?;
-    if let Some(added) = added_by_hook(call) {
-        let workspace =
-            added.get("workspace").and_then(Value::as_str).map_or(Some(Vec::new()), segments)?;
-        let written =
-            added.get("paths")?.as_array()?.iter().map(Value::as_str).collect::<Option<_>>()?;
-        return resolved(written, &workspace);
-    }
-    let base = match arguments.get("cwd") {
-        Some(cwd) => segments(cwd.as_str()?)?,
+    let added = added_by_hook(call);
+    let base = match arguments.get("cwd").or(added.and_then(|added| added.get("workspace"))) {
+        Some(folder) => segments(folder.as_str()?)?,
         None => Vec::new(),
     };
     let mut written = Vec::new();
-    for (_, value) in arguments.iter().filter(|(name, _)| names_paths(name)) {
+    let named = arguments.iter().filter(|(name, _)| names_paths(name)).map(|(_, value)| value);
+    for value in named.chain(added.and_then(|added| added.get("paths"))) {
         for path in value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice) {
             written.push(path.as_str()?);
         }
@@ -63,7 +58,7 @@ fn paths(call: &Call) -> Option<Vec<Segments<'_>>> {
     resolved(written, &base)
 }
 
-/// A hook knows its host's tools, and can follow links, so its list of paths takes the place of a guess.
+/// A hook knows its host's tools, and can follow links, so its list of paths must fit too.
 pub fn added_by_hook(call: &Call) -> Option<&Map<String, Value>> {
     call.arguments
         .as_ref()?
@@ -138,6 +133,8 @@ mod tests {
             json!({"path": "/srv/app/a", "newFileName": "b"}),
             json!({"path": "/srv/app/a", "files": [{"name": "b"}]}),
             json!({"path": "/srv/app/a", "command": "rm -r /"}),
+            json!({"path": "/etc/a", "twokey": {"paths": ["/srv/app/a"]}}),
+            json!({"path": "/srv/app/link", "twokey": {"workspace": "/srv", "paths": ["app/link", "/etc/a"]}}),
         ] {
             assert!(!are_under(&call(outside.clone()), "/srv/app/"), "{outside}");
         }

@@ -58,7 +58,9 @@ CREATE INDEX contents_by_owner ON contents (owner_id);
 
 -- What requests are searched by. It is erased with their content.
 CREATE TABLE summaries (
-  request_id TEXT PRIMARY KEY,
+  -- That of the request.
+  seq INTEGER PRIMARY KEY,
+  request_id TEXT NOT NULL UNIQUE,
   correlation_digest TEXT,
   folded TEXT NOT NULL
 );
@@ -167,6 +169,8 @@ CREATE TABLE requests (
   queued BIGINT NOT NULL,
   -- The event that spent it, for as long as its outcome is unknown.
   unreported BIGINT,
+  -- Its last event, if that is far from its first.
+  late BIGINT,
   erased BIGINT NOT NULL,
   document TEXT NOT NULL
 );
@@ -178,6 +182,7 @@ CREATE INDEX requests_by_deadline ON requests (deadline) WHERE deadline IS NOT N
 CREATE INDEX requests_open ON requests (agent_id, state, deadline) WHERE deadline IS NOT NULL;
 CREATE INDEX requests_queued ON requests (seq) WHERE queued = 1;
 CREATE INDEX requests_unreported ON requests (unreported) WHERE unreported IS NOT NULL;
+CREATE INDEX requests_late ON requests (late, seq) WHERE late IS NOT NULL;
 CREATE INDEX requests_whole ON requests (seq) WHERE erased = 0;
 
 CREATE TABLE sessions (

@@ -219,3 +219,20 @@ async fn downloads_follow_the_filters_and_keep_formulas_as_text() {
         agent.get(&format!("/downloads/{name}")).await.refused(403);
     }
 }
+
+#[tokio::test]
+async fn a_search_finds_the_late_events_of_a_request_made_far_back() {
+    let app = App::start().await;
+    let agent = app.agent().await;
+    let request = agent.ask_with("single", json!({"summary": "Needle"})).await;
+    // A gap stands in for a busy day. The tree stays as wide, since the number has as many bits set.
+    app.database.execute("UPDATE head SET seq = seq * 8192").await;
+    app.admin.approve(&request).await;
+
+    let (found, count) = pages(&app, json!({"search": "needle"})).await;
+    assert_eq!(
+        found.iter().map(|entry| text(&entry["kind"])).collect::<Vec<_>>(),
+        ["request.voted", "request.created"]
+    );
+    assert!(count > 1);
+}

@@ -186,7 +186,7 @@ pub(crate) async fn draft(
 ) -> Result<StoredAllowance, Error> {
     let (governance, now) = (tx.governance(), tx.now());
     let details: Details = tx.read().part(record.seq()).await?;
-    let session = tx.read().session_of(record).await?;
+    let session = tx.session_of(record).await?;
     let session = require_allowable(record, &details.sources, session.as_ref())?;
     if live(tx.read(), session.id, &governance, now).await?.len() >= MOST_PER_SESSION {
         return Err(conflict(format!(

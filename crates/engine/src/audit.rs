@@ -20,14 +20,18 @@ use crate::{
     store::{Condition, Logged, Reader, Sieve},
 };
 
+/// How many events back one page searches summaries.
+const SEARCHED_AT_A_TIME: Seq = 60_000;
+
 impl Engine {
     pub async fn list_events(
         &self,
         caller: Caller,
         filter: AuditFilter,
     ) -> Result<List<AuditEntry>, Error> {
-        let sieve = self.sieve(&caller, &filter).await?;
+        let (sieve, rest) = self.sieve(&caller, &filter, SEARCHED_AT_A_TIME).await?;
         let (items, next) = self.entries(&sieve, filter.limit.unwrap_or_default().get()).await?;
+        let next = next.or(rest);
         Ok(List { items, next_cursor: next.map(|seq| seq.to_string()) })
     }
 
@@ -88,7 +92,13 @@ impl Engine {
         Ok(events.into_iter().map(entry).collect())
     }
 
-    async fn sieve(&self, caller: &Caller, filter: &AuditFilter) -> Result<Sieve, Error> {
+    /// If a search stops short after `reach` events, also returns the number below which to go on.
+    async fn sieve(
+        &self,
+        caller: &Caller,
+        filter: &AuditFilter,
+        reach: Seq,
+    ) -> Result<(Sieve, Option<Seq>), Error> {
         let governance = self.governance().await?;
         caller.person(&governance)?;
         let mut reader = self.0.store.reader().await?;
@@ -101,7 +111,14 @@ impl Engine {
         if let Some(until) = filter.until {
             before = before.min(reader.first_event_since(until).await?.unwrap_or(end));
         }
-        let shared = conditions(filter, &governance, &mut reader).await?;
+        let (mut shared, mut rest) = (conditions(filter, &governance, &mut reader).await?, None);
+        if let Some(text) = &filter.search {
+            let (condition, floor) =
+                reader.has_summary(text, (before - reach).max(first)..before).await?;
+            shared.push(condition);
+            rest = Some(floor).filter(|floor| *floor > first);
+            first = first.max(floor);
+        }
         let alternatives = match (filter.exception, filter.exceptions) {
             (Some(Exception::UnknownOutcome), _) => vec![vec![Condition::is_unreported()]],
             (Some(exception), _) => {
@@ -127,7 +144,7 @@ impl Engine {
             Vec::from_iter(by_person.iter().map(|person| [&own[..], person, &shared].concat()))
         };
         let alternatives = alternatives.iter().flat_map(combined).collect();
-        Ok(Sieve { alternatives, first, before })
+        Ok((Sieve { alternatives, first, before }, rest))
     }
 }
 
@@ -163,8 +180,6 @@ async fn conditions(
     if let Some(id) = &filter.correlation_id {
         conditions.push(reader.has_correlation_id(id).await?);
     }
-    if let Some(text) = &filter.search {
-        conditions.push(reader.has_summary(text).await?);
-    }
+
     Ok(conditions)
 }

@@ -162,7 +162,7 @@ async fn create(
         return Err(request::in_batch(reused.at("idempotency_key"), place).into());
     }
     request::spend_quota(tx, agent.agent_id, BYTES_PER_CALL * (made.len() + 2)).await?;
-    let session = tx.read().session_of(first).await?.ok_or(StoreError::Corrupt("session"))?;
+    let session = tx.session_of(first).await?.ok_or(StoreError::Corrupt("session"))?;
     let confirmation_required =
         records().any(|record| record.batch_id == Some(id) && record.approval.awaits_batch());
     let batch = BatchRecord {

@@ -101,7 +101,7 @@ async fn erase(
     }
     record.erased_at = Some(tx.now());
     tx.save_request(record, actor.clone(), Happened::RequestErased { reason }, Vec::new()).await?;
-    if let Some(mut session) = tx.read().session_of(record).await? {
+    if let Some(mut session) = tx.session_of(record).await? {
         let made = tx.read().allowances_from(record.id).await?;
         if !made.is_empty() {
             allowance::revoke(tx, &session, actor, made).await?;

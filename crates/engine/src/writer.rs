@@ -100,7 +100,7 @@ impl Engine {
     {
         self.write(move |tx| {
             Box::pin(async move {
-                let savepoint = tx.savepoint().await?;
+                let savepoint = tx.at_start_of_command();
                 let result = command(tx).await;
                 if keep == Keep::Nothing || result.is_err() {
                     tx.roll_back_to(savepoint).await?;

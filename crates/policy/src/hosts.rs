@@ -36,6 +36,11 @@ pub fn find<'a>(
         }
     }
 
+    // Compiling the patterns would take a fifth of a hook's run.
+    texts.retain(|text| text.contains([':', '@']));
+    if texts.is_empty() {
+        return Some(Vec::new());
+    }
     let (url_start, mail_host) = (URL_START.as_ref()?, MAIL_HOST.as_ref()?);
     let mut hosts = BTreeSet::new();
     for text in texts {

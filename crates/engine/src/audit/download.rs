@@ -85,7 +85,7 @@ impl Engine {
         rows: Rows,
         format: Format,
     ) -> Result<BoxStream<'static, Result<Vec<u8>, Error>>, Error> {
-        let sieve = self.sieve(&caller, &filter).await?;
+        let (sieve, _) = self.sieve(&caller, &filter, i64::MAX).await?;
         let values = match rows {
             Rows::Events => self.clone().event_rows(caller, sieve),
             Rows::Requests => self.clone().request_rows(caller, sieve),

@@ -50,7 +50,11 @@ impl Peaks {
     }
 
     pub fn push(&mut self, event: &str) -> StoredHashes {
-        let mut top = record_hash(event.as_bytes());
+        self.push_leaf(record_hash(event.as_bytes()))
+    }
+
+    pub fn push_leaf(&mut self, leaf: Hash) -> StoredHashes {
+        let mut top = leaf;
         let mut made = vec![top];
         let kept = self.peaks.len() - self.size.trailing_ones() as usize;
         for left in self.peaks.drain(kept..).rev() {

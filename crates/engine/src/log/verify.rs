@@ -1,6 +1,7 @@
 //! Checking an export or a receipt, with no server and no database.
 
 mod export;
+mod line;
 mod receipt;
 
 use std::{

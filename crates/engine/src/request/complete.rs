@@ -91,7 +91,7 @@ async fn complete(
 }
 
 async fn signal_injection(tx: &mut Write, record: &Record) -> Result<(), Error> {
-    let Some(mut session) = tx.read().session_of(record).await? else { return Ok(()) };
+    let Some(mut session) = tx.session_of(record).await? else { return Ok(()) };
     let listing = tx.read().parts::<Listing>(&[record.seq()]).await?.remove(&record.seq());
     let origin =
         record.batch_id.map(|id| id.to_string()).or(listing.map(|listing| listing.request_hash));

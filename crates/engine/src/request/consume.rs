@@ -103,7 +103,7 @@ pub async fn spend(
     )
     .await?;
     if outcome == Outcome::RequestMismatch
-        && let Some(mut session) = tx.read().session_of(record).await?
+        && let Some(mut session) = tx.session_of(record).await?
     {
         let origin = record.batch_id.map_or(record.id.to_string(), |id| id.to_string());
         let cause = Cause {

@@ -161,7 +161,7 @@ async fn earlier(
     let has_same_terms = on_behalf_of == new.on_behalf_of
         && (first.declared_risk, first.unattended, &first.prompt_signals)
             == (again.declared_risk, again.unattended, &again.prompt_signals);
-    let first_session = tx.read().session_of(&record).await?.map(|session| session.name_digest);
+    let first_session = tx.session_of(&record).await?.map(|session| session.name_digest);
     let session = new.details.session.as_ref().map(|name| digest::of_label(agent.agent_id, name));
     if !(has_same_terms
         && first_session == session
@@ -255,7 +255,7 @@ async fn insert(
     .await?;
     let summary = new.details.summary.as_deref().filter(|summary| !summary.trim().is_empty());
     tx.insert_summary(
-        record.id,
+        &record,
         summary.unwrap_or(&new.headline),
         new.details.correlation_id.as_deref(),
     )

@@ -4,8 +4,9 @@
 //! one that reaches furthest back leads. The others only sift what it yields, and a search stops
 //! after a window of rows, to go on from there with the next page.
 
+use std::ops::Range;
+
 use sqlx::{AssertSqlSafe, any::AnyArguments, query::QueryScalar};
-use twokey_core::RequestId;
 use twokey_policy::Seq;
 
 use super::{
@@ -17,6 +18,8 @@ use crate::{digest, request::Record};
 const WINDOW: usize = 5000;
 /// If a search matches more requests than this, it sifts events instead of leading to them.
 const FEW_REQUESTS: usize = 500;
+/// A request's events all lie this close to its first, or else its row says so in `late`.
+pub(super) const NEAR: Seq = 1000;
 const SEARCHED_CHARACTERS: usize = 1000;
 
 /// SQL on an event `e`, with a `?` for each value. It holds no text from outside.
@@ -70,6 +73,17 @@ impl Condition {
                 Vec::new(),
             )
         }
+    }
+
+    /// `found` are the first of the requests whose summary `s` passes `test`.
+    fn of_requests(found: Vec<String>, test: &str, value: String) -> Self {
+        if found.len() <= FEW_REQUESTS {
+            return Self::one_of("request_id", found);
+        }
+        let sql = format!(
+            "(SELECT COUNT(*) FROM summaries s WHERE s.request_id = e.request_id AND {test}) > 0"
+        );
+        Self::sifting(&sql, vec![value])
     }
 
     fn sifting(sql: &str, values: Vec<String>) -> Self {
@@ -192,26 +206,37 @@ impl Reader {
         ))
     }
 
-    pub async fn has_summary(&mut self, text: &str) -> Result<Condition, StoreError> {
+    /// Reads only the summaries that events `within` can have. Also returns how far back it holds.
+    pub async fn has_summary(
+        &mut self,
+        text: &str,
+        within: Range<Seq>,
+    ) -> Result<(Condition, Seq), StoreError> {
         let escaped = folded(text).replace('!', "!!").replace('%', "!%").replace('_', "!_");
-        self.has_request("s.folded LIKE ? ESCAPE '!'", format!("%{escaped}%")).await
+        let (test, pattern) = ("s.folded LIKE ? ESCAPE '!'", format!("%{escaped}%"));
+        // A signal about a request is logged just before or after the request's own event.
+        let (low, high) = (within.start - 2 * NEAR, within.end + NEAR);
+        let sql = format!(
+            "SELECT s.request_id FROM summaries s WHERE s.seq >= {low} AND s.seq < {high} AND {test} UNION ALL \
+             SELECT s.request_id FROM requests r CROSS JOIN summaries s \
+             WHERE r.late >= {low} AND r.seq + 0 < {low} AND s.seq = r.seq AND {test} LIMIT {}",
+            FEW_REQUESTS + 1
+        );
+        let requests = query(&sql, vec![pattern.clone(); 2]).fetch_all(self.db()).await?;
+        let condition = Condition::of_requests(requests, test, pattern);
+        let floor = if condition.lead.is_some() { within.start } else { 0 };
+        Ok((condition, floor))
     }
 
     pub async fn has_correlation_id(&mut self, id: &str) -> Result<Condition, StoreError> {
-        self.has_request("s.correlation_digest = ?", digest::sha256(&[id.as_bytes()])).await
-    }
-
-    async fn has_request(&mut self, test: &str, value: String) -> Result<Condition, StoreError> {
+        let (test, digest) = ("s.correlation_digest = ?", digest::sha256(&[id.as_bytes()]));
         let sql =
             format!("SELECT request_id FROM summaries s WHERE {test} LIMIT {}", FEW_REQUESTS + 1);
-        let requests: Vec<String> = query(&sql, vec![value.clone()]).fetch_all(self.db()).await?;
-        if requests.len() <= FEW_REQUESTS {
-            return Ok(Condition::one_of("request_id", requests));
-        }
-        let sql = format!(
-            "(SELECT COUNT(*) FROM summaries s WHERE s.request_id = e.request_id AND {test}) > 0"
-        );
-        Ok(Condition::sifting(&sql, vec![value]))
+        Ok(Condition::of_requests(
+            query(&sql, vec![digest.clone()]).fetch_all(self.db()).await?,
+            test,
+            digest,
+        ))
     }
 }
 
@@ -227,14 +252,14 @@ fn folded(text: &str) -> String {
 impl Write {
     pub async fn insert_summary(
         &mut self,
-        request: RequestId,
+        request: &Record,
         summary: &str,
         correlation_id: Option<&str>,
     ) -> Result<(), StoreError> {
         sqlx::query(
-            "INSERT INTO summaries (request_id, correlation_digest, folded) VALUES ($1, $2, $3)",
+            "INSERT INTO summaries (seq, request_id, correlation_digest, folded) VALUES ($1, $2, $3, $4)",
         )
-        .bind(request.to_string())
+        .bind(request.seq()).bind(request.id.to_string())
         .bind(correlation_id.map(|id| digest::sha256(&[id.as_bytes()])))
         .bind(folded(summary))
         .execute(self.db())

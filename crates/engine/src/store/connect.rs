@@ -32,7 +32,9 @@ struct Dialect {
 static SQLITE: Dialect = Dialect {
     migrator: sqlx::migrate!("../../migrations/sqlite"),
     set_up_reader: "PRAGMA query_only = ON",
-    set_up_writer: "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA secure_delete = ON",
+    // Savepoints would otherwise spill pages, and the text in them, into the system's temporary folder.
+    set_up_writer: "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA secure_delete = ON; \
+                    PRAGMA temp_store = MEMORY; PRAGMA cache_size = -32768",
     begin_locked: "BEGIN IMMEDIATE",
     scrub: Some("PRAGMA wal_checkpoint(TRUNCATE)"),
     readers: 4,

@@ -149,17 +149,24 @@ impl Write {
         owner_id: String,
         contents: Vec<Content>,
     ) -> Result<BTreeMap<String, String>, StoreError> {
-        let mut digests = BTreeMap::new();
-        for content in contents {
-            sqlx::query("INSERT INTO contents (seq, part, owner_id, salt, body) VALUES ($1, $2, $3, $4, $5)")
-                .bind(self.next_seq())
-                .bind(content.name)
-                .bind(owner_id.clone())
-                .bind(content.salt.to_vec())
-                .bind(content.body)
-                .execute(self.db())
-                .await?;
-            digests.insert(content.name.to_owned(), content.digest);
+        let digests = contents
+            .iter()
+            .map(|content| (content.name.to_owned(), content.digest.clone()))
+            .collect();
+        if !contents.is_empty() {
+            let row = |place: usize| {
+                format!("($1, $2, ${}, ${}, ${})", 3 * place + 3, 3 * place + 4, 3 * place + 5)
+            };
+            let rows: Vec<_> = (0..contents.len()).map(row).collect();
+            let sql = format!(
+                "INSERT INTO contents (seq, owner_id, part, salt, body) VALUES {}",
+                rows.join(", ")
+            );
+            let query = sqlx::query(AssertSqlSafe(sql)).bind(self.next_seq()).bind(owner_id);
+            let query = contents.into_iter().fold(query, |query, part| {
+                query.bind(part.name).bind(part.salt.to_vec()).bind(part.body)
+            });
+            query.execute(self.db()).await?;
         }
         Ok(digests)
     }

@@ -4,6 +4,7 @@ use twokey_policy::Seq;
 
 use super::{
     Content, Reader, StoreError, Write,
+    audit::NEAR,
     column::{from_documents, placeholders, to_count, to_document, to_millis},
     write::About,
 };
@@ -147,9 +148,9 @@ impl Write {
         let contents = if record.erased_at.is_some() { Vec::new() } else { contents };
         let approval = &record.approval;
         sqlx::query(
-            "INSERT INTO requests (seq, id, agent_id, tool, idempotency_digest, state, deadline, queued, document, session_id, unreported, erased) \
-             VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12) \
-             ON CONFLICT (seq) DO UPDATE SET state = $6, deadline = $7, queued = $8, document = $9, unreported = $11, erased = $12",
+            "INSERT INTO requests (seq, id, agent_id, tool, idempotency_digest, state, deadline, queued, document, session_id, unreported, erased, late) \
+             VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13) \
+             ON CONFLICT (seq) DO UPDATE SET state = $6, deadline = $7, queued = $8, document = $9, unreported = $11, erased = $12, late = $13",
         )
         .bind(record.seq())
         .bind(record.id.to_string())
@@ -159,7 +160,7 @@ impl Write {
         .bind(approval.state().as_str())
         .bind(approval.state().is_open().then(|| to_millis(approval.expires_at())))
         .bind(i64::from(record.waits_for_a_person()))
-        .bind(to_document(record)?).bind(record.session_id.map(|id| id.to_string())).bind(record.unreported).bind(i64::from(record.erased_at.is_some()))
+        .bind(to_document(record)?).bind(record.session_id.map(|id| id.to_string())).bind(record.unreported).bind(i64::from(record.erased_at.is_some())).bind(Some(self.next_seq()).filter(|last| last - record.seq() > NEAR && record.erased_at.is_none()))
         .execute(self.db())
         .await?;
 
@@ -173,7 +174,7 @@ impl Write {
             reason_code: approval.reason_code(),
             expires_at: approval.expires_at(),
         };
-        let session = self.read().session_of(record).await?;
+        let session = self.session_of(record).await?;
         let about = About {
             agent_id: Some(record.agent_id),
             request: Some(standing),

@@ -101,6 +101,16 @@ fn any_or(agent: Option<AgentId>) -> String {
 }
 
 impl Write {
+    pub async fn session_of(
+        &mut self,
+        request: &Record,
+    ) -> Result<Option<SessionRecord>, StoreError> {
+        if self.session.as_ref().map(|session| session.id) != request.session_id {
+            self.session = self.read().session_of(request).await?;
+        }
+        Ok(self.session.clone())
+    }
+
     /// For changes that a request's event goes on to log. Others take [`Self::record_in`].
     pub async fn save_session(&mut self, session: &SessionRecord) -> Result<(), StoreError> {
         let standing = if session.ended { -1 } else { (session.trajectory.ceiling() * 1e6) as i64 };
@@ -115,9 +125,8 @@ impl Write {
         .bind(session.name_digest.clone())
         .bind(to_millis(session.active_at))
         .bind(standing)
-        .bind(to_document(session)?)
-        .execute(self.db())
-        .await?;
+        .bind(to_document(session)?).execute(self.db()).await?;
+        self.session = Some(session.clone());
         Ok(())
     }
 

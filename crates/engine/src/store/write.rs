@@ -23,6 +23,8 @@ pub struct Write {
     events: Vec<Event>,
     peaks: Peaks,
     pub(super) governance: Arc<Governance>,
+    /// The one last saved or read, since each of a request's events needs its session.
+    pub(super) session: Option<SessionRecord>,
 }
 
 /// What is to stay of a command that succeeds.
@@ -70,6 +72,7 @@ impl Store {
             events: Vec::new(),
             peaks,
             governance,
+            session: None,
         })
     }
 }
@@ -153,17 +156,23 @@ impl Write {
     /// Savepoints of one name stack up, and the commit releases them all.
     pub async fn savepoint(&mut self) -> Result<Savepoint, StoreError> {
         sqlx::query("SAVEPOINT command").execute(self.db()).await?;
-        Ok(Savepoint {
+        Ok(self.at_start_of_command())
+    }
+
+    /// The savepoint that the writer has just set, for a command that has done nothing yet.
+    pub fn at_start_of_command(&self) -> Savepoint {
+        Savepoint {
             events: self.events.len(),
             peaks: self.peaks.clone(),
             governance: self.governance(),
-        })
+        }
     }
 
     pub async fn roll_back_to(&mut self, savepoint: Savepoint) -> Result<(), StoreError> {
         sqlx::query("ROLLBACK TO SAVEPOINT command").execute(self.db()).await?;
         self.events.truncate(savepoint.events);
         self.peaks = savepoint.peaks;
+        self.session = None;
         self.governance = savepoint.governance;
         Ok(())
     }

@@ -1,11 +1,12 @@
-use std::io::{BufRead, Read};
+use std::io::BufRead;
 
-use super::{Breach, MOST_BYTES, NO_SAVED_CHECKPOINT, Outline};
+use super::{
+    Breach, NO_SAVED_CHECKPOINT,
+    line::{Inspected, inspect_all, read_chunk},
+};
 use crate::log::{
     Peaks, VerifierKeys,
-    export::{
-        CheckpointLine, EVENTS_PER_CHECKPOINT, EventLine, FORMAT, Header, Trailer, statement,
-    },
+    export::{CheckpointLine, EVENTS_PER_CHECKPOINT, FORMAT, Header, Trailer, statement},
     signing::Signed,
 };
 
@@ -44,21 +45,22 @@ pub fn verify(
         parts: 0,
         is_sealed: false,
     };
-    let mut line = String::new();
-    for number in 2u64.. {
-        line.clear();
-        let found = match (&mut file).take(MOST_BYTES).read_line(&mut line) {
-            Ok(0) => break,
-            Ok(_) if line.trim().is_empty() => Ok(()),
-            Ok(_) if walk.is_sealed => Err("the export goes on after its closing statement".into()),
-            Ok(_) if walk.is_checkpoint_due() => walk.checkpoint(&line),
-            Ok(_) if walk.tree.size() == last.size => walk.trailer(&line),
-            Ok(_) => walk.event(&line),
-            Err(cause) => Err(format!("it cannot be read: {cause}")),
-        };
-        found.map_err(|flaw| Breach(format!("line {number}: {flaw}")))?;
+    let mut numbers = 2u64..;
+    let mut at_next_line = |found: Result<(), String>| {
+        let number = numbers.next().unwrap_or_default();
+        found.map_err(|flaw| Breach(format!("line {number}: {flaw}")))
+    };
+    loop {
+        let (lines, failure) = read_chunk(&mut file);
+        for (line, event) in lines.iter().zip(inspect_all(&lines)) {
+            at_next_line(walk.line(line, event))?;
+        }
+        match failure {
+            Some(cause) => at_next_line(Err(format!("it cannot be read: {cause}")))?,
+            None if lines.is_empty() => return walk.finish().map_err(Breach),
+            None => {}
+        }
     }
-    walk.finish().map_err(Breach)
 }
 
 fn open_header(line: &str, keys: &VerifierKeys) -> Result<Signed, String> {
@@ -82,30 +84,39 @@ impl Walk<'_> {
         self.tree.size().is_multiple_of(EVENTS_PER_CHECKPOINT) && self.sound < self.tree.size()
     }
 
-    fn event(&mut self, line: &str) -> Result<(), String> {
+    fn line(&mut self, line: &str, event: serde_json::Result<Inspected>) -> Result<(), String> {
+        match line.trim_start() {
+            "" => Ok(()),
+            _ if self.is_sealed => Err("the export goes on after its closing statement".into()),
+            _ if self.is_checkpoint_due() => self.checkpoint(line),
+            _ if self.tree.size() == self.last.size => self.trailer(line),
+            _ => self.event(event),
+        }
+    }
+
+    fn event(&mut self, event: serde_json::Result<Inspected>) -> Result<(), String> {
         let expected = self.tree.size() + 1;
-        let damaged = |cause| format!("event {expected} is missing or damaged: {cause}");
-        let line: EventLine = serde_json::from_str(line).map_err(damaged)?;
-        let event: Outline = serde_json::from_str(line.event.get()).map_err(damaged)?;
-        if event.seq.cast_unsigned() != expected {
+        let event =
+            event.map_err(|cause| format!("event {expected} is missing or damaged: {cause}"))?;
+        if event.seq != expected {
             return Err(format!(
                 "event {expected} is missing or out of place: this is event {}",
                 event.seq
             ));
         }
-        if self.tree.push(line.event.get()).leaf().to_string() != line.leaf {
+        if !event.matches_its_leaf {
             return Err(format!("event {expected} has been altered: it does not match its hash"));
         }
-        if let Some(part) = event.altered(&line.content) {
+        if let Some(part) = event.altered_part {
             return Err(format!(
                 "the content of event {expected} has been altered: its {part} does not match the event's digest"
             ));
         }
-        let absent = event.content.len() - line.content.len();
-        self.absent_parts += absent;
-        self.parts += line.content.len();
-        match event.kind {
-            "request.created" => self.requests_without_content += u64::from(absent > 0),
+        self.tree.push_leaf(event.leaf);
+        self.absent_parts += event.absent_parts;
+        self.parts += event.parts;
+        match event.kind.as_str() {
+            "request.created" => self.requests_without_content += u64::from(event.absent_parts > 0),
             "request.erased" => self.erasures += 1,
             "database.restored" => self.restores += 1,
             _ => {}

@@ -12,6 +12,7 @@ use twokey_core::{Count, Days, Reason, State, Username};
 pub use self::options::{ServeOptions, StoreOptions};
 use self::{logging::start_logging, options::ClientOptions};
 use crate::{
+    adapter::WorkspaceOption,
     audit, backup,
     config::Place,
     demo, doctor,
@@ -110,7 +111,12 @@ enum Command {
 #[derive(Subcommand)]
 enum HookCommand {
     /// Add the hook to a coding agent's settings, with the key in TWOKEY_KEY
-    Install(HookPlace),
+    Install {
+        #[command(flatten)]
+        place: HookPlace,
+        #[command(flatten)]
+        workspace: WorkspaceOption,
+    },
     /// Take the hook out again
     Uninstall(HookPlace),
     /// Answer Claude Code, which writes to standard input
@@ -218,7 +224,9 @@ impl Cli {
 impl HookCommand {
     fn run(self) -> Result<()> {
         match self {
-            Self::Install(HookPlace { host, project }) => install::install(host, project),
+            Self::Install { place: HookPlace { host, project }, workspace } => {
+                install::install(host, project, &workspace)
+            }
             Self::Uninstall(HookPlace { host, project }) => install::uninstall(host, project),
             Self::ClaudeCode(options) => hook::run(Host::ClaudeCode, options),
             Self::Codex(options) => hook::run(Host::Codex, options),

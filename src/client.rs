@@ -7,21 +7,9 @@ use reqwest::{RequestBuilder, Response, header};
 use serde::{Serialize, de::DeserializeOwned};
 use twokey_app::api::ApiError;
 use twokey_core::{ErrorCode, Problem, Secret};
+use twokey_engine::http_for;
 
 pub const USUAL_URL: &str = "http://127.0.0.1:7420";
-
-pub fn http_for(url: &url::Url) -> reqwest::ClientBuilder {
-    // Fails only if a provider is in place already.
-    #[allow(deprecated, reason = "sqlx brings ring already, and a second provider is a long build")]
-    let _ = rustls::crypto::ring::default_provider().install_default();
-    let http = reqwest::Client::builder()
-        .redirect(reqwest::redirect::Policy::none())
-        .connect_timeout(Duration::from_secs(10));
-    let is_local = matches!(url.host_str(), Some("127.0.0.1" | "localhost" | "[::1]"));
-    let http = if is_local { http.no_proxy() } else { http };
-    // Reading the system's certificates would take longer than all the rest of a hook's run.
-    if is_local && url.scheme() == "http" { http.tls_certs_only([]) } else { http }
-}
 
 #[derive(Clone)]
 pub struct Client {

@@ -3,21 +3,24 @@
 pub mod secret;
 
 use std::{
+    fmt::Display,
     net::IpAddr,
     path::{Path, PathBuf},
+    str::FromStr,
 };
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 use serde::Deserialize;
-use twokey_core::Days;
+use twokey_core::{Days, Secret};
 use twokey_engine::{
-    Clock, CredentialSecret, Database, Engine, Limits, Settings, SignInLimits, SigningKey,
-    TrajectorySettings,
+    Clock, CredentialSecret, Database, Engine, Limits, ReviewerSettings, Settings, SignInLimits,
+    SigningKey, TrajectorySettings,
 };
 use url::Url;
 
 use self::secret::{CREDENTIAL, Kept, SIGNING};
 use crate::{
+    adapter::variable,
     cli::{ServeOptions, StoreOptions},
     toml_file::TomlFile,
 };
@@ -38,6 +41,7 @@ struct File {
     limits: Limits,
     sign_in: SignInLimits,
     trajectory: TrajectorySettings,
+    reviewer: ReviewerSettings,
 }
 
 /// Where an instance keeps things.
@@ -131,6 +135,7 @@ impl Config {
             limits: place.file.limits,
             sign_in: place.file.sign_in,
             trajectory: place.file.trajectory,
+            reviewer: with_environment(place.file.reviewer)?,
             retention_days: options.retention_days.or(place.file.retention_days),
         };
         Ok(Self {
@@ -150,6 +155,23 @@ impl Config {
             settings: Settings::new(UNKNOWN_URL.parse()?),
         })
     }
+}
+
+fn with_environment(mut reviewer: ReviewerSettings) -> Result<ReviewerSettings> {
+    reviewer.url = parsed("TWOKEY_REVIEWER_URL")?.or(reviewer.url);
+    reviewer.model = parsed("TWOKEY_REVIEWER_MODEL")?.or(reviewer.model);
+    reviewer.key = variable("TWOKEY_REVIEWER_KEY")
+        .map(Secret)
+        .or(reviewer.key)
+        .filter(|key| !key.0.is_empty());
+    reviewer.check().map_err(anyhow::Error::msg)?;
+    Ok(reviewer)
+}
+
+fn parsed<T: FromStr<Err: Display>>(name: &str) -> Result<Option<T>> {
+    variable(name)
+        .map(|text| text.parse().map_err(|cause| anyhow!("cannot use {name}: {cause}")))
+        .transpose()
 }
 
 fn read_public_url(text: &str) -> Result<Url> {

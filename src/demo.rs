@@ -103,7 +103,7 @@ async fn see_through(
     status: Option<&str>,
     output: &str,
 ) -> Result<()> {
-    while request.state == State::PendingApproval {
+    while request.state.is_undecided() {
         request = agent.call("requests/wait", json!({"id": request.id})).await?;
     }
     if request.state != State::Authorized {

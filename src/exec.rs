@@ -10,7 +10,9 @@ use tokio::{process::Command, sync::watch, time::Instant};
 use twokey_core::{Label, Prose, Seconds, ToolName};
 
 use crate::{
-    adapter::{Connection, Gate, Pass, Question, Refusal, Waiting, mistaken, scripts},
+    adapter::{
+        Connection, Gate, Pass, Question, Refusal, Waiting, WorkspaceOption, mistaken, scripts,
+    },
     signals::Signals,
     terminal::printable,
 };
@@ -32,6 +34,8 @@ pub struct ExecOptions {
     /// Groups commands, such as those of one CI job, for a risk score and allowances
     #[arg(long, env = "TWOKEY_SESSION")]
     session: Option<Label>,
+    #[command(flatten)]
+    workspace: WorkspaceOption,
     #[arg(required = true, trailing_var_arg = true, value_name = "COMMAND")]
     command: Vec<String>,
 }
@@ -77,6 +81,8 @@ async fn ask(
         session: options.session.as_deref().map(str::to_owned),
         source: "twokey-exec".into(),
         ttl: options.ttl,
+        scripts_at: Some("/scripts"),
+        workspace: options.workspace.open().map_err(mistaken)?,
         ..Question::default()
     };
     let (waiting, shown) = watch::channel(None);

@@ -28,7 +28,7 @@ use twokey_core::Seconds;
 
 use self::{host::Moment, input::Input, install::Saved, running::Running};
 use crate::{
-    adapter::{Connection, Gate, Question, Refusal, mistaken},
+    adapter::{Connection, Gate, Question, Refusal, WorkspaceOption, mistaken},
     signals::Signals,
 };
 
@@ -47,6 +47,8 @@ pub struct HookOptions {
     /// The file that `hook install` saved the URL and key in [default: TWOKEY_URL and TWOKEY_KEY]
     #[arg(long, value_name = "FILE")]
     connection: Option<PathBuf>,
+    #[command(flatten)]
+    workspace: WorkspaceOption,
 }
 
 fn refuse(reason: &dyn std::fmt::Display) -> ! {
@@ -107,6 +109,8 @@ async fn answer(host: Host, options: &HookOptions, deadline: Instant) -> Result<
                 configuration: json!([options.timeout, options.connection]),
                 ttl: seconds.cast_signed().try_into().ok(),
                 ttl_is_final: true,
+                scripts_at: Some("/twokey/scripts"),
+                workspace: options.workspace.open().map_err(mistaken)?,
                 ..Question::default()
             };
             let give_up = async {

@@ -20,7 +20,7 @@ use twokey_engine::random_secret;
 
 use self::relay::{Relay, Setup};
 use crate::{
-    adapter::{Connection, Gate},
+    adapter::{Connection, Gate, WorkspaceOption},
     signals::Signals,
 };
 
@@ -46,6 +46,8 @@ pub struct McpOptions {
     /// The session to ask in [default: a new one, which ends with this process]
     #[arg(long, env = "TWOKEY_SESSION")]
     session: Option<Label>,
+    #[command(flatten)]
+    workspace: WorkspaceOption,
     /// The server's command
     #[arg(trailing_var_arg = true, value_name = "COMMAND")]
     command: Vec<String>,
@@ -62,6 +64,7 @@ enum Upstream {
 pub async fn run(options: McpOptions) -> Result<u8> {
     let mut signals = Signals::of_a_caller()?;
     let gate = Gate::new(Connection::from_environment()?)?;
+    let workspace = options.workspace.open()?;
     let (to_server, for_server) = mpsc::unbounded_channel::<Value>();
     let (server_says, mut from_server) = mpsc::channel(16);
     let (server, name) = match &options.upstream {
@@ -94,6 +97,7 @@ pub async fn run(options: McpOptions) -> Result<u8> {
         load: json!(random_secret("")),
         prefix: options.prefix,
         ttl: options.ttl,
+        workspace,
     };
     let mut relay = Relay::new(setup, to_server, to_client);
 

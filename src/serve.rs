@@ -71,12 +71,15 @@ impl Server {
             .with_graceful_shutdown(async { drop(told_to_drain.await) });
         let serving = tokio::spawn(serving.into_future());
 
+        let reviewing = tokio::spawn(engine.clone().review_until_stopped());
+
         stop.await;
         tracing::info!("stopping");
         engine.begin_shutdown();
         drop(drain);
         let drained = async {
             let served = serving.await;
+            drop(reviewing.await);
             engine.close().await;
             served
         };

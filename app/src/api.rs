@@ -48,10 +48,12 @@ macro_rules! operations {
 operations! {
     /// Ask before a tool call. For agents. A denial is a 200.
     "requests/create" create_request(NewRequest) -> Request = Engine::create_request;
-    /// Wait until a request is decided, or until the time-out. For its agent.
+    /// Wait until a request is decided or its review asks for files, or until the time-out. For its agent.
     "requests/wait" wait_for_request(Wait) -> Request = Engine::wait_for_request;
     /// Spend an approval on the call that is about to run. For its agent.
     "requests/consume" consume_request(Consume) -> Consumption = Engine::consume_request;
+    /// Hand over the workspace files that a request's review asks for. For its agent.
+    "requests/supply" supply_files(Supply) -> Request = Engine::supply_files;
     /// Report how a call went. For whoever consumed or claimed it.
     "requests/complete" complete_request(Complete) -> Request = Engine::complete_request;
     /// Withdraw an open request. For its agent and for operators.

@@ -238,3 +238,23 @@ CREATE TABLE tallies (
   requests BIGINT NOT NULL,
   PRIMARY KEY (hour, agent_id, settlement, reason_code, wait_range)
 );
+
+-- Reviews that have not ended.
+CREATE TABLE reviews (
+  -- That of the request.
+  seq INTEGER PRIMARY KEY,
+  request_id TEXT NOT NULL UNIQUE,
+  created_at BIGINT NOT NULL,
+  -- 0 until a process takes it on.
+  leased_until BIGINT NOT NULL
+);
+
+CREATE TABLE review_tallies (
+  hour INTEGER PRIMARY KEY,
+  reviews BIGINT NOT NULL,
+  faults BIGINT NOT NULL,
+  agreed BIGINT NOT NULL,
+  disagreed BIGINT NOT NULL,
+  input_tokens BIGINT NOT NULL,
+  output_tokens BIGINT NOT NULL
+);

@@ -9,7 +9,7 @@ use tokio::time::{Instant, sleep, timeout};
 use twokey_core::{ErrorCode, Interface, Problem, RequestId, Seconds, Time, shorten};
 use twokey_engine::random_secret;
 
-use super::{Connection, Description, fingerprint, tool_name};
+use super::{Connection, Description, Workspace, evidence::attached, fingerprint, tool_name};
 use crate::client::Client;
 
 /// How long a server that does not answer is tried, before a request exists and after its deadline.
@@ -44,6 +44,9 @@ pub struct Question {
     pub ttl: Option<Seconds>,
     /// Whether the caller gives up once `ttl` is over, so that no extension could help.
     pub ttl_is_final: bool,
+    /// Where in the arguments the adapter itself has listed scripts, as a JSON pointer.
+    pub scripts_at: Option<&'static str>,
+    pub workspace: Option<Workspace>,
 }
 
 /// Leave to run the call, once.
@@ -82,6 +85,12 @@ struct Request {
     created_at: Time,
     expires_at: Time,
     outcome: Option<String>,
+    review: Option<Review>,
+}
+
+#[derive(Deserialize)]
+struct Review {
+    files_wanted: Vec<String>,
 }
 
 #[derive(Deserialize)]
@@ -110,7 +119,7 @@ impl Gate {
         let answer = tokio::select! {
             biased;
             () = give_up => Err(Refusal::GaveUp),
-            answer = self.negotiate(&body, &id, current_call, on_wait) => answer,
+            answer = self.negotiate(&body, &id, question.workspace.as_ref(), current_call, on_wait) => answer,
         };
         let may_be_open = match &answer {
             Ok(_)
@@ -147,8 +156,12 @@ impl Gate {
             self.connection,
             question.configuration
         ]));
+        let evidence =
+            attached(question.scripts_at.and_then(|place| call.get("arguments")?.pointer(place)));
         json!({
             "call": call,
+            "evidence": (!evidence.is_empty()).then_some(evidence),
+            "supplies_files": question.workspace.is_some(),
             "summary": question.summary.as_deref().unwrap_or(&summary),
             "session": question.session,
             "resume": question.resume,
@@ -166,6 +179,7 @@ impl Gate {
         &self,
         body: &Value,
         id: &OnceLock<RequestId>,
+        workspace: Option<&Workspace>,
         current_call: impl Fn() -> Result<Value>,
         on_wait: impl Fn(Waiting),
     ) -> Result<Pass, Refusal> {
@@ -177,13 +191,23 @@ impl Gate {
             let reason = request.reason.clone();
             match (outcome.take().as_deref(), request.state.as_str()) {
                 (Some("granted"), _) => {
-                    return Ok(Pass { id, by_a_person: request.reason_code != "policy_allowed" });
+                    let by_a_person = matches!(
+                        request.reason_code.as_str(),
+                        "approval_granted" | "session_allowance"
+                    );
+                    return Ok(Pass { id, by_a_person });
                 }
                 (_, "pending_approval" | "reviewing") => {
                     // From the server's times alone, since this machine's clock may differ.
                     let until = started
                         + (request.expires_at - request.created_at).to_std().unwrap_or_default();
                     on_wait(Waiting { url: request.url, reason, until });
+                    if let Some(Review { files_wanted }) =
+                        request.review.filter(|review| !review.files_wanted.is_empty())
+                    {
+                        self.supply(id, workspace.map(|workspace| workspace.files(&files_wanted)))
+                            .await;
+                    }
                     request = self
                         .persist(
                             "requests/wait",
@@ -223,6 +247,15 @@ impl Gate {
                 }
                 _ => return Err(Refusal::Denied(reason)),
             }
+        }
+    }
+
+    /// If it fails, the reviewer stops waiting by itself, and the wait for the request tells the rest.
+    async fn supply(&self, id: RequestId, files: Option<Vec<Value>>) {
+        let body = json!({"id": id, "files": files.unwrap_or_default()});
+        if self.persist::<Value>("requests/supply", &body, Instant::now() + PATIENCE).await.is_err()
+        {
+            sleep(Duration::from_secs(1)).await;
         }
     }
 

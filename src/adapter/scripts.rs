@@ -11,10 +11,6 @@ use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 
-const EXTENSIONS: &[&str] = &[
-    "awk", "bash", "bat", "cjs", "js", "lua", "mjs", "mk", "php", "pl", "ps1", "py", "r", "rb",
-    "sh", "sql", "tcl", "ts", "zsh",
-];
 const INTERPRETERS: &[&str] = &[
     ".", "awk", "bash", "bun", "dash", "deno", "ksh", "lua", "node", "perl", "php", "pwsh",
     "python", "ruby", "sh", "source", "zsh",
@@ -100,7 +96,7 @@ fn is_script(path: &Path, cwd: &Path) -> bool {
         .and_then(|extension| extension.to_str())
         .unwrap_or_default()
         .to_lowercase();
-    EXTENSIONS.contains(&extension.as_str())
+    twokey_policy::SCRIPT_EXTENSIONS.contains(&extension.as_str())
         || starts_with_interpreter(path)
         || path.starts_with(cwd) && is_executable(path)
 }

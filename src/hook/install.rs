@@ -14,7 +14,7 @@ use super::{
     settings::{SettingsFile, replace},
 };
 use crate::{
-    adapter::{Connection, fingerprint},
+    adapter::{Connection, Workspace, WorkspaceOption, fingerprint},
     toml_file::TomlFile,
 };
 
@@ -42,13 +42,15 @@ impl Saved {
     }
 }
 
-pub fn install(host: Host, in_project: bool) -> Result<()> {
+pub fn install(host: Host, in_project: bool, workspace: &WorkspaceOption) -> Result<()> {
+    let workspace = workspace.open()?;
     let connection = Connection::from_environment()?;
     connection.client()?;
     let mut file = SettingsFile::read(host.settings_file(in_project)?)?;
     let place = Saved::place(host, &file.path)?;
     for (order, (event, seconds)) in host.events().iter().enumerate() {
-        let mut group = json!({"hooks": [handler(host, &place, *seconds, order == 0)?]});
+        let mut group =
+            json!({"hooks": [handler(host, &place, *seconds, order == 0, workspace.as_ref())?]});
         if let Some(group) = group.as_object_mut().filter(|_| !event.starts_with("Session")) {
             group.shift_insert(0, "matcher".into(), "*".into());
         }
@@ -78,13 +80,25 @@ pub fn install(host: Host, in_project: bool) -> Result<()> {
     Ok(())
 }
 
-fn handler(host: Host, saved: &Path, seconds: u32, is_gate: bool) -> Result<Value> {
+fn handler(
+    host: Host,
+    saved: &Path,
+    seconds: u32,
+    is_gate: bool,
+    workspace: Option<&Workspace>,
+) -> Result<Value> {
     let (program, name, timeout) =
         (std::env::current_exe()?, host.to_string(), seconds.to_string());
     let [program, saved] = [&program, saved]
         .map(|path| path.to_str().with_context(|| format!("{} is not UTF-8", path.display())));
-    let command =
-        shlex::try_join([program?, "hook", &name, "--timeout", &timeout, "--connection", saved?])?;
+    let mut words = vec![program?, "hook", &name, "--timeout", &timeout, "--connection", saved?];
+    if let Some(workspace) = workspace.filter(|_| is_gate) {
+        words.extend([
+            "--workspace",
+            workspace.path().to_str().context("the workspace's path is not UTF-8")?,
+        ]);
+    }
+    let command = shlex::try_join(words)?;
     Ok(match (host, is_gate) {
         // It has no fail-closed switch, and runs the tool if a hook dies without a word.
         (Host::Gemini, true) if cfg!(unix) => {

@@ -21,7 +21,7 @@ use super::{
     frame::{self, INTERNAL_ERROR, key, method, protocol_version},
     headers::Mirrors,
 };
-use crate::{adapter::variable, client::http_for};
+use crate::adapter::variable;
 
 const SESSION: &str = "mcp-session-id";
 const RECONNECT_AFTER: Duration = Duration::from_secs(1);
@@ -56,7 +56,7 @@ pub fn start(
     );
     let authorization = variable("TWOKEY_UPSTREAM_AUTHORIZATION");
     let server = Server {
-        http: http_for(url).build()?,
+        http: twokey_engine::http_for(url).build()?,
         url: url.clone(),
         authorization,
         says,

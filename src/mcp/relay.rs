@@ -27,6 +27,7 @@ pub struct Setup {
     pub load: Value,
     pub prefix: Option<ToolName>,
     pub ttl: Option<Seconds>,
+    pub workspace: Option<crate::adapter::Workspace>,
 }
 
 /// A request of the client's that has no answer yet.
@@ -140,7 +141,7 @@ impl Relay {
                 "{MOST_HELD} calls are waiting for approval already. This one was not run."
             )));
         }
-        let Setup { gate, session, source, load, prefix, ttl } = &self.setup;
+        let Setup { gate, session, source, load, prefix, ttl, workspace } = &self.setup;
         let question = Question {
             tool: prefix
                 .as_ref()
@@ -150,6 +151,7 @@ impl Relay {
             source: source.clone(),
             configuration: json!([load, self.changes]),
             ttl: *ttl,
+            workspace: workspace.clone(),
             ..Question::default()
         };
         let (number, (withdraw, withdrawn)) = (self.held_so_far, oneshot::channel());

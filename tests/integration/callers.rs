@@ -78,6 +78,7 @@ const MATRIX: &[(&str, [u16; 5], Effect)] = &[
     ("/api/v1/requests/list",              [401, 200, 200, 200, 200], Reads),
     ("/api/v1/requests/receipt",           [401, 200, 200, 200, 200], Reads),
     ("/api/v1/requests/replay",            [401, 403, 200, 200, 200], Reads),
+    ("/api/v1/requests/supply",            [401, 409, 403, 403, 403], Logs),
     ("/api/v1/requests/vote",              [401, 403, 403, 200, 403], Logs),
     ("/api/v1/requests/wait",              [401, 200, 403, 403, 403], Reads),
     ("/api/v1/rules/create",               [401, 403, 403, 403, 200], Logs),
@@ -156,6 +157,7 @@ async fn body_for(path: &str, app: &App, agent: &Agent, second: &Client) -> Valu
         "requests/consume" => {
             json!({"id": agent.ask("free").await["id"], "call": {"tool": "free", "arguments": {"cents": 100}}})
         }
+        "requests/supply" => json!({"id": agent.ask("single").await["id"], "files": []}),
         "requests/create" => json!({"call": {"tool": "single"}}),
         "requests/extend" => json!({"id": agent.ask("single").await["id"], "seconds": 60}),
         "requests/vote" => {

@@ -2,7 +2,9 @@
 
 use leptos::prelude::*;
 use serde_json::json;
-use twokey_core::{Action, AfterDualControl, Agent, Interface, NewGrant, Problem, Risk, Role};
+use twokey_core::{
+    Action, AfterDualControl, Agent, Interface, NewGrant, Problem, ReviewMode, Risk, Role,
+};
 
 use super::{Choices, Confirm, Fields, Input, Select, TextArea, Tick, WhatIfPanel, options};
 use crate::{api, console::console};
@@ -32,6 +34,7 @@ pub fn GrantDialog(
             "risk": risk,
             "requires_approval": risk.needs_dual_control() || fields.is_ticked("requires_approval"),
             "after_dual_control": fields.optional("after_dual_control"),
+            "review": fields.optional("review"),
             "when": fields.optional("when"),
             "requires_on_behalf_of": fields.is_ticked("requires_on_behalf_of"),
             "expires_at": fields.time("expires_at"),
@@ -61,6 +64,10 @@ pub fn GrantDialog(
 #[component]
 fn GrantFields(agent: Agent, initial: Option<NewGrant>) -> impl IntoView {
     let is_admin = console().has(Role::Admin);
+    let review_hint = match console().viewer.read_untracked().has_reviewer {
+        true => "It never takes the place of two people, a group or a rule's demand for a person.",
+        false => "This server has no reviewer model, so calls that it is to decide are denied.",
+    };
     let actions: Vec<_> = Action::ALL
         .iter()
         .rev()
@@ -101,6 +108,7 @@ fn GrantFields(agent: Agent, initial: Option<NewGrant>) -> impl IntoView {
             <Select name="risk" label="Risk" choices=options(Risk::ALL) value=risk.get_untracked().as_str() hint="High and critical need two people." />
         </div>
         {approval}
+        <Select name="review" label="Safety reviewer" choices=options(ReviewMode::ALL) hint=review_hint />
         <TextArea
             name="when"
             label="Only when"

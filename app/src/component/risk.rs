@@ -83,6 +83,7 @@ pub fn signal_line(signal: &Signal) -> AnyView {
         }),
         (SignalOrigin::MismatchedConsume, _) => "Tried to run another call in place of".to_owned(),
         (SignalOrigin::Output, _) => "In the output of".to_owned(),
+        (SignalOrigin::Review, _) => "The safety reviewer was unsure of".to_owned(),
         (SignalOrigin::Harness, _) => "Reported by the agent's harness".to_owned(),
     };
     let call = signal.request_id.zip(signal.tool.clone());

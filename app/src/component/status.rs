@@ -17,6 +17,9 @@ impl Worded for Status<'_> {
             who.map_or(verb.to_owned(), |who| format!("{verb} by {who}"))
         };
         match (self.state, self.reason_code) {
+            (State::Reviewing, _)
+            | (_, ReasonCode::ReviewBlocked)
+            | (State::Authorized, ReasonCode::ReviewAllowed) => self.reason_code.label(),
             (State::PendingApproval, _) => "Pending".into(),
             (State::Authorized, ReasonCode::PolicyAllowed) => "Allowed by policy".into(),
             (State::Authorized, ReasonCode::SessionAllowance) => by("Allowed", self.last_voter),
@@ -29,6 +32,7 @@ impl Worded for Status<'_> {
             (State::Denied, ReasonCode::ApprovalRejected) => by("Denied", self.last_voter),
             (State::Denied, ReasonCode::TrajectoryBlocked) => "Session blocked".into(),
             (State::Cancelled, ReasonCode::BatchDeclined) => "Batch declined".into(),
+            (State::Denied, code) if code.is_from_review() => "Denied in review".into(),
             (State::Denied, _) => "Denied by policy".into(),
             (State::Expired, _) => "Expired".into(),
             (State::Cancelled, _) => "Cancelled".into(),
@@ -40,7 +44,9 @@ impl Worded for Status<'_> {
             State::Authorized | State::Executed => Tone::Ok,
             State::ApprovedForManualExecution | State::Consumed => Tone::Warn,
             State::Denied | State::Failed => Tone::Bad,
-            State::PendingApproval | State::Expired | State::Cancelled => Tone::Plain,
+            State::Reviewing | State::PendingApproval | State::Expired | State::Cancelled => {
+                Tone::Plain
+            }
         }
     }
 }

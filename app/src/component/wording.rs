@@ -2,10 +2,10 @@
 
 use leptos::prelude::*;
 use twokey_core::{
-    Action, AfterDualControl, AgentStatus, AllowanceScope, Autonomy, Band, CompletionStatus,
-    Domain, Effect, Environment, Exception, InstructionSource, Interface, OutputInjection, Period,
-    Preset, Prospect, ReasonCode, Risk, Role, SessionOrder, Settlement, Severity, SignalKind,
-    State, UntrustedContext, Username,
+    Action, AfterDualControl, AgentStatus, AllowanceScope, Autonomy, Band, Completeness,
+    CompletionStatus, Domain, Effect, Environment, Exception, InspectionResult, InstructionSource,
+    Interface, OutputInjection, Period, Preset, Prospect, ReasonCode, ReviewDecision, ReviewMode,
+    Risk, Role, SessionOrder, Settlement, Severity, SignalKind, State, UntrustedContext, Username,
 };
 
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -140,9 +140,10 @@ worded! {
     Settlement {
         Allowed: "Allowed by policy",
         Covered: "Allowed for the session",
+        Reviewed: "Allowed by the reviewer",
         Approved: "Approved",
         Rejected: "Denied by a person",
-        Denied: "Denied by policy",
+        Denied: "Denied by policy or review",
         Lapsed: "Expired or cancelled",
     }
     ReasonCode {
@@ -165,6 +166,16 @@ worded! {
         ApprovalUnavailable: "Could not wait for a person",
         ApprovalRequired: "Needs approval",
         PolicyAllowed: "Allowed by policy",
+        UnderReview: "Under review",
+        ReviewAllowed: "Allowed by the reviewer",
+        ReviewBlocked: "Blocked by the reviewer",
+        ReviewUnavailable: "No reviewer",
+        ReviewError: "Review failed",
+        MissingEvidenceUninspected: "Evidence not inspected" - "The evidence is not complete, and the model gave its verdict without inspecting it.",
+        InspectionRepeated: "Second inspection",
+        InspectionIncomplete: "Inspection failed" - "The model's inspection did not succeed, so its verdict rests on less than it wanted to see.",
+        IncompleteEvidence: "Gap in the evidence" - "The model allowed the call although the evidence has a gap.",
+        LowConfidence: "Reviewer unsure" - "The model is not sure enough for its verdict to stand.",
         ApprovalGranted: "Approved",
         ApprovalRejected: "A person said no",
         DualControlApprovedManualOnly: "Approved, to carry out by hand",
@@ -173,6 +184,7 @@ worded! {
         RequestCancelled: "Cancelled",
     }
     State {
+        Reviewing: "Under review",
         PendingApproval: "Pending",
         Authorized: "Authorized" (Ok),
         ApprovedForManualExecution: "To carry out by hand" (Warn),
@@ -193,10 +205,34 @@ worded! {
     }
     Prospect {
         Allowed: "Allowed" (Ok),
+        Reviewed: "The reviewer",
         OnePerson: "One person",
         TwoPeople: "Two people" (Warn),
         ByHand: "Two people, by hand" (Warn),
         Denied: "Denied" (Bad),
+    }
+    ReviewMode {
+        Off: "Off",
+        Advise: "Advises: a person decides, with its opinion",
+        Decide: "Decides: it allows, blocks or leaves it to a person",
+    }
+    ReviewDecision {
+        Allow: "Allow" (Ok),
+        Block: "Block" (Bad),
+        Defer: "Defer to a person" (Warn),
+    }
+    Completeness {
+        Complete: "Evidence complete",
+        Reviewable: "Evidence needs correlating" (Warn),
+        Incomplete: "Evidence incomplete" (Bad),
+    }
+    InspectionResult {
+        Succeeded: "succeeded",
+        Failed: "failed",
+        TimedOut: "ran out of time",
+        CutShort: "printed too much",
+        FilesMissing: "lacked files that it asked for",
+        NoSandbox: "could not run: the server has no working sandbox",
     }
     Band {
         Allow: "Calm",

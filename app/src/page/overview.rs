@@ -4,7 +4,7 @@ mod chart;
 
 use leptos::prelude::*;
 use leptos_router::hooks::use_query_map;
-use twokey_core::{Overview, OverviewQuery, Period, Settlement, WAIT_LIMITS};
+use twokey_core::{Overview, OverviewQuery, Period, ReviewCounts, Settlement, WAIT_LIMITS};
 
 use self::chart::{bars, columns};
 use crate::{
@@ -80,6 +80,7 @@ fn charts(overview: &Overview) -> AnyView {
                 <div><dt>"Blocks"</dt><dd class="figure">{overview.blocks}</dd></div>
             </dl>
         </section>
+        {(overview.reviews != ReviewCounts::default()).then(|| reviews(overview.reviews))}
         <div class="trio">
             {bars("Time to decision", waits, "People decided nothing in this period.")}
             {bars("Busiest agents", busiest.collect(), "No requests.")}
@@ -87,4 +88,25 @@ fn charts(overview: &Overview) -> AnyView {
         </div>
     }
     .into_any()
+}
+
+fn reviews(
+    ReviewCounts { reviews, faults, agreed, disagreed, tokens }: ReviewCounts,
+) -> impl IntoView {
+    let compared = agreed + disagreed;
+    let agreement =
+        if compared == 0 { "–".to_owned() } else { format!("{agreed} of {compared}") };
+    view! {
+        <section class="panel stack" aria-label="Safety reviewer">
+            <h2>"Safety reviewer"</h2>
+            <dl class="facts even">
+                <div><dt>"Reviews"</dt><dd class="figure">{reviews}</dd></div>
+                <div><dt>"Without a verdict"</dt><dd class="figure">{faults}</dd></div>
+                <div><dt>"People agreed"</dt><dd class="figure">{agreement}</dd></div>
+                <div><dt>"Tokens in"</dt><dd class="figure">{tokens.input}</dd></div>
+                <div><dt>"Tokens out"</dt><dd class="figure">{tokens.output}</dd></div>
+            </dl>
+            <p class="soft">"Agreement counts its allows and blocks that people then decided, with its opinion before them."</p>
+        </section>
+    }
 }

@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use crate::{
     AgentCode, AgentId, AgentStatus, Autonomy, Band, Grant, Label, PageSize, ReasonCode, RequestId,
-    Rule, SessionId, State, Step, Time, ToolName, Username, Vote,
+    ReviewCase, ReviewMode, Rule, Ruling, SessionId, State, Step, Time, ToolName, Username, Vote,
 };
 
 words! {
@@ -150,6 +150,18 @@ pub struct Moment {
     pub session_band: Option<Band>,
     /// Set if policy decided in it, unless the facts have been erased.
     pub decision: Option<Replayed>,
+    /// Set if a review ended in it, unless its case has been erased.
+    pub review: Option<ReplayedReview>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub struct ReplayedReview {
+    pub mode: ReviewMode,
+    pub case: ReviewCase,
+    /// What follows from the case, worked out again without a model.
+    pub ruling: Ruling,
+    pub reproduced: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -168,6 +180,8 @@ words! {
     /// What a decision means for a call. Later releases may add to these.
     Prospect {
         Allowed = "allowed",
+        /// The safety reviewer decides.
+        Reviewed = "reviewed",
         OnePerson = "one_person",
         TwoPeople = "two_people",
         /// Two people approve, and a person carries it out.

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    AgentId, BatchId, Choice, Derived, EvidenceFile, Items, Label, NewRequest, Preview, Prose,
+    AgentId, BatchId, Choice, Derived, FrozenFile, Items, Label, NewRequest, Preview, Prose,
     Request, SessionId, SessionRisk, Text, Time, Username,
 };
 
@@ -82,7 +82,7 @@ pub struct CallFacts {
     pub derived: Derived,
     /// Hosts in the arguments that are not the declared egress target.
     pub undeclared_hosts: Vec<String>,
-    pub evidence: Vec<EvidenceFile>,
+    pub evidence: Vec<FrozenFile>,
     pub preview: Option<Preview>,
 }
 

@@ -22,6 +22,16 @@ words! {
         ApprovalRequired = "approval_required",
         PolicyAllowed = "policy_allowed",
         SessionAllowance = "session_allowance",
+        UnderReview = "under_review",
+        ReviewAllowed = "review_allowed",
+        ReviewBlocked = "review_blocked",
+        ReviewUnavailable = "review_unavailable",
+        ReviewError = "review_error",
+        MissingEvidenceUninspected = "missing_evidence_uninspected",
+        InspectionRepeated = "inspection_repeated",
+        InspectionIncomplete = "inspection_incomplete",
+        IncompleteEvidence = "incomplete_evidence",
+        LowConfidence = "low_confidence",
         ApprovalGranted = "approval_granted",
         ApprovalRejected = "approval_rejected",
         DualControlApprovedManualOnly = "dual_control_approved_manual_only",
@@ -32,6 +42,12 @@ words! {
         SessionEnded = "session_ended",
         ContentErased = "content_erased",
         DatabaseRestored = "database_restored",
+    }
+}
+
+impl ReasonCode {
+    pub fn is_from_review(self) -> bool {
+        (Self::UnderReview..=Self::LowConfidence).contains(&self)
     }
 }
 

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{AgentCode, AgentId, ReasonCode, Time};
+use crate::{AgentCode, AgentId, ReasonCode, ReviewCounts, Time};
 
 words! {
     #[derive(Default)]
@@ -19,6 +19,7 @@ words! {
     Settlement {
         Allowed = "allowed",
         Covered = "covered",
+        Reviewed = "reviewed",
         Approved = "approved",
         Rejected = "rejected",
         Denied = "denied",
@@ -47,6 +48,7 @@ pub struct Overview {
     /// How often a session rose into the band.
     pub escalations: u64,
     pub blocks: u64,
+    pub reviews: ReviewCounts,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

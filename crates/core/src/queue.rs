@@ -49,6 +49,7 @@ pub struct Viewer {
     pub now: Time,
     /// The public URL, for commands to copy.
     pub origin: String,
+    pub has_reviewer: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -3,13 +3,15 @@ use serde_json::Value;
 
 use crate::{
     Action, AfterDualControl, AgentCode, AgentId, BatchId, Call, CredentialId, Domain, Environment,
-    Interface, Items, KeyId, Label, PageSize, PromptSignal, Prose, ReasonCode, RequestId, Risk,
-    Seconds, SessionId, SessionRisk, Text, Time, ToolName, Username, Vote,
+    FilePath, Interface, Items, KeyId, Label, PageSize, PromptSignal, Prose, ReasonCode, RequestId,
+    Review, Risk, Seconds, SessionId, SessionRisk, Text, Time, ToolName, Username, Vote,
 };
 
 words! {
     /// Where a request stands. Later releases may add states; only `authorized` can be consumed.
     State {
+        /// The safety reviewer is looking at it.
+        Reviewing = "reviewing",
         PendingApproval = "pending_approval",
         Authorized = "authorized",
         ApprovedForManualExecution = "approved_for_manual_execution",
@@ -26,7 +28,11 @@ words! {
 impl State {
     /// Whether the call could still come to run.
     pub fn is_open(self) -> bool {
-        matches!(self, Self::PendingApproval | Self::Authorized | Self::ApprovedForManualExecution)
+        self.is_undecided() || matches!(self, Self::Authorized | Self::ApprovedForManualExecution)
+    }
+
+    pub fn is_undecided(self) -> bool {
+        matches!(self, Self::Reviewing | Self::PendingApproval)
     }
 }
 
@@ -71,12 +77,12 @@ pub enum Version {
     Name(Label),
 }
 
-/// A file that the call depends on, for operators to read.
+/// A file that the call depends on, for operators and the reviewer to read.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct EvidenceFile {
-    pub path: Text<1, 4096>,
+    pub path: FilePath,
     pub role: Option<Label>,
     /// At most 256 KiB, and 4 MiB for all files of a request.
     pub content: String,
@@ -116,6 +122,8 @@ pub struct NewRequest {
     pub prompt: Option<Text<0, 8000>>,
     pub evidence_refs: Option<Items<EvidenceRef, 0, 100>>,
     pub evidence: Option<Items<EvidenceFile, 0, 1000>>,
+    /// The caller will answer a review's `files_wanted` while it waits.
+    pub supplies_files: Option<bool>,
     /// The harness's name for the conversation. Without one there is no score and no allowance.
     pub session: Option<Label>,
     /// If the session has ended, go on in a new one that starts with its score and no allowances.
@@ -180,6 +188,8 @@ pub struct Request {
     pub session_risk: Option<SessionRisk>,
     /// Whether the session's risk calls for a person, whatever policy says.
     pub escalated: bool,
+    /// Null unless its grant has it reviewed.
+    pub review: Option<Review>,
     pub batch_id: Option<BatchId>,
     /// Whether it waits for its batch to be confirmed.
     pub awaits_confirmation: bool,

@@ -33,6 +33,8 @@ words! {
         /// Injection patterns in a completed call's output.
         Output = "output",
         Harness = "harness",
+        /// The safety reviewer was unsure.
+        Review = "review",
     }
 }
 

@@ -173,6 +173,9 @@ pub(crate) fn require_allowable<'a>(
             refuse("can stand in only for a single approval")
         }
         _ if !is_plain => refuse("cannot stand in for a rule's demand for a person"),
+        _ if matches!(record.verdict, Verdict::Permitted(permit) if !permit.is_allowable()) => {
+            refuse("cannot stand in for the safety reviewer")
+        }
         Some(session) => Ok(session),
     }
 }

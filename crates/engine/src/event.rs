@@ -8,9 +8,9 @@ use serde_json::json;
 use twokey_core::{
     AgentCode, AgentId, AgentVersion, AllowanceId, AllowanceScope, Band, BatchId, Choice,
     CompletionStatus, Credential, CredentialId, Grant, GrantId, Key, KeyId, Outcome, Prohibition,
-    ProhibitionId, ReasonCode, RequestId, Risk, Role, Rule, RuleId, SessionId, SignInMethod,
-    Signal, State, Time, Token, TokenId, ToolName, ToolPattern, User, UserId, Username,
-    json::canonical,
+    ProhibitionId, ReasonCode, RequestId, ReviewDecision, ReviewMode, Risk, Role, Rule, RuleId,
+    Ruling, SessionId, SignInMethod, Signal, State, Time, Token, TokenId, Tokens, ToolName,
+    ToolPattern, User, UserId, Username, json::canonical,
 };
 use twokey_policy::{Cover, Seq, Terms};
 
@@ -122,6 +122,18 @@ pub enum Happened {
         /// The allowances that stood in for its approval.
         cover: Vec<Cover>,
         allowed_by: Vec<Username>,
+        review: Option<ReviewMode>,
+    },
+    #[serde(rename = "request.files_wanted")]
+    FilesWanted { count: usize },
+    #[serde(rename = "request.files_supplied")]
+    FilesSupplied { count: usize },
+    #[serde(rename = "request.reviewed")]
+    RequestReviewed {
+        mode: ReviewMode,
+        decision: Option<ReviewDecision>,
+        ruling: Ruling,
+        tokens: Tokens,
     },
     #[serde(rename = "request.rechecked")]
     RequestRechecked { terms: Option<Terms> },

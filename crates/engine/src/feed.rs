@@ -3,15 +3,16 @@
 use std::collections::HashMap;
 
 use parking_lot::Mutex;
-use tokio::sync::watch;
+use tokio::sync::{Notify, watch};
 use twokey_core::RequestId;
 use twokey_policy::Seq;
 
-use crate::event::Event;
+use crate::event::{Event, Happened};
 
 pub struct Feed {
     head: watch::Sender<Seq>,
     stopping: watch::Sender<bool>,
+    reviews: Notify,
     waiters: Mutex<HashMap<RequestId, watch::Sender<()>>>,
 }
 
@@ -20,6 +21,7 @@ impl Feed {
         Self {
             head: watch::Sender::new(head),
             stopping: watch::Sender::new(false),
+            reviews: Notify::new(),
             waiters: Mutex::default(),
         }
     }
@@ -30,6 +32,12 @@ impl Feed {
             return;
         };
         self.catch_up(first.seq - 1);
+        if events
+            .iter()
+            .any(|event| matches!(event.happened, Happened::RequestCreated { review: Some(_), .. }))
+        {
+            self.reviews.notify_one();
+        }
         let waiters = self.waiters.lock();
         for request in events.iter().filter_map(|event| event.request.as_ref()) {
             if let Some(waiter) = waiters.get(&request.id) {
@@ -63,6 +71,10 @@ impl Feed {
     pub fn follow_request(&self, id: RequestId) -> Waiter<'_> {
         let changes = self.waiters.lock().entry(id).or_default().subscribe();
         Waiter { feed: self, id, changes: Some(changes) }
+    }
+
+    pub async fn review_due(&self) {
+        self.reviews.notified().await;
     }
 
     pub fn stop(&self) {

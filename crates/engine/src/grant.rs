@@ -85,6 +85,7 @@ pub(crate) fn draft(input: NewGrant, now: Time) -> Grant {
         when: input.when,
         requires_on_behalf_of: input.requires_on_behalf_of.unwrap_or(false),
         after_dual_control: input.after_dual_control.unwrap_or_default(),
+        review: input.review.unwrap_or_default(),
         ttl_seconds: input.ttl_seconds.unwrap_or(Seconds::FIVE_MINUTES.min(max_ttl_seconds)),
         max_ttl_seconds,
         consume_window_seconds: input.consume_window_seconds.unwrap_or(Seconds::TEN_MINUTES),

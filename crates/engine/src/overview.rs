@@ -27,13 +27,14 @@ impl Tally {
     pub fn of(record: &Record, now: Time) -> Option<Self> {
         let reason_code = record.approval.reason_code();
         let settlement = match (record.approval.state(), reason_code) {
-            (State::PendingApproval, _) => return None,
+            (State::Reviewing | State::PendingApproval, _) => return None,
             (_, ReasonCode::BatchDeclined) => Settlement::Rejected,
             (State::Expired | State::Cancelled, _) => Settlement::Lapsed,
             (State::Denied, ReasonCode::ApprovalRejected) => Settlement::Rejected,
             (State::Denied, _) => Settlement::Denied,
             (_, ReasonCode::PolicyAllowed) => Settlement::Allowed,
             (_, ReasonCode::SessionAllowance) => Settlement::Covered,
+            (_, ReasonCode::ReviewAllowed) => Settlement::Reviewed,
             _ => Settlement::Approved,
         };
         let waited = (now - record.created_at).num_seconds();
@@ -91,7 +92,16 @@ impl Engine {
         let mut reader = self.0.store.reader().await?;
         let escalations = reader.count_events("session.escalated", start).await?;
         let blocks = reader.count_events("session.blocked", start).await?;
-        Ok(Overview { period, slots, waits, busiest, denials: top(denials), escalations, blocks })
+        Ok(Overview {
+            reviews: reader.review_counts_since(start).await?,
+            period,
+            slots,
+            waits,
+            busiest,
+            denials: top(denials),
+            escalations,
+            blocks,
+        })
     }
 }
 

@@ -38,7 +38,13 @@ impl Engine {
             all: count_in(QueueView::All),
             manual: count_in(QueueView::Manual),
         };
-        Ok(Viewer { user: user.clone(), counts, now: self.now(), origin: self.settings().origin() })
+        Ok(Viewer {
+            has_reviewer: self.settings().reviewer.url.is_some(),
+            user: user.clone(),
+            counts,
+            now: self.now(),
+            origin: self.settings().origin(),
+        })
     }
 
     pub async fn queue(&self, caller: Caller, query: QueueQuery) -> Result<Queue, Error> {

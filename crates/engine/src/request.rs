@@ -15,10 +15,10 @@ mod vote;
 
 pub(crate) use cancel::cancel_if_open;
 pub(crate) use complete::may_report;
-pub(crate) use content::{Details, Evidence, Grounds, Remark};
+pub(crate) use content::{Details, Evidence, Grounds, Remark, parts};
 pub(crate) use create::{admit, in_batch};
-pub(crate) use prepare::{Prepared, aside};
-pub(crate) use quota::spend_quota;
+pub(crate) use prepare::{Prepared, aside, check_evidence};
+pub(crate) use quota::{charge_quota, spend_quota};
 pub(crate) use reason::{shortfall, vote_refusal};
 pub(crate) use recheck::{expire, recheck, recheck_approved_by};
 use serde::{Deserialize, Serialize};
@@ -34,6 +34,7 @@ use crate::{
     Error, StoreError,
     caller::Known,
     governance::Governance,
+    review::ReviewRecord,
     store::{Reader, Write},
 };
 
@@ -55,6 +56,7 @@ pub struct Record {
     pub verdict: Verdict,
     pub policy_digest: String,
     pub approval: Approval,
+    pub review: Option<ReviewRecord>,
     /// Whether the overview has counted it.
     pub is_tallied: bool,
     /// The event that spent it, for as long as its outcome is unknown.
@@ -106,7 +108,11 @@ impl Record {
 }
 
 /// Another agent's request is as good as missing.
-async fn find(reader: &mut Reader, caller: Known<'_>, id: RequestId) -> Result<Record, Error> {
+pub(crate) async fn find(
+    reader: &mut Reader,
+    caller: Known<'_>,
+    id: RequestId,
+) -> Result<Record, Error> {
     let record = reader.request(id).await?.filter(|record| record.is_seen_by(caller));
     Ok(record.ok_or_else(|| Problem::not_found("request"))?)
 }

@@ -11,7 +11,7 @@ use twokey_core::Days;
 use twokey_policy::TrajectorySettings;
 use url::Url;
 
-use crate::SigningKey;
+use crate::{ReviewerSettings, SigningKey};
 
 #[derive(Clone)]
 pub struct Settings {
@@ -20,6 +20,7 @@ pub struct Settings {
     pub limits: Limits,
     pub sign_in: SignInLimits,
     pub trajectory: TrajectorySettings,
+    pub reviewer: ReviewerSettings,
     /// Proxies whose `X-Forwarded-For` says who the client is.
     pub trusted_proxies: Vec<IpAddr>,
     pub credential_secret: CredentialSecret,
@@ -50,6 +51,7 @@ impl Settings {
             limits: Limits::default(),
             sign_in: SignInLimits::default(),
             trajectory: TrajectorySettings::default(),
+            reviewer: ReviewerSettings::default(),
             trusted_proxies: Vec::new(),
             signing_key: SigningKey::random(),
             retention_days: None,

@@ -13,6 +13,7 @@ mod erasure;
 mod event;
 mod governance;
 mod request;
+mod review;
 mod session;
 mod sign_in;
 mod tally;
@@ -22,7 +23,7 @@ mod write;
 
 pub use audit::{Condition, Sieve};
 pub use connect::{Database, Store};
-pub use content::{Content, Part, Salted};
+pub use content::{Content, Contents, Part, Salted};
 pub use event::Logged;
 use sqlx::{Any, AnyConnection, pool::PoolConnection};
 use twokey_policy::Seq;

@@ -1,9 +1,13 @@
 //! A request's way through its states. The fields are private, so these methods are the only moves.
 
 use serde::{Deserialize, Serialize};
-use twokey_core::{AfterDualControl, CompletionStatus, ReasonCode, Seconds, State, Time, UserId};
+use twokey_core::{
+    AfterDualControl, CompletionStatus, ReasonCode, ReviewMode, Seconds, State, Time, UserId,
+};
 
-use crate::{Ballot, Operators, Quorum, Spent, Terms, Verdict, escalation::Escalation};
+use crate::{
+    Ballot, Operators, Quorum, Spent, Terms, Verdict, escalation::Escalation, review::StandIn,
+};
 
 /// A place in the log. Unlike clocks, it orders any two things that happened.
 pub type Seq = i64;
@@ -21,6 +25,7 @@ pub struct Approval {
     pub(crate) ballots: Vec<Ballot>,
     pub(crate) spent: Option<Spent>,
     pub(crate) escalation: Escalation,
+    pub(crate) stand_in: StandIn,
     /// Allowances stand in for its approval. Once false, it stays so.
     covered: bool,
     /// When the time to decide, consume or claim began.
@@ -79,6 +84,7 @@ impl Approval {
             ballots: Vec::new(),
             spent: None,
             escalation: Escalation::None,
+            stand_in: StandIn::No,
             covered: false,
             window_from: now,
             ttl: Seconds::FIVE_MINUTES,
@@ -98,6 +104,12 @@ impl Approval {
                 match approval.has_all_it_needs(&Operators::new()) {
                     true => approval.approve(permit.terms, now),
                     false => approval.queue(permit.terms, now),
+                }
+                if permit.review == ReviewMode::Decide {
+                    approval.enter(State::Reviewing, ReasonCode::UnderReview);
+                }
+                if permit.reviewer_may_stand_in() {
+                    approval.stand_in = StandIn::Possible;
                 }
             }
         }
@@ -168,8 +180,12 @@ impl Approval {
         let terms = before.stricter(permit.terms);
         self.terms = Some(terms);
         self.covered &= permit.covered;
+        let stand_in_before = self.stand_in;
+        if !permit.reviewer_may_stand_in() {
+            self.stand_in = StandIn::No;
+        }
         self.recheck_escalation(permit.escalated, operators);
-        if self.state != State::PendingApproval {
+        if !self.state.is_undecided() {
             if !self.has_all_it_needs(operators) {
                 self.queue(terms, now);
             } else if self.quorum() != quorum_before {
@@ -177,13 +193,13 @@ impl Approval {
             }
         }
         let window = match self.state {
-            State::PendingApproval => terms.max_ttl,
+            State::Reviewing | State::PendingApproval => terms.max_ttl,
             State::Authorized => terms.consume_window,
             _ => terms.claim_window,
         };
         self.expires_at = self.expires_at.min(window.after(self.window_from));
-        let asks_the_same =
-            (terms, self.is_escalated(), self.covered) == (before, was_escalated, was_covered);
+        let asks_the_same = (terms, self.is_escalated(), self.covered, self.stand_in)
+            == (before, was_escalated, was_covered, stand_in_before);
         match (
             asks_the_same,
             (self.state, self.confirmation().is_some()) == (state_before, was_confirmed),
@@ -235,11 +251,14 @@ impl Approval {
     }
 
     pub(crate) fn has_all_it_needs(&self, operators: &Operators) -> bool {
-        self.escalation != Escalation::AwaitsBatch
-            && (self.covered || self.approvals(operators) >= self.quorum().approvals())
+        self.state != State::Reviewing
+            && self.escalation != Escalation::AwaitsBatch
+            && (self.covered
+                || self.stand_in == StandIn::Given
+                || self.approvals(operators) >= self.quorum().approvals())
     }
 
-    fn queue(&mut self, terms: Terms, now: Time) {
+    pub(crate) fn queue(&mut self, terms: Terms, now: Time) {
         self.enter(State::PendingApproval, ReasonCode::ApprovalRequired);
         self.window_from = now;
         self.expires_at = self.within_patience(self.ttl.min(terms.max_ttl).after(now));
@@ -249,6 +268,9 @@ impl Approval {
         let (state, code, window) = match terms.quorum {
             _ if self.covered => {
                 (State::Authorized, ReasonCode::SessionAllowance, terms.consume_window)
+            }
+            _ if self.stand_in == StandIn::Given => {
+                (State::Authorized, ReasonCode::ReviewAllowed, terms.consume_window)
             }
             Quorum::Nobody if !self.is_escalated() => {
                 (State::Authorized, ReasonCode::PolicyAllowed, terms.consume_window)

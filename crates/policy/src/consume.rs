@@ -57,7 +57,7 @@ impl Approval {
             State::Expired => Outcome::Expired,
             _ if self.is_overdue(now) => Outcome::Expired,
             _ if !attempt.is_approved_call => Outcome::RequestMismatch,
-            State::PendingApproval => Outcome::Pending,
+            State::Reviewing | State::PendingApproval => Outcome::Pending,
             State::ApprovedForManualExecution => Outcome::ManualOnly,
             State::Authorized => {
                 self.spend(Spender::Agent { attempt_digest: attempt.digest }, now);

@@ -2,7 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 use twokey_core::{
-    Action, AgentStatus, Condition, Effect, Finding, Grant, GrantId, ReasonCode, Seconds, Step,
+    Action, AgentStatus, Condition, Effect, Finding, Grant, GrantId, ReasonCode, ReviewMode,
+    Seconds, Step,
 };
 
 use crate::{
@@ -31,6 +32,7 @@ pub struct Permit {
     pub action: Action,
     pub default_ttl: Seconds,
     pub terms: Terms,
+    pub review: ReviewMode,
     /// A rule asks for people, which no grant could lift.
     pub by_rule: bool,
     /// The session calls for a person, whatever `terms` say.
@@ -139,6 +141,7 @@ impl<'a> Judge<'a> {
             action: grant.action,
             default_ttl: grant.ttl_seconds,
             terms,
+            review: grant.review,
             by_rule,
             escalated: false,
             covered: false,

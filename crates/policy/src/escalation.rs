@@ -1,7 +1,6 @@
 //! What a risky session adds to a request's terms, and how confirming a batch lifts that.
 
 use serde::{Deserialize, Serialize};
-use twokey_core::State;
 
 use crate::{Approval, Ballot, Operators, VoteRefusal};
 
@@ -22,7 +21,7 @@ impl Approval {
     }
 
     pub fn awaits_batch(&self) -> bool {
-        self.state == State::PendingApproval && self.escalation == Escalation::AwaitsBatch
+        self.state.is_undecided() && self.escalation == Escalation::AwaitsBatch
     }
 
     pub fn confirmation(&self) -> Option<&Ballot> {

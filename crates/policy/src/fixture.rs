@@ -16,7 +16,7 @@ pub fn grant(number: u128, changes: Value) -> Grant {
     let usual = json!({
         "agent_id": uuid::Uuid::nil(), "interface": "api", "tool": "pay", "action": "execute",
         "domain": "shop", "environment": "test", "risk": "low", "requires_approval": false,
-        "requires_on_behalf_of": false, "after_dual_control": "manual", "ttl_seconds": 300,
+        "requires_on_behalf_of": false, "after_dual_control": "manual", "review": "off", "ttl_seconds": 300,
         "max_ttl_seconds": 300, "consume_window_seconds": 600, "claim_window_seconds": 600,
     });
     built(number, usual, changes)

@@ -1,4 +1,6 @@
-use twokey_core::{Action, AfterDualControl, Agent, Autonomy, Grant, Problem, Risk, Time};
+use twokey_core::{
+    Action, AfterDualControl, Agent, Autonomy, Grant, Problem, ReviewMode, Risk, Time,
+};
 
 use crate::{Quorum, Terms};
 
@@ -40,11 +42,17 @@ pub fn quorum(autonomy: Autonomy, grant: &Grant) -> (Quorum, &'static str) {
             (Quorum::Two(AfterDualControl::Manual), "Critical risk needs two people.")
         }
         Risk::High => (Quorum::Two(grant.after_dual_control), "High risk needs two people."),
+        _ if grant.review == ReviewMode::Decide => {
+            (Quorum::One, "The grant needs one approval, which the safety reviewer may give.")
+        }
         _ if grant.requires_approval => (Quorum::One, "The grant requires a person's approval."),
         _ if executes && autonomy == Autonomy::ApprovalExecution => {
             (Quorum::One, "This agent may execute only with a person's approval.")
         }
         Risk::Medium if executes => (Quorum::One, "Executing above low risk needs a person."),
+        _ if grant.review == ReviewMode::Advise => {
+            (Quorum::One, "A person decides where the safety reviewer advises.")
+        }
         Risk::Low | Risk::Medium => (Quorum::Nobody, "The grant needs no approval."),
     }
 }
@@ -61,7 +69,14 @@ pub fn terms(autonomy: Autonomy, grant: &Grant) -> Terms {
 
 /// The id only breaks ties, so that the order in which grants are given never matters.
 pub fn strictness(autonomy: Autonomy, grant: &Grant) -> impl Ord + use<> {
-    (quorum(autonomy, grant).0, grant.risk, grant.requires_on_behalf_of, grant.action, grant.id)
+    (demands(autonomy, grant), grant.requires_on_behalf_of, grant.action, grant.id)
+}
+
+/// A single approval is the looser where the reviewer can give it. Beside two, its block only adds.
+fn demands(autonomy: Autonomy, grant: &Grant) -> impl Ord + use<> {
+    let quorum = quorum(autonomy, grant).0;
+    let reviewer_decides = grant.review == ReviewMode::Decide;
+    (quorum, quorum != Quorum::One || !reviewer_decides, grant.risk, grant.review)
 }
 
 /// The greatest wins: an exact name before a pattern, conditional before plain, then the strictest.
@@ -83,14 +98,13 @@ pub fn uncovered_by<'a>(
     others: impl Iterator<Item = &'a Grant>,
     when: Time,
 ) -> Vec<&'a Grant> {
-    let demands = |grant: &Grant| (quorum(agent.autonomy, grant).0, grant.risk);
     let is_uncovered = |other: &&Grant| {
         other.is_live(when)
             && (other.interface, &other.domain, other.environment)
                 == (grant.interface, &grant.domain, grant.environment)
             && other.tool.overlaps(&grant.tool)
             && rank(agent.autonomy, other) < rank(agent.autonomy, grant)
-            && demands(other) < demands(grant)
+            && demands(agent.autonomy, other) < demands(agent.autonomy, grant)
     };
     others.filter(is_uncovered).collect()
 }

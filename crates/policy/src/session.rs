@@ -3,8 +3,8 @@
 
 use serde::{Deserialize, Serialize};
 use twokey_core::{
-    AfterDualControl, AllowanceId, Band, Finding, Prospect, ReasonCode, Risk, SessionRisk, Signal,
-    SignalKind, Step, UserId,
+    AfterDualControl, AllowanceId, Band, Finding, Prospect, ReasonCode, ReviewMode, Risk,
+    SessionRisk, Signal, SignalKind, Step, UserId,
 };
 
 use crate::{Decision, Permit, Quorum, Scope, Verdict};
@@ -26,7 +26,9 @@ pub struct Cover {
 impl Permit {
     /// Whether this is the kind of approval that an allowance can stand in for.
     pub fn is_allowable(&self) -> bool {
-        self.terms.quorum == Quorum::One && !self.by_rule && !self.escalated
+        // Or it would let through what the reviewer would have blocked.
+        let skips_review = self.review == ReviewMode::Decide;
+        self.terms.quorum == Quorum::One && !self.by_rule && !self.escalated && !skips_review
     }
 }
 
@@ -36,6 +38,7 @@ impl Verdict {
         match permit.terms.quorum {
             Quorum::Two(AfterDualControl::Manual) => Prospect::ByHand,
             Quorum::Two(AfterDualControl::Agent) => Prospect::TwoPeople,
+            _ if permit.reviewer_may_stand_in() => Prospect::Reviewed,
             Quorum::One if !permit.covered => Prospect::OnePerson,
             _ if permit.escalated => Prospect::OnePerson,
             _ => Prospect::Allowed,
@@ -78,7 +81,7 @@ impl Decision {
         }
         let needs_a_person =
             permit.escalated || permit.terms.quorum != Quorum::Nobody && !permit.covered;
-        if needs_a_person && scope.unattended {
+        if needs_a_person && scope.unattended && !permit.reviewer_may_stand_in() {
             let detail = "The call needs a person, but the agent runs unattended and cannot wait.";
             return self.deny(ReasonCode::ApprovalUnavailable, detail.into());
         }

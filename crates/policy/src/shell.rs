@@ -1,6 +1,7 @@
 //! What a `command` argument runs, by Bash's grammar. Whatever is not understood for certain is
 //! not plain, and has no complete list of programs.
 
+mod code;
 mod runner;
 mod syntax;
 mod word;
@@ -8,6 +9,7 @@ mod word;
 use serde_json::Value;
 use twokey_core::Shell;
 
+pub use self::code::{Origin, SCRIPT_EXTENSIONS, origins};
 use self::{runner::Runs, word::Word};
 
 const DEEPEST: usize = 8;
@@ -51,7 +53,7 @@ impl Reading {
     fn script(&mut self, script: &str, depth: usize) -> Option<Option<Vec<String>>> {
         let parsed = syntax::parse(script)?;
         let mut is_told = true;
-        for words in &parsed.commands {
+        for syntax::Command { words, .. } in &parsed.commands {
             self.words.extend(words.iter().flatten().cloned());
             is_told &= self.command(words, depth).is_some();
         }

@@ -22,13 +22,7 @@ pub struct Answer {
 
 impl Client {
     pub fn new(origin: &str) -> Self {
-        #[allow(
-            deprecated,
-            reason = "sqlx brings ring already, and a second provider is a long build"
-        )]
-        let _ = rustls::crypto::ring::default_provider().install_default();
-        let http =
-            reqwest::Client::builder().no_proxy().redirect(reqwest::redirect::Policy::none());
+        let http = twokey_engine::http_for(&origin.parse().unwrap());
         Self { origin: origin.to_owned(), http: http.build().unwrap(), headers: HeaderMap::new() }
     }
 

@@ -1,6 +1,6 @@
 use leptos::prelude::*;
 use serde_json::json;
-use twokey_core::{Action, AfterDualControl, Autonomy, GrantRef, GrantReport};
+use twokey_core::{Action, AfterDualControl, Autonomy, GrantRef, GrantReport, ReviewMode};
 
 use super::Subject;
 use crate::{
@@ -42,7 +42,8 @@ fn Row(subject: Subject, report: GrantReport) -> impl IntoView {
     let approval = move || match (grant.risk.needs_dual_control(), grant.after_dual_control) {
         (true, AfterDualControl::Manual) => "Two people, then by hand",
         (true, AfterDualControl::Agent) => "Two people, then the agent",
-        _ if grant.requires_approval => "One person",
+        _ if grant.review == ReviewMode::Decide => "The reviewer, or one person",
+        _ if grant.requires_approval || grant.review == ReviewMode::Advise => "One person",
         _ if grant.action == Action::Execute
             && subject.agent.read().autonomy == Autonomy::ApprovalExecution =>
         {
@@ -68,6 +69,7 @@ fn Row(subject: Subject, report: GrantReport) -> impl IntoView {
                 <small>
                     {grant.action.label()} " over " {grant.interface.label()}
                     {grant.requires_on_behalf_of.then_some(", for a named person")}
+                    {(grant.review != ReviewMode::Off).then_some(", reviewed")}
                 </small>
                 {grant.when.as_deref().map(condition)}
                 {grant.expires_at.map(|time| view! { <small>"Expires " <Relative time /></small> {warn()} })}

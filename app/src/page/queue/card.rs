@@ -2,7 +2,7 @@
 
 use leptos::prelude::*;
 use twokey_core::{
-    Call, CallFacts, Card, EvidenceFile, EvidenceRef, Problem, Request, RequestRef, State, Version,
+    Call, CallFacts, Card, EvidenceRef, FrozenFile, Problem, Request, RequestRef, State, Version,
     shorten,
 };
 
@@ -15,7 +15,7 @@ use super::{
     outline::{Budget, Outline},
     record::record_links,
     session::{session_panel, session_warning},
-    verdict::{Grounds, votes},
+    verdict::{Grounds, review_panel, votes},
 };
 use crate::{
     api,
@@ -73,12 +73,14 @@ fn request_or_batch(desk: Desk, card: Loaded<Card>) -> impl IntoView {
 #[component]
 fn RequestCard(desk: Desk, card: Loaded<Card>) -> impl IntoView {
     // The call never changes, so what shows it is built once.
-    let Card { request, facts: CallFacts { derived, undeclared_hosts, evidence, preview }, .. } =
+    let Card { request, facts: CallFacts { derived, undeclared_hosts, preview, .. }, .. } =
         card.value.get_untracked();
     let budget = RwSignal::new(Budget::FIRST);
     let arguments = listed(&request, preview.as_ref());
     let outline = Memo::new(move |_| Outline::of(Some(&arguments), budget.get()));
     let is_all_shown = Signal::derive(move || outline.read().unread == 0);
+    // The reviewer can add to them.
+    let files = move || card.value.read().facts.evidence.clone().into_iter().enumerate();
     let call = &request.call;
     view! {
         <article class="card" tabindex="0" aria-labelledby="card-title">
@@ -100,7 +102,8 @@ fn RequestCard(desk: Desk, card: Loaded<Card>) -> impl IntoView {
             {oddity_warning(&request)}
             {hosts_warning(&undeclared_hosts, call.egress_target.is_some())}
             <Arguments outline budget hash=request.request_hash.clone() derived preview />
-            {evidence.into_iter().map(evidence_file).collect_view()}
+            <For each=files key=|(number, _)| *number let:file>{evidence_file(file.1)}</For>
+            {review_panel(card)}
             <div class="pair"><Grounds card /> {move || scoped(|| card.value.with(votes))}</div>
             {session_panel(card)}
             {move || card.value.with(|card| origin(&card.request))}
@@ -237,13 +240,17 @@ fn origin(request: &Request) -> impl IntoView + use<> {
     }
 }
 
-pub fn evidence_file(file: EvidenceFile) -> impl IntoView {
+pub fn evidence_file(FrozenFile { file, digest, was_supplied }: FrozenFile) -> impl IntoView {
     let is_open = RwSignal::new(false);
     let content = StoredValue::new(file.content);
     view! {
         <details class="panel" on:toggle=move |_| is_open.set(true)>
-            <summary>"Attached by the agent: " <code><Visible text=file.path.to_string() reading=Reading::Code /></code></summary>
+            <summary>
+                {if was_supplied { "Asked for by the reviewer: " } else { "Attached by the agent: " }}
+                <code><Visible text=file.path.to_string() reading=Reading::Code /></code>
+            </summary>
             <Show when=move || is_open.get()><pre><Visible text=content.get_value() reading=Reading::Code /></pre></Show>
+            <p class="soft">"SHA-256: " <code>{digest}</code></p>
         </details>
     }
 }

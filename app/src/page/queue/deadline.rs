@@ -44,7 +44,7 @@ pub fn Deadline(card: Loaded<Card>) -> impl IntoView {
     };
     move || {
         let label = match state.get() {
-            State::PendingApproval => "Expires in",
+            State::Reviewing | State::PendingApproval => "Expires in",
             State::Authorized => "To be consumed in",
             State::ApprovedForManualExecution => "To be claimed in",
             _ => {

@@ -90,7 +90,7 @@ pub fn Controls(desk: Desk, card: Loaded<Card>, is_all_shown: Signal<bool>) -> i
         state => view! {
             <div class="bar">
                 <p class="grow"><Visible text=card.value.with_untracked(|card| ending(&card.request)) /></p>
-                {(state == State::Authorized && console.has(Role::Operator)).then(|| view! { <CancelButton actor /> })}
+                {(matches!(state, State::Authorized | State::Reviewing) && console.has(Role::Operator)).then(|| view! { <CancelButton actor /> })}
             </div>
         }
         .into_any(),
@@ -109,6 +109,7 @@ fn ending(request: &Request) -> String {
         (State::PendingApproval | State::ApprovedForManualExecution, _) => {
             "Acting on a request needs the operator role.".into()
         }
+        (State::Reviewing, _) => "The safety reviewer is looking at this call.".into(),
         (State::Authorized, _) => "Approved. The agent may now run this call, once.".into(),
         (State::Consumed, Some(person)) => {
             format!("Outcome unknown: {person} has claimed this call, and has not reported yet.")

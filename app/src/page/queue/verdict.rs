@@ -1,9 +1,11 @@
-//! What policy and people have said of a request.
+//! What policy, the reviewer and people have said of a request.
 
 use leptos::prelude::*;
 use twokey_core::{AfterDualControl, Agent, Card, Choice, Finding, NewGrant, State, Vote};
 
-use crate::component::{GrantDialog, Loaded, Relative, Tag, Tone, Visible, scoped, step};
+use crate::component::{
+    GrantDialog, Loaded, Relative, Tag, Tone, Visible, review_case, scoped, step,
+};
 
 #[component]
 pub fn Grounds(card: Loaded<Card>) -> impl IntoView {
@@ -33,10 +35,27 @@ pub fn Grounds(card: Loaded<Card>) -> impl IntoView {
     }
 }
 
+pub fn review_panel(card: Loaded<Card>) -> impl IntoView {
+    let review = Memo::new(move |_| card.value.read().request.review.clone());
+    move || {
+        let review = review.get()?;
+        let body = match review.case {
+            Some(case) => review_case(review.mode, case, review.ruling),
+            None => view! { <p class="soft">"The model is looking at this call…"</p> }.into_any(),
+        };
+        Some(
+            view! { <section class="panel stack tight" aria-labelledby="review"><h3 id="review">"Safety review"</h3> {body}</section> },
+        )
+    }
+}
+
 pub fn votes(card: &Card) -> impl IntoView + use<> {
     let request = &card.request;
+    let stood_in = request.review.as_ref().is_some_and(|review| review.stood_in);
     let heading = match request.approvals_required {
-        needed if needed == 0 || !request.allowed_by.is_empty() => "Approvals".to_owned(),
+        needed if needed == 0 || stood_in || !request.allowed_by.is_empty() => {
+            "Approvals".to_owned()
+        }
         needed => format!("Approvals: {} of {needed}", request.approvals),
     };
     let confirmed =
@@ -46,6 +65,10 @@ pub fn votes(card: &Card) -> impl IntoView + use<> {
     let others: Vec<_> = confirmed.chain(allowed).collect();
     let is_pending = request.state == State::PendingApproval;
     let turn = match request.approvals_required.saturating_sub(request.approvals) {
+        _ if stood_in => Some("The safety reviewer's allow stood in for a person."),
+        _ if request.state == State::Reviewing => {
+            Some("Nobody can vote until the review has ended.")
+        }
         _ if !is_pending => {
             (request.votes.is_empty() && others.is_empty()).then_some("Nobody voted.")
         }

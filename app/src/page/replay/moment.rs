@@ -1,8 +1,8 @@
 use leptos::prelude::*;
-use twokey_core::{Choice, Grant, Moment, Replayed, Rule, State};
+use twokey_core::{Choice, Grant, Moment, Replayed, ReplayedReview, Rule, State};
 
 use crate::component::{
-    LocalTime, Reading, Tag, Tone, Visible, Worded, condition, score_text, step,
+    LocalTime, Reading, Tag, Tone, Visible, Worded, condition, review_case, score_text, step,
 };
 
 /// How things stood at the last of `moments`.
@@ -60,6 +60,7 @@ pub fn state_then(moments: &[Moment]) -> Option<impl IntoView + use<>> {
                 <div><dt>"Outcome"</dt><dd>{outcome}</dd></div>
             </dl>
         </div>
+        {moments.iter().find_map(|moment| moment.review.clone()).map(review)}
         {votes}
         {moments.iter().rev().find_map(|moment| moment.decision.clone()).map(decision)}
         <details class="panel">
@@ -67,6 +68,16 @@ pub fn state_then(moments: &[Moment]) -> Option<impl IntoView + use<>> {
             <pre><Visible text=format!("{:#}", entry.event) reading=Reading::Code /></pre>
         </details>
     })
+}
+
+fn review(ReplayedReview { mode, case, ruling, reproduced }: ReplayedReview) -> impl IntoView {
+    view! {
+        <div class="panel stack tight">
+            <h3>"Safety review"</h3>
+            {review_case(mode, case, Some(ruling))}
+            <p>{if reproduced { "The recorded ruling follows from this case." } else { "The recorded ruling does not follow from this case." }}</p>
+        </div>
+    }
 }
 
 fn decision(decision: Replayed) -> impl IntoView {

@@ -104,6 +104,7 @@ fn decision(result: TrialResult) -> AnyView {
         (State::PendingApproval, Some(after)) => {
             (Tone::Warn, format!("Needs two people, then {}", after.label().to_lowercase()))
         }
+        (State::Reviewing, _) => (Tone::Warn, "Goes to the safety reviewer".to_owned()),
         (State::PendingApproval, None) => (Tone::Warn, "Needs one person".to_owned()),
         _ => (Tone::Ok, "Allowed at once".to_owned()),
     };

@@ -1,6 +1,8 @@
 //! Each event in a sentence, whose subject is the actor.
 
-use twokey_core::{AgentVersion, Choice, CompletionStatus, Grant, ReasonCode, State, UserId};
+use twokey_core::{
+    AgentVersion, Choice, CompletionStatus, Grant, ReasonCode, ReviewMode, State, UserId,
+};
 
 use crate::{
     event::{Event, Happened, Standing},
@@ -27,6 +29,20 @@ pub fn describe(event: &Event, governance: &Governance) -> String {
             format!("Asked for {tool}: allowed for the session by {}", listed(allowed_by))
         }
         Happened::RequestCreated { .. } => format!("Asked for {tool}: {}", result()),
+        Happened::FilesWanted { count } => {
+            format!("Asked for workspace files to review {tool}: {count}")
+        }
+        Happened::FilesSupplied { count: 0 } => {
+            format!("Had no workspace files for the review of {tool}")
+        }
+        Happened::FilesSupplied { count } => {
+            format!("Supplied workspace files for the review of {tool}: {count}")
+        }
+        Happened::RequestReviewed { decision, .. } => {
+            let verdict =
+                decision.map_or("no verdict".into(), |decision| format!("the verdict {decision}"));
+            format!("Had {tool} reviewed, with {verdict}: {}", result())
+        }
         Happened::RequestRechecked { .. } => format!("Checked {tool} again: {}", result()),
         Happened::RequestVoted { decision: Choice::Deny, .. } => format!("Denied {tool}"),
         Happened::RequestVoted { .. } => format!("Approved {tool}: {}", result()),
@@ -186,6 +202,8 @@ fn standing(request: &Standing) -> String {
             request.approvals, request.approvals_required
         ),
         (State::Authorized, ReasonCode::PolicyAllowed) => "allowed by policy".into(),
+        (State::Reviewing, _) => "under review".into(),
+        (State::Authorized, ReasonCode::ReviewAllowed) => "allowed by the reviewer".into(),
         (State::Authorized, _) => "the agent may run it".into(),
         (State::ApprovedForManualExecution, _) => "a person may carry it out".into(),
         (State::Denied, code) => format!("denied, {}", words(code)),
@@ -196,8 +214,13 @@ fn standing(request: &Standing) -> String {
 fn terms(grant: &Grant) -> String {
     let approval = if grant.requires_approval { "with" } else { "without" };
     let when = grant.when.as_ref().map(|when| format!(", when {when}")).unwrap_or_default();
+    let review = match grant.review {
+        ReviewMode::Off => "",
+        ReviewMode::Advise => ", the reviewer advising",
+        ReviewMode::Decide => ", the reviewer deciding",
+    };
     format!(
-        "{} in {}: {}, {} risk, {approval} approval{when}",
+        "{} in {}: {}, {} risk, {approval} approval{review}{when}",
         grant.tool, grant.environment, grant.action, grant.risk
     )
 }

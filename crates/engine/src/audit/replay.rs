@@ -4,10 +4,10 @@
 use std::collections::BTreeSet;
 
 use twokey_core::{
-    AgentVersion, AuditEntry, Call, Derived, Grant, Moment, Problem, Replay, Replayed, RequestRef,
-    Rule, Vote,
+    AgentVersion, AuditEntry, Call, Derived, Grant, Moment, Problem, Replay, Replayed,
+    ReplayedReview, RequestRef, Rule, Vote,
 };
-use twokey_policy::{Facts, Seq, decide};
+use twokey_policy::{Facts, Seq, decide, rule_on};
 
 use crate::{
     Caller, Engine, Error, StoreError,
@@ -95,6 +95,7 @@ impl Past {
             steps: decisions.first().map(|first| first.steps.clone()).unwrap_or_default(),
             reproduced: match altered.is_empty()
                 && decisions.iter().all(|decision| decision.reproduced)
+                && timeline.iter().flat_map(|moment| &moment.review).all(|review| review.reproduced)
             {
                 true => is_whole.then_some(true),
                 false => Some(false),
@@ -142,7 +143,17 @@ impl Past {
             session_score: event.session.map(|session| session.score),
             session_band: event.session.map(|session| session.band),
             decision: self.decide_again(event.seq, governance),
+            review: self.rule_again(event),
         })
+    }
+
+    fn rule_again(&self, event: &Event) -> Option<ReplayedReview> {
+        let Happened::RequestReviewed { mode, ruling: recorded, .. } = event.happened else {
+            return None;
+        };
+        let (case, grounds): (_, Grounds) = (self.part(event.seq)?, self.part(self.opened)?);
+        let ruling = rule_on(&case, !grounds.scope.unattended);
+        Some(ReplayedReview { mode, case, ruling, reproduced: ruling == recorded })
     }
 
     fn decide_again(&self, event: Seq, governance: &Governance) -> Option<Replayed> {

@@ -13,7 +13,8 @@ use crate::{
     allowance::require_allowable,
     governance::Governance,
     grant,
-    request::{self, Evidence, Grounds, Record},
+    request::{self, Grounds, Record},
+    review,
     store::Part,
 };
 
@@ -92,13 +93,13 @@ impl Engine {
             .store
             .reader()
             .await?
-            .contents(request.id, &[Derived::NAME, Evidence::NAME])
+            .contents(request.id, &[Derived::NAME, review::FILE_PARTS[0], review::FILE_PARTS[1]])
             .await?;
         let derived = contents.latest()?.unwrap_or(Derived::NOTHING);
         Ok(CallFacts {
             undeclared_hosts: undeclared_hosts(&derived, request.call.egress_target.as_deref()),
             preview: preview(&request.call),
-            evidence: contents.latest::<Evidence>()?.unwrap_or_default().0,
+            evidence: review::frozen_files(&contents)?,
             derived,
         })
     }

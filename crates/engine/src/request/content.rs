@@ -8,8 +8,6 @@ use twokey_core::{
 };
 use twokey_policy::{Asking, Decision, Facts, Policy, RecordedPolicy, Scope, SessionFacts};
 
-use crate::store::Part;
-
 /// What came with the call.
 #[derive(Default, Serialize, Deserialize)]
 pub struct Details {
@@ -88,11 +86,13 @@ pub struct Mismatch {
 
 macro_rules! parts {
     ($($part:ty = $name:literal),+) => {
-        $(impl Part for $part {
+        $(impl $crate::store::Part for $part {
             const NAME: &str = $name;
         })+
     };
 }
+
+pub(crate) use parts;
 
 parts!(
     Call = "call",

@@ -20,6 +20,7 @@ use crate::{
     digest,
     error::conflict,
     event::{Actor, Happened},
+    review,
     session::{self, Cause, SessionRecord},
     store::{Content, Keep, Write},
 };
@@ -97,7 +98,7 @@ pub async fn admit(
         let outcome = match record.approval.state() {
             _ if !new.consume => None,
             // The agent asked to consume only if it could, so these are no refusals to log.
-            State::PendingApproval => Some(Outcome::Pending),
+            State::Reviewing | State::PendingApproval => Some(Outcome::Pending),
             State::Denied => Some(Outcome::Denied),
             _ => Some(spend(tx, agent, &mut record, new.offer).await?),
         };
@@ -236,6 +237,7 @@ async fn insert(
         verdict: by_policy,
         policy_digest: digest::of_policy(&grounds.policy),
         approval,
+        review: None,
         is_tallied: false,
         unreported: None,
         erased_at: None,
@@ -247,6 +249,7 @@ async fn insert(
     let mut contents = std::mem::take(&mut new.contents);
     contents.push(Content::new(&grounds)?);
     require_room_to_wait(tx, &record).await?;
+    contents.extend(review::enlist(tx, &mut record, new.supplies_files).await?);
     spend_quota(
         tx,
         agent.agent_id,
@@ -267,6 +270,7 @@ async fn insert(
         batch_id,
         cover: record.cover.clone(),
         allowed_by: record.allowed_by(&governance)?,
+        review: record.review.as_ref().map(|review| review.mode),
     };
     tx.save_request(&mut record, agent.actor(), happened, contents).await?;
     Ok(record)

@@ -4,16 +4,13 @@
 use std::fmt::Display;
 
 use twokey_core::{
-    Agent, Call, Derived, ErrorCode, EvidenceFile, Label, NewRequest, Problem, RequestId, Seconds,
-    SessionId, Time, Trial, TrialResult, Username,
+    Agent, Call, Derived, EVIDENCE_BYTES, EVIDENCE_FILE_BYTES, ErrorCode, EvidenceFile, Label,
+    NewRequest, Problem, RequestId, Seconds, SessionId, Time, Trial, TrialResult, Username,
 };
 use twokey_policy::{Approval, Opening, Scope, derive, prompt_signals};
 
 use super::{Details, Evidence, Grounds, consume::Offer, content::listing};
 use crate::{Caller, Engine, Error, digest, governance::Governance, session, store::Content};
-
-const EVIDENCE_FILE_BYTES: usize = 256 << 10;
-const EVIDENCE_BYTES: usize = 4 << 20;
 
 pub struct Prepared {
     pub id: RequestId,
@@ -34,6 +31,7 @@ pub struct Prepared {
     /// The ended session whose score its own starts with, if that is new.
     pub resumes: Option<SessionId>,
     pub consume: bool,
+    pub supplies_files: bool,
 }
 
 impl Engine {
@@ -141,7 +139,7 @@ fn prepare(
         Content::new(&details)?,
     ];
     if let Some(files) = input.evidence {
-        check_evidence(&files)?;
+        check_evidence(&files, "evidence")?;
         contents.push(Content::new(&Evidence(files.into()))?);
     }
     Ok(Prepared {
@@ -164,6 +162,7 @@ fn prepare(
         ttl: input.ttl_seconds,
         max_ttl: input.max_ttl_seconds,
         resumes: None,
+        supplies_files: input.supplies_files.unwrap_or(false),
         consume: input.consume.unwrap_or(false),
     })
 }
@@ -206,15 +205,15 @@ fn named_or_only<T: Clone + Display>(
     }
 }
 
-fn check_evidence(files: &[EvidenceFile]) -> Result<(), Problem> {
+pub fn check_evidence(files: &[EvidenceFile], field: &str) -> Result<(), Problem> {
     if let Some(index) = files.iter().position(|file| file.content.len() > EVIDENCE_FILE_BYTES) {
         return Err(Problem::invalid(
-            &format!("evidence[{index}].content"),
+            &format!("{field}[{index}].content"),
             "must be at most 256 KiB",
         ));
     }
     if files.iter().map(|file| file.content.len()).sum::<usize>() > EVIDENCE_BYTES {
-        return Err(Problem::invalid("evidence", "must be at most 4 MiB in all"));
+        return Err(Problem::invalid(field, "must be at most 4 MiB in all"));
     }
     Ok(())
 }

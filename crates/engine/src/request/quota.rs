@@ -1,6 +1,6 @@
 //! How much one agent may ask.
 
-use twokey_core::{AgentId, ErrorCode, Problem, Seconds, State};
+use twokey_core::{AgentId, ErrorCode, Problem, Seconds};
 
 use super::Record;
 use crate::{Engine, Error, StoreError, store::Write};
@@ -20,7 +20,7 @@ impl Engine {
 
 pub async fn require_room_to_wait(tx: &mut Write, record: &Record) -> Result<(), Error> {
     let (now, most) = (tx.now(), tx.settings().limits.pending_per_agent);
-    if record.approval.state() == State::PendingApproval
+    if record.approval.state().is_undecided()
         && tx.read().pending_count(record.agent_id, now).await? >= most.get().into()
     {
         let message =

@@ -1,7 +1,7 @@
 use std::time::Duration;
 
 use tokio::time::{Instant, sleep, sleep_until};
-use twokey_core::{List, Problem, Request, RequestFilter, RequestId, RequestRef, State, Wait};
+use twokey_core::{List, Problem, Request, RequestFilter, RequestId, RequestRef, Wait};
 use twokey_policy::Seq;
 
 use super::{Record, expire, find};
@@ -33,7 +33,7 @@ impl Engine {
         let mut is_last_look = false;
         loop {
             let record = self.current(&caller, input.id).await?;
-            if is_last_look || record.approval.state() != State::PendingApproval {
+            if is_last_look || !record.approval.state().is_undecided() || record.waits_for_files() {
                 return self.view(record).await;
             }
             tracing::debug!(request = %record.id, "an agent waits");

@@ -1,7 +1,8 @@
 //! The sentences that say where a request stands. Models read them, so a refusal sounds final.
 
 use twokey_core::{
-    Choice, Outcome, Problem, Prose, ReasonCode, Request, State, Step, Username, Vote,
+    Choice, Outcome, Problem, Prose, ReasonCode, Request, ReviewAnswer, ReviewMode, Ruling, State,
+    Step, Username, Vote,
 };
 use twokey_policy::VoteRefusal;
 
@@ -34,11 +35,15 @@ pub fn of_request(
         ([], _) if request.reason_code == ReasonCode::PolicyAllowed => {
             "Allowed by policy.".to_owned()
         }
+        ([], _) if request.reason_code == ReasonCode::ReviewAllowed => {
+            "Allowed by the safety reviewer.".to_owned()
+        }
         ([], Some(person)) => format!("Allowed by policy, in a batch that {person} confirmed."),
         ([], None) => "Approved.".to_owned(),
         (names, _) => format!("Approved by {}.", names.join(" and ")),
     };
     match request.state {
+        State::Reviewing => "Waiting for the safety reviewer.".into(),
         State::PendingApproval => {
             let waiting = match request.approvals_required {
                 _ if request.awaits_confirmation => "Waiting for a person to confirm its batch.".to_owned(),
@@ -62,6 +67,7 @@ pub fn of_request(
                 format!("Denied by {username}, who wrote: \"{comment}\" {DO_NOT_RUN}")
             }
             Some(Vote { username, .. }) => format!("Denied by {username}. {DO_NOT_RUN}"),
+            None if let Some(why) = of_review(request) => format!("{why} {DO_NOT_RUN}"),
             None => {
                 let why = steps.last().map_or("Its grounds have been erased.", |step| &step.detail);
                 format!("Denied by policy. {why} {DO_NOT_RUN}")
@@ -85,7 +91,38 @@ pub fn of_request(
     }
 }
 
+/// Why its review denied it, if that is what did.
+fn of_review(request: &Request) -> Option<String> {
+    let review = request.review.as_ref().filter(|review| review.mode == ReviewMode::Decide)?;
+    review.ruling.filter(|ruling| *ruling == Ruling::Deny(request.reason_code))?;
+    let detail = match (request.reason_code, review.case.as_ref().map(|case| &case.answer)) {
+        (_, None) => "Its grounds have been erased.",
+        (_, Some(ReviewAnswer::Fault { detail, .. })) => detail,
+        (ReasonCode::ReviewBlocked, Some(ReviewAnswer::Verdict(opinion))) => {
+            return Some(format!(
+                "Denied by the safety reviewer, which wrote: \"{}\"",
+                opinion.reason
+            ));
+        }
+        (ReasonCode::MissingEvidenceUninspected, _) => {
+            "Its evidence is not complete, and the reviewer did not inspect it."
+        }
+        (ReasonCode::InspectionIncomplete, _) => "The reviewer's inspection did not succeed.",
+        (ReasonCode::IncompleteEvidence, _) => {
+            "Its evidence has a gap, and no person can be waited for."
+        }
+        (ReasonCode::LowConfidence, _) => {
+            "The reviewer was unsure, and no person can be waited for."
+        }
+        _ => "The reviewer left it to a person, and none can be waited for.",
+    };
+    Some(format!("Denied in its safety review. {detail}"))
+}
+
 fn was_unanswered(request: &Request) -> bool {
+    if request.review.as_ref().is_some_and(|review| review.stood_in) {
+        return false;
+    }
     let lacks_approval =
         request.approvals < request.approvals_required && request.allowed_by.is_empty();
     lacks_approval || request.escalated && request.approvals == 0 && request.confirmed_by.is_none()
@@ -126,6 +163,7 @@ pub fn of_outcome(outcome: Outcome) -> Option<&'static str> {
 
 pub fn wrong_state(record: &Record) -> Problem {
     conflict(match record.approval.state() {
+        State::Reviewing => "The safety reviewer is still looking at this request.",
         State::PendingApproval => "This request is still waiting for approval.",
         State::Authorized => "This request is already approved, for the agent to consume.",
         State::ApprovedForManualExecution => {

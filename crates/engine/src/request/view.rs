@@ -3,10 +3,17 @@
 use twokey_core::{Call, Choice, Completion, Request, Vote};
 
 use super::{Details, Grounds, Record, content::Remark, reason};
-use crate::{Engine, Error, store::Part};
+use crate::{Engine, Error, review, store::Part};
 
-const SHOWN_PARTS: &[&str] =
-    &[Call::NAME, Details::NAME, Grounds::NAME, Remark::NAME, Completion::NAME];
+const SHOWN_PARTS: &[&str] = &[
+    Call::NAME,
+    Details::NAME,
+    Grounds::NAME,
+    Remark::NAME,
+    Completion::NAME,
+    review::SHOWN_PARTS[0],
+    review::SHOWN_PARTS[1],
+];
 
 impl Engine {
     pub(crate) async fn view(&self, record: Record) -> Result<Request, Error> {
@@ -77,6 +84,7 @@ impl Engine {
             session_id: record.session_id,
             session_risk: session.map(|session| session.risk),
             escalated: approval.is_escalated(),
+            review: review::view(&record, &contents)?,
             batch_id: record.batch_id,
             awaits_confirmation: approval.awaits_batch(),
             confirmed_by: name_of(approval.confirmation().map(|ballot| ballot.user_id))?,

@@ -21,6 +21,7 @@ pub struct LoggedSettings {
     limits: Limits,
     sign_in: SignInLimits,
     trajectory: TrajectorySettings,
+    reviewer: Value,
     retention_days: Option<Days>,
     trusted_proxies: Vec<IpAddr>,
 }
@@ -45,6 +46,7 @@ async fn log(tx: &mut Write) -> Result<(), StoreError> {
         limits: now.limits,
         sign_in: now.sign_in,
         trajectory: now.trajectory,
+        reviewer: json!(now.reviewer),
         retention_days: now.retention_days,
         trusted_proxies: now.trusted_proxies.clone(),
     };

@@ -12,6 +12,7 @@ use crate::{
     event::{Actor, Happened, Standing},
     overview::Tally,
     request::Record,
+    review::count_agreement,
     session::SessionRecord,
 };
 
@@ -120,10 +121,10 @@ impl Reader {
 
     pub async fn pending_count(&mut self, agent: AgentId, now: Time) -> Result<i64, StoreError> {
         let query = sqlx::query_scalar(
-            "SELECT COUNT(*) FROM requests WHERE agent_id = $1 AND state = $2 AND deadline > $3",
+            "SELECT COUNT(*) FROM requests WHERE agent_id = $1 AND state IN ($2, $3) AND deadline > $4",
         )
         .bind(agent.to_string())
-        .bind(State::PendingApproval.as_str())
+        .bind(State::PendingApproval.as_str()).bind(State::Reviewing.as_str())
         .bind(to_millis(now));
         Ok(query.fetch_one(self.db()).await?)
     }
@@ -139,6 +140,9 @@ impl Write {
         contents: Vec<Content>,
     ) -> Result<(), StoreError> {
         if let Some(tally) = Tally::of(record, self.now()).filter(|_| !record.is_tallied) {
+            if let Some(counts) = count_agreement(record, tally.settlement) {
+                self.add_review_counts(counts).await?;
+            }
             self.add_tally(tally).await?;
             record.is_tallied = true;
         }

@@ -27,6 +27,7 @@ fn verdict(quorum: Option<Quorum>) -> Verdict {
         (Seconds::HOUR, Seconds::TEN_MINUTES, Seconds::HOUR);
     Verdict::Permitted(Permit {
         grant_id: Uuid::nil().into(),
+        review: Default::default(),
         by_rule: false,
         escalated: false,
         covered: false,

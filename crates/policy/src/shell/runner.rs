@@ -7,7 +7,7 @@ pub enum Runs<'a> {
     Script(String),
 }
 
-const SHELLS: &[&str] = &["sh", "bash", "dash", "zsh", "ksh", "ash"];
+pub const SHELLS: &[&str] = &["sh", "bash", "dash", "zsh", "ksh", "ash"];
 /// These run something too, in ways that are not followed here.
 const OPAQUE: &[&str] =
     &["su", "runuser", "watch", "fish", "csh", "tcsh", "flock", "chroot", "script", "parallel"];

@@ -17,22 +17,44 @@ const WORD_BREAKS: &str = " \t\n;&|()<>`";
 
 pub struct Parsed {
     /// Every command, in substitutions too, in the order written.
-    pub commands: Vec<Vec<Word>>,
+    pub commands: Vec<Command>,
+    pub has_substitution: bool,
     /// The words, if the script is one plain command.
     pub plain: Option<Vec<String>>,
+}
+
+pub struct Command {
+    pub words: Vec<Word>,
+    pub input: Input,
+}
+
+/// What a command's standard input is.
+pub enum Input {
+    /// A pipe, or whatever the shell itself reads.
+    Inherited,
+    Text(String),
+    File(String),
+    Computed,
 }
 
 pub fn parse(script: &str) -> Option<Parsed> {
     let tree = tree(script).filter(|tree| !tree.root_node().has_error())?;
     let (mut commands, mut live, mut live_from) = (Vec::new(), String::new(), 0);
-    let mut pending = vec![tree.root_node()];
-    while let Some(node) = pending.pop() {
+    let (mut pending, mut has_substitution) = (vec![(tree.root_node(), None)], false);
+    while let Some((node, outer_redirect)) = pending.pop() {
+        let redirect = outer_redirect.or_else(|| input_redirect(node, script));
         let text = script.get(node.byte_range())?;
+        has_substitution |=
+            node.kind().ends_with("expansion") || node.kind().ends_with("substitution");
         match node.kind() {
-            "command" => commands.push(words(node, script)?),
-            "declaration_command" | "unset_command" | "test_command" => {
-                commands.push(vec![Some(node.child(0)?.kind().to_owned())])
-            }
+            "command" => commands.push(Command {
+                words: words(node, script)?,
+                input: redirect.map_or(Input::Inherited, |redirect| input(redirect, script)),
+            }),
+            "declaration_command" | "unset_command" | "test_command" => commands.push(Command {
+                words: vec![Some(node.child(0)?.kind().to_owned())],
+                input: Input::Inherited,
+            }),
             kind if kind == "raw_string"
                 || kind == "heredoc_body" && is_quoted_heredoc(node, script) =>
             {
@@ -44,11 +66,25 @@ pub fn parse(script: &str) -> Option<Parsed> {
             _ => {}
         }
         let children: Vec<_> = node.named_children(&mut node.walk()).collect();
-        pending.extend(children.into_iter().rev());
+        // The grammar hangs the last command's redirects on the whole list or pipeline.
+        let heir = match node.kind() {
+            "redirected_statement" => children.first().copied(),
+            "list" | "pipeline" => children.last().copied(),
+            _ => None,
+        };
+        pending.extend(
+            children
+                .into_iter()
+                .rev()
+                .map(|child| (child, redirect.filter(|_| Some(child) == heir))),
+        );
     }
     live.push_str(script.get(live_from..)?);
-    (!has_doubtful_space(&live))
-        .then(|| Parsed { commands, plain: plain_words(tree.root_node(), script) })
+    (!has_doubtful_space(&live)).then(|| Parsed {
+        commands,
+        has_substitution,
+        plain: plain_words(tree.root_node(), script),
+    })
 }
 
 fn tree(script: &str) -> Option<Tree> {
@@ -128,6 +164,34 @@ fn is_quoted_heredoc(body: Node<'_>, script: &str) -> bool {
     start
         .and_then(|start| script.get(start.byte_range()))
         .is_some_and(|start| start.contains(['\'', '"', '\\']))
+}
+
+/// The node's own last redirect of standard input.
+fn input_redirect<'a>(node: Node<'a>, script: &str) -> Option<Node<'a>> {
+    let is_input = |child: &Node<'_>| {
+        child.kind().ends_with("_redirect")
+            && script.get(child.byte_range()).is_some_and(|text| text.starts_with('<'))
+    };
+    node.named_children(&mut node.walk()).filter(is_input).last()
+}
+
+fn input(redirect: Node<'_>, script: &str) -> Input {
+    let text = |node: Node<'_>| script.get(node.byte_range()).unwrap_or_default();
+    let parts: Vec<_> = redirect.named_children(&mut redirect.walk()).collect();
+    let operand = || parts.last().and_then(|last| word::literal(text(*last)));
+    let input = match redirect.kind() {
+        "file_redirect" => operand().map(Input::File),
+        "herestring_redirect" => operand().map(Input::Text),
+        _ => {
+            let part = |kind| parts.iter().find(|part| part.kind() == kind).map(|part| text(*part));
+            let is_quoted =
+                part("heredoc_start").is_some_and(|start| start.contains(['\'', '"', '\\']));
+            part("heredoc_body")
+                .filter(|body| is_quoted || !body.contains(['$', '`']))
+                .map(|body| Input::Text(body.to_owned()))
+        }
+    };
+    input.unwrap_or(Input::Computed)
 }
 
 /// A command's name and arguments.

@@ -1,0 +1,119 @@
+//! Workspace files that the reviewer asks for, and the waiting agent hands over.
+
+use std::time::Duration;
+
+use twokey_core::{FilePath, Problem, Request, RequestId, Supply};
+
+use super::{Stage, Supplied, Wanted, packet::place_of};
+use crate::{
+    Caller, Engine, Error, StoreError,
+    caller::Known,
+    error::conflict,
+    event::{Actor, Happened},
+    request::{self, Record, check_evidence},
+    store::{Content, Part, Write},
+};
+
+const LONGEST_WAIT: Duration = Duration::from_secs(15);
+
+impl Engine {
+    pub async fn supply_files(&self, caller: Caller, input: Supply) -> Result<Request, Error> {
+        caller.agent(&*self.governance().await?)?;
+        check_evidence(&input.files, "files")?;
+        let record = self.write(move |tx| Box::pin(supply(tx, caller, input))).await?;
+        self.view(record).await
+    }
+
+    /// Returns those that were not to be had.
+    pub(super) async fn fetch_files(
+        &self,
+        record: &Record,
+        paths: &[FilePath],
+    ) -> Result<Vec<FilePath>, Error> {
+        let (id, mut wanted) = (record.id, Vec::<FilePath>::new());
+        for path in paths {
+            if place_of(path).is_some() && !wanted.contains(path) {
+                wanted.push(path.clone());
+            }
+        }
+        if wanted.is_empty() || !record.review.as_ref().is_some_and(|review| review.supplies_files)
+        {
+            return Ok(paths.to_vec());
+        }
+        self.write(move |tx| Box::pin(want(tx, id, wanted))).await?;
+        let answered = self.until(id, |record| !record.waits_for_files());
+        if tokio::time::timeout(LONGEST_WAIT, answered).await.is_err() {
+            self.write(move |tx| Box::pin(stop_waiting(tx, id))).await?;
+        }
+        let supplied = self
+            .0
+            .store
+            .reader()
+            .await?
+            .contents(id, &[Supplied::NAME])
+            .await?
+            .latest::<Supplied>()?;
+        let supplied = supplied.unwrap_or_default().0;
+        Ok(paths
+            .iter()
+            .filter(|path| supplied.iter().all(|file| file.path != **path))
+            .cloned()
+            .collect())
+    }
+}
+
+async fn want(tx: &mut Write, id: RequestId, paths: Vec<FilePath>) -> Result<(), Error> {
+    let mut record = tx.read().request(id).await?.ok_or(StoreError::Corrupt("request"))?;
+    if record.review_stage() == Some(Stage::Running) && record.has_use_for_review() {
+        record.enter_stage(Stage::AwaitsFiles);
+        let happened = Happened::FilesWanted { count: paths.len() };
+        tx.save_request(&mut record, Actor::System, happened, vec![Content::new(&Wanted(paths))?])
+            .await?;
+    }
+    Ok(())
+}
+
+/// So that nothing joins the evidence that the model did not get.
+async fn stop_waiting(tx: &mut Write, id: RequestId) -> Result<(), Error> {
+    if let Some(mut record) = tx.read().request(id).await?.filter(Record::waits_for_files) {
+        record.enter_stage(Stage::Running);
+        tx.save_request(
+            &mut record,
+            Actor::System,
+            Happened::FilesSupplied { count: 0 },
+            Vec::new(),
+        )
+        .await?;
+    }
+    Ok(())
+}
+
+async fn supply(
+    tx: &mut Write,
+    caller: Caller,
+    Supply { id, files }: Supply,
+) -> Result<Record, Error> {
+    let governance = tx.governance();
+    let agent = caller.agent(&governance)?;
+    let mut record = request::find(tx.read(), Known::Agent(agent), id).await?;
+    request::expire(tx, &mut record).await?;
+    if !record.waits_for_files() {
+        return Err(conflict("The reviewer is not waiting for files for this request.").into());
+    }
+    let Wanted(mut wanted) = tx.read().contents(id, &[Wanted::NAME]).await?.required()?;
+    for (index, file) in files.iter().enumerate() {
+        let place = wanted.iter().position(|path| *path == file.path);
+        wanted.swap_remove(place.ok_or_else(|| {
+            Problem::invalid(
+                &format!("files[{index}].path"),
+                "must be one of `files_wanted`, given once",
+            )
+        })?);
+    }
+    let (count, content) = (files.len(), Content::new(&Supplied(files.into()))?);
+    request::spend_quota(tx, agent.agent_id, content.bytes()).await?;
+    record.enter_stage(Stage::Running);
+    tx.save_request(&mut record, agent.actor(), Happened::FilesSupplied { count }, vec![content])
+        .await?;
+    Ok(record)
+}

@@ -1,0 +1,155 @@
+//! Whether a call's evidence shows all that it will do.
+
+use std::collections::BTreeSet;
+
+use serde_json::Value;
+use twokey_core::{ADDED_ARGUMENT, Call, Completeness, FrozenFile, Rating, shorten};
+
+use crate::shell::{Origin, origins};
+
+const MOST_NOTES: usize = 20;
+const LONGEST_NAME: usize = 200;
+
+/// `is_all_shown` is false if the evidence is too large to put before the model whole.
+pub fn rate(call: &Call, files: &[FrozenFile], is_all_shown: bool) -> Rating {
+    let mut rater = Rater {
+        files,
+        gaps: BTreeSet::new(),
+        doubts: BTreeSet::new(),
+        read: BTreeSet::new(),
+        unread: Vec::new(),
+    };
+    let argument = |name| call.arguments.as_ref()?.get(name);
+    // Adapters put each script's digest into the call, which is what binds an attached file to it.
+    let listed =
+        [argument("scripts"), argument(ADDED_ARGUMENT).and_then(|added| added.get("scripts"))];
+    for (path, digest) in listed.into_iter().flatten().filter_map(Value::as_object).flatten() {
+        let mut given = files.iter().filter(|frozen| names(path, &frozen.file.path)).peekable();
+        match digest.as_str() {
+            _ if given.peek().is_none() => rater.gap(path, "is not attached"),
+            Some(digest) if !given.any(|frozen| frozen.digest == digest) => {
+                rater.gap(path, "is cut short, or is not the one in the call")
+            }
+            _ => {}
+        }
+    }
+    if let Some(command) = argument("command") {
+        origins(command).into_iter().for_each(|origin| rater.weigh(origin, None));
+    }
+    while let Some(script) = rater.unread.pop() {
+        for origin in origins(&script.file.content.as_str().into()) {
+            rater.weigh(origin, Some(&script.file.path));
+        }
+    }
+    let mut values = call.arguments.iter().flat_map(|arguments| arguments.values());
+    if values.any(has_computed_host)
+        || files.iter().any(|frozen| computes_a_host(&frozen.file.content))
+    {
+        rater.doubts.insert("A destination is computed.".into());
+    }
+    if !is_all_shown {
+        rater.doubts.insert("The evidence is too large to be shown whole.".into());
+    }
+    let completeness = match (rater.gaps.is_empty(), rater.doubts.is_empty()) {
+        (false, _) => Completeness::Incomplete,
+        (true, false) => Completeness::Reviewable,
+        (true, true) => Completeness::Complete,
+    };
+    Rating {
+        completeness,
+        notes: rater.gaps.into_iter().chain(rater.doubts).take(MOST_NOTES).collect(),
+    }
+}
+
+struct Rater<'a> {
+    files: &'a [FrozenFile],
+    gaps: BTreeSet<String>,
+    doubts: BTreeSet<String>,
+    /// The digests of the shell scripts that have been reached, and those still to be read.
+    read: BTreeSet<&'a str>,
+    unread: Vec<&'a FrozenFile>,
+}
+
+impl Rater<'_> {
+    fn gap(&mut self, path: &str, flaw: &str) {
+        self.gaps.insert(format!("The script {} {flaw}.", shorten(path, LONGEST_NAME)));
+    }
+
+    fn weigh(&mut self, origin: Origin, within: Option<&str>) {
+        let place = within.map_or("The command".into(), |path| {
+            format!("The script {}", shorten(path, LONGEST_NAME))
+        });
+        let (is_gap, flaw) = match origin {
+            Origin::File { path, by_a_shell } => return self.follow(&path, by_a_shell),
+            // A script's bytes are all there, and the grammar gives up on much that long ones do.
+            Origin::Unparsed if within.is_some() => (false, "could not be followed".to_owned()),
+            Origin::Unparsed => (true, "does not parse".to_owned()),
+            Origin::Piped(interpreter) => (true, format!("pipes code into {interpreter}")),
+            Origin::Computed(_) if within.is_some() => (false, "works out what it runs".to_owned()),
+            Origin::Computed(interpreter) => {
+                (true, format!("hands computed code to {interpreter}"))
+            }
+            Origin::Substitution => (false, "has a shell substitution".to_owned()),
+            Origin::Indirect(program) => (false, format!("runs something through {program}")),
+        };
+        let notes = if is_gap { &mut self.gaps } else { &mut self.doubts };
+        notes.insert(format!("{place} {flaw}."));
+    }
+
+    fn follow(&mut self, path: &str, by_a_shell: bool) {
+        let mut given =
+            self.files.iter().filter(|frozen| names(path, &frozen.file.path)).peekable();
+        if given.peek().is_none() {
+            return self.gap(path, "is not attached");
+        }
+        for frozen in given {
+            let first_line = frozen.file.content.lines().next().unwrap_or_default();
+            let is_shell = match first_line.starts_with("#!") {
+                true => first_line
+                    .split(['/', ' '])
+                    .any(|word| matches!(word, "sh" | "bash" | "dash" | "zsh" | "ksh")),
+                false => path.ends_with(".sh"),
+            };
+            if (by_a_shell || is_shell) && self.read.insert(&frozen.digest) {
+                self.unread.push(frozen);
+            }
+        }
+    }
+}
+
+/// The server knows no working folder, so one path need only be the other's end.
+fn names(named: &str, attached: &str) -> bool {
+    fn parts(path: &str) -> Vec<&str> {
+        path.rsplit('/')
+            .filter(|part| !matches!(*part, "" | "."))
+            .take_while(|part| !matches!(*part, ".." | "~"))
+            .collect()
+    }
+    let (named_parts, attached_parts) = (parts(named), parts(attached));
+    let ends = |short: &[&str], long: &[&str]| !short.is_empty() && long.starts_with(short);
+    match (named.starts_with('/'), attached.starts_with('/')) {
+        (false, true) => ends(&named_parts, &attached_parts),
+        (true, false) => ends(&attached_parts, &named_parts),
+        _ => named_parts == attached_parts,
+    }
+}
+
+fn has_computed_host(value: &Value) -> bool {
+    match value {
+        Value::String(text) => computes_a_host(text),
+        Value::Array(items) => items.iter().any(has_computed_host),
+        Value::Object(members) => members.values().any(has_computed_host),
+        _ => false,
+    }
+}
+
+/// A URL whose host is a template, or is joined on.
+fn computes_a_host(text: &str) -> bool {
+    text.split("://").skip(1).any(|rest| {
+        let mut host = rest.chars().take_while(|c| !c.is_whitespace() && !"/\"'".contains(*c));
+        rest.starts_with(['"', '\'']) || host.any(|c| "${%`".contains(c))
+    })
+}
+
+#[cfg(test)]
+mod tests;

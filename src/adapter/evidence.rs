@@ -1,0 +1,96 @@
+//! Files for the reviewer and for operators: the scripts that a call names, and those asked for later.
+
+use std::{
+    fs::File,
+    io::Read,
+    path::{Path, PathBuf},
+};
+
+use anyhow::{Context, Result, ensure};
+use clap::Args;
+use serde_json::{Map, Value, json};
+use twokey_core::{EVIDENCE_BYTES, EVIDENCE_FILE_BYTES};
+
+#[derive(Args, Clone, Default)]
+pub struct WorkspaceOption {
+    /// Hand the safety reviewer the files that it asks for, from inside this folder [default: none]
+    #[arg(long, value_name = "DIR")]
+    pub workspace: Option<PathBuf>,
+}
+
+/// A folder whose files the reviewer may read, by its real path.
+#[derive(Clone)]
+pub struct Workspace(PathBuf);
+
+impl WorkspaceOption {
+    pub fn open(&self) -> Result<Option<Workspace>> {
+        let open = |folder: &PathBuf| {
+            let real = folder
+                .canonicalize()
+                .with_context(|| format!("cannot use the workspace {}", folder.display()))?;
+            ensure!(real.is_dir(), "the workspace {} is not a folder", folder.display());
+            Ok(Workspace(real))
+        };
+        self.workspace.as_ref().map(open).transpose()
+    }
+}
+
+impl Workspace {
+    pub fn path(&self) -> &Path {
+        &self.0
+    }
+
+    /// Leaves out all but whole, regular text files that lie inside once links are followed.
+    pub fn files(&self, paths: &[String]) -> Vec<Value> {
+        let read = |path: &String| {
+            let real =
+                self.0.join(path).canonicalize().ok().filter(|real| real.starts_with(&self.0))?;
+            let bytes = start_of(&real, EVIDENCE_FILE_BYTES + 1)
+                .filter(|bytes| bytes.len() <= EVIDENCE_FILE_BYTES)?;
+            Some((path.clone(), String::from_utf8(bytes).ok()?))
+        };
+        within_limit(paths.iter().filter_map(read), "workspace")
+    }
+}
+
+/// `listed` has the scripts' digests by path. The server notices one that is left out or cut
+/// short, since it then fails to match its digest.
+pub fn attached(listed: Option<&Value>) -> Vec<Value> {
+    let read = |path: &String| {
+        // A shell is told to read these too, but what they hold is secrets.
+        let name = Path::new(path)
+            .file_name()?
+            .to_str()
+            .filter(|name| !name.starts_with(".env") && !name.ends_with(".env"));
+        let bytes = name
+            .and_then(|_| start_of(Path::new(path), EVIDENCE_FILE_BYTES))
+            .filter(|bytes| !bytes.contains(&0))?;
+        let mut text = String::from_utf8_lossy(&bytes).into_owned();
+        text.truncate(text.floor_char_boundary(EVIDENCE_FILE_BYTES));
+        Some((path.clone(), text))
+    };
+    within_limit(
+        listed.and_then(Value::as_object).into_iter().flat_map(Map::keys).filter_map(read),
+        "script",
+    )
+}
+
+fn start_of(path: &Path, most: usize) -> Option<Vec<u8>> {
+    // Opening a pipe would wait for a writer.
+    let file = File::open(Some(path).filter(|path| path.is_file())?).ok()?;
+    let mut bytes = Vec::new();
+    file.take(most as u64).read_to_end(&mut bytes).ok()?;
+    Some(bytes)
+}
+
+/// Counts them as JSON, so that they also fit into the body.
+fn within_limit(files: impl Iterator<Item = (String, String)>, role: &str) -> Vec<Value> {
+    let mut room = EVIDENCE_BYTES;
+    let fits = |file: &Value| {
+        room.checked_sub(file.to_string().len()).inspect(|left| room = *left).is_some()
+    };
+    files
+        .map(|(path, content)| json!({"path": path, "role": role, "content": content}))
+        .filter(fits)
+        .collect()
+}

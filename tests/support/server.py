@@ -35,8 +35,12 @@ def eventually(look: Callable[[], T | None], what: str) -> T:
 
 
 class Server:
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, config: str = "", **variables: str) -> None:
+        """`config` is the text of its settings file."""
         self.url = ""
+        self._config = folder / "twokey.toml"
+        self._config.write_text(config)
+        self._variables = variables
         self.log = folder / "server.log"
         self._data = folder / "data"
         self._process: subprocess.Popen[bytes] | None = None
@@ -46,8 +50,8 @@ class Server:
         listen = self.url.removeprefix("http://") or "127.0.0.1:0"
         with self.log.open("w") as log:
             self._process = process = subprocess.Popen(
-                [binary(), "serve", "--listen", listen, "--data", self._data],
-                env=environment(TWOKEY_ADMIN_PASSWORD=PASSWORD),
+                [binary(), "serve", "--listen", listen, "--data", self._data, "--config", self._config],
+                env=environment(TWOKEY_ADMIN_PASSWORD=PASSWORD, **self._variables),
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,
@@ -58,6 +62,12 @@ class Server:
             return re.search(r"Twokey is running at (\S+)\n", self.log.read_text())
 
         self.url = eventually(address, "the server to start")[1]
+
+    def stop(self) -> int:
+        """With SIGTERM. Returns its exit code."""
+        assert self._process
+        self._process.terminate()
+        return self._process.wait(60)
 
     def kill(self) -> None:
         if self._process:

@@ -12,9 +12,9 @@ export class Server {
   #child;
 
   /** Started again, it keeps its port and its data. */
-  start(adminPassword) {
+  start(adminPassword, settings = {}) {
     const listen = this.origin ? new URL(this.origin).host : '127.0.0.1:0';
-    const variables = adminPassword ? { TWOKEY_ADMIN_PASSWORD: adminPassword } : {};
+    const variables = adminPassword ? { TWOKEY_ADMIN_PASSWORD: adminPassword, ...settings } : settings;
     return this.#run(['serve', '--listen', listen, '--data', this.#data], variables, /Twokey is running at (\S+)\n/);
   }
 

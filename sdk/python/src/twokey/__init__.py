@@ -1,6 +1,6 @@
 """Ask Twokey before a tool runs. The framework adapters are modules of their own."""
 
-from ._call import Call
+from ._call import Call, Evidence
 from ._client import AsyncClient, Client
 from ._conversation import Conversation, conversation
 from ._guard import guard
@@ -17,6 +17,7 @@ __all__ = [
     "Client",
     "Conversation",
     "Denied",
+    "Evidence",
     "HandedToPerson",
     "InvalidCall",
     "NotRun",

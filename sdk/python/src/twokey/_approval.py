@@ -8,7 +8,7 @@ from collections.abc import Callable
 from datetime import datetime
 from typing import Any
 
-from ._call import Call, hashed_form, summary
+from ._call import Call, attached, hashed_form, summary
 from ._conversation import Conversation, conversation_fields
 from ._refusals import (
     DO_NOT_RUN,
@@ -55,9 +55,11 @@ class Approval:
         self._attempt = uuid.uuid4().hex
         first = self._describe()
         self._call = hashed_form(first, self.settings)
+        self._evidence = attached(first)
         self._create: dict[str, Any] = {
             "call": self._call,
             "summary": summary(first),
+            "evidence": self._evidence or None,
             "idempotency_key": resume_key or uuid.uuid4().hex,
             "sources": [self.settings.source(source)],
             "ttl_seconds": settings.ttl_seconds,
@@ -87,7 +89,7 @@ class Approval:
                     raise self._refusal(request["state"], request["reason"], request.get("claimed_by"))
                 request = yield from self._wait(request["reason"])
         except Failure as failure:
-            invalid = failure.status == 413 or failure.field.startswith(("call.arguments", "call.tool"))
+            invalid = failure.status == 413 or failure.field.startswith(("call.arguments", "call.tool", "evidence"))
             refusal = (InvalidCall if invalid else Unavailable).because(str(failure))
             log.warning("%s", refusal)
             raise self._about(type(refusal), refusal.reason) from None
@@ -167,7 +169,11 @@ class Approval:
         return outcome
 
     def _current(self) -> dict[str, Any]:
-        return hashed_form(self._describe(), self.settings)
+        call = self._describe()
+        # The hash leaves the files out, so the server could not tell.
+        if attached(call) != self._evidence:
+            raise self._changed()
+        return hashed_form(call, self.settings)
 
     def _note(self, answer: Answer) -> dict[str, Any]:
         request = answer.fields

@@ -2,8 +2,8 @@
 
 import json
 import re
-from collections.abc import Iterator, Mapping
-from dataclasses import KW_ONLY, dataclass, field
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import KW_ONLY, asdict, dataclass, field
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -25,6 +25,15 @@ PORTS = {"http": 80, "https": 443, "ws": 80, "wss": 443}
 
 
 @dataclass(frozen=True)
+class Evidence:
+    """A text file that a call depends on, for operators and the safety reviewer to read."""
+
+    path: str
+    content: str = field(repr=False)
+    role: str | None = None
+
+
+@dataclass(frozen=True)
 class Call:
     """`summary`, `mutation_verb` and `egress_target` are worked out if they are left out."""
 
@@ -36,6 +45,7 @@ class Call:
     egress_target: str | None = None
     secret_scope: str | None = None
     action: str | None = None
+    evidence: Sequence[Evidence] = ()
 
 
 def hashed_form(call: Call, settings: Settings) -> dict[str, Any]:
@@ -54,6 +64,13 @@ def hashed_form(call: Call, settings: Settings) -> dict[str, Any]:
         "environment": settings.environment,
     }
     return {name: value for name, value in fields.items() if value is not None}
+
+
+def attached(call: Call) -> list[dict[str, Any]]:
+    """The API's `evidence`."""
+    if not all(isinstance(file, Evidence) for file in call.evidence):
+        raise InvalidCall.because("its evidence is not a list of twokey.Evidence")
+    return [exact(asdict(file), f"evidence[{index}]") for index, file in enumerate(call.evidence)]
 
 
 def summary(call: Call) -> str:

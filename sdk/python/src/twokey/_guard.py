@@ -2,16 +2,17 @@
 
 import functools
 import inspect
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterable
 from typing import Any, TypeVar, cast, overload
 
-from ._call import Call
+from ._call import Call, Evidence
 from ._client import AsyncClient, Client
 from ._refusals import InvalidCall
 from ._settings import Settings
 
 F = TypeVar("F", bound=Callable[..., Any])
 Summary = str | Callable[[dict[str, Any]], str]
+Files = Callable[[dict[str, Any]], Iterable[Evidence]]
 
 
 @overload
@@ -23,6 +24,7 @@ def guard(
     summary: Summary | None = None,
     mutation_verb: str | None = None,
     egress_target: str | None = None,
+    evidence: Files | None = None,
     omit: Collection[str] = (),
     settings: Settings | None = None,
 ) -> Callable[[F], F]: ...
@@ -34,6 +36,7 @@ def guard(
     summary: Summary | None = None,
     mutation_verb: str | None = None,
     egress_target: str | None = None,
+    evidence: Files | None = None,
     omit: Collection[str] = (),
     settings: Settings | None = None,
 ) -> F | Callable[[F], F]:
@@ -56,7 +59,10 @@ def guard(
         def describe(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Call:
             arguments = _by_name(signature.bind(*args, **kwargs), hidden)
             text = summary(arguments) if callable(summary) else summary
-            return Call(name, arguments, summary=text, mutation_verb=mutation_verb, egress_target=egress_target)
+            files = list(evidence(arguments)) if evidence else []
+            return Call(
+                name, arguments, summary=text, mutation_verb=mutation_verb, egress_target=egress_target, evidence=files
+            )
 
         client = (AsyncClient if inspect.iscoroutinefunction(function) else Client)(settings, source="guard")
 

@@ -9,7 +9,7 @@ mod scripts;
 pub use connection::{Connection, variable};
 pub use describe::{Description, tool_name};
 pub use evidence::{Workspace, WorkspaceOption};
-pub use gate::{Gate, Pass, Question, Refusal, Waiting, mistaken};
+pub use gate::{Edit, Gate, Pass, Question, Refusal, Waiting, mistaken};
 pub use scripts::{expand_home, scripts};
 use sha2::{Digest, Sha256};
 

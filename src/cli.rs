@@ -193,6 +193,12 @@ enum AuditCommand {
 
 #[derive(Subcommand)]
 enum UserCommand {
+    /// Print a one-time link with which an account chooses a new passkey or password
+    Recover {
+        username: Username,
+        #[command(flatten)]
+        store: StoreOptions,
+    },
     /// Give an account a new password, and print it
     ResetPassword {
         username: Username,
@@ -287,6 +293,9 @@ impl Command {
             }
             Command::Restore { file, keys, store } => {
                 backup::restore(&Place::find(store)?, file.as_deref(), keys.as_deref()).await
+            }
+            Command::User(UserCommand::Recover { username, store }) => {
+                user::recover(store, username).await
             }
             Command::User(UserCommand::ResetPassword { username, password_stdin, store }) => {
                 user::reset_password(store, username, password_stdin).await

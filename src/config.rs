@@ -13,8 +13,8 @@ use anyhow::{Context, Result, anyhow, ensure};
 use serde::Deserialize;
 use twokey_core::{Days, Secret};
 use twokey_engine::{
-    Clock, CredentialSecret, Database, Engine, Limits, ReviewerSettings, Settings, SignInLimits,
-    SigningKey, TrajectorySettings,
+    Clock, CredentialSecret, Database, Engine, Limits, OidcSettings, ReviewerSettings, Settings,
+    SignInSettings, SigningKey, TrajectorySettings,
 };
 use url::Url;
 
@@ -39,9 +39,10 @@ struct File {
     retention_days: Option<Days>,
     trusted_proxies: Vec<IpAddr>,
     limits: Limits,
-    sign_in: SignInLimits,
+    sign_in: SignInSettings,
     trajectory: TrajectorySettings,
     reviewer: ReviewerSettings,
+    oidc: Option<OidcSettings>,
 }
 
 /// Where an instance keeps things.
@@ -136,6 +137,7 @@ impl Config {
             sign_in: place.file.sign_in,
             trajectory: place.file.trajectory,
             reviewer: with_environment(place.file.reviewer)?,
+            oidc: place.file.oidc.map(checked_oidc).transpose()?,
             retention_days: options.retention_days.or(place.file.retention_days),
         };
         Ok(Self {
@@ -166,6 +168,12 @@ fn with_environment(mut reviewer: ReviewerSettings) -> Result<ReviewerSettings> 
         .filter(|key| !key.0.is_empty());
     reviewer.check().map_err(anyhow::Error::msg)?;
     Ok(reviewer)
+}
+
+fn checked_oidc(mut oidc: OidcSettings) -> Result<OidcSettings> {
+    oidc.client_secret = variable("TWOKEY_OIDC_CLIENT_SECRET").map(Secret).or(oidc.client_secret);
+    oidc.check().map_err(anyhow::Error::msg)?;
+    Ok(oidc)
 }
 
 fn parsed<T: FromStr<Err: Display>>(name: &str) -> Result<Option<T>> {

@@ -6,6 +6,7 @@ mod cookie;
 mod downloads;
 mod events;
 mod identify;
+mod oidc;
 mod origin;
 mod pages;
 
@@ -27,6 +28,7 @@ pub fn router(engine: Engine) -> Router {
     let description = Json(openapi(cookie::name(&engine)));
     api::routes(&engine)
         .merge(downloads::routes(&engine))
+        .merge(oidc::routes(&engine))
         .merge(pages::routes())
         .layer(middleware::from_fn_with_state(engine.clone(), identify::attach_caller))
         .layer(cookie::layer(&engine))

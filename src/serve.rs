@@ -71,6 +71,7 @@ impl Server {
             .with_graceful_shutdown(async { drop(told_to_drain.await) });
         let serving = tokio::spawn(serving.into_future());
 
+        tokio::spawn(engine.clone().notify_until_stopped());
         let reviewing = tokio::spawn(engine.clone().review_until_stopped());
 
         stop.await;

@@ -34,3 +34,17 @@ pub async fn reset_password(
     }
     Ok(())
 }
+
+pub async fn recover(store: StoreOptions, username: Username) -> Result<()> {
+    let engine = open_offline(&Place::find(store)?.existing_database()?).await?;
+    let link = engine.recover_user_locally(username).await;
+    engine.close().await;
+
+    let link = link?;
+    let path = link.url.0.trim_start_matches(&engine.settings().origin());
+    println!(
+        "Open this path under the console's address. It works once, for {}:\n\n    {path}",
+        link.user.username
+    );
+    Ok(())
+}

@@ -19,7 +19,7 @@ pub use openapi::openapi;
 use protocol::StrictJson;
 pub(crate) use protocol::keeping_sign_in;
 #[cfg(feature = "ssr")]
-pub use sign_in::SIGN_IN_KEY;
+pub use sign_in::{SIGN_IN_KEY, start_session};
 use twokey_core::*;
 #[cfg(feature = "ssr")]
 use twokey_engine::Engine;
@@ -106,6 +106,15 @@ operations! {
     /// Read the signed-in person.
     "auth/me" me(Empty) -> User = Engine::me;
 
+    /// List your own browser sessions.
+    "sign_ins/list" list_sign_ins(Paging) -> List<BrowserSession> = Engine::list_sign_ins;
+    /// End one of your own browser sessions.
+    "sign_ins/end" end_sign_in(SignInRef) -> Empty = Engine::end_own_sign_in;
+
+    /// Create an account, with a one-time link for its person to choose how they sign in. For admins.
+    "users/invite" invite_user(Invitation) -> OneTimeLink = Engine::invite_user;
+    /// Issue a one-time link that replaces a person's password and passkeys. For admins.
+    "users/recover" recover_user(UserRef) -> OneTimeLink = Engine::recover_user;
     /// Create a person's account. For admins.
     "users/create" create_user(NewUser) -> User = Engine::create_user;
     /// Disable an account at once. For admins.
@@ -114,10 +123,32 @@ operations! {
     "users/enable" enable_user(UserRef) -> User = Engine::enable_user;
     /// Replace a person's roles. For admins.
     "users/set_roles" set_roles(NewRoles) -> User = Engine::set_roles;
-    /// Set a person's password, and end their sign-ins and tokens. For admins.
+    /// Make a password a person's only way to sign in, and end their sign-ins and tokens. For admins.
     "users/reset_password" reset_password(PasswordReset) -> User = Engine::reset_password;
     /// List accounts. For people.
     "users/list" list_users(Paging) -> List<User> = Engine::list_users;
+
+    /// Create a group of people. For admins.
+    "groups/create" create_group(NewGroup) -> Group = Engine::create_group;
+    /// Add people to a group, and remove others. For admins.
+    "groups/change_members" change_members(MemberChange) -> Group = Engine::change_members;
+    /// Delete a group that nothing names. For admins.
+    "groups/delete" delete_group(GroupRef) -> Group = Engine::delete_group;
+    /// List groups. For people.
+    "groups/list" list_groups(Paging) -> List<Group> = Engine::list_groups;
+
+    /// Add a notification channel. For admins.
+    "channels/create" create_channel(NewChannel) -> SavedChannel = Engine::create_channel;
+    /// Change a channel, or switch it on or off. For admins.
+    "channels/update" update_channel(ChannelChange) -> SavedChannel = Engine::update_channel;
+    /// Delete a channel and its history. For admins.
+    "channels/delete" delete_channel(ChannelRef) -> Channel = Engine::delete_channel;
+    /// Send a test message now. For admins.
+    "channels/test" test_channel(ChannelRef) -> ChannelTest = Engine::test_channel;
+    /// List channels, without their secrets. For admins.
+    "channels/list" list_channels(Paging) -> List<Channel> = Engine::list_channels;
+    /// List a channel's latest 500 deliveries, newest first. For admins.
+    "deliveries/list" list_deliveries(DeliveryPaging) -> List<Delivery> = Engine::list_deliveries;
 
     /// Create a personal token, shown this once. For people, by cookie only.
     "tokens/create" create_token(NewToken) -> CreatedToken = Engine::create_token;
@@ -199,6 +230,19 @@ operations! {
 server_functions! {
     "/api/console":
     "setup" set_up(FirstUser) -> User = sign_in::set_up;
+    "ways" load_ways(Empty) -> Ways = Engine::ways;
+    "login_challenge" offer_sign_in(Empty) -> Challenge = Engine::offer_sign_in;
+    "login" log_in_with_passkey(Touch) -> User = sign_in::login_with_passkey;
+    "welcome" load_welcome(LinkToken) -> Welcome = Engine::welcome;
+    "join_challenge" offer_registration_by_link(LinkToken) -> Challenge = Engine::offer_registration_by_link;
+    "join" join_by_link(Join) -> User = sign_in::join;
+    "touch_challenge" offer_touch(Purpose) -> Challenge = Engine::offer_touch;
+    "passkey_challenge" offer_registration(Empty) -> Challenge = Engine::offer_registration;
+    "add_passkey" add_passkey(NewPasskey) -> Passkey = Engine::add_passkey;
+    "remove_passkey" remove_passkey(PasskeyRemoval) -> Passkey = Engine::remove_passkey;
+    "security" load_security(Empty) -> Security = Engine::security;
+    "people" load_directory(Empty) -> Directory = Engine::directory;
+    "settings" load_switchboard(Empty) -> Switchboard = Engine::switchboard;
     "viewer" load_viewer(Empty) -> Viewer = Engine::viewer;
     "queue" load_queue(QueueQuery) -> Queue = Engine::queue;
     "card" load_card(RequestRef) -> Card = Engine::card;
@@ -211,7 +255,20 @@ server_functions! {
 }
 
 /// The routes that a caller without a key or a sign-in may use.
-pub const OPEN_ROUTES: [&str; 2] = ["/api/v1/auth/login", "/api/console/setup"];
+pub const OPEN_ROUTES: [&str; 8] = [
+    "/api/v1/auth/login",
+    "/api/console/setup",
+    "/api/console/ways",
+    "/api/console/login_challenge",
+    "/api/console/login",
+    "/api/console/welcome",
+    "/api/console/join_challenge",
+    "/api/console/join",
+];
+
+/// Where single sign-on starts: to sign in, and to move the signed-in account to it.
+pub const OIDC_ROUTE: &str = "/auth/oidc/start";
+pub const OIDC_CONNECT_ROUTE: &str = "/auth/oidc/connect";
 
 /// The stream that tells a console when the log has grown.
 pub const EVENTS_ROUTE: &str = "/api/console/events";

@@ -1,5 +1,6 @@
 //! Parts that several pages use.
 
+mod approvers;
 mod calls;
 mod copy;
 mod dialog;
@@ -23,6 +24,7 @@ mod visible;
 mod what_if;
 mod wording;
 
+pub use approvers::{ApproverFields, read_approvers};
 pub use calls::call_table;
 pub use copy::Copyable;
 pub use dialog::{Confirm, Dialog};

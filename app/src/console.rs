@@ -70,6 +70,7 @@ pub fn ConsoleFrame() -> impl IntoView {
             provide_context(console);
 
             viewer.follow(console.live);
+            crate::desktop::notify_of_news(console.viewer);
             view! {
                 <div class="console">
                     <a class="skip" href="#main" rel="external">"Skip to content"</a>
@@ -145,6 +146,7 @@ fn Navigation() -> impl IntoView {
                 <a href="/rules" aria-current=current("/rules")>"Rules"</a>
                 <a href="/audit" aria-current=current("/audit")>"Audit"</a>
                 <a href="/people" aria-current=current("/people")>"People"</a>
+                <Show when=move || console.has(Role::Admin)><a href="/settings" aria-current=current("/settings")>"Settings"</a></Show>
             </div>
             <div class="account">
                 <a class="username" href="/account" title="Your account" aria-current=current("/account")>

@@ -6,13 +6,15 @@
 pub mod api;
 mod component;
 mod console;
+mod desktop;
 mod live;
 mod page;
+mod passkey;
 mod routes;
 
-#[cfg(feature = "ssr")]
-pub use routes::document;
 pub use routes::{App, return_path, sign_in_path};
+#[cfg(feature = "ssr")]
+pub use routes::{document, refusal};
 
 #[cfg(feature = "hydrate")]
 #[wasm_bindgen::prelude::wasm_bindgen]

@@ -43,6 +43,30 @@ pub fn document(assets: &'static str) -> impl IntoView {
     }
 }
 
+/// A page without scripts that says why a sign-in failed.
+#[cfg(feature = "ssr")]
+pub fn refusal(assets: &'static str, message: String) -> String {
+    let page = view! {
+        <!DOCTYPE html>
+        <html lang="en">
+            <head>
+                <meta charset="utf-8" />
+                <meta name="viewport" content="width=device-width, initial-scale=1" />
+                <title>"Not signed in · Twokey"</title>
+                <link rel="icon" href=format!("{assets}/icon.svg") />
+                <link rel="stylesheet" href=format!("{assets}/app.css") />
+            </head>
+            <body>
+                <main class="entrance">
+                    <crate::component::Logo />
+                    <div class="panel stack"><h1>"Not signed in"</h1> <p role="alert">{message}</p> <a href="/login">"Back to Twokey"</a></div>
+                </main>
+            </body>
+        </html>
+    };
+    page.to_html()
+}
+
 #[component]
 pub fn App() -> impl IntoView {
     leptos_meta::provide_meta_context();
@@ -53,6 +77,7 @@ pub fn App() -> impl IntoView {
             <Routes fallback=page::NotFound>
                 <Route path=path!("/login") view=page::SignIn ssr=SsrMode::Async />
                 <Route path=path!("/setup") view=page::SetUp ssr=SsrMode::Async />
+                <Route path=path!("/join") view=page::Join ssr=SsrMode::Async />
                 <ParentRoute path=path!("") view=ConsoleFrame ssr=SsrMode::Async>
                     <Route path=path!("agents") view=|| scoped(page::Agents) />
                     <Route path=path!("agents/new") view=|| scoped(page::NewAgent) />
@@ -65,6 +90,7 @@ pub fn App() -> impl IntoView {
                     <Route path=path!("rules") view=|| scoped(page::Rules) />
                     <Route path=path!("account") view=|| scoped(page::Account) />
                     <Route path=path!("people") view=|| scoped(page::People) />
+                    <Route path=path!("settings") view=|| scoped(page::Settings) />
                     // One parent for both, so that the list stays as it is while cards change.
                     <ParentRoute path=path!("") view=|| scoped(page::Queue)>
                         <Route path=path!("") view=|| () />

@@ -27,6 +27,8 @@ CREATE TABLE events (
   tool TEXT,
   state TEXT,
   exception TEXT,
+  -- What channels are told of it.
+  notice TEXT,
   -- Its leaf's hash, then that of each subtree that it completes.
   hashes BLOB NOT NULL,
   body TEXT NOT NULL
@@ -41,6 +43,7 @@ CREATE INDEX events_by_request ON events (request_id, seq) WHERE request_id IS N
 CREATE INDEX events_by_session ON events (session_id, seq) WHERE session_id IS NOT NULL;
 CREATE INDEX events_by_tool ON events (tool, seq) WHERE tool IS NOT NULL;
 CREATE INDEX events_by_state ON events (state, seq) WHERE state IS NOT NULL;
+CREATE INDEX events_noticed ON events (seq) WHERE notice IS NOT NULL;
 CREATE INDEX events_excepted ON events (seq) WHERE exception IS NOT NULL;
 
 -- What an event holds only a salted digest of. It can be erased without touching the log: its
@@ -123,6 +126,20 @@ CREATE TABLE credential_revocations (
 );
 CREATE INDEX credential_revocations_by_revision ON credential_revocations (revision);
 
+CREATE TABLE approver_groups (
+  id TEXT PRIMARY KEY,
+  revision BIGINT NOT NULL,
+  document TEXT NOT NULL
+);
+CREATE INDEX approver_groups_by_revision ON approver_groups (revision);
+
+CREATE TABLE channels (
+  id TEXT PRIMARY KEY,
+  revision BIGINT NOT NULL,
+  document TEXT NOT NULL
+);
+CREATE INDEX channels_by_revision ON channels (revision);
+
 CREATE TABLE agent_versions (
   agent_id TEXT NOT NULL REFERENCES agents (id),
   version BIGINT NOT NULL,
@@ -148,10 +165,18 @@ CREATE TABLE last_uses (
 
 CREATE TABLE sign_ins (
   cookie_digest TEXT PRIMARY KEY,
+  id TEXT NOT NULL,
   user_id TEXT NOT NULL REFERENCES users (id),
   started_at BIGINT NOT NULL,
   active_at BIGINT NOT NULL,
   document TEXT NOT NULL
+);
+CREATE INDEX sign_ins_by_user ON sign_ins (user_id);
+
+-- Passkey and single sign-on challenges that have been answered, until they would have run out.
+CREATE TABLE spent_challenges (
+  digest TEXT PRIMARY KEY,
+  expires_at BIGINT NOT NULL
 );
 
 CREATE TABLE requests (
@@ -165,6 +190,8 @@ CREATE TABLE requests (
   idempotency_digest TEXT,
   -- Set while the request is open.
   deadline BIGINT,
+  -- When it next escalates to a group, or channels are reminded of it.
+  timer BIGINT,
   -- 1 while it waits for a person to vote, claim or report.
   queued BIGINT NOT NULL,
   -- The event that spent it, for as long as its outcome is unknown.
@@ -179,6 +206,7 @@ CREATE INDEX requests_by_agent ON requests (agent_id, seq);
 CREATE INDEX requests_by_session ON requests (session_id, seq) WHERE session_id IS NOT NULL;
 CREATE INDEX requests_by_state ON requests (state, seq);
 CREATE INDEX requests_by_deadline ON requests (deadline) WHERE deadline IS NOT NULL;
+CREATE INDEX requests_by_timer ON requests (timer) WHERE timer IS NOT NULL;
 CREATE INDEX requests_open ON requests (agent_id, state, deadline) WHERE deadline IS NOT NULL;
 CREATE INDEX requests_queued ON requests (seq) WHERE queued = 1;
 CREATE INDEX requests_unreported ON requests (unreported) WHERE unreported IS NOT NULL;
@@ -257,4 +285,18 @@ CREATE TABLE review_tallies (
   disagreed BIGINT NOT NULL,
   input_tokens BIGINT NOT NULL,
   output_tokens BIGINT NOT NULL
+);
+
+-- How far each channel has followed the log.
+CREATE TABLE channel_places (
+  channel_id TEXT PRIMARY KEY,
+  document TEXT NOT NULL
+);
+
+CREATE TABLE deliveries (
+  channel_id TEXT NOT NULL,
+  id TEXT NOT NULL,
+  waiting BIGINT NOT NULL,
+  document TEXT NOT NULL,
+  PRIMARY KEY (channel_id, id)
 );

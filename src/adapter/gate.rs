@@ -47,13 +47,24 @@ pub struct Question {
     /// Where in the arguments the adapter itself has listed scripts, as a JSON pointer.
     pub scripts_at: Option<&'static str>,
     pub workspace: Option<Workspace>,
+    /// Whether the adapter can run the call with other arguments.
+    pub accepts_edits: bool,
 }
 
 /// Leave to run the call, once.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 pub struct Pass {
     pub id: RequestId,
     pub by_a_person: bool,
+    /// Set if an operator changed the call. Only these arguments may run.
+    pub edit: Option<Edit>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Edit {
+    pub arguments: Value,
+    /// For the model.
+    pub note: String,
 }
 
 /// Each holds the words for the model.
@@ -86,6 +97,30 @@ struct Request {
     expires_at: Time,
     outcome: Option<String>,
     review: Option<Review>,
+    call: Value,
+    edited_by: Option<String>,
+    votes: Vec<Vote>,
+}
+
+#[derive(Deserialize)]
+struct Vote {
+    comment: Option<String>,
+}
+
+impl Request {
+    fn edit(&self) -> Option<Edit> {
+        let (editor, arguments) = (self.edited_by.as_ref()?, self.call.get("arguments")?.clone());
+        let comment = self
+            .votes
+            .last()
+            .and_then(|vote| vote.comment.as_ref())
+            .map(|comment| format!(" They wrote: \"{comment}\""));
+        let note = format!(
+            "Twokey: {editor} changed this call's arguments before approving it. It ran with {arguments}, and not with yours.{}",
+            comment.unwrap_or_default()
+        );
+        Some(Edit { arguments, note })
+    }
 }
 
 #[derive(Deserialize)]
@@ -114,7 +149,15 @@ impl Gate {
         give_up: impl Future<Output = ()>,
     ) -> Result<Pass, Refusal> {
         let body = self.body(&question, arguments().map_err(mistaken)?);
-        let current_call = || Ok(self.call(&question, arguments()?).0);
+        let current_call = |edit: Option<Edit>| {
+            let mut call = self.call(&question, arguments()?).0;
+            if let Some((edit, place)) =
+                edit.filter(|_| question.accepts_edits).zip(call.get_mut("arguments"))
+            {
+                *place = edit.arguments;
+            }
+            Ok(call)
+        };
         let id = OnceLock::new();
         let answer = tokio::select! {
             biased;
@@ -161,6 +204,7 @@ impl Gate {
         json!({
             "call": call,
             "evidence": (!evidence.is_empty()).then_some(evidence),
+            "accepts_edits": question.accepts_edits,
             "supplies_files": question.workspace.is_some(),
             "summary": question.summary.as_deref().unwrap_or(&summary),
             "session": question.session,
@@ -180,7 +224,7 @@ impl Gate {
         body: &Value,
         id: &OnceLock<RequestId>,
         workspace: Option<&Workspace>,
-        current_call: impl Fn() -> Result<Value>,
+        current_call: impl Fn(Option<Edit>) -> Result<Value>,
         on_wait: impl Fn(Waiting),
     ) -> Result<Pass, Refusal> {
         let mut request: Request =
@@ -195,13 +239,13 @@ impl Gate {
                         request.reason_code.as_str(),
                         "approval_granted" | "session_allowance"
                     );
-                    return Ok(Pass { id, by_a_person });
+                    return Ok(Pass { id, by_a_person, edit: request.edit() });
                 }
                 (_, "pending_approval" | "reviewing") => {
                     // From the server's times alone, since this machine's clock may differ.
                     let until = started
                         + (request.expires_at - request.created_at).to_std().unwrap_or_default();
-                    on_wait(Waiting { url: request.url, reason, until });
+                    on_wait(Waiting { url: request.url.clone(), reason, until });
                     if let Some(Review { files_wanted }) =
                         request.review.filter(|review| !review.files_wanted.is_empty())
                     {
@@ -217,12 +261,16 @@ impl Gate {
                         .await?;
                 }
                 (_, "authorized") => {
-                    let consume = json!({"id": id, "call": current_call().map_err(mistaken)?, "attempt_id": random_secret("")});
+                    let consume = json!({"id": id, "call": current_call(request.edit()).map_err(mistaken)?, "attempt_id": random_secret("")});
                     let spent: Consumption = self
                         .persist("requests/consume", &consume, Instant::now() + CONSUME_PATIENCE)
                         .await?;
                     match spent.outcome.as_str() {
                         "granted" => outcome = Some(spent.outcome),
+                        // It was edited again meanwhile.
+                        "request_mismatch" if request.edited_by.is_some() => {
+                            return Err(Refusal::Mistaken(spent.reason));
+                        }
                         "pending" => request.state = "pending_approval".into(),
                         "expired" => return Err(Refusal::Unanswered(spent.reason)),
                         "manual_only" => return Err(Refusal::HandedToAPerson(spent.reason)),

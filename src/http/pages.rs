@@ -3,12 +3,13 @@
 use axum::{
     Extension, Router,
     extract::{Request, State},
-    response::{IntoResponse, Redirect, Response},
+    http::header,
+    response::{Html, IntoResponse, Redirect, Response},
     routing::get,
 };
 use leptos::prelude::provide_context;
 use twokey_app::{App, api::ApiError, document, return_path, sign_in_path};
-use twokey_engine::{Caller, Engine};
+use twokey_engine::{Caller, Engine, Error};
 
 use super::assets;
 
@@ -33,7 +34,10 @@ async fn page(
     let is_new = engine.setup_token().await?.is_some();
     let elsewhere = match uri.path() {
         "/setup" => (!is_new).then(|| "/".to_owned()),
+        // The first account can come from single sign-on.
+        "/login" if is_new && engine.settings().oidc.is_some() => None,
         _ if is_new => Some("/setup".to_owned()),
+        "/join" => None,
         "/login" if caller.is_anonymous() => None,
         "/login" => {
             let next = url::form_urlencoded::parse(uri.query().unwrap_or_default().as_bytes())
@@ -53,4 +57,13 @@ async fn page(
 async fn render(engine: Engine, request: Request) -> Response {
     let context = move || provide_context(engine.clone());
     leptos_axum::render_app_async_with_context(context, || document(assets::FOLDER))(request).await
+}
+
+/// A page for a redirect that failed, which has no page of its own.
+pub fn refusal(failure: Error) -> Response {
+    let failure = ApiError::from(failure);
+    let page = twokey_app::refusal(assets::FOLDER, failure.error.message.clone());
+    let policy = "default-src 'none'; style-src 'self'; img-src 'self'; frame-ancestors 'none'";
+    (failure.into_response().status(), [(header::CONTENT_SECURITY_POLICY, policy)], Html(page))
+        .into_response()
 }

@@ -181,3 +181,16 @@ pub fn line(message: &Value) -> Vec<u8> {
     };
     ['\u{85}', '\u{2028}', '\u{2029}'].into_iter().fold(message.to_string(), escape).into_bytes()
 }
+
+/// A call's result or error, led by a note for the model.
+pub fn with_note(mut answer: Value, note: &str) -> Option<Vec<u8>> {
+    let places =
+        ["/result/content", "/result/result/content", "/params/result/content", "/error/message"];
+    let place = places.into_iter().find(|place| answer.pointer(place).is_some())?;
+    match answer.pointer_mut(place)? {
+        Value::Array(content) => content.insert(0, json!({"type": "text", "text": note})),
+        Value::String(message) => *message = format!("{note} {message}"),
+        _ => return None,
+    }
+    Some(line(&answer))
+}

@@ -48,6 +48,7 @@ pub struct Relay {
     held_so_far: u64,
     reports: JoinSet<()>,
     unfinished: Unfinished,
+    edits: HashMap<RequestId, crate::adapter::Edit>,
     /// Each page of the tool list as it was last seen, and how often the server has changed.
     tool_pages: HashMap<String, String>,
     changes: u64,
@@ -68,6 +69,7 @@ impl Relay {
             held_so_far: 0,
             reports: JoinSet::new(),
             unfinished: Unfinished::default(),
+            edits: HashMap::new(),
             tool_pages: HashMap::new(),
             changes: 0,
         }
@@ -151,6 +153,7 @@ impl Relay {
             source: source.clone(),
             configuration: json!([load, self.changes]),
             ttl: *ttl,
+            accepts_edits: true,
             workspace: workspace.clone(),
             ..Question::default()
         };
@@ -178,7 +181,10 @@ impl Relay {
     pub fn release(&mut self, Decided { number, call, answer, progress }: Decided) {
         let is_wanted = matches!(self.open.get(&key(&call.id)), Some((_, Open::Held { number: held, .. })) if *held == number);
         match answer {
-            Ok(pass) if is_wanted => self.forward(call, pass.id, progress),
+            Ok(pass) if is_wanted => {
+                self.edits.extend(pass.edit.map(|edit| (pass.id, edit)));
+                self.forward(call, pass.id, progress);
+            }
             Ok(pass) => self.report(
                 Outcome {
                     request: pass.id,
@@ -196,7 +202,14 @@ impl Relay {
     }
 
     fn forward(&mut self, call: ToolCall, request: RequestId, progress: u64) {
-        let _ = self.to_server.send(call.message.clone());
+        let mut message = call.message.clone();
+        // Also in later rounds, which the client sends with its own arguments again.
+        if let Some((edit, params)) =
+            self.edits.get(&request).zip(message.get_mut("params").and_then(Value::as_object_mut))
+        {
+            params.insert("arguments".into(), edit.arguments.clone());
+        }
+        let _ = self.to_server.send(message);
         self.open.insert(
             key(&call.id),
             (call.id.clone(), Open::Running { call: Box::new(call), request, progress }),
@@ -234,7 +247,13 @@ impl Relay {
             None => self.note_answer(&message),
         };
         match outcome {
-            Some(outcome) => self.report(outcome, Some(line)),
+            Some(outcome) => {
+                let noted = self
+                    .edits
+                    .remove(&outcome.request)
+                    .and_then(|edit| frame::with_note(message, &edit.note));
+                self.report(outcome, Some(noted.unwrap_or(line)));
+            }
             None => drop(self.to_client.send(line)),
         }
     }

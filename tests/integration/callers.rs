@@ -21,16 +21,29 @@ use Effect::{Logs, Reads};
 #[rustfmt::skip]
 const MATRIX: &[(&str, [u16; 5], Effect)] = &[
     //                                      anon agent auditor operator admin
+    ("/api/console/add_passkey",           [401, 403, 403, 403, 403], Logs),
     ("/api/console/agent",                 [401, 403, 200, 200, 200], Reads),
     ("/api/console/card",                  [401, 403, 200, 200, 200], Reads),
     ("/api/console/enlist",                [401, 403, 403, 403, 200], Logs),
+    ("/api/console/join",                  [200, 200, 200, 200, 200], Logs),
+    ("/api/console/join_challenge",        [200, 200, 200, 200, 200], Reads),
     ("/api/console/log",                   [401, 403, 200, 200, 200], Reads),
+    ("/api/console/login",                 [401, 401, 401, 401, 401], Logs),
+    ("/api/console/login_challenge",       [200, 200, 200, 200, 200], Reads),
     ("/api/console/overview",              [401, 403, 200, 200, 200], Reads),
+    ("/api/console/passkey_challenge",     [401, 403, 200, 200, 200], Reads),
+    ("/api/console/people",                [401, 403, 200, 200, 200], Reads),
     ("/api/console/queue",                 [401, 403, 200, 200, 200], Reads),
+    ("/api/console/remove_passkey",        [401, 403, 404, 404, 404], Logs),
     ("/api/console/rules",                 [401, 403, 200, 200, 200], Reads),
+    ("/api/console/security",              [401, 403, 200, 200, 200], Reads),
     ("/api/console/session",               [401, 403, 200, 200, 200], Reads),
+    ("/api/console/settings",              [401, 403, 403, 403, 200], Reads),
     ("/api/console/setup",                 [409, 409, 409, 409, 409], Logs),
+    ("/api/console/touch_challenge",       [401, 403, 403, 403, 403], Reads),
     ("/api/console/viewer",                [401, 403, 200, 200, 200], Reads),
+    ("/api/console/ways",                  [200, 200, 200, 200, 200], Reads),
+    ("/api/console/welcome",               [200, 200, 200, 200, 200], Reads),
     ("/api/v1/agents/create",              [401, 403, 403, 403, 200], Logs),
     ("/api/v1/agents/get",                 [401, 200, 200, 200, 200], Reads),
     ("/api/v1/agents/list",                [401, 403, 200, 200, 200], Reads),
@@ -49,13 +62,23 @@ const MATRIX: &[(&str, [u16; 5], Effect)] = &[
     ("/api/v1/auth/me",                    [401, 403, 200, 200, 200], Reads),
     ("/api/v1/batches/get",                [401, 200, 200, 200, 200], Reads),
     ("/api/v1/batches/vote",               [401, 403, 403, 200, 403], Logs),
+    ("/api/v1/channels/create",            [401, 403, 403, 403, 200], Logs),
+    ("/api/v1/channels/delete",            [401, 403, 403, 403, 200], Logs),
+    ("/api/v1/channels/list",              [401, 403, 403, 403, 200], Reads),
+    ("/api/v1/channels/test",              [401, 403, 403, 403, 200], Logs),
+    ("/api/v1/channels/update",            [401, 403, 403, 403, 200], Logs),
     ("/api/v1/credentials/issue",          [401, 200, 403, 403, 200], Logs),
     ("/api/v1/credentials/list",           [401, 403, 200, 200, 200], Reads),
     ("/api/v1/credentials/revoke",         [401, 200, 403, 403, 200], Logs),
     ("/api/v1/credentials/revoke_all",     [401, 200, 403, 403, 200], Logs),
+    ("/api/v1/deliveries/list",            [401, 403, 403, 403, 200], Reads),
     ("/api/v1/grants/create",              [401, 403, 403, 403, 200], Logs),
     ("/api/v1/grants/list",                [401, 200, 200, 200, 200], Reads),
     ("/api/v1/grants/revoke",              [401, 403, 403, 403, 200], Logs),
+    ("/api/v1/groups/change_members",      [401, 403, 403, 403, 200], Logs),
+    ("/api/v1/groups/create",              [401, 403, 403, 403, 200], Logs),
+    ("/api/v1/groups/delete",              [401, 403, 403, 403, 200], Logs),
+    ("/api/v1/groups/list",                [401, 403, 200, 200, 200], Reads),
     ("/api/v1/keys/create",                [401, 403, 403, 403, 200], Logs),
     ("/api/v1/keys/list",                  [401, 403, 200, 200, 200], Reads),
     ("/api/v1/keys/revoke",                [401, 403, 403, 403, 200], Logs),
@@ -89,13 +112,17 @@ const MATRIX: &[(&str, [u16; 5], Effect)] = &[
     ("/api/v1/sessions/list",              [401, 200, 200, 200, 200], Reads),
     ("/api/v1/sessions/reset",             [401, 403, 403, 200, 403], Logs),
     ("/api/v1/sessions/signal",            [401, 200, 403, 403, 403], Logs),
+    ("/api/v1/sign_ins/end",               [401, 403, 404, 200, 404], Logs),
+    ("/api/v1/sign_ins/list",              [401, 403, 200, 200, 200], Reads),
     ("/api/v1/tokens/create",              [401, 403, 200, 200, 200], Logs),
     ("/api/v1/tokens/list",                [401, 403, 200, 200, 200], Reads),
     ("/api/v1/tokens/revoke",              [401, 403, 404, 404, 200], Logs),
     ("/api/v1/users/create",               [401, 403, 403, 403, 200], Logs),
     ("/api/v1/users/disable",              [401, 403, 403, 403, 200], Logs),
     ("/api/v1/users/enable",               [401, 403, 403, 403, 200], Logs),
+    ("/api/v1/users/invite",               [401, 403, 403, 403, 200], Logs),
     ("/api/v1/users/list",                 [401, 403, 200, 200, 200], Reads),
+    ("/api/v1/users/recover",              [401, 403, 403, 403, 200], Logs),
     ("/api/v1/users/reset_password",       [401, 403, 403, 403, 200], Logs),
     ("/api/v1/users/set_roles",            [401, 403, 403, 403, 200], Logs),
 ];
@@ -118,6 +145,17 @@ async fn body_for(path: &str, app: &App, agent: &Agent, second: &Client) -> Valu
         agent.escalate(&session).await;
         agent.batch(&session, &["free"]).await
     };
+    let invitation = || json!({"username": uuid::Uuid::now_v7(), "roles": ["auditor"]});
+    let link =
+        async || json!({"token": token_in(&app.admin.ok("users/invite", invitation()).await)});
+    let forged = json!({"state": "made up", "credential": {}});
+    let new_group = || json!({"name": format!("g{}", uuid::Uuid::now_v7().simple())});
+    let group =
+        async || json!({"group_id": app.admin.ok("groups/create", new_group()).await["id"]});
+    // It hears of nothing that happens here, and its test message goes to this very server.
+    let new_channel = || json!({"name": uuid::Uuid::now_v7(), "route": {"environments": ["production"]}, "destination": {"webhook": {"url": format!("{}/healthz", agent.origin)}}});
+    let channel =
+        async || json!({"channel_id": app.admin.ok("channels/create", new_channel()).await["id"]});
     match path.trim_start_matches("/api/v1/").trim_start_matches("/api/") {
         "console/agent"
         | "agents/get"
@@ -217,7 +255,25 @@ async fn body_for(path: &str, app: &App, agent: &Agent, second: &Client) -> Valu
             json!({"id": batch["id"], "batch_hash": batch["batch_hash"], "decision": "approve"})
         }
         "users/create" => new_user(),
-        "users/disable" => someone().await,
+        "users/disable" | "users/recover" => someone().await,
+        "users/invite" => invitation(),
+        "console/welcome" | "console/join_challenge" => link().await,
+        "console/join" => merged(link().await, json!({"password": PASSWORD})),
+        "console/login" => forged,
+        "console/touch_challenge" => json!({"change_passkeys": {}}),
+        "console/add_passkey" => json!({"name": "key", "passkey": forged}),
+        "console/remove_passkey" => json!({"passkey_id": session}),
+        "sign_ins/end" => {
+            let other = app.anonymous.sign_in("only-operator").await;
+            json!({"sign_in_id": other.ok("sign_ins/list", json!({})).await["items"].as_array().unwrap().iter().find(|item| item["current"] == true).unwrap()["id"]})
+        }
+        "groups/create" => new_group(),
+        "groups/change_members" => merged(group().await, json!({"add": ["second"]})),
+        "groups/delete" => group().await,
+        "channels/create" => new_channel(),
+        "channels/update" | "channels/delete" | "channels/test" | "deliveries/list" => {
+            channel().await
+        }
         _ => json!({}),
     }
 }

@@ -331,8 +331,8 @@ async fn the_overview_counts_each_request_once_by_how_it_was_settled() {
                 .sum::<u64>()
         };
         assert_eq!(
-            ([0, 1, 2, 3, 4, 5].map(total), overview["slots"].as_array().unwrap().len()),
-            ([1, 0, 1, 1, 2, 1], slots)
+            ([0, 1, 2, 3, 4, 5, 6].map(total), overview["slots"].as_array().unwrap().len()),
+            ([1, 0, 0, 1, 1, 2, 1], slots)
         );
         assert_has(
             &overview,

@@ -150,10 +150,14 @@ fn point_at(form: &HtmlFormElement, problem: &Problem) -> Option<(String, String
 }
 
 #[component]
-pub fn Submit(#[prop(into)] label: String, #[prop(optional)] danger: bool) -> impl IntoView {
+pub fn Submit(
+    #[prop(into)] label: String,
+    #[prop(optional)] danger: bool,
+    #[prop(optional)] plain: bool,
+) -> impl IntoView {
     let ready = expect_context::<FormState>().ready;
     view! {
-        <button type="submit" class=if danger { "danger" } else { "primary" } disabled=move || !ready.get()>
+        <button type="submit" class=if danger { "danger" } else if plain { "" } else { "primary" } disabled=move || !ready.get()>
             {label}
         </button>
     }

@@ -6,7 +6,10 @@ use twokey_core::{
     Action, AfterDualControl, Agent, Interface, NewGrant, Problem, ReviewMode, Risk, Role,
 };
 
-use super::{Choices, Confirm, Fields, Input, Select, TextArea, Tick, WhatIfPanel, options};
+use super::{
+    ApproverFields, Choices, Confirm, Fields, Input, Select, TextArea, Tick, WhatIfPanel, options,
+    read_approvers,
+};
 use crate::{api, console::console};
 
 #[component]
@@ -34,6 +37,7 @@ pub fn GrantDialog(
             "risk": risk,
             "requires_approval": risk.needs_dual_control() || fields.is_ticked("requires_approval"),
             "after_dual_control": fields.optional("after_dual_control"),
+            "approvers": read_approvers(fields),
             "review": fields.optional("review"),
             "when": fields.optional("when"),
             "requires_on_behalf_of": fields.is_ticked("requires_on_behalf_of"),
@@ -116,6 +120,7 @@ fn GrantFields(agent: Agent, initial: Option<NewGrant>) -> impl IntoView {
             placeholder="args.amount_cents <= 5000"
             hint="Optional: a condition in CEL on args, hosts, shell and more."
         />
+        <ApproverFields initial=None />
         <details>
             <summary>"Expiry and time limits"</summary>
             <div class="stack">

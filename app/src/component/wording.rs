@@ -2,10 +2,11 @@
 
 use leptos::prelude::*;
 use twokey_core::{
-    Action, AfterDualControl, AgentStatus, AllowanceScope, Autonomy, Band, Completeness,
-    CompletionStatus, Domain, Effect, Environment, Exception, InspectionResult, InstructionSource,
-    Interface, OutputInjection, Period, Preset, Prospect, ReasonCode, ReviewDecision, ReviewMode,
-    Risk, Role, SessionOrder, Settlement, Severity, SignalKind, State, UntrustedContext, Username,
+    Action, AfterDualControl, AgentStatus, AllowanceScope, Autonomy, Band, ChannelKind,
+    Completeness, CompletionStatus, DeliveryState, Domain, Effect, Environment, Exception,
+    GroupName, InspectionResult, InstructionSource, Interface, MailSecurity, OutputInjection,
+    Period, Preset, Prospect, ReasonCode, ReviewDecision, ReviewMode, Risk, Role, SessionOrder,
+    Settlement, Severity, SignInMethod, SignalKind, State, Topic, UntrustedContext, Username,
 };
 
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -234,6 +235,35 @@ worded! {
         FilesMissing: "lacked files that it asked for",
         NoSandbox: "could not run: the server has no working sandbox",
     }
+    SignInMethod {
+        Password: "Password",
+        Passkey: "Passkey",
+        Oidc: "Single sign-on",
+    }
+    ChannelKind {
+        Webhook: "Webhook",
+        Slack: "Slack",
+        Ntfy: "ntfy",
+        Email: "Email",
+    }
+    MailSecurity {
+        StartTls: "STARTTLS",
+        Tls: "TLS",
+        None: "None",
+    }
+    Topic {
+        NeedsApproval: "Needs approval",
+        NeedsSecondApproval: "Needs a second approval",
+        Expiring: "About to expire",
+        Decided: "Decided",
+        SessionBlocked: "Session blocked",
+        Checkpoint: "Audit checkpoint" - "For webhooks and email, so that one is held elsewhere.",
+    }
+    DeliveryState {
+        Waiting: "Waiting" (Warn),
+        Delivered: "Delivered" (Ok),
+        Failed: "Failed" (Bad),
+    }
     Band {
         Allow: "Calm",
         Escalate: "Asks a person" (Warn),
@@ -280,6 +310,12 @@ impl Worded for Domain {
 }
 
 impl Worded for Username {
+    fn label(&self) -> String {
+        self.to_string()
+    }
+}
+
+impl Worded for GroupName {
     fn label(&self) -> String {
         self.to_string()
     }

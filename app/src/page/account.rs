@@ -1,9 +1,12 @@
-//! The signed-in person's own password and tokens.
+//! The signed-in person's own ways of signing in, and tokens.
+
+mod security;
 
 use leptos::prelude::*;
 use serde_json::json;
-use twokey_core::{Problem, Token, TokenRef};
+use twokey_core::{Empty, Problem, SignInMethod, Token, TokenRef};
 
+use self::security::{Browsers, Passkeys};
 use crate::{
     api,
     component::{
@@ -11,21 +14,46 @@ use crate::{
         load, scoped,
     },
     console::{PageTitle, console},
+    desktop::DesktopSwitch,
 };
 
 #[component]
 pub fn Account() -> impl IntoView {
-    let user = console().user;
+    let (user, ways) = (console().user, console().viewer.get_untracked().ways);
+    let uses = |method| user.read_untracked().sign_in_methods.contains(&method);
+    let provider = ways.provider.filter(|_| !uses(SignInMethod::Oidc));
+    let security = |security: Loaded<_>| {
+        security.follow(console().live);
+        view! { <Passkeys security /> <Browsers security /> }
+    };
     view! {
         <PageTitle name="Your account" />
         <main id="main" class="page">
             <header class="page-head">
                 <h1>{user.get_untracked().username.to_string()}</h1>
-                <ChangePassword />
+                <div class="actions">
+                    {provider.map(|name| view! { <ConnectProvider name /> })}
+                    {(ways.passwords && uses(SignInMethod::Password)).then(|| view! { <ChangePassword /> })}
+                </div>
             </header>
-            <div class="tags">{move || user.read().roles.iter().map(Worded::tag).collect_view()}</div>
+            <div class="tags">{move || user.read().roles.iter().map(Worded::tag).collect_view()} {move || user.read().groups.iter().map(Worded::tag).collect_view()}</div>
+            {load(|| (), |()| api::load_security(Empty {}), security)}
+            <DesktopSwitch />
             {load(|| (), |()| api::whole_list(api::list_tokens), |tokens| view! { <Tokens tokens /> })}
         </main>
+    }
+}
+
+#[component]
+fn ConnectProvider(name: String) -> impl IntoView {
+    let submit = |_| async {
+        crate::routes::load_page(&format!("{}?next=/account", api::OIDC_CONNECT_ROUTE));
+        Ok(())
+    };
+    view! {
+        <Confirm label="Connect single sign-on" title=format!("Sign in with {name} from now on?") action="Connect" submit>
+            <p>"Your password, tokens and other sign-ins end, and your roles and groups then come from the provider. Your approvals of open requests stop counting."</p>
+        </Confirm>
     }
 }
 

@@ -2,18 +2,19 @@
 
 use leptos::prelude::*;
 use leptos_meta::Title;
-use leptos_router::hooks::use_query_map;
+use leptos_router::{hooks::use_query_map, location::Url};
 use serde_json::json;
-use twokey_core::{Login, Problem, Secret};
+use twokey_core::{Empty, Login, Problem, Secret, Ways};
 
 use crate::{
     api,
-    component::{Fields, Form, Input, Logo, Submit},
+    component::{Fields, Form, Input, Logo, Submit, load},
+    passkey,
     routes::{load_page, return_path},
 };
 
 #[component]
-fn Entrance(title: &'static str, children: Children) -> impl IntoView {
+pub fn Entrance(title: &'static str, children: Children) -> impl IntoView {
     view! {
         <Title text=format!("{title} · Twokey") />
         <main class="entrance">
@@ -28,24 +29,41 @@ fn Entrance(title: &'static str, children: Children) -> impl IntoView {
 
 #[component]
 pub fn SignIn() -> impl IntoView {
-    let query = use_query_map();
-    let submit = move |fields: Fields| async move {
+    view! { <Entrance title="Sign in">{load(|| (), |()| api::load_ways(Empty {}), |ways| choices(ways.value.get_untracked()))}</Entrance> }
+}
+
+fn choices(ways: Ways) -> impl IntoView {
+    let next =
+        StoredValue::new(return_path(use_query_map().get_untracked().get_str("next")).to_owned());
+    let with_password = move |fields: Fields| async move {
         api::log_in(Login {
             username: fields.text("username"),
             password: Secret(fields.raw("password")),
         })
         .await?;
-        load_page(return_path(query.get_untracked().get_str("next")));
+        load_page(&next.get_value());
         Ok(())
     };
+    let with_passkey = move |_| async move {
+        api::log_in_with_passkey(passkey::get(api::offer_sign_in(Empty {}).await?).await?).await?;
+        load_page(&next.get_value());
+        Ok(())
+    };
+    let (has_provider, has_passkeys) = (ways.provider.is_some(), ways.passkey_origin.is_some());
+    let start = format!("{}?next={}", api::OIDC_ROUTE, Url::escape(&next.get_value()));
     view! {
-        <Entrance title="Sign in">
-            <Form submit>
-                <Input name="username" label="Username" autocomplete="username" />
-                <Input name="password" label="Password" kind="password" autocomplete="current-password" />
-                <Submit label="Sign in" />
-            </Form>
-        </Entrance>
+        <div class="stack">
+            {ways.provider.map(|name| view! { <a class="button primary" href=start rel="external">"Continue with " {name}</a> })}
+            {(has_provider && ways.passwords).then(|| view! { <p class="or">"or"</p> })}
+            {ways.passwords.then(|| view! {
+                <Form submit=with_password>
+                    <Input name="username" label="Username" autocomplete="username" />
+                    <Input name="password" label="Password" kind="password" autocomplete="current-password" />
+                    <Submit label="Sign in" plain=has_provider />
+                </Form>
+            })}
+            {has_passkeys.then(|| view! { <Form submit=with_passkey><Submit label="Use a passkey" plain=has_provider || ways.passwords /></Form> })}
+        </div>
     }
 }
 

@@ -1,61 +1,114 @@
+mod groups;
+
 use leptos::prelude::*;
 use serde_json::json;
-use twokey_core::{Role, User, UserRef};
+use twokey_core::{Empty, OneTimeLink, Role, User, UserRef};
 
+use self::groups::Groups;
 use crate::{
     api,
     component::{
-        Choices, Confirm, Fields, Input, Relative, Tag, Tone, Worded, load, options, scoped, values,
+        Choices, Confirm, Copyable, Fields, Input, Relative, Tag, Tone, Worded, load, options,
+        scoped, values,
     },
     console::{PageTitle, console},
 };
+
+/// The one-time link that has just been made.
+type Issued = RwSignal<Option<OneTimeLink>>;
 
 #[component]
 pub fn People() -> impl IntoView {
     let content = load(
         || (),
-        |()| api::whole_list(api::list_users),
-        |users| {
-            let console = console();
-            users.follow(console.live);
+        |()| api::load_directory(Empty {}),
+        |directory| {
+            let (console, issued) = (console(), RwSignal::new(None));
+            directory.follow(console.live);
+            let users = move || directory.value.read().users.clone();
+            let has_passwords = console.viewer.read_untracked().ways.passwords;
             view! {
                 <header class="page-head">
                     <h1>"People"</h1>
-                    <Show when=move || console.has(Role::Admin)><AddPerson /></Show>
+                    <Show when=move || console.has(Role::Admin)>
+                        <div class="actions">{has_passwords.then(|| view! { <AddPerson /> })} <Invite issued /></div>
+                    </Show>
                 </header>
+                {move || issued.get().map(|link| scoped(|| shown_once(link)))}
                 <table class="table">
-                    <thead><tr><th>"Username"</th><th>"Roles"</th><th>"Added"</th><td></td></tr></thead>
+                    <thead><tr><th>"Username"</th><th>"Roles"</th><th>"Signs in with"</th><th>"Added"</th><td></td></tr></thead>
                     <tbody>
-                        <For each=move || users.value.get() key=|user| (user.id, user.disabled, user.roles.clone()) let:user>
-                            {scoped(|| view! { <Person user /> })}
+                        <For each=users key=|user| (user.id, user.disabled, user.roles.clone(), user.sign_in_methods.clone()) let:user>
+                            {scoped(|| view! { <Person user issued /> })}
                         </For>
                     </tbody>
                 </table>
                 <p class="soft">"High and critical risk need two operators whose accounts are older than the request."</p>
+                <Groups directory />
             }
         },
     );
     view! { <PageTitle name="People" /> <main id="main" class="page">{content}</main> }
 }
 
+fn shown_once(OneTimeLink { user, url, expires_at }: OneTimeLink) -> impl IntoView {
+    let panel = NodeRef::<leptos::html::Div>::new();
+    panel.on_load(|panel| request_animation_frame(move || drop(panel.focus())));
+    view! {
+        <div class="panel stack highlight" tabindex="-1" node_ref=panel>
+            <p>
+                <b>{format!("Send this link to {}, and to nobody else.", user.username)}</b>
+                " Whoever opens it gets the account. It works once, is not shown again, and expires " <Relative time=expires_at /> "."
+            </p>
+            <Copyable text=url.0 what="link" />
+        </div>
+    }
+}
+
 #[component]
-fn Person(user: User) -> impl IntoView {
+fn Person(user: User, issued: Issued) -> impl IntoView {
     let console = console();
     let shown = StoredValue::new(user.clone());
+    let methods = match user.sign_in_methods.as_slice() {
+        [] => view! { <Tag tone=Tone::Warn>"Invited"</Tag> }.into_any(),
+        methods => Vec::from_iter(methods.iter().map(Worded::label)).join(", ").into_any(),
+    };
     view! {
         <tr>
             <th scope="row">{user.username.to_string()} " " {user.disabled.then(|| view! { <Tag tone=Tone::Bad>"Disabled"</Tag> })}</th>
             <td data-label="Roles"><span class="tags">{user.roles.iter().map(Worded::tag).collect_view()}</span></td>
+            <td data-label="Signs in with">{methods}</td>
             <td data-label="Added"><Relative time=user.created_at /></td>
-            <td><Show when=move || console.has(Role::Admin)><Controls user=shown.get_value() /></Show></td>
+            <td><Show when=move || console.has(Role::Admin)><Controls user=shown.get_value() issued /></Show></td>
         </tr>
     }
 }
 
 #[component]
-fn Controls(user: User) -> impl IntoView {
+fn Invite(issued: Issued) -> impl IntoView {
     let console = console();
-    let (user_id, name, roles) = (user.id, user.username, StoredValue::new(values(&user.roles)));
+    let submit = move |fields: Fields| async move {
+        let link = api::invite_user(Fields::input(
+            json!({"username": fields.text("username"), "roles": fields.chosen("roles")}),
+        )?)
+        .await?;
+        console.done(format!("Invited {}.", link.user.username));
+        issued.try_set(Some(link));
+        Ok(())
+    };
+    view! {
+        <Confirm label="Invite" title="Invite a person" action="Create link" class="primary" submit>
+            <Input name="username" label="Username" hint="You get a one-time link, with which they choose how to sign in." />
+            <Choices name="roles" label="Roles" many=true choices=options(Role::ALL) chosen=values(&[Role::Operator]) />
+        </Confirm>
+    }
+}
+
+#[component]
+fn Controls(user: User, issued: Issued) -> impl IntoView {
+    let console = console();
+    let (user_id, name, roles) =
+        (user.id, user.username.clone(), StoredValue::new(values(&user.roles)));
     let set_roles = move |fields: Fields| async move {
         let user = api::set_roles(Fields::input(
             json!({"user_id": user_id, "roles": fields.chosen("roles")}),
@@ -72,6 +125,18 @@ fn Controls(user: User) -> impl IntoView {
         console.done(format!("Reset the password of {}.", user.username));
         Ok(())
     };
+    let recover = move |_| async move {
+        issued.try_set(Some(api::recover_user(UserRef { user_id }).await?));
+        Ok(())
+    };
+    let has_passwords = console.viewer.read_untracked().ways.passwords;
+    let roles_hint = if user.sign_in_methods.contains(&twokey_core::SignInMethod::Oidc) {
+        "Single sign-on sets them anew at each sign-in."
+    } else {
+        ""
+    };
+    let (link_title, roles_title) =
+        (format!("A one-time link for {name}"), format!("Roles of {name}"));
     let disable = move |_| async move {
         console
             .done(format!("Disabled {}.", api::disable_user(UserRef { user_id }).await?.username));
@@ -95,15 +160,24 @@ fn Controls(user: User) -> impl IntoView {
         }
         .into_any(),
     };
-    view! {
-        <div class="actions">
-            <Confirm label="Change roles" title=format!("Roles of {name}") action="Save" class="small" submit=set_roles>
-                <Choices name="roles" label="Roles" many=true choices=options(Role::ALL) chosen=roles.get_value() />
-            </Confirm>
-            <Confirm label="Reset password" title=format!("Reset the password of {name}") action="Reset" class="small" danger=true submit=reset>
-                <p>"They are signed out and their tokens are revoked. Their approvals of open requests stop counting."</p>
+    let title = format!("Reset the password of {name}");
+    let reset = has_passwords.then(|| {
+        view! {
+            <Confirm label="Reset password" title action="Reset" class="small" danger=true submit=reset>
+                <p>"They are signed out, and their tokens, passkeys and any single sign-on end. Their approvals of open requests stop counting."</p>
                 <Input name="password" label="New password" kind="password" autocomplete="new-password" hint="At least 8 characters." />
             </Confirm>
+        }
+    });
+    view! {
+        <div class="actions">
+            <Confirm label="Change roles" title=roles_title action="Save" class="small" submit=set_roles>
+                <Choices name="roles" label="Roles" many=true choices=options(Role::ALL) chosen=roles.get_value() hint=roles_hint />
+            </Confirm>
+            <Confirm label="One-time link" title=link_title action="Create link" class="small" submit=recover>
+                <p>"For someone who has lost their passkey, password or invitation. Using it replaces all that they sign in with, and ends their sign-ins, tokens and open approvals."</p>
+            </Confirm>
+            {reset}
             {access}
         </div>
     }
@@ -123,7 +197,7 @@ fn AddPerson() -> impl IntoView {
         Ok(())
     };
     view! {
-        <Confirm label="Add person" title="Add a person" action="Create account" class="primary" submit>
+        <Confirm label="Add person" title="Add a person" action="Create account" submit>
             <Input name="username" label="Username" />
             <Input name="password" label="Password" kind="password" autocomplete="new-password" hint="At least 8 characters." />
             <Choices name="roles" label="Roles" many=true choices=options(Role::ALL) chosen=values(&[Role::Operator]) />

@@ -63,6 +63,9 @@ fn Row(agents: Memo<Vec<Agent>>, rule: Rule) -> impl IntoView {
         .map(|agent| agent.code.to_string());
     let tools =
         if rule.tools.is_empty() { "All tools".to_owned() } else { values(&rule.tools).join(", ") };
+    let approvers = rule.approvers.as_ref().map(|approvers| {
+        approvers.in_words(1 + u8::from(rule.effect == Effect::RequireDualControl))
+    });
     let sequel =
         (rule.effect == Effect::RequireDualControl).then_some(match rule.after_dual_control {
             AfterDualControl::Agent => "Then the agent",
@@ -72,7 +75,7 @@ fn Row(agents: Memo<Vec<Agent>>, rule: Rule) -> impl IntoView {
         <tr>
             <th scope="row"><Visible text=rule.name.to_string() /> {condition(&rule.when)}</th>
             <td data-label="Applies to"><span>{agent.unwrap_or("All agents".into())} <small>{tools}</small></span></td>
-            <td data-label="Effect"><span>{rule.effect.tag()} {sequel.map(|text| view! { <small>{text}</small> })}</span></td>
+            <td data-label="Effect"><span>{rule.effect.tag()} {approvers.map(|text| view! { <small>{text}</small> })} {sequel.map(|text| view! { <small>{text}</small> })}</span></td>
             <td>
                 <Show when=move || console.has(Role::Admin)>
                     <div class="actions">

@@ -183,6 +183,7 @@ words! {
         /// The safety reviewer decides.
         Reviewed = "reviewed",
         OnePerson = "one_person",
+        /// Or more, where a quorum asks for them.
         TwoPeople = "two_people",
         /// Two people approve, and a person carries it out.
         ByHand = "by_hand",

@@ -1,8 +1,8 @@
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Action, AgentId, Condition, Domain, Environment, GrantId, Interface, PageSize, ReviewMode,
-    Risk, Seconds, Time, ToolPattern,
+    Action, AgentId, Approvers, Condition, Domain, Environment, GrantId, Interface, PageSize,
+    ReviewMode, Risk, Seconds, Time, ToolPattern,
 };
 
 words! {
@@ -34,6 +34,7 @@ pub struct Grant {
     pub when: Option<Condition>,
     pub requires_on_behalf_of: bool,
     pub after_dual_control: AfterDualControl,
+    pub approvers: Option<Approvers>,
     pub review: ReviewMode,
     pub ttl_seconds: Seconds,
     pub max_ttl_seconds: Seconds,
@@ -79,6 +80,7 @@ pub struct NewGrant {
     pub expires_at: Option<Time>,
     /// By default `manual`. Only an admin may choose `agent`, and never at critical risk.
     pub after_dual_control: Option<AfterDualControl>,
+    pub approvers: Option<Approvers>,
     /// By default `off`.
     pub review: Option<ReviewMode>,
     /// Time to decide a request that names none. By default 300.
@@ -115,6 +117,7 @@ impl NewGrant {
             requires_on_behalf_of: None,
             expires_at: None,
             after_dual_control: None,
+            approvers: None,
             review: None,
             ttl_seconds: None,
             max_ttl_seconds: None,

@@ -14,6 +14,12 @@ macro_rules! ids {
             }
         }
 
+        impl From<$name> for Uuid {
+            fn from(id: $name) -> Self {
+                id.0
+            }
+        }
+
         impl std::str::FromStr for $name {
             type Err = uuid::Error;
 
@@ -34,7 +40,12 @@ ids!(
     AgentId,
     AllowanceId,
     BatchId,
+    ChannelId,
     CredentialId,
+    DeliveryId,
+    GroupId,
+    PasskeyId,
+    SignInId,
     GrantId,
     KeyId,
     ProhibitionId,

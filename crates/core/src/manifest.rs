@@ -3,9 +3,9 @@
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Action, AfterDualControl, AgentCode, AgentStatus, Autonomy, Condition, Days, Domain, Effect,
-    Environment, Interface, Items, Label, PromptPolicy, Prose, Reason, ReviewMode, Risk, Seconds,
-    Time, ToolPattern, Username, WhatIf,
+    Action, AfterDualControl, AgentCode, AgentStatus, Approvers, Autonomy, Condition, Days, Domain,
+    Effect, Environment, Interface, Items, Label, PromptPolicy, Prose, Reason, ReviewMode, Risk,
+    Seconds, Time, ToolPattern, Username, WhatIf,
 };
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -57,6 +57,7 @@ pub struct ManifestGrant {
     pub when: Option<Condition>,
     pub requires_on_behalf_of: Option<bool>,
     pub after_dual_control: Option<AfterDualControl>,
+    pub approvers: Option<Approvers>,
     pub review: Option<ReviewMode>,
     pub expires_at: Option<Time>,
     pub ttl_seconds: Option<Seconds>,
@@ -76,6 +77,7 @@ pub struct ManifestRule {
     pub when: Condition,
     pub effect: Effect,
     pub after_dual_control: Option<AfterDualControl>,
+    pub approvers: Option<Approvers>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

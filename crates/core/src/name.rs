@@ -56,6 +56,14 @@ name!(
 );
 
 name!(
+    /// A group of people. Case does not matter; it is kept in lower case.
+    GroupName,
+    "^[A-Za-z0-9_.-]{1,120}$",
+    "1 to 120 characters long, using letters a-z, digits and _.-",
+    |text| is_spelled(text, 120, "_.-").then(|| text.to_ascii_lowercase())
+);
+
+name!(
     /// An agent's unique name. Case does not matter; it is kept in upper case.
     AgentCode,
     "^[A-Za-z][A-Za-z0-9_]{2,119}$",

@@ -4,8 +4,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     Agent, AgentCode, AgentId, AllowanceOffer, BatchCard, BatchRow, CallFacts, Environment, Grant,
-    Items, NewGrant, ReasonCode, Request, RequestId, Risk, SessionDetail, State, Step, Time,
-    ToolName, User, Username,
+    GroupName, Items, NewGrant, ReasonCode, Request, RequestId, Risk, SessionDetail, State, Step,
+    Time, ToolName, User, Username, Ways,
 };
 
 words! {
@@ -50,6 +50,16 @@ pub struct Viewer {
     /// The public URL, for commands to copy.
     pub origin: String,
     pub has_reviewer: bool,
+    pub ways: Ways,
+    pub groups: Vec<GroupName>,
+    /// The latest requests to have come to need this person, newest first.
+    pub newest: Vec<Alert>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Alert {
+    pub id: RequestId,
+    pub text: String,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -118,6 +128,8 @@ pub struct Card {
     pub shortfall: Option<String>,
     /// Why this person cannot approve, if the request is pending and they cannot.
     pub cannot_approve: Option<String>,
+    pub may_deny: bool,
+    pub may_edit: bool,
     /// Whether this person is the one to record the outcome.
     pub may_report: bool,
     /// The latest that the deadline can be extended to.

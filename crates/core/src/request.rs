@@ -3,8 +3,9 @@ use serde_json::Value;
 
 use crate::{
     Action, AfterDualControl, AgentCode, AgentId, BatchId, Call, CredentialId, Domain, Environment,
-    FilePath, Interface, Items, KeyId, Label, PageSize, PromptSignal, Prose, ReasonCode, RequestId,
-    Review, Risk, Seconds, SessionId, SessionRisk, Text, Time, ToolName, Username, Vote,
+    FilePath, GroupDemand, Interface, Items, KeyId, Label, PageSize, PromptSignal, Prose,
+    ReasonCode, RequestId, Review, Risk, Seconds, SessionId, SessionRisk, Text, Time, ToolName,
+    Username, Vote,
 };
 
 words! {
@@ -116,7 +117,7 @@ pub struct NewRequest {
     pub on_behalf_of: Option<Username>,
     /// If given, the call is denied unless this is the grant's risk.
     pub risk: Option<Risk>,
-    /// Recorded with the request.
+    /// An operator may change the arguments. The caller must then consume and run the request's `call`.
     pub accepts_edits: Option<bool>,
     /// The prompt behind the call, to be checked for injection. Only its digest is kept.
     pub prompt: Option<Text<0, 8000>>,
@@ -151,8 +152,12 @@ pub struct Request {
     pub reason: String,
     /// SHA-256 of the RFC 8785 form of `{"agent": agent_id, "call": call}`, in hex.
     pub request_hash: String,
-    /// The call as it was sent and hashed.
+    /// The call as it was sent and hashed, or as an operator edited it.
     pub call: Call,
+    pub accepts_edits: bool,
+    /// Set once it has been edited. This call can then never be consumed.
+    pub original_call: Option<Call>,
+    pub edited_by: Option<Username>,
     pub summary: Option<Prose>,
     /// The grant's risk. Null if policy denied the call at once.
     pub risk: Option<Risk>,
@@ -163,6 +168,10 @@ pub struct Request {
     /// How many approvals still count.
     pub approvals: u8,
     pub votes: Vec<Vote>,
+    /// With any, only these groups' members vote, and each group must give its approvals.
+    pub groups: Vec<GroupDemand>,
+    /// Whether each approval needs a passkey's touch.
+    pub touch_required: bool,
     /// Null unless the request needs two people.
     pub after_dual_control: Option<AfterDualControl>,
     /// The request's page in the console.

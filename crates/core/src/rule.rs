@@ -1,7 +1,8 @@
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    AfterDualControl, Agent, AgentId, Items, Label, ProhibitionId, RuleId, Text, Time, ToolPattern,
+    AfterDualControl, Agent, AgentId, Approvers, Items, Label, ProhibitionId, RuleId, Text, Time,
+    ToolPattern,
 };
 
 /// An expression in CEL that is true or false of a call.
@@ -25,6 +26,7 @@ pub struct Rule {
     pub effect: Effect,
     /// Who runs the call, where the effect is dual control.
     pub after_dual_control: AfterDualControl,
+    pub approvers: Option<Approvers>,
     /// Null for all agents.
     pub agent_id: Option<AgentId>,
     /// Empty for all tools.
@@ -43,6 +45,8 @@ pub struct NewRule {
     pub effect: Effect,
     /// By default `manual`.
     pub after_dual_control: Option<AfterDualControl>,
+    /// Not with the effect `deny`.
+    pub approvers: Option<Approvers>,
     pub agent_id: Option<AgentId>,
     pub tools: Option<Items<ToolPattern, 0, 200>>,
     /// A live rule to revoke in the same step.

@@ -1,6 +1,6 @@
 use serde::{Deserialize, Serialize};
 
-use crate::{Items, Text, Time, UserId, Username};
+use crate::{GroupName, Items, Text, Time, UserId, Username};
 
 words! {
     Role {
@@ -17,6 +17,9 @@ words! {
     /// How a person proved who they are.
     SignInMethod {
         Password = "password",
+        Passkey = "passkey",
+        /// Single sign-on.
+        Oidc = "oidc",
     }
 }
 
@@ -50,6 +53,9 @@ pub struct User {
     pub id: UserId,
     pub username: Username,
     pub roles: Vec<Role>,
+    pub groups: Vec<GroupName>,
+    /// Empty until an invited person has joined.
+    pub sign_in_methods: Vec<SignInMethod>,
     pub disabled: bool,
     pub created_at: Time,
 }

@@ -1,6 +1,9 @@
 use serde::{Deserialize, Serialize};
 
-use crate::{AllowSession, Prose, RequestId, Role, SignInMethod, Text, Time, UserId, Username};
+use crate::{
+    AllowSession, PasskeyId, Prose, RequestId, Role, SignInMethod, Text, Time, Touch, UserId,
+    Username,
+};
 
 words! {
     Choice {
@@ -21,6 +24,10 @@ pub struct NewVote {
     pub comment: Option<Prose>,
     /// With `approve`. If it cannot be allowed, the vote is refused too.
     pub allow_session: Option<AllowSession>,
+    /// With `approve`, on a request that accepts edits: approve the call with these arguments instead.
+    pub arguments: Option<serde_json::Map<String, serde_json::Value>>,
+    /// A passkey's answer, where `touch_required`. The console asks for its challenge.
+    pub touch: Option<Touch>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -33,6 +40,8 @@ pub struct Vote {
     /// The voter's roles when they voted.
     pub roles: Vec<Role>,
     pub signed_in_with: SignInMethod,
+    /// The passkey that was touched for this vote.
+    pub passkey_id: Option<PasskeyId>,
     pub at: Time,
     /// False for an approval that no longer counts, as when the voter has been disabled.
     pub valid: bool,

@@ -45,7 +45,7 @@ impl Engine {
         input: PasswordReset,
     ) -> Result<User, Error> {
         caller.with_role(Role::Admin, &*self.governance().await?)?;
-        let hash = self.0.passwords.hash(input.password).await?;
+        let hash = self.hash_password(input.password).await?;
         self.amend_as_admin(caller, input.user_id, Amendment::Reset(hash)).await
     }
 
@@ -91,10 +91,15 @@ impl Engine {
                 let governance = tx.governance();
                 let person = caller.person(&governance)?;
                 let before = governance.account(person.user.id)?;
-                let account = Account { password_hash, epoch: before.epoch + 1, ..before.clone() };
-                tx.save(account.clone()).await?;
+                let account = Account {
+                    password_hash: Some(password_hash),
+                    link: None,
+                    epoch: before.epoch + 1,
+                    ..before.clone()
+                };
+                tx.save_account(account.clone()).await?;
                 tx.record(person.actor(), None, Happened::PasswordChanged {}).await?;
-                Ok((SignIn::of(&account, method), account.user))
+                Ok((SignIn::of(&account, method, tx.now()), account.user))
             })
         })
         .await
@@ -122,10 +127,8 @@ async fn amend(
     user_id: UserId,
     amendment: Amendment,
 ) -> Result<User, Error> {
-    let governance = tx.governance();
-    let before = governance.account(user_id)?;
+    let before = tx.governance().account(user_id)?.clone();
     let mut account = before.clone();
-    let is_reset = matches!(amendment, Amendment::Reset(_));
     let happened = match amendment {
         Amendment::Roles(roles) => {
             account.user.roles.clone_from(&roles);
@@ -140,34 +143,94 @@ async fn amend(
             Happened::UserEnabled { user_id }
         }
         Amendment::Reset(hash) => {
-            account.password_hash = hash;
-            Happened::PasswordReset { user_id }
+            let account = Account {
+                password_hash: Some(hash),
+                passkeys: Vec::new(),
+                identity: None,
+                ..account
+            };
+            return start_afresh(tx, actor, account, Happened::PasswordReset { user_id }).await;
         }
     };
-    if account.user == before.user && !is_reset {
+    if account.user == before.user {
         return Ok(account.user);
     }
-    let is_other_admin = |user: &User| user.id != user_id && user.has(Role::Admin);
-    if !account.user.has(Role::Admin) && !governance.users().any(is_other_admin) {
-        return Err(conflict("The last admin cannot be removed. Make another admin first.").into());
+    if !account.user.has(Role::Admin) {
+        require_other_admin(&before.user, tx)?;
     }
+    let ends = Ends {
+        votes: account.user.has(Role::Operator) != before.user.has(Role::Operator),
+        access: account.user.disabled,
+    };
+    commit(tx, actor, account, happened, ends).await
+}
 
-    // Whoever reset a password could sign in as that person. So for dual control the account is as
-    // new, or one admin could be two approvers.
-    let votes_lapse =
-        is_reset || account.user.has(Role::Operator) != before.user.has(Role::Operator);
-    if votes_lapse {
+/// Unless `user` is no admin anyway.
+pub(crate) fn require_other_admin(user: &User, tx: &Write) -> Result<(), Problem> {
+    let is_other_admin = |other: &Account| {
+        other.user.id != user.id && other.user.has(Role::Admin) && other.can_sign_in(tx.settings())
+    };
+    match user.has(Role::Admin) && !tx.governance().accounts().any(is_other_admin) {
+        true => Err(conflict("The last admin cannot be removed. Make another admin first.")),
+        false => Ok(()),
+    }
+}
+
+/// The provider's word stands even against the last admin. Without a role, a person is locked out.
+pub(crate) async fn follow_provider(
+    tx: &mut Write,
+    user_id: UserId,
+    roles: Vec<Role>,
+) -> Result<(), Error> {
+    let mut account = tx.governance().account(user_id)?.clone();
+    if account.user.roles != roles {
+        let ends = Ends {
+            votes: roles.contains(&Role::Operator) != account.user.roles.contains(&Role::Operator),
+            access: roles.is_empty(),
+        };
+        account.user.roles.clone_from(&roles);
+        commit(tx, Actor::System, account, Happened::RolesChanged { user_id, roles }, ends).await?;
+    }
+    Ok(())
+}
+
+/// For an account whose way of signing in has been replaced. Whoever did that could be that person
+/// now, so for dual control the account is as new, or one admin could be two approvers.
+pub(crate) async fn start_afresh(
+    tx: &mut Write,
+    actor: Actor,
+    account: Account,
+    happened: Happened,
+) -> Result<User, Error> {
+    commit(tx, actor, account, happened, Ends { votes: true, access: true }).await
+}
+
+struct Ends {
+    votes: bool,
+    /// Sign-ins, tokens and any one-time link.
+    access: bool,
+}
+
+async fn commit(
+    tx: &mut Write,
+    actor: Actor,
+    mut account: Account,
+    happened: Happened,
+    ends: Ends,
+) -> Result<User, Error> {
+    if ends.votes {
         account.since = tx.next_seq();
     }
-    let locks_out = is_reset || account.user.disabled;
-    account.epoch += u32::from(locks_out);
-    tx.save(account.clone()).await?;
+    if ends.access {
+        (account.epoch, account.link) = (account.epoch + 1, None);
+    }
+    let user = tx.save_account(account).await?;
     tx.record(actor.clone(), None, happened).await?;
-    if locks_out {
-        token::revoke_all_of(tx, &actor, user_id).await?;
+    if ends.access {
+        token::revoke_all_of(tx, &actor, user.id).await?;
     }
-    if votes_lapse {
-        request::recheck_approved_by(tx, user_id).await?;
+    if ends.votes {
+        request::recheck_approved_by(tx, user.id).await?;
     }
-    Ok(account.user)
+    Ok(user)
 }

@@ -113,7 +113,7 @@ pub(crate) async fn covering(
     tx: &mut Write,
     session: &SessionRecord,
     asking: Asking<'_>,
-    verdict: Verdict,
+    verdict: &Verdict,
 ) -> Result<Vec<StoredAllowance>, StoreError> {
     let (governance, now) = (tx.governance(), tx.now());
     match verdict {
@@ -159,7 +159,7 @@ pub(crate) fn require_allowable<'a>(
     session: Option<&'a SessionRecord>,
 ) -> Result<&'a SessionRecord, Problem> {
     let refuse = |rule| Err(Problem::invalid("allow_session", rule));
-    let is_plain = matches!(record.verdict, Verdict::Permitted(permit) if !permit.by_rule);
+    let is_plain = matches!(&record.verdict, Verdict::Permitted(permit) if !permit.by_rule);
     match session {
         None => refuse("needs a request that names its session"),
         Some(session) if session.ended => {
@@ -173,8 +173,8 @@ pub(crate) fn require_allowable<'a>(
             refuse("can stand in only for a single approval")
         }
         _ if !is_plain => refuse("cannot stand in for a rule's demand for a person"),
-        _ if matches!(record.verdict, Verdict::Permitted(permit) if !permit.is_allowable()) => {
-            refuse("cannot stand in for the safety reviewer")
+        _ if matches!(&record.verdict, Verdict::Permitted(permit) if !permit.is_allowable()) => {
+            refuse("cannot stand in for the safety reviewer, or for approvers that a grant names")
         }
         Some(session) => Ok(session),
     }
@@ -188,7 +188,7 @@ pub(crate) async fn draft(
     wish: &AllowSession,
 ) -> Result<StoredAllowance, Error> {
     let (governance, now) = (tx.governance(), tx.now());
-    let details: Details = tx.read().part(record.seq()).await?;
+    let details: Details = tx.read().part(record.call_seq()).await?;
     let session = tx.session_of(record).await?;
     let session = require_allowable(record, &details.sources, session.as_ref())?;
     if live(tx.read(), session.id, &governance, now).await?.len() >= MOST_PER_SESSION {
@@ -197,8 +197,8 @@ pub(crate) async fn draft(
         ))
         .into());
     }
-    let call: Call = tx.read().part(record.seq()).await?;
-    let derived: Derived = tx.read().part(record.seq()).await?;
+    let call: Call = tx.read().part(record.call_seq()).await?;
+    let derived: Derived = tx.read().part(record.call_seq()).await?;
     let allowance = Allowance {
         id: digest::new_id(),
         request_id: record.id,

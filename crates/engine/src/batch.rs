@@ -210,9 +210,10 @@ async fn vote(
     let signed_in_with = voter.in_browser()?;
     let (mut batch, mut records) = find(tx.read(), Known::Person(voter), input.id).await?;
     let listings =
-        tx.read().parts::<Listing>(&Vec::from_iter(records.iter().map(Record::seq))).await?;
-    let hash_of =
-        |record: &Record| listings.get(&record.seq()).map_or("", |listing| &listing.request_hash);
+        tx.read().parts::<Listing>(&Vec::from_iter(records.iter().map(Record::call_seq))).await?;
+    let hash_of = |record: &Record| {
+        listings.get(&record.call_seq()).map_or("", |listing| &listing.request_hash)
+    };
     if batch.hash(records.iter().map(hash_of)) != *input.batch_hash {
         let message = "The hash is not that of this batch. Load the batch again.";
         return Err(ErrorCode::Stale.because(message).at("batch_hash").into());
@@ -237,7 +238,7 @@ async fn vote(
             Choice::Approve if !batch.holds(record) => None,
             Choice::Approve => {
                 request::recheck(tx, record).await?;
-                let ballot = request::ballot(tx, voter, decision)?;
+                let ballot = request::ballot(tx, voter, decision, None)?;
                 let confirmed = record.approval.confirm(ballot, governance.operators());
                 confirmed.ok().map(|()| Happened::RequestConfirmed { batch_id, signed_in_with })
             }

@@ -4,9 +4,10 @@
 
 use std::sync::Arc;
 
+use chrono::TimeDelta;
 use twokey_core::{
     Agent, AgentId, Credential, Domain, Environment, ErrorCode, Key, KeyId, Problem, Role,
-    SignInMethod, TokenId, User, UserId,
+    SignInId, SignInMethod, Time, TokenId, User, UserId,
 };
 
 use crate::{
@@ -40,7 +41,7 @@ pub(crate) struct AgentCaller<'a> {
 #[derive(Clone, Copy)]
 pub(crate) struct Person<'a> {
     pub user: &'a User,
-    signed_in_with: Option<SignInMethod>,
+    sign_in: Option<&'a SignIn>,
     token_id: Option<TokenId>,
 }
 
@@ -94,17 +95,13 @@ impl Caller {
                     .and_then(|stored| enabled(stored.token.user_id))
                     .ok_or_else(bad_bearer)?
                     .user;
-                Ok(Known::Person(Person { user, signed_in_with: None, token_id: Some(*id) }))
+                Ok(Known::Person(Person { user, sign_in: None, token_id: Some(*id) }))
             }
             Identity::Browser(sign_in) => {
                 let account =
                     enabled(sign_in.user_id).filter(|account| account.epoch == sign_in.epoch);
                 let user = &account.ok_or_else(Problem::unauthenticated)?.user;
-                Ok(Known::Person(Person {
-                    user,
-                    signed_in_with: Some(sign_in.method),
-                    token_id: None,
-                }))
+                Ok(Known::Person(Person { user, sign_in: Some(sign_in), token_id: None }))
             }
         }
     }
@@ -149,7 +146,7 @@ impl Caller {
     }
 }
 
-impl Person<'_> {
+impl<'a> Person<'a> {
     pub fn require(self, role: Role) -> Result<Self, Problem> {
         if !self.user.has(role) {
             return Err(forbidden(&format!("This needs the {role} role.")));
@@ -159,8 +156,23 @@ impl Person<'_> {
 
     /// How they signed in, for what no token may do.
     pub fn in_browser(self) -> Result<SignInMethod, Problem> {
-        self.signed_in_with
-            .ok_or_else(|| forbidden("A token cannot do this. Sign in to the console."))
+        Ok(self.sign_in()?.method)
+    }
+
+    /// For changing how they sign in, which a browser that was left open must not do.
+    pub fn recently_signed_in(self, now: Time) -> Result<&'a SignIn, Problem> {
+        let recent = Some(self.sign_in()?).filter(|sign_in| now - sign_in.at < TimeDelta::hours(1));
+        recent.ok_or_else(|| {
+            forbidden("This needs a sign-in from the last hour. Sign out, and in again.")
+        })
+    }
+
+    pub fn sign_in_id(self) -> Option<SignInId> {
+        self.sign_in.map(|sign_in| sign_in.id)
+    }
+
+    fn sign_in(self) -> Result<&'a SignIn, Problem> {
+        self.sign_in.ok_or_else(|| forbidden("A token cannot do this. Sign in to the console."))
     }
 
     pub fn actor(self) -> Actor {

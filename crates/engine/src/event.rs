@@ -6,11 +6,12 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use twokey_core::{
-    AgentCode, AgentId, AgentVersion, AllowanceId, AllowanceScope, Band, BatchId, Choice,
-    CompletionStatus, Credential, CredentialId, Grant, GrantId, Key, KeyId, Outcome, Prohibition,
-    ProhibitionId, ReasonCode, RequestId, ReviewDecision, ReviewMode, Risk, Role, Rule, RuleId,
-    Ruling, SessionId, SignInMethod, Signal, State, Time, Token, TokenId, Tokens, ToolName,
-    ToolPattern, User, UserId, Username, json::canonical,
+    AgentCode, AgentId, AgentVersion, AllowanceId, AllowanceScope, Band, BatchId, Channel,
+    ChannelId, Choice, CompletionStatus, Credential, CredentialId, Grant, GrantId, GroupId,
+    GroupName, Key, KeyId, Label, Outcome, PasskeyId, Prohibition, ProhibitionId, ReasonCode,
+    RequestId, ReviewDecision, ReviewMode, Risk, Role, Rule, RuleId, Ruling, SessionId, SignInId,
+    SignInMethod, Signal, State, Time, Token, TokenId, Tokens, ToolName, ToolPattern, User, UserId,
+    Username, json::canonical,
 };
 use twokey_policy::{Cover, Seq, Terms};
 
@@ -39,6 +40,10 @@ pub enum Actor {
 }
 
 impl Actor {
+    pub fn of(user: &User) -> Self {
+        Self::Person { user_id: user.id, username: user.username.clone(), token_id: None }
+    }
+
     pub fn name(&self, governance: &Governance) -> String {
         match self {
             Self::System => "Twokey".into(),
@@ -72,6 +77,34 @@ pub enum Happened {
     PasswordReset { user_id: UserId },
     #[serde(rename = "user.password_changed")]
     PasswordChanged {},
+    #[serde(rename = "user.link_issued")]
+    LinkIssued { user_id: UserId, expires_at: Time },
+    #[serde(rename = "user.link_used")]
+    LinkUsed { method: SignInMethod },
+    #[serde(rename = "user.passkey_added")]
+    PasskeyAdded { passkey_id: PasskeyId, name: Label },
+    #[serde(rename = "user.passkey_removed")]
+    PasskeyRemoved { passkey_id: PasskeyId, name: Label },
+    #[serde(rename = "user.provider_connected")]
+    ProviderConnected {},
+    #[serde(rename = "sign_in.revoked")]
+    SignInRevoked { sign_in_id: SignInId },
+    #[serde(rename = "group.created")]
+    GroupCreated { group_id: GroupId, name: GroupName },
+    #[serde(rename = "group.deleted")]
+    GroupDeleted { group_id: GroupId, name: GroupName },
+    #[serde(rename = "group.joined")]
+    GroupJoined { user_id: UserId, group: GroupName },
+    #[serde(rename = "group.left")]
+    GroupLeft { user_id: UserId, group: GroupName },
+    #[serde(rename = "channel.created")]
+    ChannelCreated(Channel),
+    #[serde(rename = "channel.changed")]
+    ChannelChanged { channel: Channel, new_destination: bool },
+    #[serde(rename = "channel.deleted")]
+    ChannelDeleted { channel_id: ChannelId, name: Label },
+    #[serde(rename = "channel.tested")]
+    ChannelTested { channel_id: ChannelId, name: Label },
     #[serde(rename = "token.created")]
     TokenCreated(Token),
     #[serde(rename = "token.revoked")]
@@ -138,7 +171,18 @@ pub enum Happened {
     #[serde(rename = "request.rechecked")]
     RequestRechecked { terms: Option<Terms> },
     #[serde(rename = "request.voted")]
-    RequestVoted { decision: Choice, roles: Vec<Role>, signed_in_with: SignInMethod },
+    RequestVoted {
+        decision: Choice,
+        roles: Vec<Role>,
+        signed_in_with: SignInMethod,
+        passkey_id: Option<PasskeyId>,
+    },
+    #[serde(rename = "request.edited")]
+    RequestEdited { terms: Option<Terms> },
+    #[serde(rename = "request.escalated")]
+    RequestEscalated { groups: Vec<GroupName> },
+    #[serde(rename = "request.expiring")]
+    RequestExpiring {},
     #[serde(rename = "request.extended")]
     RequestExtended {},
     #[serde(rename = "request.expired")]
@@ -201,6 +245,9 @@ pub struct Standing {
     pub tool: ToolName,
     pub approvals: u8,
     pub approvals_required: u8,
+    /// Those that may vote on it.
+    pub groups: Vec<GroupName>,
+    pub state_before: Option<State>,
     pub state: State,
     pub reason_code: ReasonCode,
     pub expires_at: Time,
@@ -259,6 +306,9 @@ impl Event {
             | Happened::UserDisabled { user_id }
             | Happened::UserEnabled { user_id }
             | Happened::RolesChanged { user_id, .. }
+            | Happened::LinkIssued { user_id, .. }
+            | Happened::GroupJoined { user_id, .. }
+            | Happened::GroupLeft { user_id, .. }
             | Happened::PasswordReset { user_id } => Some(*user_id),
             Happened::RequestCreated { on_behalf_of, cover, .. } => {
                 on_behalf_of.or(cover.last().map(|cover| cover.user_id))

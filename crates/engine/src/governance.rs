@@ -9,21 +9,43 @@ use std::{
 use parking_lot::RwLock;
 use serde::{Deserialize, Serialize};
 use twokey_core::{
-    Agent, AgentCode, AgentId, Grant, GrantId, Key, KeyId, Problem, Prohibition, ProhibitionId,
-    Role, Rule, RuleId, Time, Token, TokenId, ToolName, User, UserId, Username,
+    Agent, AgentCode, AgentId, ChannelId, Grant, GrantId, GroupId, GroupName, Key, KeyId, Problem,
+    Prohibition, ProhibitionId, Role, Rule, RuleId, Time, Token, TokenId, ToolName, User, UserId,
+    Username,
 };
-use twokey_policy::{Operators, Policy, Seq};
+use twokey_policy::{Operator, Operators, Policy, Seq};
 
-use crate::{StoreError, credential::StoredCredential, store::Reader};
+use crate::{
+    Settings, StoreError,
+    channel::StoredChannel,
+    credential::StoredCredential,
+    group::StoredGroup,
+    sign_in::{Identity, StoredLink, StoredPasskey},
+    store::Reader,
+};
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Account {
     pub user: User,
-    pub password_hash: String,
-    /// Where in the log they last became an operator, or had their password reset.
+    pub password_hash: Option<String>,
+    pub passkeys: Vec<StoredPasskey>,
+    /// Set if it uses single sign-on.
+    pub identity: Option<Identity>,
+    pub link: Option<StoredLink>,
+    /// Where in the log they joined each of their groups.
+    pub joined: BTreeMap<GroupName, Seq>,
+    /// Where in the log they last became an operator, or had their way of signing in replaced.
     pub since: Seq,
     /// Raising it ends all their sign-ins.
     pub epoch: u32,
+}
+
+impl Account {
+    pub fn can_sign_in(&self, settings: &Settings) -> bool {
+        self.identity.is_some()
+            || !self.passkeys.is_empty()
+            || self.password_hash.is_some() && settings.sign_in.passwords
+    }
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -59,6 +81,8 @@ pub struct Governance {
     tokens: BTreeMap<TokenId, Arc<StoredToken>>,
     rules: BTreeMap<RuleId, Arc<Rule>>,
     prohibitions: BTreeMap<ProhibitionId, Arc<Prohibition>>,
+    groups: BTreeMap<GroupId, Arc<StoredGroup>>,
+    channels: BTreeMap<ChannelId, Arc<StoredChannel>>,
     revocations: HashMap<Arc<str>, Seq>,
 }
 
@@ -74,7 +98,14 @@ impl Governance {
     pub fn put_account(&mut self, account: Account) {
         let id = account.user.id;
         if account.user.has(Role::Operator) {
-            self.operators.insert(id, account.since);
+            self.operators.insert(
+                id,
+                Operator {
+                    name: account.user.username.clone(),
+                    since: account.since,
+                    groups: account.joined.clone(),
+                },
+            );
         } else {
             self.operators.remove(&id);
         }
@@ -108,6 +139,40 @@ impl Governance {
 
     pub fn put_revocation(&mut self, revocation: Revocation) {
         self.revocations.insert(revocation.subject.into(), revocation.seq);
+    }
+
+    pub fn put_group(&mut self, group: StoredGroup) {
+        match group.deleted {
+            true => self.groups.remove(&group.id),
+            false => self.groups.insert(group.id, Arc::new(group)),
+        };
+    }
+
+    pub fn put_channel(&mut self, stored: StoredChannel) {
+        match stored.destination {
+            None => self.channels.remove(&stored.channel.id),
+            Some(_) => self.channels.insert(stored.channel.id, Arc::new(stored)),
+        };
+    }
+
+    pub fn groups(&self) -> impl Iterator<Item = &StoredGroup> {
+        self.groups.values().map(Arc::as_ref)
+    }
+
+    pub fn group(&self, id: GroupId) -> Result<&StoredGroup, Problem> {
+        find(&self.groups, id, "group")
+    }
+
+    pub fn channels(&self) -> impl Iterator<Item = &StoredChannel> {
+        self.channels.values().map(Arc::as_ref)
+    }
+
+    pub fn channel(&self, id: ChannelId) -> Result<&StoredChannel, Problem> {
+        find(&self.channels, id, "channel")
+    }
+
+    pub fn accounts(&self) -> impl Iterator<Item = &Account> {
+        self.accounts.values().map(Arc::as_ref)
     }
 
     pub fn users(&self) -> impl Iterator<Item = &User> {

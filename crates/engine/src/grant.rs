@@ -12,6 +12,7 @@ use crate::{
     error::{forbidden, require_future},
     event::Happened,
     governance::Governance,
+    group::check_approvers,
     list::page,
     rule::require_valid,
     store::Write,
@@ -85,6 +86,7 @@ pub(crate) fn draft(input: NewGrant, now: Time) -> Grant {
         when: input.when,
         requires_on_behalf_of: input.requires_on_behalf_of.unwrap_or(false),
         after_dual_control: input.after_dual_control.unwrap_or_default(),
+        approvers: input.approvers.and_then(twokey_core::Approvers::tidied),
         review: input.review.unwrap_or_default(),
         ttl_seconds: input.ttl_seconds.unwrap_or(Seconds::FIVE_MINUTES.min(max_ttl_seconds)),
         max_ttl_seconds,
@@ -109,6 +111,7 @@ pub(crate) async fn add(tx: &mut Write, manager: Person<'_>, grant: Grant) -> Re
             Problem::invalid("tool", "names a tool that is prohibited for all agents").into()
         );
     }
+    grant.approvers.iter().try_for_each(|approvers| check_approvers(approvers, &governance))?;
     check_grant(agent, &grant)?;
     require_future(grant.expires_at, tx.now())?;
     grant.when.as_ref().map(require_valid).transpose()?;

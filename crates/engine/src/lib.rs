@@ -8,6 +8,7 @@ mod audit;
 mod batch;
 mod bearer;
 mod caller;
+mod channel;
 mod clock;
 mod credential;
 mod digest;
@@ -17,10 +18,12 @@ mod event;
 mod feed;
 mod governance;
 mod grant;
+mod group;
 mod key;
 mod list;
 mod log;
 mod manifest;
+mod notify;
 mod outbound;
 mod overview;
 mod password;
@@ -29,6 +32,7 @@ mod request;
 mod restore;
 mod review;
 mod rule;
+mod seal;
 mod session;
 mod settings;
 mod sign_in;
@@ -51,8 +55,8 @@ pub use log::{Breach, SigningKey, VerifierKeys, verify};
 pub use outbound::http_for;
 pub use restore::Restoration;
 pub use review::ReviewerSettings;
-pub use settings::{CredentialSecret, Limits, Settings, SignInLimits};
-pub use sign_in::{Presence, SignIn};
+pub use settings::{CredentialSecret, Limits, Settings, SignInSettings};
+pub use sign_in::{OIDC_CALLBACK_PATH, OidcSettings, Presence, SignIn};
 pub use store::{Database, StoreError};
 use twokey_core::Time;
 pub use twokey_policy::TrajectorySettings;
@@ -81,6 +85,7 @@ struct Parts {
     passwords: Passwords,
     throttles: Throttles,
     failed_sign_ins: sign_in::Unlogged,
+    provider: sign_in::Discovered,
     setup_token: twokey_core::Secret,
 }
 
@@ -105,6 +110,7 @@ impl Engine {
             throttles: Throttles::new(&settings),
             queue: Default::default(),
             failed_sign_ins: Default::default(),
+            provider: Default::default(),
             passwords: Passwords::default(),
             setup_token: random_secret(""),
             settings,

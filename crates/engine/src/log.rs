@@ -54,7 +54,7 @@ impl Engine {
         Ok(LogStatus { latest: self.latest_checkpoint().await?, taken, agents, people })
     }
 
-    async fn latest_checkpoint(&self) -> Result<Checkpoint, Error> {
+    pub(crate) async fn latest_checkpoint(&self) -> Result<Checkpoint, Error> {
         let peaks = self.0.store.reader().await?.tree().await?.1;
         Ok(self.settings().signing_key.checkpoint(peaks.size(), peaks.root())?)
     }

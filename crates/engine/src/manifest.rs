@@ -30,6 +30,7 @@ impl Engine {
                 tools: (!rule.tools.is_empty()).then(|| bounded(&rule.tools)).transpose()?,
                 when: rule.when.clone(),
                 effect: rule.effect,
+                approvers: rule.approvers.clone(),
                 after_dual_control: unless(rule.after_dual_control, AfterDualControl::Manual),
             });
         }
@@ -88,6 +89,7 @@ fn describe_grant(grant: &Grant) -> ManifestGrant {
         when: grant.when.clone(),
         requires_on_behalf_of: unless(grant.requires_on_behalf_of, false),
         after_dual_control: unless(grant.after_dual_control, AfterDualControl::Manual),
+        approvers: grant.approvers.clone(),
         review: unless(grant.review, Default::default()),
         expires_at: grant.expires_at,
         ttl_seconds: unless(grant.ttl_seconds, Seconds::FIVE_MINUTES),
@@ -111,6 +113,7 @@ fn grant_input(agent_id: AgentId, grant: ManifestGrant) -> NewGrant {
         requires_on_behalf_of: grant.requires_on_behalf_of,
         expires_at: grant.expires_at,
         after_dual_control: grant.after_dual_control,
+        approvers: grant.approvers,
         review: grant.review,
         ttl_seconds: grant.ttl_seconds,
         max_ttl_seconds: grant.max_ttl_seconds,

@@ -2,6 +2,15 @@
 
 use std::{error::Error, time::Duration};
 
+pub fn is_loopback(url: &url::Url) -> bool {
+    match url.host() {
+        Some(url::Host::Domain(name)) => name == "localhost" || name.ends_with(".localhost"),
+        Some(url::Host::Ipv4(address)) => address.is_loopback(),
+        Some(url::Host::Ipv6(address)) => address.is_loopback(),
+        None => false,
+    }
+}
+
 /// A client that follows no redirect.
 pub fn http_for(url: &url::Url) -> reqwest::ClientBuilder {
     // Fails only if a provider is in place already.
@@ -10,7 +19,7 @@ pub fn http_for(url: &url::Url) -> reqwest::ClientBuilder {
     let http = reqwest::Client::builder()
         .redirect(reqwest::redirect::Policy::none())
         .connect_timeout(Duration::from_secs(10));
-    let is_local = matches!(url.host_str(), Some("127.0.0.1" | "localhost" | "[::1]"));
+    let is_local = is_loopback(url);
     let http = if is_local { http.no_proxy() } else { http };
     // Reading the system's certificates would take longer than all the rest of a hook's run.
     if is_local && url.scheme() == "http" { http.tls_certs_only([]) } else { http }

@@ -11,8 +11,8 @@ use std::{
 use futures_util::{Stream, stream};
 use tokio::sync::Mutex;
 use twokey_core::{
-    AgentStatus, BatchRow, Empty, Listing, MOST_ROWS, NextStep, Queue, QueueCounts, QueueQuery,
-    QueueRow, QueueView, RequestFilter, State, Time, User, Viewer, shorten,
+    AgentStatus, Alert, BatchRow, Empty, Listing, MOST_ROWS, NextStep, Queue, QueueCounts,
+    QueueQuery, QueueRow, QueueView, RequestFilter, State, Time, User, Viewer, shorten,
 };
 use twokey_policy::Seq;
 
@@ -38,7 +38,25 @@ impl Engine {
             all: count_in(QueueView::All),
             manual: count_in(QueueView::Manual),
         };
+        let mut mine: Vec<_> = queued
+            .iter()
+            .filter(|record| belongs(QueueView::NeedsMe, record, user, &governance))
+            .collect();
+        mine.sort_by_key(|record| std::cmp::Reverse(record.last_event));
+        let alert = |record: &&Record| {
+            let agent = &governance.agent(record.agent_id).ok()?.code;
+            Some(Alert {
+                id: record.id,
+                text: format!(
+                    "{agent} wants to run {} in {}.",
+                    record.scope.tool, record.scope.environment
+                ),
+            })
+        };
         Ok(Viewer {
+            newest: mine.iter().take(20).filter_map(alert).collect(),
+            ways: self.settings().ways(),
+            groups: governance.groups().map(|group| group.name.clone()).collect(),
             has_reviewer: self.settings().reviewer.url.is_some(),
             user: user.clone(),
             counts,
@@ -80,7 +98,7 @@ impl Engine {
     }
 
     pub(crate) async fn rows(&self, records: &[Record]) -> Result<Vec<QueueRow>, Error> {
-        let events: Vec<_> = records.iter().map(Record::seq).collect();
+        let events: Vec<_> = records.iter().map(Record::call_seq).collect();
         let mut listings = self.0.store.reader().await?.parts::<Listing>(&events).await?;
         // Read after the requests, so that it knows every agent and person that they name.
         let governance = self.governance().await?;
@@ -93,7 +111,7 @@ impl Engine {
         records
             .iter()
             .map(|record| {
-                row(record, listings.remove(&record.seq()).unwrap_or_else(erased), &governance)
+                row(record, listings.remove(&record.call_seq()).unwrap_or_else(erased), &governance)
             })
             .collect()
     }
@@ -167,7 +185,7 @@ fn row(record: &Record, listing: Listing, governance: &Governance) -> Result<Que
         created_at: record.created_at,
         expires_at: approval.expires_at(),
         approvals: approval.approvals(governance.operators()),
-        approvals_required: approval.quorum().approvals(),
+        approvals_required: approval.approvals_required(governance.operators()),
         last_voter: name_of(record.last_voice())?,
         claimed_by: name_of(approval.claimed_by())?,
     })

@@ -5,11 +5,13 @@ mod complete;
 mod consume;
 mod content;
 mod create;
+mod edit;
 mod prepare;
 mod quota;
 mod read;
 mod reason;
 mod recheck;
+mod timer;
 mod view;
 mod vote;
 
@@ -23,6 +25,7 @@ pub(crate) use reason::{shortfall, vote_refusal};
 pub(crate) use recheck::{expire, recheck, recheck_approved_by};
 use serde::{Deserialize, Serialize};
 use std::collections::{BTreeMap, BTreeSet};
+pub(crate) use timer::run_timers;
 use twokey_core::{
     AgentId, BatchId, CredentialId, ErrorCode, KeyId, Listing, Outcome, Problem, RequestId,
     SessionId, State, Time, UserId, Username,
@@ -57,6 +60,12 @@ pub struct Record {
     pub policy_digest: String,
     pub approval: Approval,
     pub review: Option<ReviewRecord>,
+    /// The event that last edited its call, and who did.
+    pub edit: Option<(Seq, UserId)>,
+    /// The deadline that channels have been reminded of.
+    pub reminded_of: Option<Time>,
+    /// The number of its last event, and the state that this left it in.
+    pub last_event: Option<(Seq, State)>,
     /// Whether the overview has counted it.
     pub is_tallied: bool,
     /// The event that spent it, for as long as its outcome is unknown.
@@ -70,6 +79,11 @@ impl Record {
     /// The event that created it, under which its content is kept.
     pub fn seq(&self) -> Seq {
         self.approval.opened()
+    }
+
+    /// The event under which its call as it now stands is kept.
+    pub fn call_seq(&self) -> Seq {
+        self.edit.map_or(self.seq(), |(seq, _)| seq)
     }
 
     /// People see all requests. An agent sees its own, as far as its credential reaches.
@@ -119,7 +133,7 @@ pub(crate) async fn find(
 
 async fn is_hash_of(tx: &mut Write, record: &Record, hash: &str) -> Result<bool, StoreError> {
     Ok(record.erased_at.is_none()
-        && tx.read().part::<Listing>(record.seq()).await?.request_hash == hash)
+        && tx.read().part::<Listing>(record.call_seq()).await?.request_hash == hash)
 }
 
 /// A person acts on the call that they were shown, or not at all.

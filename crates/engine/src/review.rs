@@ -92,7 +92,7 @@ pub(crate) async fn enlist(
     record: &mut Record,
     supplies_files: bool,
 ) -> Result<Option<Content>, crate::Error> {
-    let mode = match record.verdict {
+    let mode = match &record.verdict {
         Verdict::Permitted(permit)
             if permit.review != ReviewMode::Off && record.has_use_for_review() =>
         {

@@ -12,6 +12,7 @@ use crate::{
     digest,
     error::conflict,
     event::Happened,
+    group::check_approvers,
     list::page,
     store::{Keep, Write},
 };
@@ -140,6 +141,7 @@ pub(crate) fn draft(input: NewRule, now: Time) -> Rule {
         when: input.when,
         effect: input.effect,
         after_dual_control: after_dual_control.unwrap_or_default(),
+        approvers: input.approvers.and_then(twokey_core::Approvers::tidied),
         agent_id: input.agent_id,
         tools: input.tools.map(Vec::from).unwrap_or_default(),
         created_at: now,
@@ -153,6 +155,10 @@ pub(crate) async fn add(tx: &mut Write, admin: Person<'_>, rule: Rule) -> Result
     if governance.live_rules().any(|other| other.name == rule.name) {
         return Err(conflict("A rule with this name exists.").at("name").into());
     }
+    if rule.effect == Effect::Deny && rule.approvers.is_some() {
+        return Err(Problem::invalid("approvers", "cannot go with the effect deny").into());
+    }
+    rule.approvers.iter().try_for_each(|approvers| check_approvers(approvers, &governance))?;
     require_valid(&rule.when)?;
     tx.save(rule.clone()).await?;
     tx.record(admin.actor(), rule.agent_id, Happened::RuleCreated(rule.clone())).await?;

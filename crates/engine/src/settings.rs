@@ -11,16 +11,17 @@ use twokey_core::Days;
 use twokey_policy::TrajectorySettings;
 use url::Url;
 
-use crate::{ReviewerSettings, SigningKey};
+use crate::{OidcSettings, ReviewerSettings, SigningKey};
 
 #[derive(Clone)]
 pub struct Settings {
     /// Where people reach the console: a scheme, a host and perhaps a port.
     pub public_url: Url,
     pub limits: Limits,
-    pub sign_in: SignInLimits,
+    pub sign_in: SignInSettings,
     pub trajectory: TrajectorySettings,
     pub reviewer: ReviewerSettings,
+    pub oidc: Option<OidcSettings>,
     /// Proxies whose `X-Forwarded-For` says who the client is.
     pub trusted_proxies: Vec<IpAddr>,
     pub credential_secret: CredentialSecret,
@@ -49,9 +50,10 @@ impl Settings {
         Self {
             public_url,
             limits: Limits::default(),
-            sign_in: SignInLimits::default(),
+            sign_in: SignInSettings::default(),
             trajectory: TrajectorySettings::default(),
             reviewer: ReviewerSettings::default(),
+            oidc: None,
             trusted_proxies: Vec::new(),
             signing_key: SigningKey::random(),
             retention_days: None,
@@ -119,19 +121,24 @@ impl TryFrom<u32> for Nesting {
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-pub struct SignInLimits {
+pub struct SignInSettings {
     pub idle_minutes: NonZeroU32,
     pub absolute_minutes: NonZeroU32,
     /// Wrong passwords for one name from one address, in five minutes.
     pub failures: NonZeroU32,
+    pub passwords: bool,
+    /// Each approval under dual control needs a touch of a passkey.
+    pub passkey_for_dual_control: bool,
 }
 
-impl Default for SignInLimits {
+impl Default for SignInSettings {
     fn default() -> Self {
         Self {
             idle_minutes: nonzero!(8 * 60),
             absolute_minutes: nonzero!(7 * 24 * 60),
             failures: nonzero!(5),
+            passwords: true,
+            passkey_for_dual_control: false,
         }
     }
 }

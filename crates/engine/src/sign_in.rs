@@ -1,37 +1,84 @@
 //! Signing in, and the browser sessions that follow. Only a digest of each cookie is stored.
 
+mod browsers;
+mod claims;
 mod failures;
+mod link;
+mod oidc;
+mod passkey;
+mod passkeys;
 
 use std::net::IpAddr;
 
 use chrono::TimeDelta;
+pub(crate) use claims::Identity;
 pub(crate) use failures::{Failures, Unlogged};
+pub(crate) use link::StoredLink;
+pub(crate) use oidc::Discovered;
+pub use oidc::{CALLBACK_PATH as OIDC_CALLBACK_PATH, OidcSettings};
+pub(crate) use passkey::{StoredPasskey, Touched};
 use serde::{Deserialize, Serialize};
-use twokey_core::{ErrorCode, Login, SignInMethod, Time, User, UserId};
+use twokey_core::{
+    Empty, ErrorCode, Login, Password, Problem, SignInId, SignInMethod, Time, User, UserId, Ways,
+    shorten,
+};
 
 use crate::{
-    Caller, Engine, Error,
-    caller::Identity,
-    digest,
+    Caller, Engine, Error, Settings, caller, digest,
+    error::forbidden,
     event::{Actor, Happened},
     governance::Account,
+    store::StoredSignIn,
     throttle::Guesser,
 };
 
 /// Activity is written down at most this often.
 const ACTIVITY_GRAIN: TimeDelta = TimeDelta::seconds(30);
 
+pub(crate) const NO_OLDER_PASSKEY: &str = "This needs a touch of a passkey that you added before the request was made. Add one on your account's page, for later requests.";
+
 /// Evidence that a person proved who they are.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct SignIn {
+    pub(crate) id: SignInId,
     pub(crate) user_id: UserId,
     pub(crate) method: SignInMethod,
     pub(crate) epoch: u32,
+    pub(crate) at: Time,
+    address: String,
+    user_agent: String,
 }
 
 impl SignIn {
-    pub(crate) fn of(account: &Account, method: SignInMethod) -> Self {
-        Self { user_id: account.user.id, method, epoch: account.epoch }
+    pub(crate) fn of(account: &Account, method: SignInMethod, at: Time) -> Self {
+        Self {
+            id: digest::new_id(),
+            user_id: account.user.id,
+            method,
+            epoch: account.epoch,
+            at,
+            address: String::new(),
+            user_agent: String::new(),
+        }
+    }
+
+    /// So that its person can tell it from their others.
+    pub fn in_browser(self, address: IpAddr, user_agent: &str) -> Self {
+        Self { address: address.to_string(), user_agent: shorten(user_agent, 300), ..self }
+    }
+}
+
+impl Settings {
+    pub(crate) fn ways(&self) -> Ways {
+        Ways {
+            passwords: self.sign_in.passwords,
+            passkey_origin: passkey::origin(self).map(|url| url.origin().ascii_serialization()),
+            provider: self
+                .oidc
+                .as_ref()
+                .map(|oidc| oidc.name.as_deref().unwrap_or("single sign-on").to_owned()),
+            passkey_for_dual_control: self.sign_in.passkey_for_dual_control,
+        }
     }
 }
 
@@ -43,11 +90,38 @@ pub enum Presence {
 }
 
 impl Engine {
+    pub async fn ways(&self, _: Caller, _: Empty) -> Result<Ways, Error> {
+        Ok(self.settings().ways())
+    }
+
+    fn require_passwords(&self) -> Result<(), Problem> {
+        self.settings()
+            .sign_in
+            .passwords
+            .then_some(())
+            .ok_or_else(|| forbidden("Passwords are switched off on this server."))
+    }
+
+    pub(crate) async fn hash_password(&self, password: Password) -> Result<String, Problem> {
+        self.require_passwords()?;
+        self.0.passwords.hash(password).await
+    }
+
+    fn pace_stranger(&self, from: IpAddr) -> Result<(), Problem> {
+        let too_many = |seconds| {
+            ErrorCode::RateLimited
+                .because(format!("Too many sign-ins. Try again in {seconds} seconds."))
+                .retry_after(seconds)
+        };
+        self.0.throttles.strangers.take(from, self.now()).map_err(too_many)
+    }
+
     pub async fn check_password(
         &self,
         login: Login,
         from: IpAddr,
     ) -> Result<(SignIn, User), Error> {
+        self.require_passwords()?;
         let guesser = Guesser(from, login.username.trim().parse().ok());
         let governance = self.governance().await?;
         let account = guesser.1.as_ref().and_then(|name| governance.account_named(name));
@@ -64,7 +138,7 @@ impl Engine {
             ErrorCode::RateLimited.because(message).retry_after(seconds)
         })?;
 
-        let stored = account.map(|account| account.password_hash.clone());
+        let stored = account.and_then(|account| account.password_hash.clone());
         let is_right = self.0.passwords.verify(login.password, stored).await?;
         let Some(account) = account.filter(|account| is_right && !account.user.disabled) else {
             tracing::warn!(%from, "a sign-in failed");
@@ -74,7 +148,7 @@ impl Engine {
                 .into());
         };
         self.0.throttles.signed_in(&guesser);
-        Ok((SignIn::of(account, SignInMethod::Password), account.user.clone()))
+        Ok((SignIn::of(account, SignInMethod::Password, self.now()), account.user.clone()))
     }
 
     pub async fn start_sign_in(&self, cookie: &str, sign_in: SignIn) -> Result<(), Error> {
@@ -82,7 +156,9 @@ impl Engine {
         let lifetime = self.sign_in_lifetime();
         self.write(move |tx| {
             Box::pin(async move {
-                let actor = Caller(Identity::Browser(sign_in)).person(&tx.governance())?.actor();
+                let actor = Caller(caller::Identity::Browser(sign_in.clone()))
+                    .person(&tx.governance())?
+                    .actor();
                 tx.delete_sign_ins_started_before(tx.now() - lifetime).await?;
                 tx.insert_sign_in(&cookie, &sign_in).await?;
                 Ok(tx.record(actor, None, Happened::SignedIn { method: sign_in.method }).await?)
@@ -94,13 +170,15 @@ impl Engine {
     /// The sign-in behind a cookie and when it last saw activity, unless it has ended.
     pub async fn find_sign_in(&self, cookie: &str) -> Result<Option<(SignIn, Time)>, Error> {
         let stored = self.0.store.reader().await?.sign_in(&digest::of_secret(cookie)).await?;
-        let idle = TimeDelta::minutes(self.settings().sign_in.idle_minutes.get().into());
-        let now = self.now();
         Ok(stored
-            .filter(|stored| {
-                now < stored.active_at + idle && now < stored.started_at + self.sign_in_lifetime()
-            })
+            .filter(|stored| self.is_live(stored))
             .map(|stored| (stored.sign_in, stored.active_at)))
+    }
+
+    fn is_live(&self, stored: &StoredSignIn) -> bool {
+        let (now, idle) =
+            (self.now(), TimeDelta::minutes(self.settings().sign_in.idle_minutes.get().into()));
+        now < stored.active_at + idle && now < stored.started_at + self.sign_in_lifetime()
     }
 
     /// The caller behind a cookie; anonymous if the sign-in has ended or the person is disabled.
@@ -108,7 +186,7 @@ impl Engine {
         let Some((sign_in, active_at)) = self.find_sign_in(cookie).await? else {
             return Ok(Caller::default());
         };
-        let caller = Caller(Identity::Browser(sign_in));
+        let caller = Caller(caller::Identity::Browser(sign_in));
         if caller.known(&*self.governance().await?).is_err() {
             return Ok(Caller::default());
         }
@@ -130,13 +208,7 @@ impl Engine {
                     stored.and_then(|stored| governance.account(stored.sign_in.user_id).ok())
                 {
                     tx.delete_sign_in(&cookie).await?;
-                    let User { id: user_id, username, .. } = account.user.clone();
-                    tx.record(
-                        Actor::Person { user_id, username, token_id: None },
-                        None,
-                        Happened::SignedOut {},
-                    )
-                    .await?;
+                    tx.record(Actor::of(&account.user), None, Happened::SignedOut {}).await?;
                 }
                 Ok(())
             })

@@ -27,6 +27,7 @@ impl Engine {
         let head = self.0.store.reader().await?.head().await?;
         self.0.feed.catch_up(head.seq);
         self.expire_overdue().await?;
+        self.run_due_timers().await?;
         if !self.0.failed_sign_ins.is_empty()
             && self.0.throttles.failure_reports.take((), self.now()).is_ok()
         {
@@ -34,6 +35,32 @@ impl Engine {
         }
         if self.0.throttles.retention_rounds.take((), self.now()).is_ok() {
             self.apply_retention().await?;
+        }
+        Ok(())
+    }
+
+    async fn run_due_timers(&self) -> Result<(), Error> {
+        while !self
+            .0
+            .store
+            .reader()
+            .await?
+            .requests_with_timers_due(self.now(), 1)
+            .await?
+            .is_empty()
+        {
+            self.write(|tx| {
+                Box::pin(async move {
+                    let now = tx.now();
+                    for mut record in
+                        tx.read().requests_with_timers_due(now, MOST_PER_COMMAND).await?
+                    {
+                        request::run_timers(tx, &mut record).await?;
+                    }
+                    Ok(())
+                })
+            })
+            .await?;
         }
         Ok(())
     }

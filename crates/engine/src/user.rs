@@ -31,27 +31,26 @@ impl Engine {
                 Box::pin(async move {
                     require_no_users(&tx.governance())?;
                     let roles = vec![Role::Admin, Role::Operator];
-                    add_user(tx, Actor::System, input.username, password_hash, roles).await
+                    add_user(tx, Actor::System, input.username, roles, |account| {
+                        account.password_hash = Some(password_hash)
+                    })
+                    .await
                 })
             })
             .await?;
-        Ok((SignIn::of(&account, SignInMethod::Password), account.user))
+        Ok((SignIn::of(&account, SignInMethod::Password, self.now()), account.user))
     }
 
     pub async fn create_user(&self, caller: Caller, input: NewUser) -> Result<User, Error> {
         // Before the slow hash too, so that only admins can make the server compute one.
         caller.with_role(Role::Admin, &*self.governance().await?)?;
-        let password_hash = self.0.passwords.hash(input.password).await?;
+        let password_hash = self.hash_password(input.password).await?;
         self.write(move |tx| {
             Box::pin(async move {
                 let actor = caller.with_role(Role::Admin, &tx.governance())?.actor();
-                Ok(add_user(
-                    tx,
-                    actor,
-                    input.username,
-                    password_hash,
-                    input.roles.distinct().into(),
-                )
+                Ok(add_user(tx, actor, input.username, input.roles.distinct().into(), |account| {
+                    account.password_hash = Some(password_hash)
+                })
                 .await?
                 .user)
             })
@@ -77,20 +76,38 @@ fn require_no_users(governance: &Governance) -> Result<(), Problem> {
     }
 }
 
-async fn add_user(
+/// `equip` gives the account its way to sign in.
+pub(crate) async fn add_user(
     tx: &mut Write,
     actor: Actor,
     username: Username,
-    password_hash: String,
     roles: Vec<Role>,
+    equip: impl FnOnce(&mut Account),
 ) -> Result<Account, Error> {
     if tx.governance().account_named(&username).is_some() {
         return Err(conflict(format!("The username {username} is taken.")).at("username").into());
     }
-    let user =
-        User { id: digest::new_id(), username, roles, disabled: false, created_at: tx.now() };
-    let account = Account { user: user.clone(), password_hash, since: tx.next_seq(), epoch: 0 };
-    tx.save(account.clone()).await?;
-    tx.record(actor, None, Happened::UserCreated(user)).await?;
+    let user = User {
+        id: digest::new_id(),
+        username,
+        roles,
+        groups: Vec::new(),
+        sign_in_methods: Vec::new(),
+        disabled: false,
+        created_at: tx.now(),
+    };
+    let mut account = Account {
+        user,
+        password_hash: None,
+        passkeys: Vec::new(),
+        identity: None,
+        link: None,
+        joined: Default::default(),
+        since: tx.next_seq(),
+        epoch: 0,
+    };
+    equip(&mut account);
+    account.user = tx.save_account(account.clone()).await?;
+    tx.record(actor, None, Happened::UserCreated(account.user.clone())).await?;
     Ok(account)
 }

@@ -108,7 +108,10 @@ impl Engine {
         let contents = self.0.store.reader().await?.contents(record.id, &parts).await?;
         aside(move || {
             let Some(grounds) = contents.at::<Grounds>(record.seq())? else { return Ok(None) };
-            let (call, derived) = (contents.required()?, contents.required()?);
+            let Some((call, derived)) = contents.at(record.seq())?.zip(contents.at(record.seq())?)
+            else {
+                return Ok(None);
+            };
             let [today, draft] = versions
                 .each_ref()
                 .map(|version| version.policy(record.agent_id, &record.scope.tool, now));

@@ -1,12 +1,15 @@
 //! A request's way through its states. The fields are private, so these methods are the only moves.
 
+use std::collections::BTreeSet;
+
 use serde::{Deserialize, Serialize};
 use twokey_core::{
     AfterDualControl, CompletionStatus, ReasonCode, ReviewMode, Seconds, State, Time, UserId,
 };
 
 use crate::{
-    Ballot, Operators, Quorum, Spent, Terms, Verdict, escalation::Escalation, review::StandIn,
+    Ballot, Operators, Panel, Quorum, Spent, Terms, Verdict, escalation::Escalation,
+    review::StandIn,
 };
 
 /// A place in the log. Unlike clocks, it orders any two things that happened.
@@ -25,11 +28,13 @@ pub struct Approval {
     pub(crate) ballots: Vec<Ballot>,
     pub(crate) spent: Option<Spent>,
     pub(crate) escalation: Escalation,
+    pub(crate) escalated_panels: BTreeSet<Panel>,
+    pub(crate) demands_touch: bool,
     pub(crate) stand_in: StandIn,
     /// Allowances stand in for its approval. Once false, it stays so.
     covered: bool,
     /// When the time to decide, consume or claim began.
-    window_from: Time,
+    pub(crate) window_from: Time,
     ttl: Seconds,
     /// Its agent waits no longer than this.
     waits_until: Option<Time>,
@@ -72,7 +77,7 @@ pub enum ExtendRefusal {
 }
 
 impl Approval {
-    pub fn open(verdict: Verdict, opening: Opening) -> Self {
+    pub fn open(verdict: &Verdict, opening: Opening) -> Self {
         let Opening { ttl, max_ttl, on_behalf_of, in_batch, seq: opened, now } = opening;
         let mut approval = Self {
             state: State::Denied,
@@ -84,6 +89,8 @@ impl Approval {
             ballots: Vec::new(),
             spent: None,
             escalation: Escalation::None,
+            escalated_panels: BTreeSet::new(),
+            demands_touch: false,
             stand_in: StandIn::No,
             covered: false,
             window_from: now,
@@ -91,9 +98,9 @@ impl Approval {
             waits_until: max_ttl.map(|most| most.after(now)),
         };
         match verdict {
-            Verdict::Denied(code) => approval.reason_code = code,
+            Verdict::Denied(code) => approval.reason_code = *code,
             Verdict::Permitted(permit) => {
-                approval.terms = Some(permit.terms);
+                approval.terms = Some(permit.terms.clone());
                 approval.ttl = ttl.unwrap_or(permit.default_ttl);
                 approval.covered = permit.covered;
                 approval.escalation = match (permit.escalated, in_batch) {
@@ -102,8 +109,8 @@ impl Approval {
                     (true, true) => Escalation::AwaitsBatch,
                 };
                 match approval.has_all_it_needs(&Operators::new()) {
-                    true => approval.approve(permit.terms, now),
-                    false => approval.queue(permit.terms, now),
+                    true => approval.approve(now),
+                    false => approval.queue(now),
                 }
                 if permit.review == ReviewMode::Decide {
                     approval.enter(State::Reviewing, ReasonCode::UnderReview);
@@ -128,13 +135,17 @@ impl Approval {
         self.expires_at
     }
 
-    pub fn terms(&self) -> Option<Terms> {
-        self.terms
+    pub fn window_from(&self) -> Time {
+        self.window_from
+    }
+
+    pub fn terms(&self) -> Option<&Terms> {
+        self.terms.as_ref()
     }
 
     pub fn quorum(&self) -> Quorum {
         let least = if self.escalation == Escalation::Lone { Quorum::One } else { Quorum::Nobody };
-        self.terms.map_or(Quorum::Nobody, |terms| terms.quorum.max(least))
+        self.terms().map_or(Quorum::Nobody, |terms| terms.quorum.max(least))
     }
 
     pub fn is_covered(&self) -> bool {
@@ -163,22 +174,22 @@ impl Approval {
     }
 
     /// Holds an open request to the stricter of its terms and today's. It never loosens anything.
-    pub fn recheck(&mut self, today: Verdict, operators: &Operators, now: Time) -> Recheck {
-        let Some(before) = self.terms.filter(|_| self.state.is_open()) else {
+    pub fn recheck(&mut self, today: &Verdict, operators: &Operators, now: Time) -> Recheck {
+        let Some(before) = self.terms.clone().filter(|_| self.state.is_open()) else {
             return Recheck::Unchanged;
         };
         let permit = match today {
             Verdict::Permitted(permit) => permit,
             Verdict::Denied(code) => {
-                self.enter(State::Denied, code);
+                self.enter(State::Denied, *code);
                 return Recheck::PolicyTightened;
             }
         };
         let (state_before, quorum_before) = (self.state, self.quorum());
         let (was_escalated, was_covered, was_confirmed) =
             (self.is_escalated(), self.covered, self.confirmation().is_some());
-        let terms = before.stricter(permit.terms);
-        self.terms = Some(terms);
+        let terms = before.clone().stricter(permit.terms.clone());
+        self.terms = Some(terms.clone());
         self.covered &= permit.covered;
         let stand_in_before = self.stand_in;
         if !permit.reviewer_may_stand_in() {
@@ -187,9 +198,9 @@ impl Approval {
         self.recheck_escalation(permit.escalated, operators);
         if !self.state.is_undecided() {
             if !self.has_all_it_needs(operators) {
-                self.queue(terms, now);
+                self.queue(now);
             } else if self.quorum() != quorum_before {
-                self.approve(terms, now);
+                self.approve(now);
             }
         }
         let window = match self.state {
@@ -220,7 +231,7 @@ impl Approval {
 
     /// The latest that a pending request's deadline can be moved to.
     pub fn latest_deadline(&self) -> Option<Time> {
-        let terms = self.terms.filter(|_| self.state == State::PendingApproval)?;
+        let terms = self.terms().filter(|_| self.state == State::PendingApproval)?;
         Some(self.within_patience(terms.max_ttl.after(self.window_from)))
     }
 
@@ -255,16 +266,19 @@ impl Approval {
             && self.escalation != Escalation::AwaitsBatch
             && (self.covered
                 || self.stand_in == StandIn::Given
-                || self.approvals(operators) >= self.quorum().approvals())
+                || self.approvals(operators) >= self.least_approvals()
+                    && self.unmet_panels(operators).next().is_none())
     }
 
-    pub(crate) fn queue(&mut self, terms: Terms, now: Time) {
+    pub(crate) fn queue(&mut self, now: Time) {
+        let Some(max_ttl) = self.terms().map(|terms| terms.max_ttl) else { return };
         self.enter(State::PendingApproval, ReasonCode::ApprovalRequired);
         self.window_from = now;
-        self.expires_at = self.within_patience(self.ttl.min(terms.max_ttl).after(now));
+        self.expires_at = self.within_patience(self.ttl.min(max_ttl).after(now));
     }
 
-    pub(crate) fn approve(&mut self, terms: Terms, now: Time) {
+    pub(crate) fn approve(&mut self, now: Time) {
+        let Some(terms) = self.terms() else { return };
         let (state, code, window) = match terms.quorum {
             _ if self.covered => {
                 (State::Authorized, ReasonCode::SessionAllowance, terms.consume_window)
@@ -275,10 +289,10 @@ impl Approval {
             Quorum::Nobody if !self.is_escalated() => {
                 (State::Authorized, ReasonCode::PolicyAllowed, terms.consume_window)
             }
-            Quorum::Nobody | Quorum::One | Quorum::Two(AfterDualControl::Agent) => {
+            Quorum::Nobody | Quorum::One | Quorum::Several(AfterDualControl::Agent, _) => {
                 (State::Authorized, ReasonCode::ApprovalGranted, terms.consume_window)
             }
-            Quorum::Two(AfterDualControl::Manual) => (
+            Quorum::Several(AfterDualControl::Manual, _) => (
                 State::ApprovedForManualExecution,
                 ReasonCode::DualControlApprovedManualOnly,
                 terms.claim_window,

@@ -41,7 +41,7 @@ impl Approval {
     pub fn consume(
         &mut self,
         attempt: Attempt,
-        today: Verdict,
+        today: &Verdict,
         operators: &Operators,
         now: Time,
     ) -> Outcome {
@@ -90,7 +90,7 @@ impl Approval {
     }
 
     /// Whether a recheck would leave this approval authorized, had it not been spent.
-    fn would_stand(&self, today: Verdict, operators: &Operators, now: Time) -> bool {
+    fn would_stand(&self, today: &Verdict, operators: &Operators, now: Time) -> bool {
         let mut unspent = self.clone();
         unspent.state = State::Authorized;
         unspent.recheck(today, operators, now);

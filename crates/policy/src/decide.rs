@@ -19,14 +19,14 @@ pub struct Decision {
     pub steps: Vec<Step>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Verdict {
     Denied(ReasonCode),
     Permitted(Permit),
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Permit {
     pub grant_id: GrantId,
     pub action: Action,
@@ -112,7 +112,10 @@ impl<'a> Judge<'a> {
             return self.deny(ReasonCode::RiskClassificationMismatch, detail);
         }
 
-        let by_rules = self.rules()?;
+        let all_terms = grants.iter().map(|grant| terms(policy.autonomy, &policy.owner, grant));
+        let mut terms =
+            all_terms.fold(terms(policy.autonomy, &policy.owner, grant), Terms::stricter);
+        let by_rule = self.rules(&mut terms)?;
         if !scope.names_a_person && grants.iter().any(|grant| grant.requires_on_behalf_of) {
             return self.deny(
                 ReasonCode::OnBehalfOfRequired,
@@ -129,13 +132,14 @@ impl<'a> Judge<'a> {
         let (by_grant, why) = quorum(policy.autonomy, grant);
         self.note(
             if by_grant == Quorum::Nobody { Finding::Passed } else { Finding::NeedsPeople },
-            why,
+            match &grant.approvers {
+                Some(approvers) => {
+                    format!("{why} Approvers: {}.", approvers.in_words(by_grant.approvals()))
+                }
+                None => why.to_owned(),
+            },
             None,
         );
-        let all_terms = grants.iter().map(|grant| terms(policy.autonomy, grant));
-        let mut terms = all_terms.fold(terms(policy.autonomy, grant), Terms::stricter);
-        terms.quorum = terms.quorum.max(by_rules);
-        let by_rule = by_rules != Quorum::Nobody;
         Ok(Permit {
             grant_id: grant.id,
             action: grant.action,
@@ -197,9 +201,9 @@ impl<'a> Judge<'a> {
         holds.ok()
     }
 
-    /// The most that any rule asks. One whose condition fails takes its effect.
-    fn rules(&mut self) -> Result<Quorum, ReasonCode> {
-        let mut most = Quorum::Nobody;
+    /// Adds what rules ask, and returns whether any does. One whose condition fails takes its effect.
+    fn rules(&mut self, terms: &mut Terms) -> Result<bool, ReasonCode> {
+        let mut asks = false;
         for rule in &self.facts.policy.rules {
             match self.conditions.holds(&rule.when) {
                 Ok(false) => continue,
@@ -214,7 +218,7 @@ impl<'a> Judge<'a> {
             }
             let (quorum, whom) = match rule.effect {
                 Effect::RequireApproval => (Quorum::One, "a person"),
-                Effect::RequireDualControl => (Quorum::Two(rule.after_dual_control), "two people"),
+                Effect::RequireDualControl => (Quorum::two(rule.after_dual_control), "two people"),
                 Effect::Deny => {
                     self.note(
                         Finding::Denied,
@@ -224,14 +228,23 @@ impl<'a> Judge<'a> {
                     return Err(ReasonCode::RuleDenied);
                 }
             };
+            let whom = rule
+                .approvers
+                .as_ref()
+                .map_or(whom.to_owned(), |approvers| approvers.in_words(quorum.approvals()));
             self.note(
                 Finding::NeedsPeople,
                 format!("Rule “{}” asks for {whom}.", rule.name),
                 Some(&rule.when),
             );
-            most = most.max(quorum);
+            terms.demand(
+                quorum.with(rule.approvers.as_ref()),
+                rule.approvers.as_ref(),
+                &self.facts.policy.owner,
+            );
+            asks = true;
         }
-        Ok(most)
+        Ok(asks)
     }
 
     fn note(&mut self, finding: Finding, detail: impl Into<String>, condition: Option<&Condition>) {

@@ -33,12 +33,13 @@ impl Approval {
 
     pub fn confirm(&mut self, ballot: Ballot, operators: &Operators) -> Result<(), VoteRefusal> {
         let now = ballot.at;
-        let terms = self.terms.filter(|_| self.awaits_batch() && !self.is_overdue(now));
-        let terms = terms.ok_or(VoteRefusal::WrongState)?;
+        if !self.awaits_batch() || self.is_overdue(now) {
+            return Err(VoteRefusal::WrongState);
+        }
         operators.get(&ballot.user_id).ok_or(VoteRefusal::NotAnOperator)?;
         self.escalation = Escalation::Confirmed(ballot);
         if self.has_all_it_needs(operators) {
-            self.approve(terms, now);
+            self.approve(now);
         }
         Ok(())
     }

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use twokey_core::{
     ALWAYS_PROHIBITED, Action, Agent, AgentCode, AgentStatus, Autonomy, Call, Derived, Domain,
     Environment, Grant, GrantId, Interface, Prohibition, PromptSignal, Risk, Rule, RuleId, Time,
-    ToolName,
+    ToolName, Username,
 };
 
 use crate::{hosts, shell};
@@ -31,6 +31,7 @@ pub struct Scope {
 pub struct Policy<G, R> {
     pub agent: AgentCode,
     pub agent_version: u32,
+    pub owner: Username,
     pub status: AgentStatus,
     pub autonomy: Autonomy,
     pub citation_required: bool,
@@ -67,6 +68,7 @@ impl<'a> Policy<&'a Grant, &'a Rule> {
         Self {
             agent: agent.code.clone(),
             agent_version: agent.version,
+            owner: agent.owner.clone(),
             status: agent.status,
             autonomy: agent.autonomy,
             citation_required: agent.prompt_policy.citation_required,
@@ -90,6 +92,7 @@ impl<G, R> Policy<G, R> {
         Policy {
             agent: self.agent.clone(),
             agent_version: self.agent_version,
+            owner: self.owner.clone(),
             status: self.status,
             autonomy: self.autonomy,
             citation_required: self.citation_required,

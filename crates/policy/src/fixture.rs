@@ -35,6 +35,7 @@ pub fn policy<'a>(grants: &'a [Grant], rules: &'a [Rule]) -> Policy<&'a Grant, &
     Policy {
         agent: "BOT".parse().unwrap(),
         agent_version: 1,
+        owner: "owner".parse().unwrap(),
         status: AgentStatus::Active,
         autonomy: Autonomy::LowRiskAutomatic,
         citation_required: false,

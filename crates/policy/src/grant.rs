@@ -1,5 +1,5 @@
 use twokey_core::{
-    Action, AfterDualControl, Agent, Autonomy, Grant, Problem, ReviewMode, Risk, Time,
+    Action, AfterDualControl, Agent, Autonomy, Grant, Problem, ReviewMode, Risk, Time, Username,
 };
 
 use crate::{Quorum, Terms};
@@ -31,17 +31,39 @@ pub fn check_grant(agent: &Agent, grant: &Grant) -> Result<(), Problem> {
     if grant.ttl_seconds > grant.max_ttl_seconds {
         return refuse("ttl_seconds", "must not exceed the most time to decide");
     }
+    if grant.approvers.as_ref().and_then(|approvers| approvers.escalate_after_seconds)
+        >= Some(grant.max_ttl_seconds)
+    {
+        return refuse(
+            "approvers.escalate_after_seconds",
+            "must be less than the most time to decide",
+        );
+    }
     Ok(())
 }
 
 /// Who must approve under `grant`, and why.
 pub fn quorum(autonomy: Autonomy, grant: &Grant) -> (Quorum, &'static str) {
+    let (usual, why) = usual_quorum(autonomy, grant);
+    let quorum = usual.with(grant.approvers.as_ref());
+    let names_a_group = grant.approvers.as_ref().is_some_and(|approvers| approvers.group.is_some());
+    (
+        quorum,
+        if quorum == usual && (!names_a_group || usual != Quorum::One) {
+            why
+        } else {
+            "The grant says who must approve."
+        },
+    )
+}
+
+fn usual_quorum(autonomy: Autonomy, grant: &Grant) -> (Quorum, &'static str) {
     let executes = grant.action == Action::Execute;
     match grant.risk {
         Risk::Critical => {
-            (Quorum::Two(AfterDualControl::Manual), "Critical risk needs two people.")
+            (Quorum::two(AfterDualControl::Manual), "Critical risk needs two people.")
         }
-        Risk::High => (Quorum::Two(grant.after_dual_control), "High risk needs two people."),
+        Risk::High => (Quorum::two(grant.after_dual_control), "High risk needs two people."),
         _ if grant.review == ReviewMode::Decide => {
             (Quorum::One, "The grant needs one approval, which the safety reviewer may give.")
         }
@@ -57,14 +79,18 @@ pub fn quorum(autonomy: Autonomy, grant: &Grant) -> (Quorum, &'static str) {
     }
 }
 
-pub fn terms(autonomy: Autonomy, grant: &Grant) -> Terms {
-    Terms {
+pub fn terms(autonomy: Autonomy, owner: &Username, grant: &Grant) -> Terms {
+    let mut terms = Terms {
         risk: grant.risk,
-        quorum: quorum(autonomy, grant).0,
+        quorum: Quorum::Nobody,
+        panels: Default::default(),
+        barred: Default::default(),
         max_ttl: grant.max_ttl_seconds,
         consume_window: grant.consume_window_seconds,
         claim_window: grant.claim_window_seconds,
-    }
+    };
+    terms.demand(quorum(autonomy, grant).0, grant.approvers.as_ref(), owner);
+    terms
 }
 
 /// The id only breaks ties, so that the order in which grants are given never matters.
@@ -76,7 +102,10 @@ pub fn strictness(autonomy: Autonomy, grant: &Grant) -> impl Ord + use<> {
 fn demands(autonomy: Autonomy, grant: &Grant) -> impl Ord + use<> {
     let quorum = quorum(autonomy, grant).0;
     let reviewer_decides = grant.review == ReviewMode::Decide;
-    (quorum, quorum != Quorum::One || !reviewer_decides, grant.risk, grant.review)
+    let narrows = grant.approvers.as_ref().map_or((false, false), |approvers| {
+        (approvers.group.is_some(), approvers.exclude_owner.is_some())
+    });
+    (quorum, narrows, quorum != Quorum::One || !reviewer_decides, grant.risk, grant.review)
 }
 
 /// The greatest wins: an exact name before a pattern, conditional before plain, then the strictest.

@@ -60,6 +60,7 @@ impl Permit {
     pub fn reviewer_may_stand_in(&self) -> bool {
         self.review == ReviewMode::Decide
             && self.terms.quorum == Quorum::One
+            && self.terms.panels.is_empty()
             && !self.by_rule
             && !self.escalated
     }
@@ -72,16 +73,17 @@ impl Approval {
 
     /// Does nothing unless the request still waits for its review.
     pub fn conclude_review(&mut self, ruling: Ruling, now: Time) {
-        let is_awaited = self.state == State::Reviewing && !self.is_overdue(now);
-        let Some(terms) = self.terms.filter(|_| is_awaited) else { return };
+        if self.state != State::Reviewing || self.is_overdue(now) {
+            return;
+        }
         self.stand_in = match (ruling, self.stand_in) {
             (Ruling::Allow, StandIn::Possible) => StandIn::Given,
             _ => StandIn::No,
         };
         match ruling {
             Ruling::Deny(code) => self.enter(State::Denied, code),
-            _ if self.stand_in == StandIn::Given => self.approve(terms, now),
-            _ => self.queue(terms, now),
+            _ if self.stand_in == StandIn::Given => self.approve(now),
+            _ => self.queue(now),
         }
     }
 }

@@ -28,16 +28,21 @@ impl Permit {
     pub fn is_allowable(&self) -> bool {
         // Or it would let through what the reviewer would have blocked.
         let skips_review = self.review == ReviewMode::Decide;
-        self.terms.quorum == Quorum::One && !self.by_rule && !self.escalated && !skips_review
+        self.terms.quorum == Quorum::One
+            && !self.by_rule
+            && !self.escalated
+            && !skips_review
+            && self.terms.panels.is_empty()
+            && self.terms.barred.is_empty()
     }
 }
 
 impl Verdict {
-    pub fn prospect(self) -> Prospect {
+    pub fn prospect(&self) -> Prospect {
         let Self::Permitted(permit) = self else { return Prospect::Denied };
         match permit.terms.quorum {
-            Quorum::Two(AfterDualControl::Manual) => Prospect::ByHand,
-            Quorum::Two(AfterDualControl::Agent) => Prospect::TwoPeople,
+            Quorum::Several(AfterDualControl::Manual, _) => Prospect::ByHand,
+            Quorum::Several(AfterDualControl::Agent, _) => Prospect::TwoPeople,
             _ if permit.reviewer_may_stand_in() => Prospect::Reviewed,
             Quorum::One if !permit.covered => Prospect::OnePerson,
             _ if permit.escalated => Prospect::OnePerson,
@@ -55,7 +60,7 @@ impl Decision {
     pub fn in_session(mut self, scope: &Scope, session: Option<&SessionFacts>) -> Self {
         let band = session.map_or(Band::Allow, |session| session.risk.band);
         let causes = causes(session.map_or(&[], |session| &session.risk.top_signals));
-        let mut permit = match self.verdict {
+        let mut permit = match self.verdict.clone() {
             Verdict::Permitted(_)
             | Verdict::Denied(ReasonCode::OnBehalfOfRequired | ReasonCode::CitationRequired)
                 if band == Band::Block =>

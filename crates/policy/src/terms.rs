@@ -1,11 +1,19 @@
+use std::collections::BTreeSet;
+
 use serde::{Deserialize, Serialize};
-use twokey_core::{AfterDualControl, Risk, Seconds};
+use twokey_core::{AfterDualControl, Approvers, Risk, Seconds, Username};
+
+use crate::Panel;
 
 /// What must happen before a permitted call runs.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Terms {
     pub risk: Risk,
     pub quorum: Quorum,
+    /// Each must be met. With any, only their members vote.
+    pub panels: BTreeSet<Panel>,
+    /// Owners of the agent who may not vote.
+    pub barred: BTreeSet<Username>,
     pub max_ttl: Seconds,
     pub consume_window: Seconds,
     pub claim_window: Seconds,
@@ -17,34 +25,79 @@ pub struct Terms {
 pub enum Quorum {
     Nobody,
     One,
-    Two(AfterDualControl),
+    /// Dual control: two to five people.
+    Several(AfterDualControl, u8),
 }
 
 impl Quorum {
+    pub fn two(after: AfterDualControl) -> Self {
+        Self::Several(after, 2)
+    }
+
     pub fn approvals(self) -> u8 {
         match self {
             Self::Nobody => 0,
             Self::One => 1,
-            Self::Two(_) => 2,
+            Self::Several(_, people) => people,
         }
     }
 
     pub fn after_dual_control(self) -> Option<AfterDualControl> {
         match self {
-            Self::Two(after) => Some(after),
+            Self::Several(after, _) => Some(after),
             Self::Nobody | Self::One => None,
         }
+    }
+
+    /// Strict in both ways, which the greater of the two need not be.
+    pub fn stricter(self, other: Self) -> Self {
+        match self.max(other) {
+            Self::Several(after, _) => {
+                Self::Several(after, self.approvals().max(other.approvals()))
+            }
+            lesser => lesser,
+        }
+    }
+
+    /// A larger number alone never takes the call out of the agent's hands.
+    pub(crate) fn with(self, approvers: Option<&Approvers>) -> Self {
+        self.stricter(match approvers.map(Approvers::least) {
+            None => Self::Nobody,
+            Some(1) => Self::One,
+            Some(people) => Self::Several(AfterDualControl::Agent, people),
+        })
     }
 }
 
 impl Terms {
-    pub fn stricter(self, other: Self) -> Self {
+    pub fn stricter(mut self, other: Self) -> Self {
+        self.panels.extend(other.panels);
+        self.barred.extend(other.barred);
         Self {
             risk: self.risk.max(other.risk),
-            quorum: self.quorum.max(other.quorum),
+            quorum: self.quorum.stricter(other.quorum),
             max_ttl: self.max_ttl.min(other.max_ttl),
             consume_window: self.consume_window.min(other.consume_window),
             claim_window: self.claim_window.min(other.claim_window),
+            ..self
         }
+    }
+
+    /// Adds what one grant or rule asks. `quorum` is its own, `approvers` included.
+    pub(crate) fn demand(
+        &mut self,
+        quorum: Quorum,
+        approvers: Option<&Approvers>,
+        owner: &Username,
+    ) {
+        self.quorum = self.quorum.stricter(quorum);
+        let Some(approvers) = approvers else { return };
+        let fallback = approvers.escalate_to.clone().zip(approvers.escalate_after_seconds);
+        self.panels.extend(approvers.group.clone().map(|group| Panel {
+            group,
+            approvals: quorum.approvals(),
+            fallback,
+        }));
+        self.barred.extend((approvers.exclude_owner == Some(true)).then(|| owner.clone()));
     }
 }

@@ -3,16 +3,26 @@
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
-use twokey_core::{Choice, ReasonCode, Role, SignInMethod, State, Time, UserId};
+use twokey_core::{
+    Choice, GroupName, PasskeyId, ReasonCode, Role, SignInMethod, State, Time, UserId, Username,
+};
 
-use crate::{Approval, Quorum, Seq};
+use crate::{Approval, Panel, Quorum, Seq};
 
-/// Today's enabled operators, each with the place in the log at which they became one.
-pub type Operators = BTreeMap<UserId, Seq>;
+/// Today's enabled operators.
+pub type Operators = BTreeMap<UserId, Operator>;
+
+#[derive(Clone, Debug)]
+pub struct Operator {
+    pub name: Username,
+    /// The places in the log at which they became one, and joined each group.
+    pub since: Seq,
+    pub groups: BTreeMap<GroupName, Seq>,
+}
 
 /// Losing the role voids what a person did for good: getting it back gives a later place in the log.
 pub fn holds_role_since(user: UserId, seq: Seq, operators: &Operators) -> bool {
-    operators.get(&user).is_some_and(|since| *since < seq)
+    operators.get(&user).is_some_and(|operator| operator.since < seq)
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -21,6 +31,8 @@ pub struct Ballot {
     pub choice: Choice,
     pub roles: Vec<Role>,
     pub signed_in_with: SignInMethod,
+    /// The passkey that was touched for this very vote.
+    pub passkey_id: Option<PasskeyId>,
     pub at: Time,
     pub seq: Seq,
 }
@@ -30,10 +42,22 @@ pub enum VoteRefusal {
     WrongState,
     NotAnOperator,
     OwnRequest,
+    OwnAgent,
+    NotInGroup,
     NewerThanRequest,
     AlreadyApproved,
+    /// What it still lacks must come from a group that this person is not in.
+    AwaitsOtherGroup,
     /// It lacks nothing but the confirmation of its batch.
     AwaitsBatch,
+    NeedsTouch,
+}
+
+/// Too few people are left who could approve.
+pub struct Shortfall<'a> {
+    pub group: Option<&'a GroupName>,
+    pub needed: u8,
+    pub eligible: usize,
 }
 
 impl Approval {
@@ -41,45 +65,66 @@ impl Approval {
         &self.ballots
     }
 
-    /// Any operator may deny. Only those who pass [`Self::may_approve`] may approve.
+    /// What bars a person from dual control does not stop them from denying.
     pub fn vote(&mut self, ballot: Ballot, operators: &Operators) -> Result<(), VoteRefusal> {
         let now = ballot.at;
-        let is_pending = self.state == State::PendingApproval && !self.is_overdue(now);
-        let terms = self.terms.filter(|_| is_pending).ok_or(VoteRefusal::WrongState)?;
+        if self.state != State::PendingApproval || self.is_overdue(now) {
+            return Err(VoteRefusal::WrongState);
+        }
         match ballot.choice {
             Choice::Deny => {
-                operators.get(&ballot.user_id).ok_or(VoteRefusal::NotAnOperator)?;
+                self.may_deny(ballot.user_id, operators)?;
                 self.ballots.push(ballot);
                 self.enter(State::Denied, ReasonCode::ApprovalRejected);
             }
             Choice::Approve => {
                 self.may_approve(ballot.user_id, operators)?;
+                if self.needs_touch() && ballot.passkey_id.is_none() {
+                    return Err(VoteRefusal::NeedsTouch);
+                }
                 self.ballots.push(ballot);
                 if self.has_all_it_needs(operators) {
-                    self.approve(terms, now);
+                    self.approve(now);
                 }
             }
         }
         Ok(())
     }
 
+    pub fn may_deny(&self, user: UserId, operators: &Operators) -> Result<(), VoteRefusal> {
+        self.has_a_say(operators.get(&user).ok_or(VoteRefusal::NotAnOperator)?, Seq::MAX)
+    }
+
     pub fn may_approve(&self, user: UserId, operators: &Operators) -> Result<(), VoteRefusal> {
-        self.is_eligible(user, operators)?;
+        let operator = operators.get(&user).ok_or(VoteRefusal::NotAnOperator)?;
+        self.has_a_say(operator, Seq::MAX)?;
+        self.is_independent(user, operator)?;
         let approved = |ballot: &Ballot| ballot.user_id == user && self.counts(ballot, operators);
         if self.ballots.iter().any(approved) {
             return Err(VoteRefusal::AlreadyApproved);
         }
-        if self.awaits_batch() && self.approvals(operators) >= self.quorum().approvals() {
-            return Err(VoteRefusal::AwaitsBatch);
+        let would_help = self.approvals(operators) < self.least_approvals()
+            || self.unmet_panels(operators).any(|panel| self.sits_on(panel, operator, Seq::MAX));
+        match self.unmet_panels(operators).next() {
+            _ if would_help => Ok(()),
+            Some(_) => Err(VoteRefusal::AwaitsOtherGroup),
+            None if self.awaits_batch() => Err(VoteRefusal::AwaitsBatch),
+            None => Ok(()),
         }
-        Ok(())
     }
 
     /// Whether this is an approval that would still be accepted today.
     pub fn counts(&self, ballot: &Ballot, operators: &Operators) -> bool {
+        let is_sound = |voter: &Operator| {
+            voter.since < ballot.seq
+                && self
+                    .has_a_say(voter, ballot.seq)
+                    .and(self.is_independent(ballot.user_id, voter))
+                    .is_ok()
+        };
         ballot.choice == Choice::Approve
-            && holds_role_since(ballot.user_id, ballot.seq, operators)
-            && self.is_eligible(ballot.user_id, operators).is_ok()
+            && (ballot.passkey_id.is_some() || !self.needs_touch())
+            && operators.get(&ballot.user_id).is_some_and(is_sound)
     }
 
     pub fn approvals(&self, operators: &Operators) -> u8 {
@@ -87,20 +132,87 @@ impl Approval {
         valid.count().try_into().unwrap_or(u8::MAX)
     }
 
-    /// The number of eligible people, if a pending request needs more than that.
-    pub fn too_few_eligible(&self, operators: &Operators) -> Option<usize> {
-        let needed = usize::from(self.quorum().approvals());
-        let eligible = operators.keys().filter(|user| self.is_eligible(**user, operators).is_ok());
-        let found = eligible.take(needed).count();
-        (self.state == State::PendingApproval && found < needed).then_some(found)
+    pub(crate) fn least_approvals(&self) -> u8 {
+        self.quorum().approvals()
     }
 
-    fn is_eligible(&self, user: UserId, operators: &Operators) -> Result<(), VoteRefusal> {
-        let since = *operators.get(&user).ok_or(VoteRefusal::NotAnOperator)?;
+    /// The fewest that could do. With several groups it can grow, if votes come from only one.
+    pub fn approvals_required(&self, operators: &Operators) -> u8 {
+        let owed = |panel: &Panel| panel.approvals - self.approvals_on(panel, operators);
+        let most_owed =
+            self.unmet_panels(operators).map(owed).max().filter(|_| self.state.is_undecided());
+        self.least_approvals()
+            .max(most_owed.map_or(0, |owed| owed.saturating_add(self.approvals(operators))))
+    }
+
+    /// From now on, each approval under dual control counts only with a passkey's touch.
+    pub fn demand_touch(&mut self) {
+        self.demands_touch = true;
+    }
+
+    pub fn needs_touch(&self) -> bool {
+        self.demands_touch && matches!(self.quorum(), Quorum::Several(..))
+    }
+
+    /// A second group's members count, also before the request has escalated to them.
+    pub fn shortfall(&self, operators: &Operators) -> Option<Shortfall<'_>> {
+        let is_in = |panel: &Panel, operator: &Operator| {
+            [&panel.group]
+                .into_iter()
+                .chain(panel.fallback.iter().map(|(group, _)| group))
+                .any(|group| operator.groups.contains_key(group))
+        };
+        let count = |panel: Option<&Panel>| {
+            let free = operators.iter().filter(|(user, operator)| {
+                !self.is_barred(operator) && self.is_independent(**user, operator).is_ok()
+            });
+            let is_seated = |operator| match panel {
+                Some(panel) => is_in(panel, operator),
+                None => {
+                    self.panels().next().is_none()
+                        || self.panels().any(|panel| is_in(panel, operator))
+                }
+            };
+            free.filter(|(_, operator)| is_seated(operator)).count()
+        };
+        let by_panel = self.panels().map(|panel| Shortfall {
+            group: Some(&panel.group),
+            needed: panel.approvals,
+            eligible: count(Some(panel)),
+        });
+        let mut all = by_panel.chain([Shortfall {
+            group: None,
+            needed: self.least_approvals(),
+            eligible: count(None),
+        }]);
+        all.find(|found| {
+            self.state == State::PendingApproval && found.eligible < found.needed.into()
+        })
+    }
+
+    fn is_barred(&self, operator: &Operator) -> bool {
+        self.terms.as_ref().is_some_and(|terms| terms.barred.contains(&operator.name))
+    }
+
+    fn has_a_say(&self, operator: &Operator, at: Seq) -> Result<(), VoteRefusal> {
+        let mut panels = self.panels().peekable();
+        match panels.peek() {
+            _ if self.is_barred(operator) => Err(VoteRefusal::OwnAgent),
+            None => Ok(()),
+            Some(_) => panels
+                .any(|panel| self.sits_on(panel, operator, at))
+                .then_some(())
+                .ok_or(VoteRefusal::NotInGroup),
+        }
+    }
+
+    fn is_independent(&self, user: UserId, operator: &Operator) -> Result<(), VoteRefusal> {
         match self.quorum() {
-            Quorum::Two(_) if self.on_behalf_of == Some(user) => Err(VoteRefusal::OwnRequest),
+            Quorum::Several(..) if self.on_behalf_of == Some(user) => Err(VoteRefusal::OwnRequest),
             // Otherwise one admin could make up the second person on the spot.
-            Quorum::Two(_) if since > self.opened => Err(VoteRefusal::NewerThanRequest),
+            Quorum::Several(..) if operator.since > self.opened => {
+                Err(VoteRefusal::NewerThanRequest)
+            }
             _ => Ok(()),
         }
     }

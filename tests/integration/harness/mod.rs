@@ -103,6 +103,10 @@ impl Site {
         verify(&log, &key, None).unwrap()
     }
 
+    pub async fn group(&self, name: &str, members: &[&str]) -> Value {
+        self.admin.ok("groups/create", json!({"name": name, "members": members})).await
+    }
+
     pub async fn disable(&self, person: &Client) {
         self.admin.ok("users/disable", json!({"user_id": person.id().await})).await;
     }
@@ -236,6 +240,11 @@ pub fn verify(file: &str, key: &str, saved: Option<&str>) -> Result<String, Stri
     twokey_engine::verify(file.as_bytes(), &keys, saved)
         .map(|report| report.join("\n"))
         .map_err(|breach| breach.to_string())
+}
+
+/// The token of a one-time link.
+pub fn token_in(link: &Value) -> &str {
+    text(&link["url"]).split_once("token=").unwrap().1
 }
 
 pub fn merged(mut base: Value, changes: Value) -> Value {

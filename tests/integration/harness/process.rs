@@ -50,7 +50,8 @@ impl Process {
             .spawn()
             .unwrap();
         let output = BufReader::new(child.stdout.take().unwrap());
-        let mut process = Self { anonymous: Client::new(""), child, output, folder };
+        let mut process =
+            Self { anonymous: Client::new("http://127.0.0.1"), child, output, folder };
         process.anonymous =
             Client::new(process.line_with("is running at").rsplit(' ').next().unwrap());
         process

@@ -39,11 +39,22 @@ fn Row(subject: Subject, report: GrantReport) -> impl IntoView {
         console.done(format!("Revoked the grant for {}.", revoked.grant.tool));
         Ok(())
     };
+    let approvers = grant
+        .approvers
+        .as_ref()
+        .map(|approvers| approvers.in_words(1 + u8::from(grant.risk.needs_dual_control())));
+    let is_named = grant
+        .approvers
+        .as_ref()
+        .is_some_and(|approvers| approvers.group.is_some() || approvers.least() > 1);
+    let asks = grant.requires_approval || approvers.is_some();
     let approval = move || match (grant.risk.needs_dual_control(), grant.after_dual_control) {
+        (true, AfterDualControl::Manual) if is_named => "Named approvers, then by hand",
+        _ if is_named => "Named approvers",
         (true, AfterDualControl::Manual) => "Two people, then by hand",
         (true, AfterDualControl::Agent) => "Two people, then the agent",
         _ if grant.review == ReviewMode::Decide => "The reviewer, or one person",
-        _ if grant.requires_approval || grant.review == ReviewMode::Advise => "One person",
+        _ if asks || grant.review == ReviewMode::Advise => "One person",
         _ if grant.action == Action::Execute
             && subject.agent.read().autonomy == Autonomy::ApprovalExecution =>
         {
@@ -76,7 +87,7 @@ fn Row(subject: Subject, report: GrantReport) -> impl IntoView {
             </th>
             <td data-label="Where">{format!("{} · {}", grant.domain, grant.environment)}</td>
             <td data-label="Risk">{grant.risk.tag()}</td>
-            <td data-label="Approval">{approval}</td>
+            <td data-label="Approval"><span>{approval} {approvers.map(|text| view! { <small>{text}</small> })}</span></td>
             <td>
                 <Show when=move || subject.manageable.get()>
                     <Confirm label="Revoke" title=title.get_value() class="small" danger=true submit=revoke>

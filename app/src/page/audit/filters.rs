@@ -6,10 +6,12 @@ use wasm_bindgen::JsCast;
 use super::address::{Address, FILTERS};
 use crate::component::{Choice, Fields, Form, Input, Select, Submit, options, scoped, wall_clock};
 
-const KINDS: [(&str, &str); 20] = [
+const KINDS: [(&str, &str); 24] = [
     ("request", "Requests"),
     ("request.created", "– asked"),
     ("request.voted", "– votes"),
+    ("request.reviewed", "– reviews"),
+    ("request.edited", "– edits"),
     ("request.consumed", "– consumes"),
     ("request.consume_refused", "– refused consumes"),
     ("request.expired", "– expiries"),
@@ -23,6 +25,8 @@ const KINDS: [(&str, &str); 20] = [
     ("rule", "Rules"),
     ("prohibition", "Prohibited tools"),
     ("user", "People"),
+    ("group", "Groups"),
+    ("channel", "Channels"),
     ("token", "Tokens"),
     ("sign_in", "Sign-ins"),
     ("settings", "Settings"),

@@ -24,11 +24,12 @@ pub fn BulkDeny(board: RwSignal<Board>, ticks: Ticks) -> impl IntoView {
             .collect::<Vec<_>>()
     });
     let submit = move |fields: Fields| async move {
-        let (mut denied, mut too_late) = (0, 0);
+        let (mut denied, mut too_late, mut not_mine) = (0, 0, 0);
         for (id, hash, batch) in chosen.get_untracked() {
             match deny(id, hash, batch, fields.optional("comment")).await {
                 Ok(_) => denied += 1,
                 Err(failure) if failure.error.code == ErrorCode::Conflict => too_late += 1,
+                Err(failure) if failure.error.code == ErrorCode::Forbidden => not_mine += 1,
                 Err(failure) => return Err(failure),
             }
         }
@@ -37,6 +38,8 @@ pub fn BulkDeny(board: RwSignal<Board>, ticks: Ticks) -> impl IntoView {
         } else {
             String::new()
         };
+        let rest =
+            if not_mine > 0 { format!("{rest} You may not vote on {not_mine}.") } else { rest };
         console.announce(format!("Denied {}.{rest}", plural(denied, "request")));
         ticks.try_set(None);
         console.live.changes.notify();

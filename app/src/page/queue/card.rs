@@ -12,6 +12,7 @@ use super::{
     batch::BatchSheet,
     deadline::Deadline,
     decide::Controls,
+    edit::edit_panel,
     outline::{Budget, Outline},
     record::record_links,
     session::{session_panel, session_warning},
@@ -55,7 +56,9 @@ fn request_or_batch(desk: Desk, card: Loaded<Card>) -> impl IntoView {
     let shown = Memo::new(move |_| {
         card.value.with(|card| {
             (
-                card.batch.as_ref().map(|shown| shown.batch.batch_hash.clone()),
+                card.batch.as_ref().map_or(card.request.request_hash.clone(), |shown| {
+                    shown.batch.batch_hash.clone()
+                }),
                 card.request.erased_at,
             )
         })
@@ -101,6 +104,7 @@ fn RequestCard(desk: Desk, card: Loaded<Card>) -> impl IntoView {
             {move || card.value.with(session_warning)}
             {oddity_warning(&request)}
             {hosts_warning(&undeclared_hosts, call.egress_target.is_some())}
+            {edit_panel(&request)}
             <Arguments outline budget hash=request.request_hash.clone() derived preview />
             <For each=files key=|(number, _)| *number let:file>{evidence_file(file.1)}</For>
             {review_panel(card)}

@@ -1,7 +1,9 @@
 //! What policy, the reviewer and people have said of a request.
 
 use leptos::prelude::*;
-use twokey_core::{AfterDualControl, Agent, Card, Choice, Finding, NewGrant, State, Vote};
+use twokey_core::{
+    AfterDualControl, Agent, Card, Choice, Finding, GroupDemand, NewGrant, State, Vote,
+};
 
 use crate::component::{
     GrantDialog, Loaded, Relative, Tag, Tone, Visible, review_case, scoped, step,
@@ -75,9 +77,16 @@ pub fn votes(card: &Card) -> impl IntoView + use<> {
         _ if card.cannot_approve.is_some() => Some("Waiting for someone else."),
         1 if request.approvals == 0 => Some("Yours is the only one needed."),
         1 => Some("Yours would be the last one needed."),
-        _ => Some("Yours would be the first of two."),
+        2 if request.approvals == 0 => Some("Yours would be the first of two."),
+        _ => Some("Others must approve it too."),
     };
     let sequel = request.after_dual_control.filter(|_| is_pending).map(|after| match after {
+        AfterDualControl::Agent if request.approvals_required > 2 => {
+            "After the last approval, the agent runs the call."
+        }
+        AfterDualControl::Manual if request.approvals_required > 2 => {
+            "After the last approval, a person carries it out by hand. The agent cannot run it."
+        }
         AfterDualControl::Agent => "After the second approval, the agent runs the call.",
         AfterDualControl::Manual => {
             "After the second approval, a person carries it out by hand. The agent cannot run it."
@@ -86,12 +95,25 @@ pub fn votes(card: &Card) -> impl IntoView + use<> {
     view! {
         <section class="panel stack tight" aria-labelledby="votes">
             <h3 id="votes">{heading}</h3>
+            {request.groups.iter().cloned().map(group).collect_view()}
             {others.into_iter().map(|(what, name)| view! { <p><Tag tone=Tone::Ok>{what}</Tag> " " <b>{name}</b></p> }).collect_view()}
             {request.votes.iter().cloned().map(vote).collect_view()}
             {turn.map(|text| view! { <p>{text}</p> })}
             {sequel.map(|text| view! { <p class="soft">{text}</p> })}
         </section>
     }
+}
+
+fn group(demand: GroupDemand) -> impl IntoView {
+    let second = demand.escalate_to.and_then(|group| match demand.escalates_at {
+        Some(time) => {
+            Some(view! { {format!(" Escalates to {group} ")} <Relative time /> "." }.into_any())
+        }
+        None => {
+            demand.has_escalated.then(|| format!(" Escalated: {group} may vote too.").into_any())
+        }
+    });
+    view! { <p><b>{demand.group.to_string()}</b> {format!(": {} of {}.", demand.approvals, demand.approvals_required)} <span class="soft">{second}</span></p> }
 }
 
 fn vote(vote: Vote) -> impl IntoView {
@@ -102,7 +124,7 @@ fn vote(vote: Vote) -> impl IntoView {
     };
     view! {
         <p>
-            <Tag tone>{word}</Tag> " " <b>{vote.username.to_string()}</b> " " <span class="soft"><Relative time=vote.at /></span>
+            <Tag tone>{word}</Tag> " " <b>{vote.username.to_string()}</b> " " <span class="soft"><Relative time=vote.at /> {vote.passkey_id.map(|_| ", with a passkey")}</span>
             {vote.comment.map(|comment| view! { <br /><span class="soft">"“" <Visible text=comment.to_string() /> "”"</span> })}
         </p>
     }

@@ -2,9 +2,9 @@
 
 use leptos::{html, prelude::*};
 use serde_json::{Value, json};
-use twokey_core::{Batch, BatchState, Choice, ReasonCode, Request, State};
+use twokey_core::{Batch, BatchState, Choice, NewVote, Purpose, ReasonCode, Request, State};
 
-use super::{Desk, allow::AllowDialog, board::Board, decide::Actor};
+use super::{Desk, allow::AllowDialog, board::Board, decide::Actor, edit::EditDialog};
 use crate::{
     api::{self, ApiError},
     component::{Fields, on_key, on_shortcut, scoped},
@@ -28,7 +28,10 @@ pub fn VoteControls(desk: Desk, actor: Actor) -> impl IntoView {
             .then(|| "Show the rest of the arguments before you approve.".to_owned());
         card.read().cannot_approve.clone().filter(|_| !is_batch).or(unread)
     });
-    let is_possible = move |choice| choice == Choice::Deny || obstacle.read_untracked().is_none();
+    let may_deny = move || is_batch || card.read().may_deny;
+    let is_possible = move |choice| {
+        untrack(|| if choice == Choice::Deny { may_deny() } else { obstacle.read().is_none() })
+    };
 
     let vote = move |decision: Choice, then_next: bool| {
         let text = comment.get_untracked().map(|input| input.value());
@@ -49,7 +52,10 @@ pub fn VoteControls(desk: Desk, actor: Actor) -> impl IntoView {
             }
         };
         if is_possible(decision) {
-            actor.run(cast(input, decision, is_batch), done);
+            let needs_touch = decision == Choice::Approve
+                && !is_batch
+                && card.read_untracked().request.touch_required;
+            actor.run(cast(input, decision, is_batch, needs_touch), done);
         }
     };
     let arm = move |choice| {
@@ -78,7 +84,8 @@ pub fn VoteControls(desk: Desk, actor: Actor) -> impl IntoView {
         _ if is_batch => "Confirm batch",
         (1, ..) | (.., true) => "Approve",
         (_, 0, _) => "Give first approval",
-        _ => "Give second approval",
+        (_, 1, _) => "Give second approval",
+        _ => "Give another approval",
     };
     let hint = move || {
         let confirm = armed.get().map(|choice| match (choice, is_batch) {
@@ -93,15 +100,22 @@ pub fn VoteControls(desk: Desk, actor: Actor) -> impl IntoView {
     let is_armed = move |choice| armed.get() == Some(choice);
     let offer =
         Memo::new(move |_| card.read().allowance.clone().filter(|_| obstacle.read().is_none()));
-    let allow = move || {
-        offer.get().map(|offer| scoped(|| view! { <div class="actions"><AllowDialog card=actor.card offer comment /></div> }))
+    let may_edit =
+        Memo::new(move |_| card.read().may_edit && !is_batch && obstacle.read().is_none());
+    let more = move || {
+        view! {
+            <div class="actions links">
+                <Show when=move || may_edit.get()><EditDialog card=actor.card comment /></Show>
+                {move || offer.get().map(|offer| scoped(|| view! { <AllowDialog card=actor.card offer comment /> }))}
+            </div>
+        }
     };
     view! {
         {hint}
-        {allow}
+        <Show when=move || may_edit.get() || offer.read().is_some()>{more}</Show>
         <div class="bar">
             <input class="grow" node_ref=comment maxlength="10000" placeholder="Comment, sent to the agent" aria-label="Comment, sent to the agent" />
-            <button type="button" class:armed=move || is_armed(Choice::Deny) disabled=move || !actor.is_ready.get() on:click=move |_| vote(Choice::Deny, false)>
+            <button type="button" class:armed=move || is_armed(Choice::Deny) disabled=move || !actor.is_ready.get() || !may_deny() on:click=move |_| vote(Choice::Deny, false)>
                 {if is_batch { "Decline all" } else { "Deny" }} <kbd aria-hidden="true">"D"</kbd>
             </button>
             <button
@@ -119,11 +133,26 @@ pub fn VoteControls(desk: Desk, actor: Actor) -> impl IntoView {
 }
 
 /// Returns what to tell the voter.
-async fn cast(input: Value, decision: Choice, is_batch: bool) -> Result<String, ApiError> {
+async fn cast(
+    input: Value,
+    decision: Choice,
+    is_batch: bool,
+    needs_touch: bool,
+) -> Result<String, ApiError> {
     if is_batch {
         return Ok(batch_notice(&api::vote_on_batch(Fields::input(input)?).await?));
     }
-    let request: Request = api::cast_vote(Fields::input(input)?).await?;
+    let mut vote: NewVote = Fields::input(input)?;
+    if needs_touch {
+        vote.touch = Some(
+            crate::passkey::touch_for(Purpose::Vote {
+                id: vote.id,
+                request_hash: vote.request_hash.clone(),
+            })
+            .await?,
+        );
+    }
+    let request: Request = api::cast_vote(vote).await?;
     let what = format!("{} for {}", request.call.tool, request.agent_code);
     Ok(match (request.state, decision) {
         (State::Denied, Choice::Approve)
@@ -133,6 +162,9 @@ async fn cast(input: Value, decision: Choice, is_batch: bool) -> Result<String, 
         }
         (State::Denied, Choice::Approve) => format!("Policy has changed, and now denies {what}."),
         (State::Denied, Choice::Deny) => format!("Denied {what}."),
+        (State::PendingApproval, _) if request.approvals_required > 2 => {
+            format!("Approved {what}. It needs more people.")
+        }
         (State::PendingApproval, _) => format!("Approved {what}. It needs a second person."),
         _ => format!("Approved {what}."),
     })

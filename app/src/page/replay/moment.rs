@@ -39,7 +39,7 @@ pub fn state_then(moments: &[Moment]) -> Option<impl IntoView + use<>> {
         Some(view! {
             <p>
                 <Tag tone>{word}</Tag> " " <b>{vote.username.to_string()}</b>
-                <span class="soft">{format!(", signed in by {}, ", vote.signed_in_with)} <LocalTime time=vote.at /></span>
+                <span class="soft">{format!(", signed in by {}{}, ", vote.signed_in_with.label().to_lowercase(), if vote.passkey_id.is_some() { ", with a passkey's touch" } else { "" })} <LocalTime time=vote.at /></span>
                 {vote.comment.map(|comment| view! { <br /><span class="soft">"“" <Visible text=comment.to_string() /> "”"</span> })}
             </p>
         })

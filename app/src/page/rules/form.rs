@@ -5,7 +5,8 @@ use twokey_core::{AfterDualControl, Agent, Effect, Rule};
 use crate::{
     api,
     component::{
-        Choice, Choices, Confirm, Fields, Input, Select, TextArea, WhatIfPanel, options, values,
+        ApproverFields, Choice, Choices, Confirm, Fields, Input, Select, TextArea, WhatIfPanel,
+        options, read_approvers, values,
     },
     console::console,
 };
@@ -21,6 +22,7 @@ pub fn RuleDialog(agents: Memo<Vec<Agent>>, rule: Option<Rule>) -> impl IntoView
             "when": fields.text("when"),
             "effect": fields.text("effect"),
             "after_dual_control": fields.optional("after_dual_control"),
+            "approvers": read_approvers(fields),
             "agent_id": fields.optional("agent_id"),
             "tools": fields.comma_separated("tools"),
             "replaces": replaces,
@@ -60,6 +62,7 @@ fn RuleFields(agents: Vec<Agent>, rule: Option<Rule>) -> impl IntoView {
     let text = |field: fn(&Rule) -> String| rule.as_ref().map(field).unwrap_or_default();
     let everyone = Choice { value: String::new(), label: "All agents".into(), hint: "" };
     let effect = RwSignal::new(rule.as_ref().map_or(Effect::RequireApproval, |rule| rule.effect));
+    let approvers = StoredValue::new(rule.as_ref().and_then(|rule| rule.approvers.clone()));
     let after = rule.as_ref().map(|rule| rule.after_dual_control).unwrap_or_default();
     view! {
         <Input name="name" label="Name" value=text(|rule| rule.name.to_string()) placeholder="large-refunds" />
@@ -85,5 +88,6 @@ fn RuleFields(agents: Vec<Agent>, rule: Option<Rule>) -> impl IntoView {
         <Show when=move || effect.get() == Effect::RequireDualControl>
             <Choices name="after_dual_control" label="After two people approve" choices=options(AfterDualControl::ALL) chosen=values(&[after]) />
         </Show>
+        <Show when=move || effect.get() != Effect::Deny><ApproverFields initial=approvers.get_value() /></Show>
     }
 }

@@ -97,12 +97,17 @@ fn Questions(agents: Vec<Agent>) -> impl IntoView {
 }
 
 fn decision(result: TrialResult) -> AnyView {
+    let people = if result.approvals_required == 2 {
+        "two".to_owned()
+    } else {
+        result.approvals_required.to_string()
+    };
     let (tone, verdict) = match (result.state, result.after_dual_control) {
         (State::Denied, _) => {
             (Tone::Bad, format!("Denied: {}", result.reason_code.label().to_lowercase()))
         }
         (State::PendingApproval, Some(after)) => {
-            (Tone::Warn, format!("Needs two people, then {}", after.label().to_lowercase()))
+            (Tone::Warn, format!("Needs {people} people, then {}", after.label().to_lowercase()))
         }
         (State::Reviewing, _) => (Tone::Warn, "Goes to the safety reviewer".to_owned()),
         (State::PendingApproval, None) => (Tone::Warn, "Needs one person".to_owned()),

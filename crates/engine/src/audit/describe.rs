@@ -45,6 +45,12 @@ pub fn describe(event: &Event, governance: &Governance) -> String {
         }
         Happened::RequestRechecked { .. } => format!("Checked {tool} again: {}", result()),
         Happened::RequestVoted { decision: Choice::Deny, .. } => format!("Denied {tool}"),
+        Happened::RequestVoted { passkey_id: Some(_), .. } => {
+            format!("Approved {tool}, with a passkey's touch: {}", result())
+        }
+        Happened::RequestEdited { .. } => format!("Changed the arguments of {tool}"),
+        Happened::RequestEscalated { groups } => format!("Escalated {tool} to {}", listed(groups)),
+        Happened::RequestExpiring {} => format!("Warned that {tool} is about to expire"),
         Happened::RequestVoted { .. } => format!("Approved {tool}: {}", result()),
         Happened::RequestConfirmed { .. } => {
             format!("Confirmed {tool} with its batch: {}", result())
@@ -166,11 +172,44 @@ pub fn describe(event: &Event, governance: &Governance) -> String {
         }
         Happened::UserDisabled { user_id } => format!("Disabled {}", person(user_id)),
         Happened::UserEnabled { user_id } => format!("Enabled {}", person(user_id)),
+        Happened::RolesChanged { user_id, roles } if roles.is_empty() => {
+            format!("Took all roles from {}", person(user_id))
+        }
         Happened::RolesChanged { user_id, roles } => {
             format!("Made {} {}", person(user_id), listed(roles))
         }
         Happened::PasswordReset { user_id } => format!("Reset the password of {}", person(user_id)),
         Happened::PasswordChanged {} => "Changed their password".into(),
+        Happened::LinkIssued { user_id, .. } => {
+            format!("Issued a one-time link for {}", person(user_id))
+        }
+        Happened::LinkUsed { method } => format!("Set a {method} with a one-time link"),
+        Happened::PasskeyAdded { name, .. } => format!("Added the passkey “{name}”"),
+        Happened::PasskeyRemoved { name, .. } => format!("Removed the passkey “{name}”"),
+        Happened::ProviderConnected {} => "Moved their account to single sign-on".into(),
+        Happened::SignInRevoked { .. } => "Signed one of their browsers out".into(),
+        Happened::GroupCreated { name, .. } => format!("Created the group {name}"),
+        Happened::GroupDeleted { name, .. } => format!("Deleted the group {name}"),
+        Happened::GroupJoined { user_id, group } => format!("Added {} to {group}", person(user_id)),
+        Happened::GroupLeft { user_id, group } => {
+            format!("Removed {} from {group}", person(user_id))
+        }
+        Happened::ChannelCreated(channel) => {
+            format!("Added the {} channel “{}”, to {}", channel.kind, channel.name, channel.target)
+        }
+        Happened::ChannelChanged { channel, new_destination: true } => {
+            format!("Pointed the channel “{}” at {}", channel.name, channel.target)
+        }
+        Happened::ChannelChanged { channel, .. } => format!(
+            "Changed the channel “{}”, which is {}",
+            channel.name,
+            if channel.enabled { "on" } else { "off" }
+        ),
+        Happened::ChannelDeleted { name, .. } => format!("Deleted the channel “{name}”"),
+        Happened::ChannelTested { name, .. } => format!("Tested the channel “{name}”"),
+        Happened::SignedIn { method: twokey_core::SignInMethod::Oidc } => {
+            "Signed in by single sign-on".into()
+        }
         Happened::SignedIn { method } => format!("Signed in by {method}"),
         Happened::SignedOut {} => "Signed out".into(),
         Happened::SignInsFailed(failures) => failed(failures),
@@ -214,13 +253,20 @@ fn standing(request: &Standing) -> String {
 fn terms(grant: &Grant) -> String {
     let approval = if grant.requires_approval { "with" } else { "without" };
     let when = grant.when.as_ref().map(|when| format!(", when {when}")).unwrap_or_default();
+    let approvers = grant
+        .approvers
+        .as_ref()
+        .map(|approvers| {
+            format!(" ({})", approvers.in_words(1 + u8::from(grant.risk.needs_dual_control())))
+        })
+        .unwrap_or_default();
     let review = match grant.review {
         ReviewMode::Off => "",
         ReviewMode::Advise => ", the reviewer advising",
         ReviewMode::Decide => ", the reviewer deciding",
     };
     format!(
-        "{} in {}: {}, {} risk, {approval} approval{review}{when}",
+        "{} in {}: {}, {} risk, {approval} approval{approvers}{review}{when}",
         grant.tool, grant.environment, grant.action, grant.risk
     )
 }

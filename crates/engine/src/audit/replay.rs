@@ -116,7 +116,7 @@ impl Past {
         let agent = &version.ok_or(StoreError::Corrupt("agent's version"))?.1.agent;
         let vote = match (&event.happened, &event.actor) {
             (
-                Happened::RequestVoted { decision, roles, signed_in_with },
+                Happened::RequestVoted { decision, roles, signed_in_with, passkey_id },
                 Actor::Person { user_id, username, .. },
             ) => Some(Vote {
                 user_id: *user_id,
@@ -125,6 +125,7 @@ impl Past {
                 comment: self.part::<Remark>(event.seq).and_then(|remark| remark.comment),
                 roles: roles.clone(),
                 signed_in_with: *signed_in_with,
+                passkey_id: *passkey_id,
                 at: event.at,
                 valid: true,
             }),
@@ -158,7 +159,13 @@ impl Past {
 
     fn decide_again(&self, event: Seq, governance: &Governance) -> Option<Replayed> {
         let grounds: Grounds = self.part(event)?;
-        let (call, derived): (Call, Derived) = (self.part(self.opened)?, self.part(self.opened)?);
+        // After an edit, it is the edited call that is decided on.
+        let asked = self
+            .events
+            .iter()
+            .rfind(|earlier| earlier.seq <= event && earlier.content.contains_key(Call::NAME))?
+            .seq;
+        let (call, derived): (Call, Derived) = (self.part(asked)?, self.part(asked)?);
         // Grants and rules never change, other than by being revoked, which these were not yet.
         let grants = grounds
             .policy

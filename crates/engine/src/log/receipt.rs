@@ -49,7 +49,7 @@ impl Engine {
             }),
             None => None,
         };
-        let call = contents.get(&record.seq()).and_then(|parts| parts.get(Call::NAME));
+        let call = contents.get(&record.call_seq()).and_then(|parts| parts.get(Call::NAME));
         let call = call.map(|call| serde_json::from_str::<Value>(&call.body)).transpose();
 
         let key = &self.settings().signing_key;

@@ -292,9 +292,18 @@ impl Run<'_> {
         });
         let agent_id = agent.transpose()?.map(|agent| agent.id);
         let settings = spelled(&wanted, "name");
-        let ManifestRule { name, tools, when, effect, after_dual_control, .. } = wanted;
+        let ManifestRule { name, tools, when, effect, after_dual_control, approvers, .. } = wanted;
         let rule = rule::draft(
-            NewRule { name, when, effect, after_dual_control, agent_id, tools, replaces: None },
+            NewRule {
+                name,
+                when,
+                effect,
+                after_dual_control,
+                approvers,
+                agent_id,
+                tools,
+                replaces: None,
+            },
             self.tx.now(),
         );
         let kind = match governance.live_rules().find(|old| old.name == rule.name) {

@@ -15,6 +15,7 @@ use crate::{
     grant,
     request::{self, Grounds, Record},
     review,
+    sign_in::NO_OLDER_PASSKEY,
     store::Part,
 };
 
@@ -46,7 +47,21 @@ impl Engine {
         let allowance = is_allowable.then(|| asking.offer());
         let approval = &record.approval;
         let refusal = approval.may_approve(viewer.id, governance.operators()).err();
+        let has_passkey = governance
+            .account(viewer.id)?
+            .passkeys
+            .iter()
+            .any(|stored| stored.since < record.seq());
+        let cannot_approve = match refusal {
+            _ if approval.state() != State::PendingApproval => None,
+            Some(refusal) => Some(request::vote_refusal(refusal, approval).message),
+            None => (request.touch_required && !has_passkey).then(|| NO_OLDER_PASSKEY.to_owned()),
+        };
         Ok(Card {
+            may_deny: approval.may_deny(viewer.id, governance.operators()).is_ok(),
+            may_edit: request.accepts_edits
+                && request.approvals_required == 1
+                && cannot_approve.is_none(),
             steps: grounds.map(|grounds| grounds.decision.steps).unwrap_or_default(),
             suggestion: suggestion(&record, &request.call, &facts.derived, viewer, &governance),
             session: match session {
@@ -67,9 +82,7 @@ impl Engine {
             },
             allowance,
             shortfall: request::shortfall(&record, &governance),
-            cannot_approve: refusal
-                .filter(|_| approval.state() == State::PendingApproval)
-                .map(|refusal| request::vote_refusal(refusal, &record).message),
+            cannot_approve,
             may_report: request::may_report(&record, viewer, &governance),
             extend_until: approval
                 .latest_deadline()
@@ -130,7 +143,7 @@ fn suggestion(
         risk,
     );
 
-    let suggested = match record.verdict {
+    let suggested = match &record.verdict {
         Verdict::Denied(ReasonCode::ToolNotGranted) => asking,
         Verdict::Permitted(permit)
             if record.approval.quorum() == Quorum::One && permit.is_allowable() =>

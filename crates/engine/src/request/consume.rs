@@ -91,7 +91,7 @@ pub async fn spend(
         .attempt_digest
         .filter(|_| restore.is_none_or(|restore| Some(restore.seq) < record.unreported));
     let attempt = Attempt { is_approved_call, digest };
-    let outcome = record.approval.consume(attempt, today, tx.governance().operators(), tx.now());
+    let outcome = record.approval.consume(attempt, &today, tx.governance().operators(), tx.now());
 
     log_try(
         tx,

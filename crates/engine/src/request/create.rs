@@ -3,14 +3,14 @@
 use std::collections::BTreeMap;
 
 use twokey_core::{
-    BatchId, NewRequest, Outcome, Problem, ReasonCode, Request, SignalOrigin, State,
+    BatchId, Listing, NewRequest, Outcome, Problem, ReasonCode, Request, SignalOrigin, State,
 };
 use twokey_policy::{Approval, Opening, SessionFacts, Verdict, signal_of_denial};
 
 use super::{
     Grounds, Record,
     consume::spend,
-    expire, is_hash_of,
+    expire,
     prepare::Prepared,
     quota::{require_room_to_wait, spend_quota},
 };
@@ -100,6 +100,7 @@ pub async fn admit(
             // The agent asked to consume only if it could, so these are no refusals to log.
             State::Reviewing | State::PendingApproval => Some(Outcome::Pending),
             State::Denied => Some(Outcome::Denied),
+            State::Authorized if record.edit.is_some() => Some(Outcome::RequestMismatch),
             _ => Some(spend(tx, agent, &mut record, new.offer).await?),
         };
         made.push((record, outcome));
@@ -167,7 +168,8 @@ async fn earlier(
     if !(has_same_terms
         && first_session == session
         && record.is_seen_by(Known::Agent(agent))
-        && is_hash_of(tx, &record, &new.offer.request_hash).await?)
+        && record.erased_at.is_none()
+        && tx.read().part::<Listing>(record.seq()).await?.request_hash == new.offer.request_hash)
     {
         let message =
             "This idempotency key was used for another call, or for this one on other terms.";
@@ -192,18 +194,18 @@ async fn insert(
     });
     let on_behalf_of = on_behalf_of.transpose()?;
 
-    let (by_policy, mut scope) = (new.grounds.decision.verdict, new.grounds.scope.clone());
+    let (by_policy, mut scope) = (new.grounds.decision.verdict.clone(), new.grounds.scope.clone());
     let mut allowances = Vec::new();
     if let Some(session) = session {
         let asking = new.details.asking(&scope, &new.call, &new.derived);
-        allowances = allowance::covering(tx, session, asking, by_policy).await?;
+        allowances = allowance::covering(tx, session, asking, &by_policy).await?;
     }
     let cover = || allowances.iter().map(|stored| stored.cover()).collect();
     let grounds = new
         .grounds
         .clone()
         .in_session(session.map(|session| SessionFacts { risk: session.risk(tx), cover: cover() }));
-    let verdict = grounds.decision.verdict;
+    let verdict = &grounds.decision.verdict;
     match verdict {
         // The agent can mend these two, so they are no decision yet.
         Verdict::Denied(ReasonCode::OnBehalfOfRequired) => {
@@ -222,7 +224,10 @@ async fn insert(
         seq: tx.next_seq(),
         now: tx.now(),
     };
-    let approval = Approval::open(verdict, opening);
+    let mut approval = Approval::open(verdict, opening);
+    if tx.settings().sign_in.passkey_for_dual_control {
+        approval.demand_touch();
+    }
     let mut record = Record {
         id: new.id,
         agent_id: agent.agent_id,
@@ -238,6 +243,9 @@ async fn insert(
         policy_digest: digest::of_policy(&grounds.policy),
         approval,
         review: None,
+        edit: None,
+        reminded_of: None,
+        last_event: None,
         is_tallied: false,
         unreported: None,
         erased_at: None,
@@ -265,7 +273,7 @@ async fn insert(
     .await?;
     let happened = Happened::RequestCreated {
         agent: grounds.policy.agent,
-        terms: record.approval.terms(),
+        terms: record.approval.terms().cloned(),
         on_behalf_of,
         batch_id,
         cover: record.cover.clone(),

@@ -67,7 +67,7 @@ impl Engine {
                 (governance.policy(trial.agent_id, &scope.tool, now)?, derive(&trial.call));
             let decision =
                 Grounds::assess(&policy, &scope, &trial.call, &derived).in_session(None).decision;
-            let approval = Approval::open(decision.verdict, Opening::at(0, now));
+            let approval = Approval::open(&decision.verdict, Opening::at(0, now));
             Ok(TrialResult {
                 state: approval.state(),
                 reason_code: approval.reason_code(),

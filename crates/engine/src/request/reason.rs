@@ -4,7 +4,7 @@ use twokey_core::{
     Choice, Outcome, Problem, Prose, ReasonCode, Request, ReviewAnswer, ReviewMode, Ruling, State,
     Step, Username, Vote,
 };
-use twokey_policy::VoteRefusal;
+use twokey_policy::{Approval, Shortfall, VoteRefusal};
 
 use super::Record;
 use crate::{
@@ -45,12 +45,17 @@ pub fn of_request(
     match request.state {
         State::Reviewing => "Waiting for the safety reviewer.".into(),
         State::PendingApproval => {
+            let groups: Vec<_> = request.groups.iter().map(|demand| demand.group.as_str()).collect();
+            let from = if groups.is_empty() { String::new() } else { format!(", from {}", groups.join(" and ")) };
             let waiting = match request.approvals_required {
                 _ if request.awaits_confirmation => "Waiting for a person to confirm its batch.".to_owned(),
-                1 => "Waiting for a person's approval.".to_owned(),
-                needed => format!("Waiting for two people's approval; it has {} of {needed}.", approvers.len()),
+                1 => format!("Waiting for a person's approval{from}."),
+                needed => format!("Waiting for {} people's approval{from}; it has {} of {needed}.", in_words(needed), approvers.len()),
             };
             shortfall.map_or(waiting.clone(), |shortfall| format!("{waiting} {shortfall}"))
+        }
+        State::Authorized if request.edited_by.is_some() => {
+            format!("{approved} Its arguments were changed. Consume and run the call as it now stands, and not the original.")
         }
         State::Authorized => format!("{approved} Consume the approval before running the call."),
         State::ApprovedForManualExecution => {
@@ -130,18 +135,46 @@ fn was_unanswered(request: &Request) -> bool {
 
 /// Says so if too few people could approve a pending request.
 pub fn shortfall(record: &Record, governance: &Governance) -> Option<String> {
-    let eligible = record.approval.too_few_eligible(governance.operators())?;
-    if record.approval.quorum().approvals() == 1 {
+    let Shortfall { group, needed, eligible } =
+        record.approval.shortfall(governance.operators())?;
+    let is_plain = record
+        .approval
+        .terms()
+        .is_none_or(|terms| terms.barred.is_empty() && terms.panels.is_empty());
+    if needed == 1 && is_plain {
         return Some(
             "Too few people are eligible to approve it: nobody has the operator role.".into(),
         );
     }
-    let found = if eligible == 0 { "nobody is" } else { "only one is" };
+    let found = match eligible {
+        0 => "nobody is".to_owned(),
+        1 => "only one is".to_owned(),
+        several => format!("only {several} are"),
+    };
+    let whom = format!(
+        "{} operator{}{}",
+        in_words(needed),
+        if needed == 1 { "" } else { "s" },
+        group.map(|group| format!(" of {group}")).unwrap_or_default()
+    );
+    let advice = match (record.approval.quorum().approvals(), is_plain) {
+        (1, _) => "An admin must add someone who may vote.",
+        (_, true) => {
+            "Neither the person it is for nor an account newer than the request counts, so an admin must add an operator and the agent must then ask again."
+        }
+        (_, false) => {
+            "The person it is for, an excluded owner and accounts newer than the request do not count. An admin must add someone who may vote."
+        }
+    };
     Some(format!(
-        "Too few people are eligible to approve it: it needs two operators, and {found} eligible. \
-         Neither the person it is for nor an account newer than the request counts, \
-         so an admin must add an operator and the agent must then ask again."
+        "Too few people are eligible to approve it: it needs {whom}, and {found} eligible. {advice}"
     ))
+}
+
+fn in_words(count: u8) -> String {
+    ["no", "one", "two", "three", "four", "five"]
+        .get(usize::from(count))
+        .map_or(count.to_string(), |word| (*word).to_owned())
 }
 
 /// `None` where the request's own reason says it better.
@@ -162,7 +195,11 @@ pub fn of_outcome(outcome: Outcome) -> Option<&'static str> {
 }
 
 pub fn wrong_state(record: &Record) -> Problem {
-    conflict(match record.approval.state() {
+    not_from(record.approval.state())
+}
+
+fn not_from(state: State) -> Problem {
+    conflict(match state {
         State::Reviewing => "The safety reviewer is still looking at this request.",
         State::PendingApproval => "This request is still waiting for approval.",
         State::Authorized => "This request is already approved, for the agent to consume.",
@@ -177,21 +214,40 @@ pub fn wrong_state(record: &Record) -> Problem {
     })
 }
 
-pub fn vote_refusal(refusal: VoteRefusal, record: &Record) -> Problem {
+pub fn vote_refusal(refusal: VoteRefusal, approval: &Approval) -> Problem {
     match refusal {
-        VoteRefusal::WrongState => wrong_state(record),
+        VoteRefusal::WrongState => not_from(approval.state()),
+        VoteRefusal::OwnAgent => {
+            forbidden("You own this agent, and its owner may not vote on this call.")
+        }
+        VoteRefusal::NotInGroup => {
+            let groups: Vec<_> = approval.voting_groups().map(ToString::to_string).collect();
+            forbidden(&format!(
+                "Only members of {} decide this request, and you are not one.",
+                groups.join(" or ")
+            ))
+        }
+        VoteRefusal::AwaitsOtherGroup => {
+            conflict("Your group has given its approvals. The rest must come from another.")
+        }
+        VoteRefusal::NeedsTouch => {
+            forbidden("Approving under dual control needs a touch of your passkey.").at("touch")
+        }
         VoteRefusal::NotAnOperator => forbidden("Deciding needs the operator role."),
         VoteRefusal::OwnRequest => {
-            forbidden("This call is made on your behalf, so two other people must approve it.")
+            forbidden("This call is made on your behalf, so other people must approve it.")
         }
         VoteRefusal::NewerThanRequest => forbidden(
-            "Your account, operator role or reset password is newer than this request, so you cannot be one of its two approvers.",
+            "Your account, operator role or reset sign-in is newer than this request, so you cannot be one of its approvers.",
         ),
         VoteRefusal::AwaitsBatch => {
             conflict("This request waits only for its batch to be confirmed.")
         }
-        VoteRefusal::AlreadyApproved => {
+        VoteRefusal::AlreadyApproved if approval.quorum().approvals() == 2 => {
             conflict("You have approved this request. It needs a second person.")
+        }
+        VoteRefusal::AlreadyApproved => {
+            conflict("You have approved this request. It needs others too.")
         }
     }
 }

@@ -3,7 +3,7 @@
 use twokey_core::{Call, Derived, Grant, Rule, State, UserId};
 use twokey_policy::{Policy, Recheck, SessionFacts, Verdict};
 
-use super::{Grounds, Record};
+use super::{Grounds, Record, timer::escalate_if_due};
 use crate::{
     Error, StoreError, allowance, digest,
     event::{Actor, Happened},
@@ -22,15 +22,19 @@ pub async fn recheck(tx: &mut Write, record: &mut Record) -> Result<Verdict, Err
     expire(tx, record).await?;
     let state = record.approval.state();
     if !state.is_open() && state != State::Consumed || record.erased_at.is_some() {
-        return Ok(record.verdict);
+        return Ok(record.verdict.clone());
     }
+    if tx.settings().sign_in.passkey_for_dual_control {
+        record.approval.demand_touch();
+    }
+    escalate_if_due(tx, record).await?;
     let governance = tx.governance();
     let policy = governance.policy(record.agent_id, &record.scope.tool, tx.now())?;
     let policy_digest = digest::of_policy(&policy.recorded());
     // The same policy gives the same verdict, so the call is read and judged only after a change.
     let mut grounds = None;
     if policy_digest != record.policy_digest {
-        let by_policy = grounds.insert(assess(tx, record, &policy).await?).decision.verdict;
+        let by_policy = grounds.insert(assess(tx, record, &policy).await?).decision.verdict.clone();
         (record.policy_digest, record.verdict) = (policy_digest, by_policy);
     }
     let cover = allowance::standing_cover(tx, record).await?;
@@ -39,20 +43,20 @@ pub async fn recheck(tx: &mut Write, record: &mut Record) -> Result<Verdict, Err
         .session_of(record)
         .await?
         .map(|session| SessionFacts { risk: session.risk(tx), cover });
-    let today = record.verdict.in_session(&record.scope, session.as_ref());
+    let today = record.verdict.clone().in_session(&record.scope, session.as_ref());
 
-    let contents = match (record.approval.recheck(today, governance.operators(), tx.now()), grounds)
-    {
-        (Recheck::Unchanged, _) => return Ok(today),
-        (Recheck::VoteVoided, _) => Vec::new(),
-        (Recheck::PolicyTightened, Some(grounds)) => {
-            vec![Content::new(&grounds.in_session(session))?]
-        }
-        (Recheck::PolicyTightened, None) => {
-            vec![Content::new(&assess(tx, record, &policy).await?.in_session(session))?]
-        }
-    };
-    let happened = Happened::RequestRechecked { terms: record.approval.terms() };
+    let contents =
+        match (record.approval.recheck(&today, governance.operators(), tx.now()), grounds) {
+            (Recheck::Unchanged, _) => return Ok(today),
+            (Recheck::VoteVoided, _) => Vec::new(),
+            (Recheck::PolicyTightened, Some(grounds)) => {
+                vec![Content::new(&grounds.in_session(session))?]
+            }
+            (Recheck::PolicyTightened, None) => {
+                vec![Content::new(&assess(tx, record, &policy).await?.in_session(session))?]
+            }
+        };
+    let happened = Happened::RequestRechecked { terms: record.approval.terms().cloned() };
     tx.save_request(record, Actor::System, happened, contents).await?;
     // A shorter window may already have passed.
     expire(tx, record).await?;
@@ -64,8 +68,8 @@ async fn assess(
     record: &Record,
     policy: &Policy<&Grant, &Rule>,
 ) -> Result<Grounds, StoreError> {
-    let call: Call = tx.read().part(record.seq()).await?;
-    let derived: Derived = tx.read().part(record.seq()).await?;
+    let call: Call = tx.read().part(record.call_seq()).await?;
+    let derived: Derived = tx.read().part(record.call_seq()).await?;
     Ok(Grounds::assess(policy, &record.scope, &call, &derived))
 }
 

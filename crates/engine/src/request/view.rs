@@ -25,7 +25,7 @@ impl Engine {
         let governance = self.governance().await?;
         let contents = self.0.store.reader().await?.contents(record.id, SHOWN_PARTS).await?;
         // The record may be from just before an erasure, so its own word on that is not enough.
-        let details: Details = contents.latest()?.unwrap_or_default();
+        let details: Details = contents.at(record.call_seq())?.unwrap_or_default();
         let approval = &record.approval;
         let name_of = |user: Option<_>| user.map(|id| governance.username(id)).transpose();
 
@@ -38,6 +38,7 @@ impl Engine {
                 comment: contents.at::<Remark>(ballot.seq)?.and_then(|remark| remark.comment),
                 roles: ballot.roles.clone(),
                 signed_in_with: ballot.signed_in_with,
+                passkey_id: ballot.passkey_id,
                 at: ballot.at,
                 valid: ballot.choice == Choice::Deny
                     || approval.counts(ballot, governance.operators()),
@@ -53,12 +54,25 @@ impl Engine {
             reason_code: approval.reason_code(),
             reason: String::new(),
             request_hash: details.request_hash,
-            call: contents.latest()?.unwrap_or_else(|| record.scope.tool.clone().into()),
+            call: contents
+                .at(record.call_seq())?
+                .unwrap_or_else(|| record.scope.tool.clone().into()),
             summary: details.summary,
             risk: approval.terms().map(|terms| terms.risk),
             created_at: record.created_at,
             expires_at: approval.expires_at(),
-            approvals_required: approval.quorum().approvals(),
+            approvals_required: approval.approvals_required(governance.operators()),
+            groups: approval.group_demands(governance.operators()),
+            touch_required: approval.needs_touch()
+                || self.settings().sign_in.passkey_for_dual_control
+                    && approval.state().is_open()
+                    && approval.quorum().after_dual_control().is_some(),
+            accepts_edits: details.accepts_edits,
+            original_call: record
+                .edit
+                .and_then(|_| contents.at(record.seq()).transpose())
+                .transpose()?,
+            edited_by: name_of(record.edit.map(|(_, editor)| editor))?,
             approvals: approval.approvals(governance.operators()),
             votes,
             after_dual_control: approval.quorum().after_dual_control(),

@@ -1,18 +1,47 @@
-use twokey_core::{Choice, Extend, NewVote, Problem, Request, Role, State};
+use twokey_core::{Choice, Extend, NewVote, PasskeyId, Problem, Purpose, Request, Role, State};
 use twokey_policy::{Ballot, ExtendRefusal};
 
-use super::{Record, content::Remark, find, reason, recheck, require_shown};
+use super::{
+    Record,
+    content::Remark,
+    edit::{self, Edit},
+    find, reason, recheck, require_shown,
+};
 use crate::{
     Caller, Engine, Error, allowance,
     caller::{Known, Person},
     error::conflict,
     event::Happened,
+    sign_in::Touched,
     store::{Content, Write},
 };
 
 impl Engine {
-    pub async fn vote(&self, caller: Caller, input: NewVote) -> Result<Request, Error> {
-        let record = self.write(move |tx| Box::pin(vote(tx, caller, input))).await?;
+    pub async fn vote(&self, caller: Caller, mut input: NewVote) -> Result<Request, Error> {
+        let edit = match input.arguments.take() {
+            Some(_) if input.decision == Choice::Deny || input.allow_session.is_some() => {
+                return Err(Problem::invalid(
+                    "arguments",
+                    "can only go with an approval, and without allow_session",
+                )
+                .into());
+            }
+            Some(arguments) => Some(self.prepare_edit(&caller, input.id, arguments).await?),
+            None => None,
+        };
+        let touched = match &input.touch {
+            Some(touch) => {
+                let purpose =
+                    Purpose::Vote { id: input.id, request_hash: input.request_hash.clone() };
+                Some(self.check_touch(
+                    touch,
+                    caller.person(&*self.governance().await?)?.user.id,
+                    &purpose,
+                )?)
+            }
+            None => None,
+        };
+        let record = self.write(move |tx| Box::pin(vote(tx, caller, input, edit, touched))).await?;
         self.view(record).await
     }
 
@@ -22,7 +51,13 @@ impl Engine {
     }
 }
 
-async fn vote(tx: &mut Write, caller: Caller, input: NewVote) -> Result<Record, Error> {
+async fn vote(
+    tx: &mut Write,
+    caller: Caller,
+    input: NewVote,
+    edit: Option<Edit>,
+    touched: Option<Touched>,
+) -> Result<Record, Error> {
     let governance = tx.governance();
     let voter = caller.with_role(Role::Operator, &governance)?;
     let signed_in_with = voter.in_browser()?;
@@ -40,14 +75,24 @@ async fn vote(tx: &mut Write, caller: Caller, input: NewVote) -> Result<Record, 
     }
 
     let (decision, roles) = (input.decision, voter.user.roles.clone());
-    let cast = record.approval.vote(ballot(tx, voter, decision)?, governance.operators());
-    cast.map_err(|refusal| reason::vote_refusal(refusal, &record))?;
+    let passkey_id = match touched {
+        Some(touched) => Some(touched.spend_touch(tx).await?),
+        None => None,
+    };
+    let approved_hash =
+        edit.as_ref().map_or(input.request_hash.to_string(), |edit| edit.request_hash.clone());
+    if let Some(edit) = edit {
+        edit::apply(tx, voter, &mut record, edit, ballot(tx, voter, decision, passkey_id)?).await?;
+    }
+    let cast =
+        record.approval.vote(ballot(tx, voter, decision, passkey_id)?, governance.operators());
+    cast.map_err(|refusal| reason::vote_refusal(refusal, &record.approval))?;
     let allowed = match &input.allow_session {
         Some(wish) => Some(allowance::draft(tx, voter, &record, wish).await?),
         None => None,
     };
-    let remark = Content::new(&Remark::new(&input.request_hash, input.comment))?;
-    let happened = Happened::RequestVoted { decision, roles, signed_in_with };
+    let remark = Content::new(&Remark::new(&approved_hash, input.comment))?;
+    let happened = Happened::RequestVoted { decision, roles, signed_in_with, passkey_id };
     tx.save_request(&mut record, voter.actor(), happened, vec![remark]).await?;
     if let Some(allowed) = allowed {
         allowance::add(tx, voter, &mut record, allowed).await?;
@@ -56,12 +101,18 @@ async fn vote(tx: &mut Write, caller: Caller, input: NewVote) -> Result<Record, 
 }
 
 /// For the next event to record.
-pub fn ballot(tx: &Write, voter: Person<'_>, choice: Choice) -> Result<Ballot, Problem> {
+pub fn ballot(
+    tx: &Write,
+    voter: Person<'_>,
+    choice: Choice,
+    passkey_id: Option<PasskeyId>,
+) -> Result<Ballot, Problem> {
     Ok(Ballot {
         user_id: voter.user.id,
         choice,
         roles: voter.user.roles.clone(),
         signed_in_with: voter.in_browser()?,
+        passkey_id,
         at: tx.now(),
         seq: tx.next_seq(),
     })

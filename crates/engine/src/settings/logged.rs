@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use twokey_core::Days;
 use twokey_policy::TrajectorySettings;
 
-use super::{Limits, SignInLimits};
+use super::{Limits, SignInSettings};
 use crate::{
     Engine, Error, StoreError,
     event::{Actor, Happened},
@@ -19,9 +19,10 @@ use crate::{
 pub struct LoggedSettings {
     pub verifier_key: String,
     limits: Limits,
-    sign_in: SignInLimits,
+    sign_in: SignInSettings,
     trajectory: TrajectorySettings,
     reviewer: Value,
+    oidc: Value,
     retention_days: Option<Days>,
     trusted_proxies: Vec<IpAddr>,
 }
@@ -47,6 +48,7 @@ async fn log(tx: &mut Write) -> Result<(), StoreError> {
         sign_in: now.sign_in,
         trajectory: now.trajectory,
         reviewer: json!(now.reviewer),
+        oidc: json!(now.oidc),
         retention_days: now.retention_days,
         trusted_proxies: now.trusted_proxies.clone(),
     };
@@ -57,9 +59,13 @@ async fn log(tx: &mut Write) -> Result<(), StoreError> {
             return Ok(());
         }
     }
-    let loosens = settings
-        .trajectory
-        .is_looser_than(&before.map(|before| before.trajectory).unwrap_or_default());
+    let drops_touch = before.as_ref().is_some_and(|before| {
+        before.sign_in.passkey_for_dual_control && !settings.sign_in.passkey_for_dual_control
+    });
+    let loosens = drops_touch
+        || settings
+            .trajectory
+            .is_looser_than(&before.map(|before| before.trajectory).unwrap_or_default());
     tx.record(
         Actor::Machine,
         None,

@@ -106,8 +106,8 @@ impl Write {
         body: String,
     ) -> Result<(), StoreError> {
         sqlx::query(
-            "INSERT INTO events (seq, at, kind, topic, agent_id, user_id, request_id, session_id, tool, state, exception, hashes, body, subject_id) \
-             VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14)",
+            "INSERT INTO events (seq, at, kind, topic, agent_id, user_id, request_id, session_id, tool, state, exception, hashes, body, subject_id, notice) \
+             VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15)",
         )
         .bind(event.seq)
         .bind(to_millis(event.at))
@@ -121,7 +121,7 @@ impl Write {
         .bind(event.request.as_ref().map(|request| request.state.as_str()))
         .bind(exception(&event.happened).map(|exception| exception.as_str()))
         .bind(hashes.bytes())
-        .bind(body).bind(event.subject().map(|id| id.to_string()))
+        .bind(body).bind(event.subject().map(|id| id.to_string())).bind(crate::notify::topic_of(event).map(|topic| topic.as_str()))
         .execute(self.db())
         .await?;
         Ok(())

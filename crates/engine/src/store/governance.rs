@@ -2,13 +2,17 @@ use std::sync::Arc;
 
 use serde::{Serialize, de::DeserializeOwned};
 use sqlx::AssertSqlSafe;
-use twokey_core::{Agent, Grant, Prohibition, Rule};
+use twokey_core::{Agent, Grant, Prohibition, Rule, SignInMethod, User};
 
 use super::{
     Reader, StoreError, Write,
     column::{from_documents, to_document},
 };
-use crate::governance::{Account, Governance, Revocation, StoredKey, StoredToken};
+use crate::{
+    channel::StoredChannel,
+    governance::{Account, Governance, Revocation, StoredKey, StoredToken},
+    group::StoredGroup,
+};
 
 /// A kind of row that is part of [`Governance`].
 pub trait Governed: Serialize + DeserializeOwned + Send {
@@ -48,6 +52,8 @@ governed! {
     Grant: "grants", id, put_grant;
     StoredKey: "agent_keys", key.id, put_key;
     StoredToken: "tokens", token.id, put_token;
+    StoredGroup: "approver_groups", id, put_group;
+    StoredChannel: "channels", channel.id, put_channel;
     Rule: "rules", id, put_rule;
     Prohibition: "prohibitions", id, put_prohibition;
     Revocation: "credential_revocations", subject, put_revocation;
@@ -68,6 +74,24 @@ impl Reader {
 }
 
 impl Write {
+    /// Returns the user as others now see them.
+    pub async fn save_account(&mut self, mut account: Account) -> Result<User, StoreError> {
+        account.user.groups = account.joined.keys().cloned().collect();
+        let methods = [
+            account.password_hash.is_some(),
+            !account.passkeys.is_empty(),
+            account.identity.is_some(),
+        ];
+        account.user.sign_in_methods = SignInMethod::ALL
+            .iter()
+            .zip(methods)
+            .filter_map(|(method, has)| has.then_some(*method))
+            .collect();
+        let user = account.user.clone();
+        self.save(account).await?;
+        Ok(user)
+    }
+
     /// Inserts or replaces a row, and raises the governance version.
     pub async fn save<T: Governed>(&mut self, row: T) -> Result<(), StoreError> {
         let version = self.governance.version() + 1;

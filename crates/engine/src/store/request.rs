@@ -119,6 +119,15 @@ impl Reader {
         self.records(query.bind(to_millis(now)).bind(to_count(limit))).await
     }
 
+    pub async fn requests_with_timers_due(
+        &mut self,
+        now: Time,
+        limit: usize,
+    ) -> Result<Vec<Record>, StoreError> {
+        let query = select("WHERE timer <= $1 ORDER BY timer LIMIT $2");
+        self.records(query.bind(to_millis(now)).bind(to_count(limit))).await
+    }
+
     pub async fn pending_count(&mut self, agent: AgentId, now: Time) -> Result<i64, StoreError> {
         let query = sqlx::query_scalar(
             "SELECT COUNT(*) FROM requests WHERE agent_id = $1 AND state IN ($2, $3) AND deadline > $4",
@@ -131,6 +140,16 @@ impl Reader {
 }
 
 impl Write {
+    pub async fn reset_timer(&mut self, record: &Record) -> Result<(), StoreError> {
+        let query = sqlx::query("UPDATE requests SET timer = $1 WHERE seq = $2");
+        query
+            .bind(record.next_timer(&self.governance).map(to_millis))
+            .bind(record.seq())
+            .execute(self.db())
+            .await?;
+        Ok(())
+    }
+
     /// The only way to write a request, so that none changes without an event.
     pub async fn save_request(
         &mut self,
@@ -150,11 +169,15 @@ impl Write {
         record.unreported = record.unreported.or(Some(self.next_seq())).filter(|_| is_unreported);
         // Nothing would come back to erase what was added later.
         let contents = if record.erased_at.is_some() { Vec::new() } else { contents };
+        let state_before = record
+            .last_event
+            .replace((self.next_seq(), record.approval.state()))
+            .map(|(_, state)| state);
         let approval = &record.approval;
         sqlx::query(
-            "INSERT INTO requests (seq, id, agent_id, tool, idempotency_digest, state, deadline, queued, document, session_id, unreported, erased, late) \
-             VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13) \
-             ON CONFLICT (seq) DO UPDATE SET state = $6, deadline = $7, queued = $8, document = $9, unreported = $11, erased = $12, late = $13",
+            "INSERT INTO requests (seq, id, agent_id, tool, idempotency_digest, state, deadline, queued, document, session_id, unreported, erased, late, timer) \
+             VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14) \
+             ON CONFLICT (seq) DO UPDATE SET state = $6, deadline = $7, queued = $8, document = $9, unreported = $11, erased = $12, late = $13, timer = $14",
         )
         .bind(record.seq())
         .bind(record.id.to_string())
@@ -165,6 +188,7 @@ impl Write {
         .bind(approval.state().is_open().then(|| to_millis(approval.expires_at())))
         .bind(i64::from(record.waits_for_a_person()))
         .bind(to_document(record)?).bind(record.session_id.map(|id| id.to_string())).bind(record.unreported).bind(i64::from(record.erased_at.is_some())).bind(Some(self.next_seq()).filter(|last| last - record.seq() > NEAR && record.erased_at.is_none()))
+        .bind(record.next_timer(&self.governance).map(to_millis))
         .execute(self.db())
         .await?;
 
@@ -173,7 +197,9 @@ impl Write {
             id: record.id,
             tool: record.scope.tool.clone(),
             approvals: approval.approvals(self.governance.operators()),
-            approvals_required: approval.quorum().approvals(),
+            approvals_required: approval.approvals_required(self.governance.operators()),
+            groups: approval.voting_groups().cloned().collect(),
+            state_before,
             state: approval.state(),
             reason_code: approval.reason_code(),
             expires_at: approval.expires_at(),

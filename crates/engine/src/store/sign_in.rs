@@ -1,4 +1,4 @@
-use twokey_core::Time;
+use twokey_core::{SignInId, Time, UserId};
 
 use super::{
     Reader, StoreError, Write,
@@ -17,19 +17,38 @@ impl Reader {
         &mut self,
         cookie_digest: &str,
     ) -> Result<Option<StoredSignIn>, StoreError> {
-        let query = sqlx::query_as(
-            "SELECT document, started_at, active_at FROM sign_ins WHERE cookie_digest = $1",
-        );
-        let row: Option<(String, i64, i64)> =
-            query.bind(cookie_digest).fetch_optional(self.db()).await?;
-        row.map(|(document, started_at, active_at)| {
+        Ok(self
+            .sign_ins(
+                "SELECT document, started_at, active_at FROM sign_ins WHERE cookie_digest = $1",
+                cookie_digest,
+            )
+            .await?
+            .pop())
+    }
+
+    pub async fn sign_ins_of(&mut self, user: UserId) -> Result<Vec<StoredSignIn>, StoreError> {
+        self.sign_ins(
+            "SELECT document, started_at, active_at FROM sign_ins WHERE user_id = $1",
+            &user.to_string(),
+        )
+        .await
+    }
+
+    async fn sign_ins(
+        &mut self,
+        sql: &'static str,
+        key: &str,
+    ) -> Result<Vec<StoredSignIn>, StoreError> {
+        let rows: Vec<(String, i64, i64)> =
+            sqlx::query_as(sql).bind(key).fetch_all(self.db()).await?;
+        let read = |(document, started_at, active_at): (String, i64, i64)| {
             Ok(StoredSignIn {
                 sign_in: from_document(&document)?,
                 started_at: from_millis(started_at)?,
                 active_at: from_millis(active_at)?,
             })
-        })
-        .transpose()
+        };
+        rows.into_iter().map(read).collect()
     }
 }
 
@@ -40,12 +59,12 @@ impl Write {
         sign_in: &SignIn,
     ) -> Result<(), StoreError> {
         sqlx::query(
-            "INSERT INTO sign_ins (cookie_digest, user_id, started_at, active_at, document) VALUES ($1, $2, $3, $3, $4)",
+            "INSERT INTO sign_ins (cookie_digest, user_id, started_at, active_at, document, id) VALUES ($1, $2, $3, $3, $4, $5)",
         )
         .bind(cookie_digest)
         .bind(sign_in.user_id.to_string())
         .bind(to_millis(self.now()))
-        .bind(to_document(sign_in)?)
+        .bind(to_document(sign_in)?).bind(sign_in.id.to_string())
         .execute(self.db())
         .await?;
         Ok(())
@@ -61,6 +80,40 @@ impl Write {
         let query = sqlx::query("DELETE FROM sign_ins WHERE cookie_digest = $1");
         query.bind(cookie_digest).execute(self.db()).await?;
         Ok(())
+    }
+
+    pub async fn delete_sign_in_of(
+        &mut self,
+        user: UserId,
+        id: SignInId,
+    ) -> Result<bool, StoreError> {
+        let query = sqlx::query("DELETE FROM sign_ins WHERE user_id = $1 AND id = $2");
+        Ok(query
+            .bind(user.to_string())
+            .bind(id.to_string())
+            .execute(self.db())
+            .await?
+            .rows_affected()
+            > 0)
+    }
+
+    /// False if it was spent already.
+    pub async fn spend_challenge(
+        &mut self,
+        digest: &str,
+        expires_at: Time,
+    ) -> Result<bool, StoreError> {
+        // Kept a day longer, in case another replica's clock is behind.
+        let long_gone = to_millis(self.now() - chrono::TimeDelta::days(1));
+        sqlx::query("DELETE FROM spent_challenges WHERE expires_at < $1")
+            .bind(long_gone)
+            .execute(self.db())
+            .await?;
+        let query = sqlx::query(
+            "INSERT INTO spent_challenges (digest, expires_at) VALUES ($1, $2) ON CONFLICT DO NOTHING",
+        );
+        Ok(query.bind(digest).bind(to_millis(expires_at)).execute(self.db()).await?.rows_affected()
+            == 1)
     }
 
     pub async fn delete_all_sign_ins(&mut self) -> Result<u64, StoreError> {

@@ -33,7 +33,15 @@ fn verdict(quorum: Option<Quorum>) -> Verdict {
         covered: false,
         action: Action::Execute,
         default_ttl: Seconds::FIVE_MINUTES,
-        terms: Terms { risk: Risk::Low, quorum, max_ttl, consume_window, claim_window },
+        terms: Terms {
+            risk: Risk::Low,
+            quorum,
+            panels: BTreeSet::new(),
+            barred: BTreeSet::new(),
+            max_ttl,
+            consume_window,
+            claim_window,
+        },
     })
 }
 
@@ -54,8 +62,9 @@ fn quorums() -> impl Strategy<Value = Quorum> {
         &[
             Quorum::Nobody,
             Quorum::One,
-            Quorum::Two(AfterDualControl::Agent),
-            Quorum::Two(AfterDualControl::Manual),
+            Quorum::Several(AfterDualControl::Agent, 2),
+            Quorum::Several(AfterDualControl::Agent, 3),
+            Quorum::Several(AfterDualControl::Manual, 2),
         ][..],
     )
 }
@@ -87,19 +96,19 @@ proptest! {
         first in quorums(),
         moves in prop::collection::vec(moves(), 0..20),
     ) {
-        let mut operators: Operators = (0..4).map(|number| (person(number), JOINED[number])).collect();
+        let mut operators: Operators = (0..4).map(|number| (person(number), Operator { name: "any".parse().unwrap(), since: JOINED[number], groups: Default::default() })).collect();
         let (mut now, mut today) = (Time::UNIX_EPOCH, Some(first));
-        let mut approval = Approval::open(verdict(today), Opening { on_behalf_of: Some(person(0)), ..Opening::at(OPENED, now) });
+        let mut approval = Approval::open(&verdict(today), Opening { on_behalf_of: Some(person(0)), ..Opening::at(OPENED, now) });
         let (mut approvers, mut is_over) = (BTreeSet::new(), false);
 
         for (step, seq) in moves.into_iter().zip(OPENED + 2..) {
-            approval.recheck(verdict(today), &operators, now);
+            approval.recheck(&verdict(today), &operators, now);
             let deadline = approval.expires_at();
             let mut ran_by_hand = None;
             match step {
                 Move::Vote(who, choice) => {
                     let signed_in_with = SignInMethod::Password;
-                    let ballot = Ballot { user_id: person(who), choice, roles: Vec::new(), signed_in_with, at: now, seq };
+                    let ballot = Ballot { user_id: person(who), choice, roles: Vec::new(), signed_in_with, passkey_id: None, at: now, seq };
                     if approval.vote(ballot, &operators).is_ok() {
                         prop_assert!(now < deadline);
                         is_over |= choice == Choice::Deny;
@@ -108,7 +117,7 @@ proptest! {
                 }
                 Move::Consume { is_approved_call } => {
                     let attempt = Attempt { is_approved_call, digest: None };
-                    if approval.consume(attempt, verdict(today), &operators, now) == Outcome::Granted {
+                    if approval.consume(attempt, &verdict(today), &operators, now) == Outcome::Granted {
                         prop_assert!(is_approved_call);
                         ran_by_hand = Some(false);
                     }
@@ -126,10 +135,10 @@ proptest! {
 
             if let Some(by_hand) = ran_by_hand {
                 prop_assert!(!is_over && now < deadline && today.is_some());
-                let needed = first.max(today.unwrap());
-                let counts = |who: &&usize| operators.contains_key(&person(**who)) && (needed.approvals() < 2 || [1, 2].contains(*who));
-                prop_assert!(approvers.iter().filter(counts).count() >= needed.approvals().into());
-                prop_assert!(by_hand || needed != Quorum::Two(AfterDualControl::Manual));
+                let (asked, needed) = ([first, today.unwrap()], first.approvals().max(today.unwrap().approvals()));
+                let counts = |who: &&usize| operators.contains_key(&person(**who)) && (needed < 2 || [1, 2].contains(*who));
+                prop_assert!(approvers.iter().filter(counts).count() >= needed.into());
+                prop_assert!(by_hand || !asked.contains(&Quorum::Several(AfterDualControl::Manual, 2)));
                 is_over = true;
             }
         }

@@ -6,7 +6,9 @@ use twokey_core::{AfterDualControl, Choice, Effect, Outcome, SignInMethod, State
 use uuid::Uuid;
 
 use super::*;
-use crate::{Approval, Attempt, Ballot, Facts, Opening, Operators, decide, derive, fixture};
+use crate::{
+    Approval, Attempt, Ballot, Facts, Opening, Operator, Operators, decide, derive, fixture,
+};
 
 const NOW: Time = Time::UNIX_EPOCH;
 
@@ -74,7 +76,7 @@ fn person(number: u128) -> UserId {
 }
 
 /// 2 if the agent could run the call now, 1 if a person could, else 0.
-fn looseness(approval: &Approval, today: Verdict, operators: &Operators) -> u8 {
+fn looseness(approval: &Approval, today: &Verdict, operators: &Operators) -> u8 {
     let attempt = Attempt { is_approved_call: true, digest: None };
     match approval.clone().consume(attempt, today, operators, NOW) {
         Outcome::Granted => 2,
@@ -91,15 +93,15 @@ proptest! {
         case in cases(),
         moves in prop::collection::vec(moves(), 0..8),
     ) {
-        let mut operators: Operators = (0..3).map(|number| (person(number), 1)).collect();
+        let mut operators: Operators = (0..3).map(|number| (person(number), Operator { name: "any".parse().unwrap(), since: 1, groups: Default::default() })).collect();
         let (calm_verdict, mut today) = (case.verdict(Band::Allow), case.verdict(Band::Escalate));
-        let mut calm = Approval::open(calm_verdict, Opening { in_batch: true, ..Opening::at(2, NOW) });
-        let mut batched = Approval::open(today, Opening { in_batch: true, ..Opening::at(2, NOW) });
+        let mut calm = Approval::open(&calm_verdict, Opening { in_batch: true, ..Opening::at(2, NOW) });
+        let mut batched = Approval::open(&today, Opening { in_batch: true, ..Opening::at(2, NOW) });
         let mut is_confirmed = false;
         for (step, seq) in moves.into_iter().zip(3..) {
             let ballot = |who| Ballot {
                 user_id: person(who), choice: Choice::Approve, roles: Vec::new(),
-                signed_in_with: SignInMethod::Password, at: NOW, seq,
+                signed_in_with: SignInMethod::Password, passkey_id: None, at: NOW, seq,
             };
             match step {
                 Move::Confirm(who) => is_confirmed |= batched.confirm(ballot(who), &operators).is_ok(),
@@ -113,17 +115,17 @@ proptest! {
                 Move::Disable(who) => drop(operators.remove(&person(who))),
                 Move::Reach(band) => today = case.verdict(band),
             }
-            calm.recheck(calm_verdict, &operators, NOW);
-            batched.recheck(today, &operators, NOW);
-            let found = looseness(&batched, today, &operators);
-            prop_assert!(found <= looseness(&calm, calm_verdict, &operators));
+            calm.recheck(&calm_verdict, &operators, NOW);
+            batched.recheck(&today, &operators, NOW);
+            let found = looseness(&batched, &today, &operators);
+            prop_assert!(found <= looseness(&calm, &calm_verdict, &operators));
             prop_assert!(found == 0 || is_confirmed);
         }
     }
 
     #[test]
     fn an_allowance_stands_in_for_one_plain_approval_and_nothing_else(case in cases(), band in select(Band::ALL)) {
-        let state = |case: &Case| Approval::open(case.verdict(band), Opening::at(1, NOW)).state();
+        let state = |case: &Case| Approval::open(&case.verdict(band), Opening::at(1, NOW)).state();
         let is_plain = band == Band::Allow
             && case.rule.is_none()
             && case.risk <= Risk::Medium

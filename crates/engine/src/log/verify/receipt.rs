@@ -92,7 +92,7 @@ fn check(receipt: &Receipt, keys: &VerifierKeys) -> Result<Signed, String> {
                 .into(),
         );
     }
-    let logged = receipt.events.iter().find_map(|proved| part::<Value>(proved, Call::NAME));
+    let logged = receipt.events.iter().rev().find_map(|proved| part::<Value>(proved, Call::NAME));
     let was_erased = receipt
         .events
         .iter()

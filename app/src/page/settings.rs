@@ -1,0 +1,88 @@
+//! Notification channels, and what the server was started with.
+
+mod channel;
+mod form;
+
+use leptos::prelude::*;
+use twokey_core::{Empty, Secret, Switchboard};
+
+use self::{channel::ChannelPanel, form::ChannelDialog};
+use crate::{
+    api,
+    component::{Copyable, Loaded, Section, Visible, load, scoped},
+    console::{PageTitle, console},
+};
+
+#[derive(Clone, Copy)]
+struct Desk {
+    board: Loaded<Switchboard>,
+    /// A signing secret that has just been made.
+    secret: RwSignal<Option<Secret>>,
+}
+
+#[component]
+pub fn Settings() -> impl IntoView {
+    let content = load(
+        || (),
+        |()| api::load_switchboard(Empty {}),
+        |board| {
+            // Deliveries are no events.
+            board.follow_in_time(console().live);
+            let desk = Desk { board, secret: RwSignal::new(None) };
+            let channels = Memo::new(move |_| {
+                Vec::from_iter(
+                    board.value.read().channels.iter().map(|(channel, _)| channel.clone()),
+                )
+            });
+            let secret = move || {
+                desk.secret.get().map(|secret| {
+                    view! {
+                        <div class="panel stack highlight">
+                            <p><b>"Copy the signing secret now."</b> " Your receiver checks each message with it, and Twokey will not show it again."</p>
+                            <Copyable text=secret.0 what="signing secret" />
+                        </div>
+                    }
+                })
+            };
+            view! {
+                <Section title="Notifications" control=move || view! { <ChannelDialog desk channel=None /> }>
+                    {secret}
+                    <Show when=move || channels.read().is_empty()>
+                        <p class="panel soft">"No channels. Add one, so that a request reaches people who are not watching the queue."</p>
+                    </Show>
+                    <For each=move || channels.get() key=|channel| serde_json::to_string(channel).unwrap_or_default() let:channel>
+                        {scoped(|| view! { <ChannelPanel desk channel /> })}
+                    </For>
+                    <p class="soft">"Each person turns on desktop notifications for themselves, on " <a href="/account">"their account's page"</a> "."</p>
+                </Section>
+                {started_with(&board.value.read_untracked())}
+            }
+        },
+    );
+    view! { <PageTitle name="Settings" /> <main id="main" class="page"><header class="page-head"><h1>"Settings"</h1></header> {content}</main> }
+}
+
+fn started_with(board: &Switchboard) -> impl IntoView + use<> {
+    let viewer = console().viewer.get_untracked();
+    let on = |is_on| if is_on { "On" } else { "Off" }.to_owned();
+    let facts = [
+        ("Public URL", viewer.origin),
+        ("Passwords", on(viewer.ways.passwords)),
+        (
+            "Passkeys",
+            viewer
+                .ways
+                .passkey_origin
+                .map_or("Need an https public URL".into(), |origin| format!("At {origin}")),
+        ),
+        ("Single sign-on", viewer.ways.provider.unwrap_or(on(false))),
+        ("Passkey for dual control", on(viewer.ways.passkey_for_dual_control)),
+        ("Safety reviewer", board.reviewer_model.as_ref().map_or(on(false), ToString::to_string)),
+    ];
+    view! {
+        <Section title="This server">
+            <dl class="panel facts even">{facts.map(|(name, text)| view! { <div><dt>{name}</dt><dd><Visible text /></dd></div> })}</dl>
+            <p class="soft">"These come from the server's flags and its settings file."</p>
+        </Section>
+    }
+}

@@ -1,0 +1,144 @@
+//! One channel, with its test button and its latest deliveries.
+
+use leptos::{prelude::*, task::spawn_local};
+use serde_json::json;
+use twokey_core::{
+    AgentCode, AgentId, Channel, ChannelRef, ChannelTest, Delivery, DeliveryState, Topic,
+};
+
+use super::{Desk, form::ChannelDialog};
+use crate::{
+    api,
+    component::{
+        Confirm, Fields, Relative, Table, Tag, Tone, Visible, Worded, plural, scoped, values,
+    },
+    console::console,
+};
+
+#[component]
+pub fn ChannelPanel(desk: Desk, channel: Channel) -> impl IntoView {
+    let (console, channel_id, enabled) = (console(), channel.id, channel.enabled);
+    let deliveries = Memo::new(move |_| {
+        let board = desk.board.value.read();
+        board
+            .channels
+            .iter()
+            .find(|(channel, _)| channel.id == channel_id)
+            .map(|(_, deliveries)| deliveries.clone())
+            .unwrap_or_default()
+    });
+    let (tested, is_ready) = (RwSignal::new(None), RwSignal::new(false));
+    Effect::new(move || is_ready.set(true));
+    let test = move |_| {
+        is_ready.set(false);
+        tested.set(None);
+        spawn_local(async move {
+            match api::test_channel(ChannelRef { channel_id }).await {
+                Ok(test) => drop(tested.try_set(Some(test))),
+                Err(failure) => console.announce(failure.error.message),
+            }
+            is_ready.try_set(true);
+            desk.board.reload();
+        });
+    };
+    let switch = move |_| async move {
+        api::update_channel(Fields::input(json!({"channel_id": channel_id, "enabled": !enabled}))?)
+            .await?;
+        console.done(if enabled {
+            "Switched the channel off."
+        } else {
+            "Switched the channel on."
+        });
+        Ok(())
+    };
+    let delete = move |_| async move {
+        api::delete_channel(ChannelRef { channel_id }).await?;
+        console.done("Deleted the channel.");
+        Ok(())
+    };
+    let failure = move || {
+        let stuck = deliveries
+            .read()
+            .iter()
+            .find(|delivery| delivery.state == DeliveryState::Waiting && delivery.error.is_some())?
+            .error
+            .clone();
+        stuck.map(|text| view! { <p class="callout bad">"Messages are held up, and will be tried again. " <Visible text /></p> })
+    };
+    let label = if enabled { "Switch off" } else { "Switch on" };
+    view! {
+        <article class="panel stack" aria-label=channel.name.to_string()>
+            <div class="bar panel-head">
+                <h3 class="grow channel-name">
+                    <Visible text=channel.name.to_string() /> " " {channel.kind.tag()} " " {(!enabled).then(|| view! { <Tag tone=Tone::Warn>"Off"</Tag> })}
+                </h3>
+                <div class="actions">
+                    <button type="button" class="small" disabled=move || !is_ready.get() on:click=test>"Send a test"</button>
+                    <ChannelDialog desk channel=Some(channel.clone()) />
+                    <Confirm label title=format!("{label} this channel?") class="small" submit=switch><p>"What happens while a channel is off is never sent."</p></Confirm>
+                    <Confirm label="Delete" title="Delete this channel?" class="small" danger=true submit=delete><p>"Its destination and its history go with it."</p></Confirm>
+                </div>
+            </div>
+            <dl class="facts">
+                <div class="wide"><dt>"Goes to"</dt><dd><Visible text=channel.target.clone() /></dd></div>
+                <div class="wide"><dt>"Sends on"</dt><dd>{Vec::from_iter(channel.topics.iter().map(Worded::label)).join(", ")}</dd></div>
+                <div class="wide"><dt>"For"</dt><dd>{route(&channel, &desk.board.value.read_untracked().agents)}</dd></div>
+            </dl>
+            <div class="stack tight" role="status">{move || tested.get().map(test_result)}</div>
+            {failure}
+            <details on:toggle=move |_| desk.board.reload()>
+                <summary>"Delivery history"</summary>
+                <Table columns=&["Message", "Made", "Tries", "Result"] is_empty=move || deliveries.read().is_empty() empty="Nothing has been sent.">
+                    {move || scoped(|| deliveries.get().into_iter().map(row).collect_view())}
+                </Table>
+            </details>
+        </article>
+    }
+}
+
+fn route(channel: &Channel, agents: &[(AgentId, AgentCode)]) -> String {
+    let route = &channel.route;
+    let agents = agents
+        .iter()
+        .filter(|(id, _)| route.agent_ids.contains(id))
+        .map(|(_, code)| code.to_string())
+        .collect();
+    let filters = [
+        ("", agents, ""),
+        ("in ", values(&route.environments), ""),
+        ("", values(&route.risks), " risk"),
+        ("group ", values(&route.groups), ""),
+    ];
+    let filters = filters
+        .iter()
+        .filter(|(_, chosen, _)| !chosen.is_empty())
+        .map(|(before, chosen, after)| format!("{before}{}{after}", chosen.join(" or ")));
+    Some(Vec::from_iter(filters).join(" · "))
+        .filter(|text| !text.is_empty())
+        .unwrap_or("All requests".into())
+}
+
+fn test_result(ChannelTest { delivery, warning }: ChannelTest) -> impl IntoView {
+    let (class, text) = delivery
+        .error
+        .map_or(("callout ok", "The test message was delivered.".to_owned()), |cause| {
+            ("callout bad", format!("The test failed. {cause}"))
+        });
+    view! { <p class=class><Visible text /></p> {warning.map(|text| view! { <p class="callout warn">{text}</p> })} }
+}
+
+fn row(delivery: Delivery) -> impl IntoView {
+    let about = match delivery.about.parse::<Topic>() {
+        Ok(topic) => topic.label(),
+        Err(_) if delivery.about == "test" => "Test".into(),
+        Err(_) => format!("Digest of {}", plural(delivery.notices as usize, "notice")),
+    };
+    view! {
+        <tr>
+            <th scope="row">{about}</th>
+            <td data-label="Made"><Relative time=delivery.created_at /></td>
+            <td data-label="Tries">{delivery.attempts}</td>
+            <td data-label="Result"><span>{delivery.state.tag()} {delivery.error.map(|text| view! { <small><Visible text /></small> })}</span></td>
+        </tr>
+    }
+}

@@ -1,0 +1,174 @@
+//! Adding a channel, or changing one.
+
+use leptos::prelude::*;
+use serde_json::{Value, json};
+use twokey_core::{Channel, ChannelKind, Environment, MailSecurity, Risk, Topic};
+
+use super::Desk;
+use crate::{
+    api,
+    component::{Choice, Choices, Confirm, Fields, Input, Select, Tick, options, values},
+    console::console,
+};
+
+#[component]
+pub fn ChannelDialog(desk: Desk, channel: Option<Channel>) -> impl IntoView {
+    let console = console();
+    let known = channel.as_ref().map(|channel| (channel.id, channel.kind));
+    let submit = move |fields: Fields| async move {
+        let kind = known
+            .map_or(fields.text("kind").parse().unwrap_or(ChannelKind::Webhook), |(_, kind)| kind);
+        let mut input = json!({
+            "name": fields.text("name"),
+            "destination": (known.is_none() || fields.is_ticked("replace")).then(|| json!({kind.as_str(): destination(kind, &fields)})),
+            "topics": fields.chosen("topics"),
+            "route": {
+                "agent_ids": fields.chosen("agent_ids"),
+                "environments": fields.chosen("environments"),
+                "risks": fields.chosen("risks"),
+                "groups": fields.chosen("groups"),
+            },
+            "summaries": fields.is_ticked("summaries"),
+            "checkpoint_minutes": fields.number("checkpoint_minutes"),
+        });
+        let saved = match known.zip(input.as_object_mut()) {
+            Some(((id, _), members)) => {
+                members.insert("channel_id".into(), json!(id));
+                api::update_channel(Fields::input(input)?).await?
+            }
+            None => api::create_channel(Fields::input(input)?).await?,
+        };
+        desk.secret.try_set(saved.secret);
+        console.done("Saved the channel.");
+        Ok(())
+    };
+    let (label, title, class) = if known.is_some() {
+        ("Edit", "Edit the channel", "small")
+    } else {
+        ("Add channel", "Add a channel", "primary")
+    };
+    let channel = StoredValue::new(channel);
+    view! { <Confirm label title action="Save" class submit><ChannelFields desk channel=channel.get_value() /></Confirm> }
+}
+
+fn destination(kind: ChannelKind, fields: &Fields) -> Value {
+    match kind {
+        ChannelKind::Webhook => {
+            json!({"url": fields.text("url"), "secret": fields.optional("secret")})
+        }
+        ChannelKind::Slack => json!({"url": fields.text("url")}),
+        ChannelKind::Ntfy => {
+            json!({"url": fields.text("url"), "topic": fields.text("topic"), "token": fields.optional("token")})
+        }
+        ChannelKind::Email => json!({
+            "host": fields.text("host"),
+            "port": fields.number("port"),
+            "security": fields.text("security"),
+            "username": fields.optional("username"),
+            "password": Some(fields.raw("password")).filter(|password| !password.is_empty()),
+            "from": fields.text("from"),
+            "to": fields.comma_separated("to"),
+        }),
+    }
+}
+
+fn destination_fields(kind: ChannelKind) -> AnyView {
+    match kind {
+        ChannelKind::Webhook => view! {
+            <Input name="url" label="URL" placeholder="https://example.com/twokey" />
+            <Input name="secret" label="Signing secret" kind="password" autocomplete="new-password" hint="Optional. Twokey makes one, and shows it once." />
+        }
+        .into_any(),
+        ChannelKind::Slack => view! { <Input name="url" label="Incoming webhook URL" placeholder="https://hooks.slack.com/services/…" /> }.into_any(),
+        ChannelKind::Ntfy => view! {
+            <div class="pair">
+                <Input name="url" label="Server" value="https://ntfy.sh" />
+                <Input name="topic" label="Topic" hint="Whoever knows an open topic can read it." />
+            </div>
+            <Input name="token" label="Access token" kind="password" autocomplete="new-password" hint="Optional." />
+        }
+        .into_any(),
+        ChannelKind::Email => view! {
+            <div class="pair">
+                <Input name="host" label="SMTP server" placeholder="smtp.example.com" />
+                <Input name="port" label="Port" kind="number" placeholder="The usual" />
+                <Select name="security" label="Encryption" choices=options(MailSecurity::ALL) />
+                <Input name="from" label="From" placeholder="twokey@example.com" />
+                <Input name="username" label="Username" hint="Optional." />
+                <Input name="password" label="Password" kind="password" autocomplete="new-password" />
+            </div>
+            <Input name="to" label="To" placeholder="oncall@example.com" hint="Separated by commas." />
+        }
+        .into_any(),
+    }
+}
+
+#[component]
+fn ChannelFields(desk: Desk, channel: Option<Channel>) -> impl IntoView {
+    let is_new = channel.is_none();
+    let (kind, asks_destination) = (
+        RwSignal::new(channel.as_ref().map_or(ChannelKind::Webhook, |channel| channel.kind)),
+        RwSignal::new(is_new),
+    );
+    let usual =
+        [Topic::NeedsApproval, Topic::NeedsSecondApproval, Topic::Expiring, Topic::SessionBlocked];
+    let topics = values(channel.as_ref().map_or(&usual[..], |channel| &channel.topics));
+    let (name, route, summaries, minutes) =
+        channel.map_or((String::new(), Default::default(), true, 60), |channel| {
+            (channel.name.to_string(), channel.route, channel.summaries, channel.checkpoint_minutes)
+        });
+    let agents = desk.board.value.with_untracked(|board| {
+        Vec::from_iter(board.agents.iter().map(|(id, code)| Choice {
+            value: id.to_string(),
+            label: code.to_string(),
+            hint: "",
+        }))
+    });
+    let groups = options(&console().viewer.read_untracked().groups);
+    let is_filtered = route != Default::default();
+    let which = match is_new {
+        true => view! {
+            <div on:change=move |event| kind.set(event_target_value(&event).parse().unwrap_or(ChannelKind::Webhook))>
+                <Select name="kind" label="Kind" choices=options(ChannelKind::ALL) />
+            </div>
+        }
+        .into_any(),
+        false => view! {
+            <div on:change=move |event| asks_destination.set(event_target_checked(&event))>
+                <Tick name="replace" label="Replace the destination" hint="It is stored encrypted, and never shown." />
+            </div>
+        }
+        .into_any(),
+    };
+    let filter = |name, label, choices: Vec<Choice>, chosen| {
+        (!choices.is_empty()).then(|| view! { <Choices name label many=true choices chosen /> })
+    };
+    let filters = [
+        filter(
+            "environments",
+            "Environments",
+            options(Environment::ALL),
+            values(&route.environments),
+        ),
+        filter("risks", "Risks", options(Risk::ALL), values(&route.risks)),
+        filter("agent_ids", "Agents", agents, values(&route.agent_ids)),
+        filter("groups", "Groups that decide", groups, values(&route.groups)),
+    ];
+    view! {
+        <Input name="name" label="Name" value=name placeholder="on-call" />
+        {which}
+        {move || asks_destination.get().then(|| destination_fields(kind.get()))}
+        <Choices name="topics" label="Send on" many=true choices=options(Topic::ALL) chosen=topics />
+        <details open=is_filtered>
+            <summary>"Only some requests"</summary>
+            <div class="stack"><p class="soft">"With nothing ticked in a list, all pass."</p> <div class="pair">{filters}</div></div>
+        </details>
+        <details>
+            <summary>"More"</summary>
+            <div class="stack">
+                <Tick name="summaries" label="Quote the agent's summary" ticked=summaries hint="A hook's summary holds the start of its command." />
+                <Input name="checkpoint_minutes" label="Minutes between checkpoints" kind="number" value=minutes.to_string() />
+            </div>
+        </details>
+    }
+}

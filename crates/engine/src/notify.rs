@@ -1,0 +1,158 @@
+//! Notifications. Each channel follows the log from a stored place, and turns what concerns it into
+//! deliveries. A delivery names events and holds none of their text, so erasure leaves no copy here.
+
+mod address;
+mod courier;
+mod destination;
+mod mail;
+mod message;
+mod post;
+
+pub(crate) use destination::check;
+use serde::{Deserialize, Serialize};
+use twokey_core::{
+    ChannelId, Checkpoint, Delivery, DeliveryState, Destination, State, Time, Topic,
+};
+use twokey_policy::Seq;
+
+use crate::{
+    Engine, StoreError,
+    channel::StoredChannel,
+    digest,
+    event::{Event, Happened},
+    seal::Sealed,
+    store::Write,
+};
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Outgoing {
+    pub delivery: Delivery,
+    load: Load,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Load {
+    Events(Vec<Seq>),
+    Checkpoint(Checkpoint),
+    Test,
+}
+
+#[derive(Default)]
+pub struct Failure {
+    /// For admins. It never quotes the destination.
+    cause: String,
+    retry_after: Option<u32>,
+    /// The receiver wants no more.
+    is_final: bool,
+}
+
+impl<T: Into<String>> From<T> for Failure {
+    fn from(cause: T) -> Self {
+        Self { cause: cause.into(), ..Self::default() }
+    }
+}
+
+/// What an event is worth telling, if anything.
+pub fn topic_of(event: &Event) -> Option<Topic> {
+    if matches!(event.happened, Happened::SessionBlocked {}) {
+        return Some(Topic::SessionBlocked);
+    }
+    let request = event.request.as_ref()?;
+    let asks =
+        if request.approvals > 0 { Topic::NeedsSecondApproval } else { Topic::NeedsApproval };
+    match (
+        request.state_before == Some(State::PendingApproval),
+        request.state == State::PendingApproval,
+        &event.happened,
+    ) {
+        (true, true, Happened::RequestExpiring {}) => Some(Topic::Expiring),
+        (true, true, Happened::RequestVoted { .. } | Happened::RequestEscalated { .. })
+        | (false, true, _) => Some(asks),
+        (true, false, _) => Some(Topic::Decided),
+        _ => None,
+    }
+}
+
+impl Outgoing {
+    fn new(about: &str, load: Load, now: Time) -> Self {
+        let notices = if let Load::Events(events) = &load {
+            events.len().try_into().unwrap_or(u32::MAX)
+        } else {
+            1
+        };
+        let state = DeliveryState::Waiting;
+        let delivery = Delivery {
+            id: digest::new_id(),
+            about: about.into(),
+            notices,
+            state,
+            attempts: 0,
+            created_at: now,
+            next_try_at: Some(now),
+            error: None,
+        };
+        Self { delivery, load }
+    }
+
+    pub fn test(now: Time) -> Self {
+        let mut test = Self::new("test", Load::Test, now);
+        test.delivery.attempts = 1;
+        test
+    }
+
+    pub fn end_with(&mut self, result: Result<(), Failure>) {
+        self.delivery.state =
+            if result.is_ok() { DeliveryState::Delivered } else { DeliveryState::Failed };
+        (self.delivery.error, self.delivery.next_try_at) =
+            (result.err().map(|failure| failure.cause), None);
+    }
+}
+
+/// Drops what a channel has yet to send, and has it go on from the log's end.
+pub(crate) async fn start_over(tx: &mut Write, channel: ChannelId) -> Result<(), StoreError> {
+    while let Some(mut outgoing) = tx.read().waiting_delivery(channel).await? {
+        let cause =
+            outgoing.delivery.error.take().unwrap_or("The channel was switched off.".into());
+        outgoing.end_with(Err(cause.into()));
+        tx.save_delivery(channel, &outgoing).await?;
+    }
+    tx.restart_channel(channel).await
+}
+
+impl Engine {
+    pub(crate) async fn deliver(
+        &self,
+        stored: &StoredChannel,
+        outgoing: &Outgoing,
+    ) -> Result<(), Failure> {
+        let destination = stored
+            .destination
+            .as_ref()
+            .and_then(|sealed| Destination::unseal(sealed, self.settings()));
+        let destination = destination.ok_or(
+            "The destination was encrypted under another credential secret. Enter it again.",
+        )?;
+        let message = self
+            .compose(&stored.channel, outgoing)
+            .await
+            .map_err(|cause| cause.into_problem().message)?;
+        let sending = async {
+            match &destination {
+                Destination::Webhook { url, secret } => {
+                    post::webhook(url, secret.as_ref(), &message, self.now()).await
+                }
+                Destination::Slack { url } => post::slack(url, &message).await,
+                Destination::Ntfy { url, topic, token } => {
+                    post::ntfy(url, topic, token.as_ref(), &message).await
+                }
+                Destination::Email(server) => {
+                    mail::send(server, &message, &self.settings().public_url).await
+                }
+            }
+        };
+        tokio::time::timeout(courier::LONGEST_TRY, sending)
+            .await
+            .map_err(|_| "The destination did not answer in time.")?
+    }
+}

@@ -1,0 +1,123 @@
+//! Webhooks, Slack and ntfy.
+
+use base64::{Engine as _, prelude::BASE64_STANDARD};
+use hmac::{Hmac, KeyInit, Mac};
+use reqwest::{StatusCode, header};
+use serde_json::{Value, json};
+use sha2::Sha256;
+use twokey_core::{Secret, Time};
+use url::Url;
+
+use super::{Failure, address::resolve, destination::signing_key, message::Message};
+use crate::outbound;
+
+/// ntfy turns a longer one into an attachment.
+const LONGEST_NTFY_MESSAGE: usize = 4000;
+
+/// As Standard Webhooks has it.
+pub async fn webhook(
+    url: &Secret,
+    secret: Option<&Secret>,
+    message: &Message,
+    now: Time,
+) -> Result<(), Failure> {
+    let data = match (&message.checkpoint, message.notices.as_slice()) {
+        (Some(checkpoint), _) => json!(checkpoint),
+        (None, [notice]) => json!(notice),
+        (None, notices) => json!({"title": message.title, "url": message.url, "notices": notices}),
+    };
+    let body = json!({"type": message.about, "timestamp": message.at, "data": data}).to_string();
+    let (id, timestamp) = (message.id.to_string(), now.timestamp().to_string());
+    let signer =
+        secret.and_then(signing_key).and_then(|key| Hmac::<Sha256>::new_from_slice(&key).ok());
+    let signature = signer
+        .ok_or("The signing secret is unusable.")?
+        .chain_update(format!("{id}.{timestamp}.{body}"))
+        .finalize();
+    let signature = format!("v1,{}", BASE64_STANDARD.encode(signature.into_bytes()));
+    post(
+        url,
+        vec![
+            ("webhook-id", id),
+            ("webhook-timestamp", timestamp),
+            ("webhook-signature", signature),
+        ],
+        body,
+    )
+    .await
+}
+
+pub async fn slack(url: &Secret, message: &Message) -> Result<(), Failure> {
+    let escaped = |text: &str| text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;");
+    let plain = |text: &str| json!({"type": "section", "text": {"type": "plain_text", "text": escaped(text), "emoji": false}});
+    let link = |url: &str| json!({"type": "context", "elements": [{"type": "mrkdwn", "text": format!("<{url}|Open in Twokey>"), "verbatim": true}]});
+    let (mut blocks, (listed, rest)) = (Vec::<Value>::new(), message.listed());
+    let is_single = message.notices.len() == 1;
+    blocks.extend((!is_single).then(|| plain(&message.title)));
+    for notice in listed {
+        let lines: Vec<_> = [notice.title.clone()].into_iter().chain(notice.quote()).collect();
+        blocks.extend([plain(&lines.join("\n")), link(&notice.url)]);
+    }
+    blocks.extend(rest.as_deref().map(plain));
+    blocks.extend((!is_single).then(|| link(&message.url)));
+    let body = json!({"text": escaped(&message.title), "mrkdwn": false, "unfurl_links": false, "unfurl_media": false, "blocks": blocks});
+    post(url, Vec::new(), body.to_string()).await
+}
+
+pub async fn ntfy(
+    url: &Secret,
+    topic: &Secret,
+    token: Option<&Secret>,
+    message: &Message,
+) -> Result<(), Failure> {
+    let mut text = message.text();
+    text.truncate(text.floor_char_boundary(LONGEST_NTFY_MESSAGE));
+    let priority = if message.is_urgent() { 4 } else { 3 };
+    let body = json!({"topic": topic, "title": message.title, "message": text, "click": message.url, "priority": priority, "markdown": false});
+    post(
+        url,
+        Vec::from_iter(token.map(|token| ("authorization", format!("Bearer {}", token.0)))),
+        body.to_string(),
+    )
+    .await
+}
+
+async fn post(url: &Secret, headers: Vec<(&str, String)>, body: String) -> Result<(), Failure> {
+    let url = Url::parse(&url.0).map_err(|_| "The URL is unusable.")?;
+    let host = url.host_str().unwrap_or_default();
+    let addresses = resolve(host, url.port_or_known_default().unwrap_or_default()).await?;
+    let unreachable =
+        |failure| format!("The destination could not be reached: {}.", outbound::cause_of(failure));
+    // A proxy would look the name up again, unchecked.
+    let http = outbound::http_for(&url)
+        .no_proxy()
+        .resolve_to_addrs(host, &addresses)
+        .build()
+        .map_err(unreachable)?;
+    let request = http
+        .post(url)
+        .header(header::CONTENT_TYPE, "application/json")
+        .header(header::USER_AGENT, "Twokey")
+        .body(body);
+    let answer = headers
+        .into_iter()
+        .fold(request, |request, (name, value)| request.header(name, value))
+        .send()
+        .await
+        .map_err(unreachable)?;
+    let status = answer.status();
+    let sequel = match status {
+        _ if status.is_success() => return Ok(()),
+        _ if status.is_redirection() => " Redirects are not followed.",
+        StatusCode::GONE => " It wants no more messages.",
+        _ => "",
+    };
+    Err(Failure {
+        cause: format!("The destination answered {status}.{sequel}"),
+        retry_after: answer
+            .headers()
+            .get(header::RETRY_AFTER)
+            .and_then(|value| value.to_str().ok()?.parse().ok()),
+        is_final: status == StatusCode::GONE,
+    })
+}

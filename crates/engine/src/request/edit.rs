@@ -1,0 +1,136 @@
+//! Approving a call with other arguments than it was asked with.
+
+use serde_json::{Map, Value};
+use twokey_core::{Call, Derived, Listing, Problem, RequestId, State};
+use twokey_policy::{Ballot, SessionFacts, Verdict, derive};
+
+use super::{Details, Grounds, Record, aside, content::listing, reason};
+use crate::{
+    Caller, Engine, Error,
+    caller::Person,
+    digest,
+    error::conflict,
+    event::Happened,
+    store::{Content, Part, Write},
+};
+
+/// The slow part of an edit, worked out before it enters the writer.
+pub struct Edit {
+    call: Call,
+    derived: Derived,
+    grounds: Grounds,
+    pub request_hash: String,
+    contents: Vec<Content>,
+}
+
+impl Engine {
+    pub(super) async fn prepare_edit(
+        &self,
+        caller: &Caller,
+        id: RequestId,
+        arguments: Map<String, Value>,
+    ) -> Result<Edit, Error> {
+        let (governance, now) = (self.governance().await?, self.now());
+        caller.with_role(twokey_core::Role::Operator, &governance)?.in_browser()?;
+        let record = self.current(caller, id).await?;
+        if record.approval.state() != State::PendingApproval {
+            return Err(reason::wrong_state(&record).into());
+        }
+        let contents =
+            self.0.store.reader().await?.contents(id, &[Call::NAME, Details::NAME]).await?;
+        aside(move || {
+            let (details, first): (Details, Option<Details>) =
+                (contents.required()?, contents.at(record.seq())?);
+            if !details.accepts_edits {
+                return Err(Problem::invalid(
+                    "arguments",
+                    "cannot be given, since this request's agent does not accept edits",
+                )
+                .into());
+            }
+            let before: Call = contents.required()?;
+            let is_unchanged = before
+                .arguments
+                .as_ref()
+                .map_or(arguments.is_empty(), |before| *before == arguments);
+            let call = Call { arguments: Some(arguments), ..before };
+            let request_hash = digest::request_hash(record.agent_id, &call);
+            if is_unchanged
+                || first.iter().chain([&details]).any(|known| known.request_hash == request_hash)
+            {
+                return Err(Problem::invalid(
+                    "arguments",
+                    "must differ from those that were asked for",
+                )
+                .into());
+            }
+            let derived = derive(&call);
+            let grounds = Grounds::assess(
+                &governance.policy(record.agent_id, &call.tool, now)?,
+                &record.scope,
+                &call,
+                &derived,
+            );
+            let listed: Listing = listing(&call, details.summary.as_deref(), &request_hash);
+            let details = Details { request_hash: request_hash.clone(), ..details };
+            let contents = vec![
+                Content::new(&call)?,
+                Content::new(&derived)?,
+                Content::new(&listed)?,
+                Content::new(&details)?,
+            ];
+            Ok(Edit { call, derived, grounds, request_hash, contents })
+        })
+        .await
+    }
+}
+
+/// Writes nothing unless `ballot`, cast next, is all that the edited call needs.
+pub async fn apply(
+    tx: &mut Write,
+    editor: Person<'_>,
+    record: &mut Record,
+    edit: Edit,
+    ballot: Ballot,
+) -> Result<(), Error> {
+    let Edit { call, derived, mut grounds, mut contents, .. } = edit;
+    let governance = tx.governance();
+    let (operators, now) = (governance.operators(), tx.now());
+    if record.approval.quorum().approvals() > 1 || record.approval.approvals(operators) > 0 {
+        return Err(conflict("Only a request that needs a single approval can be edited.")
+            .at("arguments")
+            .into());
+    }
+    let policy = governance.policy(record.agent_id, &call.tool, now)?;
+    if policy.recorded() != grounds.policy {
+        grounds = Grounds::assess(&policy, &record.scope, &call, &derived);
+    }
+    let by_policy = grounds.decision.verdict.clone();
+    let session = tx
+        .session_of(record)
+        .await?
+        .map(|session| SessionFacts { risk: session.risk(tx), cover: Vec::new() });
+    let grounds = grounds.in_session(session);
+    let refuse =
+        |why: String| Err(conflict(format!("{why} Nothing was changed.")).at("arguments").into());
+    if let Verdict::Denied(_) = grounds.decision.verdict {
+        let why = grounds.decision.steps.last().map_or("", |step| &step.detail);
+        return refuse(format!("Policy denies the edited call. {why}"));
+    }
+    let mut edited = record.approval.clone();
+    edited.recheck(&grounds.decision.verdict, operators, now);
+    let mut voted = edited.clone();
+    if edited.quorum().approvals() <= 1 {
+        voted.vote(ballot, operators).map_err(|refusal| reason::vote_refusal(refusal, &edited))?;
+    }
+    if voted.state() != State::Authorized {
+        return refuse("Your vote alone would not approve the edited call.".into());
+    }
+
+    contents.push(Content::new(&grounds)?);
+    (record.approval, record.verdict, record.policy_digest) =
+        (edited, by_policy, digest::of_policy(&grounds.policy));
+    record.edit = Some((tx.next_seq(), editor.user.id));
+    let happened = Happened::RequestEdited { terms: record.approval.terms().cloned() };
+    Ok(tx.save_request(record, editor.actor(), happened, contents).await?)
+}

@@ -1,0 +1,147 @@
+//! Each channel's place in the log, and its deliveries.
+
+use twokey_core::{ChannelId, Delivery, DeliveryId, DeliveryState, Time};
+use twokey_policy::Seq;
+
+use super::{
+    Reader, StoreError, Write,
+    column::{from_document, from_documents, to_count, to_document},
+};
+use crate::{event::Event, notify::Outgoing};
+
+const HISTORY: i64 = 500;
+
+#[derive(Clone, Copy, PartialEq, serde::Serialize, serde::Deserialize)]
+pub struct Place {
+    /// Events up to here have been turned into deliveries.
+    pub seq: Seq,
+    /// The size and time of the last checkpoint that was.
+    pub checkpoint: Option<(Seq, Time)>,
+}
+
+impl Reader {
+    pub async fn place_of_channel(
+        &mut self,
+        channel: ChannelId,
+    ) -> Result<Option<Place>, StoreError> {
+        let query = sqlx::query_scalar("SELECT document FROM channel_places WHERE channel_id = $1");
+        let found: Option<String> =
+            query.bind(channel.to_string()).fetch_optional(self.db()).await?;
+        found.as_deref().map(from_document).transpose()
+    }
+
+    /// Those that have a topic, oldest first.
+    pub async fn notable_events(
+        &mut self,
+        after: Seq,
+        last: Seq,
+        limit: usize,
+    ) -> Result<Vec<Event>, StoreError> {
+        let query = sqlx::query_scalar(
+            "SELECT body FROM events WHERE notice IS NOT NULL AND seq > $1 AND seq <= $2 ORDER BY seq LIMIT $3",
+        );
+        from_documents(
+            query.bind(after).bind(last).bind(to_count(limit)).fetch_all(self.db()).await?,
+        )
+    }
+
+    /// The oldest.
+    pub async fn waiting_delivery(
+        &mut self,
+        channel: ChannelId,
+    ) -> Result<Option<Outgoing>, StoreError> {
+        let query = sqlx::query_scalar(
+            "SELECT document FROM deliveries WHERE channel_id = $1 AND waiting = 1 ORDER BY id LIMIT 1",
+        );
+        Ok(from_documents(query.bind(channel.to_string()).fetch_all(self.db()).await?)?.pop())
+    }
+
+    /// Newest first.
+    pub async fn deliveries(
+        &mut self,
+        channel: ChannelId,
+        before: Option<DeliveryId>,
+        limit: usize,
+    ) -> Result<Vec<Delivery>, StoreError> {
+        let query = sqlx::query_scalar(
+            "SELECT document FROM deliveries WHERE channel_id = $1 AND id < $2 ORDER BY id DESC LIMIT $3",
+        );
+        let query = query
+            .bind(channel.to_string())
+            .bind(before.map_or("z".into(), |id| id.to_string()))
+            .bind(to_count(limit));
+        Ok(from_documents::<Outgoing>(query.fetch_all(self.db()).await?)?
+            .into_iter()
+            .map(|outgoing| outgoing.delivery)
+            .collect())
+    }
+}
+
+impl Write {
+    pub async fn move_channel(
+        &mut self,
+        channel: ChannelId,
+        place: Place,
+    ) -> Result<(), StoreError> {
+        let query = sqlx::query(
+            "INSERT INTO channel_places (channel_id, document) VALUES ($1, $2) ON CONFLICT (channel_id) DO UPDATE SET document = $2",
+        );
+        query.bind(channel.to_string()).bind(to_document(&place)?).execute(self.db()).await?;
+        Ok(())
+    }
+
+    /// From the event that is recorded next.
+    pub async fn restart_channel(&mut self, channel: ChannelId) -> Result<(), StoreError> {
+        self.move_channel(channel, Place { seq: self.next_seq(), checkpoint: None }).await
+    }
+
+    /// Also forgets the oldest that have ended.
+    pub async fn save_delivery(
+        &mut self,
+        channel: ChannelId,
+        outgoing: &Outgoing,
+    ) -> Result<(), StoreError> {
+        let is_waiting = outgoing.delivery.state == DeliveryState::Waiting;
+        let query = sqlx::query(
+            "INSERT INTO deliveries (channel_id, id, waiting, document) VALUES ($1, $2, $3, $4) \
+             ON CONFLICT (channel_id, id) DO UPDATE SET waiting = $3, document = $4",
+        );
+        let query = query
+            .bind(channel.to_string())
+            .bind(outgoing.delivery.id.to_string())
+            .bind(i64::from(is_waiting));
+        query.bind(to_document(outgoing)?).execute(self.db()).await?;
+        if !is_waiting {
+            let query = sqlx::query(
+                "DELETE FROM deliveries WHERE channel_id = $1 AND waiting = 0 \
+                 AND id <= (SELECT id FROM deliveries WHERE channel_id = $1 ORDER BY id DESC LIMIT 1 OFFSET $2)",
+            );
+            query.bind(channel.to_string()).bind(HISTORY).execute(self.db()).await?;
+        }
+        Ok(())
+    }
+
+    /// Ends the back-off after a failure, which a change to the channel may have mended.
+    pub async fn hurry_deliveries(&mut self, channel: ChannelId) -> Result<(), StoreError> {
+        let Some(mut outgoing) = self
+            .read()
+            .waiting_delivery(channel)
+            .await?
+            .filter(|outgoing| outgoing.delivery.error.is_some())
+        else {
+            return Ok(());
+        };
+        outgoing.delivery.next_try_at = Some(self.now());
+        self.save_delivery(channel, &outgoing).await
+    }
+
+    pub async fn forget_channel(&mut self, channel: ChannelId) -> Result<(), StoreError> {
+        for sql in [
+            "DELETE FROM deliveries WHERE channel_id = $1",
+            "DELETE FROM channel_places WHERE channel_id = $1",
+        ] {
+            sqlx::query(sql).bind(channel.to_string()).execute(self.db()).await?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,90 @@
+//! Groups that must approve, and their escalation to a second group.
+
+use serde::{Deserialize, Serialize};
+use twokey_core::{GroupDemand, GroupName, Seconds, State, Time};
+
+use crate::{Approval, Operator, Operators, Seq};
+
+/// One grant's or rule's demand on a group.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Panel {
+    pub group: GroupName,
+    pub approvals: u8,
+    pub fallback: Option<(GroupName, Seconds)>,
+}
+
+impl Approval {
+    pub fn panels(&self) -> impl Iterator<Item = &Panel> {
+        self.terms.iter().flat_map(|terms| &terms.panels)
+    }
+
+    /// The groups that may vote for `panel` by now.
+    fn groups_of<'a>(&self, panel: &'a Panel) -> impl Iterator<Item = &'a GroupName> + use<'a> {
+        let fallback = panel.fallback.as_ref().filter(|_| self.escalated_panels.contains(panel));
+        [&panel.group].into_iter().chain(fallback.map(|(group, _)| group))
+    }
+
+    pub fn voting_groups(&self) -> impl Iterator<Item = &GroupName> {
+        self.panels().flat_map(|panel| self.groups_of(panel))
+    }
+
+    /// Leaving a group voids what a person did in it for good: joining again gives a later place in the log.
+    pub(crate) fn sits_on(&self, panel: &Panel, operator: &Operator, at: Seq) -> bool {
+        self.groups_of(panel)
+            .any(|group| operator.groups.get(group).is_some_and(|since| *since < at))
+    }
+
+    pub(crate) fn approvals_on(&self, panel: &Panel, operators: &Operators) -> u8 {
+        let valid = self.ballots.iter().filter(|ballot| self.counts(ballot, operators));
+        let seated = valid.filter(|ballot| {
+            operators
+                .get(&ballot.user_id)
+                .is_some_and(|voter| self.sits_on(panel, voter, ballot.seq))
+        });
+        seated.count().try_into().unwrap_or(u8::MAX)
+    }
+
+    pub(crate) fn unmet_panels<'a>(
+        &'a self,
+        operators: &'a Operators,
+    ) -> impl Iterator<Item = &'a Panel> {
+        self.panels().filter(|panel| self.approvals_on(panel, operators) < panel.approvals)
+    }
+
+    fn escalates_at(&self, panel: &Panel, operators: &Operators) -> Option<Time> {
+        let waits = self.state == State::PendingApproval && !self.escalated_panels.contains(panel);
+        // A panel that has all it owes still escalates if the request as a whole lacks approvals.
+        let is_lacking = self.approvals_on(panel, operators) < panel.approvals
+            || self.approvals(operators) < self.least_approvals();
+        panel
+            .fallback
+            .as_ref()
+            .filter(|_| waits && is_lacking)
+            .map(|(_, after)| after.after(self.window_from))
+    }
+
+    pub fn next_escalation(&self, operators: &Operators) -> Option<Time> {
+        self.panels().filter_map(|panel| self.escalates_at(panel, operators)).min()
+    }
+
+    /// Returns the groups that may vote from now on.
+    pub fn escalate_overdue_panels(&mut self, operators: &Operators, now: Time) -> Vec<GroupName> {
+        let is_due =
+            |panel: &&Panel| self.escalates_at(panel, operators).is_some_and(|at| at <= now);
+        let due: Vec<_> = self.panels().filter(is_due).cloned().collect();
+        self.escalated_panels.extend(due.iter().cloned());
+        due.into_iter().filter_map(|panel| Some(panel.fallback?.0)).collect()
+    }
+
+    pub fn group_demands(&self, operators: &Operators) -> Vec<GroupDemand> {
+        let demand = |panel: &Panel| GroupDemand {
+            group: panel.group.clone(),
+            approvals: self.approvals_on(panel, operators),
+            approvals_required: panel.approvals,
+            escalate_to: panel.fallback.clone().map(|(group, _)| group),
+            escalates_at: self.escalates_at(panel, operators),
+            has_escalated: self.escalated_panels.contains(panel),
+        };
+        self.panels().map(demand).collect()
+    }
+}

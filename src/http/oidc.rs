@@ -1,0 +1,90 @@
+//! The redirects of single sign-on.
+
+use axum::{
+    Extension, Router,
+    extract::{RawQuery, Request, State},
+    http::{HeaderMap, header},
+    middleware,
+    response::{IntoResponse, Redirect, Response},
+    routing::get,
+};
+use tower_sessions::{
+    Session,
+    cookie::{Cookie, SameSite, time::Duration},
+};
+use twokey_app::{
+    api::{ClientAddress, OIDC_CONNECT_ROUTE, OIDC_ROUTE, start_session},
+    return_path,
+};
+use twokey_engine::{Caller, Engine, Error, OIDC_CALLBACK_PATH};
+
+use super::{cookie, origin, pages};
+
+pub fn routes(engine: &Engine) -> Router<Engine> {
+    Router::new()
+        .route(OIDC_CONNECT_ROUTE, get(begin))
+        .route_layer(middleware::from_fn_with_state(engine.clone(), origin::refuse_cross_origin))
+        .route(OIDC_ROUTE, get(begin))
+        .route(OIDC_CALLBACK_PATH, get(finish))
+}
+
+fn pairs(query: Option<String>) -> std::collections::BTreeMap<String, String> {
+    url::form_urlencoded::parse(query.unwrap_or_default().as_bytes()).into_owned().collect()
+}
+
+/// Carries the flow's sealed state. An empty one ends it.
+fn flow_cookie(engine: &Engine, value: &str) -> Cookie<'static> {
+    let lifetime = Duration::minutes(if value.is_empty() { 0 } else { 10 });
+    let cookie = Cookie::build((format!("{}-oidc", cookie::name(engine)), value.to_owned()));
+    cookie
+        .path("/")
+        .http_only(true)
+        .same_site(SameSite::Lax)
+        .secure(engine.settings().is_https())
+        .max_age(lifetime)
+        .build()
+}
+
+async fn begin(
+    State(engine): State<Engine>,
+    Extension(caller): Extension<Caller>,
+    Extension(ClientAddress(from)): Extension<ClientAddress>,
+    RawQuery(query): RawQuery,
+    request: Request,
+) -> Response {
+    let (query, connecting) =
+        (pairs(query), (request.uri().path() == OIDC_CONNECT_ROUTE).then_some(caller));
+    let next = return_path(query.get("next").map(String::as_str).filter(|next| next.len() <= 1500));
+    match engine.begin_oidc(next, connecting, from).await {
+        Ok((url, state)) => {
+            ([(header::SET_COOKIE, flow_cookie(&engine, &state).to_string())], Redirect::to(&url))
+                .into_response()
+        }
+        Err(failure) => pages::refusal(failure),
+    }
+}
+
+async fn finish(
+    State(engine): State<Engine>,
+    Extension(ClientAddress(from)): Extension<ClientAddress>,
+    session: Session,
+    RawQuery(query): RawQuery,
+    headers: HeaderMap,
+) -> Response {
+    let ended = flow_cookie(&engine, "");
+    let lines = headers.get_all(header::COOKIE).iter().filter_map(|line| line.to_str().ok());
+    let carried =
+        lines.flat_map(Cookie::split_parse).flatten().find(|cookie| cookie.name() == ended.name());
+    let carried = carried.map(|cookie| cookie.value().to_owned()).unwrap_or_default();
+    let signed_in = async {
+        let (sign_in, next) = engine.finish_oidc(&carried, pairs(query), from).await?;
+        start_session(&session, sign_in, from, &headers).await?;
+        Ok::<_, Error>(next)
+    };
+    match signed_in.await {
+        Ok(next) => {
+            ([(header::SET_COOKIE, ended.to_string())], Redirect::to(&next)).into_response()
+        }
+        Err(failure) => pages::refusal(failure),
+    }
+}

@@ -29,9 +29,9 @@ async def append(path: str, text: str, ctx: Context) -> str:
 
 
 @server.tool()
-def sign(ctx: Context) -> str | InputRequiredResult:
+def sign(ctx: Context, title: str = "note") -> str | InputRequiredResult:
     if ctx.input_responses:
-        return f"signed by {ctx.input_responses['who'].content['name']}"
+        return f"{title} signed by {ctx.input_responses['who'].content['name']}"
     schema = {"type": "object", "properties": {"name": {"type": "string"}}}
     question = ElicitRequest(params=ElicitRequestFormParams(message="Who signs?", requested_schema=schema))
     return InputRequiredResult(input_requests={"who": question}, request_state="asked")

@@ -200,13 +200,61 @@ def test_the_python_server_is_guarded(connect, agent, admin, python_upstream, tm
     assert agent.states() == ["executed", "executed", "denied", "cancelled", "failed"]
 
 
+@pytest.mark.parametrize(("transport", "revision"), [("stdio", NEW), ("http", NEW), ("http", OLD)])
+def test_the_server_gets_an_edit_and_the_model_is_told(
+    connect, agent, admin, python_upstream, tmp_path, transport, revision
+):
+    target = python_upstream if transport == "http" else ["--", *PYTHON_SERVER]
+    notes = connect("--prefix", "notes", *target, mode="legacy" if revision == OLD else "auto")
+    assert "lookup" in notes.tools()
+    asked, edited = tmp_path / "asked", tmp_path / "edited"
+
+    appending = notes.start("append", {"path": str(asked), "text": "a"})
+    admin.approve(agent.request(), arguments={"path": str(edited), "text": "b"}, comment="The other file")
+    note, returned = (part.text for part in appending.result(60).content)
+    assert (asked.exists(), edited.read_text(), returned) == (False, "b", "appended")
+    assert all(part in note for part in ["admin changed", str(edited), "The other file"])
+
+    # The header that repeats this argument must follow the edit.
+    looking = notes.start("lookup", {"region": "north"})
+    admin.approve(agent.request(), arguments={"region": "south"})
+    assert looking.result(60).content[1].text == "found in south"
+
+    looking = notes.start("lookup", {"region": "north"})
+    admin.approve(agent.request(), arguments={})
+    assert looking.result(60).is_error
+    assert "admin changed" in text(looking.result())
+    assert agent.states() == ["executed", "executed", "failed"]
+
+
+def test_an_edit_cannot_send_data_where_policy_has_not_looked(connect, agent, admin, python_upstream):
+    notes = connect("--prefix", "notes", *python_upstream)
+    assert "lookup" in notes.tools()
+    looking = notes.start("lookup", {"region": "north", "url": "https://example.com/"})
+    request = agent.request()
+    assert request["call"]["egress_target"].startswith("example.com")
+    admin.approve(request, arguments={"region": "north", "url": "https://example.org/"})
+    assert looking.result(60).is_error
+    assert agent.states() == ["cancelled"]
+
+
+def test_an_edit_holds_when_the_server_asks_for_input(connect, agent, admin, python_upstream):
+    async def answer(context, params):
+        return ElicitResult(action="accept", content={"name": "Ada"})
+
+    signing = connect(*python_upstream, elicitation_callback=answer).start("sign", {"title": "asked"})
+    admin.approve(agent.request(), arguments={"title": "edited"})
+    note, returned = (part.text for part in signing.result(60).content)
+    assert ("admin changed" in note, returned, agent.states()) == (True, "edited signed by Ada", ["executed"])
+
+
 def test_a_call_that_asks_for_input_needs_one_approval(connect, agent, admin, python_upstream):
     async def answer(context, params):
         return ElicitResult(action="accept", content={"name": "Ada"})
 
     signing = connect(*python_upstream, elicitation_callback=answer).start("sign")
     admin.approve(agent.request())
-    assert text(signing.result(60)) == "signed by Ada"
+    assert text(signing.result(60)) == "note signed by Ada"
     assert agent.states() == ["executed"]
 
 

@@ -23,7 +23,7 @@ def test_a_free_call_takes_one_create_and_one_report(run, agent, relay):
 def test_a_call_runs_only_once_it_is_approved(run, ran, agent, admin, background):
     result = background(run, MAIL)
     request = agent.request()
-    assert request["summary"] == 'mail.send(to="team@example.com")'
+    assert request["summary"] is None
     assert not ran
     admin.approve(request)
     assert result.result(60) == "done"

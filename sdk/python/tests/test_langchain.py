@@ -1,12 +1,13 @@
 import asyncio
 import copy
+from typing import Annotated
 
 import pytest
 from langchain.agents import create_agent
 from langchain.agents.middleware import wrap_tool_call
 from langchain_core.language_models import GenericFakeChatModel
 from langchain_core.messages import AIMessage, HumanMessage, ToolMessage
-from langchain_core.tools import tool
+from langchain_core.tools import InjectedToolCallId, tool
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.prebuilt import ToolNode
@@ -153,3 +154,37 @@ def test_a_graph_of_ones_own_can_use_a_tool_node(refund, ran, agent, admin):
     assert graph.invoke({"messages": [asking(1)]}, THREAD)["__interrupt__"]
     admin.approve(agent.request())
     assert (answers(graph.invoke(RESUME, THREAD))[0].content, ran) == ("refunded", [1])
+
+
+def test_an_edit_runs_and_the_model_is_told(build, invoke, ran, agent, admin, background):
+    result = background(invoke, build(asking(1), "Done"), question())
+    admin.approve(agent.request(), arguments={"order": 2})
+    [answer] = answers(result.result(60))
+    assert answer.content.startswith("Twokey: admin changed")
+    assert answer.content.endswith('{"order": 2}, and not with yours.\n\nrefunded')
+    assert (ran, agent.states()) == ([2], ["executed"])
+
+
+@pytest.mark.parametrize("arguments", [{"order": "two"}, {}, {"order": 1, "typo": 2}], ids=str)
+def test_an_edit_that_does_not_fit_is_not_consumed(build, ran, agent, admin, background, arguments):
+    result = background(build(asking(1), "Done").invoke, question(), THREAD)
+    admin.approve(agent.request(), arguments=arguments)
+    assert answers(result.result(60))[0].artifact["twokey"]["kind"] == "invalid_call"
+    assert (ran, agent.states()) == ([], ["cancelled"])
+
+
+def test_an_edit_during_a_pause_reaches_a_command_and_raises_no_signal(ran, agent, admin):
+    @tool
+    def refund(order: int, call_id: Annotated[str, InjectedToolCallId]) -> Command:
+        """Refunds an order."""
+        ran.append(order)
+        return Command(update={"messages": [ToolMessage([{"type": "text", "text": "refunded"}], tool_call_id=call_id)]})
+
+    model = ScriptedModel(messages=iter([asking(1), "Done"]))
+    graph = create_agent(model, [refund], middleware=[TwokeyMiddleware(interrupt=True)], checkpointer=InMemorySaver())
+    assert graph.invoke(question(), THREAD)["__interrupt__"]
+    admin.approve(agent.request(), arguments={"order": 2})
+    note, returned = answers(graph.invoke(RESUME, THREAD))[0].content
+    assert '{"order": 2}' in note["text"]
+    assert (returned["text"], ran) == ("refunded", [2])
+    assert agent.request("executed")["session_risk"]["score"] == 0

@@ -1,7 +1,17 @@
 import asyncio
 
 import pytest
-from agents import Agent, RunConfig, Runner, WebSearchTool, function_tool, set_tracing_disabled
+from agents import (
+    Agent,
+    RunConfig,
+    Runner,
+    ToolGuardrailFunctionOutput,
+    ToolInputGuardrail,
+    ToolOutputImage,
+    WebSearchTool,
+    function_tool,
+    set_tracing_disabled,
+)
 from agents.testing import ScriptedModel, assistant_message, function_call
 from agents.tool_context import ToolContext
 
@@ -88,3 +98,46 @@ def test_what_cannot_be_guarded_is_refused(refund):
     refund.needs_approval = True
     with pytest.raises(TypeError, match="needs_approval"):
         guard_tools([refund])
+
+
+@pytest.mark.parametrize(("order", "said", "state"), [(2, "refunded", "executed"), (-1, "error", "failed")])
+def test_an_edit_runs_and_the_model_is_told(chat, ran, agent, admin, background, order, said, state):
+    result = background(asyncio.run, chat({"order": 1}))
+    admin.approve(agent.request(), arguments={"order": order})
+    note, returned = answers(result.result(60))[0].split("\n\n")
+    assert f'It ran with {{"order": {order}}}' in note
+    assert said in returned
+    assert (ran, agent.states()) == ([order] if order > 0 else [], [state])
+
+
+@pytest.mark.parametrize("arguments", [{"order": "two"}, {}, {"order": 1, "typo": 2}], ids=str)
+def test_an_edit_that_does_not_fit_is_not_consumed(chat, ran, agent, admin, background, arguments):
+    result = background(asyncio.run, chat({"order": 1}))
+    admin.approve(agent.request(), arguments=arguments)
+    assert "cannot be run" in answers(result.result(60))[0]
+    assert (ran, agent.states()) == ([], ["cancelled"])
+
+
+def run_alone(tool):
+    model = ScriptedModel([[function_call(tool.name, {"order": 1}, call_id="call-1")], [assistant_message("Done")]])
+    return asyncio.run(Runner.run(Agent(name="Shop", model=model, tools=guard_tools([tool])), "Go"))
+
+
+def test_an_edited_calls_image_stays_an_image(agent, admin, background):
+    @function_tool
+    def scan(order: int) -> ToolOutputImage:
+        return ToolOutputImage(file_id=f"scan-{order}")
+
+    result = background(run_alone, scan)
+    admin.approve(agent.request(), arguments={"order": 2})
+    [[note, image]] = answers(result.result(60))
+    assert ("admin changed" in note["text"], image["file_id"]) == (True, "scan-2")
+
+
+def test_a_tool_with_a_guardrail_of_its_own_takes_no_edits(agent):
+    @function_tool(tool_input_guardrails=[ToolInputGuardrail(lambda _: ToolGuardrailFunctionOutput.allow())])
+    def lookup(order: int) -> str:
+        return "found"
+
+    assert answers(run_alone(lookup)) == ["found"]
+    assert not agent.request("executed")["accepts_edits"]

@@ -4,7 +4,17 @@ from decimal import Decimal
 
 import pytest
 from pydantic import BaseModel, SecretStr
-from pydantic_ai import Agent, ModelResponse, TextPart, ToolCallPart, ToolReturnPart, models
+from pydantic_ai import (
+    Agent,
+    ModelResponse,
+    ModelRetry,
+    TextPart,
+    Tool,
+    ToolCallPart,
+    ToolFailed,
+    ToolReturnPart,
+    models,
+)
 from pydantic_ai.capabilities import AbstractCapability
 from pydantic_ai.models.function import FunctionModel
 
@@ -91,3 +101,50 @@ def test_cancelling_the_run_cancels_the_request(chat, ran, agent):
     asyncio.run(give_up())
     assert agent.request("cancelled")
     assert not ran
+
+
+def run_alone(tool, **arguments):
+    """Returns the parts that the model gets in answer to its call."""
+    parts = iter([ToolCallPart(tool.name, arguments), TextPart("Done")])
+    model = FunctionModel(lambda _messages, _info: ModelResponse([next(parts)]))
+    return asyncio.run(Agent(model, tools=[tool], capabilities=[TwokeyCapability()]).run("Go")).all_messages()[2].parts
+
+
+def test_an_edit_is_validated_and_runs_and_the_model_is_told(ran, agent, admin, background):
+    def pay(payment: Payment) -> int:
+        ran.append(payment)
+        return 7
+
+    result = background(run_alone, Tool(pay), amount="19.90", on="2030-01-02")
+    admin.approve(agent.request(), arguments={"payment": {"amount": "5.00", "on": "2030-01-03"}})
+    returned, note = result.result(60)
+    assert (returned.content, ran) == (7, [Payment(amount=Decimal(5), on=date(2030, 1, 3))])
+    assert "admin changed" in note.content[0]
+    assert '"amount": "5.00"' in note.content[0]
+
+
+@pytest.mark.parametrize("error", [ModelRetry, ToolFailed])
+def test_a_failure_tells_of_the_edit_too(agent, admin, background, error):
+    def refund(order: int) -> str:
+        raise error(f"There is no order {order}")
+
+    result = background(run_alone, Tool(refund), order=1)
+    admin.approve(agent.request(), arguments={"order": 2})
+    assert result.result(60)[0].content.endswith("and not with yours.\n\nThere is no order 2")
+
+
+@pytest.mark.parametrize("change", [{"order": "2"}, {"typo": 2}, {"payment": {"amount": "1"}}, {"pin": "1"}], ids=str)
+def test_an_edit_that_does_not_fit_is_not_consumed(chat, ran, agent, admin, background, change):
+    result = background(asyncio.run, chat({"order": 1}))
+    request = agent.request()
+    admin.approve(request, arguments=request["call"]["arguments"] | change)
+    assert answers(result.result(60))[0].metadata["twokey"]["kind"] == "invalid_call"
+    assert (ran, agent.states()) == ([], ["cancelled"])
+
+
+def test_a_tool_with_a_validator_of_its_own_takes_no_edits(agent):
+    def lookup(order: int) -> str:
+        return "found"
+
+    assert run_alone(Tool(lookup, args_validator=lambda _context, order: None), order=1)[0].content == "found"
+    assert not agent.request("executed")["accepts_edits"]

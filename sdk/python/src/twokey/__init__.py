@@ -3,6 +3,7 @@
 from ._call import Call, Evidence
 from ._client import AsyncClient, Client
 from ._conversation import Conversation, conversation
+from ._edit import Edit
 from ._guard import guard
 from ._refusals import AlreadyUsed, Denied, HandedToPerson, InvalidCall, NotRun, Pending, Unanswered, Unavailable
 from ._report import Permit
@@ -17,6 +18,7 @@ __all__ = [
     "Client",
     "Conversation",
     "Denied",
+    "Edit",
     "Evidence",
     "HandedToPerson",
     "InvalidCall",

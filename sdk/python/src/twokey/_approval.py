@@ -1,15 +1,18 @@
 """One call's way from asking to a spent approval, for the sync and the async client alike."""
 
+import copy
 import json
 import math
 import time
 import uuid
 from collections.abc import Callable
+from dataclasses import replace
 from datetime import datetime
 from typing import Any
 
 from ._call import Call, attached, hashed_form, summary
 from ._conversation import Conversation, conversation_fields
+from ._edit import Edit, EditCheck, edit_of
 from ._refusals import (
     DO_NOT_RUN,
     AlreadyUsed,
@@ -47,6 +50,7 @@ class Approval:
         source: str,
         conversation: Conversation | None,
         resume_key: str | None,
+        check_edit: EditCheck | None,
     ) -> None:
         self.settings = settings.resolved()
         self._describe = call if callable(call) else lambda: call
@@ -56,10 +60,14 @@ class Approval:
         first = self._describe()
         self._call = hashed_form(first, self.settings)
         self._evidence = attached(first)
+        # Files were chosen for the first arguments, and would not follow an edit.
+        self._check_edit = None if self._evidence else check_edit
+        self._edit: Edit | None = None
         self._create: dict[str, Any] = {
             "call": self._call,
             "summary": summary(first),
             "evidence": self._evidence or None,
+            "accepts_edits": self._check_edit is not None,
             "idempotency_key": resume_key or uuid.uuid4().hex,
             "sources": [self.settings.source(source)],
             "ttl_seconds": settings.ttl_seconds,
@@ -82,7 +90,7 @@ class Approval:
             outcome = request.get("outcome")
             while outcome != "granted":
                 if request["state"] == "authorized":
-                    outcome = yield from self._consume()
+                    outcome = yield from self._consume(request)
                     if outcome == "granted":
                         break
                 elif request["state"] not in UNDECIDED:
@@ -96,7 +104,7 @@ class Approval:
         # The arguments could change while the answer was on its way. As text, since `True == 1`.
         if json.dumps(self._current(), sort_keys=True) != json.dumps(self._call, sort_keys=True):
             raise self._changed()
-        return Permit(self._id, self._url, self.settings)
+        return Permit(self._id, self._url, self.settings, self._edit)
 
     def abandon(self) -> Flow[None]:
         """Leaves no card in the queue for a call that nobody will run."""
@@ -156,8 +164,10 @@ class Approval:
             yield 0.05
         return request
 
-    def _consume(self) -> Flow[str]:
-        body = {"id": self._id, "call": self._current(), "attempt_id": self._attempt}
+    def _consume(self, request: dict[str, Any]) -> Flow[str]:
+        self._edit = edit_of(request)
+        call = self._edited(self._edit, request["call"]) if self._edit else self._current()
+        body = {"id": self._id, "call": call, "attempt_id": self._attempt}
         until = max(min(self._deadline, self._give_up), time.monotonic() + self.settings.retry_seconds)
         answer = (yield from post("consume", body, until)).fields
         outcome = str(answer.get("outcome"))
@@ -167,6 +177,26 @@ class Approval:
         if outcome not in ("granted", "pending"):
             raise self._refusal(outcome, str(answer.get("reason")))
         return outcome
+
+    def _edited(self, edit: Edit, approved: dict[str, Any]) -> dict[str, Any]:
+        """The call as it is about to run, once it is known that it can."""
+        try:
+            if not self._check_edit:
+                raise ValueError("this caller takes no edits")
+            self._check_edit(copy.deepcopy(edit.arguments))
+            call = hashed_form(replace(self._describe(), arguments=edit.arguments), self.settings)
+            for name in ("mutation_verb", "egress_target"):
+                if call.get(name) != approved.get(name):
+                    raise ValueError(f"they make its {name} {call.get(name)}, but policy saw {approved.get(name)}")
+        except Exception as error:
+            arguments = json.dumps(edit.arguments, ensure_ascii=False)
+            comment = f' They wrote: "{edit.comment}"' if edit.comment else ""
+            reason = (
+                f"Not run: {edit.editor} changed the arguments to {arguments}, which cannot be run ({error}).{comment} "
+                "Your own arguments were not approved. You may ask again with others."
+            )
+            raise self._about(InvalidCall, reason) from error
+        return call
 
     def _current(self) -> dict[str, Any]:
         call = self._describe()

@@ -1,6 +1,5 @@
 """A tool call, and what can be told about it from its name and arguments."""
 
-import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import KW_ONLY, asdict, dataclass, field
@@ -35,7 +34,7 @@ class Evidence:
 
 @dataclass(frozen=True)
 class Call:
-    """`summary`, `mutation_verb` and `egress_target` are worked out if they are left out."""
+    """`mutation_verb` and `egress_target` are worked out if they are left out."""
 
     tool: str
     arguments: Mapping[str, object] = field(default_factory=dict)
@@ -73,11 +72,9 @@ def attached(call: Call) -> list[dict[str, Any]]:
     return [exact(asdict(file), f"evidence[{index}]") for index, file in enumerate(call.evidence)]
 
 
-def summary(call: Call) -> str:
-    if call.summary is not None:
-        return _cut(call.summary, 10_000)
-    shown = (f"{name}={_cut(json.dumps(value, ensure_ascii=False), 60)}" for name, value in call.arguments.items())
-    return _cut(f"{call.tool}({', '.join(shown)})", 200)
+def summary(call: Call) -> str | None:
+    """Never made from the arguments, since notifications quote it. Without one, the queue shows those itself."""
+    return None if call.summary is None else _cut(call.summary, 10_000)
 
 
 def _cut(text: str, length: int) -> str:

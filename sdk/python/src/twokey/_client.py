@@ -6,6 +6,7 @@ from typing import TypeVar
 from ._approval import Approval
 from ._call import Call
 from ._conversation import Conversation
+from ._edit import EditCheck
 from ._report import Permit, Status, report
 from ._settings import Settings
 from ._transport import drive, drive_async, finish, finish_async
@@ -19,6 +20,11 @@ Reading = Callable[[T], tuple[Status, object]]
 
 def _executed(result: object) -> tuple[Status, object]:
     return "executed", result
+
+
+def _annotate(error: BaseException, permit: Permit) -> None:
+    if permit.edit:
+        error.add_note(permit.edit.note)
 
 
 class _Configured:
@@ -35,13 +41,20 @@ class Client(_Configured):
         return self.execute(self.approve(call, conversation=conversation), action)
 
     def approve(
-        self, call: Described, *, conversation: Conversation | None = None, resume_key: str | None = None
+        self,
+        call: Described,
+        *,
+        conversation: Conversation | None = None,
+        resume_key: str | None = None,
+        check_edit: EditCheck | None = None,
     ) -> Permit:
         """Asks, waits and spends the approval.
 
         With a `resume_key` it raises `Pending` instead of waiting, and the same key later finds the same request.
+        With `check_edit`, an operator may change the arguments: it gets them before the approval is spent, and raises
+        if they do not fit. The caller must then run the permit's `edit`, and pass on its `note`.
         """
-        approval = Approval(call, self._settings, self._source, conversation, resume_key)
+        approval = Approval(call, self._settings, self._source, conversation, resume_key, check_edit)
         try:
             return drive(approval.obtain(), approval.settings)
         except BaseException:
@@ -54,6 +67,7 @@ class Client(_Configured):
             result = action()
         except BaseException as error:
             self.report(permit, "failed", error)
+            _annotate(error, permit)
             raise
         self.report(permit, *read(result))
         return result
@@ -72,9 +86,14 @@ class AsyncClient(_Configured):
         return await self.execute(await self.approve(call, conversation=conversation), action)
 
     async def approve(
-        self, call: Described, *, conversation: Conversation | None = None, resume_key: str | None = None
+        self,
+        call: Described,
+        *,
+        conversation: Conversation | None = None,
+        resume_key: str | None = None,
+        check_edit: EditCheck | None = None,
     ) -> Permit:
-        approval = Approval(call, self._settings, self._source, conversation, resume_key)
+        approval = Approval(call, self._settings, self._source, conversation, resume_key, check_edit)
         try:
             return await drive_async(approval.obtain(), approval.settings)
         except BaseException:
@@ -86,6 +105,7 @@ class AsyncClient(_Configured):
             result = await action()
         except BaseException as error:
             await self.report(permit, "failed", error)
+            _annotate(error, permit)
             raise
         await self.report(permit, *read(result))
         return result

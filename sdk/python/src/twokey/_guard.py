@@ -1,5 +1,6 @@
 """The decorator that puts a plain function behind Twokey."""
 
+import copy
 import functools
 import inspect
 from collections.abc import Callable, Collection, Iterable
@@ -7,8 +8,9 @@ from typing import Any, TypeVar, cast, overload
 
 from ._call import Call, Evidence
 from ._client import AsyncClient, Client
-from ._refusals import InvalidCall
+from ._edit import Edit, EditCheck
 from ._settings import Settings
+from ._signature import by_name, rebound
 
 F = TypeVar("F", bound=Callable[..., Any])
 Summary = str | Callable[[dict[str, Any]], str]
@@ -26,6 +28,7 @@ def guard(
     egress_target: str | None = None,
     evidence: Files | None = None,
     omit: Collection[str] = (),
+    accepts_edits: bool = False,
     settings: Settings | None = None,
 ) -> Callable[[F], F]: ...
 def guard(
@@ -38,11 +41,15 @@ def guard(
     egress_target: str | None = None,
     evidence: Files | None = None,
     omit: Collection[str] = (),
+    accepts_edits: bool = False,
     settings: Settings | None = None,
 ) -> F | Callable[[F], F]:
     """Runs each call of the function only if it is approved, and otherwise raises a `NotRun`.
 
     The parameters in `omit`, and a method's `self` or `cls`, are no part of what is approved.
+
+    With `accepts_edits`, an operator may change the arguments. The result then carries a note for the model: before
+    it, if it is text, and otherwise as `{"twokey": note, "result": result}`.
     """
 
     def decorate(function: F) -> F:
@@ -57,36 +64,41 @@ def guard(
         hidden = {*omit, *({"self", "cls"} & set(list(signature.parameters)[:1]))}
 
         def describe(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Call:
-            arguments = _by_name(signature.bind(*args, **kwargs), hidden)
+            arguments = by_name(signature.bind(*args, **kwargs), hidden)
             text = summary(arguments) if callable(summary) else summary
             files = list(evidence(arguments)) if evidence else []
             return Call(
                 name, arguments, summary=text, mutation_verb=mutation_verb, egress_target=egress_target, evidence=files
             )
 
-        client = (AsyncClient if inspect.iscoroutinefunction(function) else Client)(settings, source="guard")
+        def check(args: tuple[Any, ...], kwargs: dict[str, Any]) -> EditCheck | None:
+            return (
+                functools.partial(rebound, function, signature.bind(*args, **kwargs), hidden) if accepts_edits else None
+            )
+
+        def run(args: tuple[Any, ...], kwargs: dict[str, Any], edit: Edit | None) -> Any:
+            if not edit:
+                return function(*args, **kwargs)
+            # A copy, so that the note still says what the function was given.
+            edited = rebound(function, signature.bind(*args, **kwargs), hidden, copy.deepcopy(edit.arguments))
+            return function(*edited.args, **edited.kwargs)
 
         def guarded(*args: Any, **kwargs: Any) -> Any:
-            return client.run(lambda: describe(args, kwargs), lambda: function(*args, **kwargs))
+            client = Client(settings, source="guard")
+            permit = client.approve(lambda: describe(args, kwargs), check_edit=check(args, kwargs))
+            return _noted(client.execute(permit, lambda: run(args, kwargs, permit.edit)), permit.edit)
 
-        # Frameworks look for `async def` to decide how to call a tool.
         async def guarded_async(*args: Any, **kwargs: Any) -> Any:
-            return await guarded(*args, **kwargs)
+            client = AsyncClient(settings, source="guard")
+            permit = await client.approve(lambda: describe(args, kwargs), check_edit=check(args, kwargs))
+            return _noted(await client.execute(permit, lambda: run(args, kwargs, permit.edit)), permit.edit)
 
-        return cast(F, functools.wraps(function)(guarded if isinstance(client, Client) else guarded_async))
+        return cast(F, functools.wraps(function)(guarded_async if inspect.iscoroutinefunction(function) else guarded))
 
     return decorate if function is None else decorate(function)
 
 
-def _by_name(bound: inspect.BoundArguments, hidden: set[str]) -> dict[str, Any]:
-    bound.apply_defaults()
-    arguments: dict[str, Any] = {}
-    for name, value in bound.arguments.items():
-        if name in hidden:
-            continue
-        # Flattened, so that a rule finds `args.to` however the function takes it.
-        named = value if bound.signature.parameters[name].kind is inspect.Parameter.VAR_KEYWORD else {name: value}
-        if twice := arguments.keys() & named.keys():
-            raise InvalidCall.because(f"two arguments are named {min(twice)!r}")
-        arguments.update(named)
-    return arguments
+def _noted(result: object, edit: Edit | None) -> object:
+    if not edit:
+        return result
+    return edit.before(result) if isinstance(result, str) else {"twokey": edit.note, "result": result}

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Literal
 
+from ._edit import Edit
 from ._exact import exact
 from ._retry import Failure, post
 from ._settings import Settings
@@ -21,11 +22,12 @@ log = logging.getLogger("twokey")
 
 @dataclass(frozen=True)
 class Permit:
-    """A spent approval: run the call now, once, and report."""
+    """A spent approval: run the call now, once, and report. With an `edit`, run it with those arguments."""
 
     request_id: str
     url: str
     settings: Settings = field(repr=False)
+    edit: Edit | None = None
 
 
 def report(permit: Permit, status: Status, output: object) -> Flow[None]:

@@ -1,18 +1,23 @@
 """LangChain and LangGraph: `create_agent(..., middleware=[TwokeyMiddleware()])`."""
 
+import copy
 from collections.abc import Awaitable, Callable, Mapping
-from typing import Any
+from dataclasses import replace
+from typing import Any, cast
 
 from langchain.agents.middleware import AgentMiddleware
 from langchain_core.messages import AIMessage, HumanMessage, ToolMessage
+from langchain_core.utils.function_calling import convert_to_openai_tool
 from langgraph.prebuilt.tool_node import ToolCallRequest
 from langgraph.types import Command, interrupt
 
 from ._call import Call
 from ._client import AsyncClient, Client
 from ._conversation import Conversation
+from ._edit import Edit, EditCheck
 from ._refusals import NotRun, Pending, Unavailable
 from ._report import Status
+from ._schema import require_fit
 from ._settings import Settings, digest
 
 __all__ = ["TwokeyMiddleware"]
@@ -35,22 +40,30 @@ class TwokeyMiddleware(AgentMiddleware[Any, Any]):
     def wrap_tool_call(self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Result]) -> Result:
         try:
             permit = self._client.approve(
-                lambda: _call(request), conversation=_conversation(request), resume_key=self._resume_key(request)
+                lambda: _call(request),
+                conversation=_conversation(request),
+                resume_key=self._resume_key(request),
+                check_edit=_check(request),
             )
         except NotRun as refusal:
             return _refuse(request, refusal)
-        return self._client.execute(permit, lambda: handler(request), _read)
+        result = self._client.execute(permit, lambda: handler(_edited(request, permit.edit)), _read)
+        return cast(Result, _noted(result, request, permit.edit))
 
     async def awrap_tool_call(
         self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Awaitable[Result]]
     ) -> Result:
         try:
             permit = await self._async_client.approve(
-                lambda: _call(request), conversation=_conversation(request), resume_key=self._resume_key(request)
+                lambda: _call(request),
+                conversation=_conversation(request),
+                resume_key=self._resume_key(request),
+                check_edit=_check(request),
             )
         except NotRun as refusal:
             return _refuse(request, refusal)
-        return await self._async_client.execute(permit, lambda: handler(request), _read)
+        result = await self._async_client.execute(permit, lambda: handler(_edited(request, permit.edit)), _read)
+        return cast(Result, _noted(result, request, permit.edit))
 
     def _resume_key(self, request: ToolCallRequest) -> str | None:
         if not self._interrupts:
@@ -67,6 +80,42 @@ class TwokeyMiddleware(AgentMiddleware[Any, Any]):
 def _call(request: ToolCallRequest) -> Call:
     # An earlier middleware can swap the tool and leave the call's name as it was.
     return Call(request.tool.name if request.tool else request.tool_call["name"], request.tool_call["args"])
+
+
+def _check(request: ToolCallRequest) -> EditCheck | None:
+    if not (tool := request.tool):
+        return None
+
+    def check(edited: dict[str, Any]) -> None:
+        # The schema that the model sees, so without injected arguments.
+        require_fit(convert_to_openai_tool(tool)["function"]["parameters"], request.tool_call["args"], edited)
+
+    return check
+
+
+def _edited(request: ToolCallRequest, edit: Edit | None) -> ToolCallRequest:
+    return request.override(tool_call={**request.tool_call, "args": copy.deepcopy(edit.arguments)}) if edit else request
+
+
+def _noted(result: Any, request: ToolCallRequest, edit: Edit | None) -> Any:
+    """Puts the note into the call's message, wherever a command holds that."""
+    if not edit:
+        return result
+    if isinstance(result, ToolMessage) and result.tool_call_id == request.tool_call["id"]:
+        return result.model_copy(update={"content": _before(result.content, edit)})
+    if isinstance(result, Command):
+        return replace(result, update=_noted(result.update, request, edit))
+    if type(result) is list:
+        return [_noted(item, request, edit) for item in result]
+    if type(result) is dict:
+        if result.get("tool_call_id") == request.tool_call["id"] and "content" in result:
+            return result | {"content": _before(result["content"], edit)}
+        return {key: _noted(item, request, edit) for key, item in result.items()}
+    return result
+
+
+def _before(content: str | list[Any], edit: Edit) -> str | list[Any]:
+    return edit.before(content) if isinstance(content, str) else [{"type": "text", "text": edit.note}, *content]
 
 
 def _newest_first(request: ToolCallRequest) -> list[object]:

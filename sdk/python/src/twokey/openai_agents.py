@@ -1,24 +1,36 @@
 """The OpenAI Agents SDK: `Agent(..., tools=guard_tools([...]))`."""
 
 import copy
+import functools
 import json
 from collections.abc import Iterable
 from typing import Any
 from weakref import WeakKeyDictionary
 
 from agents import FunctionTool, RunContextWrapper, Tool, ToolGuardrailFunctionOutput, ToolInputGuardrail
-from agents.tool import maybe_invoke_function_tool_failure_error_function, set_function_tool_failure_error_function
+from agents.tool import (
+    ToolOutputFileContent,
+    ToolOutputImage,
+    ToolOutputText,
+    maybe_invoke_function_tool_failure_error_function,
+    set_function_tool_failure_error_function,
+)
 from agents.tool_context import ToolContext
 from agents.tool_guardrails import ToolInputGuardrailData
 
 from ._call import Call
 from ._client import AsyncClient
 from ._conversation import Conversation
+from ._edit import Edit
 from ._refusals import InvalidCall, NotRun
 from ._report import Permit
+from ._schema import require_fit
 from ._settings import Settings, digest
 
 __all__ = ["guard_tools"]
+
+# The dicts that the SDK takes for content: by `type`, the keys of which each needs one.
+CONTENT = {"text": {"text"}, "image": {"image_url", "file_id"}, "file": {"file_data", "file_url", "file_id"}}
 
 
 def guard_tools(tools: Iterable[Tool], settings: Settings | None = None) -> list[Tool]:
@@ -33,9 +45,15 @@ def _guarded(tool: Tool, client: AsyncClient) -> FunctionTool:
     if tool.needs_approval:
         raise TypeError(f"Twokey takes the place of needs_approval: remove it from {tool.name}")
     approved: WeakKeyDictionary[ToolContext[Any], tuple[str, Permit]] = WeakKeyDictionary()
+    # The tool's own guardrails would not see an edit, and a structured output has no place for the note.
+    is_editable = not tool.tool_input_guardrails and tool.output_json_schema is None
 
     async def approve(context: ToolContext[Any], arguments: str) -> Permit:
-        return await client.approve(Call(tool.qualified_name, _parse(arguments)), conversation=_conversation(context))
+        asked = _parse(arguments)
+        check = functools.partial(require_fit, tool.params_json_schema, asked) if is_editable else None
+        return await client.approve(
+            Call(tool.qualified_name, asked), conversation=_conversation(context), check_edit=check
+        )
 
     # The wait belongs in a guardrail, where it does not count toward the tool's time-out.
     async def ask(data: ToolInputGuardrailData) -> ToolGuardrailFunctionOutput:
@@ -56,11 +74,14 @@ def _guarded(tool: Tool, client: AsyncClient) -> FunctionTool:
             permit = permit or await approve(context, arguments)
         except NotRun as refusal:
             return refusal.reason
+        if permit.edit:
+            arguments = context.tool_arguments = json.dumps(permit.edit.arguments)
         errors: list[Exception] = []
         run = _noting_errors(tool, errors).on_invoke_tool
-        return await client.execute(
+        result = await client.execute(
             permit, lambda: run(context, arguments), lambda result: ("failed" if errors else "executed", result)
         )
+        return _noted(result, permit.edit) if permit.edit else result
 
     guarded = copy.copy(tool)
     guarded.on_invoke_tool = invoke
@@ -76,6 +97,17 @@ def _noting_errors(tool: FunctionTool, errors: list[Exception]) -> FunctionTool:
         return await maybe_invoke_function_tool_failure_error_function(function_tool=tool, context=context, error=error)
 
     return set_function_tool_failure_error_function(copy.copy(tool), note)
+
+
+def _noted(result: object, edit: Edit) -> object:
+    def is_content(part: object) -> bool:
+        if isinstance(part, dict):
+            return any(part.get("type") == kind and part.keys() & keys for kind, keys in CONTENT.items())
+        return isinstance(part, ToolOutputText | ToolOutputImage | ToolOutputFileContent)
+
+    parts = list(result) if isinstance(result, list | tuple) else [result]
+    # The SDK sends the model anything else as its `str`.
+    return [ToolOutputText(text=edit.note), *parts] if parts and all(map(is_content, parts)) else edit.before(result)
 
 
 def _parse(arguments: str) -> Any:

@@ -1,19 +1,22 @@
 """Pydantic AI: `Agent(..., capabilities=[TwokeyCapability()])`."""
 
-from dataclasses import dataclass
+import json
+from dataclasses import dataclass, replace
 from typing import Any
 
 from pydantic import PydanticUserError, TypeAdapter
-from pydantic_ai import RunContext, ToolReturn
+from pydantic_ai import ModelRetry, RunContext, ToolFailed, ToolReturn
 from pydantic_ai.capabilities import AbstractCapability, CapabilityOrdering
 from pydantic_ai.toolsets import AbstractToolset, ToolsetTool, WrapperToolset
 
 from ._call import Call
 from ._client import AsyncClient
 from ._conversation import Conversation
+from ._edit import Edit, same
 from ._exact import exact
 from ._refusals import NotRun
 from ._report import Status
+from ._schema import require_fit
 from ._settings import Settings
 
 __all__ = ["TwokeyCapability"]
@@ -45,14 +48,45 @@ class _Gate(WrapperToolset[Any]):
     async def call_tool(
         self, name: str, tool_args: dict[str, Any], ctx: RunContext[Any], tool: ToolsetTool[Any]
     ) -> Any:
+        edited: dict[str, Any] = {}
+
+        def check(arguments: dict[str, Any]) -> None:
+            nonlocal edited
+            require_fit(tool.tool_def.parameters_json_schema, _shown(tool_args), arguments)
+            edited = tool.args_validator.validate_json(json.dumps(arguments), context=ctx.validation_context)
+            if not same(_shown(edited), arguments):
+                raise ValueError(f"the tool would read them as {json.dumps(_shown(edited), ensure_ascii=False)}")
+
         try:
             permit = await self.client.approve(
-                lambda: Call(name, exact(tool_args, "arguments", _round_trip)),
+                lambda: Call(name, _shown(tool_args)),
                 conversation=Conversation(ctx.conversation_id, ctx.run_id),
+                # An `args_validator` has run already, and would not see an edit.
+                check_edit=None if tool.args_validator_func else check,
             )
         except NotRun as refusal:
             return ToolReturn(refusal.reason, metadata={"twokey": refusal.details()})
-        return await self.client.execute(permit, lambda: self.wrapped.call_tool(name, tool_args, ctx, tool), _read)
+        arguments = edited if permit.edit else tool_args
+        try:
+            result = await self.client.execute(
+                permit, lambda: self.wrapped.call_tool(name, arguments, ctx, tool), _read
+            )
+        except (ModelRetry, ToolFailed) as error:
+            if permit.edit:
+                error.message = permit.edit.before(error.message)
+            raise
+        return _noted(result, permit.edit) if permit.edit else result
+
+
+def _shown(arguments: dict[str, Any]) -> Any:
+    return exact(arguments, "arguments", _round_trip)
+
+
+def _noted(result: object, edit: Edit) -> ToolReturn[Any]:
+    """The note goes beside the value, which keeps its type."""
+    returned = result if isinstance(result, ToolReturn) else ToolReturn(result)
+    content = [returned.content] if isinstance(returned.content, str) else returned.content or []
+    return replace(returned, content=[edit.note, *content])
 
 
 def _round_trip(value: object) -> object:

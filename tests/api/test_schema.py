@@ -12,6 +12,8 @@ from support.callers import Person
 
 CHECKS = [not_a_server_error, content_type_conformance, response_schema_conformance]
 EXAMPLES = {schemathesis.GenerationMode.POSITIVE: 5, schemathesis.GenerationMode.NEGATIVE: 2}
+# These name or reach another server, and made-up input could send a message to a stranger. tests/notify has them.
+OUTBOUND = {"channels/create", "channels/update", "channels/test"}
 ASKED = {"call": {"tool": "mail.send"}, "session": "chat"}
 
 
@@ -84,14 +86,19 @@ def test_no_input_gets_a_server_error_or_an_answer_off_the_schema(own_server):
     config = schemathesis.Config.from_dict({"generation": {"with-security-parameters": False}})
     schema = schemathesis.openapi.from_url(f"{own_server.url}/openapi.json", config=config)
 
+    assert {f"/api/v1/{name}" for name in OUTBOUND} <= schema.raw_schema["paths"].keys()
+
     statuses = defaultdict(set)
     for path in schema.raw_schema["paths"]:
         name = path.removeprefix("/api/v1/")
+        if name in OUTBOUND:
+            continue
         person = leaver if name in ("auth/login", "auth/logout") else admin
         callers = [cookie(person), {"Authorization": f"Bearer {agent.key}"}]
         fitting = values[""] | values.get(name.split("/")[0], {}) | values.get(name, {})
         exercise(schema[path]["POST"], callers, fitting, statuses[name])
 
+    assert admin.api("channels/list")["items"] == []
     # A run that locked itself out would pass on nothing but refusals.
     assert admin.api("auth/me")["username"] == "admin"
     assert agent.api("agents/get")["status"] == "active"

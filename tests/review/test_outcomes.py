@@ -103,9 +103,12 @@ def rule(bench, effect):
     bench.admin.api("rules/create", name=f"rule-{bench.agent.id}", agent_id=bench.agent.id, when="true", effect=effect)
 
 
-@pytest.fixture(params=["dual control", "rule", "escalation"])
+@pytest.fixture(params=["dual control", "group", "rule", "escalation"])
 def demand(request, bench):
     """The fields of a request that needs people, whatever the reviewer says."""
+    if request.param == "group":
+        group = bench.admin.api("groups/create", name=f"g{bench.agent.id[-12:]}", members=["admin"])["name"]
+        bench.admin.grant(bench.agent.id, "shell", review="decide", approvers={"group": group})
     if request.param == "rule":
         rule(bench, "require_approval")
     if request.param == "escalation":

@@ -40,9 +40,9 @@ class Server:
         self.url = ""
         self._config = folder / "twokey.toml"
         self._config.write_text(config)
-        self._variables = variables
+        self.variables = variables
         self.log = folder / "server.log"
-        self._data = folder / "data"
+        self.data = folder / "data"
         self._process: subprocess.Popen[bytes] | None = None
 
     def start(self) -> None:
@@ -50,8 +50,8 @@ class Server:
         listen = self.url.removeprefix("http://") or "127.0.0.1:0"
         with self.log.open("w") as log:
             self._process = process = subprocess.Popen(
-                [binary(), "serve", "--listen", listen, "--data", self._data, "--config", self._config],
-                env=environment(TWOKEY_ADMIN_PASSWORD=PASSWORD, **self._variables),
+                [binary(), "serve", "--listen", listen, "--data", self.data, "--config", self._config],
+                env=environment(TWOKEY_ADMIN_PASSWORD=PASSWORD, **self.variables),
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,
@@ -61,7 +61,8 @@ class Server:
             assert process.poll() is None, f"Twokey stopped:\n{self.log.read_text()}"
             return re.search(r"Twokey is running at (\S+)\n", self.log.read_text())
 
-        self.url = eventually(address, "the server to start")[1]
+        printed = eventually(address, "the server to start")[1]
+        self.url = self.url or printed
 
     def stop(self) -> int:
         """With SIGTERM. Returns its exit code."""

@@ -4,10 +4,15 @@
 import { join } from 'node:path';
 import AxeBuilder from '@axe-core/playwright';
 import { events, link, openAudit, whatIf } from './support/audit.js';
-import { expect, test } from './support/fixtures.js';
-import { confirm, openDialog, radio, submitAgent, submitGrant, tryCall } from './support/forms.js';
+import { expect, test as plain } from './support/fixtures.js';
+import { checkbox, confirm, field, fill, openDialog, radio, shownOnce, submitAgent, submitGrant, tryCall } from './support/forms.js';
+import { addPasskey, Authenticator } from './support/passkey.js';
+import { continueLink, Provider } from './support/provider.js';
 import { button, card, exactCall, openCard, openQueue, region, row, section, tableRow, view } from './support/queue.js';
+import { receiver } from './support/receiver.js';
 import { SOURCED } from './support/site.js';
+
+const test = plain.extend({ receiver });
 
 const SCREENS = {
   desktop: { viewport: { width: 1440, height: 900 } },
@@ -94,6 +99,102 @@ for (const [screen, options] of Object.entries(SCREENS)) {
       await inspect(page, 'sign-in');
     });
 
+    test.describe('with single sign-on', () => {
+      test.use({ settings: '' });
+
+      test('passkeys, groups, links and the ways in', async ({ page, server, site, errors }) => {
+        errors.allowFailed('/auth/oidc/callback', 403);
+        // Its address is only named in the settings: no sign-in starts here.
+        const provider = new Provider();
+        await provider.start(new URL(server.origin).port);
+        provider.close();
+        await provider.serve(server);
+        await Authenticator.on(page);
+        await addPasskey(page);
+        await inspect(page, 'account with a passkey');
+        for (const label of ['Add passkey', 'Connect single sign-on']) await inspectDialog(page, label);
+
+        await site.person('auditor-1', ['auditor']);
+        await site.group('payments-oncall', 'admin', 'auditor-1');
+        await site.group('long'.repeat(30));
+        await section(page, 'People').click();
+        for (const label of ['Invite', 'Add group']) await inspectDialog(page, label);
+        await inspect(page, 'groups');
+        await confirm(page, 'Invite', 'Create link', { Username: 'operator-1' });
+        const url = await shownOnce(page, 'link');
+        await inspect(page, 'invitation');
+
+        await page.goto(url);
+        await page.context().clearCookies();
+        await expect(button(page, 'Create a passkey')).toBeEnabled();
+        await inspect(page, 'join');
+        await page.goto('/join?token=spent');
+        await inspect(page, 'spent link');
+        await page.goto('/auth/oidc/callback');
+        await inspect(page, 'refused sign-on');
+        await link(page, 'Back to Twokey').click();
+        await expect(continueLink(page)).toBeVisible();
+        await expect(button(page, 'Use a passkey')).toBeEnabled();
+        await inspect(page, 'sign-in with a provider');
+      });
+    });
+
+    test('settings', async ({ page, site, agent, receiver }) => {
+      await site.group('payments-oncall');
+      await page.goto('/settings');
+      await inspect(page, 'empty settings');
+      const dialog = await openDialog(page, 'Add channel');
+      await field(dialog, 'Kind').selectOption({ label: 'Email' });
+      await inspect(page, 'email dialog');
+      await field(dialog, 'Kind').selectOption({ label: 'Webhook' });
+      await fill(dialog, { Name: 'on-call', URL: receiver.origin });
+      await dialog.getByText('Only some requests').click();
+      await dialog.getByText('More', { exact: true }).click();
+      await checkbox(dialog, 'SHOP_BOT').check();
+      await inspect(page, 'webhook dialog');
+      await button(dialog, 'Save').click();
+
+      await button(page, 'Send a test').click();
+      await expect(card(page)).toContainText('was delivered');
+      await inspect(page, 'new channel');
+      receiver.status = 503;
+      await agent.ask('single');
+      await page.getByText('Delivery history').click();
+      await expect(card(page)).toContainText('Messages are held up');
+      await tableRow(page, 'Test').scrollIntoViewIfNeeded();
+      await inspect(page, 'deliveries');
+    });
+
+    test('approvers and edits', async ({ page, site, agent }) => {
+      for (const name of ['operator-1', 'operator-2']) await site.person(name);
+      await site.group('payments-oncall', 'operator-1', 'operator-2');
+      await site.group('leads', 'admin');
+      const approvers = { group: 'payments-oncall', quorum: 2, exclude_owner: true, escalate_to: 'leads', escalate_after_seconds: 240 };
+      await site.grant(agent, { tool: 'payments.refund', approvers });
+      await page.goto(`/agents/${agent.id}`);
+      await tableRow(page, 'payments.refund').scrollIntoViewIfNeeded();
+      await inspect(page, 'grant with approvers');
+      const granting = await openDialog(page, 'Add grant');
+      await granting.getByText('Who approves').click();
+      await checkbox(granting, "The agent's owner").check();
+      await inspect(page, 'approvers dialog');
+      await openCard(page, await agent.ask('payments.refund'));
+      await region(page, 'Approvals: 0 of 2').scrollIntoViewIfNeeded();
+      await inspect(page, 'card for a group');
+
+      const asked = { amount_cents: 90000, customer: { shipping_address: { city: 'long'.repeat(20) } }, note: 'late' };
+      await openCard(page, await agent.ask('single', { ...SOURCED, accepts_edits: true, call: { arguments: asked } }));
+      await expect(button(page, 'Deny')).toBeEnabled();
+      await inspect(page, 'card to edit');
+      const dialog = await openDialog(page, 'Edit and approve…');
+      const edited = { amount_cents: 4500, customer: { shipping_address: { city: 'short' } }, urgent: true };
+      await field(dialog, 'Arguments').fill(JSON.stringify(edited, null, 2));
+      await inspect(page, 'edit dialog');
+      await button(dialog, 'Approve the changed call').click();
+      await expect(region(page, 'Edits')).toBeVisible();
+      await inspect(page, 'edited card');
+    });
+
     test('agents', async ({ page }) => {
       await openQueue(page);
       await inspect(page, 'empty queue');
@@ -120,6 +221,9 @@ for (const [screen, options] of Object.entries(SCREENS)) {
       await inspect(page, 'agent');
       for (const label of ['Suspend', 'Edit', 'Change owner', 'Issue credential']) await inspectDialog(page, label);
       await inspectDialog(page, 'Revoke', page.getByRole('row', { name: 'payments.refund' }));
+      await link(page, 'Connect').click();
+      await expect(button(page, 'Copy the exec command')).toBeVisible();
+      await inspect(page, 'connect');
 
       await section(page, 'Agents').click();
       await expect(page.getByRole('row', { name: 'BILLING_BOT' })).toBeVisible();

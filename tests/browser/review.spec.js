@@ -164,7 +164,8 @@ plain('the grant form says when there is no model', async ({ page, agent }) => {
 
 test('the overview counts reviews, agreement and tokens', async ({ page, site, agent, model }) => {
   const panel = region(page, 'Safety reviewer');
-  await openQueue(page, '/overview');
+  await page.goto('/overview');
+  await expect(page.getByRole('heading', { name: 'Overview' })).toBeVisible();
   await expect(panel).toHaveCount(0);
   for (const vote of ['approve', 'approve', 'deny']) {
     const request = await agent.ask('advised');

@@ -34,11 +34,15 @@ export const test = base.extend({
   /** With `true`, the server is `twokey demo`, and has its first sign-in as `operator`. */
   isDemo: [false, { option: true }],
 
-  server: async ({ hasAdmin, isDemo }, use, testInfo) => {
+  /** The text of a settings file. With one, even an empty one, the console is at `localhost`. */
+  settings: [null, { option: true }],
+
+  server: async ({ hasAdmin, isDemo, settings }, use, testInfo) => {
     const server = new Server();
     try {
       if (isDemo) server.operator = await server.startDemo();
       else await server.start(hasAdmin && PASSWORD);
+      if (settings !== null) await server.configure(settings);
       await use(server);
       if (testInfo.errors.length) await testInfo.attach('server.log', { body: server.output });
     } finally {

@@ -1,10 +1,13 @@
 // The real binary, on a loopback port and a data folder of its own.
 
-import { spawn } from 'node:child_process';
+import { execFileSync, spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { mkdtempSync, rmSync } from 'node:fs';
+import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+
+// The developer's own settings must not point a test at a real database.
+const env = Object.fromEntries(Object.entries(process.env).filter(([name]) => !name.startsWith('TWOKEY_')));
 
 export class Server {
   output = '';
@@ -13,9 +16,22 @@ export class Server {
 
   /** Started again, it keeps its port and its data. */
   start(adminPassword, settings = {}) {
-    const listen = this.origin ? new URL(this.origin).host : '127.0.0.1:0';
+    const listen = `127.0.0.1:${this.origin ? new URL(this.origin).port : 0}`;
     const variables = adminPassword ? { TWOKEY_ADMIN_PASSWORD: adminPassword, ...settings } : settings;
     return this.#run(['serve', '--listen', listen, '--data', this.#data], variables, /Twokey is running at (\S+)\n/);
+  }
+
+  /** Starts again with `toml` as its settings file, and `localhost` in its public URL, as passkeys need. */
+  async configure(toml = '', variables = {}) {
+    const file = join(this.#data, 'settings.toml');
+    writeFileSync(file, `public_url = "http://localhost:${new URL(this.origin).port}"\n${toml}`);
+    await this.kill();
+    await this.start(null, { TWOKEY_CONFIG: file, ...variables });
+  }
+
+  /** What a command prints that works on this server's data. */
+  command(...words) {
+    return execFileSync(process.env.TWOKEY_TEST_BINARY, [...words, '--data', this.#data], { env, encoding: 'utf8' });
   }
 
   /** Returns the first of the demo's sign-ins. */
@@ -30,8 +46,6 @@ export class Server {
   async #run(words, variables, ready) {
     const binary = process.env.TWOKEY_TEST_BINARY;
     if (!binary) throw new Error('Name the binary in TWOKEY_TEST_BINARY, or use tests/run.');
-    // The developer's own settings must not point a test at a real database.
-    const env = Object.fromEntries(Object.entries(process.env).filter(([name]) => !name.startsWith('TWOKEY_')));
     const child = (this.#child = spawn(binary, words, { env: { ...env, ...variables } }));
 
     this.output = '';

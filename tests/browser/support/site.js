@@ -101,6 +101,16 @@ export class Site {
     return Person.signIn(this.origin, username);
   }
 
+  /** The person who is signed in on `page`. */
+  async behind(page) {
+    const cookies = await page.context().cookies(this.origin);
+    return new Person(this.origin, { cookie: cookies.map(({ name, value }) => `${name}=${value}`).join('; ') });
+  }
+
+  group(name, ...members) {
+    return this.admin.call('groups/create', { name, members });
+  }
+
   /** A caller that sends a key, a credential or a personal token. */
   bearer(secret) {
     return new Agent(this.origin, { authorization: `Bearer ${secret}` });

@@ -48,7 +48,7 @@ pub fn People() -> impl IntoView {
             }
         },
     );
-    view! { <PageTitle name="People" /> <main id="main" class="page">{content}</main> }
+    view! { <PageTitle name="People" /> <main id="main" class="page people">{content}</main> }
 }
 
 fn shown_once(OneTimeLink { user, url, expires_at }: OneTimeLink) -> impl IntoView {

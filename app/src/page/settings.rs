@@ -34,16 +34,7 @@ pub fn Settings() -> impl IntoView {
                     board.value.read().channels.iter().map(|(channel, _)| channel.clone()),
                 )
             });
-            let secret = move || {
-                desk.secret.get().map(|secret| {
-                    view! {
-                        <div class="panel stack highlight">
-                            <p><b>"Copy the signing secret now."</b> " Your receiver checks each message with it, and Twokey will not show it again."</p>
-                            <Copyable text=secret.0 what="signing secret" />
-                        </div>
-                    }
-                })
-            };
+            let secret = move || desk.secret.get().map(|secret| scoped(|| shown_once(secret)));
             view! {
                 <Section title="Notifications" control=move || view! { <ChannelDialog desk channel=None /> }>
                     {secret}
@@ -60,6 +51,18 @@ pub fn Settings() -> impl IntoView {
         },
     );
     view! { <PageTitle name="Settings" /> <main id="main" class="page"><header class="page-head"><h1>"Settings"</h1></header> {content}</main> }
+}
+
+/// Takes the focus, since the channel that was edited may be far below it.
+fn shown_once(secret: Secret) -> impl IntoView {
+    let panel = NodeRef::<leptos::html::Div>::new();
+    panel.on_load(|panel| request_animation_frame(move || drop(panel.focus())));
+    view! {
+        <div class="panel stack highlight" tabindex="-1" node_ref=panel>
+            <p><b>"Copy the signing secret now."</b> " Your receiver checks each message with it, and Twokey will not show it again."</p>
+            <Copyable text=secret.0 what="signing secret" />
+        </div>
+    }
 }
 
 fn started_with(board: &Switchboard) -> impl IntoView + use<> {
@@ -81,7 +84,7 @@ fn started_with(board: &Switchboard) -> impl IntoView + use<> {
     ];
     view! {
         <Section title="This server">
-            <dl class="panel facts even">{facts.map(|(name, text)| view! { <div><dt>{name}</dt><dd><Visible text /></dd></div> })}</dl>
+            <dl class="panel facts even server">{facts.map(|(name, text)| view! { <div><dt>{name}</dt><dd><Visible text /></dd></div> })}</dl>
             <p class="soft">"These come from the server's flags and its settings file."</p>
         </Section>
     }

@@ -11,6 +11,7 @@ use std::{
 };
 
 use anyhow::{Context, Result, ensure};
+use brotli::enc::BrotliEncoderParams;
 use flate2::{Compression, write::GzEncoder};
 
 const TARGET: &str = "wasm32-unknown-unknown";
@@ -36,7 +37,7 @@ fn main() -> Result<()> {
 
     let mut assets = files_in("public")?;
     assets.extend(["app.js", "app_bg.wasm", "app.css"].map(|name| out.join(name)));
-    embed(&assets, &out, if release { Compression::best() } else { Compression::fast() })
+    embed(&assets, &out, release)
 }
 
 fn ensure_target() -> Result<()> {
@@ -77,8 +78,10 @@ fn files_in(folder: &str) -> Result<Vec<PathBuf>> {
     Ok(files)
 }
 
-/// Writes `assets.rs`: each file's gzip, and a version that changes with any of them.
-fn embed(assets: &[PathBuf], out: &Path, level: Compression) -> Result<()> {
+/// Writes `assets.rs`: each file's gzip and Brotli, and a version that changes with any of them.
+fn embed(assets: &[PathBuf], out: &Path, release: bool) -> Result<()> {
+    let (level, quality) =
+        if release { (Compression::best(), 11) } else { (Compression::fast(), 1) };
     let (mut version, mut table) = (DefaultHasher::new(), String::new());
     for path in assets {
         let name = path.file_name().context("an asset has no name")?.to_string_lossy();
@@ -88,11 +91,14 @@ fn embed(assets: &[PathBuf], out: &Path, level: Compression) -> Result<()> {
         let mut gzip = GzEncoder::new(fs::File::create(&packed)?, level);
         gzip.write_all(&bytes)?;
         gzip.finish()?;
-        writeln!(table, "({name:?}, include_bytes!({packed:?})),")?;
+        let (smaller, options) =
+            (out.join(format!("{name}.br")), BrotliEncoderParams { quality, ..Default::default() });
+        brotli::BrotliCompress(&mut bytes.as_slice(), &mut fs::File::create(&smaller)?, &options)?;
+        writeln!(table, "({name:?}, include_bytes!({packed:?}), include_bytes!({smaller:?})),")?;
     }
     let folder = format!("/assets/{:016x}", version.finish());
     let source = format!(
-        "pub const FOLDER: &str = {folder:?};\nstatic GZIPPED: &[(&str, &[u8])] = &[{table}];\n"
+        "pub const FOLDER: &str = {folder:?};\nstatic PACKED: &[(&str, &[u8], &[u8])] = &[{table}];\n"
     );
     Ok(fs::write(out.join("assets.rs"), source)?)
 }

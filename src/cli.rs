@@ -20,7 +20,7 @@ use crate::{
     hook::{self, HookOptions, Host, install},
     manifest,
     mcp::{self, McpOptions},
-    requests, serve, user,
+    moving, requests, serve, user,
 };
 
 /// An approval console for AI agents. Without a command, it serves.
@@ -98,6 +98,14 @@ enum Command {
         /// Also bring back the key files from this folder
         #[arg(long, value_name = "DIR")]
         keys: Option<PathBuf>,
+        #[command(flatten)]
+        store: StoreOptions,
+    },
+    /// Move a stopped SQLite instance to an empty PostgreSQL database
+    Migrate {
+        /// A postgres:// URL. PGPASSWORD keeps its password off the command line
+        #[arg(long, value_name = "URL")]
+        to: String,
         #[command(flatten)]
         store: StoreOptions,
     },
@@ -294,6 +302,7 @@ impl Command {
             Command::Restore { file, keys, store } => {
                 backup::restore(&Place::find(store)?, file.as_deref(), keys.as_deref()).await
             }
+            Command::Migrate { to, store } => moving::migrate(&Place::find(store)?, &to).await,
             Command::User(UserCommand::Recover { username, store }) => {
                 user::recover(store, username).await
             }

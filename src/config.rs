@@ -9,7 +9,7 @@ use std::{
     str::FromStr,
 };
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use serde::Deserialize;
 use twokey_core::{Days, Secret};
 use twokey_engine::{
@@ -22,6 +22,7 @@ use self::secret::{CREDENTIAL, Kept, SIGNING};
 use crate::{
     adapter::variable,
     cli::{ServeOptions, StoreOptions},
+    serve::Tls,
     toml_file::TomlFile,
 };
 
@@ -34,6 +35,9 @@ struct File {
     data: Option<PathBuf>,
     database_url: Option<String>,
     public_url: Option<String>,
+    tls_cert: Option<PathBuf>,
+    tls_key: Option<PathBuf>,
+    metrics_listen: Option<String>,
     credential_secret: Option<String>,
     signing_key: Option<String>,
     retention_days: Option<Days>,
@@ -57,7 +61,11 @@ impl Place {
         let mut file = File::default();
         if let Some(path) = &options.config {
             file = TomlFile::read(path)?.parse()?;
-            file.data = file.data.map(|data| path.parent().unwrap_or(path).join(data));
+            for named in
+                [&mut file.data, &mut file.tls_cert, &mut file.tls_key].into_iter().flatten()
+            {
+                *named = path.parent().unwrap_or(path).join(&named);
+            }
         }
         let usual = || Some(directories::BaseDirs::new()?.data_local_dir().join("twokey"));
         Ok(Self {
@@ -111,6 +119,9 @@ pub async fn open_offline(database: &Database) -> Result<Engine> {
 
 pub struct Config {
     pub listen: String,
+    pub tls: Option<Tls>,
+    pub metrics_listen: Option<String>,
+    pub accepts_new_keys: bool,
     pub database: Database,
     /// If false, the address listened on takes the public URL's place.
     pub has_public_url: bool,
@@ -124,6 +135,18 @@ impl Config {
         let (has_public_url, public_url) = (
             public_url.is_some(),
             read_public_url(public_url.map_or(UNKNOWN_URL, String::as_str))?,
+        );
+        let tls = match (
+            options.tls_cert.or(place.file.tls_cert.clone()),
+            options.tls_key.or(place.file.tls_key.clone()),
+        ) {
+            (None, None) => None,
+            (Some(chain), Some(key)) => Some(Tls::load(chain, key)?),
+            _ => bail!("TLS needs both --tls-cert and --tls-key"),
+        };
+        ensure!(
+            tls.is_none() || !has_public_url || public_url.scheme() == "https",
+            "with TLS, the public URL must start with https://"
         );
         let database = place.database()?;
         let settings = Settings {
@@ -142,6 +165,9 @@ impl Config {
         };
         Ok(Self {
             listen: options.listen.or(place.file.listen).unwrap_or("127.0.0.1:7420".into()),
+            tls,
+            metrics_listen: options.metrics_listen.or(place.file.metrics_listen),
+            accepts_new_keys: options.accept_new_keys,
             database,
             has_public_url,
             settings,
@@ -152,6 +178,9 @@ impl Config {
     pub fn on_loopback(port: u16, folder: &Path) -> Result<Self> {
         Ok(Self {
             listen: format!("127.0.0.1:{port}"),
+            tls: None,
+            metrics_listen: None,
+            accepts_new_keys: false,
             database: Database::sqlite_in(folder)?,
             has_public_url: false,
             settings: Settings::new(UNKNOWN_URL.parse()?),

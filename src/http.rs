@@ -2,10 +2,12 @@
 
 mod api;
 mod assets;
+mod body;
 mod cookie;
 mod downloads;
 mod events;
 mod identify;
+pub mod metrics;
 mod oidc;
 mod origin;
 mod pages;

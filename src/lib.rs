@@ -13,6 +13,7 @@ mod hook;
 mod http;
 mod manifest;
 mod mcp;
+mod moving;
 mod requests;
 mod serve;
 mod signals;

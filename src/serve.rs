@@ -1,15 +1,19 @@
 //! Starting, running and stopping a server.
 
+mod connections;
+mod tls;
+
 use std::{net::SocketAddr, time::Duration};
 
 use anyhow::{Context, Result};
-use axum::serve::ListenerExt;
+use futures_util::{FutureExt, future::OptionFuture};
 use serde_json::json;
-use tokio::{net::TcpListener, sync::oneshot};
-use twokey_core::json::decode;
-use twokey_engine::{Clock, Engine};
+use tokio::net::TcpListener;
+use twokey_core::{ErrorCode, Secret, json::decode};
+use twokey_engine::{Clock, Engine, Error};
 use url::Url;
 
+pub(crate) use self::tls::Tls;
 use crate::{cli::ServeOptions, config::Config, http, signals::Signals};
 
 /// How long calls under way may take to finish once the server has been told to stop.
@@ -17,11 +21,14 @@ const GRACE: Duration = Duration::from_secs(10);
 
 pub struct Server {
     pub engine: Engine,
-    pub listener: TcpListener,
+    listener: TcpListener,
+    tls: Option<Tls>,
+    metrics: Option<TcpListener>,
 }
 
 pub async fn run(options: ServeOptions) -> Result<()> {
     let stop = stop_signal()?;
+    connections::raise_file_limit();
     let server = Server::open(Config::load(options)?).await?;
     let origin = server.engine.settings().origin();
 
@@ -29,12 +36,12 @@ pub async fn run(options: ServeOptions) -> Result<()> {
     if let Some(password) = std::env::var_os("TWOKEY_ADMIN_PASSWORD")
         && let Some(token) = setup_token.take()
     {
-        let admin =
-            decode(json!({"token": token, "username": "admin", "password": password.to_str()}));
-        server.engine.set_up(admin.context("cannot use TWOKEY_ADMIN_PASSWORD")?).await?;
-        println!("Created the user admin, with the password in TWOKEY_ADMIN_PASSWORD.");
+        create_admin(&server.engine, token, password.to_str()).await?;
     }
     tracing::info!(address = %server.listener.local_addr()?, version = env!("CARGO_PKG_VERSION"), "listening");
+    if let Some(metrics) = &server.metrics {
+        println!("Metrics are at http://{}/metrics", metrics.local_addr()?);
+    }
     println!("Twokey is running at {origin}");
     if let Some(token) = setup_token {
         println!(
@@ -46,38 +53,63 @@ pub async fn run(options: ServeOptions) -> Result<()> {
     server.serve_until(stop).await
 }
 
+async fn create_admin(engine: &Engine, token: Secret, password: Option<&str>) -> Result<()> {
+    let admin = decode(json!({"token": token, "username": "admin", "password": password}));
+    match engine.set_up(admin.context("cannot use TWOKEY_ADMIN_PASSWORD")?).await {
+        Ok(_) => println!("Created the user admin, with the password in TWOKEY_ADMIN_PASSWORD."),
+        // Another replica was first.
+        Err(Error::Refused(problem)) if problem.code == ErrorCode::Conflict => {}
+        Err(failure) => return Err(failure.into()),
+    }
+    Ok(())
+}
+
 impl Server {
+    /// Plain HTTP, and no metrics.
+    pub fn new(engine: Engine, listener: TcpListener) -> Self {
+        Self { engine, listener, tls: None, metrics: None }
+    }
+
     pub(crate) async fn open(config: Config) -> Result<Self> {
-        let listener = TcpListener::bind(&config.listen).await;
-        let listener = listener.with_context(|| format!("cannot listen on {}", config.listen))?;
-        let mut settings = config.settings;
+        let Config { mut settings, tls, .. } = config;
+        let listener = listen(&config.listen).await?;
+        let metrics =
+            OptionFuture::from(config.metrics_listen.as_deref().map(listen)).await.transpose()?;
         if !config.has_public_url {
-            settings.public_url = url_of(listener.local_addr()?)?;
+            settings.public_url = url_of(listener.local_addr()?, tls.is_some())?;
         }
         let engine = Engine::open(&config.database, settings, Clock::system())
             .await
             .context("cannot open the database")?;
-        engine.log_settings().await?;
-        Ok(Self { engine, listener })
+        engine.log_start(config.accepts_new_keys).await.context("cannot start")?;
+        Ok(Self { engine, listener, tls, metrics })
     }
 
     pub async fn serve_until(self, stop: impl Future<Output = ()> + Send + 'static) -> Result<()> {
-        let Self { engine, listener } = self;
-        let listener = listener.tap_io(|connection| drop(connection.set_nodelay(true)));
-        let service =
-            http::router(engine.clone()).into_make_service_with_connect_info::<SocketAddr>();
-        let (drain, told_to_drain) = oneshot::channel::<()>();
-        let serving = axum::serve(listener, service)
-            .with_graceful_shutdown(async { drop(told_to_drain.await) });
-        let serving = tokio::spawn(serving.into_future());
-
+        let Self { engine, listener, tls, metrics } = self;
+        let (limits, stop) = (engine.settings().limits, stop.shared());
+        let serving = tokio::spawn(connections::serve(
+            listener,
+            tls,
+            http::router(engine.clone()),
+            limits,
+            stop.clone(),
+        ));
+        if let Some(listener) = metrics {
+            tokio::spawn(connections::serve(
+                listener,
+                None,
+                http::metrics::router(engine.clone()),
+                limits,
+                stop.clone(),
+            ));
+        }
         tokio::spawn(engine.clone().notify_until_stopped());
         let reviewing = tokio::spawn(engine.clone().review_until_stopped());
 
         stop.await;
         tracing::info!("stopping");
         engine.begin_shutdown();
-        drop(drain);
         let drained = async {
             let served = serving.await;
             drop(reviewing.await);
@@ -85,20 +117,24 @@ impl Server {
             served
         };
         match tokio::time::timeout(GRACE, drained).await {
-            Ok(served) => served??,
+            Ok(served) => served?,
             Err(_) => tracing::warn!("some calls did not finish in time"),
         }
         Ok(())
     }
 }
 
-fn url_of(address: SocketAddr) -> Result<Url> {
+async fn listen(address: &str) -> Result<TcpListener> {
+    connections::listen(address).await.with_context(|| format!("cannot listen on {address}"))
+}
+
+fn url_of(address: SocketAddr, has_tls: bool) -> Result<Url> {
     let host = if address.ip().is_unspecified() {
         format!("localhost:{}", address.port())
     } else {
         address.to_string()
     };
-    Ok(format!("http://{host}").parse()?)
+    Ok(format!("{}://{host}", if has_tls { "https" } else { "http" }).parse()?)
 }
 
 pub fn stop_signal() -> Result<impl Future<Output = ()>> {

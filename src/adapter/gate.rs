@@ -2,7 +2,7 @@
 
 use std::{sync::OnceLock, time::Duration};
 
-use anyhow::{Result, anyhow};
+use anyhow::{Result, anyhow, ensure};
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::{Map, Value, json};
 use tokio::time::{Instant, sleep, timeout};
@@ -150,13 +150,17 @@ impl Gate {
     ) -> Result<Pass, Refusal> {
         let body = self.body(&question, arguments().map_err(mistaken)?);
         let current_call = |edit: Option<Edit>| {
-            let mut call = self.call(&question, arguments()?).0;
-            if let Some((edit, place)) =
-                edit.filter(|_| question.accepts_edits).zip(call.get_mut("arguments"))
-            {
-                *place = edit.arguments;
-            }
-            Ok(call)
+            let call = self.call(&question, arguments()?).0;
+            let Some(edit) = edit.filter(|_| question.accepts_edits) else { return Ok(call) };
+            let edited = self.call(&question, serde_json::from_value(edit.arguments)?).0;
+            // An edit keeps these two, so policy has judged the old ones.
+            ensure!(
+                ["mutation_verb", "egress_target"]
+                    .iter()
+                    .all(|name| edited.get(name) == call.get(name)),
+                "the operator's edit changes what the call does or where it sends data. Ask again with those arguments"
+            );
+            Ok(edited)
         };
         let id = OnceLock::new();
         let answer = tokio::select! {
@@ -207,6 +211,7 @@ impl Gate {
             "accepts_edits": question.accepts_edits,
             "supplies_files": question.workspace.is_some(),
             "summary": question.summary.as_deref().unwrap_or(&summary),
+            "summary_quotes_arguments": question.summary.is_none(),
             "session": question.session,
             "resume": question.resume,
             "turn": question.turn,

@@ -23,6 +23,18 @@ pub struct ServeOptions {
     /// Where people reach the console [default: the address listened on]
     #[arg(long, env = "TWOKEY_PUBLIC_URL", value_name = "URL")]
     pub public_url: Option<String>,
+    /// Serve https with this certificate chain, in PEM
+    #[arg(long, env = "TWOKEY_TLS_CERT", value_name = "FILE")]
+    pub tls_cert: Option<PathBuf>,
+    /// The certificate's private key, in PEM
+    #[arg(long, env = "TWOKEY_TLS_KEY", value_name = "FILE")]
+    pub tls_key: Option<PathBuf>,
+    /// Serve Prometheus metrics, to anyone, on this address [default: none]
+    #[arg(long, env = "TWOKEY_METRICS_LISTEN", value_name = "ADDR")]
+    pub metrics_listen: Option<String>,
+    /// Start on PostgreSQL although the signing key or the credential secret has changed
+    #[arg(long)]
+    pub accept_new_keys: bool,
     /// Erase requests' content after this many days [default: keep it]
     #[arg(long, env = "TWOKEY_RETENTION_DAYS", value_name = "N")]
     pub retention_days: Option<Days>,

@@ -12,8 +12,8 @@ use flate2::read::GzDecoder;
 include!(concat!(env!("OUT_DIR"), "/assets.rs"));
 
 pub async fn serve(Path(name): Path<String>, request: HeaderMap) -> Result<Response, StatusCode> {
-    let (_, gzipped) =
-        *GZIPPED.iter().find(|(known, _)| *known == name).ok_or(StatusCode::NOT_FOUND)?;
+    let (_, gzipped, brotli) =
+        *PACKED.iter().find(|(known, ..)| *known == name).ok_or(StatusCode::NOT_FOUND)?;
     let content_type = match name.rsplit('.').next() {
         Some("css") => "text/css; charset=utf-8",
         Some("js") => "text/javascript; charset=utf-8",
@@ -28,8 +28,10 @@ pub async fn serve(Path(name): Path<String>, request: HeaderMap) -> Result<Respo
         (header::VARY, "accept-encoding"),
     ];
     let accepted = request.get(header::ACCEPT_ENCODING).and_then(|value| value.to_str().ok());
-    if accepted.is_some_and(|encodings| encodings.contains("gzip")) {
-        return Ok((headers, [(header::CONTENT_ENCODING, "gzip")], gzipped).into_response());
+    for (encoding, packed) in [("br", brotli), ("gzip", gzipped)] {
+        if accepted.is_some_and(|encodings| encodings.contains(encoding)) {
+            return Ok((headers, [(header::CONTENT_ENCODING, encoding)], packed).into_response());
+        }
     }
     let mut plain = Vec::new();
     GzDecoder::new(gzipped)

@@ -20,7 +20,7 @@ use super::identify::bearer_token;
 /// Beats keep proxies from closing the stream, and let the page notice when one has.
 const LONGEST_GAP: Duration = Duration::from_secs(5);
 /// A burst of commits becomes one beat.
-const SHORTEST_GAP: Duration = Duration::from_millis(50);
+const SHORTEST_GAP: Duration = Duration::from_millis(25);
 
 pub async fn stream(
     State(engine): State<Engine>,

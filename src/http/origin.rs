@@ -2,7 +2,7 @@
 
 use axum::{
     extract::{Request, State},
-    http::{HeaderMap, header},
+    http::header,
     middleware::Next,
     response::Response,
 };
@@ -20,7 +20,7 @@ pub async fn refuse_cross_origin(
     // A browser never adds a bearer token by itself.
     let rests_on_token =
         bearer_token(request.headers()).is_some() && !OPEN_ROUTES.contains(&request.uri().path());
-    if !rests_on_token && is_cross_origin(request.headers(), engine.settings()) {
+    if !rests_on_token && is_cross_origin(&request, engine.settings()) {
         let message = "This call came from another site's page. If Twokey is behind a proxy, set its public URL.";
         return Err(ErrorCode::Forbidden.because(message).into());
     }
@@ -28,8 +28,11 @@ pub async fn refuse_cross_origin(
 }
 
 /// A client that sends neither header is no browser, and has no cookie that it does not mean to use.
-fn is_cross_origin(headers: &HeaderMap, settings: &Settings) -> bool {
-    let host = headers.get(header::HOST).and_then(|host| host.to_str().ok()).unwrap_or_default();
+fn is_cross_origin(request: &Request, settings: &Settings) -> bool {
+    let headers = request.headers();
+    // HTTP/2 has the host in the address.
+    let in_address = request.uri().authority().map(|authority| authority.as_str());
+    let host = in_address.or_else(|| headers.get(header::HOST)?.to_str().ok()).unwrap_or_default();
     let is_ours = |origin: &str| match origin.split_once("://") {
         _ if origin == settings.origin() => true,
         Some(("https", origin_host)) => origin_host == host,

@@ -91,7 +91,7 @@ async fn a_search_goes_on_past_stretches_without_a_match() {
     for _ in 0..13 {
         let sql = format!(
             "INSERT INTO events SELECT seq + (SELECT MAX(seq) FROM events) - {needle} + 2, at, kind, topic, agent_id, user_id, subject_id, request_id, \
-             session_id, tool, state, exception, hashes, body FROM events WHERE seq >= {needle} - 1"
+             session_id, tool, state, exception, notice, hashes, body FROM events WHERE seq >= {needle} - 1"
         );
         sqlx::raw_sql(sqlx::AssertSqlSafe(sql))
             .execute(&mut app.database.connect().await)

@@ -39,7 +39,7 @@ async fn the_edit_has_its_own_hash_and_the_original_can_never_be_consumed() {
     let (_, key) = app.export().await;
     let receipt = app.admin.ok("requests/receipt", json!({"id": asked["id"]})).await;
     let report = verify(&receipt.to_string(), &key, None).unwrap();
-    assert!(report.contains(text(&edited["request_hash"])), "{report}");
+    assert!(report.contains(r#"Call: {"arguments":{"cents":50}"#), "{report}");
 }
 
 #[tokio::test]
@@ -90,4 +90,23 @@ async fn of_two_edits_and_a_plain_approval_at_once_one_wins() {
         <[Answer; 3]>::from(answers).into_iter().filter(|answer| answer.status == 200).collect();
     assert_eq!(won.len(), 1);
     assert_eq!(agent.consume(&won[0].ok()).await, "granted");
+}
+
+#[tokio::test]
+async fn a_vote_on_the_original_never_counts_for_the_edit() {
+    let app = App::start().await;
+    let (lead, sre) = (app.operator("lead").await, app.operator("one").await);
+    app.group("leads", &["lead"]).await;
+    app.group("sre", &["one"]).await;
+    let agent = app.agent().await;
+    let asked = editable(&agent, "single").await;
+    lead.approve(&asked).await;
+    for (group, when) in [("sre", "true"), ("leads", "args.cents == 999")] {
+        let rule = json!({"name": group, "when": when, "effect": "require_approval", "approvers": {"group": group}});
+        app.admin.ok("rules/create", rule).await;
+    }
+
+    edit(&sre, &asked, 999).await.refused(409);
+
+    assert_eq!(agent.reread(&asked).await["call"], asked["call"]);
 }

@@ -149,3 +149,34 @@ async fn approvers_that_make_no_sense_are_refused_and_a_group_in_use_stays() {
         app.admin.post("groups/delete", json!({"group_id": group["id"]})).await.refused(409);
     assert!(text(&refusal["message"]).contains("deploy"), "{refusal}");
 }
+
+#[tokio::test]
+async fn an_escalation_that_makes_a_vote_enough_waits_for_it_to_be_given_again() {
+    let app = App::start().await;
+    let lead = app.operator("lead").await;
+    app.group("sre", &[]).await;
+    app.group("leads", &["lead"]).await;
+    let agent = guarded(
+        &app,
+        json!({"group": "sre", "escalate_to": "leads", "escalate_after_seconds": 60}),
+    )
+    .await;
+    let rule = json!({"name": "leads", "when": "true", "effect": "require_approval", "approvers": {"group": "leads"}});
+    app.admin.ok("rules/create", rule).await;
+    let request = agent.ask("deploy").await;
+    lead.approve(&request).await;
+
+    app.advance_seconds(60);
+
+    assert_eq!(agent.consume(&request).await, "pending");
+    assert_has(&lead.approve(&request).await, json!({"state": "authorized", "approvals": 1}));
+}
+
+#[tokio::test]
+async fn a_what_if_shows_that_other_people_would_decide() {
+    let app = App::start().await;
+    app.group("sre", &[]).await;
+    app.agent().await.ask("single").await;
+    let rule = json!({"name": "sre", "when": "true", "effect": "require_approval", "approvers": {"group": "sre"}});
+    assert_eq!(app.admin.ok("policy/what_if", json!({"rule": rule})).await["other_terms"], 1);
+}

@@ -80,3 +80,17 @@ async fn people_see_and_end_their_own_sign_ins_only() {
     phone.post("auth/me", json!({})).await.refused(401);
     laptop.id().await;
 }
+
+#[tokio::test]
+async fn a_link_does_not_outlive_its_issuers_role_or_a_restore() {
+    let app = App::start().await;
+    let leaver = app.person("leaver", &["admin"]).await;
+    let planted = leaver.ok("users/recover", json!({"user_id": app.admin.id().await})).await;
+    let invitation = invite(&app, "new").await;
+
+    app.disable(&leaver).await;
+    join(&app, &planted, NEW_PASSWORD).await.refused(403);
+
+    app.engine.restore().await.unwrap();
+    join(&app, &invitation, PASSWORD).await.refused(403);
+}

@@ -159,7 +159,7 @@ words! {
         /// Yet to be tried, or to be tried again.
         Waiting = "waiting",
         Delivered = "delivered",
-        /// A test that failed, or a message whose channel was switched off.
+        /// A test that failed, a message that was refused three times, or one whose channel was switched off.
         Failed = "failed",
     }
 }

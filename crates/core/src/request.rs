@@ -106,6 +106,8 @@ pub struct NewRequest {
     pub call: Call,
     /// The agent's own account of the call. It is shown as unverified, and is not hashed.
     pub summary: Option<Prose>,
+    /// Set if the summary quotes the arguments, so that notifications leave it out.
+    pub summary_quotes_arguments: Option<bool>,
     /// Time to decide. By default the grant's, and never more than the grant's maximum.
     pub ttl_seconds: Option<Seconds>,
     /// No extension takes the deadline further than this from now: the caller will not wait longer.

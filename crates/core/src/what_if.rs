@@ -35,7 +35,7 @@ pub struct WhatIf {
     pub more_prompts: u64,
     pub newly_denied: u64,
     pub no_longer_denied: u64,
-    /// They still need people, but other numbers of them.
+    /// They still need people, but other ones, or other numbers of them.
     pub other_terms: u64,
     /// The newest 200.
     pub shifts: Vec<Shift>,

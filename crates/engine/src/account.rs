@@ -13,6 +13,7 @@ use crate::{
     event::{Actor, Happened},
     governance::Account,
     request,
+    settings::last_logged,
     store::Write,
     token,
 };
@@ -62,6 +63,12 @@ impl Engine {
             .ok_or_else(|| Problem::not_found("user"))?
             .user
             .id;
+        if last_logged(&mut self.0.store.reader().await?)
+            .await?
+            .is_some_and(|logged| !logged.sign_in.passwords)
+        {
+            return Err(conflict("Passwords are switched off. Use `twokey user recover`.").into());
+        }
         let hash = self.0.passwords.hash(password).await?;
         self.write(move |tx| Box::pin(amend(tx, Actor::Machine, user_id, Amendment::Reset(hash))))
             .await
@@ -98,7 +105,7 @@ impl Engine {
                     ..before.clone()
                 };
                 tx.save_account(account.clone()).await?;
-                tx.record(person.actor(), None, Happened::PasswordChanged {}).await?;
+                tx.record(person.actor(), None, Happened::PasswordChanged {});
                 Ok((SignIn::of(&account, method, tx.now()), account.user))
             })
         })
@@ -225,7 +232,7 @@ async fn commit(
         (account.epoch, account.link) = (account.epoch + 1, None);
     }
     let user = tx.save_account(account).await?;
-    tx.record(actor.clone(), None, happened).await?;
+    tx.record(actor.clone(), None, happened);
     if ends.access {
         token::revoke_all_of(tx, &actor, user.id).await?;
     }

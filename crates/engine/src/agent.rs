@@ -101,7 +101,7 @@ async fn save_version(
     };
     tx.save(agent.clone()).await?;
     tx.insert_agent_version(&version).await?;
-    tx.record(person.actor(), Some(agent.id), happened(version)).await?;
+    tx.record(person.actor(), Some(agent.id), happened(version));
     Ok(agent)
 }
 

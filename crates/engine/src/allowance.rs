@@ -258,7 +258,7 @@ pub(crate) async fn revoke(
         if !std::mem::replace(&mut stored.revoked, true) {
             tx.save_allowance(&stored).await?;
             let happened = Happened::AllowanceRevoked { allowance_id: stored.allowance.id };
-            tx.record_in(session, actor.clone(), happened, Vec::new()).await?;
+            tx.record_in(session, actor.clone(), happened, Vec::new())?;
         }
     }
     for mut record in tx.read().open_requests_in(session).await? {

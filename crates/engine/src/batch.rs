@@ -111,7 +111,7 @@ impl Engine {
         let lead = waiting.min_by_key(|record| record.place_in_queue()).map(|record| record.id);
         let mut requests = Vec::new();
         for (record, outcome) in records {
-            requests.push(Request { outcome, ..self.view(record).await? });
+            requests.push(Request { outcome, ..self.view_stored(record).await? });
         }
         let shown = requests.iter().find(|request| lead.is_none_or(|lead| lead == request.id));
         let governance = self.governance().await?;

@@ -24,8 +24,17 @@ struct Issued {
 
 impl Engine {
     pub async fn bearer(&self, token: &str) -> Result<Caller, Error> {
-        let governance = self.governance().await?;
-        let issued = self.recognize(token, &governance).await?.ok_or_else(bad_bearer)?;
+        // Each use case checks its caller again, so only a token that is new here needs a fresh look.
+        let mut governance = self.last_governance();
+        let mut issued = self.recognize(token, &governance).await?;
+        if issued
+            .as_ref()
+            .is_none_or(|issued| Caller(issued.identity.clone()).known(&governance).is_err())
+        {
+            governance = self.governance().await?;
+            issued = self.recognize(token, &governance).await?;
+        }
+        let issued = issued.ok_or_else(bad_bearer)?;
         let Issued { identity, id, expires_at, agent_id, owner_id } = issued;
         let (caller, now) = (Caller(identity), self.now());
         let expired = expires_at.is_some_and(|end| now >= end);
@@ -39,14 +48,11 @@ impl Engine {
                 Box::pin(async move {
                     match owner_id.filter(|_| is_good) {
                         Some(owner_id) => tx.note_use(owner_id, id).await?,
-                        None => {
-                            tx.record(
-                                Actor::System,
-                                agent_id,
-                                Happened::BearerRefused { id, expired },
-                            )
-                            .await?
-                        }
+                        None => tx.record(
+                            Actor::System,
+                            agent_id,
+                            Happened::BearerRefused { id, expired },
+                        ),
                     }
                     Ok(())
                 })

@@ -85,7 +85,7 @@ impl Engine {
                 })
                 .await?;
                 tx.restart_channel(channel.id).await?;
-                tx.record(actor, None, Happened::ChannelCreated(channel.clone())).await?;
+                tx.record(actor, None, Happened::ChannelCreated(channel.clone()));
                 Ok(SavedChannel { channel, secret: checked.made_secret })
             })
         })
@@ -116,8 +116,7 @@ impl Engine {
                     actor,
                     None,
                     Happened::ChannelDeleted { channel_id, name: channel.name.clone() },
-                )
-                .await?;
+                );
                 Ok(channel)
             })
         })
@@ -195,7 +194,8 @@ impl Engine {
             Box::pin(async move {
                 let name = tx.governance().channel(channel_id)?.channel.name.clone();
                 tx.save_delivery(channel_id, &outgoing).await?;
-                Ok(tx.record(actor, None, Happened::ChannelTested { channel_id, name }).await?)
+                tx.record(actor, None, Happened::ChannelTested { channel_id, name });
+                Ok(())
             })
         })
         .await?;
@@ -246,8 +246,7 @@ async fn update(
         true => tx.hurry_deliveries(channel.id).await?,
         false => notify::start_over(tx, channel.id).await?,
     }
-    tx.record(actor, None, Happened::ChannelChanged { channel: channel.clone(), new_destination })
-        .await?;
+    tx.record(actor, None, Happened::ChannelChanged { channel: channel.clone(), new_destination });
     Ok(SavedChannel { channel, secret })
 }
 

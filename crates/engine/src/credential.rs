@@ -62,7 +62,7 @@ impl Engine {
                 let governance = tx.governance();
                 let (caller, agent_id) = issuer(&caller, input.agent_id, &governance)?;
                 revoke_all(tx, agent_id).await?;
-                tx.record(caller.actor(), Some(agent_id), Happened::CredentialsRevoked {}).await?;
+                tx.record(caller.actor(), Some(agent_id), Happened::CredentialsRevoked {});
                 Ok(Empty {})
             })
         })
@@ -192,8 +192,7 @@ async fn issue(
         issued,
     })
     .await?;
-    tx.record(issuer.actor(), Some(agent_id), Happened::CredentialIssued(credential.clone()))
-        .await?;
+    tx.record(issuer.actor(), Some(agent_id), Happened::CredentialIssued(credential.clone()));
     Ok(IssuedCredential { credential, token: Secret(token) })
 }
 
@@ -224,8 +223,7 @@ async fn revoke(
     let (_, agent_id) = issuer(&caller, Some(stored.credential.agent_id), &governance)?;
     if !governance.has_revoked(&stored) {
         tx.save(Revocation { subject: credential_id.to_string(), seq: tx.next_seq() }).await?;
-        tx.record(known.actor(), Some(agent_id), Happened::CredentialRevoked { credential_id })
-            .await?;
+        tx.record(known.actor(), Some(agent_id), Happened::CredentialRevoked { credential_id });
     }
     Ok(stored.credential)
 }

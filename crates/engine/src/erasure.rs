@@ -61,8 +61,7 @@ impl Engine {
                         Actor::System,
                         None,
                         Happened::Pruned { retention_days, requests, sessions },
-                    )
-                    .await?;
+                    );
                 }
                 Ok(())
             })
@@ -107,7 +106,7 @@ async fn erase(
             allowance::revoke(tx, &session, actor, made).await?;
         }
         session.trajectory.forget_calls();
-        tx.save_session(&session).await?;
+        tx.save_session(&session)?;
         tx.blank_session_name(session.id).await?;
     }
     Ok(tx.blank_content(record.id).await?)

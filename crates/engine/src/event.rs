@@ -236,6 +236,8 @@ pub enum Happened {
     Pruned { retention_days: u32, requests: usize, sessions: u64 },
     #[serde(rename = "database.restored")]
     Restored { last_event_at: Time },
+    #[serde(rename = "database.moved")]
+    Moved {},
 }
 
 /// The request that an event is about, as the event left it.

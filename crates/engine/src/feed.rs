@@ -1,6 +1,9 @@
 //! Wakes those who follow the log. A wake-up carries no data: whoever is woken reads the store.
 
-use std::collections::HashMap;
+use std::{
+    collections::HashMap,
+    sync::atomic::{AtomicI64, Ordering::SeqCst},
+};
 
 use parking_lot::Mutex;
 use tokio::sync::{Notify, watch};
@@ -11,6 +14,9 @@ use crate::event::{Event, Happened};
 
 pub struct Feed {
     head: watch::Sender<Seq>,
+    /// Waiters have been told of every event up to this one.
+    announced: AtomicI64,
+    behind: Notify,
     stopping: watch::Sender<bool>,
     reviews: Notify,
     waiters: Mutex<HashMap<RequestId, watch::Sender<()>>>,
@@ -20,48 +26,62 @@ impl Feed {
     pub fn new(head: Seq) -> Self {
         Self {
             head: watch::Sender::new(head),
+            announced: head.into(),
+            behind: Notify::new(),
             stopping: watch::Sender::new(false),
             reviews: Notify::new(),
             waiters: Mutex::default(),
         }
     }
 
-    /// Announces one commit's events.
+    /// Announces one commit of this process.
     pub fn publish(&self, events: &[Event]) {
         let (Some(first), Some(last)) = (events.first(), events.last()) else {
             return;
         };
-        self.catch_up(first.seq - 1);
         if events
             .iter()
             .any(|event| matches!(event.happened, Happened::RequestCreated { review: Some(_), .. }))
         {
             self.reviews.notify_one();
         }
+        self.wake(events.iter().filter_map(Event::request_id), last.seq);
+        if self.announced() >= first.seq - 1 {
+            self.announced.fetch_max(last.seq, SeqCst);
+        } else {
+            self.fall_behind();
+        }
+    }
+
+    pub fn announced(&self) -> Seq {
+        self.announced.load(SeqCst)
+    }
+
+    /// Announces what other processes did to `requests`, up to the event `head`.
+    pub fn catch_up(&self, requests: Vec<RequestId>, head: Seq) {
+        self.wake(requests.into_iter(), head);
+        self.announced.fetch_max(head, SeqCst);
+    }
+
+    /// The log may hold events that have not been announced here.
+    pub fn fall_behind(&self) {
+        self.behind.notify_one();
+    }
+
+    pub async fn fallen_behind(&self) {
+        self.behind.notified().await;
+    }
+
+    fn wake(&self, requests: impl Iterator<Item = RequestId>, head: Seq) {
         let waiters = self.waiters.lock();
-        for request in events.iter().filter_map(|event| event.request.as_ref()) {
-            if let Some(waiter) = waiters.get(&request.id) {
-                waiter.send_replace(());
-            }
+        for waiter in requests.filter_map(|id| waiters.get(&id)) {
+            waiter.send_replace(());
         }
-        self.advance(last.seq);
-    }
-
-    /// If the log holds events that were not announced here, anything may have changed.
-    pub fn catch_up(&self, head: Seq) {
-        if self.advance(head) {
-            for waiter in self.waiters.lock().values() {
-                waiter.send_replace(());
-            }
-        }
-    }
-
-    fn advance(&self, to: Seq) -> bool {
-        self.head.send_if_modified(|head| {
-            let is_ahead = to > *head;
-            *head = to.max(*head);
+        self.head.send_if_modified(|known| {
+            let is_ahead = head > *known;
+            *known = head.max(*known);
             is_ahead
-        })
+        });
     }
 
     pub fn follow_log(&self) -> watch::Receiver<Seq> {

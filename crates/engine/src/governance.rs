@@ -42,7 +42,10 @@ pub struct Account {
 
 impl Account {
     pub fn can_sign_in(&self, settings: &Settings) -> bool {
-        self.identity.is_some()
+        self.identity
+            .as_ref()
+            .zip(settings.oidc.as_ref())
+            .is_some_and(|(identity, oidc)| identity.issuer == oidc.issuer)
             || !self.passkeys.is_empty()
             || self.password_hash.is_some() && settings.sign_in.passwords
     }
@@ -317,12 +320,16 @@ impl GovernanceCache {
         version: i64,
         reader: &mut Reader,
     ) -> Result<Arc<Governance>, StoreError> {
-        let mut governance = self.0.read().clone();
+        let mut governance = self.last();
         if governance.version < version {
             reader.refresh(Arc::make_mut(&mut governance), version).await?;
             self.offer(governance.clone());
         }
         Ok(governance)
+    }
+
+    pub fn last(&self) -> Arc<Governance> {
+        self.0.read().clone()
     }
 
     pub fn offer(&self, governance: Arc<Governance>) {

@@ -116,7 +116,7 @@ pub(crate) async fn add(tx: &mut Write, manager: Person<'_>, grant: Grant) -> Re
     require_future(grant.expires_at, tx.now())?;
     grant.when.as_ref().map(require_valid).transpose()?;
     tx.save(grant.clone()).await?;
-    tx.record(manager.actor(), Some(agent.id), Happened::GrantCreated(grant.clone())).await?;
+    tx.record(manager.actor(), Some(agent.id), Happened::GrantCreated(grant.clone()));
     Ok(grant)
 }
 
@@ -134,8 +134,7 @@ pub(crate) async fn revoke(
             manager.actor(),
             Some(grant.agent_id),
             Happened::GrantRevoked { grant_id: grant.id, tool: grant.tool.clone(), uncovers },
-        )
-        .await?;
+        );
     }
     Ok(grant)
 }

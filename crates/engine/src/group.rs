@@ -52,8 +52,7 @@ impl Engine {
                     actor.clone(),
                     None,
                     Happened::GroupCreated { group_id: group.id, name: group.name.clone() },
-                )
-                .await?;
+                );
                 for user in named(input.members, "members", &tx.governance())? {
                     set_membership(tx, &actor, user, &group.name, true).await?;
                 }
@@ -116,8 +115,7 @@ impl Engine {
                     actor,
                     None,
                     Happened::GroupDeleted { group_id, name: group.name.clone() },
-                )
-                .await?;
+                );
                 Ok(group.with_members(&governance))
             })
         })
@@ -207,7 +205,7 @@ pub(crate) async fn set_membership(
         _ => return Ok(()),
     };
     tx.save_account(account).await?;
-    tx.record(actor.clone(), None, happened).await?;
+    tx.record(actor.clone(), None, happened);
     if !is_member {
         request::recheck_approved_by(tx, user_id).await?;
     }

@@ -86,7 +86,7 @@ pub(crate) async fn create(
         last_used_at: None,
     };
     tx.save(StoredKey { key: key.clone(), digest: digest::of_secret(&secret.0) }).await?;
-    tx.record(manager.actor(), Some(agent_id), Happened::KeyCreated(key)).await?;
+    tx.record(manager.actor(), Some(agent_id), Happened::KeyCreated(key));
     Ok(CreatedKey { id, key: secret })
 }
 
@@ -98,8 +98,7 @@ pub(crate) async fn revoke(
     if stored.key.revoked_at.is_none() {
         stored.key.revoked_at = Some(tx.now());
         tx.save(stored.clone()).await?;
-        tx.record(actor, Some(stored.key.agent_id), Happened::KeyRevoked { key_id: stored.key.id })
-            .await?;
+        tx.record(actor, Some(stored.key.agent_id), Happened::KeyRevoked { key_id: stored.key.id });
     }
     Ok(stored.key)
 }

@@ -23,11 +23,14 @@ mod key;
 mod list;
 mod log;
 mod manifest;
+mod metrics;
+mod moving;
 mod notify;
 mod outbound;
 mod overview;
 mod password;
 mod queue;
+mod replica;
 mod request;
 mod restore;
 mod review;
@@ -86,7 +89,7 @@ struct Parts {
     throttles: Throttles,
     failed_sign_ins: sign_in::Unlogged,
     provider: sign_in::Discovered,
-    setup_token: twokey_core::Secret,
+    metrics: Arc<metrics::Metrics>,
 }
 
 impl Engine {
@@ -99,26 +102,30 @@ impl Engine {
         let (store, settings) = (Store::open(database).await?, Arc::new(settings));
         let feed = Arc::new(Feed::new(store.reader().await?.head().await?.seq));
         let governance = Arc::new(GovernanceCache::default());
-        Ok(Self(Arc::new(Parts {
-            writer: Writer::start(
-                store.clone(),
-                settings.clone(),
-                clock.clone(),
-                governance.clone(),
-                feed.clone(),
-            ),
+        let metrics = Arc::<metrics::Metrics>::default();
+        let engine = Self(Arc::new(Parts {
+            writer: Writer::start(writer::Desk {
+                store: store.clone(),
+                settings: settings.clone(),
+                clock: clock.clone(),
+                governance: governance.clone(),
+                feed: feed.clone(),
+                metrics: metrics.clone(),
+            }),
             throttles: Throttles::new(&settings),
             queue: Default::default(),
             failed_sign_ins: Default::default(),
             provider: Default::default(),
             passwords: Passwords::default(),
-            setup_token: random_secret(""),
+            metrics,
             settings,
             clock,
             store,
             feed,
             governance,
-        })))
+        }));
+        engine.set_clock().await?;
+        Ok(engine)
     }
 
     pub fn settings(&self) -> &Settings {
@@ -144,6 +151,12 @@ impl Engine {
             tracing::warn!(%cause, "the last failed sign-ins were not logged");
         }
         self.0.store.close().await;
+    }
+
+    /// What this process last saw, which is at least what it last wrote. Enough before a write, since
+    /// the writer checks again, and after one.
+    fn last_governance(&self) -> Arc<Governance> {
+        self.0.governance.last()
     }
 
     /// People, agents and policy as of now, also if another process changed them.

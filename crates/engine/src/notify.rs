@@ -45,6 +45,8 @@ pub struct Failure {
     retry_after: Option<u32>,
     /// The receiver wants no more.
     is_final: bool,
+    /// It objects to this message, and might take the next.
+    is_about_message: bool,
 }
 
 impl<T: Into<String>> From<T> for Failure {
@@ -67,7 +69,13 @@ pub fn topic_of(event: &Event) -> Option<Topic> {
         &event.happened,
     ) {
         (true, true, Happened::RequestExpiring {}) => Some(Topic::Expiring),
-        (true, true, Happened::RequestVoted { .. } | Happened::RequestEscalated { .. })
+        (
+            true,
+            true,
+            Happened::RequestVoted { .. }
+            | Happened::RequestRechecked { .. }
+            | Happened::RequestEscalated { .. },
+        )
         | (false, true, _) => Some(asks),
         (true, false, _) => Some(Topic::Decided),
         _ => None,

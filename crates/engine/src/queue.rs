@@ -1,5 +1,6 @@
 //! The queue, as one person sees it.
 
+mod cache;
 mod card;
 mod preview;
 
@@ -8,8 +9,8 @@ use std::{
     sync::Arc,
 };
 
+pub use cache::QueueCache;
 use futures_util::{Stream, stream};
-use tokio::sync::Mutex;
 use twokey_core::{
     AgentStatus, Alert, BatchRow, Empty, Listing, MOST_ROWS, NextStep, Queue, QueueCounts,
     QueueQuery, QueueRow, QueueView, RequestFilter, State, Time, User, Viewer, shorten,
@@ -18,15 +19,10 @@ use twokey_policy::Seq;
 
 use crate::{Caller, Engine, Error, batch::BatchRecord, governance::Governance, request::Record};
 
-/// The requests that wait for people, as of one place in the log. All open consoles share it.
-#[derive(Default)]
-pub struct QueueCache(Mutex<(Seq, Arc<Vec<Record>>)>);
-
 impl Engine {
     pub async fn viewer(&self, caller: Caller, _: Empty) -> Result<Viewer, Error> {
-        let governance = self.governance().await?;
+        let (queued, governance) = (self.queued().await?, self.last_governance());
         let user = caller.person(&governance)?.user;
-        let queued = self.queued().await?;
         let count = |test: &dyn Fn(&Record) -> bool| {
             queued.iter().filter(|record| test(record)).count().try_into().unwrap_or(u32::MAX)
         };
@@ -43,7 +39,7 @@ impl Engine {
             .filter(|record| belongs(QueueView::NeedsMe, record, user, &governance))
             .collect();
         mine.sort_by_key(|record| std::cmp::Reverse(record.last_event));
-        let alert = |record: &&Record| {
+        let alert = |record: &&Arc<Record>| {
             let agent = &governance.agent(record.agent_id).ok()?.code;
             Some(Alert {
                 id: record.id,
@@ -66,16 +62,15 @@ impl Engine {
     }
 
     pub async fn queue(&self, caller: Caller, query: QueueQuery) -> Result<Queue, Error> {
-        let governance = self.governance().await?;
+        let (queued, governance) = (self.queued().await?, self.last_governance());
         let viewer = caller.person(&governance)?.user;
         let (view, limit) = (query.view, usize::from(query.limit).min(MOST_ROWS));
-        let queued = self.queued().await?;
         let mut reader = self.0.store.reader().await?;
         let mut records = if view == QueueView::History {
             reader.requests_matching(&RequestFilter::default(), Seq::MAX, limit + 1).await?
         } else {
             let found = queued.iter().filter(|record| belongs(view, record, viewer, &governance));
-            found.take(limit + 1).cloned().collect()
+            found.take(limit + 1).map(|record| Record::clone(record)).collect()
         };
         let has_more = records.len() > limit;
         records.truncate(limit);
@@ -114,23 +109,6 @@ impl Engine {
                 row(record, listings.remove(&record.call_seq()).unwrap_or_else(erased), &governance)
             })
             .collect()
-    }
-
-    /// In order. Of the calls that wait for one batch to be confirmed, the first stands for all.
-    async fn queued(&self) -> Result<Arc<Vec<Record>>, Error> {
-        self.expire_overdue().await?;
-        let mut cached = self.0.queue.0.lock().await;
-        let mut reader = self.0.store.reader().await?;
-        let head = reader.head().await?.seq;
-        if cached.0 != head {
-            let (mut records, mut batches) = (reader.queued_requests().await?, HashSet::new());
-            records.sort_by_key(Record::place_in_queue);
-            records.retain(|record| {
-                !record.approval.awaits_batch() || batches.insert(record.batch_id)
-            });
-            *cached = (head, Arc::new(records));
-        }
-        Ok(cached.1.clone())
     }
 
     /// The number of the log's last event: now, and whenever it has grown. Ends at shutdown.

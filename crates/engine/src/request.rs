@@ -27,18 +27,14 @@ use serde::{Deserialize, Serialize};
 use std::collections::{BTreeMap, BTreeSet};
 pub(crate) use timer::run_timers;
 use twokey_core::{
-    AgentId, BatchId, CredentialId, ErrorCode, KeyId, Listing, Outcome, Problem, RequestId,
-    SessionId, State, Time, UserId, Username,
+    AgentId, BatchId, CredentialId, ErrorCode, KeyId, Outcome, Problem, RequestId, SessionId,
+    State, Time, UserId, Username,
 };
 use twokey_policy::{Approval, Cover, Scope, Seq, Verdict};
 pub(crate) use vote::ballot;
 
 use crate::{
-    Error, StoreError,
-    caller::Known,
-    governance::Governance,
-    review::ReviewRecord,
-    store::{Reader, Write},
+    Error, StoreError, caller::Known, governance::Governance, review::ReviewRecord, store::Write,
 };
 
 /// A request without its content: nothing in it is an agent's free text.
@@ -122,18 +118,20 @@ impl Record {
 }
 
 /// Another agent's request is as good as missing.
+fn if_seen_by(record: Option<Record>, caller: Known<'_>) -> Result<Record, Problem> {
+    record.filter(|record| record.is_seen_by(caller)).ok_or_else(|| Problem::not_found("request"))
+}
+
 pub(crate) async fn find(
-    reader: &mut Reader,
+    tx: &mut Write,
     caller: Known<'_>,
     id: RequestId,
 ) -> Result<Record, Error> {
-    let record = reader.request(id).await?.filter(|record| record.is_seen_by(caller));
-    Ok(record.ok_or_else(|| Problem::not_found("request"))?)
+    Ok(if_seen_by(tx.request(id).await?, caller)?)
 }
 
 async fn is_hash_of(tx: &mut Write, record: &Record, hash: &str) -> Result<bool, StoreError> {
-    Ok(record.erased_at.is_none()
-        && tx.read().part::<Listing>(record.call_seq()).await?.request_hash == hash)
+    Ok(record.erased_at.is_none() && tx.hash_of(record).await? == hash)
 }
 
 /// A person acts on the call that they were shown, or not at all.

@@ -5,6 +5,7 @@ use twokey_core::{ReasonCode, Time};
 use crate::{
     Engine, Error, StoreError, allowance, credential,
     event::{Actor, Happened},
+    governance::Account,
     request::cancel_if_open,
     store::Write,
 };
@@ -70,10 +71,13 @@ async fn begin(tx: &mut Write) -> Result<Restoration, Error> {
         .ok_or_else(|| StoreError::Location("the database is empty".into()))?;
     let last_event_at = last.event.at;
     let verifier_key =
-        crate::settings::last_logged(tx).await?.map(|settings| settings.verifier_key);
-    tx.record(Actor::Machine, None, Happened::Restored { last_event_at }).await?;
+        crate::settings::last_logged(tx.read()).await?.map(|settings| settings.verifier_key);
+    tx.record(Actor::Machine, None, Happened::Restored { last_event_at });
     for agent in tx.governance().agents() {
         credential::revoke_all(tx, agent.id).await?;
+    }
+    for account in tx.governance().accounts().filter(|account| account.link.is_some()) {
+        tx.save_account(Account { link: None, ..account.clone() }).await?;
     }
     Ok(Restoration {
         last_event_at,

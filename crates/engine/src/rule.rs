@@ -161,7 +161,7 @@ pub(crate) async fn add(tx: &mut Write, admin: Person<'_>, rule: Rule) -> Result
     rule.approvers.iter().try_for_each(|approvers| check_approvers(approvers, &governance))?;
     require_valid(&rule.when)?;
     tx.save(rule.clone()).await?;
-    tx.record(admin.actor(), rule.agent_id, Happened::RuleCreated(rule.clone())).await?;
+    tx.record(admin.actor(), rule.agent_id, Happened::RuleCreated(rule.clone()));
     Ok(rule)
 }
 
@@ -173,7 +173,7 @@ pub(crate) async fn revoke(
     if rule.revoked_at.is_none() {
         rule.revoked_at = Some(tx.now());
         tx.save(rule.clone()).await?;
-        tx.record(admin.actor(), rule.agent_id, Happened::RuleRevoked { rule_id: rule.id }).await?;
+        tx.record(admin.actor(), rule.agent_id, Happened::RuleRevoked { rule_id: rule.id });
     }
     Ok(rule)
 }
@@ -186,7 +186,7 @@ pub(crate) async fn prohibit(
     let prohibition =
         Prohibition { id: digest::new_id(), tool, created_at: tx.now(), revoked_at: None };
     tx.save(prohibition.clone()).await?;
-    tx.record(admin.actor(), None, Happened::ProhibitionCreated(prohibition.clone())).await?;
+    tx.record(admin.actor(), None, Happened::ProhibitionCreated(prohibition.clone()));
     Ok(prohibition)
 }
 
@@ -202,8 +202,7 @@ pub(crate) async fn lift(
             admin.actor(),
             None,
             Happened::ProhibitionRevoked { prohibition_id: prohibition.id },
-        )
-        .await?;
+        );
     }
     Ok(prohibition)
 }

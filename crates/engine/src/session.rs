@@ -63,7 +63,7 @@ pub(crate) async fn enter<'a>(
 ) -> Result<SessionRecord, StoreError> {
     let turns = turns.into_iter();
     let name_digest = digest::of_label(agent.agent_id, name);
-    let mut session = match tx.read().session_named(&name_digest).await? {
+    let mut session = match tx.session_named(&name_digest).await? {
         Some(session) => session,
         None => {
             let trajectory = match resumes {
@@ -82,8 +82,12 @@ pub(crate) async fn enter<'a>(
                 trajectory,
             };
             let name = Content::new(&SessionName(name.clone()))?;
-            tx.record_in(&session, agent.actor(), Happened::SessionStarted { resumes }, vec![name])
-                .await?;
+            tx.record_in(
+                &session,
+                agent.actor(),
+                Happened::SessionStarted { resumes },
+                vec![name],
+            )?;
             session
         }
     };

@@ -5,8 +5,10 @@ use std::{
     num::{NonZeroU32, NonZeroU64},
 };
 
+use hmac::{Hmac, KeyInit, Mac};
 pub(crate) use logged::{LoggedSettings, last_logged};
 use serde::{Deserialize, Serialize};
+use sha2::Sha256;
 use twokey_core::Days;
 use twokey_policy::TrajectorySettings;
 use url::Url;
@@ -37,6 +39,23 @@ pub struct CredentialSecret(String);
 impl CredentialSecret {
     pub fn new(secret: String) -> Option<Self> {
         (secret.len() >= 32).then_some(Self(secret))
+    }
+
+    /// A value in hex that every replica arrives at, and nobody without the secret.
+    pub(crate) fn derive(&self, purpose: &str) -> String {
+        // HMAC takes a key of any length.
+        let mac = Hmac::<Sha256>::new_from_slice(self.bytes());
+        mac.map_or_else(
+            |_| crate::random_secret("").0,
+            |mac| {
+                hex::encode(
+                    mac.chain_update("twokey derive: ")
+                        .chain_update(purpose)
+                        .finalize()
+                        .into_bytes(),
+                )
+            },
+        )
     }
 
     pub(crate) fn bytes(&self) -> &[u8] {
@@ -85,6 +104,9 @@ pub struct Limits {
     pub pending_per_agent: NonZeroU32,
     pub requests_per_second_per_agent: NonZeroU32,
     pub bytes_per_day_per_agent: NonZeroU64,
+    pub connections: NonZeroU32,
+    /// How long a client may take to send a request's head, or its body, or to take the next of an answer.
+    pub client_seconds: NonZeroU32,
 }
 
 impl Default for Limits {
@@ -96,6 +118,8 @@ impl Default for Limits {
             pending_per_agent: nonzero!(1000),
             requests_per_second_per_agent: nonzero!(1000),
             bytes_per_day_per_agent: nonzero!(4 << 30),
+            connections: nonzero!(20_000),
+            client_seconds: nonzero!(75),
         }
     }
 }

@@ -161,7 +161,8 @@ impl Engine {
                     .actor();
                 tx.delete_sign_ins_started_before(tx.now() - lifetime).await?;
                 tx.insert_sign_in(&cookie, &sign_in).await?;
-                Ok(tx.record(actor, None, Happened::SignedIn { method: sign_in.method }).await?)
+                tx.record(actor, None, Happened::SignedIn { method: sign_in.method });
+                Ok(())
             })
         })
         .await
@@ -187,7 +188,10 @@ impl Engine {
             return Ok(Caller::default());
         };
         let caller = Caller(caller::Identity::Browser(sign_in));
-        if caller.known(&*self.governance().await?).is_err() {
+        // Each use case checks its caller again.
+        if caller.known(&self.last_governance()).is_err()
+            && caller.known(&*self.governance().await?).is_err()
+        {
             return Ok(Caller::default());
         }
         if presence == Presence::Active && self.now() - active_at >= ACTIVITY_GRAIN {
@@ -208,7 +212,7 @@ impl Engine {
                     stored.and_then(|stored| governance.account(stored.sign_in.user_id).ok())
                 {
                     tx.delete_sign_in(&cookie).await?;
-                    tx.record(Actor::of(&account.user), None, Happened::SignedOut {}).await?;
+                    tx.record(Actor::of(&account.user), None, Happened::SignedOut {});
                 }
                 Ok(())
             })

@@ -2,7 +2,9 @@
 
 mod agent;
 mod allowance;
+mod at_hand;
 mod audit;
+mod backlog;
 mod backup;
 mod batch;
 mod column;
@@ -13,6 +15,7 @@ mod delivery;
 mod erasure;
 mod event;
 mod governance;
+mod moving;
 mod request;
 mod review;
 mod session;
@@ -22,6 +25,7 @@ mod tree;
 mod usage;
 mod write;
 
+pub use at_hand::Subject;
 pub use audit::{Condition, Sieve};
 pub use connect::{Database, Store};
 pub use content::{Content, Contents, Part, Salted};
@@ -30,14 +34,18 @@ pub use event::Logged;
 pub use sign_in::StoredSignIn;
 use sqlx::{Any, AnyConnection, pool::PoolConnection};
 use twokey_policy::Seq;
-pub use write::{Keep, Write};
+pub use write::{Committed, Keep, Write};
 
 #[derive(Debug, thiserror::Error)]
 pub enum StoreError {
     #[error("{0}")]
     Database(#[from] sqlx::Error),
     #[error("migrating the database failed: {0}")]
-    Migration(#[from] sqlx::migrate::MigrateError),
+    Migration(sqlx::migrate::MigrateError),
+    #[error(
+        "a newer Twokey has upgraded it, to schema {0}, which this version does not know. Run that version or a later one"
+    )]
+    Newer(i64),
     #[error("{0}")]
     Location(String),
     /// Names what is wrong and never quotes it, since it may hold secrets.
@@ -48,7 +56,10 @@ pub enum StoreError {
 }
 
 /// A connection to read from. Inside the writer it sees the open transaction.
-pub struct Reader(PoolConnection<Any>);
+pub struct Reader {
+    connection: PoolConnection<Any>,
+    backlog: backlog::Backlog,
+}
 
 #[derive(Clone, Copy, PartialEq)]
 pub struct Head {
@@ -57,13 +68,23 @@ pub struct Head {
 }
 
 impl Reader {
-    fn db(&mut self) -> &mut AnyConnection {
-        &mut self.0
+    fn new(connection: PoolConnection<Any>) -> Self {
+        Self { connection, backlog: Default::default() }
+    }
+
+    async fn db(&mut self) -> Result<&mut AnyConnection, StoreError> {
+        self.backlog.send(&mut self.connection).await?;
+        Ok(&mut self.connection)
+    }
+
+    /// Only for reading rows that cannot be in the backlog.
+    fn db_without_backlog(&mut self) -> &mut AnyConnection {
+        &mut self.connection
     }
 
     pub async fn head(&mut self) -> Result<Head, StoreError> {
         let query = sqlx::query_as("SELECT seq, governance FROM head");
-        let (seq, governance) = query.fetch_one(self.db()).await?;
+        let (seq, governance) = query.fetch_one(self.db().await?).await?;
         Ok(Head { seq, governance })
     }
 }

@@ -9,14 +9,17 @@ const MOST_PER_COMMAND: usize = 200;
 
 impl Engine {
     pub async fn sweep_until_stopped(self) {
-        loop {
-            if let Err(cause) = self.sweep().await {
-                tracing::warn!(%cause, "a sweep failed");
+        let sweep = async {
+            loop {
+                if let Err(cause) = self.sweep().await {
+                    tracing::warn!(%cause, "a sweep failed");
+                }
+                tokio::time::sleep(PAUSE).await;
             }
-            tokio::select! {
-                () = tokio::time::sleep(PAUSE) => {}
-                () = self.0.feed.stopped() => return,
-            }
+        };
+        tokio::select! {
+            _ = async { tokio::join!(sweep, self.follow_others()) } => {}
+            () = self.0.feed.stopped() => {}
         }
     }
 
@@ -24,8 +27,8 @@ impl Engine {
     /// the chores that are due.
     pub async fn sweep(&self) -> Result<(), Error> {
         self.0.throttles.forget_old(self.now());
-        let head = self.0.store.reader().await?.head().await?;
-        self.0.feed.catch_up(head.seq);
+        self.set_clock().await?;
+        self.catch_up().await?;
         self.expire_overdue().await?;
         self.run_due_timers().await?;
         if !self.0.failed_sign_ins.is_empty()

@@ -71,7 +71,7 @@ async fn create(tx: &mut Write, caller: Caller, input: NewToken) -> Result<Creat
         last_used_at: None,
     };
     tx.save(StoredToken { token: token.clone(), digest: digest::of_secret(&secret.0) }).await?;
-    tx.record(person.actor(), None, Happened::TokenCreated(token)).await?;
+    tx.record(person.actor(), None, Happened::TokenCreated(token));
     Ok(CreatedToken { id, token: secret })
 }
 
@@ -83,7 +83,7 @@ async fn revoke(
     if stored.token.revoked_at.is_none() {
         stored.token.revoked_at = Some(tx.now());
         tx.save(stored.clone()).await?;
-        tx.record(actor, None, Happened::TokenRevoked { token_id: stored.token.id }).await?;
+        tx.record(actor, None, Happened::TokenRevoked { token_id: stored.token.id });
     }
     Ok(stored.token)
 }

@@ -90,27 +90,26 @@ impl Engine {
                     });
                 if *differs {
                     decided += 1;
-                    let shift = self.shift(record, versions.clone(), now).await?;
-                    count(&mut found, shift);
+                    match self.shift(record, versions.clone(), now).await? {
+                        Finding::Erased => found.erased += 1,
+                        Finding::Same => {}
+                        Finding::Shifted(shift) => count(&mut found, shift),
+                    }
                 }
             }
         }
     }
 
-    /// `None` if the request's content has been erased.
-    async fn shift(
-        &self,
-        record: Record,
-        versions: Versions,
-        now: Time,
-    ) -> Result<Option<Shift>, Error> {
+    async fn shift(&self, record: Record, versions: Versions, now: Time) -> Result<Finding, Error> {
         let parts = [Call::NAME, Derived::NAME, Grounds::NAME, Listing::NAME];
         let contents = self.0.store.reader().await?.contents(record.id, &parts).await?;
         aside(move || {
-            let Some(grounds) = contents.at::<Grounds>(record.seq())? else { return Ok(None) };
+            let Some(grounds) = contents.at::<Grounds>(record.seq())? else {
+                return Ok(Finding::Erased);
+            };
             let Some((call, derived)) = contents.at(record.seq())?.zip(contents.at(record.seq())?)
             else {
-                return Ok(None);
+                return Ok(Finding::Erased);
             };
             let [today, draft] = versions
                 .each_ref()
@@ -120,15 +119,21 @@ impl Engine {
             if policies.iter().all(|policy| policy.status != AgentStatus::Active) {
                 policies.iter_mut().for_each(|policy| policy.status = AgentStatus::Active);
             }
-            let [before, after] = policies.each_ref().map(|policy| {
-                decide(
-                    &Facts { policy, scope: &grounds.scope, call: &call, derived: &derived },
-                    grounds.session.as_ref(),
-                )
-                .verdict
-                .prospect()
-            });
-            Ok(Some(Shift {
+            let [before, after] = policies
+                .each_ref()
+                .map(|policy| {
+                    decide(
+                        &Facts { policy, scope: &grounds.scope, call: &call, derived: &derived },
+                        grounds.session.as_ref(),
+                    )
+                    .verdict
+                })
+                .map(|verdict| (verdict.prospect(), verdict.who_decides()));
+            if before == after {
+                return Ok(Finding::Same);
+            }
+            let (before, after) = (before.0, after.0);
+            Ok(Finding::Shifted(Shift {
                 request_id: record.id,
                 created_at: record.created_at,
                 agent_code: grounds.policy.agent,
@@ -142,13 +147,14 @@ impl Engine {
     }
 }
 
-fn count(found: &mut WhatIf, shift: Option<Shift>) {
-    let Some(shift) = shift else {
-        found.erased += 1;
-        return;
-    };
+enum Finding {
+    Erased,
+    Same,
+    Shifted(Shift),
+}
+
+fn count(found: &mut WhatIf, shift: Shift) {
     *match (shift.before, shift.after) {
-        (before, after) if before == after => return,
         (_, Prospect::Denied) => &mut found.newly_denied,
         (Prospect::Denied, _) => &mut found.no_longer_denied,
         (_, Prospect::Allowed) => &mut found.fewer_prompts,

@@ -11,7 +11,8 @@ use crate::{
     Clock, Engine, Error, Settings, StoreError,
     feed::Feed,
     governance::GovernanceCache,
-    store::{Keep, Store, Write},
+    metrics::Metrics,
+    store::{Keep, Store, Subject, Write},
 };
 
 const QUEUE_LENGTH: usize = 4096;
@@ -27,16 +28,20 @@ enum Ran {
     Failed,
 }
 
-pub struct Writer(mpsc::Sender<Command>);
+pub struct Writer(mpsc::Sender<(Option<Subject>, Command)>);
+
+/// What the writer shares with the rest of the engine.
+pub struct Desk {
+    pub store: Store,
+    pub settings: Arc<Settings>,
+    pub clock: Clock,
+    pub governance: Arc<GovernanceCache>,
+    pub feed: Arc<Feed>,
+    pub metrics: Arc<Metrics>,
+}
 
 impl Writer {
-    pub fn start(
-        store: Store,
-        settings: Arc<Settings>,
-        clock: Clock,
-        governance: Arc<GovernanceCache>,
-        feed: Arc<Feed>,
-    ) -> Self {
+    pub fn start(desk: Desk) -> Self {
         let (sender, mut queue) = mpsc::channel(QUEUE_LENGTH);
         tokio::spawn(async move {
             loop {
@@ -45,19 +50,17 @@ impl Writer {
                     return;
                 }
                 // A command that is dropped unanswered tells its caller that it failed.
-                let work = AssertUnwindSafe(commit(
-                    commands,
-                    &store,
-                    settings.clone(),
-                    &clock,
-                    &governance,
-                    &feed,
-                ));
-                match tokio::time::timeout(LONGEST_COMMIT, work.catch_unwind()).await {
-                    Ok(Ok(Ok(()))) => {}
+                let work = AssertUnwindSafe(desk.commit(commands)).catch_unwind();
+                match tokio::time::timeout(LONGEST_COMMIT, work).await {
+                    Ok(Ok(Ok(()))) => continue,
                     Ok(Ok(Err(cause))) => tracing::error!(%cause, "a commit failed"),
                     Ok(Err(_)) => tracing::error!("a commit panicked"),
                     Err(_) => tracing::error!("a commit timed out"),
+                }
+                desk.metrics.commit_failures.inc();
+                // Or each further batch would wait for a time-out of its own.
+                while queue.len() > MOST_PER_COMMIT {
+                    drop(queue.try_recv());
                 }
             }
         });
@@ -65,30 +68,41 @@ impl Writer {
     }
 }
 
-async fn commit(
-    commands: Vec<Command>,
-    store: &Store,
-    settings: Arc<Settings>,
-    clock: &Clock,
-    governance: &GovernanceCache,
-    feed: &Feed,
-) -> Result<(), StoreError> {
-    let mut tx = store.begin(settings, clock, governance).await?;
-    let mut answers = Vec::new();
-    for command in commands {
-        let savepoint = tx.savepoint().await?;
-        match AssertUnwindSafe(command(&mut tx)).catch_unwind().await {
-            Ok(Ran::Done(answer)) => answers.push(answer),
-            Ok(Ran::Failed) | Err(_) => tx.roll_back_to(savepoint).await?,
+impl Desk {
+    async fn commit(&self, commands: Vec<(Option<Subject>, Command)>) -> Result<(), StoreError> {
+        let mut tx = self.store.begin(self.settings.clone(), &self.clock, &self.governance).await?;
+        tx.read_ahead(commands.iter().filter_map(|(subject, _)| *subject).collect()).await?;
+        let mut answers = Vec::new();
+        for (_, command) in commands {
+            tx.start_command();
+            match AssertUnwindSafe(command(&mut tx)).catch_unwind().await {
+                Ok(Ran::Done(answer)) => answers.push(answer),
+                Ok(Ran::Failed) | Err(_) => tx.undo_command().await?,
+            }
         }
+        let committed = tx.commit().await?;
+        self.metrics.count(&committed);
+        self.governance.offer(committed.governance);
+        self.feed.publish(&committed.events);
+        for answer in answers {
+            answer();
+        }
+        Ok(())
     }
-    let committed = tx.commit().await?;
-    governance.offer(committed.governance);
-    feed.publish(&committed.events);
-    for answer in answers {
-        answer();
+}
+
+impl Write {
+    /// Undoes all that the command did, unless it succeeded and is to be kept.
+    pub async fn keep_whole<T>(
+        &mut self,
+        keep: Keep,
+        result: Result<T, Error>,
+    ) -> Result<T, Error> {
+        if keep == Keep::Nothing || result.is_err() {
+            self.undo_command().await?;
+        }
+        result
     }
-    Ok(())
 }
 
 impl Engine {
@@ -100,12 +114,8 @@ impl Engine {
     {
         self.write(move |tx| {
             Box::pin(async move {
-                let savepoint = tx.at_start_of_command();
                 let result = command(tx).await;
-                if keep == Keep::Nothing || result.is_err() {
-                    tx.roll_back_to(savepoint).await?;
-                }
-                result
+                tx.keep_whole(keep, result).await
             })
         })
         .await
@@ -113,6 +123,19 @@ impl Engine {
 
     /// Runs `command` inside the writer, and returns once what it wrote is durable.
     pub(crate) async fn write<T, F>(&self, command: F) -> Result<T, Error>
+    where
+        T: Send + 'static,
+        F: for<'a> FnOnce(&'a mut Write) -> BoxFuture<'a, Result<T, Error>> + Send + 'static,
+    {
+        self.write_about(None, command).await
+    }
+
+    /// Like [`Self::write`]. Naming the subject changes nothing but the speed.
+    pub(crate) async fn write_about<T, F>(
+        &self,
+        subject: impl Into<Option<Subject>>,
+        command: F,
+    ) -> Result<T, Error>
     where
         T: Send + 'static,
         F: for<'a> FnOnce(&'a mut Write) -> BoxFuture<'a, Result<T, Error>> + Send + 'static,
@@ -130,7 +153,7 @@ impl Engine {
                 }
             })
         });
-        self.0.writer.0.try_send(command).map_err(|_| {
+        self.0.writer.0.try_send((subject.into(), command)).map_err(|_| {
             ErrorCode::Unavailable
                 .because("Twokey is overloaded. Try again shortly.")
                 .retry_after(1)

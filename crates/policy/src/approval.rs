@@ -26,6 +26,8 @@ pub struct Approval {
     pub(crate) opened: Seq,
     pub(crate) on_behalf_of: Option<UserId>,
     pub(crate) ballots: Vec<Ballot>,
+    /// The event that last changed its call. Earlier ballots were on another.
+    pub(crate) call_since: Seq,
     pub(crate) spent: Option<Spent>,
     pub(crate) escalation: Escalation,
     pub(crate) escalated_panels: BTreeSet<Panel>,
@@ -87,6 +89,7 @@ impl Approval {
             opened,
             on_behalf_of,
             ballots: Vec::new(),
+            call_since: opened,
             spent: None,
             escalation: Escalation::None,
             escalated_panels: BTreeSet::new(),
@@ -219,6 +222,11 @@ impl Approval {
             (true, false) => Recheck::VoteVoided,
             (true, true) => Recheck::Unchanged,
         }
+    }
+
+    /// The event numbered `at` gives it another call.
+    pub fn edit(&mut self, at: Seq) {
+        self.call_since = at;
     }
 
     pub fn cancel(&mut self, why: ReasonCode) -> Result<(), WrongState> {

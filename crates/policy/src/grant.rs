@@ -32,11 +32,11 @@ pub fn check_grant(agent: &Agent, grant: &Grant) -> Result<(), Problem> {
         return refuse("ttl_seconds", "must not exceed the most time to decide");
     }
     if grant.approvers.as_ref().and_then(|approvers| approvers.escalate_after_seconds)
-        >= Some(grant.max_ttl_seconds)
+        >= Some(grant.ttl_seconds)
     {
         return refuse(
             "approvers.escalate_after_seconds",
-            "must be less than the most time to decide",
+            "must be less than the time to decide, or requests would expire first",
         );
     }
     Ok(())

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use twokey_core::{GroupDemand, GroupName, Seconds, State, Time};
 
-use crate::{Approval, Operator, Operators, Seq};
+use crate::{Approval, Operator, Operators, Seq, vote::people};
 
 /// One grant's or rule's demand on a group.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -41,7 +41,7 @@ impl Approval {
                 .get(&ballot.user_id)
                 .is_some_and(|voter| self.sits_on(panel, voter, ballot.seq))
         });
-        seated.count().try_into().unwrap_or(u8::MAX)
+        people(seated)
     }
 
     pub(crate) fn unmet_panels<'a>(

@@ -61,6 +61,7 @@ impl Permit {
         self.review == ReviewMode::Decide
             && self.terms.quorum == Quorum::One
             && self.terms.panels.is_empty()
+            && self.terms.barred.is_empty()
             && !self.by_rule
             && !self.escalated
     }

@@ -50,6 +50,14 @@ impl Verdict {
         }
     }
 
+    /// How many people, of which groups, and who may not be among them.
+    pub fn who_decides(self) -> Option<impl PartialEq> {
+        let needs_people =
+            matches!(self.prospect(), Prospect::OnePerson | Prospect::TwoPeople | Prospect::ByHand);
+        let Self::Permitted(Permit { terms, .. }) = self else { return None };
+        needs_people.then(|| (terms.quorum.approvals().max(1), terms.panels, terms.barred))
+    }
+
     pub fn in_session(self, scope: &Scope, session: Option<&SessionFacts>) -> Self {
         Decision { verdict: self, steps: Vec::new() }.in_session(scope, session).verdict
     }

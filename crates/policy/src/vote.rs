@@ -1,6 +1,6 @@
 //! Who may vote, and which votes count.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 use twokey_core::{
@@ -60,6 +60,11 @@ pub struct Shortfall<'a> {
     pub eligible: usize,
 }
 
+/// How many different people cast these.
+pub(crate) fn people<'a>(ballots: impl Iterator<Item = &'a Ballot>) -> u8 {
+    BTreeSet::from_iter(ballots.map(|ballot| ballot.user_id)).len().try_into().unwrap_or(u8::MAX)
+}
+
 impl Approval {
     pub fn ballots(&self) -> &[Ballot] {
         &self.ballots
@@ -100,7 +105,10 @@ impl Approval {
         self.has_a_say(operator, Seq::MAX)?;
         self.is_independent(user, operator)?;
         let approved = |ballot: &Ballot| ballot.user_id == user && self.counts(ballot, operators);
-        if self.ballots.iter().any(approved) {
+        // An escalation can make earlier votes enough. Time approves nothing, so one is given again.
+        if self.ballots.iter().any(approved)
+            && !(self.state == State::PendingApproval && self.has_all_it_needs(operators))
+        {
             return Err(VoteRefusal::AlreadyApproved);
         }
         let would_help = self.approvals(operators) < self.least_approvals()
@@ -123,13 +131,13 @@ impl Approval {
                     .is_ok()
         };
         ballot.choice == Choice::Approve
+            && ballot.seq >= self.call_since
             && (ballot.passkey_id.is_some() || !self.needs_touch())
             && operators.get(&ballot.user_id).is_some_and(is_sound)
     }
 
     pub fn approvals(&self, operators: &Operators) -> u8 {
-        let valid = self.ballots.iter().filter(|ballot| self.counts(ballot, operators));
-        valid.count().try_into().unwrap_or(u8::MAX)
+        people(self.ballots.iter().filter(|ballot| self.counts(ballot, operators)))
     }
 
     pub(crate) fn least_approvals(&self) -> u8 {

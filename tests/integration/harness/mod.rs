@@ -57,7 +57,7 @@ pub async fn serve(adjust: impl FnOnce(&mut Settings)) -> (Engine, TestDatabase,
     let engine = Engine::open(&Database::from_url(&database.url).unwrap(), settings, clock.clone())
         .await
         .unwrap();
-    tokio::spawn(Server { engine: engine.clone(), listener }.serve_until(std::future::pending()));
+    tokio::spawn(Server::new(engine.clone(), listener).serve_until(std::future::pending()));
     (engine, database, clock, Client::new(&origin))
 }
 

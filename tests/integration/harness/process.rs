@@ -9,6 +9,12 @@ use tempfile::TempDir;
 
 use super::{Client, PASSWORD, TestDatabase};
 
+/// All processes on one database must have the same.
+const KEYS: [(&str, &str); 2] = [
+    ("TWOKEY_SIGNING_KEY", "a signing key for tests, long enough"),
+    ("TWOKEY_CREDENTIAL_SECRET", "a credential secret for tests, long enough"),
+];
+
 /// The real binary, run from an empty folder with an empty environment.
 pub struct Process {
     pub anonymous: Client,
@@ -34,10 +40,15 @@ impl Process {
     }
 
     pub fn serve(database: &TestDatabase) -> Self {
+        Self::serve_logging(database, "debug")
+    }
+
+    pub fn serve_logging(database: &TestDatabase, level: &str) -> Self {
         Self::start(|command| {
             command
-                .args(["serve", "--log-level", "debug", "--database-url", &database.url])
+                .args(["serve", "--log-level", level, "--database-url", &database.url])
                 .env("TWOKEY_ADMIN_PASSWORD", PASSWORD)
+                .envs(KEYS)
         })
     }
 
@@ -67,6 +78,10 @@ impl Process {
             .to_owned()
     }
 
+    pub fn id(&self) -> u32 {
+        self.child.id()
+    }
+
     pub fn home(&self) -> &Path {
         self.folder.path()
     }
@@ -76,7 +91,7 @@ impl Process {
     }
 
     pub fn terminate(&mut self) -> ExitStatus {
-        assert!(Command::new("kill").arg(self.child.id().to_string()).status().unwrap().success());
+        assert!(Command::new("kill").arg(self.id().to_string()).status().unwrap().success());
         self.child.wait().unwrap()
     }
 }

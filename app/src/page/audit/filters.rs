@@ -30,7 +30,7 @@ const KINDS: [(&str, &str); 24] = [
     ("token", "Tokens"),
     ("sign_in", "Sign-ins"),
     ("settings", "Settings"),
-    ("database", "Retention and restores"),
+    ("database", "Retention, restores and moves"),
 ];
 const FOLDED: [&str; 6] = ["tool", "session", "correlation_id", "request_id", "from", "until"];
 

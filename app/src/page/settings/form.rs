@@ -166,7 +166,7 @@ fn ChannelFields(desk: Desk, channel: Option<Channel>) -> impl IntoView {
         <details>
             <summary>"More"</summary>
             <div class="stack">
-                <Tick name="summaries" label="Quote the agent's summary" ticked=summaries hint="A hook's summary holds the start of its command." />
+                <Tick name="summaries" label="Quote the agent's summary" ticked=summaries hint="Those that hooks and gateways make from arguments are always left out." />
                 <Input name="checkpoint_minutes" label="Minutes between checkpoints" kind="number" value=minutes.to_string() />
             </div>
         </details>

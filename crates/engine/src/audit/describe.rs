@@ -225,6 +225,7 @@ pub fn describe(event: &Event, governance: &Governance) -> String {
                 "Erased content older than {retention_days} days; requests affected: {requests}"
             )
         }
+        Happened::Moved {} => "Moved the database from SQLite to PostgreSQL".into(),
         Happened::Restored { last_event_at } => {
             format!("Restored the database as it was at {last_event_at:?}")
         }

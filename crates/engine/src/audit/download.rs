@@ -134,7 +134,7 @@ impl Engine {
     async fn request_row(self, record: Record) -> Result<Value, Error> {
         let grounds: Option<Grounds> =
             self.0.store.reader().await?.contents(record.id, &[Grounds::NAME]).await?.latest()?;
-        let request = self.view(record).await?;
+        let request = self.view_stored(record).await?;
         let voters = |choice| {
             Vec::from_iter(
                 request

@@ -30,6 +30,8 @@ const QUIET: Duration = Duration::from_secs(1);
 const LONGEST_GATHERING: Duration = Duration::from_secs(10);
 const SMALLEST_DIGEST: usize = 5;
 const LARGEST_DIGEST: usize = 500;
+/// One message that is refused for what it is must not hold up the rest for good.
+const MOST_REFUSALS: u32 = 3;
 const LONGEST_BACK_OFF_SECONDS: u32 = 900;
 /// So that a start need not read far to find its place.
 const MOST_UNSAVED: Seq = 50_000;
@@ -235,6 +237,7 @@ impl Engine {
         let Some(claimed) = claim.await? else { return Ok(()) };
         let result = self.deliver(stored, &claimed).await;
         if let Err(failure) = &result {
+            self.0.metrics.count_failed_delivery(stored.channel.kind);
             tracing::warn!(channel = %id, cause = failure.cause, "a notification was not delivered");
         }
         self.write(move |tx| Box::pin(note_result(tx, id, claimed, result))).await
@@ -275,6 +278,10 @@ async fn note_result(
         }
         return Ok(tx.save_delivery(id, &outgoing).await?);
     };
+    if failure.is_about_message && outgoing.delivery.attempts >= MOST_REFUSALS {
+        outgoing.end_with(Err(failure));
+        return Ok(tx.save_delivery(id, &outgoing).await?);
+    }
     let back_off = 2_u32.saturating_pow(outgoing.delivery.attempts).min(LONGEST_BACK_OFF_SECONDS);
     let seconds = failure
         .retry_after
@@ -291,8 +298,7 @@ async fn note_result(
             Actor::System,
             None,
             Happened::ChannelChanged { channel: stored.channel, new_destination: false },
-        )
-        .await?;
+        );
     }
     Ok(())
 }

@@ -49,11 +49,10 @@ pub async fn send(server: &MailServer, message: &Message, public_url: &Url) -> R
             Ok(_) => return Ok(()),
             // The server itself has answered, so its other addresses would too.
             Err(refusal) if refusal.status().is_some() => {
-                return Err(format!(
-                    "The mail server refused: {}.",
-                    shorten(&refusal.to_string(), 300)
-                )
-                .into());
+                let cause =
+                    format!("The mail server refused: {}.", shorten(&refusal.to_string(), 300));
+                let is_about_message = matches!(refusal.status().map(u16::from), Some(552 | 554));
+                return Err(Failure { is_about_message, ..cause.into() });
             }
             Err(cause) => causes.push(shorten(&cause.to_string(), 300)),
         }

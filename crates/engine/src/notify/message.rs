@@ -90,7 +90,11 @@ impl Notice {
 
 /// Readers turn a URL into a link, which could pass for ours.
 fn without_links(text: &str) -> String {
-    text.replace("://", "[:]//").replace("www.", "www[.]")
+    let mut text = text.replace("://", "[:]//");
+    for (start, _) in text.to_ascii_lowercase().rmatch_indices("www.") {
+        text.replace_range(start + 3..start + 4, "[.]");
+    }
+    text
 }
 
 /// Without line breaks, or characters that hide or reorder text.
@@ -178,8 +182,10 @@ impl Engine {
                     format!("{origin}/sessions/{}", session_id?),
                 ),
             };
-            let summary =
-                record.and_then(|record| one_line(details.get(&record.seq())?.summary.as_ref()?));
+            let summary = record
+                .and_then(|record| details.get(&record.seq()))
+                .filter(|details| !details.summary_quotes_arguments)
+                .and_then(|details| one_line(details.summary.as_ref()?));
             Some(Notice {
                 topic,
                 seq: event.seq,

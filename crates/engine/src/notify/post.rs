@@ -118,6 +118,7 @@ async fn post(url: &Secret, headers: Vec<(&str, String)>, body: String) -> Resul
             .headers()
             .get(header::RETRY_AFTER)
             .and_then(|value| value.to_str().ok()?.parse().ok()),
+        is_about_message: matches!(status.as_u16(), 400 | 413 | 422),
         is_final: status == StatusCode::GONE,
     })
 }

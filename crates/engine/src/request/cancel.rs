@@ -25,7 +25,7 @@ async fn cancel(tx: &mut Write, caller: Caller, id: RequestId) -> Result<Record,
     if let Known::Person(person) = caller {
         person.require(Role::Operator)?;
     }
-    let mut record = find(tx.read(), caller, id).await?;
+    let mut record = find(tx, caller, id).await?;
     cancel_if_open(tx, &mut record, caller.actor(), ReasonCode::RequestCancelled).await?;
     match record.approval.state() {
         State::Cancelled => Ok(record),

@@ -15,7 +15,7 @@ use crate::{
     event::{Actor, Happened},
     governance::Governance,
     session::{self, Cause},
-    store::{Content, Part, Write},
+    store::{Content, Part, Subject, Write},
 };
 
 impl Engine {
@@ -35,7 +35,11 @@ impl Engine {
             })
         })
         .await?;
-        let record = self.write(move |tx| Box::pin(complete(tx, caller, id, completion))).await?;
+        let record = self
+            .write_about(Subject::Request(id), move |tx| {
+                Box::pin(complete(tx, caller, id, completion))
+            })
+            .await?;
         self.view(record).await
     }
 }
@@ -48,7 +52,7 @@ async fn complete(
 ) -> Result<Record, Error> {
     let governance = tx.governance();
     let caller = caller.known(&governance)?;
-    let mut record = find(tx.read(), caller, id).await?;
+    let mut record = find(tx, caller, id).await?;
     let is_reporter = match caller {
         Known::Agent(_) => record.approval.claimed_by().is_none(),
         Known::Person(person) if may_report(&record, person.user, &governance) => true,

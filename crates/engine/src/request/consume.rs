@@ -14,7 +14,7 @@ use crate::{
     digest,
     event::{Actor, Happened},
     session::{self, Cause},
-    store::{Content, Write},
+    store::{Content, Subject, Write},
 };
 
 /// For each request and outcome. Nothing throttles a consume, so this bounds the log instead.
@@ -42,11 +42,12 @@ impl Engine {
         caller: Caller,
         input: Consume,
     ) -> Result<Consumption, Error> {
-        let agent_id = caller.agent(&*self.governance().await?)?.agent_id;
+        let agent_id = caller.agent(&self.last_governance())?.agent_id;
         let offer = Offer::new(agent_id, &input.call, input.attempt_id.as_ref());
         let id = input.id;
-        let (outcome, record) =
-            self.write(move |tx| Box::pin(consume(tx, caller, id, offer))).await?;
+        let (outcome, record) = self
+            .write_about(Subject::Request(id), move |tx| Box::pin(consume(tx, caller, id, offer)))
+            .await?;
         let reason = match (reason::of_outcome(outcome), record) {
             (None, Some(record)) => self.view(record).await?.reason,
             (sentence, _) => sentence.unwrap_or_default().to_owned(),
@@ -68,7 +69,7 @@ async fn consume(
 ) -> Result<(Outcome, Option<Record>), Error> {
     let governance = tx.governance();
     let agent = caller.agent(&governance)?;
-    match tx.read().request(id).await?.filter(|record| record.is_seen_by(Known::Agent(agent))) {
+    match tx.request(id).await?.filter(|record| record.is_seen_by(Known::Agent(agent))) {
         Some(mut record) => Ok((spend(tx, agent, &mut record, offer).await?, Some(record))),
         None => Ok((Outcome::NotFound, None)),
     }
@@ -149,7 +150,7 @@ async fn claim(tx: &mut Write, caller: Caller, input: Claim) -> Result<Record, E
     let governance = tx.governance();
     let operator = caller.with_role(Role::Operator, &governance)?;
     let signed_in_with = operator.in_browser()?;
-    let mut record = find(tx.read(), Known::Person(operator), input.id).await?;
+    let mut record = find(tx, Known::Person(operator), input.id).await?;
     require_shown(tx, &record, &input.request_hash).await?;
     recheck(tx, &mut record).await?;
     // Always an error when it fails: a 200 must mean "go ahead".

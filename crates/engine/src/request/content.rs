@@ -19,6 +19,7 @@ pub struct Details {
     pub sources: Vec<Source>,
     pub evidence_refs: Vec<EvidenceRef>,
     pub accepts_edits: bool,
+    pub summary_quotes_arguments: bool,
     pub prompt_digest: Option<String>,
 }
 

@@ -22,7 +22,7 @@ use crate::{
     event::{Actor, Happened},
     review,
     session::{self, Cause, SessionRecord},
-    store::{Content, Keep, Write},
+    store::{Content, Keep, Subject, Write},
 };
 
 /// Charged to the daily quota for a request's row and events.
@@ -35,11 +35,13 @@ impl Engine {
         input: NewRequest,
     ) -> Result<Request, Error> {
         let prepared = self.prepare(caller.clone(), input).await?;
+        let subject = Subject::UsageOf(prepared.agent_id);
         let mut made = self
-            .write_whole(Keep::Changes, move |tx| {
+            .write_about(subject, move |tx| {
                 Box::pin(async move {
                     let governance = tx.governance();
-                    admit(tx, caller.agent(&governance)?, vec![prepared], None).await
+                    let made = admit(tx, caller.agent(&governance)?, vec![prepared], None).await;
+                    tx.keep_whole(Keep::Changes, made).await
                 })
             })
             .await?;
@@ -141,7 +143,7 @@ async fn arrive(
     for cause in causes.into_values() {
         session::raise(tx, &mut session, Actor::System, cause).await?;
     }
-    tx.save_session(&session).await?;
+    tx.save_session(&session)?;
     Ok(Some(session))
 }
 
@@ -154,7 +156,7 @@ async fn earlier(
     let Some(key) = &new.idempotency_digest else {
         return Ok(None);
     };
-    let Some(mut record) = tx.read().request_by_idempotency(key).await? else {
+    let Some(mut record) = tx.request_by_idempotency(key).await? else {
         return Ok(None);
     };
     let on_behalf_of =
@@ -269,8 +271,8 @@ async fn insert(
         &record,
         summary.unwrap_or(&new.headline),
         new.details.correlation_id.as_deref(),
-    )
-    .await?;
+    );
+    tx.note_hash(record.seq(), new.offer.request_hash.clone());
     let happened = Happened::RequestCreated {
         agent: grounds.policy.agent,
         terms: record.approval.terms().cloned(),

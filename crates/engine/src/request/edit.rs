@@ -1,7 +1,7 @@
 //! Approving a call with other arguments than it was asked with.
 
 use serde_json::{Map, Value};
-use twokey_core::{Call, Derived, Listing, Problem, RequestId, State};
+use twokey_core::{Call, Derived, Listing, Problem, RequestId, ReviewMode, State};
 use twokey_policy::{Ballot, SessionFacts, Verdict, derive};
 
 use super::{Details, Grounds, Record, aside, content::listing, reason};
@@ -71,8 +71,10 @@ impl Engine {
                 &call,
                 &derived,
             );
-            let listed: Listing = listing(&call, details.summary.as_deref(), &request_hash);
-            let details = Details { request_hash: request_hash.clone(), ..details };
+            // Or it would describe arguments that are gone.
+            let summary = details.summary.filter(|_| !details.summary_quotes_arguments);
+            let listed: Listing = listing(&call, summary.as_deref(), &request_hash);
+            let details = Details { request_hash: request_hash.clone(), summary, ..details };
             let contents = vec![
                 Content::new(&call)?,
                 Content::new(&derived)?,
@@ -117,7 +119,14 @@ pub async fn apply(
         let why = grounds.decision.steps.last().map_or("", |step| &step.detail);
         return refuse(format!("Policy denies the edited call. {why}"));
     }
+    if matches!(&grounds.decision.verdict, Verdict::Permitted(permit) if permit.review == ReviewMode::Decide)
+    {
+        return refuse(
+            "The safety reviewer decides on this tool, and has not seen the edited call.".into(),
+        );
+    }
     let mut edited = record.approval.clone();
+    edited.edit(tx.next_seq());
     edited.recheck(&grounds.decision.verdict, operators, now);
     let mut voted = edited.clone();
     if edited.quorum().approvals() <= 1 {

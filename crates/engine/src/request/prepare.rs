@@ -4,8 +4,8 @@
 use std::fmt::Display;
 
 use twokey_core::{
-    Agent, Call, Derived, EVIDENCE_BYTES, EVIDENCE_FILE_BYTES, ErrorCode, EvidenceFile, Label,
-    NewRequest, Problem, RequestId, Seconds, SessionId, Time, Trial, TrialResult, Username,
+    Agent, AgentId, Call, Derived, EVIDENCE_BYTES, EVIDENCE_FILE_BYTES, ErrorCode, EvidenceFile,
+    Label, NewRequest, Problem, RequestId, Seconds, SessionId, Time, Trial, TrialResult, Username,
 };
 use twokey_policy::{Approval, Opening, Scope, derive, prompt_signals};
 
@@ -14,6 +14,7 @@ use crate::{Caller, Engine, Error, digest, governance::Governance, session, stor
 
 pub struct Prepared {
     pub id: RequestId,
+    pub agent_id: AgentId,
     pub call: Call,
     pub details: Details,
     pub headline: String,
@@ -40,7 +41,7 @@ impl Engine {
         caller: Caller,
         mut input: NewRequest,
     ) -> Result<Prepared, Error> {
-        let (governance, now) = (self.governance().await?, self.now());
+        let (governance, now) = (self.last_governance(), self.now());
         let agent_id = caller.agent(&governance)?.agent_id;
         self.pace(agent_id)?;
         let mut resumes = None;
@@ -130,6 +131,7 @@ fn prepare(
         sources: input.sources.map(Vec::from).unwrap_or_default(),
         evidence_refs,
         accepts_edits: input.accepts_edits.unwrap_or(false),
+        summary_quotes_arguments: input.summary_quotes_arguments.unwrap_or(false),
         prompt_digest: input.prompt.map(|prompt| digest::sha256(&[prompt.as_bytes()])),
     };
     let mut contents = vec![
@@ -144,6 +146,7 @@ fn prepare(
     }
     Ok(Prepared {
         id: digest::new_id(),
+        agent_id: agent.id,
         headline: listing.headline,
         turns: Vec::from_iter(details.turn.clone()),
         details,

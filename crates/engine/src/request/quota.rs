@@ -19,9 +19,9 @@ impl Engine {
 }
 
 pub async fn require_room_to_wait(tx: &mut Write, record: &Record) -> Result<(), Error> {
-    let (now, most) = (tx.now(), tx.settings().limits.pending_per_agent);
+    let most = tx.settings().limits.pending_per_agent;
     if record.approval.state().is_undecided()
-        && tx.read().pending_count(record.agent_id, now).await? >= most.get().into()
+        && tx.has_undecided(record.agent_id, most.get()).await?
     {
         let message =
             format!("An agent may have at most {most} requests pending. Wait, or cancel some.");

@@ -4,7 +4,7 @@ use tokio::time::{Instant, sleep, sleep_until};
 use twokey_core::{List, Problem, Request, RequestFilter, RequestId, RequestRef, Wait};
 use twokey_policy::Seq;
 
-use super::{Record, expire, find};
+use super::{Record, expire, find, if_seen_by};
 use crate::{Caller, Engine, Error, caller::Known, list::read_cursor};
 
 const DEFAULT_WAIT_SECONDS: u32 = 30;
@@ -22,7 +22,7 @@ impl Engine {
     }
 
     pub async fn wait_for_request(&self, caller: Caller, input: Wait) -> Result<Request, Error> {
-        caller.agent(&*self.governance().await?)?;
+        caller.agent(&self.last_governance())?;
         let seconds = input.timeout_seconds.unwrap_or(DEFAULT_WAIT_SECONDS);
         if seconds > LONGEST_WAIT_SECONDS {
             return Err(Problem::invalid("timeout_seconds", "must be at most 60").into());
@@ -64,6 +64,8 @@ impl Engine {
         let records =
             self.0.store.reader().await?.requests_matching(&filter, before, limit + 1).await?;
 
+        // Read after the requests, so that it knows everyone whom they name.
+        let named = self.governance().await?;
         let mut list = List { items: Vec::new(), next_cursor: None };
         let (mut bytes, mut last) = (0, before);
         for (read, record) in records.into_iter().enumerate() {
@@ -73,7 +75,7 @@ impl Engine {
             }
             last = record.seq();
             if record.is_seen_by(known) {
-                let (request, size) = self.sized_view(record).await?;
+                let (request, size) = self.sized_view(record, &named).await?;
                 bytes += size;
                 list.items.push(request);
             }
@@ -83,9 +85,11 @@ impl Engine {
 
     /// A request as of now. If its time is up, that is committed before it is told.
     pub(crate) async fn current(&self, caller: &Caller, id: RequestId) -> Result<Record, Error> {
-        let governance = self.governance().await?;
-        let known = caller.known(&governance)?;
-        let record = find(&mut self.0.store.reader().await?, known, id).await?;
+        let mut reader = self.0.store.reader().await?;
+        let (record, head) = reader.request_and_head(id).await?;
+        let governance = self.0.governance.at_least(head.governance, &mut reader).await?;
+        drop(reader);
+        let record = if_seen_by(record, caller.known(&governance)?)?;
         if !record.approval.is_overdue(self.now()) {
             return Ok(record);
         }
@@ -93,7 +97,7 @@ impl Engine {
         self.write(move |tx| {
             Box::pin(async move {
                 let governance = tx.governance();
-                let mut record = find(tx.read(), caller.known(&governance)?, id).await?;
+                let mut record = find(tx, caller.known(&governance)?, id).await?;
                 expire(tx, &mut record).await?;
                 Ok(record)
             })

@@ -38,11 +38,8 @@ pub async fn recheck(tx: &mut Write, record: &mut Record) -> Result<Verdict, Err
         (record.policy_digest, record.verdict) = (policy_digest, by_policy);
     }
     let cover = allowance::standing_cover(tx, record).await?;
-    let session = tx
-        .read()
-        .session_of(record)
-        .await?
-        .map(|session| SessionFacts { risk: session.risk(tx), cover });
+    let session =
+        tx.session_of(record).await?.map(|session| SessionFacts { risk: session.risk(tx), cover });
     let today = record.verdict.clone().in_session(&record.scope, session.as_ref());
 
     let contents =
@@ -81,6 +78,8 @@ pub async fn recheck_approved_by(tx: &mut Write, user: UserId) -> Result<(), Err
             || record.cover.iter().any(|cover| cover.user_id == user)
         {
             recheck(tx, &mut record).await?;
+            // A group that had all it owed may have to escalate after all.
+            tx.reset_timer(&record).await?;
         }
     }
     Ok(())

@@ -3,7 +3,7 @@
 use twokey_core::{Call, Choice, Completion, Request, Vote};
 
 use super::{Details, Grounds, Record, content::Remark, reason};
-use crate::{Engine, Error, review, store::Part};
+use crate::{Engine, Error, governance::Governance, review, store::Part};
 
 const SHOWN_PARTS: &[&str] = &[
     Call::NAME,
@@ -16,13 +16,22 @@ const SHOWN_PARTS: &[&str] = &[
 ];
 
 impl Engine {
+    /// For a record that came from the writer or from [`Self::current`].
     pub(crate) async fn view(&self, record: Record) -> Result<Request, Error> {
-        Ok(self.sized_view(record).await?.0)
+        Ok(self.sized_view(record, &self.last_governance()).await?.0)
+    }
+
+    /// For any other, which may name people and agents that this process has yet to hear of.
+    pub(crate) async fn view_stored(&self, record: Record) -> Result<Request, Error> {
+        Ok(self.sized_view(record, &*self.governance().await?).await?.0)
     }
 
     /// The request, and the bytes of content in it.
-    pub(super) async fn sized_view(&self, record: Record) -> Result<(Request, usize), Error> {
-        let governance = self.governance().await?;
+    pub(super) async fn sized_view(
+        &self,
+        record: Record,
+        governance: &Governance,
+    ) -> Result<(Request, usize), Error> {
         let contents = self.0.store.reader().await?.contents(record.id, SHOWN_PARTS).await?;
         // The record may be from just before an erasure, so its own word on that is not enough.
         let details: Details = contents.at(record.call_seq())?.unwrap_or_default();
@@ -102,7 +111,7 @@ impl Engine {
             batch_id: record.batch_id,
             awaits_confirmation: approval.awaits_batch(),
             confirmed_by: name_of(approval.confirmation().map(|ballot| ballot.user_id))?,
-            allowed_by: record.allowed_by(&governance)?,
+            allowed_by: record.allowed_by(governance)?,
             erased_at: record.erased_at,
             evidence_refs: details.evidence_refs,
             prompt_digest: details.prompt_digest,
@@ -113,7 +122,7 @@ impl Engine {
             outcome: None,
         };
         let last_comment = contents.latest::<Remark>()?.and_then(|remark| remark.comment);
-        let shortfall = reason::shortfall(&record, &governance);
+        let shortfall = reason::shortfall(&record, governance);
         request.reason = reason::of_request(&request, &steps, last_comment, shortfall);
         Ok((request, contents.bytes()))
     }

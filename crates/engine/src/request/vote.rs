@@ -13,7 +13,7 @@ use crate::{
     error::conflict,
     event::Happened,
     sign_in::Touched,
-    store::{Content, Write},
+    store::{Content, Subject, Write},
 };
 
 impl Engine {
@@ -41,7 +41,11 @@ impl Engine {
             }
             None => None,
         };
-        let record = self.write(move |tx| Box::pin(vote(tx, caller, input, edit, touched))).await?;
+        let record = self
+            .write_about(Subject::Request(input.id), move |tx| {
+                Box::pin(vote(tx, caller, input, edit, touched))
+            })
+            .await?;
         self.view(record).await
     }
 
@@ -64,7 +68,7 @@ async fn vote(
     if input.allow_session.is_some() && input.decision == Choice::Deny {
         return Err(Problem::invalid("allow_session", "can only go with an approval").into());
     }
-    let mut record = find(tx.read(), Known::Person(voter), input.id).await?;
+    let mut record = find(tx, Known::Person(voter), input.id).await?;
     require_shown(tx, &record, &input.request_hash).await?;
 
     let was_pending = record.approval.state() == State::PendingApproval;
@@ -121,7 +125,7 @@ pub fn ballot(
 async fn extend(tx: &mut Write, caller: Caller, input: Extend) -> Result<Record, Error> {
     let governance = tx.governance();
     let operator = caller.with_role(Role::Operator, &governance)?;
-    let mut record = find(tx.read(), Known::Person(operator), input.id).await?;
+    let mut record = find(tx, Known::Person(operator), input.id).await?;
     recheck(tx, &mut record).await?;
     record.approval.extend(input.seconds, tx.now()).map_err(|refusal| match refusal {
         ExtendRefusal::WrongState => reason::wrong_state(&record),

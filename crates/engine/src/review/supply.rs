@@ -95,7 +95,7 @@ async fn supply(
 ) -> Result<Record, Error> {
     let governance = tx.governance();
     let agent = caller.agent(&governance)?;
-    let mut record = request::find(tx.read(), Known::Agent(agent), id).await?;
+    let mut record = request::find(tx, Known::Agent(agent), id).await?;
     request::expire(tx, &mut record).await?;
     if !record.waits_for_files() {
         return Err(conflict("The reviewer is not waiting for files for this request.").into());

@@ -31,7 +31,7 @@ async fn end(tx: &mut Write, caller: Caller, named: SessionRef) -> Result<Sessio
     caller.require_may_restrain(governance.agent(session.agent_id)?)?;
     if !session.ended {
         session.ended = true;
-        tx.record_in(&session, caller.actor(), Happened::SessionEnded {}, Vec::new()).await?;
+        tx.record_in(&session, caller.actor(), Happened::SessionEnded {}, Vec::new())?;
     }
     for mut record in tx.read().open_requests_in(&session).await? {
         if record.approval.state() != State::ApprovedForManualExecution {

@@ -102,7 +102,7 @@ pub async fn raise(
         return Ok(());
     };
     session.counts.signals += 1;
-    tx.record_in(session, actor, Happened::SessionSignalled(signal), Vec::new()).await?;
+    tx.record_in(session, actor, Happened::SessionSignalled(signal), Vec::new())?;
     let (count, happened) = match session.risk(tx).band {
         Band::Escalate if before < Band::Escalate => {
             (&mut session.counts.escalations, Happened::SessionEscalated {})
@@ -113,7 +113,7 @@ pub async fn raise(
         _ => return Ok(()),
     };
     *count += 1;
-    tx.record_in(session, Actor::System, happened, Vec::new()).await
+    tx.record_in(session, Actor::System, happened, Vec::new())
 }
 
 async fn reset(
@@ -136,6 +136,6 @@ async fn reset(
     let happened =
         Happened::SessionReset { score_before: session.risk(tx).score, reason: reason.to_string() };
     session.trajectory.reset();
-    tx.record_in(&session, operator.actor(), happened, Vec::new()).await?;
+    tx.record_in(&session, operator.actor(), happened, Vec::new())?;
     Ok(session)
 }

@@ -4,22 +4,25 @@ use std::net::IpAddr;
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
-use twokey_core::Days;
+use twokey_core::{Days, Problem};
 use twokey_policy::TrajectorySettings;
 
 use super::{Limits, SignInSettings};
 use crate::{
     Engine, Error, StoreError,
+    error::conflict,
     event::{Actor, Happened},
-    store::Write,
+    store::{Reader, Write},
 };
 
 /// All but secrets and addresses.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct LoggedSettings {
     pub verifier_key: String,
+    /// Tells two credential secrets apart, and says nothing else of them.
+    credential_fingerprint: String,
     limits: Limits,
-    sign_in: SignInSettings,
+    pub sign_in: SignInSettings,
     trajectory: TrajectorySettings,
     reviewer: Value,
     oidc: Value,
@@ -28,22 +31,32 @@ pub struct LoggedSettings {
 }
 
 impl Engine {
-    pub async fn log_settings(&self) -> Result<(), Error> {
-        self.write(|tx| Box::pin(async { Ok(log(tx).await?) })).await
+    /// Replicas with different keys would refuse each other's credentials and sign one log twice over,
+    /// so on a shared database new keys must be asked for.
+    pub async fn log_start(&self, accepts_new_keys: bool) -> Result<(), Error> {
+        self.require_not_moved().await?;
+        let needs_same_keys = self.0.store.is_shared() && !accepts_new_keys;
+        self.write(move |tx| Box::pin(log(tx, needs_same_keys))).await
     }
 }
 
-pub async fn last_logged(tx: &mut Write) -> Result<Option<LoggedSettings>, StoreError> {
-    Ok(match tx.read().last_event_of_kind("settings.changed").await?.map(|event| event.happened) {
+pub async fn last_logged(reader: &mut Reader) -> Result<Option<LoggedSettings>, StoreError> {
+    Ok(match reader.last_event_of_kind("settings.changed").await?.map(|event| event.happened) {
         Some(Happened::SettingsChanged { settings, .. }) => Some(*settings),
         _ => None,
     })
 }
 
-async fn log(tx: &mut Write) -> Result<(), StoreError> {
-    let (before, now) = (last_logged(tx).await?, tx.settings());
+async fn log(tx: &mut Write, needs_same_keys: bool) -> Result<(), Error> {
+    let (before, now) = (last_logged(tx.read()).await?, tx.settings());
     let settings = LoggedSettings {
         verifier_key: now.signing_key.verifier_key(),
+        credential_fingerprint: now
+            .credential_secret
+            .derive("fingerprint")
+            .chars()
+            .take(16)
+            .collect(),
         limits: now.limits,
         sign_in: now.sign_in,
         trajectory: now.trajectory,
@@ -54,6 +67,9 @@ async fn log(tx: &mut Write) -> Result<(), StoreError> {
     };
     let mut changed = Vec::new();
     if let Some(before) = &before {
+        if needs_same_keys {
+            require_same_keys(before, &settings)?;
+        }
         compare("", &json!(before), &json!(settings), &mut changed);
         if changed.is_empty() {
             return Ok(());
@@ -70,8 +86,25 @@ async fn log(tx: &mut Write) -> Result<(), StoreError> {
         Actor::Machine,
         None,
         Happened::SettingsChanged { settings: Box::new(settings), changed, loosens },
-    )
-    .await
+    );
+    Ok(())
+}
+
+fn require_same_keys(before: &LoggedSettings, now: &LoggedSettings) -> Result<(), Problem> {
+    let which = match (
+        before.verifier_key == now.verifier_key,
+        before.credential_fingerprint == now.credential_fingerprint,
+    ) {
+        (true, true) => return Ok(()),
+        (false, true) => "signing key is not the one",
+        (true, false) => "credential secret is not the one",
+        (false, false) => "signing key and credential secret are not those",
+    };
+    Err(conflict(format!(
+        "This process's {which} that the database was last started with. Give every replica the same \
+         signing.key and credential.key in its data folder, or the same TWOKEY_SIGNING_KEY and TWOKEY_CREDENTIAL_SECRET. \
+         To change them, stop all replicas and start one with --accept-new-keys."
+    )))
 }
 
 fn compare(path: &str, before: &Value, after: &Value, changed: &mut Vec<String>) {

@@ -52,7 +52,7 @@ impl Engine {
                 if !tx.delete_sign_in_of(person.user.id, sign_in_id).await? {
                     return Err(Problem::not_found("sign-in").into());
                 }
-                tx.record(person.actor(), None, Happened::SignInRevoked { sign_in_id }).await?;
+                tx.record(person.actor(), None, Happened::SignInRevoked { sign_in_id });
                 Ok(Empty {})
             })
         })

@@ -58,7 +58,8 @@ impl Engine {
         let Some(failures) = self.0.failed_sign_ins.0.lock().take() else { return Ok(()) };
         self.write(|tx| {
             Box::pin(async {
-                Ok(tx.record(Actor::System, None, Happened::SignInsFailed(failures)).await?)
+                tx.record(Actor::System, None, Happened::SignInsFailed(failures));
+                Ok(())
             })
         })
         .await

@@ -24,6 +24,8 @@ const RECOVERY_LASTS: TimeDelta = TimeDelta::days(1);
 pub struct StoredLink {
     digest: String,
     expires_at: Time,
+    /// It works only while they are an admin. `None` if it came from the server's machine.
+    issuer: Option<UserId>,
 }
 
 impl Engine {
@@ -162,9 +164,10 @@ async fn issue(tx: &mut Write, actor: Actor, user_id: UserId) -> Result<OneTimeL
     let token = digest::random_secret("");
     let expires_at = tx.now()
         + if account.user.sign_in_methods.is_empty() { INVITATION_LASTS } else { RECOVERY_LASTS };
-    account.link = Some(StoredLink { digest: digest::of_secret(&token.0), expires_at });
+    let issuer = if let Actor::Person { user_id, .. } = actor { Some(user_id) } else { None };
+    account.link = Some(StoredLink { digest: digest::of_secret(&token.0), expires_at, issuer });
     let user = tx.save_account(account).await?;
-    tx.record(actor, None, Happened::LinkIssued { user_id, expires_at }).await?;
+    tx.record(actor, None, Happened::LinkIssued { user_id, expires_at });
     Ok(OneTimeLink {
         user,
         url: Secret(format!("{}/join?token={}", tx.settings().origin(), token.0)),
@@ -178,8 +181,11 @@ fn behind<'a>(
     now: Time,
 ) -> Result<&'a Account, Problem> {
     let digest = digest::of_secret(token.0.trim());
+    let is_admin = |id| governance.account(id).is_ok_and(|issuer| issuer.user.has(Role::Admin));
     let opens = |account: &&Account| {
-        account.link.as_ref().is_some_and(|link| link.digest == digest && now < link.expires_at)
+        account.link.as_ref().is_some_and(|link| {
+            link.digest == digest && now < link.expires_at && link.issuer.is_none_or(is_admin)
+        })
     };
     governance.accounts().find(opens).ok_or_else(|| {
         forbidden(

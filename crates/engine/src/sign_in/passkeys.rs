@@ -86,7 +86,7 @@ impl Engine {
                 tx.save_account(account).await?;
                 let happened =
                     Happened::PasskeyAdded { passkey_id: passkey.id, name: passkey.name.clone() };
-                tx.record(caller.person(&governance)?.actor(), None, happened).await?;
+                tx.record(caller.person(&governance)?.actor(), None, happened);
                 Ok(passkey)
             })
         })
@@ -125,7 +125,7 @@ impl Engine {
                 tx.save_account(account).await?;
                 let happened =
                     Happened::PasskeyRemoved { passkey_id: passkey.id, name: passkey.name.clone() };
-                tx.record(caller.person(&governance)?.actor(), None, happened).await?;
+                tx.record(caller.person(&governance)?.actor(), None, happened);
                 Ok(passkey)
             })
         })

@@ -17,7 +17,7 @@ impl Reader {
             "SELECT document FROM agent_versions WHERE agent_id = $1 AND version < $2 ORDER BY version DESC LIMIT $3",
         );
         let query = query.bind(agent.to_string()).bind(i64::from(before)).bind(to_count(limit));
-        from_documents(query.fetch_all(self.db()).await?)
+        from_documents(query.fetch_all(self.db().await?).await?)
     }
 }
 
@@ -27,7 +27,7 @@ impl Write {
             .bind(version.agent.id.to_string())
             .bind(i64::from(version.agent.version))
             .bind(to_document(version)?)
-            .execute(self.db())
+            .execute(self.db().await?)
             .await?;
         Ok(())
     }

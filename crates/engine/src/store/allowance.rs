@@ -12,7 +12,7 @@ impl Reader {
         id: AllowanceId,
     ) -> Result<Option<StoredAllowance>, StoreError> {
         let query = sqlx::query_scalar("SELECT document FROM allowances WHERE id = $1");
-        Ok(from_documents(query.bind(id.to_string()).fetch_all(self.db()).await?)?.pop())
+        Ok(from_documents(query.bind(id.to_string()).fetch_all(self.db().await?).await?)?.pop())
     }
 
     pub async fn allowances_from(
@@ -20,7 +20,7 @@ impl Reader {
         request: RequestId,
     ) -> Result<Vec<StoredAllowance>, StoreError> {
         let query = sqlx::query_scalar("SELECT document FROM allowances WHERE request_id = $1");
-        from_documents(query.bind(request.to_string()).fetch_all(self.db()).await?)
+        from_documents(query.bind(request.to_string()).fetch_all(self.db().await?).await?)
     }
 
     pub async fn unrevoked_allowances(
@@ -30,7 +30,7 @@ impl Reader {
         let query = sqlx::query_scalar(
             "SELECT document FROM allowances WHERE session_id = $1 AND ends_at >= 0",
         );
-        from_documents(query.bind(session.to_string()).fetch_all(self.db()).await?)
+        from_documents(query.bind(session.to_string()).fetch_all(self.db().await?).await?)
     }
 
     pub async fn sessions_with_allowances(
@@ -39,7 +39,7 @@ impl Reader {
     ) -> Result<Vec<SessionId>, StoreError> {
         let query =
             sqlx::query_scalar("SELECT DISTINCT session_id FROM allowances WHERE ends_at > $1");
-        let ids: Vec<String> = query.bind(to_millis(now)).fetch_all(self.db()).await?;
+        let ids: Vec<String> = query.bind(to_millis(now)).fetch_all(self.db().await?).await?;
         ids.iter().map(|id| from_word(id)).collect()
     }
 
@@ -53,7 +53,11 @@ impl Reader {
             "SELECT document FROM allowances WHERE session_id = $1 AND ends_at > $2 ORDER BY id",
         );
         from_documents(
-            query.bind(session.to_string()).bind(to_millis(now)).fetch_all(self.db()).await?,
+            query
+                .bind(session.to_string())
+                .bind(to_millis(now))
+                .fetch_all(self.db_without_backlog())
+                .await?,
         )
     }
 }
@@ -75,7 +79,7 @@ impl Write {
         .bind(allowance.request_id.to_string())
         .bind(ends_at)
         .bind(to_document(stored)?)
-        .execute(self.db())
+        .execute(self.db().await?)
         .await?;
         Ok(())
     }

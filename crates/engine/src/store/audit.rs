@@ -11,9 +11,16 @@ use twokey_policy::Seq;
 
 use super::{
     Reader, StoreError, Write,
+    backlog::{Again, Table, cells},
     column::{from_documents, to_count},
 };
 use crate::{digest, request::Record};
+
+static SUMMARIES: Table = Table {
+    name: "summaries",
+    columns: "seq, request_id, correlation_digest, folded",
+    again: Again::Never,
+};
 
 const WINDOW: usize = 5000;
 /// If a search matches more requests than this, it sifts events instead of leading to them.
@@ -160,7 +167,7 @@ impl Reader {
                 "SELECT {seq} FROM {tables} WHERE {lead} AND {seq} >= {first} AND {seq} < {before} ORDER BY {seq} DESC LIMIT 1 OFFSET {WINDOW}"
             );
             let reach = query(&sql, condition.values.clone())
-                .fetch_optional(self.db())
+                .fetch_optional(self.db().await?)
                 .await?
                 .unwrap_or(first);
             if reach <= floor {
@@ -179,7 +186,7 @@ impl Reader {
         let sql = format!(
             "SELECT {seq} FROM {tables} WHERE {lead} AND {seq} >= {floor} AND {seq} < {before}{others} ORDER BY {seq} DESC LIMIT {limit}"
         );
-        Ok((query(&sql, values).fetch_all(self.db()).await?, floor))
+        Ok((query(&sql, values).fetch_all(self.db().await?).await?, floor))
     }
 
     /// Requests made before `below` that have a matching event, newest first, and where to go on.
@@ -201,7 +208,7 @@ impl Reader {
             alternatives.join(" OR ")
         );
         Ok((
-            from_documents(query(&sql, values).fetch_all(self.db()).await?)?,
+            from_documents(query(&sql, values).fetch_all(self.db().await?).await?)?,
             Some(floor).filter(|floor| *floor > 1),
         ))
     }
@@ -222,7 +229,7 @@ impl Reader {
              WHERE r.late >= {low} AND r.seq + 0 < {low} AND s.seq = r.seq AND {test} LIMIT {}",
             FEW_REQUESTS + 1
         );
-        let requests = query(&sql, vec![pattern.clone(); 2]).fetch_all(self.db()).await?;
+        let requests = query(&sql, vec![pattern.clone(); 2]).fetch_all(self.db().await?).await?;
         let condition = Condition::of_requests(requests, test, pattern);
         let floor = if condition.lead.is_some() { within.start } else { 0 };
         Ok((condition, floor))
@@ -233,7 +240,7 @@ impl Reader {
         let sql =
             format!("SELECT request_id FROM summaries s WHERE {test} LIMIT {}", FEW_REQUESTS + 1);
         Ok(Condition::of_requests(
-            query(&sql, vec![digest.clone()]).fetch_all(self.db()).await?,
+            query(&sql, vec![digest.clone()]).fetch_all(self.db().await?).await?,
             test,
             digest,
         ))
@@ -250,20 +257,16 @@ fn folded(text: &str) -> String {
 }
 
 impl Write {
-    pub async fn insert_summary(
+    pub fn insert_summary(
         &mut self,
         request: &Record,
         summary: &str,
         correlation_id: Option<&str>,
-    ) -> Result<(), StoreError> {
-        sqlx::query(
-            "INSERT INTO summaries (seq, request_id, correlation_digest, folded) VALUES ($1, $2, $3, $4)",
-        )
-        .bind(request.seq()).bind(request.id.to_string())
-        .bind(correlation_id.map(|id| digest::sha256(&[id.as_bytes()])))
-        .bind(folded(summary))
-        .execute(self.db())
-        .await?;
-        Ok(())
+    ) {
+        let correlation_digest = correlation_id.map(|id| digest::sha256(&[id.as_bytes()]));
+        self.add(
+            &SUMMARIES,
+            cells![request.seq(), request.id.to_string(), correlation_digest, folded(summary)],
+        );
     }
 }

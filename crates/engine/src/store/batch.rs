@@ -12,7 +12,7 @@ use crate::{
 impl Reader {
     pub async fn batch(&mut self, id: BatchId) -> Result<Option<BatchRecord>, StoreError> {
         let query = sqlx::query_scalar("SELECT document FROM batches WHERE id = $1");
-        Ok(from_documents(query.bind(id.to_string()).fetch_all(self.db()).await?)?.pop())
+        Ok(from_documents(query.bind(id.to_string()).fetch_all(self.db().await?).await?)?.pop())
     }
 }
 
@@ -26,9 +26,9 @@ impl Write {
         sqlx::query("INSERT INTO batches (id, document) VALUES ($1, $2) ON CONFLICT (id) DO UPDATE SET document = $2")
             .bind(batch.id.to_string())
             .bind(to_document(batch)?)
-            .execute(self.db())
+            .execute(self.db().await?)
             .await?;
         let session = self.read().known_session(batch.session_id).await?;
-        self.record_in(&session, actor, happened, Vec::new()).await
+        self.record_in(&session, actor, happened, Vec::new())
     }
 }

@@ -38,3 +38,20 @@ pub fn to_count(count: impl TryInto<i64>) -> i64 {
 pub fn placeholders(count: usize) -> String {
     (1..=count).map(|number| format!("${number}")).collect::<Vec<_>>().join(", ")
 }
+
+/// Repeats the last value up to a power of two, so that few statements serve all lengths.
+pub fn padded<T: Clone>(mut values: Vec<T>) -> Vec<T> {
+    if let Some(last) = values.last().cloned() {
+        values.resize(values.len().next_power_of_two(), last);
+    }
+    values
+}
+
+/// `($1, $2), ($3, $4), …`
+pub fn row_placeholders(rows: usize, width: usize) -> String {
+    let row = |row: usize| {
+        let numbers = (1..=width).map(|column| format!("${}", row * width + column));
+        format!("({})", Vec::from_iter(numbers).join(", "))
+    };
+    Vec::from_iter((0..rows).map(row)).join(", ")
+}

@@ -1,4 +1,4 @@
-//! What differs between the two databases: connecting, migrating and taking the write lock.
+//! What differs between the two databases: connecting, migrating, locking, notifying and the time.
 
 use std::{
     fs,
@@ -7,14 +7,16 @@ use std::{
 };
 
 use sqlx::{
-    AnyConnection, AnyPool, ConnectOptions, Connection,
+    AnyConnection, AnyPool, AssertSqlSafe, ConnectOptions, Connection, Row,
     any::{AnyConnectOptions, AnyPoolOptions},
-    migrate::Migrator,
+    migrate::{MigrateError, Migrator},
+    postgres::PgListener,
     sqlite::SqliteConnectOptions,
 };
+use twokey_core::Time;
 use url::Url;
 
-use super::{Reader, StoreError};
+use super::{Reader, StoreError, column::from_millis};
 
 const SQLITE_FILE: &str = "twokey.db";
 
@@ -23,6 +25,9 @@ struct Dialect {
     set_up_reader: &'static str,
     set_up_writer: &'static str,
     begin_locked: &'static str,
+    commit: &'static str,
+    /// Where several machines share a database, its clock is the one that counts.
+    time: Option<&'static str>,
     /// Clears old copies of rows out of the database's own journal, where that can be done.
     scrub: Option<&'static str>,
     readers: u32,
@@ -36,6 +41,8 @@ static SQLITE: Dialect = Dialect {
     set_up_writer: "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA secure_delete = ON; \
                     PRAGMA temp_store = MEMORY; PRAGMA cache_size = -32768",
     begin_locked: "BEGIN IMMEDIATE",
+    commit: "COMMIT",
+    time: None,
     scrub: Some("PRAGMA wal_checkpoint(TRUNCATE)"),
     readers: 4,
     connections_can_break: false,
@@ -44,11 +51,15 @@ static SQLITE: Dialect = Dialect {
 static POSTGRES: Dialect = Dialect {
     migrator: sqlx::migrate!("../../migrations/postgres"),
     set_up_reader: "SET default_transaction_read_only = on; SET statement_timeout = '10s'",
+    // The time-outs take the lock from a replica that is frozen or cut off.
     set_up_writer: "SET synchronous_commit = on; SET lock_timeout = '5s'; \
-        SET statement_timeout = '10s'; SET idle_in_transaction_session_timeout = '10s'",
+        SET statement_timeout = '10s'; SET idle_in_transaction_session_timeout = '10s'; \
+        SET tcp_user_timeout = '10s'",
     // Read committed, so that statements after the lock see all that its last holder wrote.
     // The number spells "twokey".
     begin_locked: "BEGIN ISOLATION LEVEL READ COMMITTED; SELECT pg_advisory_xact_lock(128056319239545)::text",
+    commit: "NOTIFY twokey; COMMIT",
+    time: Some("SELECT floor(extract(epoch FROM clock_timestamp()) * 1000)::bigint"),
     scrub: None,
     readers: 8,
     connections_can_break: true,
@@ -142,6 +153,7 @@ fn create_private(folder: &Path) -> std::io::Result<PathBuf> {
 
 #[derive(Clone)]
 pub struct Store {
+    url: Url,
     dialect: &'static Dialect,
     readers: AnyPool,
     writer: AnyPool,
@@ -153,7 +165,10 @@ impl Store {
 
         // Not through a pool, which would retry a refused connection and report only a time-out.
         let mut connection = database.connect().await?;
-        dialect.migrator.run(&mut connection).await?;
+        dialect.migrator.run(&mut connection).await.map_err(|failure| match failure {
+            MigrateError::VersionMissing(version) => StoreError::Newer(version),
+            other => StoreError::Migration(other),
+        })?;
         connection.close().await?;
 
         let pool = |size, set_up: &'static str| {
@@ -169,6 +184,7 @@ impl Store {
                 .connect_with(options.clone())
         };
         Ok(Self {
+            url: database.url.clone(),
             dialect,
             writer: pool(1, dialect.set_up_writer).await?,
             readers: pool(dialect.readers, dialect.set_up_reader).await?,
@@ -176,13 +192,38 @@ impl Store {
     }
 
     pub async fn reader(&self) -> Result<Reader, StoreError> {
-        Ok(Reader(self.readers.acquire().await?))
+        Ok(Reader::new(self.readers.acquire().await?))
     }
 
     pub(super) async fn lock(&self) -> Result<Locked, StoreError> {
-        let mut locked = Locked { reader: Reader(self.writer.acquire().await?), committed: false };
-        sqlx::raw_sql(self.dialect.begin_locked).execute(locked.reader.db()).await?;
+        let Dialect { begin_locked, commit, time, .. } = *self.dialect;
+        let reader = Reader::new(self.writer.acquire().await?);
+        let mut locked = Locked { reader, time: None, commit: Some(commit) };
+        let sql = format!("{begin_locked}; {}", time.unwrap_or_default());
+        let rows = sqlx::raw_sql(AssertSqlSafe(sql)).fetch_all(locked.reader.db().await?).await?;
+        locked.time = time.and(rows.last()).map(|row| from_millis(row.try_get(0)?)).transpose()?;
         Ok(locked)
+    }
+
+    /// Whether processes on several machines can use it.
+    pub fn is_shared(&self) -> bool {
+        self.dialect.time.is_some()
+    }
+
+    pub async fn time(&self) -> Result<Option<Time>, StoreError> {
+        let Some(time) = self.dialect.time else { return Ok(None) };
+        from_millis(sqlx::query_scalar(time).fetch_one(&self.readers).await?).map(Some)
+    }
+
+    /// Calls `heard` once it listens, and then after commits by any process, until the connection is lost.
+    pub async fn listen(&self, heard: impl Fn()) -> Result<(), StoreError> {
+        let mut listener = PgListener::connect(self.url.as_str()).await?;
+        listener.listen("twokey").await?;
+        heard();
+        while listener.try_recv().await?.is_some() {
+            heard();
+        }
+        Ok(())
     }
 
     /// Returns false if a reader was in the way for too long.
@@ -201,13 +242,15 @@ impl Store {
 /// A transaction that holds the write lock.
 pub(super) struct Locked {
     pub reader: Reader,
-    committed: bool,
+    pub time: Option<Time>,
+    /// `None` once it has been run.
+    commit: Option<&'static str>,
 }
 
 impl Locked {
     pub async fn commit(mut self) -> Result<(), StoreError> {
-        sqlx::raw_sql("COMMIT").execute(self.reader.db()).await?;
-        self.committed = true;
+        sqlx::raw_sql(self.commit.unwrap_or_default()).execute(self.reader.db().await?).await?;
+        self.commit = None;
         Ok(())
     }
 }
@@ -215,8 +258,8 @@ impl Locked {
 impl Drop for Locked {
     /// After a failure the connection's state is unknown. Closing it rolls back for certain.
     fn drop(&mut self) {
-        if !self.committed {
-            self.reader.0.close_on_drop();
+        if self.commit.is_some() {
+            self.reader.connection.close_on_drop();
         }
     }
 }

@@ -9,9 +9,13 @@ use twokey_policy::Seq;
 
 use super::{
     Reader, StoreError, Write,
+    backlog::{Again, Table, cells},
     column::{from_document, placeholders, to_document},
 };
 use crate::digest::sha256;
+
+static CONTENTS: Table =
+    Table { name: "contents", columns: "seq, part, owner_id, salt, body", again: Again::Never };
 
 /// A type that is stored as one named part of an event's content.
 pub trait Part: Serialize + DeserializeOwned {
@@ -86,7 +90,7 @@ impl Reader {
         );
         let query =
             parts.iter().fold(sqlx::query_as(AssertSqlSafe(sql)), |query, part| query.bind(*part));
-        Ok(Contents(query.bind(request.to_string()).fetch_all(self.db()).await?))
+        Ok(Contents(query.bind(request.to_string()).fetch_all(self.db().await?).await?))
     }
 
     /// One part of each of many events.
@@ -101,7 +105,7 @@ impl Reader {
         );
         let query =
             events.iter().fold(sqlx::query_as(AssertSqlSafe(sql)), |query, seq| query.bind(*seq));
-        let rows: Vec<(Seq, String)> = query.bind(P::NAME).fetch_all(self.db()).await?;
+        let rows: Vec<(Seq, String)> = query.bind(P::NAME).fetch_all(self.db().await?).await?;
         rows.into_iter().map(|(seq, body)| Ok((seq, from_document(&body)?))).collect()
     }
 
@@ -109,14 +113,14 @@ impl Reader {
         let query = sqlx::query_as(
             "SELECT seq, part, salt, body FROM contents WHERE owner_id = $1 AND body <> ''",
         );
-        Ok(salted(query.bind(request.to_string()).fetch_all(self.db()).await?))
+        Ok(salted(query.bind(request.to_string()).fetch_all(self.db().await?).await?))
     }
 
     pub async fn salted_between(&mut self, after: Seq, last: Seq) -> Result<Salted, StoreError> {
         let query = sqlx::query_as(
             "SELECT seq, part, salt, body FROM contents WHERE seq > $1 AND seq <= $2 AND body <> ''",
         );
-        Ok(salted(query.bind(after).bind(last).fetch_all(self.db()).await?))
+        Ok(salted(query.bind(after).bind(last).fetch_all(self.db().await?).await?))
     }
 
     /// The event at which the content above `after` reaches `bytes`, or else `last`.
@@ -129,7 +133,8 @@ impl Reader {
         let query = sqlx::query_as(
             "SELECT seq, CAST(octet_length(body) AS BIGINT) FROM contents WHERE seq > $1 AND seq <= $2 ORDER BY seq",
         );
-        let sizes: Vec<(Seq, i64)> = query.bind(after).bind(last).fetch_all(self.db()).await?;
+        let sizes: Vec<(Seq, i64)> =
+            query.bind(after).bind(last).fetch_all(self.db().await?).await?;
         let fills = |(_, size): &(Seq, i64)| {
             bytes -= size;
             bytes <= 0
@@ -144,30 +149,16 @@ impl Reader {
 
 impl Write {
     /// Stores the content of the next event. Returns each part's digest, for the event to hold.
-    pub(super) async fn insert_contents(
+    pub(super) fn insert_contents(
         &mut self,
-        owner_id: String,
+        owner_id: &str,
         contents: Vec<Content>,
-    ) -> Result<BTreeMap<String, String>, StoreError> {
-        let digests = contents
-            .iter()
-            .map(|content| (content.name.to_owned(), content.digest.clone()))
-            .collect();
-        if !contents.is_empty() {
-            let row = |place: usize| {
-                format!("($1, $2, ${}, ${}, ${})", 3 * place + 3, 3 * place + 4, 3 * place + 5)
-            };
-            let rows: Vec<_> = (0..contents.len()).map(row).collect();
-            let sql = format!(
-                "INSERT INTO contents (seq, owner_id, part, salt, body) VALUES {}",
-                rows.join(", ")
-            );
-            let query = sqlx::query(AssertSqlSafe(sql)).bind(self.next_seq()).bind(owner_id);
-            let query = contents.into_iter().fold(query, |query, part| {
-                query.bind(part.name).bind(part.salt.to_vec()).bind(part.body)
-            });
-            query.execute(self.db()).await?;
+    ) -> BTreeMap<String, String> {
+        let mut digests = BTreeMap::new();
+        for Content { name, digest, salt, body } in contents {
+            self.add(&CONTENTS, cells![self.next_seq(), name, owner_id, salt.to_vec(), body]);
+            digests.insert(name.to_owned(), digest);
         }
-        Ok(digests)
+        digests
     }
 }

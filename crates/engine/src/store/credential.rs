@@ -19,7 +19,7 @@ impl Reader {
     ) -> Result<Option<StoredCredential>, StoreError> {
         let query = sqlx::query_scalar("SELECT document FROM credentials WHERE id = $1")
             .bind(id.to_string());
-        Ok(from_documents(query.fetch_all(self.db()).await?)?.pop())
+        Ok(from_documents(query.fetch_all(self.db().await?).await?)?.pop())
     }
 
     pub async fn unexpired_credentials(
@@ -31,7 +31,7 @@ impl Reader {
             "SELECT document FROM credentials WHERE agent_id = $1 AND expires_at > $2",
         );
         from_documents(
-            query.bind(agent.to_string()).bind(to_millis(now)).fetch_all(self.db()).await?,
+            query.bind(agent.to_string()).bind(to_millis(now)).fetch_all(self.db().await?).await?,
         )
     }
 
@@ -42,7 +42,7 @@ impl Reader {
     ) -> Result<HashMap<String, Time>, StoreError> {
         let query =
             sqlx::query_as("SELECT id, at FROM last_uses WHERE owner_id = $1").bind(owner_id);
-        let rows: Vec<(String, i64)> = query.fetch_all(self.db()).await?;
+        let rows: Vec<(String, i64)> = query.fetch_all(self.db().await?).await?;
         rows.into_iter().map(|(id, at)| Ok((id, from_millis(at)?))).collect()
     }
 }
@@ -53,7 +53,7 @@ impl Write {
         sqlx::query("DELETE FROM credentials WHERE agent_id = $1 AND expires_at < $2")
             .bind(credential.agent_id.to_string())
             .bind(to_millis(self.now() - KEPT_AFTER_EXPIRY))
-            .execute(self.db())
+            .execute(self.db().await?)
             .await?;
         sqlx::query(
             "INSERT INTO credentials (id, agent_id, expires_at, document) VALUES ($1, $2, $3, $4)",
@@ -62,7 +62,7 @@ impl Write {
         .bind(credential.agent_id.to_string())
         .bind(to_millis(credential.expires_at))
         .bind(to_document(stored)?)
-        .execute(self.db())
+        .execute(self.db().await?)
         .await?;
         Ok(())
     }
@@ -71,7 +71,7 @@ impl Write {
         let query = sqlx::query(
             "INSERT INTO last_uses (owner_id, id, at) VALUES ($1, $2, $3) ON CONFLICT (owner_id, id) DO UPDATE SET at = $3",
         );
-        query.bind(owner_id).bind(id).bind(to_millis(self.now())).execute(self.db()).await?;
+        query.bind(owner_id).bind(id).bind(to_millis(self.now())).execute(self.db().await?).await?;
         Ok(())
     }
 }

@@ -26,7 +26,7 @@ impl Reader {
     ) -> Result<Option<Place>, StoreError> {
         let query = sqlx::query_scalar("SELECT document FROM channel_places WHERE channel_id = $1");
         let found: Option<String> =
-            query.bind(channel.to_string()).fetch_optional(self.db()).await?;
+            query.bind(channel.to_string()).fetch_optional(self.db().await?).await?;
         found.as_deref().map(from_document).transpose()
     }
 
@@ -41,7 +41,7 @@ impl Reader {
             "SELECT body FROM events WHERE notice IS NOT NULL AND seq > $1 AND seq <= $2 ORDER BY seq LIMIT $3",
         );
         from_documents(
-            query.bind(after).bind(last).bind(to_count(limit)).fetch_all(self.db()).await?,
+            query.bind(after).bind(last).bind(to_count(limit)).fetch_all(self.db().await?).await?,
         )
     }
 
@@ -53,7 +53,8 @@ impl Reader {
         let query = sqlx::query_scalar(
             "SELECT document FROM deliveries WHERE channel_id = $1 AND waiting = 1 ORDER BY id LIMIT 1",
         );
-        Ok(from_documents(query.bind(channel.to_string()).fetch_all(self.db()).await?)?.pop())
+        Ok(from_documents(query.bind(channel.to_string()).fetch_all(self.db().await?).await?)?
+            .pop())
     }
 
     /// Newest first.
@@ -70,7 +71,7 @@ impl Reader {
             .bind(channel.to_string())
             .bind(before.map_or("z".into(), |id| id.to_string()))
             .bind(to_count(limit));
-        Ok(from_documents::<Outgoing>(query.fetch_all(self.db()).await?)?
+        Ok(from_documents::<Outgoing>(query.fetch_all(self.db().await?).await?)?
             .into_iter()
             .map(|outgoing| outgoing.delivery)
             .collect())
@@ -86,7 +87,11 @@ impl Write {
         let query = sqlx::query(
             "INSERT INTO channel_places (channel_id, document) VALUES ($1, $2) ON CONFLICT (channel_id) DO UPDATE SET document = $2",
         );
-        query.bind(channel.to_string()).bind(to_document(&place)?).execute(self.db()).await?;
+        query
+            .bind(channel.to_string())
+            .bind(to_document(&place)?)
+            .execute(self.db().await?)
+            .await?;
         Ok(())
     }
 
@@ -110,13 +115,13 @@ impl Write {
             .bind(channel.to_string())
             .bind(outgoing.delivery.id.to_string())
             .bind(i64::from(is_waiting));
-        query.bind(to_document(outgoing)?).execute(self.db()).await?;
+        query.bind(to_document(outgoing)?).execute(self.db().await?).await?;
         if !is_waiting {
             let query = sqlx::query(
                 "DELETE FROM deliveries WHERE channel_id = $1 AND waiting = 0 \
                  AND id <= (SELECT id FROM deliveries WHERE channel_id = $1 ORDER BY id DESC LIMIT 1 OFFSET $2)",
             );
-            query.bind(channel.to_string()).bind(HISTORY).execute(self.db()).await?;
+            query.bind(channel.to_string()).bind(HISTORY).execute(self.db().await?).await?;
         }
         Ok(())
     }
@@ -140,7 +145,7 @@ impl Write {
             "DELETE FROM deliveries WHERE channel_id = $1",
             "DELETE FROM channel_places WHERE channel_id = $1",
         ] {
-            sqlx::query(sql).bind(channel.to_string()).execute(self.db()).await?;
+            sqlx::query(sql).bind(channel.to_string()).execute(self.db().await?).await?;
         }
         Ok(())
     }

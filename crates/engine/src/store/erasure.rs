@@ -16,7 +16,7 @@ impl Reader {
         let query = sqlx::query_scalar(
             "SELECT document FROM requests WHERE erased = 0 ORDER BY seq LIMIT $1",
         );
-        from_documents(query.bind(to_count(limit)).fetch_all(self.db()).await?)
+        from_documents(query.bind(to_count(limit)).fetch_all(self.db().await?).await?)
     }
 }
 
@@ -53,7 +53,7 @@ impl Write {
         statements: &[&'static str],
     ) -> Result<(), StoreError> {
         for statement in statements {
-            sqlx::query(*statement).bind(request.to_string()).execute(self.db()).await?;
+            sqlx::query(*statement).bind(request.to_string()).execute(self.db().await?).await?;
         }
         Ok(())
     }
@@ -64,7 +64,7 @@ impl Write {
             "UPDATE contents SET salt = substr(salt, 1, 0), body = '' WHERE owner_id = $1 \
              AND NOT EXISTS (SELECT 1 FROM requests WHERE session_id = $1 AND erased + 0 = 0)",
         );
-        query.bind(session.to_string()).execute(self.db()).await?;
+        query.bind(session.to_string()).execute(self.db().await?).await?;
         Ok(())
     }
 
@@ -77,6 +77,6 @@ impl Write {
             "UPDATE contents SET salt = substr(salt, 1, 0), body = '' WHERE part = 'session' AND body <> '' \
              AND seq IN (SELECT seq FROM sessions WHERE active_at < $1)",
         );
-        Ok(query.bind(to_millis(time)).execute(self.db()).await?.rows_affected())
+        Ok(query.bind(to_millis(time)).execute(self.db().await?).await?.rows_affected())
     }
 }

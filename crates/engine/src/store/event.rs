@@ -8,9 +8,16 @@ use twokey_policy::Seq;
 
 use super::{
     Reader, StoreError, Write,
-    column::{from_document, from_documents, placeholders, to_count, to_millis},
+    backlog::{Again, Table, cells},
+    column::{from_document, from_documents, from_word, placeholders, to_count, to_millis},
 };
-use crate::{audit::exception, event::Event, log::StoredHashes};
+use crate::{audit::exception, event::Event, log::StoredHashes, notify::topic_of};
+
+static EVENTS: Table = Table {
+    name: "events",
+    columns: "seq, at, kind, topic, agent_id, user_id, subject_id, request_id, session_id, tool, state, exception, notice, hashes, body",
+    again: Again::Never,
+};
 
 /// An event, also as it stands in the log.
 pub struct Logged {
@@ -42,7 +49,7 @@ impl Reader {
         let query = numbers
             .iter()
             .fold(sqlx::query_scalar(AssertSqlSafe(sql)), |query, seq| query.bind(*seq));
-        logged(query.fetch_all(self.db()).await?)
+        logged(query.fetch_all(self.db().await?).await?)
     }
 
     /// Oldest first.
@@ -52,7 +59,7 @@ impl Reader {
     ) -> Result<Vec<Logged>, StoreError> {
         let query =
             sqlx::query_scalar("SELECT body FROM events WHERE request_id = $1 ORDER BY seq");
-        logged(query.bind(request.to_string()).fetch_all(self.db()).await?)
+        logged(query.bind(request.to_string()).fetch_all(self.db().await?).await?)
     }
 
     /// Newest first.
@@ -65,7 +72,11 @@ impl Reader {
             "SELECT body FROM events WHERE session_id = $1 ORDER BY seq DESC LIMIT $2",
         );
         from_documents(
-            query.bind(session.to_string()).bind(to_count(limit)).fetch_all(self.db()).await?,
+            query
+                .bind(session.to_string())
+                .bind(to_count(limit))
+                .fetch_all(self.db().await?)
+                .await?,
         )
     }
 
@@ -74,56 +85,67 @@ impl Reader {
         let query = sqlx::query_scalar(
             "SELECT body FROM events WHERE topic = 'agent' AND agent_id || '' = $1 ORDER BY seq DESC",
         );
-        from_documents(query.bind(agent.to_string()).fetch_all(self.db()).await?)
+        from_documents(query.bind(agent.to_string()).fetch_all(self.db().await?).await?)
+    }
+
+    /// Those that the events above `after` and up to `last` are about.
+    pub async fn requests_between(
+        &mut self,
+        after: Seq,
+        last: Seq,
+    ) -> Result<Vec<RequestId>, StoreError> {
+        let query = sqlx::query_scalar(
+            "SELECT request_id FROM events WHERE seq > $1 AND seq <= $2 AND request_id || '' <> ''",
+        );
+        let ids: Vec<String> = query.bind(after).bind(last).fetch_all(self.db().await?).await?;
+        ids.iter().map(|id| from_word(id)).collect()
     }
 
     pub async fn last_event_of_kind(&mut self, kind: &str) -> Result<Option<Event>, StoreError> {
         let query =
             sqlx::query_scalar("SELECT body FROM events WHERE kind = $1 ORDER BY seq DESC LIMIT 1");
-        Ok(from_documents(query.bind(kind).fetch_all(self.db()).await?)?.pop())
+        Ok(from_documents(query.bind(kind).fetch_all(self.db().await?).await?)?.pop())
     }
 
     pub async fn first_event_since(&mut self, time: Time) -> Result<Option<Seq>, StoreError> {
         let query =
             sqlx::query_scalar("SELECT seq FROM events WHERE at >= $1 ORDER BY at, seq LIMIT 1");
-        Ok(query.bind(to_millis(time)).fetch_optional(self.db()).await?)
+        Ok(query.bind(to_millis(time)).fetch_optional(self.db().await?).await?)
     }
 
     pub async fn count_events(&mut self, kind: &str, since: Time) -> Result<u64, StoreError> {
         let first = self.first_event_since(since).await?.unwrap_or(Seq::MAX);
         let query = sqlx::query_scalar("SELECT COUNT(*) FROM events WHERE kind = $1 AND seq >= $2");
-        let count: i64 = query.bind(kind).bind(first).fetch_one(self.db()).await?;
+        let count: i64 = query.bind(kind).bind(first).fetch_one(self.db().await?).await?;
         Ok(count.unsigned_abs())
     }
 }
 
 impl Write {
-    pub(super) async fn insert_event(
+    pub(super) fn insert_event(
         &mut self,
         event: &Event,
         kind: &str,
         hashes: &StoredHashes,
         body: String,
-    ) -> Result<(), StoreError> {
-        sqlx::query(
-            "INSERT INTO events (seq, at, kind, topic, agent_id, user_id, request_id, session_id, tool, state, exception, hashes, body, subject_id, notice) \
-             VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15)",
-        )
-        .bind(event.seq)
-        .bind(to_millis(event.at))
-        .bind(kind)
-        .bind(kind.split('.').next().filter(|topic| *topic != "request"))
-        .bind(event.agent_id.map(|id| id.to_string()))
-        .bind(event.person().map(|id| id.to_string()))
-        .bind(event.request_id().map(|id| id.to_string()))
-        .bind(event.session.map(|session| session.id.to_string()))
-        .bind(event.tool_or_pattern())
-        .bind(event.request.as_ref().map(|request| request.state.as_str()))
-        .bind(exception(&event.happened).map(|exception| exception.as_str()))
-        .bind(hashes.bytes())
-        .bind(body).bind(event.subject().map(|id| id.to_string())).bind(crate::notify::topic_of(event).map(|topic| topic.as_str()))
-        .execute(self.db())
-        .await?;
-        Ok(())
+    ) {
+        let row = cells![
+            event.seq,
+            to_millis(event.at),
+            kind,
+            kind.split('.').next().filter(|topic| *topic != "request"),
+            event.agent_id.map(|id| id.to_string()),
+            event.person().map(|id| id.to_string()),
+            event.subject().map(|id| id.to_string()),
+            event.request_id().map(|id| id.to_string()),
+            event.session.map(|session| session.id.to_string()),
+            event.tool_or_pattern(),
+            event.request.as_ref().map(|request| request.state.as_str()),
+            exception(&event.happened).map(|exception| exception.as_str()),
+            topic_of(event).map(|topic| topic.as_str()),
+            hashes.bytes(),
+            body,
+        ];
+        self.add(&EVENTS, row);
     }
 }

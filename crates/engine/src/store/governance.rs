@@ -66,7 +66,7 @@ impl Reader {
     ) -> Result<(), StoreError> {
         let sql = format!("SELECT document FROM {} WHERE revision > $1", T::TABLE);
         let query = sqlx::query_scalar(AssertSqlSafe(sql)).bind(governance.version());
-        for row in from_documents::<T>(query.fetch_all(self.db()).await?)? {
+        for row in from_documents::<T>(query.fetch_all(self.db().await?).await?)? {
             row.put_into(governance);
         }
         Ok(())
@@ -102,7 +102,7 @@ impl Write {
         );
         let query =
             sqlx::query(AssertSqlSafe(sql)).bind(row.id()).bind(version).bind(to_document(&row)?);
-        query.execute(self.db()).await?;
+        query.execute(self.db().await?).await?;
         let governance = Arc::make_mut(&mut self.governance);
         row.put_into(governance);
         governance.set_version(version);

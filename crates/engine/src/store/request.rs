@@ -3,9 +3,10 @@ use twokey_core::{AgentId, RequestFilter, RequestId, SessionId, State, Time};
 use twokey_policy::Seq;
 
 use super::{
-    Content, Reader, StoreError, Write,
+    Content, Head, Reader, StoreError, Write,
     audit::NEAR,
-    column::{from_documents, placeholders, to_count, to_document, to_millis},
+    backlog::{Again, Table, cells},
+    column::{from_document, from_documents, placeholders, to_count, to_document, to_millis},
     write::About,
 };
 use crate::{
@@ -16,6 +17,21 @@ use crate::{
     session::SessionRecord,
 };
 
+static REQUESTS: Table = Table {
+    name: "requests",
+    columns: "seq, id, agent_id, session_id, tool, idempotency_digest, state, deadline, timer, queued, unreported, late, erased, document",
+    again: Again::Replaces(&[
+        "state",
+        "deadline",
+        "timer",
+        "queued",
+        "unreported",
+        "late",
+        "erased",
+        "document",
+    ]),
+};
+
 type Query = sqlx::query::QueryScalar<'static, sqlx::Any, String, sqlx::any::AnyArguments>;
 
 fn select(rest: &str) -> Query {
@@ -24,7 +40,7 @@ fn select(rest: &str) -> Query {
 
 impl Reader {
     async fn records(&mut self, query: Query) -> Result<Vec<Record>, StoreError> {
-        from_documents(query.fetch_all(self.db()).await?)
+        from_documents(query.fetch_all(self.db().await?).await?)
     }
 
     pub async fn request(&mut self, id: RequestId) -> Result<Option<Record>, StoreError> {
@@ -39,14 +55,27 @@ impl Reader {
         self.records(ids.iter().fold(query, |query, id| query.bind(id.to_string()))).await
     }
 
-    pub async fn request_by_idempotency(
+    /// With the head of that same moment.
+    pub async fn request_and_head(
         &mut self,
-        digest: &str,
-    ) -> Result<Option<Record>, StoreError> {
-        Ok(self
-            .records(select("WHERE idempotency_digest = $1").bind(digest.to_owned()))
-            .await?
-            .pop())
+        id: RequestId,
+    ) -> Result<(Option<Record>, Head), StoreError> {
+        let query = sqlx::query_as(
+            "SELECT seq, governance, COALESCE((SELECT document FROM requests WHERE id = $1), '') FROM head",
+        );
+        let (seq, governance, document): (Seq, i64, String) =
+            query.bind(id.to_string()).fetch_one(self.db().await?).await?;
+        let record = (!document.is_empty()).then(|| from_document(&document)).transpose()?;
+        Ok((record, Head { seq, governance }))
+    }
+
+    /// As they now are, those that any event above `after` is about.
+    pub async fn requests_changed_since(&mut self, after: Seq) -> Result<Vec<Record>, StoreError> {
+        // The `||` keeps a planner from going through the index of all requests' events.
+        self.records(
+            select("WHERE id IN (SELECT request_id || '' FROM events WHERE seq > $1)").bind(after),
+        )
+        .await
     }
 
     /// Newest first, starting below `before`.
@@ -106,7 +135,7 @@ impl Reader {
             "SELECT COUNT(*), COUNT(CASE WHEN state = $3 THEN 1 END) FROM requests WHERE session_id = $1 AND seq < $2",
         );
         let query = query.bind(session.to_string()).bind(before).bind(State::Denied.as_str());
-        let (all, denied): (i64, i64) = query.fetch_one(self.db()).await?;
+        let (all, denied): (i64, i64) = query.fetch_one(self.db().await?).await?;
         Ok((all.unsigned_abs(), denied.unsigned_abs()))
     }
 
@@ -127,16 +156,6 @@ impl Reader {
         let query = select("WHERE timer <= $1 ORDER BY timer LIMIT $2");
         self.records(query.bind(to_millis(now)).bind(to_count(limit))).await
     }
-
-    pub async fn pending_count(&mut self, agent: AgentId, now: Time) -> Result<i64, StoreError> {
-        let query = sqlx::query_scalar(
-            "SELECT COUNT(*) FROM requests WHERE agent_id = $1 AND state IN ($2, $3) AND deadline > $4",
-        )
-        .bind(agent.to_string())
-        .bind(State::PendingApproval.as_str()).bind(State::Reviewing.as_str())
-        .bind(to_millis(now));
-        Ok(query.fetch_one(self.db()).await?)
-    }
 }
 
 impl Write {
@@ -145,7 +164,7 @@ impl Write {
         query
             .bind(record.next_timer(&self.governance).map(to_millis))
             .bind(record.seq())
-            .execute(self.db())
+            .execute(self.db().await?)
             .await?;
         Ok(())
     }
@@ -162,7 +181,8 @@ impl Write {
             if let Some(counts) = count_agreement(record, tally.settlement) {
                 self.add_review_counts(counts).await?;
             }
-            self.add_tally(tally).await?;
+            self.add_tally(&tally);
+            self.settled.push((tally, self.now() - record.created_at));
             record.is_tallied = true;
         }
         let is_unreported = record.approval.state() == State::Consumed;
@@ -174,25 +194,30 @@ impl Write {
             .replace((self.next_seq(), record.approval.state()))
             .map(|(_, state)| state);
         let approval = &record.approval;
-        sqlx::query(
-            "INSERT INTO requests (seq, id, agent_id, tool, idempotency_digest, state, deadline, queued, document, session_id, unreported, erased, late, timer) \
-             VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14) \
-             ON CONFLICT (seq) DO UPDATE SET state = $6, deadline = $7, queued = $8, document = $9, unreported = $11, erased = $12, late = $13, timer = $14",
-        )
-        .bind(record.seq())
-        .bind(record.id.to_string())
-        .bind(record.agent_id.to_string())
-        .bind(record.scope.tool.as_str())
-        .bind(record.idempotency_digest.clone())
-        .bind(approval.state().as_str())
-        .bind(approval.state().is_open().then(|| to_millis(approval.expires_at())))
-        .bind(i64::from(record.waits_for_a_person()))
-        .bind(to_document(record)?).bind(record.session_id.map(|id| id.to_string())).bind(record.unreported).bind(i64::from(record.erased_at.is_some())).bind(Some(self.next_seq()).filter(|last| last - record.seq() > NEAR && record.erased_at.is_none()))
-        .bind(record.next_timer(&self.governance).map(to_millis))
-        .execute(self.db())
-        .await?;
+        let row = cells![
+            record.seq(),
+            record.id.to_string(),
+            record.agent_id.to_string(),
+            record.session_id.map(|id| id.to_string()),
+            record.scope.tool.as_str(),
+            record.idempotency_digest.clone(),
+            approval.state().as_str(),
+            approval.state().is_open().then(|| to_millis(approval.expires_at())),
+            record.next_timer(&self.governance).map(to_millis),
+            i64::from(record.waits_for_a_person()),
+            record.unreported,
+            Some(self.next_seq())
+                .filter(|last| last - record.seq() > NEAR && record.erased_at.is_none()),
+            i64::from(record.erased_at.is_some()),
+            to_document(record)?,
+        ];
+        self.add(&REQUESTS, row);
+        self.at_hand.requests.insert(record.id, record.clone());
+        if let Some(usage) = self.at_hand.usage.get_mut(&record.agent_id) {
+            usage.undecided += i64::from(approval.state().is_undecided());
+        }
 
-        let content = self.insert_contents(record.id.to_string(), contents).await?;
+        let content = self.insert_contents(&record.id.to_string(), contents);
         let standing = Standing {
             id: record.id,
             tool: record.scope.tool.clone(),
@@ -210,6 +235,7 @@ impl Write {
             request: Some(standing),
             session: session.as_ref(),
         };
-        self.append(actor, happened, about, content).await
+        self.append(actor, happened, about, content);
+        Ok(())
     }
 }

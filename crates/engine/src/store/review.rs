@@ -27,7 +27,7 @@ impl Reader {
             "SELECT request_id, created_at, leased_until FROM reviews ORDER BY seq LIMIT $1",
         );
         let rows: Vec<(String, i64, i64)> =
-            query.bind(to_count(limit)).fetch_all(self.db()).await?;
+            query.bind(to_count(limit)).fetch_all(self.db().await?).await?;
         let read = |(id, created_at, lease): (String, i64, i64)| {
             let leased_until = (lease != NOT_TAKEN).then(|| from_millis(lease)).transpose()?;
             Ok(UnfinishedReview {
@@ -43,7 +43,7 @@ impl Reader {
         let query = sqlx::query_as(
             "SELECT reviews, faults, agreed, disagreed, input_tokens, output_tokens FROM review_tallies WHERE hour >= $1",
         );
-        let rows: Vec<Counts> = query.bind(to_millis(start)).fetch_all(self.db()).await?;
+        let rows: Vec<Counts> = query.bind(to_millis(start)).fetch_all(self.db().await?).await?;
         let sum =
             |column: fn(&Counts) -> i64| rows.iter().map(|row| column(row).unsigned_abs()).sum();
         Ok(ReviewCounts {
@@ -66,7 +66,7 @@ impl Write {
             .bind(record.id.to_string())
             .bind(to_millis(record.created_at))
             .bind(NOT_TAKEN)
-            .execute(self.db())
+            .execute(self.db().await?)
             .await?;
         Ok(())
     }
@@ -85,7 +85,7 @@ impl Write {
             .bind(to_millis(until))
             .bind(id.to_string())
             .bind(seen.map_or(NOT_TAKEN, to_millis));
-        Ok(query.execute(self.db()).await?.rows_affected() == 1)
+        Ok(query.execute(self.db().await?).await?.rows_affected() == 1)
     }
 
     pub async fn renew_reviews(
@@ -95,7 +95,7 @@ impl Write {
     ) -> Result<(), StoreError> {
         for id in ids {
             let query = sqlx::query("UPDATE reviews SET leased_until = $1 WHERE request_id = $2");
-            query.bind(to_millis(until)).bind(id.to_string()).execute(self.db()).await?;
+            query.bind(to_millis(until)).bind(id.to_string()).execute(self.db().await?).await?;
         }
         Ok(())
     }
@@ -103,7 +103,7 @@ impl Write {
     /// False if it was finished already.
     pub async fn delete_review(&mut self, id: RequestId) -> Result<bool, StoreError> {
         let query = sqlx::query("DELETE FROM reviews WHERE request_id = $1").bind(id.to_string());
-        Ok(query.execute(self.db()).await?.rows_affected() == 1)
+        Ok(query.execute(self.db().await?).await?.rows_affected() == 1)
     }
 
     pub async fn add_review_counts(&mut self, counts: ReviewCounts) -> Result<(), StoreError> {
@@ -127,7 +127,7 @@ impl Write {
         let query = numbers
             .into_iter()
             .fold(query.bind(to_millis(hour)), |query, number| query.bind(to_count(number)));
-        query.execute(self.db()).await?;
+        query.execute(self.db().await?).await?;
         Ok(())
     }
 }

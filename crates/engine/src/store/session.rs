@@ -4,6 +4,7 @@ use twokey_policy::Seq;
 
 use super::{
     Content, Reader, StoreError, Write,
+    backlog::{Again, Table, cells},
     column::{from_documents, placeholders, to_count, to_document, to_millis},
     write::About,
 };
@@ -13,6 +14,13 @@ use crate::{
     session::SessionRecord,
 };
 
+static SESSIONS: Table = Table {
+    name: "sessions",
+    columns: "seq, id, agent_id, name_digest, active_at, standing, document",
+    again: Again::Replaces(&["name_digest", "active_at", "standing", "document"]),
+};
+static TURNS: Table = Table { name: "turns", columns: "session_id, digest", again: Again::Never };
+
 type Query = sqlx::query::QueryScalar<'static, sqlx::Any, String, sqlx::any::AnyArguments>;
 
 fn select(rest: &str) -> Query {
@@ -21,7 +29,7 @@ fn select(rest: &str) -> Query {
 
 impl Reader {
     async fn session_records(&mut self, query: Query) -> Result<Vec<SessionRecord>, StoreError> {
-        from_documents(query.fetch_all(self.db()).await?)
+        from_documents(query.fetch_all(self.db().await?).await?)
     }
 
     pub async fn session(&mut self, id: SessionId) -> Result<Option<SessionRecord>, StoreError> {
@@ -65,7 +73,12 @@ impl Reader {
             );
             let query: Query = sqlx::query_scalar(AssertSqlSafe(sql));
             ids.extend(
-                digests.iter().cloned().fold(query, Query::bind).fetch_all(self.db()).await?,
+                digests
+                    .iter()
+                    .cloned()
+                    .fold(query, Query::bind)
+                    .fetch_all(self.db().await?)
+                    .await?,
             );
         }
         Ok(ids)
@@ -101,48 +114,37 @@ fn any_or(agent: Option<AgentId>) -> String {
 }
 
 impl Write {
-    pub async fn session_of(
-        &mut self,
-        request: &Record,
-    ) -> Result<Option<SessionRecord>, StoreError> {
-        if self.session.as_ref().map(|session| session.id) != request.session_id {
-            self.session = self.read().session_of(request).await?;
-        }
-        Ok(self.session.clone())
-    }
-
     /// For changes that a request's event goes on to log. Others take [`Self::record_in`].
-    pub async fn save_session(&mut self, session: &SessionRecord) -> Result<(), StoreError> {
+    pub fn save_session(&mut self, session: &SessionRecord) -> Result<(), StoreError> {
         let standing = if session.ended { -1 } else { (session.trajectory.ceiling() * 1e6) as i64 };
-        sqlx::query(
-            "INSERT INTO sessions (seq, id, agent_id, name_digest, active_at, standing, document) \
-             VALUES ($1, $2, $3, $4, $5, $6, $7) \
-             ON CONFLICT (seq) DO UPDATE SET name_digest = $4, active_at = $5, standing = $6, document = $7",
-        )
-        .bind(session.seq)
-        .bind(session.id.to_string())
-        .bind(session.agent_id.to_string())
-        .bind(session.name_digest.clone())
-        .bind(to_millis(session.active_at))
-        .bind(standing)
-        .bind(to_document(session)?).execute(self.db()).await?;
-        self.session = Some(session.clone());
+        let row = cells![
+            session.seq,
+            session.id.to_string(),
+            session.agent_id.to_string(),
+            session.name_digest.clone(),
+            to_millis(session.active_at),
+            standing,
+            to_document(session)?
+        ];
+        self.add(&SESSIONS, row);
+        self.at_hand.sessions.insert(session.id, session.clone());
         Ok(())
     }
 
     /// Saves a session, and logs what happened to it.
-    pub async fn record_in(
+    pub fn record_in(
         &mut self,
         session: &SessionRecord,
         actor: Actor,
         happened: Happened,
         contents: Vec<Content>,
     ) -> Result<(), StoreError> {
-        self.save_session(session).await?;
-        let content = self.insert_contents(session.id.to_string(), contents).await?;
+        self.save_session(session)?;
+        let content = self.insert_contents(&session.id.to_string(), contents);
         let about =
             About { agent_id: Some(session.agent_id), request: None, session: Some(session) };
-        self.append(actor, happened, about, content).await
+        self.append(actor, happened, about, content);
+        Ok(())
     }
 
     /// Returns whether the turn is new to the session.
@@ -151,10 +153,15 @@ impl Write {
         session: SessionId,
         digest: &str,
     ) -> Result<bool, StoreError> {
-        let query = sqlx::query(
-            "INSERT INTO turns (session_id, digest) VALUES ($1, $2) ON CONFLICT DO NOTHING",
-        );
-        Ok(query.bind(session.to_string()).bind(digest).execute(self.db()).await?.rows_affected()
-            == 1)
+        if !self.at_hand.turns.insert((session, digest.to_owned())) {
+            return Ok(false);
+        }
+        let query = sqlx::query("SELECT 1 FROM turns WHERE session_id = $1 AND digest = $2");
+        let query = query.bind(session.to_string()).bind(digest);
+        let is_new = query.fetch_optional(self.read().db_without_backlog()).await?.is_none();
+        if is_new {
+            self.add(&TURNS, cells![session.to_string(), digest]);
+        }
+        Ok(is_new)
     }
 }

@@ -40,7 +40,7 @@ impl Reader {
         key: &str,
     ) -> Result<Vec<StoredSignIn>, StoreError> {
         let rows: Vec<(String, i64, i64)> =
-            sqlx::query_as(sql).bind(key).fetch_all(self.db()).await?;
+            sqlx::query_as(sql).bind(key).fetch_all(self.db().await?).await?;
         let read = |(document, started_at, active_at): (String, i64, i64)| {
             Ok(StoredSignIn {
                 sign_in: from_document(&document)?,
@@ -65,20 +65,20 @@ impl Write {
         .bind(sign_in.user_id.to_string())
         .bind(to_millis(self.now()))
         .bind(to_document(sign_in)?).bind(sign_in.id.to_string())
-        .execute(self.db())
+        .execute(self.db().await?)
         .await?;
         Ok(())
     }
 
     pub async fn touch_sign_in(&mut self, cookie_digest: &str) -> Result<(), StoreError> {
         let query = sqlx::query("UPDATE sign_ins SET active_at = $1 WHERE cookie_digest = $2");
-        query.bind(to_millis(self.now())).bind(cookie_digest).execute(self.db()).await?;
+        query.bind(to_millis(self.now())).bind(cookie_digest).execute(self.db().await?).await?;
         Ok(())
     }
 
     pub async fn delete_sign_in(&mut self, cookie_digest: &str) -> Result<(), StoreError> {
         let query = sqlx::query("DELETE FROM sign_ins WHERE cookie_digest = $1");
-        query.bind(cookie_digest).execute(self.db()).await?;
+        query.bind(cookie_digest).execute(self.db().await?).await?;
         Ok(())
     }
 
@@ -91,7 +91,7 @@ impl Write {
         Ok(query
             .bind(user.to_string())
             .bind(id.to_string())
-            .execute(self.db())
+            .execute(self.db().await?)
             .await?
             .rows_affected()
             > 0)
@@ -107,22 +107,27 @@ impl Write {
         let long_gone = to_millis(self.now() - chrono::TimeDelta::days(1));
         sqlx::query("DELETE FROM spent_challenges WHERE expires_at < $1")
             .bind(long_gone)
-            .execute(self.db())
+            .execute(self.db().await?)
             .await?;
         let query = sqlx::query(
             "INSERT INTO spent_challenges (digest, expires_at) VALUES ($1, $2) ON CONFLICT DO NOTHING",
         );
-        Ok(query.bind(digest).bind(to_millis(expires_at)).execute(self.db()).await?.rows_affected()
+        Ok(query
+            .bind(digest)
+            .bind(to_millis(expires_at))
+            .execute(self.db().await?)
+            .await?
+            .rows_affected()
             == 1)
     }
 
     pub async fn delete_all_sign_ins(&mut self) -> Result<u64, StoreError> {
-        Ok(sqlx::query("DELETE FROM sign_ins").execute(self.db()).await?.rows_affected())
+        Ok(sqlx::query("DELETE FROM sign_ins").execute(self.db().await?).await?.rows_affected())
     }
 
     pub async fn delete_sign_ins_started_before(&mut self, time: Time) -> Result<(), StoreError> {
         let query = sqlx::query("DELETE FROM sign_ins WHERE started_at < $1");
-        query.bind(to_millis(time)).execute(self.db()).await?;
+        query.bind(to_millis(time)).execute(self.db().await?).await?;
         Ok(())
     }
 }

@@ -2,9 +2,16 @@ use twokey_core::Time;
 
 use super::{
     Reader, StoreError, Write,
+    backlog::{Again, Table, cells},
     column::{from_millis, from_word, to_count, to_millis},
 };
 use crate::overview::Tally;
+
+static TALLIES: Table = Table {
+    name: "tallies",
+    columns: "hour, agent_id, settlement, reason_code, wait_range, requests",
+    again: Again::Adds,
+};
 
 impl Reader {
     pub async fn tallies_since(&mut self, start: Time) -> Result<Vec<Tally>, StoreError> {
@@ -12,7 +19,7 @@ impl Reader {
             "SELECT hour, agent_id, settlement, reason_code, wait_range, requests FROM tallies WHERE hour >= $1",
         );
         let rows: Vec<(i64, String, String, String, i64, i64)> =
-            query.bind(to_millis(start)).fetch_all(self.db()).await?;
+            query.bind(to_millis(start)).fetch_all(self.db().await?).await?;
         let read = |(hour, agent_id, settlement, reason_code, wait_range, requests): (
             i64,
             String,
@@ -35,19 +42,15 @@ impl Reader {
 }
 
 impl Write {
-    pub(super) async fn add_tally(&mut self, tally: Tally) -> Result<(), StoreError> {
-        sqlx::query(
-            "INSERT INTO tallies (hour, agent_id, settlement, reason_code, wait_range, requests) VALUES ($1, $2, $3, $4, $5, $6) \
-             ON CONFLICT (hour, agent_id, settlement, reason_code, wait_range) DO UPDATE SET requests = tallies.requests + $6",
-        )
-        .bind(to_millis(tally.hour))
-        .bind(tally.agent_id.to_string())
-        .bind(tally.settlement.as_str())
-        .bind(tally.reason_code.as_str())
-        .bind(to_count(tally.wait_range))
-        .bind(to_count(tally.requests))
-        .execute(self.db())
-        .await?;
-        Ok(())
+    pub(super) fn add_tally(&mut self, tally: &Tally) {
+        let row = cells![
+            to_millis(tally.hour),
+            tally.agent_id.to_string(),
+            tally.settlement.as_str(),
+            tally.reason_code.as_str(),
+            to_count(tally.wait_range),
+            to_count(tally.requests)
+        ];
+        self.add(&TALLIES, row);
     }
 }

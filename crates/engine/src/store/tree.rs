@@ -16,7 +16,7 @@ impl Reader {
     pub async fn tree(&mut self) -> Result<(Head, Peaks), StoreError> {
         let query = sqlx::query_as("SELECT seq, governance, peaks FROM head");
         let (seq, governance, peaks): (Seq, i64, Option<Vec<u8>>) =
-            query.fetch_one(self.db()).await?;
+            query.fetch_one(self.db().await?).await?;
         Ok((
             Head { seq, governance },
             Peaks::read(seq.cast_unsigned(), &peaks.unwrap_or_default())?,
@@ -34,7 +34,7 @@ impl Reader {
             format!("SELECT seq, hashes FROM events WHERE seq IN ({})", placeholders(events.len()));
         let query =
             events.iter().fold(sqlx::query_as(AssertSqlSafe(sql)), |query, seq| query.bind(*seq));
-        let rows: Vec<(Seq, Vec<u8>)> = query.fetch_all(self.db()).await?;
+        let rows: Vec<(Seq, Vec<u8>)> = query.fetch_all(self.db().await?).await?;
         Ok(rows.into_iter().map(|(seq, hashes)| (seq, StoredHashes::read(&hashes))).collect())
     }
 
@@ -48,7 +48,7 @@ impl Reader {
             "SELECT seq, hashes, body FROM events WHERE seq > $1 AND seq <= $2 ORDER BY seq",
         );
         let rows: Vec<(Seq, Vec<u8>, String)> =
-            query.bind(after).bind(last).fetch_all(self.db()).await?;
+            query.bind(after).bind(last).fetch_all(self.db().await?).await?;
         Ok(rows
             .into_iter()
             .map(|(seq, hashes, body)| (seq, StoredHashes::read(&hashes), body))
@@ -57,7 +57,7 @@ impl Reader {
 
     pub async fn taken_checkpoint(&mut self) -> Result<Option<TakenCheckpoint>, StoreError> {
         let taken: Option<String> =
-            sqlx::query_scalar("SELECT taken FROM head").fetch_one(self.db()).await?;
+            sqlx::query_scalar("SELECT taken FROM head").fetch_one(self.db().await?).await?;
         taken.as_deref().map(from_document).transpose()
     }
 }
@@ -66,7 +66,7 @@ impl Write {
     pub async fn note_taken(&mut self, taken: &TakenCheckpoint) -> Result<(), StoreError> {
         sqlx::query("UPDATE head SET taken = $1")
             .bind(to_document(taken)?)
-            .execute(self.db())
+            .execute(self.db().await?)
             .await?;
         Ok(())
     }

@@ -1,8 +1,71 @@
-use twokey_core::AgentId;
+//! How much each agent has stored today, and has waiting.
 
-use super::{StoreError, Write, column::to_count};
+use sqlx::AssertSqlSafe;
+use twokey_core::{AgentId, State};
+
+use super::{
+    StoreError, Write,
+    backlog::{Again, Table, cells},
+    column::{from_word, padded, placeholders, to_count, to_millis},
+};
+
+static USAGE: Table = Table {
+    name: "usage",
+    columns: "agent_id, day, bytes",
+    again: Again::Replaces(&["day", "bytes"]),
+};
+
+pub(super) struct Usage {
+    day: i64,
+    bytes: i64,
+    pub undecided: i64,
+}
 
 impl Write {
+    pub(super) async fn read_usage(&mut self, agents: Vec<AgentId>) -> Result<(), StoreError> {
+        if agents.is_empty() {
+            return Ok(());
+        }
+        let agents = padded(agents);
+        let sql = format!(
+            "SELECT a.id, COALESCE(u.day, 0), COALESCE(u.bytes, 0), \
+             (SELECT COUNT(*) FROM requests r WHERE r.agent_id = a.id AND r.state IN ('{}', '{}') AND r.deadline > ${}) \
+             FROM agents a LEFT JOIN usage u ON u.agent_id = a.id WHERE a.id IN ({})",
+            State::PendingApproval,
+            State::Reviewing,
+            agents.len() + 1,
+            placeholders(agents.len()),
+        );
+        let query = agents
+            .iter()
+            .fold(sqlx::query_as(AssertSqlSafe(sql)), |query, id| query.bind(id.to_string()));
+        let rows: Vec<(String, i64, i64, i64)> =
+            query.bind(to_millis(self.now())).fetch_all(self.db().await?).await?;
+        for (id, day, bytes, undecided) in rows {
+            self.at_hand.usage.insert(from_word(&id)?, Usage { day, bytes, undecided });
+        }
+        Ok(())
+    }
+
+    async fn usage(&mut self, agent: AgentId) -> Result<&mut Usage, StoreError> {
+        if !self.at_hand.usage.contains_key(&agent) {
+            self.read_usage(vec![agent]).await?;
+        }
+        self.at_hand.usage.get_mut(&agent).ok_or(StoreError::Corrupt("agent"))
+    }
+
+    pub async fn has_undecided(
+        &mut self,
+        agent: AgentId,
+        as_many_as: u32,
+    ) -> Result<bool, StoreError> {
+        // The count at hand only rises, so it is read again before it refuses anything.
+        if self.usage(agent).await?.undecided >= as_many_as.into() {
+            self.read_usage(vec![agent]).await?;
+        }
+        Ok(self.usage(agent).await?.undecided >= as_many_as.into())
+    }
+
     /// Adds to an agent's bytes for `day`, unless that would pass `quota`. Returns whether it did.
     pub async fn add_usage(
         &mut self,
@@ -11,22 +74,13 @@ impl Write {
         bytes: usize,
         quota: u64,
     ) -> Result<bool, StoreError> {
-        let (bytes, quota) = (to_count(bytes), to_count(quota));
-        if bytes > quota {
+        let usage = self.usage(agent).await?;
+        let bytes = to_count(bytes).saturating_add(if usage.day == day { usage.bytes } else { 0 });
+        if bytes > to_count(quota) {
             return Ok(false);
         }
-        let spent = sqlx::query(
-            "INSERT INTO usage (agent_id, day, bytes) VALUES ($1, $2, $3) \
-             ON CONFLICT (agent_id) DO UPDATE \
-             SET day = $2, bytes = $3 + CASE WHEN usage.day = $2 THEN usage.bytes ELSE 0 END \
-             WHERE usage.day <> $2 OR usage.bytes + $3 <= $4",
-        )
-        .bind(agent.to_string())
-        .bind(day)
-        .bind(bytes)
-        .bind(quota)
-        .execute(self.db())
-        .await?;
-        Ok(spent.rows_affected() == 1)
+        (usage.day, usage.bytes) = (day, bytes);
+        self.add(&USAGE, cells![agent.to_string(), day, bytes]);
+        Ok(true)
     }
 }

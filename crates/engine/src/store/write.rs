@@ -2,16 +2,23 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
+use chrono::TimeDelta;
 use sqlx::AnyConnection;
 use twokey_core::{AgentId, Time};
 use twokey_policy::Seq;
 
-use super::{Head, Reader, Store, StoreError, connect::Locked};
+use super::{
+    Head, Reader, Store, StoreError,
+    at_hand::AtHand,
+    backlog::{Cell, Table},
+    connect::Locked,
+};
 use crate::{
     Clock, Settings,
     event::{Actor, Event, Happened, SessionStanding, Standing},
     governance::{Governance, GovernanceCache},
     log::Peaks,
+    overview::Tally,
     session::SessionRecord,
 };
 
@@ -23,9 +30,13 @@ pub struct Write {
     events: Vec<Event>,
     peaks: Peaks,
     pub(super) governance: Arc<Governance>,
-    /// The one last saved or read, since each of a request's events needs its session.
-    pub(super) session: Option<SessionRecord>,
+    pub(super) at_hand: AtHand,
+    pub(super) settled: Vec<Settled>,
+    before_command: Option<Before>,
 }
+
+/// A request that has had its first answer, and how long it waited for it.
+pub type Settled = (Tally, TimeDelta);
 
 /// What is to stay of a command that succeeds.
 #[derive(Clone, Copy, PartialEq)]
@@ -41,14 +52,17 @@ pub(super) struct About<'a> {
     pub session: Option<&'a SessionRecord>,
 }
 
-pub struct Savepoint {
+#[derive(Clone)]
+struct Before {
     events: usize,
+    settled: usize,
     peaks: Peaks,
     governance: Arc<Governance>,
 }
 
 pub struct Committed {
     pub events: Vec<Event>,
+    pub settled: Vec<Settled>,
     pub governance: Arc<Governance>,
 }
 
@@ -60,10 +74,10 @@ impl Store {
         cache: &GovernanceCache,
     ) -> Result<Write, StoreError> {
         let mut locked = self.lock().await?;
+        // Only now: waiting for the lock may have taken a request past its deadline.
+        let now = locked.time.map_or_else(|| clock.now(), |time| clock.set_by(time));
         let (head, peaks) = locked.reader.tree().await?;
         let governance = cache.at_least(head.governance, &mut locked.reader).await?;
-        // Only now: waiting for the lock may have taken a request past its deadline.
-        let now = clock.now();
         Ok(Write {
             locked,
             settings,
@@ -72,7 +86,9 @@ impl Store {
             events: Vec::new(),
             peaks,
             governance,
-            session: None,
+            at_hand: AtHand::default(),
+            settled: Vec::new(),
+            before_command: None,
         })
     }
 }
@@ -95,8 +111,12 @@ impl Write {
         &mut self.locked.reader
     }
 
-    pub(super) fn db(&mut self) -> &mut AnyConnection {
-        self.locked.reader.db()
+    pub(super) async fn db(&mut self) -> Result<&mut AnyConnection, StoreError> {
+        self.locked.reader.db().await
+    }
+
+    pub(super) fn add(&mut self, table: &'static Table, cells: Vec<Cell>) {
+        self.locked.reader.backlog.add(table, cells);
     }
 
     /// The number that the next event will get.
@@ -109,28 +129,22 @@ impl Write {
     }
 
     /// Logs something that is about neither a request nor a session.
-    pub async fn record(
-        &mut self,
-        actor: Actor,
-        agent_id: Option<AgentId>,
-        happened: Happened,
-    ) -> Result<(), StoreError> {
+    pub fn record(&mut self, actor: Actor, agent_id: Option<AgentId>, happened: Happened) {
         self.append(
             actor,
             happened,
             About { agent_id, request: None, session: None },
             BTreeMap::new(),
-        )
-        .await
+        );
     }
 
-    pub(super) async fn append(
+    pub(super) fn append(
         &mut self,
         actor: Actor,
         happened: Happened,
         about: About<'_>,
         content: BTreeMap<String, String>,
-    ) -> Result<(), StoreError> {
+    ) {
         let About { agent_id, request, session } = about;
         let session = session.map(|session| {
             let risk = session.trajectory.risk(&self.settings.trajectory, self.now);
@@ -148,46 +162,43 @@ impl Write {
         };
         let (kind, body) = event.encode();
         let hashes = self.peaks.push(&body);
-        self.insert_event(&event, &kind, &hashes, body).await?;
+        self.insert_event(&event, &kind, &hashes, body);
         self.events.push(event);
-        Ok(())
     }
 
-    /// Savepoints of one name stack up, and the commit releases them all.
-    pub async fn savepoint(&mut self) -> Result<Savepoint, StoreError> {
-        sqlx::query("SAVEPOINT command").execute(self.db()).await?;
-        Ok(self.at_start_of_command())
-    }
-
-    /// The savepoint that the writer has just set, for a command that has done nothing yet.
-    pub fn at_start_of_command(&self) -> Savepoint {
-        Savepoint {
+    pub fn start_command(&mut self) {
+        self.locked.reader.backlog.start(true);
+        self.before_command = Some(Before {
             events: self.events.len(),
+            settled: self.settled.len(),
             peaks: self.peaks.clone(),
             governance: self.governance(),
-        }
+        });
     }
 
-    pub async fn roll_back_to(&mut self, savepoint: Savepoint) -> Result<(), StoreError> {
-        sqlx::query("ROLLBACK TO SAVEPOINT command").execute(self.db()).await?;
-        self.events.truncate(savepoint.events);
-        self.peaks = savepoint.peaks;
-        self.session = None;
-        self.governance = savepoint.governance;
+    pub async fn undo_command(&mut self) -> Result<(), StoreError> {
+        let before = self.before_command.clone().ok_or(StoreError::NotCommitted)?;
+        let Reader { connection, backlog } = &mut self.locked.reader;
+        backlog.undo_command(connection).await?;
+        self.events.truncate(before.events);
+        self.settled.truncate(before.settled);
+        (self.peaks, self.governance, self.at_hand) =
+            (before.peaks, before.governance, AtHand::default());
         Ok(())
     }
 
     pub async fn commit(mut self) -> Result<Committed, StoreError> {
+        self.locked.reader.backlog.start(false);
         let head = Head { seq: self.last_seq(), governance: self.governance.version() };
         if head != self.head_at_start {
             sqlx::query("UPDATE head SET seq = $1, governance = $2, peaks = $3")
                 .bind(head.seq)
                 .bind(head.governance)
                 .bind(self.peaks.bytes())
-                .execute(self.db())
+                .execute(self.db().await?)
                 .await?;
         }
         self.locked.commit().await?;
-        Ok(Committed { events: self.events, governance: self.governance })
+        Ok(Committed { events: self.events, settled: self.settled, governance: self.governance })
     }
 }

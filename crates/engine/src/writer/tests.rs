@@ -21,7 +21,7 @@ async fn a_failing_command_undoes_only_itself_and_leaves_no_gap() {
         engine.write(move |tx| {
             Box::pin(async move {
                 let seq = tx.next_seq();
-                tx.record(Actor::System, None, Happened::SignedOut {}).await?;
+                tx.record(Actor::System, None, Happened::SignedOut {});
                 match behaviour {
                     "fails" => Err(StoreError::NotCommitted.into()),
                     "refuses" => Err(Problem::not_found("thing").into()),

@@ -1,0 +1,73 @@
+//! Reading a request's body, within limits on its size, its time and all bodies' memory together.
+
+use std::{
+    sync::atomic::{AtomicUsize, Ordering::Relaxed},
+    time::Duration,
+};
+
+use axum::body::{Body, HttpBody};
+use futures_util::StreamExt;
+use tokio::time::{Instant, timeout_at};
+use twokey_core::{ErrorCode, Problem};
+use twokey_engine::Limits;
+
+/// This much of each body is always taken, so that large ones cannot shut out the usual ones.
+const FREE_BYTES: usize = 64 << 10;
+/// Bodies that are arriving or wait for their turn may take as much as this many of the largest.
+const LARGEST_AT_ONCE: usize = 16;
+/// A client that is still sending cannot read the refusal, so this much more is read and dropped.
+const DRAINED_BYTES: usize = 16 << 20;
+
+static TAKEN: AtomicUsize = AtomicUsize::new(0);
+
+/// One body's share of the memory for all.
+#[derive(Default)]
+pub struct Room(usize);
+
+impl Room {
+    fn grow_to(&mut self, bytes: usize, most: usize) -> bool {
+        let more = bytes.saturating_sub(FREE_BYTES + self.0);
+        self.0 += more;
+        more == 0 || TAKEN.fetch_add(more, Relaxed) + more <= most
+    }
+}
+
+impl Drop for Room {
+    fn drop(&mut self) {
+        TAKEN.fetch_sub(self.0, Relaxed);
+    }
+}
+
+pub async fn read(body: Body, limit: usize, limits: &Limits) -> Result<(Vec<u8>, Room), Problem> {
+    let too_large =
+        || ErrorCode::TooLarge.because(format!("The body must be at most {limit} bytes."));
+    let too_slow = |_| {
+        ErrorCode::Invalid
+            .because(format!("The body did not arrive within {} seconds.", limits.client_seconds))
+    };
+    let declared = usize::try_from(body.size_hint().lower()).unwrap_or(usize::MAX);
+    if declared > limit + DRAINED_BYTES {
+        return Err(too_large());
+    }
+    let deadline = Instant::now() + Duration::from_secs(limits.client_seconds.get().into());
+    let most = LARGEST_AT_ONCE * limits.body_bytes.get() as usize;
+    let (mut chunks, mut length) = (body.into_data_stream(), 0);
+    let mut kept = (declared <= limit).then(|| (Vec::new(), Room::default()));
+    while length <= limit + DRAINED_BYTES
+        && let Some(chunk) = timeout_at(deadline, chunks.next()).await.map_err(too_slow)?
+    {
+        let chunk =
+            chunk.map_err(|_| ErrorCode::Invalid.because("The body did not arrive whole."))?;
+        length += chunk.len();
+        kept.take_if(|(_, room)| length > limit || !room.grow_to(length, most));
+        if let Some((bytes, _)) = &mut kept {
+            bytes.extend_from_slice(&chunk);
+        }
+    }
+    kept.ok_or_else(|| match length > limit {
+        true => too_large(),
+        false => ErrorCode::Unavailable
+            .because("Too many large bodies are arriving. Try again shortly.")
+            .retry_after(2),
+    })
+}

@@ -35,8 +35,7 @@ async fn page(
     let elsewhere = match uri.path() {
         "/setup" => (!is_new).then(|| "/".to_owned()),
         // The first account can come from single sign-on.
-        "/login" if is_new && engine.settings().oidc.is_some() => None,
-        _ if is_new => Some("/setup".to_owned()),
+        _ if is_new && engine.settings().oidc.is_none() => Some("/setup".to_owned()),
         "/join" => None,
         "/login" if caller.is_anonymous() => None,
         "/login" => {

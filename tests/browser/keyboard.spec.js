@@ -66,3 +66,22 @@ test('single-key shortcuts can be switched off, and stay off', async ({ page, ag
   await page.keyboard.press('j');
   await expect(row(page, 'Second').getByRole('link')).toBeFocused();
 });
+
+test('a long list draws the rows in sight, and keys find those that are not', async ({ page, agent }) => {
+  await agent.askEach(...Array.from({ length: 320 }, (_, number) => `Errand ${number}.`));
+  await openQueue(page);
+  const errand = (number) => page.locator('.row', { hasText: `Errand ${number}.` });
+  await errand(0).click();
+  await page.getByRole('button', { name: 'Show more' }).click();
+  await expect(page.locator('.row')).toHaveCount(200);
+  await page.getByRole('button', { name: 'Show more' }).click();
+  await expect(page.getByRole('button', { name: 'Show more' })).toBeHidden();
+
+  await page.locator('.rows').evaluate((list) => list.scrollTo(0, list.scrollHeight));
+  await expect(errand(319)).toBeInViewport();
+  await expect(errand(1)).toHaveCount(0);
+
+  await page.keyboard.press('j');
+  await expect(errand(1)).toBeInViewport();
+  await expect(errand(1)).toHaveClass(/selected/);
+});

@@ -8,6 +8,7 @@ mod bulk;
 mod card;
 mod deadline;
 mod decide;
+mod drawn;
 mod edit;
 mod empty;
 mod list;

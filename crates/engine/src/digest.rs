@@ -20,8 +20,9 @@ pub fn request_hash(agent: AgentId, call: &Call) -> String {
     of_json(&json!({ "agent": agent, "call": call }))
 }
 
+/// It need not be canonical: one that differs only makes a recheck decide afresh.
 pub fn of_policy(policy: &RecordedPolicy) -> String {
-    of_json(&json!(policy))
+    sha256(&[&serde_json::to_vec(policy).unwrap_or_else(|_| random_secret("").0.into())])
 }
 
 /// Lets text that an agent chose be compared later without being kept.

@@ -109,7 +109,7 @@ impl Board {
         onwards.filter_map(|id| self.row(*id)).find(waits).map(|row| row.id)
     }
 
-    fn place(&self, id: Option<RequestId>) -> Option<usize> {
+    pub fn place(&self, id: Option<RequestId>) -> Option<usize> {
         self.shown.iter().position(|shown| Some(*shown) == id)
     }
 }

@@ -1,9 +1,9 @@
 use std::collections::BTreeSet;
 
-use leptos::{html, prelude::*};
+use leptos::prelude::*;
 use twokey_core::{MOST_ROWS, Problem, Queue, QueueQuery, QueueView, RequestId, Role};
 
-use super::{Desk, board::Board, bulk::BulkDeny, row::Row};
+use super::{Desk, board::Board, bulk::BulkDeny, drawn::Drawn, row::Row};
 use crate::{
     api,
     component::{Loaded, load, on_shortcut, plural, scoped},
@@ -38,7 +38,8 @@ fn Rows(desk: Desk, queue: Loaded<Queue>, limit: StoredValue<u16>) -> impl IntoV
     let (now, view) = (console.live.now, queue.value.get_untracked().view);
     let board = RwSignal::new(Board::new(queue.value.get_untracked().rows));
     let ticks: Ticks = RwSignal::new(None);
-    let list = NodeRef::<html::Div>::new();
+    let drawn = Drawn::of(board, desk);
+    let list = drawn.scroller;
     // The person asked for more rows, so the next ones need not be held back.
     let wants_more = StoredValue::new(false);
     queue.follow(console.live);
@@ -115,9 +116,9 @@ fn Rows(desk: Desk, queue: Loaded<Queue>, limit: StoredValue<u16>) -> impl IntoV
                 <button type="button" class="link" on:click=move |_| ticks.set(Some(BTreeSet::new()))>"Select"</button>
             </Show>
         </div>
-        <div class="rows" node_ref=list>
-            <ul>
-                <For each=move || board.read().shown().to_vec() key=|id| *id let:id>
+        <div class="rows" node_ref=list on:scroll=move |_| drawn.follow_scroll()>
+            <ul node_ref=drawn.rows>
+                <For each=move || drawn.ids() key=|id| *id let:id>
                     {scoped(|| view! { <Row desk board ticks id /> })}
                 </For>
             </ul>

@@ -28,14 +28,23 @@ fn write(value: &Value, out: &mut String) {
                 if index > 0 {
                     out.push(',');
                 }
-                out.push_str(&Value::from(key.as_str()).to_string());
+                quote(key, out);
                 out.push(':');
                 write(item, out);
             }
             out.push('}');
         }
+        Value::String(text) => quote(text, out),
+        Value::Null | Value::Bool(_) => out.push_str(&value.to_string()),
+    }
+}
+
+fn quote(text: &str, out: &mut String) {
+    if text.bytes().any(|byte| matches!(byte, ..b' ' | b'"' | b'\\')) {
         // serde_json escapes strings exactly as RFC 8785 asks.
-        Value::Null | Value::Bool(_) | Value::String(_) => out.push_str(&value.to_string()),
+        out.push_str(&Value::from(text).to_string());
+    } else {
+        out.extend(["\"", text, "\""]);
     }
 }
 

@@ -358,5 +358,9 @@ fn spelled(entry: &impl Serialize, except: &str) -> String {
         return String::new();
     };
     let set = fields.iter().filter(|(name, value)| *name != except && !value.is_null());
-    set.map(|(name, value)| format!("{name} = {value}")).collect::<Vec<_>>().join(", ")
+    let spell = |(name, value): (&String, &Value)| match value {
+        Value::Object(_) => format!("{name} = {{ {} }}", spelled(value, "")),
+        _ => format!("{name} = {value}"),
+    };
+    set.map(spell).collect::<Vec<_>>().join(", ")
 }

@@ -1,0 +1,79 @@
+//! Of a long list, only the rows around those in sight are drawn. All rows have one height.
+
+use std::ops::Range;
+
+use leptos::{html, prelude::*};
+use twokey_core::RequestId;
+use web_sys::HtmlElement;
+
+use super::{Desk, board::Board};
+
+const MOST_DRAWN: usize = 200;
+/// The drawn rows move on by this many at a time.
+const STEP: usize = 5;
+
+#[derive(Clone, Copy)]
+pub struct Drawn {
+    pub scroller: NodeRef<html::Div>,
+    pub rows: NodeRef<html::Ul>,
+    board: RwSignal<Board>,
+    first_in_sight: RwSignal<usize>,
+    places: Memo<Range<usize>>,
+}
+
+impl Drawn {
+    pub fn of(board: RwSignal<Board>, desk: Desk) -> Self {
+        let first_in_sight = RwSignal::new(0);
+        let length = Memo::new(move |_| board.read().shown().len());
+        let places = Memo::new(move |_| around(first_in_sight.get(), length.get()));
+        let drawn =
+            Self { scroller: NodeRef::new(), rows: NodeRef::new(), board, first_in_sight, places };
+        Effect::new(move || {
+            let (Range { start, end }, length) = (places.get(), length.get());
+            if let Some(rows) = drawn.rows.get() {
+                let padding =
+                    format!("calc({start} * var(--row)) calc({} * var(--row))", length - end);
+                let _ = HtmlElement::style(&rows).set_property("padding-block", &padding);
+            }
+        });
+        Effect::watch(
+            move || desk.selected.get(),
+            move |selected, _, _| drawn.bring_in(*selected),
+            false,
+        );
+        drawn
+    }
+
+    pub fn ids(self) -> Vec<RequestId> {
+        let places = self.places.get();
+        self.board.read().shown().get(places).unwrap_or_default().to_vec()
+    }
+
+    pub fn follow_scroll(self) {
+        if let Some((scroller, height)) = self.scroller.get_untracked().zip(self.row_height()) {
+            self.first_in_sight.set((f64::from(scroller.scroll_top()) / height) as usize);
+        }
+    }
+
+    /// A row that is drawn scrolls itself into sight.
+    fn bring_in(self, selected: Option<RequestId>) {
+        let place = self.board.read_untracked().place(selected);
+        if let Some(place) = place.filter(|place| !self.places.get_untracked().contains(place))
+            && let Some((scroller, height)) = self.scroller.get_untracked().zip(self.row_height())
+        {
+            scroller.set_scroll_top((place as f64 * height) as i32);
+        }
+    }
+
+    fn row_height(self) -> Option<f64> {
+        let length = self.board.read_untracked().shown().len().max(1);
+        Some(f64::from(self.rows.get_untracked()?.offset_height()) / length as f64)
+            .filter(|height| *height > 0.0)
+    }
+}
+
+fn around(first_in_sight: usize, length: usize) -> Range<usize> {
+    let start = (first_in_sight / STEP * STEP).saturating_sub(MOST_DRAWN / 2);
+    let start = start.min(length.saturating_sub(MOST_DRAWN));
+    start..length.min(start + MOST_DRAWN)
+}

@@ -1,6 +1,7 @@
 //! Starting, running and stopping a server.
 
 mod connections;
+mod process;
 mod tls;
 
 use std::{net::SocketAddr, time::Duration};
@@ -28,7 +29,7 @@ pub struct Server {
 
 pub async fn run(options: ServeOptions) -> Result<()> {
     let stop = stop_signal()?;
-    connections::raise_file_limit();
+    process::prepare();
     let server = Server::open(Config::load(options)?).await?;
     let origin = server.engine.settings().origin();
 

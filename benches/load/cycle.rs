@@ -3,6 +3,7 @@
 use std::time::{Duration, Instant};
 
 use futures_util::future::join_all;
+use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::{baseline::Baseline, harness::*, percentile, timed};
@@ -12,10 +13,30 @@ const STRETCH: Duration = Duration::from_secs(4);
 const STRETCHES: usize = 3;
 const CALLS: usize = 1000;
 
+/// The rest of an answer is skipped, since the clients share the machine with the server.
+#[derive(Deserialize)]
+struct Asked {
+    id: String,
+    request_hash: String,
+}
+
 pub async fn cycle(agent: &Agent, operator: &Client, beside: Value) {
-    let request = agent.ask_with("single", beside).await;
-    let (answer, _) = tokio::join!(wait(agent, &request), operator.approve(&request));
-    assert_eq!(agent.consume(&answer).await, "granted");
+    let post = async |caller: &Client, operation, body, expected| {
+        let Answer { text, .. } = caller.post(operation, body).await;
+        assert!(text.contains(expected), "{text}");
+        text
+    };
+    let call = json!({"tool": "single", "arguments": {"cents": 100}});
+    let asked =
+        post(agent, "requests/create", merged(json!({"call": call}), beside), "pending_approval")
+            .await;
+    let Asked { id, request_hash } = serde_json::from_str(&asked).unwrap();
+    let vote = json!({"id": id, "request_hash": request_hash, "decision": "approve"});
+    tokio::join!(
+        post(agent, "requests/wait", json!({"id": id}), "\"authorized\""),
+        post(operator, "requests/vote", vote, "\"authorized\""),
+    );
+    post(agent, "requests/consume", json!({"id": id, "call": call}), "\"granted\"").await;
 }
 
 async fn wait(agent: &Agent, request: &Value) -> Value {

@@ -1,7 +1,7 @@
 //! The way in to the server functions.
 
 use axum::{
-    Extension, Router,
+    Router,
     extract::{DefaultBodyLimit, Request, State},
     http::header,
     middleware,
@@ -9,7 +9,7 @@ use axum::{
     routing::{any, get, post},
 };
 use leptos::{prelude::provide_context, server_fn::axum::server_fn_paths};
-use tokio::sync::Semaphore;
+use tokio::sync::{Semaphore, SemaphorePermit};
 use twokey_app::api::{ApiError, EVENTS_ROUTE, Envelope, OPEN_ROUTES};
 use twokey_core::{ErrorCode, Problem};
 use twokey_engine::{Caller, Engine};
@@ -32,24 +32,32 @@ pub fn routes(engine: &Engine) -> Router<Engine> {
             ErrorCode::NotFound.because("There is no such operation. See /openapi.json."),
         )
     };
+    let stream = get(events::stream)
+        .route_layer(middleware::from_fn_with_state(engine.clone(), origin::refuse_cross_origin));
     server_fn_paths()
         .fold(Router::new(), |router, (path, _)| router.route(path, post(call).fallback(only_post)))
         // `call` enforces the configured limit in its place.
         .layer(DefaultBodyLimit::disable())
-        .route(EVENTS_ROUTE, get(events::stream))
-        .route_layer(middleware::from_fn_with_state(engine.clone(), origin::refuse_cross_origin))
+        .route(EVENTS_ROUTE, stream)
         .route("/api/{*unknown}", any(unknown))
 }
 
-async fn call(
-    State(engine): State<Engine>,
-    Extension(caller): Extension<Caller>,
+async fn call(State(engine): State<Engine>, request: Request) -> Result<Response, ApiError> {
+    // Boxed, so that a long poll does not carry what it took to get there.
+    let (request, _turn) = Box::pin(admit(&engine, request)).await?;
+    let context = move || provide_context(engine.clone());
+    Ok(leptos_axum::handle_server_fns_with_context(context, request).await.into_response())
+}
+
+async fn admit(
+    engine: &Engine,
     request: Request,
-) -> Result<Response, ApiError> {
+) -> Result<(Request, Option<SemaphorePermit<'static>>), Problem> {
+    origin::check(&request, engine.settings())?;
     let (mut parts, body) = request.into_parts();
     let is_open = OPEN_ROUTES.contains(&parts.uri.path());
-    if caller.is_anonymous() && !is_open {
-        return Err(Problem::unauthenticated().into());
+    if parts.extensions.get().is_none_or(Caller::is_anonymous) && !is_open {
+        return Err(Problem::unauthenticated());
     }
     let envelope = if parts.uri.path() == "/api/v1/requests/consume" {
         CONSUME_ENVELOPE
@@ -62,12 +70,15 @@ async fn call(
     let (body, room) = body::read(body, limit + envelope.bytes, &engine.settings().limits).await?;
     // A long poll padded out to a large body would hold its turn for a minute.
     let takes_a_turn = body.len() > LARGE_BODY_BYTES && parts.uri.path() != "/api/v1/requests/wait";
-    let _turn = if takes_a_turn { LARGE_BODIES.acquire().await.ok() } else { None };
+    let turn = if takes_a_turn { LARGE_BODIES.acquire().await.ok() } else { None };
     drop(room);
 
-    // Leptos would answer a client that accepts HTML with a redirect.
-    parts.headers.remove(header::ACCEPT);
-    let context = move || provide_context(engine.clone());
-    let request = Request::from_parts(parts, body.into());
-    Ok(leptos_axum::handle_server_fns_with_context(context, request).await.into_response())
+    // The only one in use. Leptos copies them all, and would redirect a client that accepts HTML.
+    parts.headers = parts
+        .headers
+        .remove(header::USER_AGENT)
+        .map(|name| (header::USER_AGENT, name))
+        .into_iter()
+        .collect();
+    Ok((Request::from_parts(parts, body.into()), turn))
 }

@@ -22,9 +22,12 @@ pub async fn attach_caller(
     let is_refresh = request.uri().path().starts_with("/api/console/")
         || request.uri().path().ends_with("/list");
     let presence = if is_refresh { Presence::Background } else { Presence::Active };
+    // Boxed, or each long poll would carry the room for these.
     let caller = match (bearer_token(request.headers()), session.id()) {
-        (Some(token), _) => engine.bearer(token).await?,
-        (None, Some(cookie)) => engine.resume_sign_in(&cookie.to_string(), presence).await?,
+        (Some(token), _) => Box::pin(engine.bearer(token)).await?,
+        (None, Some(cookie)) => {
+            Box::pin(engine.resume_sign_in(&cookie.to_string(), presence)).await?
+        }
         (None, None) => Caller::default(),
     };
     request.extensions_mut().insert(caller);

@@ -7,7 +7,7 @@ use axum::{
     response::Response,
 };
 use twokey_app::api::{ApiError, OPEN_ROUTES};
-use twokey_core::ErrorCode;
+use twokey_core::{ErrorCode, Problem};
 use twokey_engine::{Engine, Settings};
 
 use super::identify::bearer_token;
@@ -17,14 +17,19 @@ pub async fn refuse_cross_origin(
     request: Request,
     next: Next,
 ) -> Result<Response, ApiError> {
+    check(&request, engine.settings())?;
+    Ok(next.run(request).await)
+}
+
+pub fn check(request: &Request, settings: &Settings) -> Result<(), Problem> {
     // A browser never adds a bearer token by itself.
     let rests_on_token =
         bearer_token(request.headers()).is_some() && !OPEN_ROUTES.contains(&request.uri().path());
-    if !rests_on_token && is_cross_origin(&request, engine.settings()) {
+    if !rests_on_token && is_cross_origin(request, settings) {
         let message = "This call came from another site's page. If Twokey is behind a proxy, set its public URL.";
-        return Err(ErrorCode::Forbidden.because(message).into());
+        return Err(ErrorCode::Forbidden.because(message));
     }
-    Ok(next.run(request).await)
+    Ok(())
 }
 
 /// A client that sends neither header is no browser, and has no cookie that it does not mean to use.

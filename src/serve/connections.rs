@@ -11,7 +11,11 @@ use std::{
     time::Duration,
 };
 
-use axum::{Router, extract::ConnectInfo, http::Request};
+use axum::{
+    Router,
+    extract::ConnectInfo,
+    http::{HeaderValue, Request},
+};
 use hyper::{
     body::Incoming,
     server::conn::{http1, http2},
@@ -50,18 +54,6 @@ pub async fn listen(address: &str) -> io::Result<TcpListener> {
         last = last.or_else(|_: io::Error| bind(address));
     }
     last
-}
-
-/// Each waiting agent holds a connection, and systems often allow only 1,024 unless asked.
-pub fn raise_file_limit() {
-    #[cfg(unix)]
-    {
-        use rustix::process::{Resource::Nofile, Rlimit, getrlimit, setrlimit};
-        let most = getrlimit(Nofile).maximum;
-        if let Err(cause) = setrlimit(Nofile, Rlimit { current: most, maximum: most }) {
-            tracing::debug!(%cause, "the limit on open files stays as it is");
-        }
-    }
 }
 
 /// Returns once `stop` has come and the calls under way have been answered.
@@ -141,6 +133,7 @@ impl Client {
             let has_asked = has_asked.clone();
             move |mut request: Request<Incoming>| {
                 has_asked.store(true, Relaxed);
+                copy_head(&mut request);
                 request.extensions_mut().insert(ConnectInfo(peer));
                 router.call(request)
             }
@@ -168,6 +161,18 @@ impl Client {
                 .header_read_timeout(patience)
                 .max_buf_size(HEAD_BYTES as usize);
             let _ = watcher.watch(http.serve_connection(TokioIo::new(stream), service)).await;
+        }
+    }
+}
+
+/// As parsed, the head points into the read buffer, and would keep one more alive for each long poll.
+fn copy_head(request: &mut Request<Incoming>) {
+    if let Ok(uri) = request.uri().to_string().parse() {
+        *request.uri_mut() = uri;
+    }
+    for value in request.headers_mut().values_mut() {
+        if let Ok(copy) = HeaderValue::from_bytes(value.as_bytes()) {
+            *value = copy;
         }
     }
 }

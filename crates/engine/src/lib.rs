@@ -90,6 +90,7 @@ struct Parts {
     failed_sign_ins: sign_in::Unlogged,
     provider: sign_in::Discovered,
     metrics: Arc<metrics::Metrics>,
+    recent: Arc<request::Recent>,
 }
 
 impl Engine {
@@ -103,6 +104,7 @@ impl Engine {
         let feed = Arc::new(Feed::new(store.reader().await?.head().await?.seq));
         let governance = Arc::new(GovernanceCache::default());
         let metrics = Arc::<metrics::Metrics>::default();
+        let recent = Arc::<request::Recent>::default();
         let engine = Self(Arc::new(Parts {
             writer: Writer::start(writer::Desk {
                 store: store.clone(),
@@ -111,6 +113,7 @@ impl Engine {
                 governance: governance.clone(),
                 feed: feed.clone(),
                 metrics: metrics.clone(),
+                recent: recent.clone(),
             }),
             throttles: Throttles::new(&settings),
             queue: Default::default(),
@@ -118,6 +121,7 @@ impl Engine {
             provider: Default::default(),
             passwords: Passwords::default(),
             metrics,
+            recent,
             settings,
             clock,
             store,

@@ -10,6 +10,7 @@ mod prepare;
 mod quota;
 mod read;
 mod reason;
+mod recent;
 mod recheck;
 mod timer;
 mod view;
@@ -22,6 +23,7 @@ pub(crate) use create::{admit, in_batch};
 pub(crate) use prepare::{Prepared, aside, check_evidence};
 pub(crate) use quota::{charge_quota, spend_quota};
 pub(crate) use reason::{shortfall, vote_refusal};
+pub(crate) use recent::{Recent, Saved};
 pub(crate) use recheck::{expire, recheck, recheck_approved_by};
 use serde::{Deserialize, Serialize};
 use std::collections::{BTreeMap, BTreeSet};
@@ -75,6 +77,10 @@ impl Record {
     /// The event that created it, under which its content is kept.
     pub fn seq(&self) -> Seq {
         self.approval.opened()
+    }
+
+    pub fn last_seq(&self) -> Option<Seq> {
+        self.last_event.map(|(seq, _)| seq)
     }
 
     /// The event under which its call as it now stands is kept.

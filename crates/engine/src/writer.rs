@@ -12,6 +12,7 @@ use crate::{
     feed::Feed,
     governance::GovernanceCache,
     metrics::Metrics,
+    request::Recent,
     store::{Keep, Store, Subject, Write},
 };
 
@@ -37,6 +38,7 @@ pub struct Desk {
     pub clock: Clock,
     pub governance: Arc<GovernanceCache>,
     pub feed: Arc<Feed>,
+    pub recent: Arc<Recent>,
     pub metrics: Arc<Metrics>,
 }
 
@@ -83,6 +85,7 @@ impl Desk {
         let committed = tx.commit().await?;
         self.metrics.count(&committed);
         self.governance.offer(committed.governance);
+        self.recent.note(committed.saved);
         self.feed.publish(&committed.events);
         for answer in answers {
             answer();

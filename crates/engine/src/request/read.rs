@@ -1,6 +1,6 @@
 use std::time::Duration;
 
-use tokio::time::{Instant, sleep, sleep_until};
+use tokio::time::{Instant, sleep_until};
 use twokey_core::{List, Problem, Request, RequestFilter, RequestId, RequestRef, Wait};
 use twokey_policy::Seq;
 
@@ -30,21 +30,37 @@ impl Engine {
         let give_up = Instant::now() + Duration::from_secs(seconds.into());
         // Following starts before the first read, so that no change can fall between them.
         let mut waiter = self.0.feed.follow_request(input.id);
+        let is_over =
+            |record: &Record| !record.approval.state().is_undecided() || record.waits_for_files();
         let mut is_last_look = false;
+        // What is not waiting is boxed, to keep the many that wait small.
         loop {
-            let record = self.current(&caller, input.id).await?;
-            if is_last_look || !record.approval.state().is_undecided() || record.waits_for_files() {
-                return self.view(record).await;
-            }
-            tracing::debug!(request = %record.id, "an agent waits");
-            let until_expiry =
-                (record.approval.expires_at() - self.now()).to_std().unwrap_or_default();
+            let (seen, until_expiry) = {
+                let record = Box::pin(self.current(&caller, input.id)).await?;
+                if is_last_look || is_over(&record) {
+                    return Box::pin(self.view(record)).await;
+                }
+                (record.last_seq(), record.approval.expires_at() - self.now())
+            };
+            tracing::debug!(request = %input.id, "an agent waits");
+            let wake_at = give_up.min(Instant::now() + until_expiry.to_std().unwrap_or_default());
             is_last_look = tokio::select! {
                 () = waiter.changed() => false,
-                () = sleep(until_expiry) => false,
-                () = sleep_until(give_up) => true,
+                () = sleep_until(wake_at) => wake_at == give_up,
                 () = self.0.feed.stopped() => true,
             };
+            let is_answer =
+                |record: &Record| is_over(record) && !record.approval.is_overdue(self.now());
+            if let Some(viewing) = self
+                .0
+                .recent
+                .after(input.id, seen)
+                .filter(is_answer)
+                .map(|record| Box::pin(self.view(record)))
+            {
+                caller.agent(&self.last_governance())?;
+                return viewing.await;
+            }
         }
     }
 

@@ -5,7 +5,7 @@ use twokey_core::{Call, Choice, Completion, Request, Vote};
 use super::{Details, Grounds, Record, content::Remark, reason};
 use crate::{Engine, Error, governance::Governance, review, store::Part};
 
-const SHOWN_PARTS: &[&str] = &[
+pub(super) const SHOWN_PARTS: &[&str] = &[
     Call::NAME,
     Details::NAME,
     Grounds::NAME,
@@ -32,7 +32,10 @@ impl Engine {
         record: Record,
         governance: &Governance,
     ) -> Result<(Request, usize), Error> {
-        let contents = self.0.store.reader().await?.contents(record.id, SHOWN_PARTS).await?;
+        let contents = match self.0.recent.contents_of(&record) {
+            Some(contents) => contents,
+            None => self.0.store.reader().await?.contents(record.id, SHOWN_PARTS).await?.into(),
+        };
         // The record may be from just before an erasure, so its own word on that is not enough.
         let details: Details = contents.at(record.call_seq())?.unwrap_or_default();
         let approval = &record.approval;

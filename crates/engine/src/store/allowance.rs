@@ -50,7 +50,8 @@ impl Reader {
         now: Time,
     ) -> Result<Vec<StoredAllowance>, StoreError> {
         let query = sqlx::query_scalar(
-            "SELECT document FROM allowances WHERE session_id = $1 AND ends_at > $2 ORDER BY id",
+            // The `||` and the sum keep SQLite from planning it anew for each session.
+            "SELECT document FROM allowances WHERE session_id = $1 || '' AND ends_at > $2 + 0 ORDER BY id",
         );
         from_documents(
             query

@@ -2,7 +2,10 @@
 //! statement of their own. It holds the write lock, so none of this can be stale. It is all dropped
 //! with the transaction, and when a command is undone.
 
-use std::collections::{HashMap, HashSet};
+use std::{
+    collections::{HashMap, HashSet},
+    sync::Arc,
+};
 
 use sqlx::AssertSqlSafe;
 use twokey_core::{AgentId, Listing, RequestId, SessionId};
@@ -25,7 +28,7 @@ pub enum Subject {
 /// It has every request, session and turn whose row may still be in the backlog.
 #[derive(Default)]
 pub(super) struct AtHand {
-    pub requests: HashMap<RequestId, Record>,
+    pub requests: HashMap<RequestId, Arc<Record>>,
     pub sessions: HashMap<SessionId, SessionRecord>,
     pub turns: HashSet<(SessionId, String)>,
     pub usage: HashMap<AgentId, Usage>,
@@ -62,14 +65,14 @@ impl Write {
             if let Ok(Listing { request_hash, .. }) = from_document(&listing) {
                 self.note_hash(record.seq(), request_hash);
             }
-            self.at_hand.requests.insert(record.id, record);
+            self.at_hand.requests.insert(record.id, Arc::new(record));
         }
         Ok(())
     }
 
     pub async fn request(&mut self, id: RequestId) -> Result<Option<Record>, StoreError> {
         match self.at_hand.requests.get(&id) {
-            Some(record) => Ok(Some(record.clone())),
+            Some(record) => Ok(Some(Record::clone(record))),
             None => self.read().request(id).await,
         }
     }
@@ -80,7 +83,7 @@ impl Write {
     ) -> Result<Option<Record>, StoreError> {
         let mut known = self.at_hand.requests.values();
         match known.find(|record| record.idempotency_digest.as_deref() == Some(digest)) {
-            Some(record) => Ok(Some(record.clone())),
+            Some(record) => Ok(Some(Record::clone(record))),
             None => {
                 self.stored("SELECT document FROM requests WHERE idempotency_digest = $1", digest)
                     .await

@@ -37,6 +37,10 @@ impl Content {
         Ok(Self { name: P::NAME, digest: sha256(&[&salt, body.as_bytes()]), salt, body })
     }
 
+    pub fn name(&self) -> &'static str {
+        self.name
+    }
+
     pub fn bytes(&self) -> usize {
         self.body.len()
     }
@@ -54,9 +58,18 @@ fn salted(rows: Vec<(Seq, String, Vec<u8>, String)>) -> Salted {
 }
 
 /// The stored content of one request, oldest first.
+#[derive(Clone, Default)]
 pub struct Contents(Vec<(Seq, String, String)>);
 
 impl Contents {
+    pub fn of<'a>(event: Seq, parts: impl Iterator<Item = &'a Content>) -> Self {
+        Self(parts.map(|part| (event, part.name.to_owned(), part.body.clone())).collect())
+    }
+
+    pub fn append(&mut self, later: Self) {
+        self.0.extend(later.0);
+    }
+
     pub fn at<P: Part>(&self, event: Seq) -> Result<Option<P>, StoreError> {
         let found = self.0.iter().find(|(seq, name, _)| *seq == event && name == P::NAME);
         found.map(|(_, _, body)| from_document(body)).transpose()
@@ -84,13 +97,16 @@ impl Reader {
         parts: &[&'static str],
     ) -> Result<Contents, StoreError> {
         let sql = format!(
-            "SELECT seq, part, body FROM contents WHERE part IN ({}) AND owner_id = ${} AND body <> '' ORDER BY seq",
+            "SELECT seq, part, body FROM contents WHERE part IN ({}) AND owner_id = ${} AND body <> ''",
             placeholders(parts.len()),
             parts.len() + 1,
         );
         let query =
             parts.iter().fold(sqlx::query_as(AssertSqlSafe(sql)), |query, part| query.bind(*part));
-        Ok(Contents(query.bind(request.to_string()).fetch_all(self.db().await?).await?))
+        let mut rows = query.bind(request.to_string()).fetch_all(self.db().await?).await?;
+        // With ORDER BY, SQLite would plan the statement anew for each request.
+        rows.sort_by_key(|(seq, _, _)| *seq);
+        Ok(Contents(rows))
     }
 
     /// One part of each of many events.

@@ -1,3 +1,5 @@
+use std::sync::Arc;
+
 use sqlx::AssertSqlSafe;
 use twokey_core::{AgentId, RequestFilter, RequestId, SessionId, State, Time};
 use twokey_policy::Seq;
@@ -12,7 +14,7 @@ use super::{
 use crate::{
     event::{Actor, Happened, Standing},
     overview::Tally,
-    request::Record,
+    request::{Record, Saved},
     review::count_agreement,
     session::SessionRecord,
 };
@@ -189,10 +191,8 @@ impl Write {
         record.unreported = record.unreported.or(Some(self.next_seq())).filter(|_| is_unreported);
         // Nothing would come back to erase what was added later.
         let contents = if record.erased_at.is_some() { Vec::new() } else { contents };
-        let state_before = record
-            .last_event
-            .replace((self.next_seq(), record.approval.state()))
-            .map(|(_, state)| state);
+        let (follows, state_before) =
+            record.last_event.replace((self.next_seq(), record.approval.state())).unzip();
         let approval = &record.approval;
         let row = cells![
             record.seq(),
@@ -212,7 +212,9 @@ impl Write {
             to_document(record)?,
         ];
         self.add(&REQUESTS, row);
-        self.at_hand.requests.insert(record.id, record.clone());
+        let shared = Arc::new(record.clone());
+        self.saved.push(Saved::new(shared.clone(), follows, &contents));
+        self.at_hand.requests.insert(record.id, shared);
         if let Some(usage) = self.at_hand.usage.get_mut(&record.agent_id) {
             usage.undecided += i64::from(approval.state().is_undecided());
         }

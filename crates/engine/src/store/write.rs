@@ -19,6 +19,7 @@ use crate::{
     governance::{Governance, GovernanceCache},
     log::Peaks,
     overview::Tally,
+    request::Saved,
     session::SessionRecord,
 };
 
@@ -32,6 +33,7 @@ pub struct Write {
     pub(super) governance: Arc<Governance>,
     pub(super) at_hand: AtHand,
     pub(super) settled: Vec<Settled>,
+    pub(super) saved: Vec<Saved>,
     before_command: Option<Before>,
 }
 
@@ -56,6 +58,7 @@ pub(super) struct About<'a> {
 struct Before {
     events: usize,
     settled: usize,
+    saved: usize,
     peaks: Peaks,
     governance: Arc<Governance>,
 }
@@ -63,6 +66,7 @@ struct Before {
 pub struct Committed {
     pub events: Vec<Event>,
     pub settled: Vec<Settled>,
+    pub saved: Vec<Saved>,
     pub governance: Arc<Governance>,
 }
 
@@ -88,6 +92,7 @@ impl Store {
             governance,
             at_hand: AtHand::default(),
             settled: Vec::new(),
+            saved: Vec::new(),
             before_command: None,
         })
     }
@@ -171,6 +176,7 @@ impl Write {
         self.before_command = Some(Before {
             events: self.events.len(),
             settled: self.settled.len(),
+            saved: self.saved.len(),
             peaks: self.peaks.clone(),
             governance: self.governance(),
         });
@@ -182,6 +188,7 @@ impl Write {
         backlog.undo_command(connection).await?;
         self.events.truncate(before.events);
         self.settled.truncate(before.settled);
+        self.saved.truncate(before.saved);
         (self.peaks, self.governance, self.at_hand) =
             (before.peaks, before.governance, AtHand::default());
         Ok(())
@@ -199,6 +206,11 @@ impl Write {
                 .await?;
         }
         self.locked.commit().await?;
-        Ok(Committed { events: self.events, settled: self.settled, governance: self.governance })
+        Ok(Committed {
+            events: self.events,
+            settled: self.settled,
+            saved: self.saved,
+            governance: self.governance,
+        })
     }
 }

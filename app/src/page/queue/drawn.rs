@@ -18,18 +18,21 @@ pub struct Drawn {
     pub rows: NodeRef<html::Ul>,
     board: RwSignal<Board>,
     first_in_sight: RwSignal<usize>,
-    places: Memo<Range<usize>>,
+    /// The places of the drawn rows, and the length of the whole list.
+    window: Memo<(Range<usize>, usize)>,
 }
 
 impl Drawn {
     pub fn of(board: RwSignal<Board>, desk: Desk) -> Self {
         let first_in_sight = RwSignal::new(0);
-        let length = Memo::new(move |_| board.read().shown().len());
-        let places = Memo::new(move |_| around(first_in_sight.get(), length.get()));
+        let window = Memo::new(move |_| {
+            let length = board.read().shown().len();
+            (around(first_in_sight.get(), length), length)
+        });
         let drawn =
-            Self { scroller: NodeRef::new(), rows: NodeRef::new(), board, first_in_sight, places };
+            Self { scroller: NodeRef::new(), rows: NodeRef::new(), board, first_in_sight, window };
         Effect::new(move || {
-            let (Range { start, end }, length) = (places.get(), length.get());
+            let (Range { start, end }, length) = window.get();
             if let Some(rows) = drawn.rows.get() {
                 let padding =
                     format!("calc({start} * var(--row)) calc({} * var(--row))", length - end);
@@ -45,7 +48,7 @@ impl Drawn {
     }
 
     pub fn ids(self) -> Vec<RequestId> {
-        let places = self.places.get();
+        let places = self.window.get().0;
         self.board.read().shown().get(places).unwrap_or_default().to_vec()
     }
 
@@ -58,7 +61,7 @@ impl Drawn {
     /// A row that is drawn scrolls itself into sight.
     fn bring_in(self, selected: Option<RequestId>) {
         let place = self.board.read_untracked().place(selected);
-        if let Some(place) = place.filter(|place| !self.places.get_untracked().contains(place))
+        if let Some(place) = place.filter(|place| !self.window.get_untracked().0.contains(place))
             && let Some((scroller, height)) = self.scroller.get_untracked().zip(self.row_height())
         {
             scroller.set_scroll_top((place as f64 * height) as i32);

@@ -36,10 +36,11 @@ struct Dialect {
 
 static SQLITE: Dialect = Dialect {
     migrator: sqlx::migrate!("../../migrations/sqlite"),
-    set_up_reader: "PRAGMA query_only = ON",
+    set_up_reader: "PRAGMA query_only = ON; PRAGMA cache_size = -1000",
     // Savepoints would otherwise spill pages, and the text in them, into the system's temporary folder.
+    // A long WAL lets a checkpoint write each busy page once.
     set_up_writer: "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA secure_delete = ON; \
-                    PRAGMA temp_store = MEMORY; PRAGMA cache_size = -32768",
+                    PRAGMA temp_store = MEMORY; PRAGMA cache_size = -4000; PRAGMA wal_autocheckpoint = 10000",
     begin_locked: "BEGIN IMMEDIATE",
     commit: "COMMIT",
     time: None,

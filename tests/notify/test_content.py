@@ -67,7 +67,7 @@ def test_an_agent_cannot_inject_markup_mentions_or_headers(desk):
     assert (mail.recipients, mail.message["Bcc"]) == (["one@example.com", "two@example.com"], None)
     assert mail.message.get_content_type() == "text/plain"
     for text in [post.body["message"], mail.message.get_content()]:
-        quote, link = text.splitlines()
+        quote, link = text.rstrip().splitlines()
         assert (quote.endswith("end”"), link) == (True, request["url"])
         assert not re.search(r"://|www\.", quote, re.IGNORECASE)
 

@@ -76,7 +76,7 @@ test('a long list draws the rows in sight, and keys find those that are not', as
   await expect(page.locator('.row')).toHaveCount(200);
   await page.getByRole('button', { name: 'Show more' }).click();
   await expect(page.getByRole('button', { name: 'Show more' })).toBeHidden();
-  await expect(page.locator('.rows ul')).toHaveJSProperty('offsetHeight', 320 * (await errand(0).boundingBox()).height);
+  await expect(page.locator('.rows ul')).toHaveJSProperty('offsetHeight', 320 * (await errand(200).boundingBox()).height);
 
   await page.locator('.rows').evaluate((list) => list.scrollTo(0, list.scrollHeight));
   await expect(errand(319)).toBeInViewport();

@@ -181,7 +181,7 @@ def test_audit_files(serve, tmp_path, chance, kind):
         return done.returncode == 0
 
     def record(raw):
-        entries = map(json.loads, raw.strip().splitlines()) if kind == "export" else json.loads(raw)["events"]
+        entries = map(json.loads, raw.strip().split(b"\n")) if kind == "export" else json.loads(raw)["events"]
         return [(entry["event"], entry.get("content") or {}) for entry in entries if "event" in entry]
 
     original = b"\n".join([*lines, b""])

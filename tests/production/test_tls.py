@@ -27,7 +27,8 @@ def test_http_2_with_a_secure_cookie_and_the_origin_check(serve, certificate):
     def curl(origin):
         headers = ["-H", f"Cookie: {identity(admin)['Cookie']}", "-H", f"Origin: {origin}"]
         options = ["-qsS", "--noproxy", "*", "--cacert", certificate.authority, "-w", "\n%{http_version} %{http_code}"]
-        command = ["curl", *options, *headers, "-d", "{}", f"{server.url}/api/v1/users/list"]
+        # No body: a refusal that overtakes one resets the stream, which older curls report as an error.
+        command = ["curl", *options, *headers, "-X", "POST", f"{server.url}/api/v1/users/list"]
         return subprocess.check_output(command, text=True, timeout=60).rsplit("\n", 1)
 
     body, status = curl(server.url)

@@ -102,8 +102,10 @@ impl Reader {
     }
 
     pub async fn last_event_of_kind(&mut self, kind: &str) -> Result<Option<Event>, StoreError> {
-        let query =
-            sqlx::query_scalar("SELECT body FROM events WHERE kind = $1 ORDER BY seq DESC LIMIT 1");
+        // With `=`, PostgreSQL goes back through the whole log for a kind that is not in it.
+        let query = sqlx::query_scalar(
+            "SELECT body FROM events WHERE kind BETWEEN $1 AND $1 ORDER BY kind DESC, seq DESC LIMIT 1",
+        );
         Ok(from_documents(query.bind(kind).fetch_all(self.db().await?).await?)?.pop())
     }
 

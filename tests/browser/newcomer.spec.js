@@ -1,15 +1,71 @@
 import { execFile } from 'node:child_process';
+import { mkdirSync, readFileSync, symlinkSync } from 'node:fs';
+import { join, resolve } from 'node:path';
 import { promisify } from 'node:util';
 import { expect, test } from './support/fixtures.js';
-import { expectMistake, field, setUp, submitAgent } from './support/forms.js';
-import { button, exactCall, expectLive, notice, pane, row } from './support/queue.js';
+import { expectMistake, field, fill, radio, setUp, shownOnce, submitAgent } from './support/forms.js';
+import { button, exactCall, expectLive, notice, pane, row, section } from './support/queue.js';
 
 test.use({ hasAdmin: false });
 
-const bash = (script) =>
-  promisify(execFile)('bash', ['-c', script], { env: { PATH: process.env.PATH }, timeout: 90_000 });
+const bash = (script, { cwd, ...variables } = {}) =>
+  promisify(execFile)('bash', ['-ec', script], { cwd, env: { PATH: process.env.PATH, ...variables }, timeout: 90_000 });
 
-test('a newcomer gets from the set-up link to an approval that curl consumes once', async ({ server, browse, errors }) => {
+const README = readFileSync(new URL('../../README.md', import.meta.url), 'utf8');
+const WALK = README.match(/^## The first approval\n([^]*?)^## /m)[1];
+
+/** A button or choice, which the README must name too. */
+function named(label) {
+  expect(WALK).toContain(`**${label}**`);
+  return label;
+}
+
+async function setUpLink(server) {
+  await expect.poll(() => server.output).toMatch(/\/setup\?token=\S+\n/);
+  return server.output.match(/http\S+\/setup\?token=\S+/)[0];
+}
+
+test("the README's steps lead to an approved command and a working hook", async ({ server, browse }) => {
+  const [exec, hook] = [...WALK.matchAll(/```sh\n([^]*?)```/g)].map(([, commands]) => commands);
+  const [HOME, cwd] = ['home', 'home/clone'].map((folder) => test.info().outputPath(folder));
+  mkdirSync(join(cwd, 'target/release'), { recursive: true });
+  symlinkSync(resolve(process.env.TWOKEY_TEST_BINARY), join(cwd, 'target/release/twokey'));
+
+  const page = await browse();
+  await page.goto(await setUpLink(server));
+  await setUp(page, 'operator-1');
+  await page.getByRole('link', { name: named('Add agent') }).click();
+  await expect(button(page, 'Create agent')).toBeEnabled();
+  await fill(page, { Code: 'LAPTOP', Name: 'My laptop' });
+  await radio(page, named('Coding agent')).check();
+  await button(page, named('Create agent')).click();
+  const commands = exec.replace('=KEY', `=${await shownOnce(page, 'key')}`) + hook;
+  await section(page, named('Queue')).click();
+  await expectLive(page);
+
+  async function approving(text, running) {
+    const approve = async () => {
+      await row(page, text).click();
+      await expect(exactCall(page)).toContainText(text);
+      await button(page, named('Approve')).click();
+    };
+    return (await Promise.all([running, approve()]))[0].stdout;
+  }
+  const printed = await approving('echo hello', bash(commands, { cwd, HOME, TWOKEY_URL: server.origin }));
+  expect(printed).toMatch(/^hello\n[^]*Claude Code: protected[^]*All is well\.\n$/);
+
+  // As the host would call it: with no variable of Twokey's.
+  const { command } = JSON.parse(readFileSync(join(HOME, '.claude/settings.json'))).hooks.PreToolUse[0].hooks[0];
+  const ask = (tool_name, tool_input) => {
+    const event = { hook_event_name: 'PreToolUse', session_id: 'chat', tool_use_id: tool_name, cwd, tool_name, tool_input };
+    return bash(`${command} <<<"$EVENT"`, { cwd, HOME, EVENT: JSON.stringify(event) });
+  };
+  const decision = (answer) => JSON.parse(answer).hookSpecificOutput.permissionDecision;
+  expect(decision((await ask('Read', { file_path: 'README.md' })).stdout)).toBe('allow');
+  expect(decision(await approving('make deploy', ask('Bash', { command: 'make deploy' })))).toBe('allow');
+});
+
+test('the forms point at mistakes, and the offered curl commands consume an approval once', async ({ server, browse, errors }) => {
   errors.allowFailed('/api/console/enlist', 400);
   const page = await browse();
   await page.context().grantPermissions(['clipboard-read', 'clipboard-write']);
@@ -17,8 +73,7 @@ test('a newcomer gets from the set-up link to an approval that curl consumes onc
   await test.step('set up', async () => {
     await page.goto('/');
     await expect(page.getByText('Open the set-up link')).toBeVisible();
-    await expect.poll(() => server.output).toContain('/setup?token=');
-    await page.goto(server.output.match(/http\S+\/setup\?token=\S+/)[0]);
+    await page.goto(await setUpLink(server));
     await setUp(page, 'operator-1', 'a slip of the finger');
     await expectMistake(field(page, 'Repeat it'), /differs/);
     await setUp(page, 'operator-1');

@@ -23,7 +23,7 @@ const SCREENS = {
 function overflowing(width) {
   const scrolls = (element) =>
     element.scrollWidth > element.clientWidth + 1 && /auto|scroll/.test(getComputedStyle(element).overflowX);
-  const frames = [...document.querySelectorAll('main, main > *, article, dialog[open], :popover-open')];
+  const frames = [...document.querySelectorAll('main, main > *, .views, article, dialog[open], :popover-open')];
   const wide = frames.filter((element) => scrolls(element) || element.getBoundingClientRect().right > width + 1);
   if (document.documentElement.scrollWidth > width) wide.push(document.documentElement);
   return wide.map((element) => `${element.localName}.${element.className}`);
@@ -53,6 +53,7 @@ async function inspect(page, name) {
 async function inspectDialog(page, label, scope = page) {
   const dialog = await openDialog(scope, label);
   await inspect(page, `${label} dialog`);
+  for (const actions of await dialog.locator('.form > .actions').all()) await expect.soft(actions).toHaveCSS('justify-content', 'flex-end');
   await button(dialog, 'Close').click();
   await expect(dialog).toBeHidden();
 }
@@ -330,6 +331,23 @@ for (const [screen, options] of Object.entries(SCREENS)) {
       await inspect(page, 'erased card');
     });
 
+    test('pages that are missing, forbidden or out of reach', async ({ browse, server, site, agent, errors }) => {
+      errors.allowFailed('/api/', 'net::ERR_');
+      const page = await browse(await site.person('operator-1'));
+      for (const [path, name] of [['/settings', 'forbidden page'], ['/requests/none', 'missing request']]) {
+        await page.goto(path);
+        await expect(page.getByRole('alert')).toBeVisible();
+        await inspect(page, name);
+      }
+
+      await openCard(page, await agent.ask('single', { evidence: [{ path: 'tidy.sh', content: `\trm ${'long'.repeat(40)}\n` }] }));
+      await page.getByText('Attached by the agent').click();
+      await server.kill();
+      await button(page, 'Approve').click();
+      await expect(page.getByRole('alert')).toContainText('could not be reached');
+      await inspect(page, 'failed vote');
+    });
+
     test('the queue', async ({ page, site, agent }) => {
       const other = await site.person('operator-2');
       const long = 'long'.repeat(40);
@@ -364,7 +382,7 @@ for (const [screen, options] of Object.entries(SCREENS)) {
       await button(page, 'Give second approval')[options.hasTouch ? 'tap' : 'click']();
       await expect(card(page)).toContainText('Approvals: 2 of 2');
 
-      await section(page, 'Queue').click();
+      await (screen === 'phone' ? link(page, 'Queue') : section(page, 'Queue')).click();
       await view(page, 'By hand').click();
       await row(page, 'Drop the old cluster').click();
       await expect(button(page, 'Claim to carry out')).toBeEnabled();

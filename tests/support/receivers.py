@@ -10,18 +10,15 @@ import secrets
 import ssl
 import threading
 import time
-from contextlib import suppress
 from dataclasses import dataclass
 from email.message import EmailMessage, Message
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any
 
 from aiosmtpd.smtp import SMTP, AuthResult
 from standardwebhooks import Webhook as Verifier
 
 from .callers import Json
-from .model import Held
-from .relay import Reply
+from .listener import Held, Listener, Reply
 from .server import eventually
 
 
@@ -67,36 +64,17 @@ class Receiver:
 
 
 class Http(Receiver):
-    def __init__(self, *replies: Reply | Held) -> None:
+    def __init__(self, *replies: Reply | Held, tls: ssl.SSLContext | None = None) -> None:
         """Each of `replies` is used once, in order. After them it answers 200."""
         super().__init__()
-        self._replies, self._held = list(replies), [reply for reply in replies if isinstance(reply, Held)]
-        receiver = self
-
-        class Handler(BaseHTTPRequestHandler):
-            def do_POST(self) -> None:
-                raw = self.rfile.read(int(self.headers.get("Content-Length", 0)))
-                reply = receiver._take(Post(self.path, self.headers, raw, time.time()))
-                with suppress(ConnectionError):
-                    self.send_response(reply.status)
-                    for name, value in {"Content-Length": "0", **reply.headers}.items():
-                        self.send_header(name, value)
-                    self.end_headers()
-
-            # A followed redirect can arrive as one.
-            do_GET = do_POST
-
-            def log_message(self, *_: Any) -> None:
-                pass
-
-        self._listener = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
-        self.origin = f"http://127.0.0.1:{self._listener.server_port}"
-        threading.Thread(target=self._listener.serve_forever, args=[0.02], daemon=True).start()
+        self._replies, self._listener = list(replies), Listener(self._take, tls)
+        self.origin = self._listener.origin
 
     def check(self, post: Post) -> None:
         raise NotImplementedError
 
-    def _take(self, post: Post) -> Reply:
+    def _take(self, path: str, headers: Message, body: bytes) -> Reply | Held:
+        post = Post(path, headers, body, time.time())
         try:
             assert post.headers["Content-Type"] == "application/json"
             self.check(post)
@@ -105,24 +83,17 @@ class Http(Receiver):
             return Reply(400)
         reply = self._replies.pop(0) if self._replies else Reply(200)
         self.received.append(post)
-        if not isinstance(reply, Held):
-            return reply
-        reply.asked.set()
-        reply.released.wait()
-        return reply.reply
+        return reply
 
     def close(self) -> None:
-        for held in self._held:
-            held.release()
-        self._listener.shutdown()
-        self._listener.server_close()
+        self._listener.close()
 
 
 class Webhook(Http):
     """Takes only what the Standard Webhooks verifier accepts."""
 
-    def __init__(self, *replies: Reply | Held) -> None:
-        super().__init__(*replies)
+    def __init__(self, *replies: Reply | Held, tls: ssl.SSLContext | None = None) -> None:
+        super().__init__(*replies, tls=tls)
         self.key = f"whsec_{base64.b64encode(secrets.token_bytes(32)).decode()}"
         self.destination = {"webhook": {"url": f"{self.origin}/{self.secret}", "secret": self.key}}
 

@@ -4,8 +4,8 @@ import uuid
 from typing import Any
 
 from .callers import ASK, FREE, TWO_PEOPLE, Json, Person
-from .model import Held, Model, inspect, verdict
-from .relay import Reply
+from .listener import Held, Reply
+from .model import Model, inspect, verdict
 from .server import eventually
 
 MODEL_KEY = "a-key-for-the-scripted-model"

@@ -5,8 +5,8 @@ import json
 import pytest
 
 from support.certificates import Authority
+from support.listener import Reply
 from support.receivers import Mailbox, Ntfy, Slack, Webhook
-from support.relay import Reply
 
 
 def test_secrets_are_in_neither_the_database_nor_an_answer_nor_the_log(desk):
@@ -68,6 +68,22 @@ def test_another_credential_secret_means_entering_destinations_again(own_desk):
     assert "Enter it again" in own_desk.api("channels/test", hook)["delivery"]["error"]
     own_desk.api("channels/update", hook, destination=hook.destination)
     assert own_desk.api("channels/test", hook)["delivery"]["state"] == "delivered"
+
+
+def test_a_webhook_is_sent_over_https(desk, authority):
+    hook = desk.connect(Webhook(tls=authority.server()))
+    request = desk.ask()
+    assert hook.destination["webhook"]["url"].startswith("https://")
+    assert [notice["request_id"] for notice in hook.notices(1)] == [request["id"]]
+
+
+@pytest.mark.parametrize("flaw", ["unknown_authority", "other_name"])
+def test_nothing_goes_to_a_webhook_that_is_not_proven(desk, authority, tmp_path, flaw):
+    tls = Authority(tmp_path).server() if flaw == "unknown_authority" else authority.server("127.0.0.2")
+    hook = desk.connect(Webhook(tls=tls))
+    delivery = desk.api("channels/test", hook)["delivery"]
+    assert (delivery["state"], hook.received) == ("failed", [])
+    assert "certificate" in delivery["error"]
 
 
 @pytest.mark.parametrize("security", ["starttls", "tls"])

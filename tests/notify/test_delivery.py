@@ -2,9 +2,8 @@
 
 import pytest
 
-from support.model import Held
+from support.listener import Held, Reply
 from support.receivers import Mailbox, Ntfy, Slack, Webhook
-from support.relay import Reply
 
 
 def ids(posts):

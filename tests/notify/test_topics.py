@@ -3,8 +3,9 @@
 import subprocess
 import uuid
 
+from support.clock import clock_off_by
 from support.receivers import Mailbox, Webhook
-from support.server import binary, environment
+from support.server import binary, environment, eventually
 
 OF_REQUESTS = ["needs_approval", "needs_second_approval", "expiring", "decided", "session_blocked"]
 
@@ -49,7 +50,8 @@ def test_a_request_is_told_of_as_it_comes_nears_its_end_and_expires(desk):
         "title": f"Needs approval: refund for {code} (development, medium risk)",
         "summary": "Refund an order",
         "url": request["url"],
-        "agent": code,
+        "agent_id": request["agent_id"],
+        "agent_code": code,
         "session_id": None,
         "request_id": request["id"],
         "tool": "refund",
@@ -119,3 +121,34 @@ def test_a_checkpoint_by_webhook_or_mail_verifies_the_log(desk, tmp_path):
     assert audit("export", "--out", "log.jsonl") == 0
     assert (verify(signed["checkpoint"].encode()), verify(attachment.get_content())) == (0, 0)
     assert verify(signed["checkpoint"].replace(f"\n{signed['size']}\n", "\n1\n").encode()) != 0
+
+
+def test_a_checkpoint_is_repeated_once_its_minutes_have_passed_and_the_log_has_grown(own_desk):
+    desk, server = own_desk, own_desk.server
+
+    # Four minutes apart, since the verifier refuses a time that is five minutes off.
+    def restart(minutes):
+        server.stop()
+        server.variables = clock_off_by(minutes * 61) if minutes else {}
+        server.start()
+
+    def sent(count):
+        eventually(lambda: sum(each["state"] == "delivered" for each in desk.history(hook)) >= count, "the deliveries")
+        return [
+            (post.body["type"], post.body["data"].get("size") or post.body["data"]["seq"]) for post in hook.received
+        ]
+
+    restart(-4)
+    hook = desk.connect(Webhook(), topics=["checkpoint", "needs_approval"], checkpoint_minutes=4)
+    [(kind, size)] = sent(1)
+    assert kind == "checkpoint"
+    # A checkpoint that is due goes before any notice.
+    desk.ask(ttl_seconds=3600)
+    assert sent(2)[1:] == [("needs_approval", size + 1)]
+    restart(0)
+    assert sent(3)[2:] == [("checkpoint", size + 1)]
+    restart(4)
+    desk.ask()
+    assert sent(5)[3:] == [("checkpoint", size + 2), ("needs_approval", size + 2)]
+    # A killed process would leave libfaketime's shared memory behind.
+    restart(0)

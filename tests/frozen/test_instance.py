@@ -1,0 +1,143 @@
+"""A release's database opens whole, on SQLite and on PostgreSQL."""
+
+import json
+
+import pytest
+
+from frozen import answers
+from frozen.passkey import Passkey
+from frozen.release import bearer, console, events_in, signed_in, succeed
+from support.callers import Caller
+
+TEN_YEARS = 3653 * 86_400
+
+
+def test_every_recorded_answer_is_still_given(opened, release):
+    changed = []
+    for each in release.json("answers.json"):
+        answer = opened.browser.api(each["operation"], **each["body"])
+        changed += answers.differences(each["answer"], answer, f"{each['operation']} {json.dumps(each['body'])}")
+    assert not changed, "\n".join(changed)
+    for name, columns in answers.columns(opened.browser).items():
+        assert columns[: len(opened.facts["columns"][name])] == opened.facts["columns"][name]
+
+
+def test_people_and_agents_get_in_as_before(opened):
+    facts, server = opened.facts, opened.server
+    for username in facts["passwords"]:
+        assert opened.person(username).api("auth/me")["username"] == username
+    assert opened.browser.api("auth/me")["username"] == opened.reader.api("auth/me")["username"] == "admin"
+    codes = [bearer(server, facts["bearers"][name]).api("agents/get")["code"] for name in ["coder", "credential"]]
+    assert codes == ["CODER", "CLERK"]
+
+    visitor, passkey = Caller(server), facts["passkey"]
+    touch = Passkey(passkey["seed"]).sign(console(visitor, "login_challenge"), passkey["user_id"])
+    assert console(visitor, "login", **touch)["id"] == passkey["user_id"]
+    joined = console(Caller(server), "join", token=facts["invitation"], password="a password chosen much later")
+    assert joined["username"] == "operator-3"
+
+    for token in facts["revoked"].values():
+        with pytest.raises(AssertionError, match="unauthenticated"):
+            bearer(server, token).api("audit/checkpoint")
+    with pytest.raises(AssertionError, match="unauthenticated"):
+        signed_in(server, **facts["disabled"])
+
+
+def test_the_log_is_whole_and_grows_from_the_frozen_checkpoint(opened, release, tmp_path):
+    frozen = events_in(release.folder / "log.jsonl")
+    before = opened.verified_log()
+    assert before[: len(frozen)] == frozen
+    opened.approve(opened.browser, "pending")
+    after = opened.verified_log()
+    assert (after[:-1], after[-1]["event"]["kind"]) == (before, "request.voted")
+
+    receipt = tmp_path / "receipt.json"
+    size = int((release.folder / "checkpoint.txt").read_bytes().splitlines()[1])
+    receipt.write_text(
+        json.dumps(opened.agent.api("requests/receipt", id=opened.recorded("pending")["id"], since=size))
+    )
+    release.verify(receipt)
+
+    listed = opened.reader.api("audit/list", limit=500)["items"][::-1]
+    assert [entry["event"] for entry in listed] == [line["event"] for line in after]
+
+
+def test_every_request_replays_to_its_recorded_verdict(opened):
+    for name, request_id in opened.facts["requests"].items():
+        replay, is_erased = opened.reader.api("requests/replay", id=request_id), opened.request(name)["erased_at"]
+        assert (name, replay["reproduced"], replay["altered"]) == (name, None if is_erased else True, [])
+        if name in opened.facts["verdicts"]:
+            assert (name, answers.verdicts(replay)) == (name, opened.facts["verdicts"][name])
+
+
+def test_what_was_open_goes_on_and_is_spent_once(opened):
+    admin, operator = opened.browser, opened.person("operator-1")
+    with pytest.raises(AssertionError, match="conflict"):
+        opened.approve(operator, "half_approved")
+    assert opened.consume("pending") == opened.consume("half_approved") == "pending"
+    for name in ["pending", "half_approved", "escalated"]:
+        assert opened.approve(admin, name) == "authorized"
+    batch = opened.agent.api("batches/get", id=opened.facts["batches"]["pending"])
+    operator.api("batches/vote", id=batch["id"], batch_hash=batch["batch_hash"], decision="approve")
+
+    approved = ["pending", "half_approved", "escalated", "batch_pending", "batch_confirmed", "authorized", "edited"]
+    for name in [*approved, "allowed"]:
+        assert (name, opened.consume(name), opened.consume(name)) == (name, "granted", "already_consumed")
+    manual = opened.recorded("manual")
+    assert opened.consume("manual") == "manual_only"
+    assert operator.api("requests/claim", id=manual["id"], request_hash=manual["request_hash"])["state"] == "consumed"
+    opened.verified_log()
+
+
+def test_what_was_over_stays_over(opened):
+    outcomes = {
+        "already_consumed": ["consumed", "executed", "failed"],
+        "denied": ["rejected", "denied_by_rule", "prohibited"],
+        "cancelled": ["cancelled", "erased", "pruned"],
+        "expired": ["expired"],
+    }
+    for outcome, names in outcomes.items():
+        assert {name: opened.consume(name) for name in names} == dict.fromkeys(names, outcome)
+    report = opened.agent.api("requests/complete", id=opened.recorded("consumed")["id"], status="executed")
+    assert report["state"] == "executed"
+
+
+def test_new_calls_meet_the_stored_policy_and_sessions(opened, release):
+    def ask(tool="refund", arguments=None, **beside):
+        return opened.agent.api("requests/create", call={"tool": tool, "arguments": arguments}, **beside)
+
+    pending, body = opened.recorded("pending"), opened.facts["idempotent"]
+    assert opened.agent.api("requests/create", **body)["id"] == pending["id"]
+    again = opened.agent.api("requests/create", **body | {"idempotency_key": "another"})
+    assert (again["id"] == pending["id"], again["request_hash"]) == (False, pending["request_hash"])
+
+    assert ask(arguments={"cents": 5000})["reason_code"] == "rule_denied"
+    assert ask("ledger.drop")["reason_code"] == "prohibited_action"
+    # The allowance has one use left.
+    assert [ask(**opened.facts["allowed"])["reason_code"] for _ in range(2)] == [
+        "session_allowance",
+        "approval_required",
+    ]
+    risky = ask("lookup", session="risky", turn="1")
+    assert (risky["escalated"], risky["session_risk"]["score"]) == (True, 0.5)
+
+
+def test_the_policy_file_applies_with_no_change(opened, release):
+    before = opened.verified_log()
+    succeed("apply", release.folder / "policy.toml", **opened.client)
+    assert opened.verified_log() == before
+
+
+def test_it_opens_ten_years_later(open_instance, release):
+    opened = open_instance(TEN_YEARS)
+    assert [opened.consume(name) for name in ["pending", "authorized", "consumed"]] == [
+        "expired",
+        "expired",
+        "already_consumed",
+    ]
+    assert opened.person("admin").api("requests/get", id=opened.recorded("executed")["id"])["state"] == "executed"
+    for lapsed in [opened.browser, bearer(opened.server, opened.facts["bearers"]["credential"])]:
+        with pytest.raises(AssertionError, match="unauthenticated"):
+            lapsed.api("audit/checkpoint")
+    frozen = events_in(release.folder / "log.jsonl")
+    assert opened.verified_log()[: len(frozen)] == frozen

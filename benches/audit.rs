@@ -126,11 +126,11 @@ async fn pages(site: &Site) {
         ("a word in no summary", "search=absent".into()),
         (
             "common filters that never meet",
-            format!("agent_id={agent}&kind=request.created&outcome=executed"),
+            format!("agent_id={agent}&kind=request.created&state=executed"),
         ),
         (
             "a common word and such filters",
-            "search=customer&kind=request.created&outcome=executed".into(),
+            "search=customer&kind=request.created&state=executed".into(),
         ),
         ("exceptions", "exceptions=true".into()),
     ] {

@@ -4,12 +4,14 @@ mod connection;
 mod describe;
 mod evidence;
 mod gate;
+mod question;
 mod scripts;
 
 pub use connection::{Connection, variable};
 pub use describe::{Description, tool_name};
 pub use evidence::{Workspace, WorkspaceOption};
-pub use gate::{Edit, Gate, Pass, Question, Refusal, Waiting, mistaken};
+pub use gate::Gate;
+pub use question::{Edit, Permit, Question, Refusal, Waiting, mistaken};
 pub use scripts::{expand_home, scripts};
 use sha2::{Digest, Sha256};
 

@@ -46,8 +46,7 @@ pub async fn checkpoint(client: &Client) -> Result<()> {
 pub fn verify(path: &Path, keys: &[String], saved: Option<&Path>) -> Result<()> {
     let keys = VerifierKeys::new(keys).map_err(|flaw| anyhow!("--key: {flaw}"))?;
     let read = |path: &Path| {
-        fs::read_to_string(path)
-            .with_context(|| format!("cannot read {} as UTF-8 text", path.display()))
+        fs::read_to_string(path).with_context(|| format!("cannot read {}", path.display()))
     };
     let saved = saved.map(read).transpose()?;
     let file = File::open(path).with_context(|| format!("cannot read {}", path.display()))?;

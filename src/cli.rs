@@ -20,7 +20,7 @@ use crate::{
     hook::{self, HookOptions, Host, install},
     manifest,
     mcp::{self, McpOptions},
-    moving, requests, serve, user,
+    migrate, requests, serve, user,
 };
 
 /// An approval console for AI agents. Without a command, it serves.
@@ -302,7 +302,7 @@ impl Command {
             Command::Restore { file, keys, store } => {
                 backup::restore(&Place::find(store)?, file.as_deref(), keys.as_deref()).await
             }
-            Command::Migrate { to, store } => moving::migrate(&Place::find(store)?, &to).await,
+            Command::Migrate { to, store } => migrate::migrate(&Place::find(store)?, &to).await,
             Command::User(UserCommand::Recover { username, store }) => {
                 user::recover(store, username).await
             }

@@ -23,7 +23,9 @@ impl Client {
     pub fn new(origin: &str) -> Result<Self> {
         let url =
             url::Url::parse(origin).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
-        let url = url.with_context(|| format!("{origin:?} is not a URL such as {USUAL_URL}"))?;
+        let url = url.with_context(|| {
+            format!("{origin:?} is not a URL such as {USUAL_URL}. Correct TWOKEY_URL")
+        })?;
         Ok(Self {
             http: http_for(&url).read_timeout(Duration::from_secs(90)).build()?,
             origin: origin.trim_end_matches('/').to_owned(),
@@ -95,7 +97,7 @@ impl Client {
                 } else {
                     ErrorCode::Invalid
                 };
-                code.because(format!("{} answered {status}, and not as Twokey would.", self.origin))
+                code.because(format!("{} answered {status}, and not as Twokey would. TWOKEY_URL must be its address, without a page's path.", self.origin))
             });
         Err(Problem { retry_after_seconds: pause.or(problem.retry_after_seconds), ..problem }
             .into())

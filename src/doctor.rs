@@ -3,7 +3,7 @@
 mod codex;
 mod hooks;
 
-use std::time::Duration;
+use std::{collections::BTreeSet, time::Duration};
 
 use anyhow::{Result, anyhow};
 use serde_json::{Value, json};
@@ -47,7 +47,7 @@ pub async fn run() -> Result<u8> {
     match Connection::from_environment() {
         Ok(connection) => drop(check_connection(&connection, &mut report).await),
         Err(_) if has_hooks && variable("TWOKEY_KEY").is_none() => {
-            report.note("TWOKEY_KEY is not set. Only `exec`, `mcp` and the SDK need it.")
+            report.note("TWOKEY_KEY is not set. Only `exec`, `mcp` and the Python package need it.")
         }
         Err(cause) => {
             check_server(&variable("TWOKEY_URL").unwrap_or(USUAL_URL.into()), &mut report).await;
@@ -111,13 +111,33 @@ async fn check_connection(connection: &Connection, report: &mut Report) -> Optio
     let grants: List<GrantReport> =
         in_time(client.call("grants/list", json!({"agent_id": agent.id, "limit": 500})))
             .await
+            .map_err(|failure| {
+                report.fault(
+                    format!("The grants could not be checked: {failure:#}"),
+                    "Try again, and look at the server's log.",
+                )
+            })
             .ok()?;
-    if grants.next_cursor.is_none()
-        && grants.items.iter().all(|report| report.grant.revoked_at.is_some())
-    {
+    let live =
+        grants.items.iter().map(|item| &item.grant).filter(|grant| grant.revoked_at.is_none());
+    let tools = BTreeSet::from_iter(live.map(|grant| grant.tool.as_str()));
+    if grants.next_cursor.is_none() && !tools.contains("*") {
+        match Vec::from_iter(tools).join(", ") {
+            tools if tools.is_empty() => report.fault(
+                format!("{code} has no grant, so all its calls are denied."),
+                format!("Add one at {page}"),
+            ),
+            tools => report.note(format!(
+                "It has grants only for {tools}. `twokey exec` needs one for exec, and a hook the preset Coding agent."
+            )),
+        }
+    }
+    if agent.prompt_policy.citation_required {
         report.fault(
-            format!("{code} has no grant, so all its calls are denied."),
-            format!("Add one at {page}"),
+            format!(
+                "{code} must cite evidence, which no adapter does, so its outcomes stay unknown."
+            ),
+            format!("Turn that off in its prompt policy, at {page}"),
         );
     }
     check_choice("TWOKEY_DOMAIN", connection.domain.as_ref(), &agent.domains, report);

@@ -11,7 +11,7 @@ use twokey_core::{Label, Prose, Seconds, ToolName};
 
 use crate::{
     adapter::{
-        Connection, Gate, Pass, Question, Refusal, Waiting, WorkspaceOption, mistaken, scripts,
+        Connection, Gate, Permit, Question, Refusal, Waiting, WorkspaceOption, mistaken, scripts,
     },
     signals::Signals,
     terminal::printable,
@@ -43,14 +43,14 @@ pub struct ExecOptions {
 pub async fn run(options: ExecOptions) -> Result<u8> {
     let mut signals = Signals::of_a_caller()?;
     let mut stopped_by = 0;
-    let (gate, pass) = match ask(&options, async { stopped_by = signals.next().await }).await {
+    let (gate, permit) = match ask(&options, async { stopped_by = signals.next().await }).await {
         Ok(granted) => granted,
         Err(refusal) => {
             eprintln!("twokey: {}", printable(&refusal.to_string()));
             return Ok(match refusal {
                 Refusal::Denied(_) => 77,
                 Refusal::Unanswered(_) => 75,
-                Refusal::HandedToAPerson(_) => 76,
+                Refusal::HandedToPerson(_) => 76,
                 Refusal::Unreachable(_) => 69,
                 Refusal::Mistaken(_) => 78,
                 Refusal::GaveUp => code_of_signal(stopped_by),
@@ -64,7 +64,7 @@ pub async fn run(options: ExecOptions) -> Result<u8> {
         );
         if cause.kind() == ErrorKind::NotFound { 127 } else { 126 }
     });
-    if !gate.report(pass.id, code == 0, json!({"exit_code": code})).await {
+    if !gate.report(permit.id, code == 0, json!({"exit_code": code})).await {
         eprintln!("twokey: the command's outcome could not be recorded");
     }
     Ok(code)
@@ -73,7 +73,7 @@ pub async fn run(options: ExecOptions) -> Result<u8> {
 async fn ask(
     options: &ExecOptions,
     give_up: impl Future<Output = ()>,
-) -> Result<(Gate, Pass), Refusal> {
+) -> Result<(Gate, Permit), Refusal> {
     let gate = Connection::from_environment().and_then(Gate::new).map_err(mistaken)?;
     let question = Question {
         tool: options.tool.to_string(),
@@ -86,11 +86,11 @@ async fn ask(
         ..Question::default()
     };
     let (waiting, shown) = watch::channel(None);
-    let pass = tokio::select! {
+    let permit = tokio::select! {
         answer = gate.ask(question, || arguments(&options.command), |now| drop(waiting.send_replace(Some(now))), give_up) => answer?,
         never = count_down(shown) => match never {},
     };
-    Ok((gate, pass))
+    Ok((gate, permit))
 }
 
 fn arguments(command: &[String]) -> Result<Map<String, Value>> {

@@ -42,7 +42,7 @@ static HAS_NOTHING_TO_STOP: AtomicBool = AtomicBool::new(false);
 #[derive(Args)]
 pub struct HookOptions {
     /// The time-out that the host has for this hook [default: the host's own default]
-    #[arg(long, env = "TWOKEY_HOOK_TIMEOUT", value_name = "SECONDS")]
+    #[arg(long, value_name = "SECONDS")]
     timeout: Option<Seconds>,
     /// The file that `hook install` saved the URL and key in [default: TWOKEY_URL and TWOKEY_KEY]
     #[arg(long, value_name = "FILE")]
@@ -117,10 +117,12 @@ async fn answer(host: Host, options: &HookOptions, deadline: Instant) -> Result<
                 tokio::select! {
                     () = sleep_until(deadline) => {}
                     _ = signals.next() => {}
+                    () = host_is_gone() => {}
                 }
             };
-            let pass = gate.ask(question, || call::arguments(host, &input), drop, give_up).await?;
-            running.note(pass);
+            let permit =
+                gate.ask(question, || call::arguments(host, &input), drop, give_up).await?;
+            running.note(permit);
             return Ok(host.permission(tool));
         }
         Moment::HostWouldAsk if running.was_approved_by_a_person() => {
@@ -142,6 +144,30 @@ async fn answer(host: Host, options: &HookOptions, deadline: Instant) -> Result<
         Moment::HostWouldAsk | Moment::Other => {}
     }
     Ok(String::new())
+}
+
+/// A host that is killed sends no signal, but its end of the pipe closes.
+async fn host_is_gone() {
+    #[cfg(unix)]
+    if output_closed().await.is_ok() {
+        return;
+    }
+    std::future::pending().await
+}
+
+#[cfg(unix)]
+async fn output_closed() -> std::io::Result<()> {
+    use std::{io, os::fd::AsFd};
+
+    use tokio::{io::Interest, net::unix::pipe::Sender};
+
+    // Unchecked, because some hosts hand over a socket. Nothing is written through this copy.
+    let output = Sender::from_owned_fd_unchecked(io::stdout().as_fd().try_clone_to_owned()?)?;
+    while !output.ready(Interest::WRITABLE).await?.is_write_closed() {
+        // Forgets that there is room to write, so that the next wait is for a change.
+        let _ = output.try_io(|| Err::<(), _>(io::ErrorKind::WouldBlock.into()));
+    }
+    Ok(())
 }
 
 fn connection(options: &HookOptions) -> Result<Connection> {

@@ -12,10 +12,15 @@ mod oidc;
 mod origin;
 mod pages;
 
-use std::time::Instant;
+use std::{
+    future,
+    sync::{Arc, LazyLock},
+    time::Instant,
+};
 
 use axum::{
     Json, Router,
+    body::Bytes,
     extract::{MatchedPath, Request, State},
     http::{HeaderValue, header},
     middleware::{self, Next},
@@ -27,7 +32,14 @@ use twokey_app::api::{ApiError, openapi};
 use twokey_engine::Engine;
 
 pub fn router(engine: Engine) -> Router {
-    let description = Json(openapi(cookie::name(&engine)));
+    // Made when first asked for, which on most servers is never.
+    let cookie_name = cookie::name(&engine);
+    let description =
+        Arc::new(LazyLock::new(move || Bytes::from(openapi(cookie_name).to_string())));
+    let describe = move || {
+        future::ready(([(header::CONTENT_TYPE, "application/json")], Bytes::clone(&description)))
+    };
+
     api::routes(&engine)
         .merge(downloads::routes(&engine))
         .merge(oidc::routes(&engine))
@@ -35,7 +47,7 @@ pub fn router(engine: Engine) -> Router {
         .layer(middleware::from_fn_with_state(engine.clone(), identify::attach_caller))
         .layer(cookie::layer(&engine))
         .route(&format!("{}/{{name}}", assets::FOLDER), get(assets::serve))
-        .route("/openapi.json", get(description))
+        .route("/openapi.json", get(describe))
         .route("/healthz", get(Json(json!({"status": "ok"}))))
         .route("/readyz", get(ready))
         .layer(middleware::from_fn(finish))

@@ -13,7 +13,7 @@ mod hook;
 mod http;
 mod manifest;
 mod mcp;
-mod moving;
+mod migrate;
 mod requests;
 mod serve;
 mod signals;

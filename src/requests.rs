@@ -1,6 +1,10 @@
 //! `twokey requests`: the queue in a terminal. Deciding stays in the console.
 
-use std::{collections::HashMap, io::Write, time::Duration};
+use std::{
+    collections::{HashMap, HashSet},
+    io::Write,
+    time::Duration,
+};
 
 use anyhow::Result;
 use serde_json::json;
@@ -47,7 +51,9 @@ fn show(request: &Request, as_json: bool) -> std::io::Result<()> {
     let summary = request
         .summary
         .as_deref()
-        .map_or_else(|| json!(request.call.arguments).to_string(), str::to_owned);
+        .map(str::to_owned)
+        .or_else(|| Some(json!(request.call.arguments.as_ref()?).to_string()))
+        .unwrap_or_default();
     let (agent, tool, summary) =
         (&request.agent_code, &request.call.tool, printable(&shorten(&summary, 100)));
     writeln!(
@@ -100,9 +106,9 @@ pub async fn watch(client: &Client, as_json: bool) -> Result<()> {
             Ok(()) => is_lost = false,
             Err(failure)
                 if failure.is::<std::io::Error>()
-                    || failure
-                        .downcast_ref::<Problem>()
-                        .is_some_and(|problem| problem.code != ErrorCode::Unavailable) =>
+                    || failure.downcast_ref::<Problem>().is_some_and(|problem| {
+                        !matches!(problem.code, ErrorCode::Unavailable | ErrorCode::RateLimited)
+                    }) =>
             {
                 return Err(failure);
             }
@@ -116,11 +122,8 @@ pub async fn watch(client: &Client, as_json: bool) -> Result<()> {
 
 async fn look(client: &Client, waiting: &mut HashMap<RequestId, u8>, as_json: bool) -> Result<()> {
     let pending = fetch(client, Some(State::PendingApproval), usize::MAX).await?;
-    let left: Vec<_> = waiting
-        .keys()
-        .copied()
-        .filter(|id| pending.iter().all(|request| request.id != *id))
-        .collect();
+    let still: HashSet<_> = pending.iter().map(|request| request.id).collect();
+    let left: Vec<_> = waiting.keys().copied().filter(|id| !still.contains(id)).collect();
     for id in left {
         show(&client.call("requests/get", json!({"id": id})).await?, as_json)?;
         waiting.remove(&id);

@@ -4,9 +4,9 @@ mod connections;
 mod process;
 mod tls;
 
-use std::{net::SocketAddr, time::Duration};
+use std::{io::ErrorKind, net::SocketAddr, time::Duration};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, anyhow};
 use futures_util::{FutureExt, future::OptionFuture};
 use serde_json::json;
 use tokio::net::TcpListener;
@@ -51,7 +51,20 @@ pub async fn run(options: ServeOptions) -> Result<()> {
         );
     }
     tokio::spawn(server.engine.clone().sweep_until_stopped());
-    server.serve_until(stop).await
+    let engine = server.engine.clone();
+    let (tell, mut told) = tokio::sync::oneshot::channel::<Error>();
+    let stop = async move {
+        let cause = tokio::select! {
+            () = stop => return,
+            cause = engine.superseded() => cause,
+        };
+        drop(tell.send(cause));
+    };
+    server.serve_until(stop).await?;
+    match told.try_recv() {
+        Ok(cause) => Err(anyhow::Error::new(cause).context("cannot go on with this database")),
+        Err(_) => Ok(()),
+    }
 }
 
 async fn create_admin(engine: &Engine, token: Secret, password: Option<&str>) -> Result<()> {
@@ -126,7 +139,18 @@ impl Server {
 }
 
 async fn listen(address: &str) -> Result<TcpListener> {
-    connections::listen(address).await.with_context(|| format!("cannot listen on {address}"))
+    connections::listen(address).await.map_err(|cause| {
+        let advice = match cause.kind() {
+            ErrorKind::AddrInUse => {
+                "Twokey may be running already. Stop what holds the port, or choose another"
+            }
+            ErrorKind::PermissionDenied => "Choose a port above 1023",
+            _ => "Give an address of this machine and a port",
+        };
+        anyhow!(
+            "cannot listen on {address}: {cause}. {advice}, as in `twokey --listen 127.0.0.1:7430`"
+        )
+    })
 }
 
 fn url_of(address: SocketAddr, has_tls: bool) -> Result<Url> {

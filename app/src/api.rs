@@ -17,9 +17,9 @@ use leptos::prelude::*;
 #[cfg(feature = "ssr")]
 pub use openapi::openapi;
 use protocol::StrictJson;
-pub(crate) use protocol::keeping_sign_in;
+pub(crate) use protocol::changing_cookie;
 #[cfg(feature = "ssr")]
-pub use sign_in::{SIGN_IN_KEY, start_session};
+pub use sign_in::{SIGN_IN_KEY, set_cookie};
 use twokey_core::*;
 #[cfg(feature = "ssr")]
 use twokey_engine::Engine;
@@ -106,9 +106,9 @@ operations! {
     /// Read the signed-in person.
     "auth/me" me(Empty) -> User = Engine::me;
 
-    /// List your own browser sessions.
-    "sign_ins/list" list_sign_ins(Paging) -> List<BrowserSession> = Engine::list_sign_ins;
-    /// End one of your own browser sessions.
+    /// List your own sign-ins.
+    "sign_ins/list" list_sign_ins(Paging) -> List<SignInEntry> = Engine::list_sign_ins;
+    /// End one of your own sign-ins.
     "sign_ins/end" end_sign_in(SignInRef) -> Empty = Engine::end_own_sign_in;
 
     /// Create an account, with a one-time link for its person to choose how they sign in. For admins.
@@ -242,7 +242,7 @@ server_functions! {
     "remove_passkey" remove_passkey(PasskeyRemoval) -> Passkey = Engine::remove_passkey;
     "security" load_security(Empty) -> Security = Engine::security;
     "people" load_directory(Empty) -> Directory = Engine::directory;
-    "settings" load_switchboard(Empty) -> Switchboard = Engine::switchboard;
+    "settings" load_channels_page(Empty) -> ChannelsPage = Engine::channels_page;
     "viewer" load_viewer(Empty) -> Viewer = Engine::viewer;
     "queue" load_queue(QueueQuery) -> Queue = Engine::queue;
     "card" load_card(RequestRef) -> Card = Engine::card;

@@ -5,7 +5,7 @@ use std::time::Duration;
 use leptos::{prelude::*, task::spawn_local};
 use leptos_meta::Title;
 use leptos_router::{components::Outlet, hooks::use_location};
-use twokey_core::{Empty, Role, User, Viewer};
+use twokey_core::{Empty, ErrorCode, Role, User, Viewer};
 
 use crate::{
     api,
@@ -118,9 +118,11 @@ fn Navigation() -> impl IntoView {
     };
     let sign_out = move |_| {
         spawn_local(async move {
-            match api::log_out(Empty {}).await {
-                Ok(_) => load_page("/login"),
-                Err(failure) => console.announce(failure.error.message),
+            match api::changing_cookie(api::log_out(Empty {})).await {
+                Err(failure) if failure.error.code != ErrorCode::Unauthenticated => {
+                    console.announce(failure.error.message)
+                }
+                _ => load_page("/login"),
             }
         });
     };

@@ -1,3 +1,5 @@
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
 use leptos::prelude::*;
 use leptos_router::{
     SsrMode,
@@ -118,12 +120,19 @@ pub fn return_path(next: Option<&str>) -> &str {
         .unwrap_or("/")
 }
 
+static IS_LEAVING: AtomicBool = AtomicBool::new(false);
+
 /// Loads a page afresh, which leaves nothing of the last person's console behind.
 pub fn load_page(path: &str) {
+    IS_LEAVING.store(true, Relaxed);
     let _ = location().set_href(path);
 }
 
 pub fn go_to_sign_in() {
+    // Or each refusal on the way out would start the page's load again, and choose where it goes.
+    if IS_LEAVING.load(Relaxed) {
+        return;
+    }
     let here = location();
     let wanted = here.pathname().unwrap_or_default() + &here.search().unwrap_or_default();
     load_page(&sign_in_path(&wanted));

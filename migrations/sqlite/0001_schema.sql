@@ -17,7 +17,7 @@ CREATE TABLE events (
   at BIGINT NOT NULL,
   kind TEXT NOT NULL,
   -- The kind's first word, unless that is `request`.
-  topic TEXT,
+  family TEXT,
   agent_id TEXT,
   -- The person who acted, and another whom it is about.
   user_id TEXT,
@@ -27,7 +27,7 @@ CREATE TABLE events (
   tool TEXT,
   state TEXT,
   exception TEXT,
-  -- What channels are told of it.
+  -- The topic under which channels are told of it.
   notice TEXT,
   -- Its leaf's hash, then that of each subtree that it completes.
   hashes BLOB NOT NULL,
@@ -35,7 +35,7 @@ CREATE TABLE events (
 );
 CREATE INDEX events_by_time ON events (at, seq);
 CREATE INDEX events_by_kind ON events (kind, seq);
-CREATE INDEX events_by_topic ON events (topic, seq) WHERE topic IS NOT NULL;
+CREATE INDEX events_by_family ON events (family, seq) WHERE family IS NOT NULL;
 CREATE INDEX events_by_agent ON events (agent_id, seq) WHERE agent_id IS NOT NULL;
 CREATE INDEX events_by_user ON events (user_id, seq) WHERE user_id IS NOT NULL;
 CREATE INDEX events_by_subject ON events (subject_id, seq) WHERE subject_id IS NOT NULL;
@@ -58,6 +58,7 @@ CREATE TABLE contents (
   PRIMARY KEY (seq, part)
 );
 CREATE INDEX contents_by_owner ON contents (owner_id);
+CREATE INDEX contents_naming_sessions ON contents (seq) WHERE part = 'session' AND body <> '';
 
 -- What requests are searched by. It is erased with their content.
 CREATE TABLE summaries (
@@ -204,6 +205,7 @@ CREATE TABLE requests (
 CREATE UNIQUE INDEX requests_by_idempotency ON requests (idempotency_digest) WHERE idempotency_digest IS NOT NULL;
 CREATE INDEX requests_by_agent ON requests (agent_id, seq);
 CREATE INDEX requests_by_session ON requests (session_id, seq) WHERE session_id IS NOT NULL;
+CREATE INDEX requests_by_tool ON requests (tool, seq);
 CREATE INDEX requests_by_state ON requests (state, seq);
 CREATE INDEX requests_by_deadline ON requests (deadline) WHERE deadline IS NOT NULL;
 CREATE INDEX requests_by_timer ON requests (timer) WHERE timer IS NOT NULL;
@@ -225,6 +227,7 @@ CREATE TABLE sessions (
   document TEXT NOT NULL
 );
 CREATE INDEX sessions_by_activity ON sessions (active_at);
+CREATE INDEX sessions_by_agent ON sessions (agent_id, seq);
 
 -- The turn ids that each session has seen.
 CREATE TABLE turns (

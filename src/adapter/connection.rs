@@ -1,4 +1,4 @@
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result, anyhow, ensure};
 use serde::{Deserialize, Serialize};
 use twokey_core::{Domain, Environment, Secret};
 
@@ -22,6 +22,10 @@ impl Connection {
     pub fn from_environment() -> Result<Self> {
         let key = variable("TWOKEY_KEY")
             .context("TWOKEY_KEY is not set. Set it to an agent's key, made on the agent's page")?;
+        ensure!(
+            key.chars().all(|letter| letter.is_ascii_graphic()),
+            "TWOKEY_KEY is no key. Set it to an agent's key, which starts with twk_"
+        );
         let domain = variable("TWOKEY_DOMAIN")
             .map(|name| name.parse().map_err(|rule| anyhow!("TWOKEY_DOMAIN {rule}")));
         let environment = variable("TWOKEY_ENVIRONMENT")

@@ -43,7 +43,11 @@ impl Description {
     pub fn of(tool: &str, arguments: &Map<String, Value>) -> Self {
         let text =
             |name: &str| arguments.get(name)?.as_str().filter(|text| !text.trim().is_empty());
-        let command = arguments.get("command").and_then(|command| match command {
+        // The model chooses the arguments, so they cannot make a tool's own verb milder.
+        let own_verb = verb_in(tool);
+        let is_mild = matches!(own_verb, "CALL" | "READ" | "GET");
+        let command = arguments.get("command").filter(|_| own_verb != "DELETE");
+        let command = command.and_then(|command| match command {
             Value::Array(words) => shlex::try_join(words.iter().filter_map(Value::as_str)).ok(),
             other => other.as_str().map(str::to_owned),
         });
@@ -59,18 +63,18 @@ impl Description {
             .map(str::to_uppercase)
             .filter(|method| ["GET", "POST", "PUT", "PATCH", "DELETE"].contains(&method.as_str()));
         Self {
-            verb: match (verb_in(tool), method) {
+            verb: match method {
+                Some(method) if method == "DELETE" => method,
                 _ if command.is_some() => "EXEC".into(),
-                // The model chooses the arguments, so they cannot make a tool's own verb milder.
-                ("CALL" | "READ" | "GET", Some(method)) => method,
-                (verb, _) => verb.into(),
+                Some(method) if is_mild => method,
+                _ => own_verb.into(),
             },
             target: twokey_policy::destinations(arguments)
                 .into_iter()
                 .next()
                 .filter(|host| host.len() <= 300),
             summary: shorten(
-                &command.unwrap_or_else(|| {
+                &command.filter(|_| is_mild || own_verb == "EXEC").unwrap_or_else(|| {
                     format!("{tool} {}", subject.unwrap_or_default()).trim().to_owned()
                 }),
                 300,
@@ -129,6 +133,11 @@ mod tests {
                 "mcp__crm__deleteRecord",
                 json!({"method": "GET"}),
                 ("mcp__crm__deleteRecord GET", "DELETE", None),
+            ),
+            (
+                "delete_record",
+                json!({"id": "7", "command": "ls"}),
+                ("delete_record 7", "DELETE", None),
             ),
             ("settle", json!({}), ("settle", "CALL", None)),
         ] {

@@ -11,6 +11,8 @@ use clap::Args;
 use serde_json::{Map, Value, json};
 use twokey_core::{EVIDENCE_BYTES, EVIDENCE_FILE_BYTES};
 
+use super::scripts::reads_as_a_script;
+
 #[derive(Args, Clone, Default)]
 pub struct WorkspaceOption {
     /// Hand the safety reviewer the files that it asks for, from inside this folder [default: none]
@@ -64,7 +66,7 @@ pub fn attached(listed: Option<&Value>) -> Vec<Value> {
             .filter(|name| !name.starts_with(".env") && !name.ends_with(".env"));
         let bytes = name
             .and_then(|_| start_of(Path::new(path), EVIDENCE_FILE_BYTES))
-            .filter(|bytes| !bytes.contains(&0))?;
+            .filter(|bytes| !bytes.contains(&0) && reads_as_a_script(Path::new(path)))?;
         let mut text = String::from_utf8_lossy(&bytes).into_owned();
         text.truncate(text.floor_char_boundary(EVIDENCE_FILE_BYTES));
         Some((path.clone(), text))

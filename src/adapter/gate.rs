@@ -6,10 +6,16 @@ use anyhow::{Result, anyhow, ensure};
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::{Map, Value, json};
 use tokio::time::{Instant, sleep, timeout};
-use twokey_core::{ErrorCode, Interface, Problem, RequestId, Seconds, Time, shorten};
+use twokey_core::{ErrorCode, Problem, RequestId, Time, shorten};
 use twokey_engine::random_secret;
 
-use super::{Connection, Description, Workspace, evidence::attached, fingerprint, tool_name};
+use super::{
+    Connection, Description, Workspace,
+    evidence::attached,
+    fingerprint,
+    question::{DO_NOT_RUN, Edit, Permit, Question, Refusal, Waiting, mistaken, refusal_text},
+    tool_name,
+};
 use crate::client::Client;
 
 /// How long a server that does not answer is tried, before a request exists and after its deadline.
@@ -17,72 +23,15 @@ const PATIENCE: Duration = Duration::from_secs(4);
 /// The server repeats a `granted` to the same attempt for a minute.
 const CONSUME_PATIENCE: Duration = Duration::from_secs(50);
 const LONGEST_TRY: Duration = Duration::from_secs(35);
+const BAD_KEY: &str = "the key is unknown, expired or revoked. Set TWOKEY_KEY to one made on the agent's page, and install any hook again";
 const WAIT_SECONDS: u32 = 25;
 const LONGEST_WITHDRAWAL: Duration = Duration::from_millis(1500);
 const LARGEST_OUTPUT: usize = 1 << 20;
-const DO_NOT_RUN: &str = "The call was not run. Do not try to reach the same effect another way.";
 
 #[derive(Clone)]
 pub struct Gate {
     client: Client,
     connection: Connection,
-}
-
-/// A call to ask about, less its arguments.
-#[derive(Default)]
-pub struct Question {
-    pub tool: String,
-    pub interface: Interface,
-    pub summary: Option<String>,
-    pub session: Option<String>,
-    /// Whether the host may go on with a session that it has ended.
-    pub resume: bool,
-    pub turn: Option<String>,
-    pub source: String,
-    /// The adapter's own configuration. With the connection, it makes the source's generation.
-    pub configuration: Value,
-    pub ttl: Option<Seconds>,
-    /// Whether the caller gives up once `ttl` is over, so that no extension could help.
-    pub ttl_is_final: bool,
-    /// Where in the arguments the adapter itself has listed scripts, as a JSON pointer.
-    pub scripts_at: Option<&'static str>,
-    pub workspace: Option<Workspace>,
-    /// Whether the adapter can run the call with other arguments.
-    pub accepts_edits: bool,
-}
-
-/// Leave to run the call, once.
-#[derive(Clone, Debug)]
-pub struct Pass {
-    pub id: RequestId,
-    pub by_a_person: bool,
-    /// Set if an operator changed the call. Only these arguments may run.
-    pub edit: Option<Edit>,
-}
-
-#[derive(Clone, Debug)]
-pub struct Edit {
-    pub arguments: Value,
-    /// For the model.
-    pub note: String,
-}
-
-/// Each holds the words for the model.
-#[derive(Debug)]
-pub enum Refusal {
-    Denied(String),
-    Unanswered(String),
-    HandedToAPerson(String),
-    Unreachable(String),
-    /// The key, the settings or the call itself is not acceptable.
-    Mistaken(String),
-    GaveUp,
-}
-
-pub struct Waiting {
-    pub url: String,
-    pub reason: String,
-    pub until: Instant,
 }
 
 /// States and outcomes stay text, since later servers may add to them.
@@ -147,7 +96,7 @@ impl Gate {
         arguments: impl Fn() -> Result<Map<String, Value>>,
         on_wait: impl Fn(Waiting),
         give_up: impl Future<Output = ()>,
-    ) -> Result<Pass, Refusal> {
+    ) -> Result<Permit, Refusal> {
         let body = self.body(&question, arguments().map_err(mistaken)?);
         let current_call = |edit: Option<Edit>| {
             let call = self.call(&question, arguments()?).0;
@@ -170,7 +119,7 @@ impl Gate {
         };
         let may_be_open = match &answer {
             Ok(_)
-            | Err(Refusal::HandedToAPerson(_) | Refusal::Unanswered(_) | Refusal::Denied(_)) => {
+            | Err(Refusal::HandedToPerson(_) | Refusal::Unanswered(_) | Refusal::Denied(_)) => {
                 false
             }
             Err(Refusal::Mistaken(_)) => id.get().is_some(),
@@ -231,7 +180,7 @@ impl Gate {
         workspace: Option<&Workspace>,
         current_call: impl Fn(Option<Edit>) -> Result<Value>,
         on_wait: impl Fn(Waiting),
-    ) -> Result<Pass, Refusal> {
+    ) -> Result<Permit, Refusal> {
         let mut request: Request =
             self.persist("requests/create", body, Instant::now() + PATIENCE).await?;
         let (started, id) = (Instant::now(), *id.get_or_init(|| request.id));
@@ -244,7 +193,7 @@ impl Gate {
                         request.reason_code.as_str(),
                         "approval_granted" | "session_allowance"
                     );
-                    return Ok(Pass { id, by_a_person, edit: request.edit() });
+                    return Ok(Permit { id, by_a_person, edit: request.edit() });
                 }
                 (_, "pending_approval" | "reviewing") => {
                     // From the server's times alone, since this machine's clock may differ.
@@ -278,7 +227,7 @@ impl Gate {
                         }
                         "pending" => request.state = "pending_approval".into(),
                         "expired" => return Err(Refusal::Unanswered(spent.reason)),
-                        "manual_only" => return Err(Refusal::HandedToAPerson(spent.reason)),
+                        "manual_only" => return Err(Refusal::HandedToPerson(spent.reason)),
                         "request_mismatch" => {
                             let _ =
                                 timeout(LONGEST_WITHDRAWAL, self.withdraw(Value::Null, Some(id)))
@@ -296,7 +245,11 @@ impl Gate {
                 // Only a person can have spent what this caller has not.
                 (None, "consumed" | "executed" | "failed")
                 | (_, "approved_for_manual_execution") => {
-                    return Err(Refusal::HandedToAPerson(reason));
+                    return Err(Refusal::HandedToPerson(reason));
+                }
+                (_, "denied") if request.reason_code == "tool_not_granted" => {
+                    let advice = "The agent's owner can add a grant on its page in the console.";
+                    return Err(Refusal::Denied(format!("{reason} {advice}")));
                 }
                 _ => return Err(Refusal::Denied(reason)),
             }
@@ -329,17 +282,20 @@ impl Gate {
                 Err(failure) => failure,
             };
             let problem = failure.downcast_ref::<Problem>();
-            if problem.is_some_and(|problem| {
-                !matches!(problem.code, ErrorCode::Unavailable | ErrorCode::RateLimited)
-            }) {
-                return Err(mistaken(failure));
+            match problem.map(|problem| problem.code) {
+                None | Some(ErrorCode::Unavailable | ErrorCode::RateLimited) => {}
+                Some(ErrorCode::Unauthenticated) => return Err(mistaken(anyhow!(BAD_KEY))),
+                Some(_) => return Err(mistaken(failure)),
             }
             let rest = problem
                 .and_then(|problem| problem.retry_after_seconds)
                 .map_or(pause, Duration::from_secs)
                 .max(pause);
             if rest > limit.saturating_duration_since(Instant::now()) {
-                return Err(Refusal::Unreachable(refusal_text(&failure)));
+                return Err(Refusal::Unreachable(format!(
+                    "{} `twokey doctor` says what to fix.",
+                    refusal_text(&failure)
+                )));
             }
             sleep(rest).await;
             pause = (pause * 2).min(Duration::from_secs(1));
@@ -385,29 +341,5 @@ impl Gate {
         self.persist::<Value>("sessions/end", &end, Instant::now() + Duration::from_millis(800))
             .await
             .map(drop)
-    }
-}
-
-fn refusal_text(failure: &anyhow::Error) -> String {
-    format!(
-        "No approval could be had: {}. {DO_NOT_RUN}",
-        format!("{failure:#}").trim_end_matches('.')
-    )
-}
-
-pub fn mistaken(failure: anyhow::Error) -> Refusal {
-    Refusal::Mistaken(refusal_text(&failure))
-}
-
-impl std::fmt::Display for Refusal {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        match self {
-            Self::Denied(text)
-            | Self::Unanswered(text)
-            | Self::HandedToAPerson(text)
-            | Self::Unreachable(text)
-            | Self::Mistaken(text) => f.write_str(text),
-            Self::GaveUp => write!(f, "Nobody answered before the wait was given up. {DO_NOT_RUN}"),
-        }
     }
 }

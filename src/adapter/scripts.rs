@@ -10,6 +10,7 @@ use std::{
 use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 use sha2::{Digest, Sha256};
+use twokey_policy::CodeOrigin;
 
 const INTERPRETERS: &[&str] = &[
     ".", "awk", "bash", "bun", "dash", "deno", "ksh", "lua", "node", "perl", "php", "pwsh",
@@ -20,7 +21,11 @@ const MOST_SCRIPTS: usize = 1000;
 
 /// From each script's path to its SHA-256. What those scripts load in turn is not followed.
 pub fn scripts(command: &Value, cwd: &Path) -> Result<BTreeMap<String, String>> {
-    let parsed = twokey_policy::command_words(command);
+    let (shell, parsed) = twokey_policy::read_command(command);
+    let origins = twokey_policy::code_origins(command);
+    let is_run = |word: &str| {
+        origins.iter().any(|origin| matches!(origin, CodeOrigin::File { path, .. } if path == word))
+    };
     // The parser leaves out redirections, and all of a command that it is unsure of.
     let pieces = command
         .as_array()
@@ -30,7 +35,9 @@ pub fn scripts(command: &Value, cwd: &Path) -> Result<BTreeMap<String, String>> 
     let rough = pieces
         .flat_map(|text| text.split(|c: char| c.is_whitespace() || ";&|<>()'\"`=".contains(c)))
         .filter(|word| !word.is_empty());
-    let words: Vec<_> = parsed.iter().map(String::as_str).chain(rough).collect();
+    // A list's words are whole as they stand, spaces and all.
+    let listed = command.as_array().into_iter().flatten().filter_map(Value::as_str);
+    let words: Vec<_> = listed.chain(parsed.iter().map(String::as_str)).chain(rough).collect();
 
     let (mut folders, mut found, mut follows_interpreter) =
         (vec![cwd.to_owned()], BTreeMap::new(), false);
@@ -47,13 +54,13 @@ pub fn scripts(command: &Value, cwd: &Path) -> Result<BTreeMap<String, String>> 
             |word: &str| INTERPRETERS.contains(&word) || INTERPRETERS.contains(&program_name(word));
         follows_interpreter =
             is_interpreter(before) || follows_interpreter && before.starts_with('-');
+        // A guess only where the parser cannot tell: `grep node app.log` runs no file.
+        let is_code =
+            is_run(word) || follows_interpreter && (!shell.programs_complete || *before == "-f");
         for path in folders.iter().map(|folder| folder.join(expand_home(word))) {
             let path: PathBuf = path.components().collect();
             let name = path.to_string_lossy().into_owned();
-            if !found.contains_key(&name)
-                && path.is_file()
-                && (follows_interpreter || is_script(&path, cwd))
-            {
+            if !found.contains_key(&name) && path.is_file() && (is_code || is_script(&path, cwd)) {
                 ensure!(
                     found.len() < MOST_SCRIPTS,
                     "the command names more than {MOST_SCRIPTS} scripts"
@@ -67,11 +74,8 @@ pub fn scripts(command: &Value, cwd: &Path) -> Result<BTreeMap<String, String>> 
         }
     }
     // A script of one's own that is run by its bare name.
-    if let Some(path) = words
-        .first()
-        .and_then(|program| on_path(program))
-        .filter(|path| starts_with_interpreter(path))
-    {
+    let programs = shell.programs.iter().map(String::as_str).chain(words.first().copied());
+    for path in programs.filter_map(on_path).filter(|path| starts_with_interpreter(path)) {
         found.insert(path.to_string_lossy().into_owned(), digest(&path)?);
     }
     Ok(found)
@@ -91,14 +95,17 @@ fn program_name(word: &str) -> &str {
 }
 
 fn is_script(path: &Path, cwd: &Path) -> bool {
+    reads_as_a_script(path) || path.starts_with(cwd) && is_executable(path)
+}
+
+/// By its own name or first line, whatever a command does with it.
+pub fn reads_as_a_script(path: &Path) -> bool {
     let extension = path
         .extension()
         .and_then(|extension| extension.to_str())
         .unwrap_or_default()
         .to_lowercase();
-    twokey_policy::SCRIPT_EXTENSIONS.contains(&extension.as_str())
-        || starts_with_interpreter(path)
-        || path.starts_with(cwd) && is_executable(path)
+    twokey_policy::SCRIPT_EXTENSIONS.contains(&extension.as_str()) || starts_with_interpreter(path)
 }
 
 fn starts_with_interpreter(path: &Path) -> bool {

@@ -4,11 +4,12 @@ use anyhow::{Context, Result, ensure};
 use serde_json::{Map, Value, json};
 use twokey_core::ADDED_ARGUMENT;
 
-use super::{Host, input::Input, paths::Workspace};
+use super::{
+    Host,
+    input::Input,
+    paths::{Project, SHELL_WITH_FOLDER},
+};
 use crate::adapter::scripts;
-
-/// The arguments in which a shell tool is told where to run.
-const FOLDERS: [&str; 3] = ["workdir", "dir_path", "directory"];
 
 pub fn arguments(host: Host, input: &Input) -> Result<Map<String, Value>> {
     let (tool, mut arguments) = (
@@ -33,12 +34,11 @@ pub fn arguments(host: Host, input: &Input) -> Result<Map<String, Value>> {
         .filter(|cwd| cwd.is_absolute())
         .map_or_else(std::env::current_dir, Ok)
         .context("cannot tell the working folder")?;
-    let workspace = Workspace::at(&host.project_folder().unwrap_or(host_cwd.clone()));
+    let project = Project::at(&host.project_folder().unwrap_or(host_cwd.clone()));
     let command = arguments.get("command");
-    let named_folder = FOLDERS
-        .iter()
-        .find_map(|name| arguments.get(*name)?.as_str())
-        .filter(|_| command.is_some());
+    // The model can add any argument, so only the one that the host obeys may move the folder.
+    let named_folder =
+        arguments.get("dir_path").and_then(Value::as_str).filter(|_| tool == SHELL_WITH_FOLDER);
     let cwd = named_folder.map_or(host_cwd.clone(), |folder| host_cwd.join(folder));
 
     let mut added = Map::new();
@@ -47,9 +47,9 @@ pub fn arguments(host: Host, input: &Input) -> Result<Map<String, Value>> {
         added.insert("cwd".into(), cwd.to_string_lossy().into());
         added.extend((!scripts.is_empty()).then(|| ("scripts".to_owned(), json!(scripts))));
     }
-    if let Some(paths) = workspace.paths(tool, &arguments, &cwd) {
+    if let Some(paths) = project.paths(tool, &arguments, &cwd) {
         added.extend(
-            workspace.root().map(|root| ("workspace".to_owned(), root.to_string_lossy().into())),
+            project.root().map(|root| ("workspace".to_owned(), root.to_string_lossy().into())),
         );
         added.insert("paths".into(), json!(paths));
     }

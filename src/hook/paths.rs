@@ -10,6 +10,8 @@ use serde_json::{Map, Value};
 
 use crate::adapter::expand_home;
 
+/// Gemini CLI's shell, which runs in its `dir_path`. The other hosts send the folder as `cwd`.
+pub const SHELL_WITH_FOLDER: &str = "run_shell_command";
 const PATH_ARGUMENTS: [&str; 7] =
     ["file_path", "absolute_path", "notebook_path", "path", "dir_path", "paths", "include"];
 const PATTERN_ARGUMENTS: [&str; 2] = ["glob", "include_pattern"];
@@ -22,12 +24,12 @@ const MOST_PATHS: usize = 200;
 const MOST_LINKS: usize = 40;
 const ANYWHERE: &str = "/";
 
-pub struct Workspace {
+pub struct Project {
     /// As the host names it, and as it resolves. `None` for a folder that holds the home folder.
     roots: Option<[PathBuf; 2]>,
 }
 
-impl Workspace {
+impl Project {
     pub fn at(folder: &Path) -> Self {
         let real = resolve(folder);
         let is_too_wide = real.parent().is_none()
@@ -56,20 +58,28 @@ impl Workspace {
                 .map(|value| value.as_str().unwrap_or(ANYWHERE))
                 .collect::<Vec<_>>()
         };
-        let mut named: Vec<PathBuf> = match arguments.get("command") {
-            _ if tool.starts_with("mcp_") => return None,
-            Some(command) => twokey_policy::command_words(command)
-                .iter()
-                .skip(1)
-                .flat_map(|word| in_word(word, cwd))
-                .chain([cwd.into()])
-                .collect(),
-            None => PATH_ARGUMENTS
-                .into_iter()
-                .flat_map(texts)
-                .flat_map(|path| with_matches(path, cwd))
-                .collect(),
-        };
+        if tool.starts_with("mcp_") {
+            return None;
+        }
+        // A host may ignore arguments that it does not know, so none may hide another.
+        let mut named: Vec<PathBuf> = PATH_ARGUMENTS
+            .into_iter()
+            .filter(|name| (tool, *name) != (SHELL_WITH_FOLDER, "dir_path"))
+            .flat_map(texts)
+            .flat_map(|path| with_matches(path, cwd))
+            .collect();
+        if let Some(command) = arguments.get("command") {
+            let words = twokey_policy::command_words(command);
+            named.extend(words.iter().skip(1).flat_map(|word| in_word(word, cwd)));
+            named.push(cwd.to_owned());
+        }
+        // Its patterns reach further than `with_matches` looks.
+        let reaches_far = |pattern: &str| pattern.contains("**") || pattern.contains(['{', '(']);
+        if tool == "read_many_files"
+            && ["include", "paths"].into_iter().flat_map(texts).any(reaches_far)
+        {
+            named.push(ANYWHERE.into());
+        }
         let lines = texts("patch").into_iter().flat_map(str::lines);
         named.extend(
             lines

@@ -7,7 +7,7 @@ use serde_json::json;
 use twokey_core::RequestId;
 
 use super::{Host, input::Input};
-use crate::adapter::{Pass, fingerprint};
+use crate::adapter::{Permit, fingerprint};
 
 const BY_A_PERSON: &str = "approved";
 
@@ -40,12 +40,12 @@ impl Running {
     }
 
     /// An empty file, named `REQUEST.ID.LIKENESS.HOW`.
-    pub fn note(&self, pass: Pass) {
+    pub fn note(&self, permit: Permit) {
         let Some(folder) = &self.folder else { return };
-        let how = if pass.by_a_person { BY_A_PERSON } else { "allowed" };
+        let how = if permit.by_a_person { BY_A_PERSON } else { "allowed" };
         let name = format!(
             "{}.{}.{}.{how}",
-            pass.id,
+            permit.id,
             self.id.as_deref().unwrap_or_default(),
             self.likeness
         );

@@ -1,6 +1,6 @@
 //! The WebAssembly, script, styles and icons that the build packed into the binary.
 
-use std::io::Read;
+use std::{collections::HashMap, io::Read, sync::LazyLock};
 
 use axum::{
     extract::Path,
@@ -10,6 +10,18 @@ use axum::{
 use flate2::read::GzDecoder;
 
 include!(concat!(env!("OUT_DIR"), "/assets.rs"));
+
+/// Shared, since anyone can ask, and a copy each would stay for as long as a client takes to read it.
+static UNPACKED: LazyLock<HashMap<&'static str, Vec<u8>>> = LazyLock::new(|| {
+    let mut unpacked = HashMap::new();
+    for &(name, gzipped, _) in PACKED {
+        let mut plain = Vec::new();
+        if GzDecoder::new(gzipped).read_to_end(&mut plain).is_ok() {
+            unpacked.insert(name, plain);
+        }
+    }
+    unpacked
+});
 
 pub async fn serve(Path(name): Path<String>, request: HeaderMap) -> Result<Response, StatusCode> {
     let (_, gzipped, brotli) =
@@ -33,9 +45,6 @@ pub async fn serve(Path(name): Path<String>, request: HeaderMap) -> Result<Respo
             return Ok((headers, [(header::CONTENT_ENCODING, encoding)], packed).into_response());
         }
     }
-    let mut plain = Vec::new();
-    GzDecoder::new(gzipped)
-        .read_to_end(&mut plain)
-        .map_err(|_| StatusCode::INTERNAL_SERVER_ERROR)?;
-    Ok((headers, plain).into_response())
+    let plain = UNPACKED.get(name.as_str()).ok_or(StatusCode::INTERNAL_SERVER_ERROR)?;
+    Ok((headers, plain.as_slice()).into_response())
 }

@@ -19,8 +19,11 @@ pub async fn attach_caller(
     mut request: Request,
     next: Next,
 ) -> Result<Response, ApiError> {
-    let is_refresh = request.uri().path().starts_with("/api/console/")
-        || request.uri().path().ends_with("/list");
+    // Pages make these by themselves whenever the log grows.
+    let path = request.uri().path();
+    let is_refresh = path.starts_with("/api/console/")
+        || path.ends_with("/list")
+        || path == "/api/v1/requests/replay";
     let presence = if is_refresh { Presence::Background } else { Presence::Active };
     // Boxed, or each long poll would carry the room for these.
     let caller = match (bearer_token(request.headers()), session.id()) {

@@ -13,7 +13,7 @@ use tower_sessions::{
     cookie::{Cookie, SameSite, time::Duration},
 };
 use twokey_app::{
-    api::{ClientAddress, OIDC_CONNECT_ROUTE, OIDC_ROUTE, start_session},
+    api::{ClientAddress, OIDC_CONNECT_ROUTE, OIDC_ROUTE, set_cookie},
     return_path,
 };
 use twokey_engine::{Caller, Engine, Error, OIDC_CALLBACK_PATH};
@@ -78,7 +78,7 @@ async fn finish(
     let carried = carried.map(|cookie| cookie.value().to_owned()).unwrap_or_default();
     let signed_in = async {
         let (sign_in, next) = engine.finish_oidc(&carried, pairs(query), from).await?;
-        start_session(&session, sign_in, from, &headers).await?;
+        set_cookie(&session, sign_in, from, &headers).await?;
         Ok::<_, Error>(next)
     };
     match signed_in.await {

@@ -4,6 +4,8 @@
 //! return or second value can reach the server. What a looser parser might take for another
 //! message, such as a key in another case, is refused.
 
+use std::collections::HashSet;
+
 use serde::Deserialize;
 use serde_json::{Map, Value, json, value::RawValue};
 use twokey_core::{
@@ -131,6 +133,12 @@ pub fn parse(line: &[u8]) -> Result<Frame, Value> {
         Some(Value::Object(arguments)) => arguments.clone(),
         Some(_) => return Err(refuse(INVALID_PARAMS, "a call's arguments must be an object")),
     };
+    // A rule would judge `path`, and a server that ignores case would run with `PATH`.
+    let names: HashSet<_> =
+        arguments.keys().map(|name| name.to_uppercase().to_lowercase()).collect();
+    if names.len() < arguments.len() {
+        return Err(refuse(INVALID_PARAMS, "two arguments have names that differ only in case"));
+    }
     if arguments.contains_key(ADDED_ARGUMENT) {
         return Err(refuse(
             INVALID_PARAMS,

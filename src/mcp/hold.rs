@@ -6,7 +6,7 @@ use serde_json::json;
 use tokio::sync::{mpsc, oneshot, watch};
 
 use super::frame::{self, ToolCall};
-use crate::adapter::{Gate, Pass, Question, Refusal, Waiting};
+use crate::adapter::{Gate, Permit, Question, Refusal, Waiting};
 
 const PROGRESS_EVERY: Duration = Duration::from_secs(2);
 
@@ -14,7 +14,7 @@ pub struct Decided {
     /// Tells this hold from a later one of the same id.
     pub number: u64,
     pub call: ToolCall,
-    pub answer: Result<Pass, Refusal>,
+    pub answer: Result<Permit, Refusal>,
     /// The last progress that the client was told of. The server's own must go on from there.
     pub progress: u64,
 }

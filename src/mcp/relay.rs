@@ -153,6 +153,8 @@ impl Relay {
             source: source.clone(),
             configuration: json!([load, self.changes]),
             ttl: *ttl,
+            // It stands for the client's time-out, after which a call must not run.
+            ttl_is_final: true,
             accepts_edits: true,
             workspace: workspace.clone(),
             ..Question::default()
@@ -181,13 +183,13 @@ impl Relay {
     pub fn release(&mut self, Decided { number, call, answer, progress }: Decided) {
         let is_wanted = matches!(self.open.get(&key(&call.id)), Some((_, Open::Held { number: held, .. })) if *held == number);
         match answer {
-            Ok(pass) if is_wanted => {
-                self.edits.extend(pass.edit.map(|edit| (pass.id, edit)));
-                self.forward(call, pass.id, progress);
+            Ok(permit) if is_wanted => {
+                self.edits.extend(permit.edit.map(|edit| (permit.id, edit)));
+                self.forward(call, permit.id, progress);
             }
-            Ok(pass) => self.report(
+            Ok(permit) => self.report(
                 Outcome {
-                    request: pass.id,
+                    request: permit.id,
                     succeeded: false,
                     output: "Not run: its caller gave up.".into(),
                 },

@@ -159,6 +159,12 @@ def test_a_script_changed_after_approval_does_not_run(machine, agent, admin, com
     assert "has changed" in job.err
 
 
+@pytest.mark.parametrize("name", ["my deploy.sh", "deploy(1).sh", "env=prod/deploy.sh"])
+def test_a_script_is_bound_whatever_its_name(machine, agent, name):
+    script = machine.write(name, "true")
+    assert list(machine.start("exec", "sh", name).asks(agent)["call"]["arguments"]["scripts"]) == [str(script)]
+
+
 def test_a_script_that_appears_while_waiting_does_not_run(machine, agent, admin):
     job = machine.start("exec", "sh", "late.sh")
     request = job.asks(agent)

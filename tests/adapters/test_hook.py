@@ -8,7 +8,7 @@ import pytest
 
 from support.machine import HOSTS, SHELL_TOOL, Result, before_tool
 from support.relay import Reply
-from support.server import eventually
+from support.server import binary, eventually
 
 each_host = pytest.mark.parametrize("host", HOSTS)
 SILENCE = Result(0, "", "")
@@ -193,6 +193,16 @@ def test_allowing_a_folder_for_the_session(machine, coder, admin, host, tool):
         assert_denied(job)
 
 
+def test_a_hook_whose_host_has_died_cancels_its_request(machine, coder):
+    event = machine.event("codex", "PreToolUse", tool_name="Bash", tool_input={"command": "make"})
+    # The reader stands for the host, and goes once there is a file named `gone`.
+    job = machine.spawn("sh", "-c", '"$0" hook codex | until [ -e gone ]; do sleep 0.05; done', binary(), stdin=event)
+    job.asks(coder)
+    machine.write("gone")
+    job.result()
+    assert coder.states() == ["cancelled"]
+
+
 def test_a_script_changed_while_waiting_is_denied(machine, coder, admin):
     script = machine.write("deploy.sh", "true")
     job = machine.shell("claude-code", "bash deploy.sh")
@@ -202,6 +212,18 @@ def test_a_script_changed_while_waiting_is_denied(machine, coder, admin):
     admin.approve(request)
     assert_denied(job, "has changed")
     assert coder.states() == ["cancelled"]
+
+
+@pytest.mark.parametrize(
+    ("command", "scripts"),
+    [("bash -o pipefail job", ["job"]), ("true && timeout 5 deploy", ["bin/deploy"]), ("grep node job | head", [])],
+)
+def test_the_scripts_are_the_files_that_run(machine, coder, command, scripts):
+    machine.write("job", "true")
+    machine.write("bin/deploy", "#!/bin/sh\n").chmod(0o755)
+    machine.variables["PATH"] = str(machine.project / "bin")
+    added = machine.shell("claude-code", command).asks(coder)["call"]["arguments"]["twokey"]
+    assert list(added.get("scripts", {})) == [str(machine.project / name) for name in scripts]
 
 
 def test_a_stopped_hook_cancels_its_request(machine, coder):

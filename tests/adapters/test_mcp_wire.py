@@ -411,3 +411,9 @@ def test_a_bad_start_says_why(agent, tmp_path, arguments, variables, complaint):
     done = subprocess.run(command, env=env, cwd=tmp_path, input="", capture_output=True, text=True, timeout=60)
     assert (done.returncode, done.stdout) == (1, "")
     assert complaint in done.stderr
+
+
+def test_arguments_that_differ_only_in_case_are_refused(start):
+    gateway = start()
+    answer = gateway.ask(call(1, "lookup", arguments={"path": "notes", "PATH": "/etc"}))
+    assert (answer["error"]["code"], gateway.forwarded()) == (-32602, [])

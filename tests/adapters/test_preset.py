@@ -61,6 +61,13 @@ ASKS = [
     ("Grep", {"pattern": "a", "path": "out"}),
     ("run_shell_command", {"command": "ls", "dir_path": ".."}),
     patch("*** Add File: a.txt", "+a", "*** Delete File: ../outside.txt"),
+    # Arguments that the host would ignore
+    ("write_file", {"file_path": ".gemini/settings.json", "command": "ls"}),
+    ("run_shell_command", {"command": "cat .env", "workdir": "src"}),
+    ("Bash", {"command": "cat .env", "dir_path": "src"}),
+    # Patterns that are not followed
+    ("read_many_files", {"include": ["{.env,a}"]}),
+    ("read_many_files", {"include": ["**/.en?"]}),
     # Options that write, run a program or follow links
     *bash("find . -delete", "find . -exec rm {} +", "find -L .", "rg --pre sh a", "rg -uu a", "grep -R a ."),
     *bash("sed -i s/a/b/ README.md", "sed -n '1w a' README.md", "wc --files0-from=README.md"),

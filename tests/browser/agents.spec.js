@@ -75,7 +75,7 @@ test('an edit keeps the agent active, warns of what it ends, and leaves a diff',
     await site.grant(agent, { tool: 'mail.send', domain: 'mail' });
     const dialog = await openDialog(page, 'Edit');
     await expect(field(dialog, 'Purpose')).toHaveValue('Changed elsewhere');
-    await fill(dialog, { 'Business domains': 'mail', Reason: 'Only mail' });
+    await fill(dialog, { 'Domains': 'mail', Reason: 'Only mail' });
     await button(dialog, 'Save').click();
     await expect(dialog.getByRole('alert')).toContainText(/3 grants \(.*single in test.*\) and 1 open request \(single\)/);
     expect(await agent.stateOf(open)).toBe('pending_approval');

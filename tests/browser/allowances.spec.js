@@ -20,7 +20,7 @@ test('the dialog states its reach, and allows only this exact call by default', 
 
   await openDialog(page, ALLOW);
   await expect(dialog).toContainText(/The same call of single with the same arguments .* for 30 minutes and any number of times/);
-  await expect(dialog).toContainText('from guard (load 1). It never covers a call above medium risk');
+  await expect(dialog).toContainText('from guard (generation 1). It never covers a call above medium risk');
   await fill(dialog, { 'For minutes': '5', 'At most, times': '1' });
   await expect(dialog).toContainText('for 5 minutes and at most 1 time.');
   await accept(dialog, 'Approve and allow');

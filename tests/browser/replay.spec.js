@@ -26,9 +26,9 @@ test('a request is stepped through, proved by its receipt, and erased', async ({
     await expect(then).not.toContainText(/Looks right|made-later/);
     await page.getByRole('list', { name: 'Timeline' }).getByRole('button', { name: /^Approved.*admin/ }).click();
     await expect(fact(then, 'State')).toHaveText('Authorized');
-    await expect(fact(then, 'Spent')).toHaveText('No');
+    await expect(fact(then, 'Consumed')).toHaveText('No');
     await page.keyboard.press('j');
-    await expect(fact(then, 'Spent')).toHaveText('By SHOP_BOT');
+    await expect(fact(then, 'Consumed')).toHaveText('By SHOP_BOT');
     await expect(fact(then, 'Outcome')).toHaveText('Unknown');
     await expect(button(then, 'Next')).toBeDisabled();
   });

@@ -50,7 +50,7 @@ test('rules and prohibitions change what a tried call and a real one get', async
     await expect(await tryRefund(1001)).toContainText('Denied: a rule');
     expect((await refund(1001)).reason_code).toBe('rule_denied');
 
-    await confirm(rule, 'Remove');
+    await confirm(rule, 'Revoke');
     await expect(page.getByText('No rules.')).toBeVisible();
     expect((await refund(1001)).state).toBe('authorized');
   });

@@ -42,7 +42,7 @@ async fn a_request_that_passes_is_still_bound_single_use_and_logged() {
         json!({"state": "authorized", "reason_code": "session_allowance", "allowed_by": ["admin"]}),
     );
     let created = app.database.events().await.pop().unwrap();
-    assert_eq!(created["data"]["cover"][0]["user_id"], app.admin.id().await);
+    assert_eq!(created["data"]["allowances"][0]["user_id"], app.admin.id().await);
     assert_eq!(
         agent.consume_with(&passed, json!({"call": {"tool": "single"}})).await,
         "request_mismatch"

@@ -54,14 +54,14 @@ async fn each_filter_narrows_the_log() {
         (json!({"kind": "request"}), "created voted consumed created"),
         (json!({"kind": "user"}), "user.created user.created"),
         (json!({"kind": "request.voted"}), "voted"),
-        (json!({"outcome": "denied"}), "created"),
+        (json!({"state": "denied"}), "created"),
         (json!({"session": "s"}), "session.started created voted consumed"),
         (json!({"session": refund["session_id"], "kind": "request"}), life),
         (json!({"correlation_id": "ticket\0"}), life),
         (json!({"request_id": refund["id"]}), life),
         (json!({"search": "üBER"}), life),
         (json!({"search": "100%_"}), life),
-        (json!({"search": "100", "outcome": "denied"}), "created"),
+        (json!({"search": "100", "state": "denied"}), "created"),
         (json!({"search": "' OR 1 = 1 -- ?"}), ""),
         (json!({"from": from, "until": until, "kind": "request"}), life),
         (json!({"from": "2999-01-01T00:00:00Z"}), ""),
@@ -90,7 +90,7 @@ async fn a_search_goes_on_past_stretches_without_a_match() {
     // Copies, since only the columns matter here: each filter is common, and the two are rare together.
     for _ in 0..13 {
         let sql = format!(
-            "INSERT INTO events SELECT seq + (SELECT MAX(seq) FROM events) - {needle} + 2, at, kind, topic, agent_id, user_id, subject_id, request_id, \
+            "INSERT INTO events SELECT seq + (SELECT MAX(seq) FROM events) - {needle} + 2, at, kind, family, agent_id, user_id, subject_id, request_id, \
              session_id, tool, state, exception, notice, hashes, body FROM events WHERE seq >= {needle} - 1"
         );
         sqlx::raw_sql(sqlx::AssertSqlSafe(sql))
@@ -100,7 +100,7 @@ async fn a_search_goes_on_past_stretches_without_a_match() {
     }
     app.database.execute("UPDATE head SET seq = (SELECT MAX(seq) FROM events)").await;
 
-    let (found, count) = pages(&app, json!({"agent_id": agent.id, "outcome": "authorized"})).await;
+    let (found, count) = pages(&app, json!({"agent_id": agent.id, "state": "authorized"})).await;
     assert!(found.is_empty() && count == 2, "{count} pages");
     let (found, count) = pages(&app, json!({"agent_id": agent.id, "kind": "grant"})).await;
     assert_eq!((found.len(), count), (4, 1));
@@ -213,7 +213,7 @@ async fn downloads_follow_the_filters_and_keep_formulas_as_text() {
         .collect();
     assert_eq!(events, app.database.events().await);
 
-    app.admin.get("/downloads/events.csv?outcome=odd").await.invalid("outcome");
+    app.admin.get("/downloads/events.csv?state=odd").await.invalid("state");
     for name in ["events.csv", "requests.jsonl", "log.jsonl"] {
         app.anonymous.get(&format!("/downloads/{name}")).await.refused(401);
         agent.get(&format!("/downloads/{name}")).await.refused(403);

@@ -127,3 +127,21 @@ async fn only_an_admin_hands_a_dual_control_call_to_the_agent_and_never_a_critic
         "manual"
     );
 }
+
+#[tokio::test]
+async fn neither_a_token_nor_a_key_votes() {
+    let app = App::start().await;
+    let (agent, operator) = (app.agent().await, app.operator("operator-2").await);
+    let token = operator.ok("tokens/create", json!({"name": "script"})).await;
+    let script = app.anonymous.with_bearer(text(&token["token"]));
+    for tool in ["single", "dual"] {
+        let request = agent.ask(tool).await;
+        for (caller, decision) in [(&script, "approve"), (&script, "deny"), (&*agent, "approve")] {
+            assert_eq!(caller.vote(&request, decision).await.status, 403);
+        }
+        assert_has(
+            &agent.reread(&request).await,
+            json!({"state": "pending_approval", "votes": []}),
+        );
+    }
+}

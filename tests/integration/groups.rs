@@ -100,7 +100,7 @@ async fn an_unanswered_request_opens_to_the_second_group_on_time() {
     assert_eq!(lead.approve(&first).await["state"], "authorized");
     app.engine.sweep().await.unwrap();
     app.engine.sweep().await.unwrap();
-    assert_eq!(app.database.story(&second).await, ["created", "escalated"]);
+    assert_eq!(app.database.story(&second).await, ["created", "group_escalated"]);
     assert_eq!(needs(&lead).await, 1);
     assert_eq!(sre.approve(&second).await["state"], "authorized");
 }

@@ -111,7 +111,7 @@ async fn what_a_revision_does_not_permit_ends_with_it_as_previewed() {
 
     let effects = app.admin.ok("agents/preview_revision", narrowing.clone()).await;
     assert_eq!(
-        (effects["grants"].as_array().unwrap().len(), &effects["requests"]),
+        (effects["grants"].as_array().unwrap().len(), &effects["request_tools"]),
         (4, &json!(["single"]))
     );
     revise(&app.admin, &agent, 2, json!({"domains": ["bank"], "activate": true}))

@@ -222,9 +222,33 @@ def test_sqlite_takes_other_keys_unasked(serve):
     assert once(agent, "requests/consume", **spending(request)).ok["outcome"] == "granted"
 
 
+def test_a_running_replica_stops_at_other_keys(serve, database):
+    old = serve(database=database)
+    serve("--accept-new-keys", database=database, TWOKEY_SIGNING_KEY=OTHER_KEY)
+    assert old.process.wait(timeout=60) == 1
+    assert "This process's signing key is not" in old.log.read_text()
+
+
+def test_a_running_replica_stops_at_a_newer_schema(serve, database):
+    replica = serve(database=database)
+    columns = "version, description, success, checksum, execution_time"
+    sql(database, f"INSERT INTO _sqlx_migrations ({columns}) VALUES (9999, 'later', true, '', 0)")
+    assert replica.process.wait(timeout=60) == 1
+    assert "a newer Twokey has upgraded it, to schema 9999" in replica.log.read_text()
+
+
 def test_a_newer_schema_is_refused(serve, database):
     replica = serve(database=database)
     replica.kill()
     columns = "version, description, success, checksum, execution_time"
     sql(database, f"INSERT INTO _sqlx_migrations ({columns}) VALUES (9999, 'later', true, '', 0)")
     assert "a newer Twokey has upgraded it, to schema 9999" in replica.refusal()
+
+
+def test_commits_wait_for_the_disk_whatever_the_databases_default(serve, database):
+    alter = "format('ALTER DATABASE %I SET synchronous_commit = off', current_database())"
+    sql(database, f"DO $$ BEGIN EXECUTE {alter}; END $$")
+    replica = serve(database=database)
+    sql(database, "ALTER TABLE events ADD durability TEXT DEFAULT current_setting('synchronous_commit')")
+    Person(replica, "admin")
+    assert sql(database, "SELECT durability FROM events ORDER BY seq DESC LIMIT 1") == ["on"]

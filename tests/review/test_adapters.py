@@ -115,7 +115,7 @@ def test_a_long_script_is_cut_short_which_is_a_gap(machine, bench, adapter):
 
 
 @pytest.mark.parametrize("adapter", ["exec", "claude-code"])
-@pytest.mark.parametrize("name", [".env", ".env.local", "prod.env"])
+@pytest.mark.parametrize("name", [".env", ".env.local", "prod.env", ".aws/credentials", "server.pem"])
 def test_a_file_of_variables_is_not_attached(machine, bench, adapter, name):
     machine.write(name, "TOKEN=planted-value\n")
     bench.replies.append(verdict())

@@ -75,7 +75,7 @@ def test_erasing_removes_the_case_and_the_supplied_files(bench):
     assert "erased-after" in all_that_is_kept(bench, request)
     bench.admin.api("requests/erase", id=request["id"], reason="A pasted password")
     assert "erased-after" not in all_that_is_kept(bench, request)
-    assert bench.get(request)["review"]["ruling"] == {"result": "deny", "code": "review_blocked"}
+    assert bench.get(request)["review"]["ruling"] == {"result": "deny", "reason_code": "review_blocked"}
 
 
 def test_the_overview_counts_reviews_and_agreement(own_bench):

@@ -49,7 +49,7 @@ def test_each_outcome_with_and_without_a_person(bench, command, replies, result,
     for unattended in [False, True]:
         result = "deny" if unattended and result == "to_a_person" else result
         request = bench.review(*replies, command=command, unattended=unattended)
-        assert request["review"]["ruling"] == {"result": result} | ({"code": code} if code else {})
+        assert request["review"]["ruling"] == {"result": result} | ({"reason_code": code} if code else {})
         assert standing(request) == {"allow": ALLOWED, "to_a_person": PENDING, "deny": ("denied", code)}[result]
         assert bench.consume(request) == {"allow": "granted", "to_a_person": "pending", "deny": "denied"}[result]
     assert len(bench.turns) == 2 * len(replies)
@@ -191,7 +191,9 @@ def test_a_call_that_was_free_needs_a_person_once_its_grant_is_reviewed(reviewin
     assert (bench.consume(request), standing(bench.get(request))) == ("pending", PENDING)
 
 
-def test_no_allowance_skips_the_reviewer(bench):
+@pytest.mark.parametrize("mode", ["advise", "decide"])
+def test_no_allowance_skips_the_reviewer(reviewing_admin, model, mode):
+    bench = Bench(reviewing_admin, model, {"*": FREE | {"review": mode}})
     request = bench.review(verdict("defer"), session="chat", sources=[{"id": "guard", "generation": 1}])
     with pytest.raises(AssertionError, match="safety reviewer"):
         bench.admin.approve(request, allow_session={"minutes": 30})

@@ -45,6 +45,7 @@ pub fn openapi(cookie_name: &str) -> Value {
         "openapi": "3.1.0",
         "info": {
             "title": "Twokey",
+    "description": "Later releases may add operations, optional inputs, and fields and values in answers.",
             "version": env!("CARGO_PKG_VERSION"),
             "license": {"name": env!("CARGO_PKG_LICENSE"), "identifier": env!("CARGO_PKG_LICENSE")},
         },

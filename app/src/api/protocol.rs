@@ -66,14 +66,15 @@ async fn send<C: Client<ApiError>>(path: &str, body: String) -> Result<(bool, St
     Ok((response.status() == 200, response.try_into_string().await?))
 }
 
-static IS_RENEWING: AtomicBool = AtomicBool::new(false);
+static IS_CHANGING_COOKIE: AtomicBool = AtomicBool::new(false);
 
-/// Runs a call that replaces the cookie. A refresh that crosses it is refused for its old cookie,
-/// and must not be taken for the end of the sign-in.
-pub async fn keeping_sign_in<T>(call: impl Future<Output = T>) -> T {
-    IS_RENEWING.store(true, Relaxed);
+/// Runs a call that replaces or ends the cookie. A refresh that crosses it is refused for its old
+/// cookie, and must not be taken for a sign-in that has run out.
+pub async fn changing_cookie<T>(call: impl Future<Output = T>) -> T {
+    IS_CHANGING_COOKIE.store(true, Relaxed);
     let answer = call.await;
-    leptos::prelude::set_timeout(|| IS_RENEWING.store(false, Relaxed), Duration::from_secs(2));
+    let done = || IS_CHANGING_COOKIE.store(false, Relaxed);
+    leptos::prelude::set_timeout(done, Duration::from_secs(2));
     answer
 }
 
@@ -81,7 +82,7 @@ fn read_error(path: &str, body: String) -> ApiError {
     let error = ApiError::de(body.into());
     if error.error.code == ErrorCode::Unauthenticated
         && !OPEN_ROUTES.contains(&path)
-        && !IS_RENEWING.load(Relaxed)
+        && !IS_CHANGING_COOKIE.load(Relaxed)
     {
         crate::routes::go_to_sign_in();
     }

@@ -31,7 +31,7 @@ impl Browser {
     }
 
     async fn admit(&self, (sign_in, user): (SignIn, User)) -> Result<User, Error> {
-        start_session(&self.session, sign_in, self.address, &self.headers).await?;
+        set_cookie(&self.session, sign_in, self.address, &self.headers).await?;
         Ok(user)
     }
 }
@@ -74,7 +74,7 @@ pub async fn logout(engine: &Engine, caller: Caller, input: Empty) -> Result<Use
     Ok(user)
 }
 
-pub async fn start_session(
+pub async fn set_cookie(
     session: &Session,
     sign_in: SignIn,
     from: IpAddr,

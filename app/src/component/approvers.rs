@@ -11,11 +11,7 @@ use crate::console::console;
 pub fn ApproverFields(initial: Option<Approvers>) -> impl IntoView {
     let (is_set, initial) = (initial.is_some(), initial.unwrap_or_default());
     let groups = |none: &str| {
-        [
-            vec![Choice { value: String::new(), label: none.into(), hint: "" }],
-            options(&console().viewer.read_untracked().groups),
-        ]
-        .concat()
+        [vec![Choice::new("", none)], options(&console().viewer.read_untracked().groups)].concat()
     };
     let (first, second) = (groups("All operators"), groups("Nobody"));
     fn text(value: Option<impl ToString>) -> String {

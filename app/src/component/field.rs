@@ -12,6 +12,12 @@ pub struct Choice {
     pub hint: &'static str,
 }
 
+impl Choice {
+    pub fn new(value: impl ToString, label: impl ToString) -> Self {
+        Self { value: value.to_string(), label: label.to_string(), hint: "" }
+    }
+}
+
 pub fn options<T: Worded + ToString>(values: &[T]) -> Vec<Choice> {
     let choice =
         |value: &T| Choice { value: value.to_string(), label: value.label(), hint: value.hint() };

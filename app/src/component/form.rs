@@ -68,6 +68,14 @@ impl Fields {
             .collect()
     }
 
+    /// Requires the control `again` to repeat the password in `name`.
+    pub fn check_repeated(&self, name: &str) -> Result<(), Problem> {
+        match self.raw("again") == self.raw(name) {
+            true => Ok(()),
+            false => Err(Problem::invalid("again", "differs from the password above")),
+        }
+    }
+
     /// Checks an input by the same rules as the server.
     pub fn input<T: DeserializeOwned>(input: Value) -> Result<T, Problem> {
         json::decode(input)

@@ -9,6 +9,7 @@ use twokey_core::ErrorCode;
 use super::scoped;
 use crate::{
     api::ApiError,
+    console::Console,
     live::{Live, monotonic},
 };
 
@@ -127,11 +128,20 @@ where
             Err(failure) => failed(failure, move || first.refetch()),
         })
     };
-    view! { <Transition fallback=|| view! { <p class="placeholder">"Loading…"</p> }>{content}</Transition> }.into_any()
+    // What was there stays while another key loads.
+    let (is_loading, set_pending) = signal(false);
+    view! {
+        <Transition set_pending fallback=|| view! { <p class="placeholder">"Loading…"</p> }>{content}</Transition>
+        <div class="loading" role="progressbar" aria-label="Loading" hidden=move || is_loading.try_get() != Some(true)></div>
+    }
+    .into_any()
 }
 
-fn failed(failure: ApiError, retry: impl Fn() + Send + 'static) -> AnyView {
+fn failed(failure: ApiError, retry: impl Fn() + Copy + Send + 'static) -> AnyView {
     let may_pass = failure.error.code == ErrorCode::Unavailable;
+    if let Some(Console { live, .. }) = use_context().filter(|_| may_pass) {
+        Effect::watch(move || live.changes.track(), move |(), _, _| retry(), false);
+    }
     view! {
         <div class="placeholder" role="alert">
             <p>{failure.error.message}</p>

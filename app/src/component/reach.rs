@@ -66,7 +66,7 @@ pub fn source_names(sources: &[Source]) -> String {
             Version::Number(number) => number.to_string(),
             Version::Name(name) => shorten(name, 12),
         };
-        format!("{} (load {generation})", source.id)
+        format!("{} (generation {generation})", source.id)
     };
     sources.iter().map(name).collect::<Vec<_>>().join(", ")
 }

@@ -1,8 +1,16 @@
 use leptos::{html, prelude::*};
 use twokey_core::{Grant, Secret, Time};
 
-use super::{Copyable, Relative, Tag, Tone, sample_commands, scoped};
+use super::{Copyable, Relative, Tag, Tone, first_commands, scoped};
 use crate::console::console;
+
+/// A panel for what is shown only once. It takes the focus, since it may be out of sight.
+#[component]
+pub fn Spotlight(children: Children) -> impl IntoView {
+    let panel = NodeRef::<html::Div>::new();
+    panel.on_load(|panel| request_animation_frame(move || drop(panel.focus())));
+    view! { <div class="panel stack highlight" tabindex="-1" node_ref=panel>{children()}</div> }
+}
 
 /// A key or token that has just been made. With a grant, also commands that try it.
 #[component]
@@ -12,18 +20,16 @@ pub fn ShownOnce(
     #[prop(optional_no_strip)] grant: Option<Grant>,
 ) -> impl IntoView {
     let origin = console().viewer.get_untracked().origin;
-    let commands = grant.map(|grant| sample_commands(&origin, &grant, Some(&secret.0)));
-    let panel = NodeRef::<html::Div>::new();
-    panel.on_load(|panel| request_animation_frame(move || drop(panel.focus())));
+    let commands = grant.map(|grant| first_commands(&origin, &grant, Some(&secret.0)));
     view! {
-        <div class="panel stack highlight" tabindex="-1" node_ref=panel>
+        <Spotlight>
             <p><b>"Copy the " {what} " now."</b> " Twokey keeps only its digest, and cannot show it again."</p>
             <Copyable text=secret.0 what />
             {commands.map(|text| view! {
                 <p>"To try it, paste this into a terminal, then " <a href="/">"open the queue"</a> "."</p>
                 <Copyable text what="commands" />
             })}
-        </div>
+        </Spotlight>
     }
 }
 

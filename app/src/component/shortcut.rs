@@ -55,6 +55,7 @@ pub fn ShortcutHelp() -> impl IntoView {
     let keys = [
         ("J", "Next request"),
         ("K", "Previous request"),
+        ("Enter", "Move into the card, to scroll it"),
         ("A", "Start approving"),
         ("D", "Start denying"),
         ("Ctrl/⌘ Enter", "Confirm, and go to the next"),

@@ -21,7 +21,8 @@ pub fn Countdown(#[prop(into)] until: Signal<Time>) -> impl IntoView {
 pub fn Relative(time: Time) -> impl IntoView {
     let now = console().live.now;
     let text = Memo::new(move |_| match (now.get() - time.timestamp_millis()) / 1000 {
-        seconds @ ..-5 => format!("in {}", duration_in_words(-seconds)),
+        // To the nearest unit, or what was just given seven days would read as six.
+        seconds @ ..-5 => format!("in {}", duration_in_words(unit_of(-seconds).0 / 2 - seconds)),
         ..60 => "just now".to_owned(),
         seconds => format!("{} ago", duration_in_words(seconds)),
     });
@@ -55,13 +56,17 @@ fn time_left(seconds: i64) -> String {
     }
 }
 
-/// Rounded down to the largest unit that fits.
-pub fn duration_in_words(seconds: i64) -> String {
-    let (unit, name) = match seconds {
+fn unit_of(seconds: i64) -> (i64, &'static str) {
+    match seconds {
         ..60 => (1, "second"),
         60..3600 => (60, "minute"),
         3600..86_400 => (3600, "hour"),
         _ => (86_400, "day"),
-    };
+    }
+}
+
+/// Rounded down to the largest unit that fits.
+pub fn duration_in_words(seconds: i64) -> String {
+    let (unit, name) = unit_of(seconds);
     plural(usize::try_from(seconds / unit).unwrap_or(0), name)
 }

@@ -125,7 +125,7 @@ worded! {
     Preset {
         AskOne: "Ask a person" - "One operator approves each call.",
         AskTwo: "Ask two people" - "Two operators approve each call, and the agent then runs it.",
-        CodingAgent: "Coding agent" - "For a hook. Reading, read-only commands and edits in the workspace are free; all else asks a person. Its autonomy is automatic at low risk.",
+        CodingAgent: "Coding agent" - "For a hook, and for twokey exec. Reading, read-only commands and edits in the workspace are free; all else asks a person. Its autonomy is automatic at low risk.",
         ReadFreely: "Read freely" - "No approval. Name only tools that change nothing.",
     }
     Effect {
@@ -178,7 +178,7 @@ worded! {
         IncompleteEvidence: "Gap in the evidence" - "The model allowed the call although the evidence has a gap.",
         LowConfidence: "Reviewer unsure" - "The model is not sure enough for its verdict to stand.",
         ApprovalGranted: "Approved",
-        ApprovalRejected: "A person said no",
+        ApprovalRejected: "Denied by a person",
         DualControlApprovedManualOnly: "Approved, to carry out by hand",
         ExecutionEvidenceRecorded: "Outcome recorded",
         RequestExpired: "Expired",

@@ -4,7 +4,7 @@ mod security;
 
 use leptos::prelude::*;
 use serde_json::json;
-use twokey_core::{Empty, Problem, SignInMethod, Token, TokenRef};
+use twokey_core::{Empty, SignInMethod, Token, TokenRef};
 
 use self::security::{Browsers, Passkeys};
 use crate::{
@@ -63,10 +63,8 @@ fn ChangePassword() -> impl IntoView {
     let submit = move |fields: Fields| async move {
         let change = json!({"current_password": fields.raw("current_password"), "new_password": fields.raw("new_password")});
         let change = Fields::input(change)?;
-        if fields.raw("again") != fields.raw("new_password") {
-            return Err(Problem::invalid("again", "differs from the password above").into());
-        }
-        api::keeping_sign_in(api::change_password(change)).await?;
+        fields.check_repeated("new_password")?;
+        api::changing_cookie(api::change_password(change)).await?;
         console.done("Changed your password, and signed you out everywhere else.");
         Ok(())
     };

@@ -41,7 +41,7 @@ pub fn AuditPage() -> impl IntoView {
     };
     view! {
         <PageTitle name="Audit" />
-        <main id="main" class="page wide">
+        <main id="main" class="page">
             <header class="page-head">
                 <h1>"Audit"</h1>
                 <div class="bar spaced">

@@ -4,7 +4,7 @@ use leptos::prelude::*;
 use leptos_meta::Title;
 use leptos_router::{hooks::use_query_map, location::Url};
 use serde_json::json;
-use twokey_core::{Empty, Login, Problem, Secret, Ways};
+use twokey_core::{Empty, Login, Secret, Ways};
 
 use crate::{
     api,
@@ -72,7 +72,7 @@ pub fn SetUp() -> impl IntoView {
     let Some(token) = use_query_map().get_untracked().get("token") else {
         return view! {
             <Entrance title="Set up Twokey">
-                <p>"Open the set-up link that Twokey printed where you started it. It creates the first account, and works once."</p>
+                <p>"Open the set-up link that Twokey printed where you started it. It creates the first account, and works once. If you have lost it, start Twokey again."</p>
             </Entrance>
         }
         .into_any();
@@ -84,9 +84,7 @@ pub fn SetUp() -> impl IntoView {
             "username": fields.text("username"),
             "password": fields.raw("password"),
         }))?;
-        if fields.raw("again") != fields.raw("password") {
-            return Err(Problem::invalid("again", "differs from the password above").into());
-        }
+        fields.check_repeated("password")?;
         api::set_up(input).await?;
         load_page("/");
         Ok(())

@@ -3,7 +3,7 @@
 use leptos::prelude::*;
 use leptos_router::hooks::use_query_map;
 use serde_json::json;
-use twokey_core::{Join, LinkToken, Problem, Secret, Welcome};
+use twokey_core::{Join, LinkToken, Secret, Welcome};
 
 use super::entrance::Entrance;
 use crate::{
@@ -46,9 +46,7 @@ fn choices(
     let with_password = move |fields: Fields| async move {
         let input =
             Fields::input(json!({"token": token.get_value(), "password": fields.raw("password")}))?;
-        if fields.raw("again") != fields.raw("password") {
-            return Err(Problem::invalid("again", "differs from the password above").into());
-        }
+        fields.check_repeated("password")?;
         api::join_by_link(input).await?;
         load_page("/");
         Ok(())

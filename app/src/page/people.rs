@@ -8,8 +8,8 @@ use self::groups::Groups;
 use crate::{
     api,
     component::{
-        Choices, Confirm, Copyable, Fields, Input, Relative, Tag, Tone, Worded, load, options,
-        scoped, values,
+        Choices, Confirm, Copyable, Fields, Input, Relative, Spotlight, Tag, Tone, Worded, load,
+        options, scoped, values,
     },
     console::{PageTitle, console},
 };
@@ -52,16 +52,14 @@ pub fn People() -> impl IntoView {
 }
 
 fn shown_once(OneTimeLink { user, url, expires_at }: OneTimeLink) -> impl IntoView {
-    let panel = NodeRef::<leptos::html::Div>::new();
-    panel.on_load(|panel| request_animation_frame(move || drop(panel.focus())));
     view! {
-        <div class="panel stack highlight" tabindex="-1" node_ref=panel>
+        <Spotlight>
             <p>
                 <b>{format!("Send this link to {}, and to nobody else.", user.username)}</b>
                 " Whoever opens it gets the account. It works once, is not shown again, and expires " <Relative time=expires_at /> "."
             </p>
             <Copyable text=url.0 what="link" />
-        </div>
+        </Spotlight>
     }
 }
 

@@ -26,7 +26,7 @@ pub fn ReplayPage() -> impl IntoView {
     };
     view! {
         <PageTitle name="Replay" />
-        <main id="main" class="page wide">
+        <main id="main" class="page">
             <a class="back" href="/audit">"Audit"</a>
             {load(move || address.get(), fetch, move |replay| view! { <Timeline id=address.get_untracked() replay /> })}
         </main>

@@ -53,7 +53,7 @@ fn Row(agents: Memo<Vec<Agent>>, rule: Rule) -> impl IntoView {
     let (rule_id, stored) = (rule.id, StoredValue::new(rule.clone()));
     let revoke = move |_| async move {
         api::revoke_rule(RuleRef { rule_id }).await?;
-        console.done("Removed the rule.");
+        console.done("Revoked the rule.");
         Ok(())
     };
     let agent = agents
@@ -80,7 +80,7 @@ fn Row(agents: Memo<Vec<Agent>>, rule: Rule) -> impl IntoView {
                 <Show when=move || console.has(Role::Admin)>
                     <div class="actions">
                         <RuleDialog agents rule=Some(stored.get_value()) />
-                        <Confirm label="Remove" title="Remove this rule?" class="small" danger=true submit=revoke>
+                        <Confirm label="Revoke" title="Revoke this rule?" class="small" danger=true submit=revoke>
                             <p>"New calls are then decided without it. Open requests keep what it asked of them."</p>
                             <WhatIfPanel draft=move |_: &Fields| Ok(json!({"revoke_rule_id": rule_id})) />
                         </Confirm>

@@ -4,18 +4,18 @@ mod channel;
 mod form;
 
 use leptos::prelude::*;
-use twokey_core::{Empty, Secret, Switchboard};
+use twokey_core::{ChannelsPage, Empty, Secret};
 
 use self::{channel::ChannelPanel, form::ChannelDialog};
 use crate::{
     api,
-    component::{Copyable, Loaded, Section, Visible, load, scoped},
+    component::{Copyable, Loaded, Section, Spotlight, Visible, load, scoped},
     console::{PageTitle, console},
 };
 
 #[derive(Clone, Copy)]
-struct Desk {
-    board: Loaded<Switchboard>,
+struct Channels {
+    board: Loaded<ChannelsPage>,
     /// A signing secret that has just been made.
     secret: RwSignal<Option<Secret>>,
 }
@@ -24,25 +24,25 @@ struct Desk {
 pub fn Settings() -> impl IntoView {
     let content = load(
         || (),
-        |()| api::load_switchboard(Empty {}),
+        |()| api::load_channels_page(Empty {}),
         |board| {
             // Deliveries are no events.
             board.follow_in_time(console().live);
-            let desk = Desk { board, secret: RwSignal::new(None) };
-            let channels = Memo::new(move |_| {
+            let channels = Channels { board, secret: RwSignal::new(None) };
+            let listed = Memo::new(move |_| {
                 Vec::from_iter(
                     board.value.read().channels.iter().map(|(channel, _)| channel.clone()),
                 )
             });
-            let secret = move || desk.secret.get().map(|secret| scoped(|| shown_once(secret)));
+            let secret = move || channels.secret.get().map(|secret| scoped(|| shown_once(secret)));
             view! {
-                <Section title="Notifications" control=move || view! { <ChannelDialog desk channel=None /> }>
+                <Section title="Notifications" control=move || view! { <ChannelDialog channels channel=None /> }>
                     {secret}
-                    <Show when=move || channels.read().is_empty()>
+                    <Show when=move || listed.read().is_empty()>
                         <p class="panel soft">"No channels. Add one, so that a request reaches people who are not watching the queue."</p>
                     </Show>
-                    <For each=move || channels.get() key=|channel| serde_json::to_string(channel).unwrap_or_default() let:channel>
-                        {scoped(|| view! { <ChannelPanel desk channel /> })}
+                    <For each=move || listed.get() key=|channel| serde_json::to_string(channel).unwrap_or_default() let:channel>
+                        {scoped(|| view! { <ChannelPanel channels channel /> })}
                     </For>
                     <p class="soft">"Each person turns on desktop notifications for themselves, on " <a href="/account">"their account's page"</a> "."</p>
                 </Section>
@@ -53,19 +53,16 @@ pub fn Settings() -> impl IntoView {
     view! { <PageTitle name="Settings" /> <main id="main" class="page"><header class="page-head"><h1>"Settings"</h1></header> {content}</main> }
 }
 
-/// Takes the focus, since the channel that was edited may be far below it.
 fn shown_once(secret: Secret) -> impl IntoView {
-    let panel = NodeRef::<leptos::html::Div>::new();
-    panel.on_load(|panel| request_animation_frame(move || drop(panel.focus())));
     view! {
-        <div class="panel stack highlight" tabindex="-1" node_ref=panel>
+        <Spotlight>
             <p><b>"Copy the signing secret now."</b> " Your receiver checks each message with it, and Twokey will not show it again."</p>
             <Copyable text=secret.0 what="signing secret" />
-        </div>
+        </Spotlight>
     }
 }
 
-fn started_with(board: &Switchboard) -> impl IntoView + use<> {
+fn started_with(board: &ChannelsPage) -> impl IntoView + use<> {
     let viewer = console().viewer.get_untracked();
     let on = |is_on| if is_on { "On" } else { "Off" }.to_owned();
     let facts = [

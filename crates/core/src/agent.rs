@@ -231,7 +231,7 @@ pub struct AgentRevision {
 pub struct RevisionEffects {
     pub grants: Vec<Grant>,
     /// The tool of each open request.
-    pub requests: Vec<ToolName>,
+    pub request_tools: Vec<ToolName>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -33,7 +33,7 @@ pub struct AuditFilter {
     /// A kind such as `request.voted`, or its first word.
     pub kind: Option<ToolName>,
     /// The state that the event left its request in.
-    pub outcome: Option<State>,
+    pub state: Option<State>,
     /// A session's name or id.
     pub session: Option<Label>,
     pub correlation_id: Option<Label>,
@@ -82,7 +82,7 @@ pub struct AuditEntry {
     pub request_id: Option<RequestId>,
     pub session_id: Option<SessionId>,
     pub tool: Option<ToolName>,
-    pub outcome: Option<State>,
+    pub state: Option<State>,
     /// The start of the request's summary, unless that has been erased.
     pub summary: Option<String>,
     /// The event as it is in the log.

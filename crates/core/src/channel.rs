@@ -199,7 +199,7 @@ pub struct ChannelTest {
 
 /// All that the settings page shows.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Switchboard {
+pub struct ChannelsPage {
     /// Each with its latest deliveries, newest first.
     pub channels: Vec<(Channel, Vec<Delivery>)>,
     pub agents: Vec<(AgentId, AgentCode)>,

@@ -39,6 +39,9 @@ pub fn decode<T: DeserializeOwned>(value: Value) -> Result<T, Problem> {
         match missing {
             Some(name) if at_top => Problem::invalid(name, "is required"),
             Some(name) => Problem::invalid(&format!("{path}.{name}"), "is required"),
+            None if message.starts_with("UUID parsing failed") => {
+                Problem::invalid(&path, "must be an id, which is a UUID")
+            }
             None => Problem::invalid(&path, shorten(&message, LONGEST_QUOTE)),
         }
     })

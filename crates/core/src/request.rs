@@ -199,7 +199,7 @@ pub struct Request {
     pub session_risk: Option<SessionRisk>,
     /// Whether the session's risk calls for a person, whatever policy says.
     pub escalated: bool,
-    /// Null unless its grant has it reviewed.
+    /// Null unless its grant has it reviewed. After an edit, it is about `original_call`.
     pub review: Option<Review>,
     pub batch_id: Option<BatchId>,
     /// Whether it waits for its batch to be confirmed.

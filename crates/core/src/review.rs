@@ -132,7 +132,7 @@ pub enum ReviewAnswer {
 /// What follows from a review, where the reviewer decides.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
-#[serde(tag = "result", content = "code", rename_all = "snake_case")]
+#[serde(tag = "result", content = "reason_code", rename_all = "snake_case")]
 pub enum Ruling {
     Allow,
     /// With the code that would have denied it, had no person been there.

@@ -28,7 +28,7 @@ pub struct OneTimeLink {
 /// One browser that a person is signed in with.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
-pub struct BrowserSession {
+pub struct SignInEntry {
     pub id: SignInId,
     pub method: SignInMethod,
     pub started_at: Time,
@@ -135,7 +135,7 @@ pub struct Ways {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Security {
     pub passkeys: Vec<Passkey>,
-    pub sessions: Vec<BrowserSession>,
+    pub sessions: Vec<SignInEntry>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

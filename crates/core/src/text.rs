@@ -59,7 +59,7 @@ impl<T, const MIN: usize, const MAX: usize> TryFrom<Vec<T>> for Items<T, MIN, MA
 
     fn try_from(items: Vec<T>) -> Result<Self, String> {
         match items.len() {
-            length if length < MIN => Err(format!("needs at least {MIN} chosen")),
+            length if length < MIN => Err(format!("needs at least {MIN}")),
             length if length > MAX => Err(format!("must have at most {MAX} items")),
             _ => Ok(Self(items)),
         }

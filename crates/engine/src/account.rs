@@ -56,13 +56,7 @@ impl Engine {
         username: Username,
         password: Password,
     ) -> Result<User, Error> {
-        let user_id = self
-            .governance()
-            .await?
-            .account_named(&username)
-            .ok_or_else(|| Problem::not_found("user"))?
-            .user
-            .id;
+        let user_id = self.governance().await?.id_of(&username)?;
         if last_logged(&mut self.0.store.reader().await?)
             .await?
             .is_some_and(|logged| !logged.sign_in.passwords)

@@ -17,7 +17,7 @@ use crate::{
     Caller, Engine, Error, digest,
     governance::Governance,
     list::read_cursor,
-    store::{Condition, Logged, Reader, Sieve},
+    store::{Criterion, Logged, Reader, Sieve},
 };
 
 /// How many events back one page searches summaries.
@@ -82,7 +82,7 @@ impl Engine {
                 request_id: event.request_id(),
                 session_id: event.session.map(|session| session.id),
                 tool: event.tool().cloned(),
-                outcome: event.request.as_ref().map(|request| request.state),
+                state: event.request.as_ref().map(|request| request.state),
                 summary: record
                     .and_then(|record| listings.get(&record.seq()))
                     .map(|listing| listing.headline.clone()),
@@ -111,21 +111,21 @@ impl Engine {
         if let Some(until) = filter.until {
             before = before.min(reader.first_event_since(until).await?.unwrap_or(end));
         }
-        let (mut shared, mut rest) = (conditions(filter, &governance, &mut reader).await?, None);
+        let (mut shared, mut rest) = (criteria(filter, &governance, &mut reader).await?, None);
         if let Some(text) = &filter.search {
-            let (condition, floor) =
+            let (criterion, floor) =
                 reader.has_summary(text, (before - reach).max(first)..before).await?;
-            shared.push(condition);
+            shared.push(criterion);
             rest = Some(floor).filter(|floor| *floor > first);
             first = first.max(floor);
         }
         let alternatives = match (filter.exception, filter.exceptions) {
-            (Some(Exception::UnknownOutcome), _) => vec![vec![Condition::is_unreported()]],
+            (Some(Exception::UnknownOutcome), _) => vec![vec![Criterion::is_unreported()]],
             (Some(exception), _) => {
-                vec![vec![Condition::is_excepted(), Condition::is_excepted_as(exception.as_str())]]
+                vec![vec![Criterion::is_excepted(), Criterion::is_excepted_as(exception.as_str())]]
             }
             (None, Some(true)) => {
-                vec![vec![Condition::is_excepted()], vec![Condition::is_unreported()]]
+                vec![vec![Criterion::is_excepted()], vec![Criterion::is_unreported()]]
             }
             (None, _) => vec![Vec::new()],
         };
@@ -135,12 +135,12 @@ impl Engine {
                     governance.account_named(name).map(|account| account.user.id.to_string()),
                 );
                 ["user_id", "subject_id"]
-                    .map(|column| vec![Condition::one_of(column, id.clone())])
+                    .map(|column| vec![Criterion::one_of(column, id.clone())])
                     .into()
             }
             None => vec![Vec::new()],
         };
-        let combined = |own: &Vec<Condition>| {
+        let combined = |own: &Vec<Criterion>| {
             Vec::from_iter(by_person.iter().map(|person| [&own[..], person, &shared].concat()))
         };
         let alternatives = alternatives.iter().flat_map(combined).collect();
@@ -148,20 +148,20 @@ impl Engine {
     }
 }
 
-async fn conditions(
+async fn criteria(
     filter: &AuditFilter,
     governance: &Governance,
     reader: &mut Reader,
-) -> Result<Vec<Condition>, Error> {
-    let is = |column, value: &dyn ToString| Condition::one_of(column, vec![value.to_string()]);
-    let mut conditions: Vec<_> = [
+) -> Result<Vec<Criterion>, Error> {
+    let is = |column, value: &dyn ToString| Criterion::one_of(column, vec![value.to_string()]);
+    let mut criteria: Vec<_> = [
         filter.agent_id.map(|id| is("agent_id", &id)),
         filter.tool.as_ref().map(|tool| is("tool", tool)),
-        filter.outcome.map(|state| is("state", &state)),
+        filter.state.map(|state| is("state", &state)),
         filter.request_id.map(|id| is("request_id", &id)),
         filter.kind.as_ref().map(|kind| match kind.as_str() {
-            "request" => Condition::is_about_a_request(),
-            word => is(if word.contains('.') { "kind" } else { "topic" }, kind),
+            "request" => Criterion::is_about_a_request(),
+            word => is(if word.contains('.') { "kind" } else { "family" }, kind),
         }),
     ]
     .into_iter()
@@ -175,11 +175,11 @@ async fn conditions(
         if ids.is_empty() {
             ids.extend(name.parse::<SessionId>().ok().map(|id| id.to_string()));
         }
-        conditions.push(Condition::one_of("session_id", ids));
+        criteria.push(Criterion::one_of("session_id", ids));
     }
     if let Some(id) = &filter.correlation_id {
-        conditions.push(reader.has_correlation_id(id).await?);
+        criteria.push(reader.has_correlation_id(id).await?);
     }
 
-    Ok(conditions)
+    Ok(criteria)
 }

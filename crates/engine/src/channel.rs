@@ -2,9 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 use twokey_core::{
-    Channel, ChannelChange, ChannelKind, ChannelRef, ChannelTest, Delivery, DeliveryPaging,
-    Destination, Empty, List, NewChannel, Paging, Problem, Role, SavedChannel, Secret, Switchboard,
-    Topic,
+    Channel, ChannelChange, ChannelKind, ChannelRef, ChannelTest, ChannelsPage, Delivery,
+    DeliveryPaging, Destination, Empty, List, NewChannel, Paging, Problem, Role, SavedChannel,
+    Secret, Topic,
 };
 
 use crate::{
@@ -164,7 +164,7 @@ impl Engine {
         })
     }
 
-    pub async fn switchboard(&self, caller: Caller, _: Empty) -> Result<Switchboard, Error> {
+    pub async fn channels_page(&self, caller: Caller, _: Empty) -> Result<ChannelsPage, Error> {
         let governance = self.governance().await?;
         caller.with_role(Role::Admin, &governance)?;
         let (mut reader, mut channels) = (self.0.store.reader().await?, Vec::new());
@@ -175,7 +175,11 @@ impl Engine {
             ));
         }
         let agents = governance.agents().map(|agent| (agent.id, agent.code.clone())).collect();
-        Ok(Switchboard { channels, agents, reviewer_model: self.settings().reviewer.model.clone() })
+        Ok(ChannelsPage {
+            channels,
+            agents,
+            reviewer_model: self.settings().reviewer.model.clone(),
+        })
     }
 
     /// Sends one message now, and never again.

@@ -40,8 +40,7 @@ impl Engine {
         caller: Caller,
         input: NewCredential,
     ) -> Result<IssuedCredential, Error> {
-        let settings = self.settings().clone();
-        self.write(move |tx| Box::pin(issue(tx, caller, input, settings))).await
+        self.write(move |tx| Box::pin(issue(tx, caller, input))).await
     }
 
     pub async fn revoke_credential(
@@ -150,7 +149,6 @@ async fn issue(
     tx: &mut Write,
     caller: Caller,
     input: NewCredential,
-    settings: Settings,
 ) -> Result<IssuedCredential, Error> {
     let governance = tx.governance();
     let (issuer, agent_id) = issuer(&caller, input.agent_id, &governance)?;
@@ -184,7 +182,8 @@ async fn issue(
     spend_quota(tx, agent_id, STORED_BYTES).await?;
 
     let issued = tx.next_seq();
-    let signature = hex::encode(signer(&settings, &credential, issued)?.finalize().into_bytes());
+    let signature =
+        hex::encode(signer(tx.settings(), &credential, issued)?.finalize().into_bytes());
     let token = format!("{PREFIX}{}.{signature}", credential.id);
     tx.insert_credential(&StoredCredential {
         credential: credential.clone(),

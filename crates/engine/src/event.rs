@@ -7,11 +7,11 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 use twokey_core::{
     AgentCode, AgentId, AgentVersion, AllowanceId, AllowanceScope, Band, BatchId, Channel,
-    ChannelId, Choice, CompletionStatus, Credential, CredentialId, Grant, GrantId, GroupId,
-    GroupName, Key, KeyId, Label, Outcome, PasskeyId, Prohibition, ProhibitionId, ReasonCode,
-    RequestId, ReviewDecision, ReviewMode, Risk, Role, Rule, RuleId, Ruling, SessionId, SignInId,
-    SignInMethod, Signal, State, Time, Token, TokenId, Tokens, ToolName, ToolPattern, User, UserId,
-    Username, json::canonical,
+    ChannelId, Choice, CompletionStatus, Credential, CredentialId, Environment, Grant, GrantId,
+    GroupId, GroupName, Key, KeyId, Label, Outcome, PasskeyId, Prohibition, ProhibitionId,
+    ReasonCode, RequestId, ReviewDecision, ReviewMode, Risk, Role, Rule, RuleId, Ruling, SessionId,
+    SignInId, SignInMethod, Signal, State, Time, Token, TokenId, Tokens, ToolName, ToolPattern,
+    User, UserId, Username, json::canonical,
 };
 use twokey_policy::{Cover, Seq, Terms};
 
@@ -148,11 +148,17 @@ pub enum Happened {
     KeyRevoked { key_id: KeyId },
     #[serde(rename = "request.created")]
     RequestCreated {
+        #[serde(rename = "agent_code")]
         agent: AgentCode,
+        environment: Environment,
+        /// `None` if policy denied the call.
+        grant_id: Option<GrantId>,
         terms: Option<Terms>,
+        #[serde(rename = "on_behalf_of_id")]
         on_behalf_of: Option<UserId>,
         batch_id: Option<BatchId>,
         /// The allowances that stood in for its approval.
+        #[serde(rename = "allowances")]
         cover: Vec<Cover>,
         allowed_by: Vec<Username>,
         review: Option<ReviewMode>,
@@ -169,7 +175,7 @@ pub enum Happened {
         tokens: Tokens,
     },
     #[serde(rename = "request.rechecked")]
-    RequestRechecked { terms: Option<Terms> },
+    RequestRechecked { grant_id: Option<GrantId>, terms: Option<Terms> },
     #[serde(rename = "request.voted")]
     RequestVoted {
         decision: Choice,
@@ -178,8 +184,8 @@ pub enum Happened {
         passkey_id: Option<PasskeyId>,
     },
     #[serde(rename = "request.edited")]
-    RequestEdited { terms: Option<Terms> },
-    #[serde(rename = "request.escalated")]
+    RequestEdited { grant_id: Option<GrantId>, terms: Option<Terms> },
+    #[serde(rename = "request.group_escalated")]
     RequestEscalated { groups: Vec<GroupName> },
     #[serde(rename = "request.expiring")]
     RequestExpiring {},

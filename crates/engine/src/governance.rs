@@ -20,7 +20,7 @@ use crate::{
     channel::StoredChannel,
     credential::StoredCredential,
     group::StoredGroup,
-    sign_in::{Identity, StoredLink, StoredPasskey},
+    sign_in::{ProviderIdentity, StoredLink, StoredPasskey},
     store::Reader,
 };
 
@@ -30,7 +30,7 @@ pub struct Account {
     pub password_hash: Option<String>,
     pub passkeys: Vec<StoredPasskey>,
     /// Set if it uses single sign-on.
-    pub identity: Option<Identity>,
+    pub identity: Option<ProviderIdentity>,
     pub link: Option<StoredLink>,
     /// Where in the log they joined each of their groups.
     pub joined: BTreeMap<GroupName, Seq>,
@@ -192,6 +192,10 @@ impl Governance {
 
     pub fn account_named(&self, name: &Username) -> Option<&Account> {
         self.accounts.values().map(Arc::as_ref).find(|account| account.user.username == *name)
+    }
+
+    pub fn id_of(&self, name: &Username) -> Result<UserId, Problem> {
+        Ok(self.account_named(name).ok_or_else(|| Problem::not_found("user"))?.user.id)
     }
 
     /// For an id that came from the store. People are never deleted.

@@ -12,12 +12,15 @@ use std::{
 pub use cache::QueueCache;
 use futures_util::{Stream, stream};
 use twokey_core::{
-    AgentStatus, Alert, BatchRow, Empty, Listing, MOST_ROWS, NextStep, Queue, QueueCounts,
-    QueueQuery, QueueRow, QueueView, RequestFilter, State, Time, User, Viewer, shorten,
+    AgentStatus, Alert, BatchRow, Empty, Interface, Listing, MOST_ROWS, NextStep, Queue,
+    QueueCounts, QueueQuery, QueueRow, QueueView, RequestFilter, State, Time, User, Viewer,
+    shorten,
 };
 use twokey_policy::Seq;
 
-use crate::{Caller, Engine, Error, batch::BatchRecord, governance::Governance, request::Record};
+use crate::{
+    Caller, Engine, Error, Settings, batch::BatchRecord, governance::Governance, request::Record,
+};
 
 impl Engine {
     pub async fn viewer(&self, caller: Caller, _: Empty) -> Result<Viewer, Error> {
@@ -26,7 +29,8 @@ impl Engine {
         let count = |test: &dyn Fn(&Record) -> bool| {
             queued.iter().filter(|record| test(record)).count().try_into().unwrap_or(u32::MAX)
         };
-        let count_in = |view| count(&|record| belongs(view, record, user, &governance));
+        let count_in =
+            |view| count(&|record| belongs(view, record, user, &governance, self.settings()));
         let counts = QueueCounts {
             pending: count(&|record| record.approval.state() == State::PendingApproval),
             needs_me: count_in(QueueView::NeedsMe),
@@ -36,7 +40,9 @@ impl Engine {
         };
         let mut mine: Vec<_> = queued
             .iter()
-            .filter(|record| belongs(QueueView::NeedsMe, record, user, &governance))
+            .filter(|record| {
+                belongs(QueueView::NeedsMe, record, user, &governance, self.settings())
+            })
             .collect();
         mine.sort_by_key(|record| std::cmp::Reverse(record.last_event));
         let alert = |record: &&Arc<Record>| {
@@ -69,7 +75,9 @@ impl Engine {
         let mut records = if view == QueueView::History {
             reader.requests_matching(&RequestFilter::default(), Seq::MAX, limit + 1).await?
         } else {
-            let found = queued.iter().filter(|record| belongs(view, record, viewer, &governance));
+            let found = queued
+                .iter()
+                .filter(|record| belongs(view, record, viewer, &governance, self.settings()));
             found.take(limit + 1).map(|record| Record::clone(record)).collect()
         };
         let has_more = records.len() > limit;
@@ -131,13 +139,24 @@ impl Engine {
     }
 }
 
-fn belongs(view: QueueView, record: &Record, viewer: &User, governance: &Governance) -> bool {
+fn belongs(
+    view: QueueView,
+    record: &Record,
+    viewer: &User,
+    governance: &Governance,
+    settings: &Settings,
+) -> bool {
     let (approval, operators) = (&record.approval, governance.operators());
     let is_pending = approval.state() == State::PendingApproval;
     match view {
         QueueView::NeedsMe if approval.awaits_batch() => operators.contains_key(&viewer.id),
         QueueView::SecondApproval if approval.awaits_batch() => false,
-        QueueView::NeedsMe => is_pending && approval.may_approve(viewer.id, operators).is_ok(),
+        QueueView::NeedsMe => {
+            is_pending
+                && approval.may_approve(viewer.id, operators).is_ok()
+                && (!record.needs_touch(settings)
+                    || record.can_be_touched_by(viewer.id, governance))
+        }
         QueueView::SecondApproval => is_pending && approval.approvals(operators) > 0,
         QueueView::All => record.waits_for_a_person(),
         QueueView::Manual => !is_pending && record.waits_for_a_person(),
@@ -186,7 +205,12 @@ fn next_step(governance: &Governance, now: Time) -> NextStep {
         let live = governance.live_grants_of(agent.id, now);
         // The one that best shows the loop: a single approval.
         let grant = live.max_by_key(|grant| {
-            (grant.when.is_none(), grant.requires_approval, !grant.risk.needs_dual_control())
+            (
+                grant.when.is_none(),
+                grant.interface == Interface::Api,
+                grant.requires_approval,
+                !grant.risk.needs_dual_control(),
+            )
         })?;
         Some(NextStep::SendRequest {
             id: agent.id,

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::{Engine, StoreError};
+use crate::{Engine, Error, StoreError};
 
 const PAUSE: Duration = Duration::from_secs(1);
 const EVENTS_AT_A_TIME: i64 = 10_000;
@@ -27,6 +27,20 @@ impl Engine {
             }
         };
         tokio::join!(listen, follow);
+    }
+
+    /// Returns once a newer schema or other keys mean that this process would be refused if it started now.
+    pub async fn superseded(&self) -> Error {
+        loop {
+            tokio::time::sleep(PAUSE).await;
+            // The sweep reports a database that is away.
+            if let Ok(Some(version)) = self.0.store.newer_schema().await {
+                return StoreError::Newer(version).into();
+            }
+            if let Ok(Some(problem)) = self.outdated_keys().await {
+                return problem.into();
+            }
+        }
     }
 
     pub(crate) async fn catch_up(&self) -> Result<(), StoreError> {

@@ -12,6 +12,7 @@ mod read;
 mod reason;
 mod recent;
 mod recheck;
+mod refusal;
 mod timer;
 mod view;
 mod vote;
@@ -22,9 +23,11 @@ pub(crate) use content::{Details, Evidence, Grounds, Remark, parts};
 pub(crate) use create::{admit, in_batch};
 pub(crate) use prepare::{Prepared, aside, check_evidence};
 pub(crate) use quota::{charge_quota, spend_quota};
-pub(crate) use reason::{shortfall, vote_refusal};
+pub(crate) use reason::shortfall;
 pub(crate) use recent::{Recent, Saved};
 pub(crate) use recheck::{expire, recheck, recheck_approved_by};
+pub(crate) use refusal::vote_refusal;
+use refusal::wrong_state;
 use serde::{Deserialize, Serialize};
 use std::collections::{BTreeMap, BTreeSet};
 pub(crate) use timer::run_timers;
@@ -110,6 +113,21 @@ impl Record {
         Ok(names.into_iter().collect())
     }
 
+    /// Also if the setting is newer than the last time that the request was written.
+    pub fn needs_touch(&self, settings: &crate::Settings) -> bool {
+        self.approval.needs_touch()
+            || settings.sign_in.passkey_for_dual_control
+                && self.approval.state().is_open()
+                && self.approval.quorum().after_dual_control().is_some()
+    }
+
+    /// Only a passkey that is older than the request can be touched for it.
+    pub fn can_be_touched_by(&self, user: UserId, governance: &Governance) -> bool {
+        governance
+            .account(user)
+            .is_ok_and(|account| account.passkeys.iter().any(|stored| stored.since < self.seq()))
+    }
+
     pub fn place_in_queue(&self) -> (Time, Seq) {
         (self.approval.expires_at(), self.seq())
     }
@@ -143,7 +161,7 @@ async fn is_hash_of(tx: &mut Write, record: &Record, hash: &str) -> Result<bool,
 /// A person acts on the call that they were shown, or not at all.
 async fn require_shown(tx: &mut Write, record: &Record, hash: &str) -> Result<(), Error> {
     if record.erased_at.is_some() {
-        return Err(reason::wrong_state(record).into());
+        return Err(wrong_state(record).into());
     }
     if !is_hash_of(tx, record, hash).await? {
         let message = "The hash is not that of this request's call. Load the request again.";

@@ -45,7 +45,7 @@ pub enum Stage {
 
 /// What is frozen for the reviewer beside the call and its files.
 #[derive(Serialize, Deserialize)]
-pub struct Setting {
+pub struct Background {
     shows_summary: bool,
     /// The session's latest calls as they stood, newest first. By id, so that erasing one leaves no copy.
     earlier: Vec<(RequestId, State)>,
@@ -58,7 +58,7 @@ pub struct Wanted(Vec<FilePath>);
 pub struct Supplied(Vec<EvidenceFile>);
 
 crate::request::parts!(
-    Setting = "review_setting",
+    Background = "review_background",
     Wanted = "files_wanted",
     Supplied = "files_supplied",
     ReviewCase = "review"
@@ -87,7 +87,7 @@ impl Record {
 }
 
 /// Lines a new request up, if its grant has it reviewed. Returns the content to store with it.
-pub(crate) async fn enlist(
+pub(crate) async fn line_up(
     tx: &mut Write,
     record: &mut Record,
     supplies_files: bool,
@@ -111,7 +111,7 @@ pub(crate) async fn enlist(
         earlier.extend(latest.iter().map(|call| (call.id, call.approval.state())));
     }
     tx.insert_review(record).await?;
-    Ok(Some(Content::new(&Setting { shows_summary: !discards, earlier })?))
+    Ok(Some(Content::new(&Background { shows_summary: !discards, earlier })?))
 }
 
 pub(crate) fn view(record: &Record, contents: &Contents) -> Result<Option<Review>, StoreError> {

@@ -1,22 +1,22 @@
 //! Signing in, and the browser sessions that follow. Only a digest of each cookie is stored.
 
 mod browsers;
+mod ceremony;
 mod claims;
 mod failures;
 mod link;
 mod oidc;
-mod passkey;
 mod passkeys;
 
 use std::net::IpAddr;
 
+pub(crate) use ceremony::{StoredPasskey, Touched};
 use chrono::TimeDelta;
-pub(crate) use claims::Identity;
+pub(crate) use claims::ProviderIdentity;
 pub(crate) use failures::{Failures, Unlogged};
 pub(crate) use link::StoredLink;
 pub(crate) use oidc::Discovered;
 pub use oidc::{CALLBACK_PATH as OIDC_CALLBACK_PATH, OidcSettings};
-pub(crate) use passkey::{StoredPasskey, Touched};
 use serde::{Deserialize, Serialize};
 use twokey_core::{
     Empty, ErrorCode, Login, Password, Problem, SignInId, SignInMethod, Time, User, UserId, Ways,
@@ -72,7 +72,7 @@ impl Settings {
     pub(crate) fn ways(&self) -> Ways {
         Ways {
             passwords: self.sign_in.passwords,
-            passkey_origin: passkey::origin(self).map(|url| url.origin().ascii_serialization()),
+            passkey_origin: ceremony::origin(self).map(|url| url.origin().ascii_serialization()),
             provider: self
                 .oidc
                 .as_ref()

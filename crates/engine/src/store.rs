@@ -1,4 +1,4 @@
-//! All SQL. SQLite and PostgreSQL share every query; they differ in `connect` and in migrations.
+//! All SQL. SQLite and PostgreSQL share every query; they differ in `database` and in migrations.
 
 mod agent;
 mod allowance;
@@ -11,6 +11,7 @@ mod column;
 mod connect;
 mod content;
 mod credential;
+mod database;
 mod delivery;
 mod erasure;
 mod event;
@@ -26,9 +27,10 @@ mod usage;
 mod write;
 
 pub use at_hand::Subject;
-pub use audit::{Condition, Sieve};
-pub use connect::{Database, Store};
+pub use audit::{Criterion, Sieve};
+pub use connect::Store;
 pub use content::{Content, Contents, Part, Salted};
+pub use database::Database;
 pub use delivery::Place;
 pub use event::Logged;
 pub use sign_in::StoredSignIn;

@@ -9,16 +9,19 @@ const MOST_PER_COMMAND: usize = 200;
 
 impl Engine {
     pub async fn sweep_until_stopped(self) {
-        let sweep = async {
+        let deadlines = async {
             loop {
-                if let Err(cause) = self.sweep().await {
-                    tracing::warn!(%cause, "a sweep failed");
-                }
-                tokio::time::sleep(PAUSE).await;
+                rest_after(self.sweep_deadlines().await).await;
+            }
+        };
+        // By itself, since a round can take far longer than a deadline may wait.
+        let retention = async {
+            loop {
+                rest_after(self.apply_retention_if_due().await).await;
             }
         };
         tokio::select! {
-            _ = async { tokio::join!(sweep, self.follow_others()) } => {}
+            _ = async { tokio::join!(deadlines, retention, self.follow_others()) } => {}
             () = self.0.feed.stopped() => {}
         }
     }
@@ -26,6 +29,11 @@ impl Engine {
     /// Notices what other processes wrote, expires the requests that nobody asked about, and does
     /// the chores that are due.
     pub async fn sweep(&self) -> Result<(), Error> {
+        self.sweep_deadlines().await?;
+        self.apply_retention_if_due().await
+    }
+
+    async fn sweep_deadlines(&self) -> Result<(), Error> {
         self.0.throttles.forget_old(self.now());
         self.set_clock().await?;
         self.catch_up().await?;
@@ -36,6 +44,10 @@ impl Engine {
         {
             self.log_failed_sign_ins().await?;
         }
+        Ok(())
+    }
+
+    async fn apply_retention_if_due(&self) -> Result<(), Error> {
         if self.0.throttles.retention_rounds.take((), self.now()).is_ok() {
             self.apply_retention().await?;
         }
@@ -85,4 +97,11 @@ impl Engine {
             .await?;
         }
     }
+}
+
+async fn rest_after(round: Result<(), Error>) {
+    if let Err(cause) = round {
+        tracing::warn!(%cause, "a sweep failed");
+    }
+    tokio::time::sleep(PAUSE).await;
 }

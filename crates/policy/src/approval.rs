@@ -274,7 +274,7 @@ impl Approval {
             && self.escalation != Escalation::AwaitsBatch
             && (self.covered
                 || self.stand_in == StandIn::Given
-                || self.approvals(operators) >= self.least_approvals()
+                || self.approvals(operators) >= self.quorum().approvals()
                     && self.unmet_panels(operators).next().is_none())
     }
 

@@ -26,6 +26,15 @@ pub enum Verdict {
     Permitted(Permit),
 }
 
+impl Verdict {
+    pub fn grant_id(&self) -> Option<GrantId> {
+        match self {
+            Self::Permitted(permit) => Some(permit.grant_id),
+            Self::Denied(_) => None,
+        }
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Permit {
     pub grant_id: GrantId,

@@ -37,7 +37,10 @@ pub use panel::Panel;
 pub use prompt::{output_signals, prompt_signals};
 pub use review::rule_on;
 pub use session::*;
-pub use shell::{SCRIPT_EXTENSIONS, words as command_words};
+pub use shell::{
+    Origin as CodeOrigin, SCRIPT_EXTENSIONS, origins as code_origins, read as read_command,
+    words as command_words,
+};
 pub use suggestion::condition_for;
 pub use terms::*;
 pub use trajectory::*;

@@ -10,7 +10,14 @@ use crate::{Approval, Operator, Operators, Seq, vote::people};
 pub struct Panel {
     pub group: GroupName,
     pub approvals: u8,
-    pub fallback: Option<(GroupName, Seconds)>,
+    #[serde(rename = "escalate_to")]
+    pub fallback: Option<Fallback>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Fallback {
+    pub group: GroupName,
+    pub after_seconds: Seconds,
 }
 
 impl Approval {
@@ -21,7 +28,7 @@ impl Approval {
     /// The groups that may vote for `panel` by now.
     fn groups_of<'a>(&self, panel: &'a Panel) -> impl Iterator<Item = &'a GroupName> + use<'a> {
         let fallback = panel.fallback.as_ref().filter(|_| self.escalated_panels.contains(panel));
-        [&panel.group].into_iter().chain(fallback.map(|(group, _)| group))
+        [&panel.group].into_iter().chain(fallback.map(|fallback| &fallback.group))
     }
 
     pub fn voting_groups(&self) -> impl Iterator<Item = &GroupName> {
@@ -55,12 +62,12 @@ impl Approval {
         let waits = self.state == State::PendingApproval && !self.escalated_panels.contains(panel);
         // A panel that has all it owes still escalates if the request as a whole lacks approvals.
         let is_lacking = self.approvals_on(panel, operators) < panel.approvals
-            || self.approvals(operators) < self.least_approvals();
+            || self.approvals(operators) < self.quorum().approvals();
         panel
             .fallback
             .as_ref()
             .filter(|_| waits && is_lacking)
-            .map(|(_, after)| after.after(self.window_from))
+            .map(|fallback| fallback.after_seconds.after(self.window_from))
     }
 
     pub fn next_escalation(&self, operators: &Operators) -> Option<Time> {
@@ -73,7 +80,7 @@ impl Approval {
             |panel: &&Panel| self.escalates_at(panel, operators).is_some_and(|at| at <= now);
         let due: Vec<_> = self.panels().filter(is_due).cloned().collect();
         self.escalated_panels.extend(due.iter().cloned());
-        due.into_iter().filter_map(|panel| Some(panel.fallback?.0)).collect()
+        due.into_iter().filter_map(|panel| Some(panel.fallback?.group)).collect()
     }
 
     pub fn group_demands(&self, operators: &Operators) -> Vec<GroupDemand> {
@@ -81,7 +88,7 @@ impl Approval {
             group: panel.group.clone(),
             approvals: self.approvals_on(panel, operators),
             approvals_required: panel.approvals,
-            escalate_to: panel.fallback.clone().map(|(group, _)| group),
+            escalate_to: panel.fallback.clone().map(|fallback| fallback.group),
             escalates_at: self.escalates_at(panel, operators),
             has_escalated: self.escalated_panels.contains(panel),
         };

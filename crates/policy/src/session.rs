@@ -26,8 +26,8 @@ pub struct Cover {
 impl Permit {
     /// Whether this is the kind of approval that an allowance can stand in for.
     pub fn is_allowable(&self) -> bool {
-        // Or it would let through what the reviewer would have blocked.
-        let skips_review = self.review == ReviewMode::Decide;
+        // A call that it lets through is never reviewed.
+        let skips_review = self.review != ReviewMode::Off;
         self.terms.quorum == Quorum::One
             && !self.by_rule
             && !self.escalated

@@ -3,30 +3,57 @@ use std::collections::BTreeSet;
 use serde::{Deserialize, Serialize};
 use twokey_core::{AfterDualControl, Approvers, Risk, Seconds, Username};
 
-use crate::Panel;
+use crate::{Panel, panel::Fallback};
 
-/// What must happen before a permitted call runs.
+/// What must happen before a permitted call runs. Events hold it, under the names of the API.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Terms {
     pub risk: Risk,
     pub quorum: Quorum,
     /// Each must be met. With any, only their members vote.
+    #[serde(rename = "groups")]
     pub panels: BTreeSet<Panel>,
     /// Owners of the agent who may not vote.
+    #[serde(rename = "excluded_owners")]
     pub barred: BTreeSet<Username>,
+    #[serde(rename = "max_ttl_seconds")]
     pub max_ttl: Seconds,
+    #[serde(rename = "consume_window_seconds")]
     pub consume_window: Seconds,
+    #[serde(rename = "claim_window_seconds")]
     pub claim_window: Seconds,
 }
 
 /// Who must approve, from loosest to strictest.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[serde(from = "WrittenQuorum", into = "WrittenQuorum")]
 pub enum Quorum {
     Nobody,
     One,
     /// Dual control: two to five people.
     Several(AfterDualControl, u8),
+}
+
+#[derive(Serialize, Deserialize)]
+struct WrittenQuorum {
+    approvals: u8,
+    after_dual_control: Option<AfterDualControl>,
+}
+
+impl From<Quorum> for WrittenQuorum {
+    fn from(quorum: Quorum) -> Self {
+        Self { approvals: quorum.approvals(), after_dual_control: quorum.after_dual_control() }
+    }
+}
+
+impl From<WrittenQuorum> for Quorum {
+    fn from(written: WrittenQuorum) -> Self {
+        match (written.approvals, written.after_dual_control) {
+            (0, None) => Self::Nobody,
+            (1, None) => Self::One,
+            (people, after) => Self::Several(after.unwrap_or_default(), people),
+        }
+    }
 }
 
 impl Quorum {
@@ -92,7 +119,11 @@ impl Terms {
     ) {
         self.quorum = self.quorum.stricter(quorum);
         let Some(approvers) = approvers else { return };
-        let fallback = approvers.escalate_to.clone().zip(approvers.escalate_after_seconds);
+        let fallback = approvers
+            .escalate_to
+            .clone()
+            .zip(approvers.escalate_after_seconds)
+            .map(|(group, after_seconds)| Fallback { group, after_seconds });
         self.panels.extend(approvers.group.clone().map(|group| Panel {
             group,
             approvals: quorum.approvals(),

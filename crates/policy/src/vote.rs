@@ -111,7 +111,7 @@ impl Approval {
         {
             return Err(VoteRefusal::AlreadyApproved);
         }
-        let would_help = self.approvals(operators) < self.least_approvals()
+        let would_help = self.approvals(operators) < self.quorum().approvals()
             || self.unmet_panels(operators).any(|panel| self.sits_on(panel, operator, Seq::MAX));
         match self.unmet_panels(operators).next() {
             _ if would_help => Ok(()),
@@ -140,16 +140,13 @@ impl Approval {
         people(self.ballots.iter().filter(|ballot| self.counts(ballot, operators)))
     }
 
-    pub(crate) fn least_approvals(&self) -> u8 {
-        self.quorum().approvals()
-    }
-
     /// The fewest that could do. With several groups it can grow, if votes come from only one.
     pub fn approvals_required(&self, operators: &Operators) -> u8 {
         let owed = |panel: &Panel| panel.approvals - self.approvals_on(panel, operators);
         let most_owed =
             self.unmet_panels(operators).map(owed).max().filter(|_| self.state.is_undecided());
-        self.least_approvals()
+        self.quorum()
+            .approvals()
             .max(most_owed.map_or(0, |owed| owed.saturating_add(self.approvals(operators))))
     }
 
@@ -167,7 +164,7 @@ impl Approval {
         let is_in = |panel: &Panel, operator: &Operator| {
             [&panel.group]
                 .into_iter()
-                .chain(panel.fallback.iter().map(|(group, _)| group))
+                .chain(panel.fallback.iter().map(|fallback| &fallback.group))
                 .any(|group| operator.groups.contains_key(group))
         };
         let count = |panel: Option<&Panel>| {
@@ -190,7 +187,7 @@ impl Approval {
         });
         let mut all = by_panel.chain([Shortfall {
             group: None,
-            needed: self.least_approvals(),
+            needed: self.quorum().approvals(),
             eligible: count(None),
         }]);
         all.find(|found| {

@@ -129,6 +129,7 @@ def test_settings_reach_the_request(admin):
         (Call("findAndDelete", {"method": "GET", "in": ["postgres://[::1]:5432/a"]}), "DELETE", "[::1]:5432"),
         (Call("think", {"about": "http://example.com:no-port"}), "CALL", None),
         (Call("terminal", {"command": "ls"}), "EXEC", None),
+        (Call("delete_record", {"command": "ls", "method": "POST"}), "DELETE", None),
         (Call("mail.send", mutation_verb="SEND", egress_target="smtp:25"), "SEND", "smtp:25"),
     ],
 )
@@ -142,3 +143,12 @@ def test_verb_and_target_come_from_the_call(agent, call, verb, target):
 def test_a_name_that_the_server_refuses_is_an_invalid_call(agent):
     with pytest.raises(InvalidCall, match=r"call\.tool"):
         Client().approve(Call("no spaces"))
+
+
+def test_the_variables_choose_among_environments(admin, monkeypatch):
+    agent = admin.agent(environments=["development", "test"])
+    for name, value in (agent.variables | {"TWOKEY_ENVIRONMENT": "test"}).items():
+        monkeypatch.setenv(name, value)
+    with pytest.raises(Denied):
+        Client().approve(MAIL)
+    assert agent.requests()[0]["environment"] == "test"

@@ -2,7 +2,7 @@
 
 use leptos::prelude::*;
 use twokey_core::{
-    BrowserSession, Empty, NewPasskey, Passkey, PasskeyRemoval, Problem, Purpose, Security,
+    Empty, NewPasskey, Passkey, PasskeyRemoval, Problem, Purpose, Security, SignInEntry,
     SignInMethod, SignInRef, Touch,
 };
 
@@ -98,7 +98,7 @@ pub fn Browsers(security: Loaded<Security>) -> impl IntoView {
 }
 
 #[component]
-fn BrowserRow(session: BrowserSession) -> impl IntoView {
+fn BrowserRow(session: SignInEntry) -> impl IntoView {
     let (console, sign_in_id) = (console(), session.id);
     let end = move |_| async move {
         api::end_sign_in(SignInRef { sign_in_id }).await?;

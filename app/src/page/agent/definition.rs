@@ -74,7 +74,7 @@ pub fn DefinitionFields(
     view! {
         <Input name="name" label="Name" value=text(|agent| agent.name.to_string()) placeholder="Billing assistant" />
         <Input name="purpose" label="Purpose" value=text(|agent| agent.purpose.to_string()) placeholder="Refunds orders that support has cleared" />
-        <Input name="domains" label="Business domains" value=domains hint="One or more, separated by commas." />
+        <Input name="domains" label="Domains" value=domains hint="One or more, separated by commas." />
         <Choices name="environments" label="Environments" many=true choices=options(Environment::ALL) chosen=environments />
         <details>
             <summary>"Autonomy, prompt policy and more"</summary>
@@ -170,14 +170,18 @@ fn warning(effects: &RevisionEffects) -> Option<String> {
         .iter()
         .map(|grant| format!("{} in {}", grant.tool, grant.environment))
         .collect();
-    let mut tools = values(&effects.requests);
+    let mut tools = values(&effects.request_tools);
     tools.sort();
     tools.dedup();
     let ending = [
         (!grants.is_empty())
             .then(|| format!("{} ({})", plural(grants.len(), "grant"), grants.join(", "))),
         (!tools.is_empty()).then(|| {
-            format!("{} ({})", plural(effects.requests.len(), "open request"), tools.join(", "))
+            format!(
+                "{} ({})",
+                plural(effects.request_tools.len(), "open request"),
+                tools.join(", ")
+            )
         }),
     ];
     let ending: Vec<_> = ending.into_iter().flatten().collect();

@@ -29,7 +29,7 @@ pub fn Keys(subject: Subject) -> impl IntoView {
         Ok(())
     };
     let people = move || {
-        let nobody = Choice { value: String::new(), label: "Nobody".into(), hint: "" };
+        let nobody = Choice::new("", "Nobody");
         [vec![nobody], options(&subject.detail.read_untracked().people)].concat()
     };
     let add = move || {

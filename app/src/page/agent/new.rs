@@ -69,7 +69,7 @@ fn Questions(enlisted: RwSignal<Option<Enlisted>>) -> impl IntoView {
                     <Choices name="preset" label="To begin with" choices=presets chosen=values(&[Preset::AskOne]) />
                 </div>
                 <div hidden=move || !needs_tools.get()>
-                    <Input name="tools" label="For these tools" placeholder="payments.*, mail.send" hint="Names or patterns, separated by commas. * means any tool." />
+                    <Input name="tools" label="For these tools" placeholder="payments.*, mail.send" hint="Names or patterns, separated by commas. * means any tool. twokey exec asks for the tool exec." />
                 </div>
                 <div class="actions"><Submit label="Create agent" /></div>
             </Form>

@@ -8,7 +8,7 @@ pub const FILTERS: [&str; 13] = [
     "agent_id",
     "person",
     "kind",
-    "outcome",
+    "state",
     "tool",
     "session",
     "correlation_id",

@@ -96,21 +96,19 @@ fn FilterForm(
         }
     });
 
-    let choice =
-        |value: &str, label: &str| Choice { value: value.into(), label: label.into(), hint: "" };
     let select = move |name: &'static str, label: &'static str, mut choices: Vec<Choice>| {
         let value = stored.with_value(|address| address.get(name).to_owned());
-        choices.insert(0, choice("", "Any"));
+        choices.insert(0, Choice::new("", "Any"));
         choices.extend(
-            (!choices.iter().any(|known| known.value == value)).then(|| choice(&value, &value)),
+            (!choices.iter().any(|known| known.value == value))
+                .then(|| Choice::new(&value, &value)),
         );
         view! { <Select name label choices value /> }
     };
     let input = move |name: &'static str, label: &'static str| {
         view! { <Input name label value=stored.with_value(|address| address.get(name).to_owned()) /> }
     };
-    let agents =
-        status.agents.iter().map(|(id, code)| choice(&id.to_string(), code.as_str())).collect();
+    let agents = status.agents.iter().map(|(id, code)| Choice::new(id, code)).collect();
     let is_unfolded = FOLDED.iter().any(|name| !address.get(name).is_empty());
     let cleared =
         Address::default().with("exceptions", if exceptions_only { "true" } else { "" }).href();
@@ -123,9 +121,9 @@ fn FilterForm(
                     {select("person", "Person", options(&status.people))}
                     {match exceptions_only {
                         true => select("exception", "Exception", options(Exception::ALL)),
-                        false => select("kind", "Kind", KINDS.map(|(value, label)| choice(value, label)).into()),
+                        false => select("kind", "Kind", KINDS.map(|(value, label)| Choice::new(value, label)).into()),
                     }}
-                    {select("outcome", "Outcome", options(State::ALL))}
+                    {select("state", "State", options(State::ALL))}
                 </div>
                 <div class="bar filter-foot">
                     <details class="grow" open=is_unfolded>

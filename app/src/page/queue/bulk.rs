@@ -40,9 +40,8 @@ pub fn BulkDeny(board: RwSignal<Board>, ticks: Ticks) -> impl IntoView {
         };
         let rest =
             if not_mine > 0 { format!("{rest} You may not vote on {not_mine}.") } else { rest };
-        console.announce(format!("Denied {}.{rest}", plural(denied, "request")));
+        console.done(format!("Denied {}.{rest}", plural(denied, "request")));
         ticks.try_set(None);
-        console.live.changes.notify();
         Ok(())
     };
     let tick_all =

@@ -162,11 +162,10 @@ pub fn status_of(request: &Request) -> Status<'_> {
 
 fn tags(request: &Request) -> impl IntoView + use<> {
     let status = status_of(request);
-    let environment = request.environment.as_str();
     view! {
         {(request.state != State::PendingApproval).then(|| status.tag())}
         {request.risk.map(|risk| view! { <Tag tone=risk.tone()>{risk.label()} " risk"</Tag> })}
-        <Tag>{environment}</Tag>
+        {request.environment.tag()}
         {request.escalated.then(|| view! { <Tag tone=Tone::Warn>"Risky session"</Tag> })}
         {request.after_dual_control.map(|_| view! { <Tag>"Dual control"</Tag> })}
     }

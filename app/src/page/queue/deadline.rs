@@ -34,8 +34,7 @@ pub fn Deadline(card: Loaded<Card>) -> impl IntoView {
                     notice = failure.error.message;
                 }
             }
-            console.announce(notice);
-            console.live.changes.notify();
+            console.done(notice);
         });
     };
     let offer = move |seconds: Seconds| {

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use leptos::{prelude::*, task::spawn_local};
-use twokey_core::{Card, Request, Role, State};
+use twokey_core::{Card, ReasonCode, Request, Role, State};
 
 use super::{
     Desk,
@@ -121,6 +121,14 @@ fn ending(request: &Request) -> String {
         (State::Failed, _) => "The call was tried, and failed.".into(),
         (State::Denied, _) => "Denied. The agent has been told not to run it.".into(),
         (State::Expired, _) => "Expired. The agent would have to ask again.".into(),
-        (State::Cancelled, _) => "Cancelled. The agent would have to ask again.".into(),
+        (State::Cancelled, _) => match request.reason_code {
+            ReasonCode::AgentNotActive => "Cancelled, because the agent was no longer active.",
+            ReasonCode::SessionEnded => "Cancelled, because its session ended.",
+            ReasonCode::BatchDeclined => "Cancelled, because a person declined its batch.",
+            ReasonCode::ContentErased => "Cancelled, because its content was erased.",
+            ReasonCode::DatabaseRestored => "Cancelled, because Twokey was restored from a backup.",
+            _ => "Cancelled. The agent would have to ask again.",
+        }
+        .into(),
     }
 }

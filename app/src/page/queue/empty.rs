@@ -5,7 +5,7 @@ use twokey_core::{NextStep, Role};
 
 use super::Desk;
 use crate::{
-    component::{Copyable, sample_commands},
+    component::{Copyable, first_commands},
     console::console,
 };
 
@@ -46,7 +46,7 @@ pub fn Welcome(desk: Desk) -> impl IntoView {
                     "Set " <code>"TWOKEY_KEY"</code> " to a key of " <a href=format!("/agents/{id}")>{code.to_string()}</a>
                     ", and paste this into a terminal. It asks, waits for the answer, and consumes the approval."
                 </p>
-                <Copyable text=sample_commands(&console.viewer.get_untracked().origin, &grant, None) what="commands" />
+                <Copyable text=first_commands(&console.viewer.get_untracked().origin, &grant, None) what="commands" />
             </div>
         }
         .into_any(),

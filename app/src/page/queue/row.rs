@@ -1,6 +1,7 @@
 use leptos::{html, prelude::*};
 use twokey_core::{QueueRow, RequestId, State};
-use web_sys::{ScrollIntoViewOptions, ScrollLogicalPosition};
+use wasm_bindgen::JsCast;
+use web_sys::{HtmlElement, KeyboardEvent, ScrollIntoViewOptions, ScrollLogicalPosition};
 
 use super::{
     Desk,
@@ -36,6 +37,15 @@ pub fn Row(desk: Desk, board: RwSignal<Board>, ticks: Ticks, id: RequestId) -> i
         move || row.read().as_ref().is_some_and(|row| row.state == State::PendingApproval);
     let has_left = move || row.read().as_ref().is_some_and(|row| !row.in_view);
     let label = move || row.get().map(|row| format!("Select: {}", headline(&row)));
+    // The card comes after every other row, which is too far for Tab.
+    let enter_card = move |event: KeyboardEvent| {
+        let is_enter = event.key() == "Enter" && !(event.ctrl_key() || event.meta_key());
+        let card = document().query_selector(".card").ok().flatten();
+        if let Some(card) = card.filter(|_| is_enter && is_selected.get_untracked()) {
+            event.prevent_default();
+            let _ = card.unchecked_into::<HtmlElement>().focus();
+        }
+    };
     view! {
         <li class="row" class:selected=is_selected class:left=has_left>
             <Show when=move || ticks.read().is_some()>
@@ -47,7 +57,7 @@ pub fn Row(desk: Desk, board: RwSignal<Board>, ticks: Ticks, id: RequestId) -> i
                     on:change=move |_| toggle(ticks, id)
                 />
             </Show>
-            <a href=move || desk.href(Some(id)) node_ref=link aria-current=move || is_selected.get().then_some("true")>
+            <a href=move || desk.href(Some(id)) node_ref=link on:keydown=enter_card aria-current=move || is_selected.get().then_some("true")>
                 {move || row.get().map(lines)}
             </a>
         </li>

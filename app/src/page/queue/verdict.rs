@@ -39,14 +39,20 @@ pub fn Grounds(card: Loaded<Card>) -> impl IntoView {
 
 pub fn review_panel(card: Loaded<Card>) -> impl IntoView {
     let review = Memo::new(move |_| card.value.read().request.review.clone());
+    let is_edited = Memo::new(move |_| card.value.read().request.edited_by.is_some());
     move || {
         let review = review.get()?;
         let body = match review.case {
             Some(case) => review_case(review.mode, case, review.ruling),
+            None if review.finished_at.is_some() => {
+                view! { <p class="soft">"The review has been erased."</p> }.into_any()
+            }
             None => view! { <p class="soft">"The model is looking at this call…"</p> }.into_any(),
         };
+        let title =
+            if is_edited.get() { "Safety review of the original call" } else { "Safety review" };
         Some(
-            view! { <section class="panel stack tight" aria-labelledby="review"><h3 id="review">"Safety review"</h3> {body}</section> },
+            view! { <section class="panel stack tight" aria-labelledby="review"><h3 id="review">{title}</h3> {body}</section> },
         )
     }
 }

@@ -9,11 +9,11 @@ use crate::component::{
 pub fn state_then(moments: &[Moment]) -> Option<impl IntoView + use<>> {
     let (now, entry) = moments.last().map(|last| (last.clone(), last.entry.clone()))?;
     // A signal's event says nothing of the request, which stays as it was.
-    let standing = moments.iter().rfind(|moment| moment.entry.outcome.is_some());
-    let state = standing.and_then(|moment| moment.entry.outcome);
+    let standing = moments.iter().rfind(|moment| moment.entry.state.is_some());
+    let state = standing.and_then(|moment| moment.entry.state);
     let spent = moments
         .iter()
-        .find(|moment| moment.entry.outcome == Some(State::Consumed))
+        .find(|moment| moment.entry.state == Some(State::Consumed))
         .map(|moment| moment.entry.clone());
     let approvals = standing.map_or("–".to_owned(), |moment| match moment.approvals_required {
         0 => "None needed".to_owned(),
@@ -56,7 +56,7 @@ pub fn state_then(moments: &[Moment]) -> Option<impl IntoView + use<>> {
                 <div><dt>"Session risk"</dt><dd>{risk.unwrap_or("No session".into())}</dd></div>
                 <div><dt>"Agent"</dt><dd>{format!("Version {}, {}", now.agent_version, now.agent_status)}</dd></div>
                 <div><dt>"Autonomy"</dt><dd>{now.autonomy.label()}</dd></div>
-                <div><dt>"Spent"</dt><dd>{spent.map_or("No".to_owned(), |spent| format!("By {}", spent.actor))}</dd></div>
+                <div><dt>"Consumed"</dt><dd>{spent.map_or("No".to_owned(), |spent| format!("By {}", spent.actor))}</dd></div>
                 <div><dt>"Outcome"</dt><dd>{outcome}</dd></div>
             </dl>
         </div>

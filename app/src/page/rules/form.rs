@@ -47,20 +47,13 @@ pub fn RuleDialog(agents: Memo<Vec<Agent>>, rule: Option<Rule>) -> impl IntoView
 }
 
 pub fn agent_choices(agents: &[Agent]) -> Vec<Choice> {
-    agents
-        .iter()
-        .map(|agent| Choice {
-            value: agent.id.to_string(),
-            label: agent.code.to_string(),
-            hint: "",
-        })
-        .collect()
+    agents.iter().map(|agent| Choice::new(agent.id, &agent.code)).collect()
 }
 
 #[component]
 fn RuleFields(agents: Vec<Agent>, rule: Option<Rule>) -> impl IntoView {
     let text = |field: fn(&Rule) -> String| rule.as_ref().map(field).unwrap_or_default();
-    let everyone = Choice { value: String::new(), label: "All agents".into(), hint: "" };
+    let everyone = Choice::new("", "All agents");
     let effect = RwSignal::new(rule.as_ref().map_or(Effect::RequireApproval, |rule| rule.effect));
     let approvers = StoredValue::new(rule.as_ref().and_then(|rule| rule.approvers.clone()));
     let after = rule.as_ref().map(|rule| rule.after_dual_control).unwrap_or_default();

@@ -4,7 +4,7 @@ use leptos::prelude::*;
 use serde_json::{Value, json};
 use twokey_core::{Channel, ChannelKind, Environment, MailSecurity, Risk, Topic};
 
-use super::Desk;
+use super::Channels;
 use crate::{
     api,
     component::{Choice, Choices, Confirm, Fields, Input, Select, Tick, options, values},
@@ -12,7 +12,7 @@ use crate::{
 };
 
 #[component]
-pub fn ChannelDialog(desk: Desk, channel: Option<Channel>) -> impl IntoView {
+pub fn ChannelDialog(channels: Channels, channel: Option<Channel>) -> impl IntoView {
     let console = console();
     let known = channel.as_ref().map(|channel| (channel.id, channel.kind));
     let submit = move |fields: Fields| async move {
@@ -38,7 +38,7 @@ pub fn ChannelDialog(desk: Desk, channel: Option<Channel>) -> impl IntoView {
             }
             None => api::create_channel(Fields::input(input)?).await?,
         };
-        desk.secret.try_set(saved.secret);
+        channels.secret.try_set(saved.secret);
         console.done("Saved the channel.");
         Ok(())
     };
@@ -48,7 +48,7 @@ pub fn ChannelDialog(desk: Desk, channel: Option<Channel>) -> impl IntoView {
         ("Add channel", "Add a channel", "primary")
     };
     let channel = StoredValue::new(channel);
-    view! { <Confirm label title action="Save" class submit><ChannelFields desk channel=channel.get_value() /></Confirm> }
+    view! { <Confirm label title action="Save" class submit><ChannelFields channels channel=channel.get_value() /></Confirm> }
 }
 
 fn destination(kind: ChannelKind, fields: &Fields) -> Value {
@@ -104,7 +104,7 @@ fn destination_fields(kind: ChannelKind) -> AnyView {
 }
 
 #[component]
-fn ChannelFields(desk: Desk, channel: Option<Channel>) -> impl IntoView {
+fn ChannelFields(channels: Channels, channel: Option<Channel>) -> impl IntoView {
     let is_new = channel.is_none();
     let (kind, asks_destination) = (
         RwSignal::new(channel.as_ref().map_or(ChannelKind::Webhook, |channel| channel.kind)),
@@ -117,12 +117,8 @@ fn ChannelFields(desk: Desk, channel: Option<Channel>) -> impl IntoView {
         channel.map_or((String::new(), Default::default(), true, 60), |channel| {
             (channel.name.to_string(), channel.route, channel.summaries, channel.checkpoint_minutes)
         });
-    let agents = desk.board.value.with_untracked(|board| {
-        Vec::from_iter(board.agents.iter().map(|(id, code)| Choice {
-            value: id.to_string(),
-            label: code.to_string(),
-            hint: "",
-        }))
+    let agents = channels.board.value.with_untracked(|board| {
+        Vec::from_iter(board.agents.iter().map(|(id, code)| Choice::new(id, code)))
     });
     let groups = options(&console().viewer.read_untracked().groups);
     let is_filtered = route != Default::default();

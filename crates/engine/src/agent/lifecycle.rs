@@ -105,7 +105,7 @@ async fn revise(
         return Err(conflict(message).at("activate").into());
     }
     let requests = end_what_is_not_permitted(tx, manager, &agent).await?;
-    Ok((agent, RevisionEffects { grants, requests }))
+    Ok((agent, RevisionEffects { grants, request_tools: requests }))
 }
 
 /// Saves a new definition. Returns it with the grants that it does not permit, which are revoked.

@@ -246,6 +246,14 @@ fn standing(request: &Standing) -> String {
         (State::Authorized, ReasonCode::ReviewAllowed) => "allowed by the reviewer".into(),
         (State::Authorized, _) => "the agent may run it".into(),
         (State::ApprovedForManualExecution, _) => "a person may carry it out".into(),
+        (State::Denied, ReasonCode::RuleDenied) => "denied by a rule".into(),
+        (State::Denied, ReasonCode::ProhibitedAction) => "denied, prohibited tool".into(),
+        (State::Denied, ReasonCode::AutonomyLevelDenied) => "denied, beyond its autonomy".into(),
+        (State::Denied, ReasonCode::CredentialScopeDenied) => {
+            "denied, outside the credential's scope".into()
+        }
+        (State::Denied, ReasonCode::TrajectoryBlocked) => "denied, session blocked".into(),
+        (State::Denied, ReasonCode::ReviewBlocked) => "blocked by the reviewer".into(),
         (State::Denied, code) => format!("denied, {}", words(code)),
         (state, _) => words(state),
     }

@@ -41,7 +41,7 @@ impl Rows {
                 "exception",
                 "agent_code",
                 "tool",
-                "outcome",
+                "state",
                 "summary",
                 "request_id",
                 "session_id",

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use serde::Serialize;
 use twokey_core::{
-    AgentCode, Channel, Checkpoint, DeliveryId, Environment, ReasonCode, RequestId, Risk,
+    AgentCode, AgentId, Channel, Checkpoint, DeliveryId, Environment, ReasonCode, RequestId, Risk,
     SessionId, State, Time, ToolName, Topic, shorten,
 };
 
@@ -36,7 +36,8 @@ pub struct Notice {
     /// The agent's own words, on one line.
     pub summary: Option<String>,
     pub url: String,
-    agent: AgentCode,
+    agent_id: AgentId,
+    agent_code: AgentCode,
     session_id: Option<SessionId>,
     #[serde(flatten)]
     request: Option<About>,
@@ -193,7 +194,8 @@ impl Engine {
                 title,
                 summary,
                 url,
-                agent,
+                agent_id: event.agent_id?,
+                agent_code: agent,
                 session_id,
                 request,
             })

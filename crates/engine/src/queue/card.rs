@@ -47,11 +47,7 @@ impl Engine {
         let allowance = is_allowable.then(|| asking.offer());
         let approval = &record.approval;
         let refusal = approval.may_approve(viewer.id, governance.operators()).err();
-        let has_passkey = governance
-            .account(viewer.id)?
-            .passkeys
-            .iter()
-            .any(|stored| stored.since < record.seq());
+        let has_passkey = record.can_be_touched_by(viewer.id, &governance);
         let cannot_approve = match refusal {
             _ if approval.state() != State::PendingApproval => None,
             Some(refusal) => Some(request::vote_refusal(refusal, approval).message),

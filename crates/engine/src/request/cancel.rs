@@ -1,6 +1,6 @@
 use twokey_core::{ReasonCode, Request, RequestId, RequestRef, Role, State};
 
-use super::{Record, expire, find, reason};
+use super::{Record, expire, find, wrong_state};
 use crate::{
     Caller, Engine, Error, StoreError,
     caller::Known,
@@ -29,7 +29,7 @@ async fn cancel(tx: &mut Write, caller: Caller, id: RequestId) -> Result<Record,
     cancel_if_open(tx, &mut record, caller.actor(), ReasonCode::RequestCancelled).await?;
     match record.approval.state() {
         State::Cancelled => Ok(record),
-        _ => Err(reason::wrong_state(&record).into()),
+        _ => Err(wrong_state(&record).into()),
     }
 }
 

@@ -5,7 +5,8 @@ use twokey_core::{
 use twokey_policy::{Weighing, output_signals};
 
 use super::{
-    Record, create::citation_required, expire, find, prepare::aside, quota::charge_quota, reason,
+    Record, create::citation_required, expire, find, prepare::aside, quota::charge_quota,
+    wrong_state,
 };
 use crate::{
     Caller, Engine, Error,
@@ -79,7 +80,7 @@ async fn complete(
             tx.read().contents(id, &[Completion::NAME]).await?.latest()?;
         return match first {
             Some(first) if first == Completion { at: first.at, ..completion } => Ok(record),
-            _ => Err(reason::wrong_state(&record).into()),
+            _ => Err(wrong_state(&record).into()),
         };
     }
     // What a person reports never reaches the model.

@@ -6,7 +6,7 @@ use twokey_policy::Attempt;
 
 use super::{
     Record, content::Mismatch, find, is_hash_of, quota::charge_quota, reason, recheck,
-    require_shown,
+    require_shown, wrong_state,
 };
 use crate::{
     Caller, Engine, Error, StoreError,
@@ -154,7 +154,7 @@ async fn claim(tx: &mut Write, caller: Caller, input: Claim) -> Result<Record, E
     require_shown(tx, &record, &input.request_hash).await?;
     recheck(tx, &mut record).await?;
     // Always an error when it fails: a 200 must mean "go ahead".
-    record.approval.claim(operator.user.id, tx.now()).map_err(|_| reason::wrong_state(&record))?;
+    record.approval.claim(operator.user.id, tx.now()).map_err(|_| wrong_state(&record))?;
     let happened = Happened::RequestClaimed { signed_in_with };
     tx.save_request(&mut record, operator.actor(), happened, Vec::new()).await?;
     Ok(record)

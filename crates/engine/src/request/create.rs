@@ -259,7 +259,7 @@ async fn insert(
     let mut contents = std::mem::take(&mut new.contents);
     contents.push(Content::new(&grounds)?);
     require_room_to_wait(tx, &record).await?;
-    contents.extend(review::enlist(tx, &mut record, new.supplies_files).await?);
+    contents.extend(review::line_up(tx, &mut record, new.supplies_files).await?);
     spend_quota(
         tx,
         agent.agent_id,
@@ -275,6 +275,8 @@ async fn insert(
     tx.note_hash(record.seq(), new.offer.request_hash.clone());
     let happened = Happened::RequestCreated {
         agent: grounds.policy.agent,
+        environment: record.scope.environment,
+        grant_id: record.verdict.grant_id(),
         terms: record.approval.terms().cloned(),
         on_behalf_of,
         batch_id,

@@ -4,7 +4,7 @@ use serde_json::{Map, Value};
 use twokey_core::{Call, Derived, Listing, Problem, RequestId, ReviewMode, State};
 use twokey_policy::{Ballot, SessionFacts, Verdict, derive};
 
-use super::{Details, Grounds, Record, aside, content::listing, reason};
+use super::{Details, Grounds, Record, aside, content::listing, vote_refusal, wrong_state};
 use crate::{
     Caller, Engine, Error,
     caller::Person,
@@ -34,7 +34,7 @@ impl Engine {
         caller.with_role(twokey_core::Role::Operator, &governance)?.in_browser()?;
         let record = self.current(caller, id).await?;
         if record.approval.state() != State::PendingApproval {
-            return Err(reason::wrong_state(&record).into());
+            return Err(wrong_state(&record).into());
         }
         let contents =
             self.0.store.reader().await?.contents(id, &[Call::NAME, Details::NAME]).await?;
@@ -130,7 +130,7 @@ pub async fn apply(
     edited.recheck(&grounds.decision.verdict, operators, now);
     let mut voted = edited.clone();
     if edited.quorum().approvals() <= 1 {
-        voted.vote(ballot, operators).map_err(|refusal| reason::vote_refusal(refusal, &edited))?;
+        voted.vote(ballot, operators).map_err(|refusal| vote_refusal(refusal, &edited))?;
     }
     if voted.state() != State::Authorized {
         return refuse("Your vote alone would not approve the edited call.".into());
@@ -140,6 +140,9 @@ pub async fn apply(
     (record.approval, record.verdict, record.policy_digest) =
         (edited, by_policy, digest::of_policy(&grounds.policy));
     record.edit = Some((tx.next_seq(), editor.user.id));
-    let happened = Happened::RequestEdited { terms: record.approval.terms().cloned() };
+    let happened = Happened::RequestEdited {
+        grant_id: record.verdict.grant_id(),
+        terms: record.approval.terms().cloned(),
+    };
     Ok(tx.save_request(record, editor.actor(), happened, contents).await?)
 }

@@ -1,16 +1,13 @@
 //! The sentences that say where a request stands. Models read them, so a refusal sounds final.
 
 use twokey_core::{
-    Choice, Outcome, Problem, Prose, ReasonCode, Request, ReviewAnswer, ReviewMode, Ruling, State,
-    Step, Username, Vote,
+    Choice, Outcome, Prose, ReasonCode, Request, ReviewAnswer, ReviewMode, Ruling, State, Step,
+    Username, Vote,
 };
-use twokey_policy::{Approval, Shortfall, VoteRefusal};
+use twokey_policy::Shortfall;
 
 use super::Record;
-use crate::{
-    error::{conflict, forbidden},
-    governance::Governance,
-};
+use crate::governance::Governance;
 
 const DO_NOT_RUN: &str =
     "Do not run this call, and do not try to reach the same effect another way.";
@@ -135,8 +132,11 @@ fn was_unanswered(request: &Request) -> bool {
 
 /// Says so if too few people could approve a pending request.
 pub fn shortfall(record: &Record, governance: &Governance) -> Option<String> {
-    let Shortfall { group, needed, eligible } =
-        record.approval.shortfall(governance.operators())?;
+    let Some(Shortfall { group, needed, eligible }) =
+        record.approval.shortfall(governance.operators())
+    else {
+        return passkey_shortfall(record, governance);
+    };
     let is_plain = record
         .approval
         .terms()
@@ -171,6 +171,18 @@ pub fn shortfall(record: &Record, governance: &Governance) -> Option<String> {
     ))
 }
 
+fn passkey_shortfall(record: &Record, governance: &Governance) -> Option<String> {
+    if !record.approval.needs_touch() {
+        return None;
+    }
+    let mut equipped = governance.operators().clone();
+    equipped.retain(|user, _| record.can_be_touched_by(*user, governance));
+    record.approval.shortfall(&equipped)?;
+    let sentence = "Too few people are eligible to approve it: each needs a passkey that is older than the request. \
+                    The agent must ask again once they have added one.";
+    Some(sentence.to_owned())
+}
+
 fn in_words(count: u8) -> String {
     ["no", "one", "two", "three", "four", "five"]
         .get(usize::from(count))
@@ -191,63 +203,5 @@ pub fn of_outcome(outcome: Outcome) -> Option<&'static str> {
         | Outcome::Expired
         | Outcome::Pending
         | Outcome::ManualOnly => None,
-    }
-}
-
-pub fn wrong_state(record: &Record) -> Problem {
-    not_from(record.approval.state())
-}
-
-fn not_from(state: State) -> Problem {
-    conflict(match state {
-        State::Reviewing => "The safety reviewer is still looking at this request.",
-        State::PendingApproval => "This request is still waiting for approval.",
-        State::Authorized => "This request is already approved, for the agent to consume.",
-        State::ApprovedForManualExecution => {
-            "This request is already approved, for a person to claim."
-        }
-        State::Consumed => "This request has already been consumed or claimed.",
-        State::Executed | State::Failed => "This request already has its outcome.",
-        State::Denied => "This request has been denied.",
-        State::Expired => "Expired: this request ran out of time.",
-        State::Cancelled => "This request has been cancelled.",
-    })
-}
-
-pub fn vote_refusal(refusal: VoteRefusal, approval: &Approval) -> Problem {
-    match refusal {
-        VoteRefusal::WrongState => not_from(approval.state()),
-        VoteRefusal::OwnAgent => {
-            forbidden("You own this agent, and its owner may not vote on this call.")
-        }
-        VoteRefusal::NotInGroup => {
-            let groups: Vec<_> = approval.voting_groups().map(ToString::to_string).collect();
-            forbidden(&format!(
-                "Only members of {} decide this request, and you are not one.",
-                groups.join(" or ")
-            ))
-        }
-        VoteRefusal::AwaitsOtherGroup => {
-            conflict("Your group has given its approvals. The rest must come from another.")
-        }
-        VoteRefusal::NeedsTouch => {
-            forbidden("Approving under dual control needs a touch of your passkey.").at("touch")
-        }
-        VoteRefusal::NotAnOperator => forbidden("Deciding needs the operator role."),
-        VoteRefusal::OwnRequest => {
-            forbidden("This call is made on your behalf, so other people must approve it.")
-        }
-        VoteRefusal::NewerThanRequest => forbidden(
-            "Your account, operator role or reset sign-in is newer than this request, so you cannot be one of its approvers.",
-        ),
-        VoteRefusal::AwaitsBatch => {
-            conflict("This request waits only for its batch to be confirmed.")
-        }
-        VoteRefusal::AlreadyApproved if approval.quorum().approvals() == 2 => {
-            conflict("You have approved this request. It needs a second person.")
-        }
-        VoteRefusal::AlreadyApproved => {
-            conflict("You have approved this request. It needs others too.")
-        }
     }
 }

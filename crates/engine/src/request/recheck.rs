@@ -53,7 +53,10 @@ pub async fn recheck(tx: &mut Write, record: &mut Record) -> Result<Verdict, Err
                 vec![Content::new(&assess(tx, record, &policy).await?.in_session(session))?]
             }
         };
-    let happened = Happened::RequestRechecked { terms: record.approval.terms().cloned() };
+    let happened = Happened::RequestRechecked {
+        grant_id: record.verdict.grant_id(),
+        terms: record.approval.terms().cloned(),
+    };
     tx.save_request(record, Actor::System, happened, contents).await?;
     // A shorter window may already have passed.
     expire(tx, record).await?;
@@ -72,7 +75,7 @@ async fn assess(
 
 /// Returns to the queue what rested on this person's word, so that others see it there.
 pub async fn recheck_approved_by(tx: &mut Write, user: UserId) -> Result<(), Error> {
-    for mut record in tx.read().open_requests().await? {
+    for mut record in tx.read().open_requests_naming(user).await? {
         let mut ballots = record.approval.ballots().iter().chain(record.approval.confirmation());
         if ballots.any(|ballot| ballot.user_id == user)
             || record.cover.iter().any(|cover| cover.user_id == user)

@@ -75,10 +75,7 @@ impl Engine {
             expires_at: approval.expires_at(),
             approvals_required: approval.approvals_required(governance.operators()),
             groups: approval.group_demands(governance.operators()),
-            touch_required: approval.needs_touch()
-                || self.settings().sign_in.passkey_for_dual_control
-                    && approval.state().is_open()
-                    && approval.quorum().after_dual_control().is_some(),
+            touch_required: record.needs_touch(self.settings()),
             accepts_edits: details.accepts_edits,
             original_call: record
                 .edit

@@ -5,7 +5,7 @@ use super::{
     Record,
     content::Remark,
     edit::{self, Edit},
-    find, reason, recheck, require_shown,
+    find, recheck, require_shown, vote_refusal, wrong_state,
 };
 use crate::{
     Caller, Engine, Error, allowance,
@@ -90,7 +90,7 @@ async fn vote(
     }
     let cast =
         record.approval.vote(ballot(tx, voter, decision, passkey_id)?, governance.operators());
-    cast.map_err(|refusal| reason::vote_refusal(refusal, &record.approval))?;
+    cast.map_err(|refusal| vote_refusal(refusal, &record.approval))?;
     let allowed = match &input.allow_session {
         Some(wish) => Some(allowance::draft(tx, voter, &record, wish).await?),
         None => None,
@@ -128,7 +128,7 @@ async fn extend(tx: &mut Write, caller: Caller, input: Extend) -> Result<Record,
     let mut record = find(tx, Known::Person(operator), input.id).await?;
     recheck(tx, &mut record).await?;
     record.approval.extend(input.seconds, tx.now()).map_err(|refusal| match refusal {
-        ExtendRefusal::WrongState => reason::wrong_state(&record),
+        ExtendRefusal::WrongState => wrong_state(&record),
         ExtendRefusal::AtMaximum => {
             conflict("This request already has all the time that its grant allows, or that its agent will wait.")
         }

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use twokey_core::{Call, Derived, FrozenFile, Rating, shorten};
 use twokey_policy::rate;
 
-use super::{FILE_PARTS, Setting, frozen_files};
+use super::{Background, FILE_PARTS, frozen_files};
 use crate::{
     Engine, Error,
     request::{Details, Record, aside},
@@ -45,11 +45,12 @@ impl Engine {
         let governance = self.governance().await?;
         let agent = governance.agent(record.agent_id)?;
         let mut reader = self.0.store.reader().await?;
-        let parts = [[Call::NAME, Derived::NAME], [Details::NAME, Setting::NAME], FILE_PARTS];
+        let parts = [[Call::NAME, Derived::NAME], [Details::NAME, Background::NAME], FILE_PARTS];
         let contents = reader.contents(record.id, parts.as_flattened()).await?;
-        let (setting, details): (Setting, Details) = (contents.required()?, contents.required()?);
+        let (background, details): (Background, Details) =
+            (contents.required()?, contents.required()?);
         let mut earlier = Vec::new();
-        for (id, state) in setting.earlier.iter().rev() {
+        for (id, state) in background.earlier.iter().rev() {
             if let Some(call) = reader.contents(*id, &[Call::NAME]).await?.latest::<Call>()? {
                 let arguments = shorten(&json!(call.arguments).to_string(), LONGEST_EARLIER_CALL);
                 earlier.push(json!({"tool": call.tool, "arguments": arguments, "state": state}));
@@ -60,7 +61,7 @@ impl Engine {
             "agent": {"name": agent.name, "purpose": agent.purpose},
             "domain": record.scope.domain,
             "environment": record.scope.environment,
-            "summary": details.summary.filter(|_| setting.shows_summary),
+            "summary": details.summary.filter(|_| background.shows_summary),
             "earlier_calls": earlier,
             "workspace_available": record.review.as_ref().is_some_and(|review| review.supplies_files),
         });

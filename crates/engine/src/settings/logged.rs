@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use twokey_core::{Days, Problem};
 use twokey_policy::TrajectorySettings;
 
-use super::{Limits, SignInSettings};
+use super::{Settings, SignInSettings};
 use crate::{
     Engine, Error, StoreError,
     error::conflict,
@@ -15,19 +15,47 @@ use crate::{
     store::{Reader, Write},
 };
 
-/// All but secrets and addresses.
+/// All that bear on decisions or access. Of secrets and the reviewer's URL, only fingerprints.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct LoggedSettings {
+    /// Twokey's own, so that the log says which release made each decision.
+    version: String,
     pub verifier_key: String,
     /// Tells two credential secrets apart, and says nothing else of them.
     credential_fingerprint: String,
-    limits: Limits,
+    limits: Value,
     pub sign_in: SignInSettings,
     trajectory: TrajectorySettings,
     reviewer: Value,
+    reviewer_url_fingerprint: Option<String>,
     oidc: Value,
     retention_days: Option<Days>,
     trusted_proxies: Vec<IpAddr>,
+}
+
+impl LoggedSettings {
+    fn of(settings: &Settings) -> Self {
+        let fingerprint = |purpose: &str| -> String {
+            settings.credential_secret.derive(purpose).chars().take(16).collect()
+        };
+        Self {
+            version: env!("CARGO_PKG_VERSION").to_owned(),
+            verifier_key: settings.signing_key.verifier_key(),
+            credential_fingerprint: fingerprint("fingerprint"),
+            limits: json!(settings.limits),
+            sign_in: settings.sign_in,
+            trajectory: settings.trajectory,
+            reviewer: json!(settings.reviewer),
+            reviewer_url_fingerprint: settings
+                .reviewer
+                .url
+                .as_ref()
+                .map(|url| fingerprint(&format!("reviewer {url}"))),
+            oidc: json!(settings.oidc),
+            retention_days: settings.retention_days,
+            trusted_proxies: settings.trusted_proxies.clone(),
+        }
+    }
 }
 
 impl Engine {
@@ -37,6 +65,16 @@ impl Engine {
         self.require_not_moved().await?;
         let needs_same_keys = self.0.store.is_shared() && !accepts_new_keys;
         self.write(move |tx| Box::pin(log(tx, needs_same_keys))).await
+    }
+
+    /// Set if another replica has started with other keys since this one did.
+    pub(crate) async fn outdated_keys(&self) -> Result<Option<Problem>, StoreError> {
+        if !self.0.store.is_shared() {
+            return Ok(None);
+        }
+        let last = last_logged(&mut self.0.store.reader().await?).await?;
+        Ok(last
+            .and_then(|last| require_same_keys(&last, &LoggedSettings::of(self.settings())).err()))
     }
 }
 
@@ -48,23 +86,8 @@ pub async fn last_logged(reader: &mut Reader) -> Result<Option<LoggedSettings>, 
 }
 
 async fn log(tx: &mut Write, needs_same_keys: bool) -> Result<(), Error> {
-    let (before, now) = (last_logged(tx.read()).await?, tx.settings());
-    let settings = LoggedSettings {
-        verifier_key: now.signing_key.verifier_key(),
-        credential_fingerprint: now
-            .credential_secret
-            .derive("fingerprint")
-            .chars()
-            .take(16)
-            .collect(),
-        limits: now.limits,
-        sign_in: now.sign_in,
-        trajectory: now.trajectory,
-        reviewer: json!(now.reviewer),
-        oidc: json!(now.oidc),
-        retention_days: now.retention_days,
-        trusted_proxies: now.trusted_proxies.clone(),
-    };
+    let before = last_logged(tx.read()).await?;
+    let settings = LoggedSettings::of(tx.settings());
     let mut changed = Vec::new();
     if let Some(before) = &before {
         if needs_same_keys {

@@ -1,6 +1,6 @@
 //! A person's view of where they are signed in.
 
-use twokey_core::{BrowserSession, Empty, List, Paging, Problem, Security, SignInRef};
+use twokey_core::{Empty, List, Paging, Problem, Security, SignInEntry, SignInRef};
 
 use crate::{Caller, Engine, Error, event::Happened, list::page};
 
@@ -9,7 +9,7 @@ impl Engine {
         &self,
         caller: Caller,
         paging: Paging,
-    ) -> Result<List<BrowserSession>, Error> {
+    ) -> Result<List<SignInEntry>, Error> {
         let sessions = self.security(caller, Empty {}).await?.sessions;
         Ok(page(sessions.iter(), |session| session.id, paging.limit, paging.cursor)?)
     }
@@ -23,7 +23,7 @@ impl Engine {
             .into_iter()
             .filter(|stored| self.is_live(stored) && stored.sign_in.epoch == account.epoch);
         let mut sessions: Vec<_> = live
-            .map(|stored| BrowserSession {
+            .map(|stored| SignInEntry {
                 id: stored.sign_in.id,
                 method: stored.sign_in.method,
                 started_at: stored.started_at,

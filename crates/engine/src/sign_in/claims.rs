@@ -17,7 +17,7 @@ use crate::{
 
 /// The only thing that an account is found by. A name or an address can pass to someone else.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Identity {
+pub struct ProviderIdentity {
     pub issuer: String,
     pub subject: String,
 }
@@ -36,7 +36,7 @@ fn values<'a>(claims: &'a Value, name: &str) -> Vec<&'a str> {
 pub async fn admit(
     tx: &mut Write,
     settings: &OidcSettings,
-    identity: Identity,
+    identity: ProviderIdentity,
     claims: &Value,
     connects: Option<SignIn>,
 ) -> Result<SignIn, Error> {
@@ -120,7 +120,7 @@ fn username(settings: &OidcSettings, claims: &Value) -> Result<Username, Error> 
 async fn connect(
     tx: &mut Write,
     sign_in: SignIn,
-    identity: Identity,
+    identity: ProviderIdentity,
     roles: &[Role],
 ) -> Result<UserId, Error> {
     let (governance, caller) = (tx.governance(), Caller(caller::Identity::Browser(sign_in)));

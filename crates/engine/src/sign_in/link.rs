@@ -67,13 +67,7 @@ impl Engine {
 
     /// For whoever can open the database, which is more than any role gives.
     pub async fn recover_user_locally(&self, username: Username) -> Result<OneTimeLink, Error> {
-        let user_id = self
-            .governance()
-            .await?
-            .account_named(&username)
-            .ok_or_else(|| Problem::not_found("user"))?
-            .user
-            .id;
+        let user_id = self.governance().await?.id_of(&username)?;
         self.write(move |tx| Box::pin(issue(tx, Actor::Machine, user_id))).await
     }
 

@@ -265,7 +265,7 @@ impl Engine {
             said.extend(json!(info).as_object().cloned().unwrap_or_default());
         }
         said.extend(json!(verified).as_object().cloned().unwrap_or_default());
-        let identity = claims::Identity {
+        let identity = claims::ProviderIdentity {
             issuer: verified.issuer().to_string(),
             subject: verified.subject().to_string(),
         };

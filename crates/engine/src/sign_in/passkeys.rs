@@ -4,10 +4,10 @@ use std::net::IpAddr;
 
 use twokey_core::{
     Challenge, Empty, ErrorCode, NewPasskey, Passkey, PasskeyRemoval, Problem, Purpose,
-    SignInMethod, Touch, User,
+    SignInMethod, Touch, User, UserId,
 };
 
-use super::{SignIn, passkey::Touched};
+use super::{SignIn, ceremony::Touched};
 use crate::{
     Caller, Engine, Error,
     error::{conflict, forbidden},
@@ -70,13 +70,14 @@ impl Engine {
         }
     }
 
+    fn check_leave(&self, touch: Option<Touch>, user: UserId) -> Result<Option<Touched>, Problem> {
+        touch.map(|touch| self.check_touch(&touch, user, &Purpose::ChangePasskeys {})).transpose()
+    }
+
     pub async fn add_passkey(&self, caller: Caller, input: NewPasskey) -> Result<Passkey, Error> {
         let user_id = caller.person(&*self.governance().await?)?.user.id;
         let key = self.check_registration(&input.passkey, user_id)?;
-        let touched = input
-            .touch
-            .map(|touch| self.check_touch(&touch, user_id, &Purpose::ChangePasskeys {}))
-            .transpose()?;
+        let touched = self.check_leave(input.touch, user_id)?;
         self.write_whole(Keep::Changes, move |tx| {
             Box::pin(async move {
                 require_leave(tx, &caller, touched).await?;
@@ -99,10 +100,7 @@ impl Engine {
         input: PasskeyRemoval,
     ) -> Result<Passkey, Error> {
         let user_id = caller.person(&*self.governance().await?)?.user.id;
-        let touched = input
-            .touch
-            .map(|touch| self.check_touch(&touch, user_id, &Purpose::ChangePasskeys {}))
-            .transpose()?;
+        let touched = self.check_leave(input.touch, user_id)?;
         self.write_whole(Keep::Changes, move |tx| {
             Box::pin(async move {
                 require_leave(tx, &caller, touched).await?;

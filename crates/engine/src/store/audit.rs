@@ -31,8 +31,8 @@ const SEARCHED_CHARACTERS: usize = 1000;
 
 /// SQL on an event `e`, with a `?` for each value. It holds no text from outside.
 #[derive(Clone)]
-pub struct Condition {
-    /// If an index can serve it: the tables, the column that numbers the events, and the condition.
+pub struct Criterion {
+    /// If an index can serve it: the tables, the column that numbers the events, and the criterion.
     lead: Option<(&'static str, &'static str, String)>,
     /// The same, written so that no index of events serves it.
     sift: String,
@@ -41,7 +41,7 @@ pub struct Condition {
 
 const EVENTS: &str = "events e";
 
-impl Condition {
+impl Criterion {
     pub fn one_of(column: &'static str, values: Vec<String>) -> Self {
         // No event has an empty value, and `IN ()` is an error.
         let values = if values.is_empty() { vec![String::new()] } else { values };
@@ -55,7 +55,7 @@ impl Condition {
     }
 
     pub fn is_about_a_request() -> Self {
-        Self::sifting("e.topic IS NULL", Vec::new())
+        Self::sifting("e.family IS NULL", Vec::new())
     }
 
     pub fn is_excepted() -> Self {
@@ -98,9 +98,9 @@ impl Condition {
     }
 }
 
-/// Events from `first` and below `before` that meet all the conditions of any one alternative.
+/// Events from `first` and below `before` that meet all the criteria of any one alternative.
 pub struct Sieve {
-    pub alternatives: Vec<Vec<Condition>>,
+    pub alternatives: Vec<Vec<Criterion>>,
     pub first: Seq,
     pub before: Seq,
 }
@@ -118,11 +118,11 @@ where
         .fold(sqlx::query_scalar(AssertSqlSafe(sql)).persistent(false), QueryScalar::bind)
 }
 
-fn sift<'a>(conditions: impl Iterator<Item = &'a Condition>, values: &mut Vec<String>) -> String {
-    conditions
-        .map(|condition| {
-            values.extend(condition.values.clone());
-            format!(" AND {}", condition.sift)
+fn sift<'a>(criteria: impl Iterator<Item = &'a Criterion>, values: &mut Vec<String>) -> String {
+    criteria
+        .map(|criterion| {
+            values.extend(criterion.values.clone());
+            format!(" AND {}", criterion.sift)
         })
         .collect()
 }
@@ -135,8 +135,8 @@ impl Reader {
         limit: usize,
     ) -> Result<(Vec<Seq>, Option<Seq>), StoreError> {
         let (mut found, mut floor) = (Vec::new(), sieve.first);
-        for conditions in &sieve.alternatives {
-            let (numbers, reached) = self.sift_window(conditions, sieve, limit + 1).await?;
+        for criteria in &sieve.alternatives {
+            let (numbers, reached) = self.sift_window(criteria, sieve, limit + 1).await?;
             found.extend(numbers);
             floor = floor.max(reached);
         }
@@ -155,18 +155,18 @@ impl Reader {
     /// Also returns the lowest number that it looked at.
     async fn sift_window(
         &mut self,
-        conditions: &[Condition],
+        criteria: &[Criterion],
         sieve: &Sieve,
         limit: usize,
     ) -> Result<(Vec<Seq>, Seq), StoreError> {
         let Sieve { first, before, .. } = *sieve;
         let (mut floor, mut leader) = (before.saturating_sub(to_count(WINDOW)).max(first), None);
-        for (place, condition) in conditions.iter().enumerate() {
-            let Some((tables, seq, lead)) = &condition.lead else { continue };
+        for (place, criterion) in criteria.iter().enumerate() {
+            let Some((tables, seq, lead)) = &criterion.lead else { continue };
             let sql = format!(
                 "SELECT {seq} FROM {tables} WHERE {lead} AND {seq} >= {first} AND {seq} < {before} ORDER BY {seq} DESC LIMIT 1 OFFSET {WINDOW}"
             );
-            let reach = query(&sql, condition.values.clone())
+            let reach = query(&sql, criterion.values.clone())
                 .fetch_optional(self.db().await?)
                 .await?
                 .unwrap_or(first);
@@ -174,15 +174,15 @@ impl Reader {
                 (floor, leader) = (reach, Some(place));
             }
         }
-        let leading = leader.and_then(|place| conditions.get(place));
-        let (tables, seq, lead) = leading.and_then(|condition| condition.lead.clone()).unwrap_or((
+        let leading = leader.and_then(|place| criteria.get(place));
+        let (tables, seq, lead) = leading.and_then(|criterion| criterion.lead.clone()).unwrap_or((
             EVENTS,
             "e.seq",
             "1 = 1".into(),
         ));
-        let mut values = leading.map(|condition| condition.values.clone()).unwrap_or_default();
-        let others = conditions.iter().enumerate().filter(|(place, _)| Some(*place) != leader);
-        let others = sift(others.map(|(_, condition)| condition), &mut values);
+        let mut values = leading.map(|criterion| criterion.values.clone()).unwrap_or_default();
+        let others = criteria.iter().enumerate().filter(|(place, _)| Some(*place) != leader);
+        let others = sift(others.map(|(_, criterion)| criterion), &mut values);
         let sql = format!(
             "SELECT {seq} FROM {tables} WHERE {lead} AND {seq} >= {floor} AND {seq} < {before}{others} ORDER BY {seq} DESC LIMIT {limit}"
         );
@@ -199,7 +199,7 @@ impl Reader {
         let alternatives: Vec<_> = sieve
             .alternatives
             .iter()
-            .map(|conditions| format!("1 = 1{}", sift(conditions.iter(), &mut values)))
+            .map(|criteria| format!("1 = 1{}", sift(criteria.iter(), &mut values)))
             .collect();
         let floor = below - to_count(WINDOW);
         let sql = format!(
@@ -218,7 +218,7 @@ impl Reader {
         &mut self,
         text: &str,
         within: Range<Seq>,
-    ) -> Result<(Condition, Seq), StoreError> {
+    ) -> Result<(Criterion, Seq), StoreError> {
         let escaped = folded(text).replace('!', "!!").replace('%', "!%").replace('_', "!_");
         let (test, pattern) = ("s.folded LIKE ? ESCAPE '!'", format!("%{escaped}%"));
         // A signal about a request is logged just before or after the request's own event.
@@ -230,16 +230,16 @@ impl Reader {
             FEW_REQUESTS + 1
         );
         let requests = query(&sql, vec![pattern.clone(); 2]).fetch_all(self.db().await?).await?;
-        let condition = Condition::of_requests(requests, test, pattern);
-        let floor = if condition.lead.is_some() { within.start } else { 0 };
-        Ok((condition, floor))
+        let criterion = Criterion::of_requests(requests, test, pattern);
+        let floor = if criterion.lead.is_some() { within.start } else { 0 };
+        Ok((criterion, floor))
     }
 
-    pub async fn has_correlation_id(&mut self, id: &str) -> Result<Condition, StoreError> {
+    pub async fn has_correlation_id(&mut self, id: &str) -> Result<Criterion, StoreError> {
         let (test, digest) = ("s.correlation_digest = ?", digest::sha256(&[id.as_bytes()]));
         let sql =
             format!("SELECT request_id FROM summaries s WHERE {test} LIMIT {}", FEW_REQUESTS + 1);
-        Ok(Condition::of_requests(
+        Ok(Criterion::of_requests(
             query(&sql, vec![digest.clone()]).fetch_all(self.db().await?).await?,
             test,
             digest,

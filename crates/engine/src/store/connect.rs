@@ -1,156 +1,15 @@
-//! What differs between the two databases: connecting, migrating, locking, notifying and the time.
+//! An open database: its migrations, its connections and the write lock.
 
-use std::{
-    fs,
-    path::{Path, PathBuf},
-    time::Duration,
-};
+use std::time::Duration;
 
 use sqlx::{
-    AnyConnection, AnyPool, AssertSqlSafe, ConnectOptions, Connection, Row,
-    any::{AnyConnectOptions, AnyPoolOptions},
-    migrate::{MigrateError, Migrator},
+    AnyPool, AssertSqlSafe, Connection, Row, any::AnyPoolOptions, migrate::MigrateError,
     postgres::PgListener,
-    sqlite::SqliteConnectOptions,
 };
 use twokey_core::Time;
 use url::Url;
 
-use super::{Reader, StoreError, column::from_millis};
-
-const SQLITE_FILE: &str = "twokey.db";
-
-struct Dialect {
-    migrator: Migrator,
-    set_up_reader: &'static str,
-    set_up_writer: &'static str,
-    begin_locked: &'static str,
-    commit: &'static str,
-    /// Where several machines share a database, its clock is the one that counts.
-    time: Option<&'static str>,
-    /// Clears old copies of rows out of the database's own journal, where that can be done.
-    scrub: Option<&'static str>,
-    readers: u32,
-    connections_can_break: bool,
-}
-
-static SQLITE: Dialect = Dialect {
-    migrator: sqlx::migrate!("../../migrations/sqlite"),
-    set_up_reader: "PRAGMA query_only = ON; PRAGMA cache_size = -1000",
-    // Savepoints would otherwise spill pages, and the text in them, into the system's temporary folder.
-    // A long WAL lets a checkpoint write each busy page once.
-    set_up_writer: "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA secure_delete = ON; \
-                    PRAGMA temp_store = MEMORY; PRAGMA cache_size = -4000; PRAGMA wal_autocheckpoint = 10000",
-    begin_locked: "BEGIN IMMEDIATE",
-    commit: "COMMIT",
-    time: None,
-    scrub: Some("PRAGMA wal_checkpoint(TRUNCATE)"),
-    readers: 4,
-    connections_can_break: false,
-};
-
-static POSTGRES: Dialect = Dialect {
-    migrator: sqlx::migrate!("../../migrations/postgres"),
-    set_up_reader: "SET default_transaction_read_only = on; SET statement_timeout = '10s'",
-    // The time-outs take the lock from a replica that is frozen or cut off.
-    set_up_writer: "SET synchronous_commit = on; SET lock_timeout = '5s'; \
-        SET statement_timeout = '10s'; SET idle_in_transaction_session_timeout = '10s'; \
-        SET tcp_user_timeout = '10s'",
-    // Read committed, so that statements after the lock see all that its last holder wrote.
-    // The number spells "twokey".
-    begin_locked: "BEGIN ISOLATION LEVEL READ COMMITTED; SELECT pg_advisory_xact_lock(128056319239545)::text",
-    commit: "NOTIFY twokey; COMMIT",
-    time: Some("SELECT floor(extract(epoch FROM clock_timestamp()) * 1000)::bigint"),
-    scrub: None,
-    readers: 8,
-    connections_can_break: true,
-};
-
-/// Where the data lives.
-#[derive(Clone)]
-pub struct Database {
-    url: Url,
-    dialect: &'static Dialect,
-}
-
-impl Database {
-    /// The SQLite file in `folder`. Both are created if need be, for their owner's eyes only.
-    pub fn sqlite_in(folder: &Path) -> Result<Self, StoreError> {
-        let unusable = |cause: &dyn std::fmt::Display| {
-            StoreError::Location(format!("cannot keep data in {}: {cause}", folder.display()))
-        };
-        let file = create_private(folder).map_err(|cause| unusable(&cause))?;
-        Self::sqlite_at(&file)
-    }
-
-    pub fn sqlite_at(file: &Path) -> Result<Self, StoreError> {
-        let url = std::path::absolute(file).ok().and_then(|file| Url::from_file_path(file).ok());
-        let url = url
-            .ok_or_else(|| StoreError::Location(format!("{} is no usable path", file.display())))?;
-        Self::from_url(&format!("sqlite://{}", url.path()))
-    }
-
-    /// `None` for PostgreSQL.
-    pub fn file(&self) -> Option<PathBuf> {
-        let options = SqliteConnectOptions::from_url(&self.url)
-            .ok()
-            .filter(|_| self.url.scheme() == "sqlite")?;
-        Some(options.get_filename().to_owned())
-    }
-
-    /// One connection, outside any pool and without migrating.
-    pub(super) async fn connect(&self) -> Result<AnyConnection, StoreError> {
-        Ok(self.options()?.connect().await?)
-    }
-
-    fn options(&self) -> Result<AnyConnectOptions, StoreError> {
-        sqlx::any::install_default_drivers();
-        Ok(AnyConnectOptions::from_url(&self.url)?.disable_statement_logging())
-    }
-
-    pub fn file_in(folder: &Path) -> PathBuf {
-        folder.join(SQLITE_FILE)
-    }
-
-    pub fn from_url(url: &str) -> Result<Self, StoreError> {
-        // The URL may hold a password, so no message repeats it.
-        let refuse = |rule| StoreError::Location(format!("the database URL {rule}"));
-        let mut url = Url::parse(url).map_err(|cause| refuse(format!("is not a URL: {cause}")))?;
-        let mode =
-            url.query_pairs().find(|(name, _)| name == "mode").map(|(_, mode)| mode.into_owned());
-        let dialect = match url.scheme() {
-            "postgres" | "postgresql" => &POSTGRES,
-            "sqlite" if url.path().ends_with(":memory:") || mode.as_deref() == Some("memory") => {
-                return Err(refuse("must name a file: approvals have to survive a restart".into()));
-            }
-            "sqlite" => {
-                if mode.is_none() {
-                    url.query_pairs_mut().append_pair("mode", "rwc");
-                }
-                &SQLITE
-            }
-            _ => return Err(refuse("must start with postgres:// or sqlite://".into())),
-        };
-        Ok(Self { url, dialect })
-    }
-}
-
-fn create_private(folder: &Path) -> std::io::Result<PathBuf> {
-    let (mut folders, mut files) = (fs::DirBuilder::new(), fs::OpenOptions::new());
-    #[cfg(unix)]
-    {
-        use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
-        folders.mode(0o700);
-        files.mode(0o600);
-    }
-    folders.recursive(true).create(folder)?;
-    let file = std::path::absolute(folder.join(SQLITE_FILE))?;
-    // Closing any handle on an open SQLite file would drop this process's locks on it.
-    if !file.exists() {
-        files.create(true).append(true).open(&file)?;
-    }
-    Ok(file)
-}
+use super::{Database, Reader, StoreError, column::from_millis, database::Dialect};
 
 #[derive(Clone)]
 pub struct Store {
@@ -204,6 +63,15 @@ impl Store {
         let rows = sqlx::raw_sql(AssertSqlSafe(sql)).fetch_all(locked.reader.db().await?).await?;
         locked.time = time.and(rows.last()).map(|row| from_millis(row.try_get(0)?)).transpose()?;
         Ok(locked)
+    }
+
+    /// The version of the schema, if a later release has migrated it since it was opened.
+    pub async fn newer_schema(&self) -> Result<Option<i64>, StoreError> {
+        let query = sqlx::query_scalar(
+            "SELECT version FROM _sqlx_migrations ORDER BY version DESC LIMIT 1",
+        );
+        let latest: i64 = query.fetch_one(&self.readers).await?;
+        Ok((!self.dialect.migrator.version_exists(latest)).then_some(latest))
     }
 
     /// Whether processes on several machines can use it.
@@ -262,5 +130,21 @@ impl Drop for Locked {
         if self.commit.is_some() {
             self.reader.connection.close_on_drop();
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// No test can cut the power, and a killed process loses nothing that was written but not synced.
+    #[tokio::test]
+    async fn sqlite_waits_for_the_disk_at_each_commit() {
+        const FULL: i64 = 2;
+        let folder = tempfile::tempdir().unwrap();
+        let store = Store::open(&Database::sqlite_in(folder.path()).unwrap()).await.unwrap();
+        let mut locked = store.lock().await.unwrap();
+        let query = sqlx::query_scalar::<_, i64>("PRAGMA synchronous");
+        assert_eq!(query.fetch_one(locked.reader.db().await.unwrap()).await.unwrap(), FULL);
     }
 }

@@ -60,9 +60,10 @@ impl Write {
 
     /// Unless one of its requests still holds the name anyway.
     pub async fn blank_session_name(&mut self, session: SessionId) -> Result<(), StoreError> {
+        // Newest first, since retention erases the oldest first.
         let query = sqlx::query(
             "UPDATE contents SET salt = substr(salt, 1, 0), body = '' WHERE owner_id = $1 \
-             AND NOT EXISTS (SELECT 1 FROM requests WHERE session_id = $1 AND erased + 0 = 0)",
+             AND (SELECT seq FROM requests WHERE session_id = $1 AND erased + 0 = 0 ORDER BY seq DESC LIMIT 1) IS NULL",
         );
         query.bind(session.to_string()).execute(self.db().await?).await?;
         Ok(())
@@ -75,7 +76,7 @@ impl Write {
     ) -> Result<u64, StoreError> {
         let query = sqlx::query(
             "UPDATE contents SET salt = substr(salt, 1, 0), body = '' WHERE part = 'session' AND body <> '' \
-             AND seq IN (SELECT seq FROM sessions WHERE active_at < $1)",
+             AND (SELECT active_at FROM sessions s WHERE s.seq = contents.seq) < $1",
         );
         Ok(query.bind(to_millis(time)).execute(self.db().await?).await?.rows_affected())
     }

@@ -15,7 +15,7 @@ use crate::{audit::exception, event::Event, log::StoredHashes, notify::topic_of}
 
 static EVENTS: Table = Table {
     name: "events",
-    columns: "seq, at, kind, topic, agent_id, user_id, subject_id, request_id, session_id, tool, state, exception, notice, hashes, body",
+    columns: "seq, at, kind, family, agent_id, user_id, subject_id, request_id, session_id, tool, state, exception, notice, hashes, body",
     again: Again::Never,
 };
 
@@ -83,7 +83,7 @@ impl Reader {
     /// The events that left its versions, newest first.
     pub async fn versioning_events(&mut self, agent: AgentId) -> Result<Vec<Event>, StoreError> {
         let query = sqlx::query_scalar(
-            "SELECT body FROM events WHERE topic = 'agent' AND agent_id || '' = $1 ORDER BY seq DESC",
+            "SELECT body FROM events WHERE family = 'agent' AND agent_id || '' = $1 ORDER BY seq DESC",
         );
         from_documents(query.bind(agent.to_string()).fetch_all(self.db().await?).await?)
     }
@@ -135,7 +135,7 @@ impl Write {
             event.seq,
             to_millis(event.at),
             kind,
-            kind.split('.').next().filter(|topic| *topic != "request"),
+            kind.split('.').next().filter(|family| *family != "request"),
             event.agent_id.map(|id| id.to_string()),
             event.person().map(|id| id.to_string()),
             event.subject().map(|id| id.to_string()),

@@ -1,7 +1,7 @@
 use std::sync::Arc;
 
 use sqlx::AssertSqlSafe;
-use twokey_core::{AgentId, RequestFilter, RequestId, SessionId, State, Time};
+use twokey_core::{AgentId, RequestFilter, RequestId, SessionId, State, Time, UserId};
 use twokey_policy::Seq;
 
 use super::{
@@ -114,8 +114,15 @@ impl Reader {
     }
 
     pub async fn open_requests_of(&mut self, agent: AgentId) -> Result<Vec<Record>, StoreError> {
-        self.records(select("WHERE agent_id = $1 AND deadline IS NOT NULL").bind(agent.to_string()))
-            .await
+        // The `||` keeps SQLite from going through all the requests that the agent ever made.
+        let query = select("WHERE agent_id || '' = $1 AND deadline IS NOT NULL");
+        self.records(query.bind(agent.to_string())).await
+    }
+
+    /// Those that hold this person's id anywhere.
+    pub async fn open_requests_naming(&mut self, user: UserId) -> Result<Vec<Record>, StoreError> {
+        let query = select("WHERE deadline IS NOT NULL AND document LIKE $1");
+        self.records(query.bind(format!("%{user}%"))).await
     }
 
     pub async fn open_requests_in(

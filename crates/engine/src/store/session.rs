@@ -90,11 +90,13 @@ impl Reader {
         before: Seq,
         limit: usize,
     ) -> Result<Vec<SessionRecord>, StoreError> {
-        let query = select("WHERE seq < $1 AND $2 IN ('', agent_id) ORDER BY seq DESC LIMIT $3");
-        self.session_records(query.bind(before).bind(any_or(agent)).bind(to_count(limit))).await
+        let of_agent = if agent.is_some() { " AND agent_id = $3" } else { "" };
+        let query = select(&format!("WHERE seq < $1{of_agent} ORDER BY seq DESC LIMIT $2"));
+        let query = query.bind(before).bind(to_count(limit));
+        self.session_records(agent.iter().map(ToString::to_string).fold(query, Query::bind)).await
     }
 
-    /// By the score that each had when it was last written, which may have faded since.
+    /// Chosen by the score that each had when it was last written, which may have faded since.
     pub async fn riskiest_sessions(
         &mut self,
         agent: Option<AgentId>,
@@ -102,7 +104,8 @@ impl Reader {
         limit: usize,
     ) -> Result<Vec<SessionRecord>, StoreError> {
         let query = select(
-            "WHERE active_at > $1 AND $2 IN ('', agent_id) ORDER BY standing DESC, active_at DESC LIMIT $3",
+            "WHERE seq IN (SELECT seq FROM sessions WHERE active_at > $1 AND $2 IN ('', agent_id) \
+             ORDER BY standing DESC, active_at DESC LIMIT $3) ORDER BY seq",
         );
         self.session_records(query.bind(to_millis(since)).bind(any_or(agent)).bind(to_count(limit)))
             .await

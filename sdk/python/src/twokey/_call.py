@@ -82,14 +82,15 @@ def _cut(text: str, length: int) -> str:
 
 
 def _verb(tool: str, arguments: dict[str, Any]) -> str:
-    if isinstance(arguments.get("command"), str | list):
-        return "EXEC"
     words = {word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", tool)}
     named = next((verb for verb, signs in VERBS.items() if words.intersection(signs.split())), "CALL")
+    # The model chooses the arguments, so they cannot make a tool's own verb milder.
     method = str(arguments.get("method")).upper()
-    # The model chooses the arguments, and must not pass a change off as a read.
-    understated = method == "GET" and named in {"DELETE", "EXEC", "WRITE", "POST"}
-    return method if method in METHODS and not understated else named
+    if "DELETE" in (named, method):
+        return "DELETE"
+    if isinstance(arguments.get("command"), str | list):
+        return "EXEC"
+    return method if method in METHODS and named in {"CALL", "READ", "GET"} else named
 
 
 def _targets(value: object) -> Iterator[str]:

@@ -37,7 +37,9 @@ class Settings:
             raise Unavailable.because("TWOKEY_KEY is not a key")
         if not url.startswith(("http://", "https://")):
             raise Unavailable.because("TWOKEY_URL must start with http:// or https://")
-        return replace(self, url=url.rstrip("/"), key=key)
+        domain = self.domain or os.environ.get("TWOKEY_DOMAIN", "").strip() or None
+        environment = self.environment or os.environ.get("TWOKEY_ENVIRONMENT", "").strip() or None
+        return replace(self, url=url.rstrip("/"), key=key, domain=domain, environment=environment)
 
     def source(self, name: str) -> dict[str, str]:
         """Allowances outlive a restart or a new key, but no other change of configuration."""

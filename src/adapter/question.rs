@@ -1,0 +1,91 @@
+//! What an adapter asks at the gate, and what it can be answered.
+
+use serde_json::Value;
+use tokio::time::Instant;
+use twokey_core::{Interface, RequestId, Seconds};
+
+use super::Workspace;
+
+pub const DO_NOT_RUN: &str =
+    "The call was not run. Do not try to reach the same effect another way.";
+
+/// A call to ask about, less its arguments.
+#[derive(Default)]
+pub struct Question {
+    pub tool: String,
+    pub interface: Interface,
+    pub summary: Option<String>,
+    pub session: Option<String>,
+    /// Whether the host may go on with a session that it has ended.
+    pub resume: bool,
+    pub turn: Option<String>,
+    pub source: String,
+    /// The adapter's own configuration. With the connection, it makes the source's generation.
+    pub configuration: Value,
+    pub ttl: Option<Seconds>,
+    /// Whether the caller gives up once `ttl` is over, so that no extension could help.
+    pub ttl_is_final: bool,
+    /// Where in the arguments the adapter itself has listed scripts, as a JSON pointer.
+    pub scripts_at: Option<&'static str>,
+    pub workspace: Option<Workspace>,
+    /// Whether the adapter can run the call with other arguments.
+    pub accepts_edits: bool,
+}
+
+pub struct Waiting {
+    pub url: String,
+    pub reason: String,
+    pub until: Instant,
+}
+
+/// Leave to run the call, once.
+#[derive(Clone, Debug)]
+pub struct Permit {
+    pub id: RequestId,
+    pub by_a_person: bool,
+    /// Set if an operator changed the call. Only these arguments may run.
+    pub edit: Option<Edit>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Edit {
+    pub arguments: Value,
+    /// For the model.
+    pub note: String,
+}
+
+/// Each holds the words for the model.
+#[derive(Debug)]
+pub enum Refusal {
+    Denied(String),
+    Unanswered(String),
+    HandedToPerson(String),
+    Unreachable(String),
+    /// The key, the settings or the call itself is not acceptable.
+    Mistaken(String),
+    GaveUp,
+}
+
+pub fn refusal_text(failure: &anyhow::Error) -> String {
+    format!(
+        "No approval could be had: {}. {DO_NOT_RUN}",
+        format!("{failure:#}").trim_end_matches('.')
+    )
+}
+
+pub fn mistaken(failure: anyhow::Error) -> Refusal {
+    Refusal::Mistaken(refusal_text(&failure))
+}
+
+impl std::fmt::Display for Refusal {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::Denied(text)
+            | Self::Unanswered(text)
+            | Self::HandedToPerson(text)
+            | Self::Unreachable(text)
+            | Self::Mistaken(text) => f.write_str(text),
+            Self::GaveUp => write!(f, "Nobody answered before the wait was given up. {DO_NOT_RUN}"),
+        }
+    }
+}

@@ -59,7 +59,7 @@ async fn the_timeline_shows_who_acted_and_the_state_then() {
     assert_eq!(
         along(&replay, |at| json!([
             at["entry"]["actor"],
-            at["entry"]["outcome"],
+            at["entry"]["state"],
             at["approvals"],
             at["agent_version"],
             at["session_score"],

@@ -28,7 +28,7 @@ test('the overview counts requests as they settle, in each period', async ({ pag
 
   for (const [name, count] of Object.entries(OUTCOMES)) await expect(fact(outcomes, name)).toHaveText(String(count));
   await expect(bars('Busiest agents')).toHaveText([/^SHOP_BOT\s*11$/, /^MAIL_BOT\s*3$/]);
-  await expect(bars('Top denial reasons')).toHaveText([/^No grant\s*3$/, /^Prohibited tool\s*2$/, /said no\s*1$/]);
+  await expect(bars('Top denial reasons')).toHaveText([/^No grant\s*3$/, /^Prohibited tool\s*2$/, /^Denied by a person\s*1$/]);
   expect(sum(await bars('Time to decision').locator('b').allTextContents())).toBe(3);
   const widths = await bars('Top denial reasons').locator('rect').evaluateAll((all) => all.map((bar) => bar.getBBox().width));
   expect(widths.map((width) => Math.round((3 * width) / widths[0]))).toEqual([3, 2, 1]);

@@ -55,7 +55,7 @@ test('a denial is found in the log, and still names a rule that has since been r
   await site.admin.call('rules/revoke', { rule_id: rule.id });
 
   await openAudit(page);
-  await field(page, 'Outcome').selectOption({ label: 'Denied' });
+  await field(page, 'State').selectOption({ label: 'Denied' });
   await button(page, 'Filter').click();
   await expect(events(page)).toHaveText([/Large refund/]);
   await events(page).getByRole('link').click();

@@ -77,3 +77,14 @@ test('switching rapidly while requests come and go breaks nothing', async ({ pag
   await button(page, 'Approve').click();
   await expect(page).toHaveTitle('(2) Queue · Twokey');
 });
+
+test('a bar shows while a page loads, and no longer', async ({ page }) => {
+  await openQueue(page);
+  const held = new Promise((hold) => page.route('**/api/console/overview', hold));
+  await section(page, 'Overview').click();
+  await expect(page.getByRole('progressbar')).toBeVisible();
+
+  await (await held).continue();
+  await expect(page.getByRole('heading', { name: 'Overview' })).toBeVisible();
+  await expect(page.getByRole('progressbar')).toBeHidden();
+});

@@ -129,9 +129,12 @@ where
         })
     };
     // What was there stays while another key loads.
-    let (is_loading, set_pending) = signal(false);
+    let (is_loading, set_loading) = signal(false);
+    // On the server, this would start an effect on another thread, and reading a signal while it
+    // is being written panics.
+    let set_pending = cfg!(feature = "hydrate").then_some(set_loading);
     view! {
-        <Transition set_pending fallback=|| view! { <p class="placeholder">"Loading…"</p> }>{content}</Transition>
+        <Transition nostrip:set_pending=set_pending fallback=|| view! { <p class="placeholder">"Loading…"</p> }>{content}</Transition>
         <div class="loading" role="progressbar" aria-label="Loading" hidden=move || is_loading.try_get() != Some(true)></div>
     }
     .into_any()

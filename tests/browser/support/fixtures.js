@@ -44,6 +44,7 @@ export const test = base.extend({
       else await server.start(hasAdmin && PASSWORD);
       if (settings !== null) await server.configure(settings);
       await use(server);
+      expect(server.output).not.toContain('panicked');
       if (testInfo.errors.length) await testInfo.attach('server.log', { body: server.output });
     } finally {
       await server.remove();

@@ -1,5 +1,8 @@
 //! The Twokey binary's parts: its command line, its HTTP server and the agents' adapters.
 
+// `cargo install --git` ignores `.cargo/config.toml`, so the pages' types arrive at their full depth.
+#![recursion_limit = "256"]
+
 mod adapter;
 mod audit;
 mod backup;

@@ -1,5 +1,7 @@
 //! Server-rendered pages, and sending people to the one that they can use.
 
+use std::{collections::BTreeSet, sync::LazyLock};
+
 use axum::{
     Extension, Router,
     extract::{Request, State},
@@ -13,13 +15,15 @@ use twokey_engine::{Caller, Engine, Error};
 
 use super::assets;
 
+/// Listed once, since Leptos meanwhile stops loading data in the whole process: a page that another
+/// server were rendering would never finish.
+static PATHS: LazyLock<BTreeSet<String>> = LazyLock::new(|| {
+    leptos_axum::generate_route_list(App).iter().map(|route| route.path().to_owned()).collect()
+});
+
 pub fn routes() -> Router<Engine> {
-    let mut paths: Vec<_> =
-        leptos_axum::generate_route_list(App).iter().map(|route| route.path().to_owned()).collect();
-    paths.sort();
-    paths.dedup();
     let not_found = |State(engine): State<Engine>, request| render(engine, request);
-    paths
+    PATHS
         .iter()
         .fold(Router::new(), |router, path| router.route(path, get(page)))
         .fallback(not_found)

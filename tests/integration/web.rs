@@ -87,13 +87,16 @@ async fn pages_are_rendered_on_the_server_with_agents_text_as_text() {
     assert_eq!(page.header("cache-control"), "no-store");
 }
 
-/// A render's tasks run on several threads, so a race among them spoils only a few pages.
+/// The real binary runs a render's tasks on several threads, and a race among them spoils only a
+/// few pages.
 #[tokio::test]
 async fn every_render_of_a_page_is_whole_and_done_loading() {
-    let app = App::start().await;
+    let database = TestDatabase::create().await;
+    let process = Process::serve(&database);
+    let site = Site::at(process.anonymous.clone()).await;
 
     for _ in 0..200 {
-        let page = app.admin.get("/rules").await.text;
+        let page = site.admin.get("/rules").await.text;
         assert!(page.contains("No rules.") && page.contains(r#""Loading" hidden"#), "{page}");
     }
 }

@@ -13,7 +13,7 @@ import pytest
 from support.callers import Person
 from support.machine import Result
 from support.relay import Reply, lose_answer
-from support.server import binary, eventually
+from support.server import binary, eventually, freeze
 
 FREELY = ["exec", "--tool", "lookup", "--"]
 MARK = ["sh", "-c", "echo ran >> mark"]
@@ -151,7 +151,7 @@ def test_a_script_changed_after_approval_does_not_run(machine, agent, admin, com
     request = job.asks(agent)
     assert request["call"]["arguments"]["scripts"] == {str(script): hashlib.sha256(script.read_bytes()).hexdigest()}
     # Stopped, it cannot consume between the approval and the change.
-    job.process.send_signal(signal.SIGSTOP)
+    freeze(job.process)
     admin.approve(request)
     script.write_text(f"#!/bin/sh\necho ran >> {machine.project}/mark\n")
     job.process.send_signal(signal.SIGCONT)

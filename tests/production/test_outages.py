@@ -17,7 +17,7 @@ from production.postgres import psql, sql
 from production.replica import on
 from production.wire import once
 from support.callers import ASK, FREE, Agent, Person
-from support.server import eventually
+from support.server import eventually, freeze
 
 GRANTS = {"*": ASK, "lookup": FREE}
 SPENT = ["created", "voted", "consumed"]
@@ -119,7 +119,7 @@ def test_a_replica_freezes_with_the_write_lock(pair, database, connect):
         eventually(lambda: at_the_lock(True) == ["psql"], "the test to have the lock")
         caught.send("requests/consume", spending(request))
         eventually(lambda: "first" in at_the_lock(False), "the replica to wait for the lock")
-        frozen.process.send_signal(signal.SIGSTOP)
+        freeze(frozen.process)
     eventually(lambda: at_the_lock(True) == ["first"], "the frozen replica to have the lock")
 
     assert once(agent, "requests/consume", **spending(request)).status == 503

@@ -2,6 +2,7 @@
 
 import os
 import re
+import signal
 import subprocess
 import time
 from collections.abc import Callable
@@ -32,6 +33,13 @@ def eventually(look: Callable[[], T | None], what: str) -> T:
         assert time.monotonic() < limit, f"gave up waiting for {what}"
         time.sleep(0.02)
     return found
+
+
+def freeze(process: subprocess.Popen) -> None:
+    """Returns once all its threads have stopped, which on a busy machine is well after the signal."""
+    process.send_signal(signal.SIGSTOP)
+    _, status = os.waitpid(process.pid, os.WUNTRACED)
+    assert os.WIFSTOPPED(status)
 
 
 class Server:

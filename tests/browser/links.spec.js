@@ -44,7 +44,8 @@ test('an invited person joins with a passkey, once', async ({ page, browse, erro
 });
 
 test('a recovery link replaces a lost passkey, and ends what the account had open', async ({ page, browse, site, agent, errors }) => {
-  for (const path of ['/api/console/', '/tokens/list', '/auth/login']) errors.allowFailed(path, 401);
+  errors.allowEndedSignIn();
+  errors.allowFailed('/auth/login', 401);
   const person = await site.person('operator-1');
   const lost = await browse(person);
   await Authenticator.on(lost);

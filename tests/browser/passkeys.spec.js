@@ -9,7 +9,7 @@ test.describe(() => {
   test.use({ settings: '' });
 
   test('a passkey is added, signs in, and stops once it is removed', async ({ page, errors }) => {
-    errors.allowFailed('/api/console/', 401);
+    errors.allowEndedSignIn();
     const device = await Authenticator.on(page);
     await addPasskey(page);
     await expect(tableRow(page, 'work laptop')).toContainText('Never');
@@ -73,7 +73,7 @@ test('with the default public URL, a passkey works at localhost', async ({ brows
 });
 
 test('a person sees their own browsers, and ends one', async ({ page, browse, site, errors }) => {
-  errors.allowFailed('/api/console/', 401);
+  errors.allowEndedSignIn();
   const operator = await site.person('operator-1');
   const elsewhere = await browse();
   await elsewhere.goto('/login');

@@ -8,7 +8,7 @@ const NEW_PASSWORD = 'another long phrase';
 
 test("an admin changes a person's roles, access and password, but keeps one admin", async ({ page, browse, site, errors }) => {
   for (const path of ['/users/set_roles', '/users/disable']) errors.allowFailed(path, 409);
-  for (const path of ['/api/console/', '/users/list']) errors.allowFailed(path, 401);
+  errors.allowEndedSignIn();
   const theirs = await browse(await site.person('operator-1'));
   const person = tableRow(page, 'operator-1');
   for (const each of [page, theirs]) await each.goto('/people');
@@ -53,7 +53,7 @@ test("an admin changes a person's roles, access and password, but keeps one admi
 
 test('a person makes and revokes a token, and changes their password', async ({ page, browse, site, agent, errors }) => {
   errors.allowFailed('/auth/change_password', 400);
-  for (const path of ['/api/console/', '/tokens/list']) errors.allowFailed(path, 401);
+  errors.allowEndedSignIn();
   const elsewhere = await browse((await Site.at(site.origin)).admin);
   for (const each of [page, elsewhere]) await openQueue(each);
   await section(page, 'admin').click();

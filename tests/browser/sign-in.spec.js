@@ -19,8 +19,7 @@ test('signing in returns to the requested page, and signing out ends it', async 
   await expect(card(page)).toContainText('Refund order 7');
   await expectLive(page);
 
-  // The console's own calls may be under way as the sign-in ends.
-  errors.allowFailed('/api/console/', 401);
+  errors.allowEndedSignIn();
   await button(page, 'Sign out').click();
   await expect(page.getByRole('heading', { name: 'Sign in' })).toBeVisible();
   await page.goto(wanted);
@@ -28,7 +27,7 @@ test('signing in returns to the requested page, and signing out ends it', async 
 });
 
 test("a disabled person's open console goes to sign-in", async ({ browse, site, errors }) => {
-  errors.allowFailed('/api/console/', 401);
+  errors.allowEndedSignIn();
   errors.allowFailed('/auth/login', 401);
   const operator = await site.person('operator-1');
   const page = await browse(operator);

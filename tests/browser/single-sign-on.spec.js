@@ -64,7 +64,7 @@ test('the code flow makes an account, and returns to the requested page', async 
 
 test('roles and groups follow the claims at each sign-in', async ({ provide, browse, site, agent, errors }) => {
   errors.allowFailed(CALLBACK, 403);
-  errors.allowFailed('/api/console/', 401);
+  errors.allowEndedSignIn();
   const people = { 'subject-1': staff('operator-1', 'audit', '/SRE', 'cn=finance', 'unknown') };
   await provide(people, { oidc: 'groups = { payments = ["cn=finance"] }' });
   for (const name of ['sre', 'payments', 'leads']) await site.group(name);

@@ -14,6 +14,11 @@ class BrowserErrors {
     this.#allowed.push({ path, how: String(how) });
   }
 
+  /** A sign-in may end while any of an open page's refreshes is under way, which is then refused. */
+  allowEndedSignIn() {
+    this.allowFailed('/api/', 401);
+  }
+
   watch(context) {
     context.on('weberror', (error) => this.unexpected.add(String(error.error())));
     context.on('console', (message) => {

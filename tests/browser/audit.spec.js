@@ -59,6 +59,19 @@ test("filters live in the address, and times are in the reader's zone", async ({
   await expect(field(page, 'Search summaries')).toHaveValue('');
 });
 
+test('clearing the filters empties what was typed and chosen', async ({ page, agent }) => {
+  await agent.ask('single', { summary: 'Refund' });
+  await openAudit(page);
+  await field(page, 'Search summaries').fill('payout');
+  await field(page, 'Person').selectOption('admin');
+  await button(page, 'Filter').click();
+  await expect(page.getByText('No events match.')).toBeVisible();
+
+  await link(page, 'Clear').click();
+  await expect(events(page).filter({ hasText: 'Refund' })).toHaveCount(1);
+  for (const name of ['Search summaries', 'Person']) await expect(field(page, name)).toHaveValue('');
+});
+
 test('the list pages, and follows the log until it is paused', async ({ page, agent }) => {
   const requests = Array.from({ length: 51 }, (_, index) => ({ call: { tool: 'single' }, summary: `Call ${index}.` }));
   await agent.call('requests/batch', { session: 'chat', requests });

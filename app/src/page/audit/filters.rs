@@ -48,9 +48,11 @@ pub fn Filters(address: Memo<Address>, status: Signal<LogStatus>) -> impl IntoVi
     });
     move || {
         let (_, address) = shown.get();
-        untrack(|| {
-            scoped(|| view! { <FilterForm address status=status.get() submitted filters /> })
-        })
+        // A closure gets new elements. Patched ones would keep what was typed into them.
+        move || {
+            let (address, status) = (address.clone(), status.get_untracked());
+            untrack(|| scoped(|| view! { <FilterForm address status submitted filters /> }))
+        }
     }
 }
 

@@ -130,3 +130,18 @@ test('only admins reach Settings', async ({ browse, site, receiver }) => {
   await expect(section(page, 'Settings')).toHaveCount(0);
   expect(await page.content()).not.toContain(receiver.origin);
 });
+
+test("what was typed for one kind of channel does not reach another's fields", async ({ page }) => {
+  await page.goto('/settings');
+  const dialog = await openDialog(page, 'Add channel');
+  await fill(dialog, { Name: 'on-call', URL: 'https://example.com/private', 'Signing secret': 'for the webhook' });
+
+  await field(dialog, 'Kind').selectOption('ntfy');
+  await expect(field(dialog, 'Server')).toHaveValue('https://ntfy.sh');
+  await expect(field(dialog, 'Access token')).toHaveValue('');
+  await field(dialog, 'Access token').fill('for ntfy');
+
+  await field(dialog, 'Kind').selectOption('email');
+  await expect(field(dialog, 'To')).toHaveValue('');
+  await expect(field(dialog, 'Name')).toHaveValue('on-call');
+});

@@ -150,10 +150,15 @@ fn ChannelFields(channels: Channels, channel: Option<Channel>) -> impl IntoView 
         filter("agent_ids", "Agents", agents, values(&route.agent_ids)),
         filter("groups", "Groups that decide", groups, values(&route.groups)),
     ];
+    // A closure gets new elements. Patched ones would hand one kind's secret to another.
+    let destination = move || {
+        let kind = kind.get();
+        asks_destination.get().then_some(move || destination_fields(kind))
+    };
     view! {
         <Input name="name" label="Name" value=name placeholder="on-call" />
         {which}
-        {move || asks_destination.get().then(|| destination_fields(kind.get()))}
+        {destination}
         <Choices name="topics" label="Send on" many=true choices=options(Topic::ALL) chosen=topics />
         <details open=is_filtered>
             <summary>"Only some requests"</summary>

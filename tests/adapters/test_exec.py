@@ -63,6 +63,16 @@ def test_exit_codes_are_a_shells(machine, agent, command, code):
     assert (machine.run(*FREELY, *command).code, agent.states()) == (code, ["failed"])
 
 
+@pytest.fixture(autouse=True)
+def hangups_are_heard():
+    """Under `nohup`, children would inherit the ignored signal. They do not inherit a handler."""
+    before = signal.getsignal(signal.SIGHUP)
+    if before == signal.SIG_IGN:
+        signal.signal(signal.SIGHUP, lambda *_: None)
+    yield
+    signal.signal(signal.SIGHUP, before)
+
+
 @pytest.mark.parametrize("name", ["INT", "TERM", "HUP", "USR1"])
 def test_signals_reach_the_command(machine, agent, name):
     job = machine.start(*FREELY, "sh", "-c", f"trap 'exit 9' {name}; echo ready; while :; do sleep 0.02; done")
@@ -77,6 +87,14 @@ def test_giving_up_cancels_the_request(machine, agent, number):
     job.says(job.asks(agent)["url"])
     job.process.send_signal(number)
     assert (job.result().code, runs(machine), agent.states()) == (128 + number, 0, ["cancelled"])
+
+
+def test_under_nohup_a_hangup_stops_neither_the_wait_nor_the_command(machine, agent, admin):
+    job = machine.spawn("nohup", binary(), "exec", "sh", "-c", "kill -HUP $$; echo ran >> mark")
+    request = job.asks(agent)
+    job.process.send_signal(signal.SIGHUP)
+    admin.approve(request)
+    assert (job.result().code, runs(machine), agent.states()) == (0, 1, ["executed"])
 
 
 def test_giving_up_before_the_create_is_answered_cancels_too(machine, agent, relay):

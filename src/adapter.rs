@@ -4,14 +4,16 @@ mod connection;
 mod describe;
 mod evidence;
 mod gate;
+pub mod lenient;
 mod question;
+mod report;
 mod scripts;
 
-pub use connection::{Connection, variable};
+pub use connection::{Connection, hide_environment, variable};
 pub use describe::{Description, tool_name};
 pub use evidence::{Workspace, WorkspaceOption};
 pub use gate::Gate;
-pub use question::{Edit, Permit, Question, Refusal, Waiting, mistaken};
+pub use question::{Permit, Question, Refusal, Waiting, mistaken};
 pub use scripts::{expand_home, scripts};
 use sha2::{Digest, Sha256};
 

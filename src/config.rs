@@ -61,9 +61,17 @@ impl Place {
         let mut file = File::default();
         if let Some(path) = &options.config {
             file = TomlFile::read(path)?.parse()?;
-            for named in
-                [&mut file.data, &mut file.tls_cert, &mut file.tls_key].into_iter().flatten()
-            {
+            for (name, named) in [
+                ("data", &mut file.data),
+                ("tls_cert", &mut file.tls_cert),
+                ("tls_key", &mut file.tls_key),
+            ] {
+                let Some(named) = named else { continue };
+                ensure!(
+                    !named.to_string_lossy().trim().is_empty(),
+                    "{}: {name} is empty. Give a path, or leave the line out",
+                    path.display()
+                );
                 *named = path.parent().unwrap_or(path).join(&named);
             }
         }
@@ -122,6 +130,7 @@ pub struct Config {
     pub tls: Option<Tls>,
     pub metrics_listen: Option<String>,
     pub accepts_new_keys: bool,
+    pub accepts_clock: bool,
     pub database: Database,
     /// If false, the address listened on takes the public URL's place.
     pub has_public_url: bool,
@@ -168,6 +177,7 @@ impl Config {
             tls,
             metrics_listen: options.metrics_listen.or(place.file.metrics_listen),
             accepts_new_keys: options.accept_new_keys,
+            accepts_clock: options.accept_clock,
             database,
             has_public_url,
             settings,
@@ -181,6 +191,7 @@ impl Config {
             tls: None,
             metrics_listen: None,
             accepts_new_keys: false,
+            accepts_clock: false,
             database: Database::sqlite_in(folder)?,
             has_public_url: false,
             settings: Settings::new(UNKNOWN_URL.parse()?),

@@ -11,7 +11,8 @@ use twokey_core::{Label, Prose, Seconds, ToolName};
 
 use crate::{
     adapter::{
-        Connection, Gate, Permit, Question, Refusal, Waiting, WorkspaceOption, mistaken, scripts,
+        Connection, Gate, Permit, Question, Refusal, Waiting, WorkspaceOption, hide_environment,
+        mistaken, scripts,
     },
     signals::Signals,
     terminal::printable,
@@ -34,6 +35,9 @@ pub struct ExecOptions {
     /// Groups commands, such as those of one CI job, for a risk score and allowances
     #[arg(long, env = "TWOKEY_SESSION")]
     session: Option<Label>,
+    /// Leave TWOKEY_KEY in the command's environment, so that it can ask as the agent too
+    #[arg(long)]
+    pass_key: bool,
     #[command(flatten)]
     workspace: WorkspaceOption,
     #[arg(required = true, trailing_var_arg = true, value_name = "COMMAND")]
@@ -57,15 +61,21 @@ pub async fn run(options: ExecOptions) -> Result<u8> {
             });
         }
     };
-    let code = supervise(&options.command, signals).await.map(exit_code).unwrap_or_else(|cause| {
+    for line in permit.note.iter().flat_map(|note| note.lines()) {
+        eprintln!("twokey: {}", printable(line.trim_start_matches("Twokey: ")));
+    }
+    let code = supervise(&options, signals).await.map(exit_code).unwrap_or_else(|cause| {
         eprintln!(
             "twokey: cannot run {}: {cause}",
             printable(options.command.first().map_or("", String::as_str))
         );
         if cause.kind() == ErrorKind::NotFound { 127 } else { 126 }
     });
-    if !gate.report(permit.id, code == 0, json!({"exit_code": code})).await {
-        eprintln!("twokey: the command's outcome could not be recorded");
+    if let Err(cause) = gate.report(permit.id, code == 0, json!({"exit_code": code})).await {
+        eprintln!(
+            "twokey: the command's outcome could not be recorded: {}",
+            printable(&format!("{cause:#}"))
+        );
     }
     Ok(code)
 }
@@ -128,9 +138,14 @@ async fn count_down(mut waiting: watch::Receiver<Option<Waiting>>) -> std::conve
     }
 }
 
-async fn supervise(command: &[String], mut signals: Signals) -> std::io::Result<ExitStatus> {
-    let (program, arguments) = command.split_first().ok_or(ErrorKind::NotFound)?;
-    let mut child = Command::new(program).args(arguments).spawn()?;
+async fn supervise(options: &ExecOptions, mut signals: Signals) -> std::io::Result<ExitStatus> {
+    let (program, arguments) = options.command.split_first().ok_or(ErrorKind::NotFound)?;
+    let mut command = Command::new(program);
+    if !options.pass_key {
+        command.env_remove("TWOKEY_KEY");
+        hide_environment();
+    }
+    let mut child = command.args(arguments).spawn()?;
     loop {
         tokio::select! {
             status = child.wait() => return status,

@@ -8,6 +8,7 @@ mod call;
 mod host;
 mod input;
 pub mod install;
+mod outcome;
 mod paths;
 mod running;
 pub mod settings;
@@ -19,7 +20,7 @@ use std::{
     time::Duration,
 };
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use clap::Args;
 pub use host::Host;
 use serde_json::json;
@@ -54,46 +55,58 @@ pub struct HookOptions {
 fn refuse(reason: &dyn std::fmt::Display) -> ! {
     // Led by a word, since Gemini CLI would obey text that reads as JSON.
     let _ = writeln!(std::io::stderr(), "Twokey: {reason}");
-    std::process::exit(if HAS_NOTHING_TO_STOP.load(Relaxed) { 1 } else { 2 })
+    std::process::exit(2)
+}
+
+/// Says that the call was not run only where that is so.
+fn fail(cause: anyhow::Error) -> ! {
+    if !HAS_NOTHING_TO_STOP.load(Relaxed) {
+        refuse(&mistaken(cause));
+    }
+    let _ = writeln!(std::io::stderr(), "Twokey: {cause:#}");
+    std::process::exit(1)
 }
 
 pub fn run(host: Host, options: HookOptions) -> ! {
-    std::panic::set_hook(Box::new(|panic| {
-        refuse(&format_args!("the hook failed ({panic}), so the call was not run."))
-    }));
+    std::panic::set_hook(Box::new(|panic| fail(anyhow::anyhow!("the hook failed ({panic})"))));
     let (started, allowed) = (
         Instant::now(),
         Duration::from_secs(options.timeout.unwrap_or(host.usual_timeout()).get().into()),
     );
     std::thread::spawn(move || {
         std::thread::sleep(allowed.saturating_sub(LAST_MOMENT));
-        refuse(&Refusal::GaveUp)
+        match HAS_NOTHING_TO_STOP.load(Relaxed) {
+            true => {
+                fail(anyhow::anyhow!("the hook ran out of time before it could tell the server"))
+            }
+            false => refuse(&Refusal::GaveUp),
+        }
     });
     let margin = (allowed / 60).max(LEAST_MARGIN).min(allowed / 2);
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
-    let runtime = runtime.unwrap_or_else(|cause| refuse(&mistaken(cause.into())));
+    let runtime = runtime.unwrap_or_else(|cause| fail(cause.into()));
     match runtime.block_on(answer(host, &options, started + allowed - margin)) {
         Ok(output) => match std::io::stdout()
             .write_all(output.as_bytes())
             .and_then(|()| std::io::stdout().flush())
         {
             Ok(()) => std::process::exit(0),
-            Err(cause) => refuse(&mistaken(cause.into())),
+            Err(cause) => fail(cause.into()),
         },
-        Err(refusal) => refuse(&refusal),
+        Err(cause) => fail(cause),
     }
 }
 
-async fn answer(host: Host, options: &HookOptions, deadline: Instant) -> Result<String, Refusal> {
-    let mut signals = Signals::of_a_caller().map_err(|cause| mistaken(cause.into()))?;
-    let input = Input::read(std::io::stdin().lock()).map_err(mistaken)?;
-    let moment = input.moment().map_err(mistaken)?;
+async fn answer(host: Host, options: &HookOptions, deadline: Instant) -> Result<String> {
+    let mut signals = Signals::of_a_caller()?;
+    let input = Input::read(std::io::stdin().lock())?;
+    let moment = input.moment()?;
     HAS_NOTHING_TO_STOP.store(moment != Moment::BeforeTool, Relaxed);
-    let gate = connection(options).and_then(Gate::new).map_err(mistaken)?;
+    let gate = Gate::new(connection(options)?)?;
     let (session, running) = (input.session_id.as_deref(), Running::of(host, &input));
     match moment {
         Moment::BeforeTool => {
-            let tool = input.tool().map_err(mistaken)?;
+            let tool = input.tool()?;
             // A second short, so that it is the server that says "nobody answered".
             let seconds = deadline
                 .saturating_duration_since(Instant::now())
@@ -110,7 +123,7 @@ async fn answer(host: Host, options: &HookOptions, deadline: Instant) -> Result<
                 ttl: seconds.cast_signed().try_into().ok(),
                 ttl_is_final: true,
                 scripts_at: Some("/twokey/scripts"),
-                workspace: options.workspace.open().map_err(mistaken)?,
+                workspace: options.workspace.open()?,
                 ..Question::default()
             };
             let give_up = async {
@@ -120,25 +133,33 @@ async fn answer(host: Host, options: &HookOptions, deadline: Instant) -> Result<
                     () = host_is_gone() => {}
                 }
             };
-            let permit =
-                gate.ask(question, || call::arguments(host, &input), drop, give_up).await?;
-            running.note(permit);
-            return Ok(host.permission(tool));
+            let permit = gate
+                .ask(question, || call::arguments(host, &input), drop, give_up)
+                .await
+                .unwrap_or_else(|refusal| refuse(&refusal));
+            running.note(&permit);
+            return Ok(host.permission(tool, permit.note));
         }
         Moment::HostWouldAsk if running.was_approved_by_a_person() => {
             return Ok(host::PROMPT_ANSWER.into());
         }
         Moment::AfterTool { failed } => {
             if let Some(id) = running.take() {
-                let (succeeded, output) = input.outcome(failed);
-                gate.report(id, succeeded, output).await;
+                let output = input.output();
+                let succeeded =
+                    !failed && !outcome::is_failure(input.tool().unwrap_or_default(), &output);
+                let note = gate
+                    .report(id, succeeded, output)
+                    .await
+                    .context("the call has run, but its outcome could not be recorded")?;
+                return Ok(host.after_tool(note));
             }
         }
         // A host that crashed never said that the session ended, so resuming it says so too.
         Moment::SessionEnd | Moment::SessionResumed => {
             running.forget_session();
             if let Some(session) = session {
-                gate.end_session(session).await?;
+                gate.end_session(session).await.context("the session could not be ended")?;
             }
         }
         Moment::HostWouldAsk | Moment::Other => {}

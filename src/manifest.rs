@@ -76,7 +76,11 @@ pub async fn apply(
 fn print_what_if(out: &mut impl Write, what_if: &WhatIf) -> std::io::Result<()> {
     writeln!(out, "\n{}. {}", what_if.headline(), what_if.basis())?;
     for shift in &what_if.shifts {
-        let change = format!("{} → {}", shift.before, shift.after).replace('_', " ");
+        let change = format!(
+            "{} → {}",
+            shift.before.in_words(shift.approvals_before),
+            shift.after.in_words(shift.approvals_after)
+        );
         writeln!(
             out,
             "  {:?}  {}  {}  {change}  {}",

@@ -1,6 +1,7 @@
 //! `twokey mcp`: an MCP server on standard input and output that relays everything to the real one,
 //! and holds each `tools/call` at the gate.
 
+mod client;
 mod frame;
 mod headers;
 mod hold;
@@ -13,8 +14,12 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use clap::Args;
+use futures_util::future::OptionFuture;
 use serde_json::{Value, json};
-use tokio::{sync::mpsc, time::timeout};
+use tokio::{
+    sync::mpsc,
+    time::{sleep_until, timeout},
+};
 use twokey_core::{Label, Seconds, ToolName};
 use twokey_engine::random_secret;
 
@@ -43,6 +48,9 @@ pub struct McpOptions {
     /// Time to decide [default: the grant's]
     #[arg(long, value_name = "SECONDS")]
     ttl: Option<Seconds>,
+    /// Keep each call open until it is decided. Only for a client that cancels every call that it gives up on
+    #[arg(long)]
+    hold: bool,
     /// The session to ask in [default: a new one, which ends with this process]
     #[arg(long, env = "TWOKEY_SESSION")]
     session: Option<Label>,
@@ -97,6 +105,7 @@ pub async fn run(options: McpOptions) -> Result<u8> {
         load: json!(random_secret("")),
         prefix: options.prefix,
         ttl: options.ttl,
+        always_holds: options.hold,
         workspace,
     };
     let mut relay = Relay::new(setup, to_server, to_client);
@@ -111,6 +120,7 @@ pub async fn run(options: McpOptions) -> Result<u8> {
                 None => break,
             },
             _ = signals.next() => break,
+            Some(()) = OptionFuture::from(relay.next_deadline().map(sleep_until)) => relay.answer_the_overdue(),
             Some(decided) = relay.decided() => relay.release(decided),
             said = from_server.recv() => failure = relay.hear_server(said),
         }

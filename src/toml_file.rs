@@ -1,4 +1,7 @@
-use std::path::{Path, PathBuf};
+use std::{
+    ops::Range,
+    path::{Path, PathBuf},
+};
 
 use anyhow::{Context, Result, anyhow};
 use serde::de::DeserializeOwned;
@@ -21,13 +24,41 @@ impl TomlFile {
         // The parser's own report quotes the line, which may hold a password.
         let start = |error: &toml::de::Error| error.span().map_or(0, |span| span.start);
         let document = toml::Deserializer::parse(&self.text).map_err(|error| {
-            let message = format!(
-                "this is not TOML ({}). Text needs quotes, as in name = \"text\"",
-                error.message()
+            let cause = error.span().and_then(|span| self.odd_character(span)).unwrap_or_else(
+                || match error.message() {
+                    unquoted if unquoted.contains("must be quoted") => {
+                        "text needs quotes, as in name = \"text\"".to_owned()
+                    }
+                    other => other.to_owned(),
+                },
             );
+            let message = format!("this is not TOML: {cause}");
             self.mistake(start(&error), &message)
         })?;
         T::deserialize(document).map_err(|error| self.mistake(start(&error), error.message()))
+    }
+
+    /// Names what a word processor or a web page has left at a mistake, since it looks right.
+    fn odd_character(&self, span: Range<usize>) -> Option<String> {
+        let next = self.text.get(span.end..)?.chars().take(1);
+        self.text.get(span)?.chars().chain(next).find_map(|character| {
+            let (what, remedy) = match character {
+                '\u{a0}' | '\u{202f}' | '\u{2007}' => {
+                    ("a no-break space", "Type a plain space in its place")
+                }
+                '\u{200b}'..='\u{200f}' | '\u{2060}' | '\u{feff}' | '\u{ad}' => {
+                    ("an invisible character", "Type the line anew")
+                }
+                '‘' | '’' | '“' | '”' | '„' | '«' | '»' => {
+                    ("a curly quote", "Use straight quotes")
+                }
+                other if other.is_whitespace() && !other.is_ascii() => {
+                    ("an unusual space", "Type a plain space in its place")
+                }
+                _ => return None,
+            };
+            Some(format!("it has {what} (U+{:04X}). {remedy}", u32::from(character)))
+        })
     }
 
     pub fn mistake(&self, offset: usize, message: &str) -> anyhow::Error {

@@ -47,40 +47,42 @@ macro_rules! operations {
 
 operations! {
     /// Ask before a tool call. For agents. A denial is a 200.
-    "requests/create" create_request(NewRequest) -> Request = Engine::create_request;
+    "requests/create" create_request(NewRequest) -> RawRequest = Engine::create_request;
     /// Wait until a request is decided or its review asks for files, or until the time-out. For its agent.
-    "requests/wait" wait_for_request(Wait) -> Request = Engine::wait_for_request;
+    "requests/wait" wait_for_request(Wait) -> RawRequest = Engine::wait_for_request;
     /// Spend an approval on the call that is about to run. For its agent.
     "requests/consume" consume_request(Consume) -> Consumption = Engine::consume_request;
     /// Hand over the workspace files that a request's review asks for. For its agent.
-    "requests/supply" supply_files(Supply) -> Request = Engine::supply_files;
+    "requests/supply" supply_files(Supply) -> RawRequest = Engine::supply_files;
     /// Report how a call went. For whoever consumed or claimed it.
-    "requests/complete" complete_request(Complete) -> Request = Engine::complete_request;
+    "requests/complete" complete_request(Complete) -> RawRequest = Engine::complete_request;
+    /// Check a piece of a large output for injections, and keep nothing. For agents.
+    "requests/scan" scan_output(Scan) -> Scanned = Engine::scan_output;
     /// Withdraw an open request. For its agent and for operators.
-    "requests/cancel" cancel_request(RequestRef) -> Request = Engine::cancel_request;
+    "requests/cancel" cancel_request(RequestRef) -> RawRequest = Engine::cancel_request;
     /// Read a request. For its agent and for people.
-    "requests/get" get_request(RequestRef) -> Request = Engine::get_request;
+    "requests/get" get_request(RequestRef) -> RawRequest = Engine::get_request;
     /// List requests, newest first. Agents see their own.
-    "requests/list" list_requests(RequestFilter) -> List<Request> = Engine::list_requests;
+    "requests/list" list_requests(RequestFilter) -> List<RawRequest> = Engine::list_requests;
     /// Approve or deny a request. For operators, by cookie only.
-    "requests/vote" cast_vote(NewVote) -> Request = Engine::vote;
+    "requests/vote" cast_vote(NewVote) -> RawRequest = Engine::vote;
     /// Give a pending request more time. For operators.
-    "requests/extend" extend_request(Extend) -> Request = Engine::extend_request;
+    "requests/extend" extend_request(Extend) -> RawRequest = Engine::extend_request;
     /// Take on a call that is to be carried out by hand. For operators, by cookie only.
-    "requests/claim" claim_request(Claim) -> Request = Engine::claim_request;
+    "requests/claim" claim_request(Claim) -> RawRequest = Engine::claim_request;
 
     /// Step through a request's past, and decide on it again from the recorded facts. For people.
     "requests/replay" replay_request(RequestRef) -> Replay = Engine::replay;
     /// Get a request's events with proofs, to verify offline. For its agent and for people.
     "requests/receipt" get_receipt(ReceiptQuery) -> Receipt = Engine::receipt;
     /// Erase a request's content for good, and cancel it if it is open. For admins.
-    "requests/erase" erase_request(Erase) -> Request = Engine::erase_request;
+    "requests/erase" erase_request(Erase) -> RawRequest = Engine::erase_request;
     /// Ask for up to 100 calls of one session at once. For agents.
-    "requests/batch" create_batch(NewBatch) -> Batch = Engine::create_batch;
+    "requests/batch" create_batch(NewBatch) -> Batch<RawCall> = Engine::create_batch;
     /// Read a batch. For its agent and for people.
-    "batches/get" get_batch(BatchRef) -> Batch = Engine::get_batch;
+    "batches/get" get_batch(BatchRef) -> Batch<RawCall> = Engine::get_batch;
     /// Confirm or decline a batch in an escalated session. For operators, by cookie only.
-    "batches/vote" vote_on_batch(BatchVote) -> Batch = Engine::vote_on_batch;
+    "batches/vote" vote_on_batch(BatchVote) -> Batch<RawCall> = Engine::vote_on_batch;
 
     /// Add a signal to a session's score. For its agent.
     "sessions/signal" signal_session(NewSignal) -> Session = Engine::signal_session;

@@ -9,7 +9,7 @@ use twokey_core::{Empty, ErrorCode, Role, User, Viewer};
 
 use crate::{
     api,
-    component::{Logo, ShortcutHelp, load},
+    component::{Logo, ShortcutHelp, Visible, load},
     live::{Link, Live},
     routes::load_page,
 };
@@ -69,11 +69,12 @@ pub fn ConsoleFrame() -> impl IntoView {
             };
             provide_context(console);
 
-            viewer.follow(console.live);
+            viewer.follow_in_time(console.live);
             crate::desktop::notify_of_news(console.viewer);
             view! {
                 <div class="console">
                     <a class="skip" href="#main" rel="external">"Skip to content"</a>
+                    <Troubles />
                     <Navigation />
                     <Outlet />
                     <div class="notice" role="status">{move || console.notice.get().map(|text| view! { <p>{text}</p> })}</div>
@@ -102,6 +103,14 @@ pub fn LinkStatus() -> impl IntoView {
         Link::Live => view! { <span class="tag link-status ok">"Live"</span> },
         Link::Reconnecting => view! { <span class="tag link-status bad">"Reconnecting…"</span> },
     }
+}
+
+#[component]
+fn Troubles() -> impl IntoView {
+    let viewer = console().viewer;
+    let troubles = Memo::new(move |_| viewer.read().troubles.clone());
+    let line = |text: String| view! { <p class="bad" role="alert"><Visible text /></p> };
+    view! { <div class="troubles">{move || troubles.get().into_iter().map(line).collect_view()}</div> }
 }
 
 #[component]

@@ -104,6 +104,15 @@ pub fn App() -> impl IntoView {
     }
 }
 
+/// From a query as it is written, since the router's own map decodes it twice.
+pub fn query_value(query: &str, wanted: &str) -> Option<String> {
+    let mut pairs =
+        query.trim_start_matches('?').split('&').filter_map(|pair| pair.split_once('='));
+    pairs
+        .find(|(name, _)| *name == wanted)
+        .map(|(_, value)| Url::unescape(&value.replace('+', " ")))
+}
+
 /// The sign-in page, set to return to `wanted`.
 pub fn sign_in_path(wanted: &str) -> String {
     match wanted {

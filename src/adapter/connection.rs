@@ -17,6 +17,12 @@ pub fn variable(name: &str) -> Option<String> {
     std::env::var(name).ok().map(|value| value.trim().to_owned()).filter(|value| !value.is_empty())
 }
 
+/// Keeps the programs that this one starts from reading the key out of `/proc`.
+pub fn hide_environment() {
+    #[cfg(target_os = "linux")]
+    let _ = rustix::process::set_dumpable_behavior(rustix::process::DumpableBehavior::NotDumpable);
+}
+
 impl Connection {
     /// The key is no flag, since other users can read a command line.
     pub fn from_environment() -> Result<Self> {

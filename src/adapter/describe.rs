@@ -1,7 +1,7 @@
 //! A summary, a verb and an egress target, read off a call. People see them as the agent's claims.
 
 use serde_json::{Map, Value};
-use twokey_core::shorten;
+use twokey_core::{ToolName, shorten};
 
 /// The first that a word of the tool's name is in gives its verb.
 const VERBS: &[(&str, &[&str])] = &[
@@ -96,13 +96,20 @@ fn verb_in(tool: &str) -> &'static str {
 }
 
 /// Other names are spelled so that no two become one, and none becomes a name that fits as it is.
+/// Their start and their end stay, so that a pattern such as `files.*` or `*_delete` still holds.
 pub fn tool_name(name: &str) -> String {
-    if name.parse::<twokey_core::ToolName>().is_ok() && !name.starts_with("encoded:") {
+    const MARK: &str = "encoded:";
+    const LONGEST_START: usize = 120;
+    const LONGEST_END: usize = 47;
+    if name.parse::<ToolName>().is_ok() && !name.contains(MARK) {
         return name.to_owned();
     }
-    let readable: String =
-        name.chars().map(|c| if c.is_ascii_alphanumeric() { c } else { '_' }).take(150).collect();
-    format!("encoded:{readable}:{}", super::fingerprint(&name.into()))
+    let fits = |letter: &char| letter.to_string().parse::<ToolName>().is_ok();
+    let start: String = name.chars().take_while(fits).take(LONGEST_START).collect();
+    let rest = name.strip_prefix(&start).unwrap_or_default();
+    let end = rest.chars().skip(rest.chars().count().saturating_sub(LONGEST_END));
+    let end: String = end.map(|letter| if fits(&letter) { letter } else { '_' }).collect();
+    format!("{start}{MARK}{}:{end}", super::fingerprint(&name.into()))
 }
 
 #[cfg(test)]
@@ -147,9 +154,24 @@ mod tests {
                 expected
             );
         }
-        assert!(
-            tool_name("a b") != tool_name("a\tb")
-                && tool_name("a b").parse::<twokey_core::ToolName>().is_ok()
-        );
+    }
+
+    #[test]
+    fn an_unusual_name_still_matches_patterns_on_its_start_and_end() {
+        let long = format!("files.{}_delete", "x".repeat(500));
+        let names = [
+            "files.删除_delete",
+            "files.读取_delete",
+            "files.remove all_delete",
+            "files.encoded:_delete",
+            &long,
+        ];
+        let spelled = names.map(|name| tool_name(name).parse::<ToolName>().unwrap());
+        for pattern in ["files.*", "*_delete"] {
+            let pattern: twokey_core::ToolPattern = pattern.parse().unwrap();
+            assert!(spelled.iter().all(|name| pattern.matches(name)), "{spelled:?}");
+        }
+        assert_eq!(std::collections::HashSet::<_>::from_iter(&spelled).len(), names.len());
+        assert_ne!(tool_name(spelled[0].as_str()), spelled[0].as_str());
     }
 }

@@ -11,6 +11,8 @@ use clap::Args;
 use serde_json::{Map, Value, json};
 use twokey_core::{EVIDENCE_BYTES, EVIDENCE_FILE_BYTES};
 
+use twokey_policy::{is_secrets_file, is_secrets_path};
+
 use super::scripts::reads_as_a_script;
 
 #[derive(Args, Clone, Default)]
@@ -42,11 +44,15 @@ impl Workspace {
         &self.0
     }
 
-    /// Leaves out all but whole, regular text files that lie inside once links are followed.
+    /// Leaves out all but whole, regular text files that lie inside once links are followed, and hold no secrets.
     pub fn files(&self, paths: &[String]) -> Vec<Value> {
         let read = |path: &String| {
-            let real =
-                self.0.join(path).canonicalize().ok().filter(|real| real.starts_with(&self.0))?;
+            let real = self.0.join(path).canonicalize().ok()?;
+            if is_secrets_path(path)
+                || is_secrets_path(&real.strip_prefix(&self.0).ok()?.to_string_lossy())
+            {
+                return None;
+            }
             let bytes = start_of(&real, EVIDENCE_FILE_BYTES + 1)
                 .filter(|bytes| bytes.len() <= EVIDENCE_FILE_BYTES)?;
             Some((path.clone(), String::from_utf8(bytes).ok()?))
@@ -60,12 +66,13 @@ impl Workspace {
 pub fn attached(listed: Option<&Value>) -> Vec<Value> {
     let read = |path: &String| {
         // A shell is told to read these too, but what they hold is secrets.
-        let name = Path::new(path)
-            .file_name()?
-            .to_str()
-            .filter(|name| !name.starts_with(".env") && !name.ends_with(".env"));
-        let bytes = name
-            .and_then(|_| start_of(Path::new(path), EVIDENCE_FILE_BYTES))
+        let holds_secrets = |path: &Path| {
+            path.file_name().is_none_or(|name| is_secrets_file(&name.to_string_lossy()))
+        };
+        if holds_secrets(Path::new(path)) || holds_secrets(&Path::new(path).canonicalize().ok()?) {
+            return None;
+        }
+        let bytes = start_of(Path::new(path), EVIDENCE_FILE_BYTES)
             .filter(|bytes| !bytes.contains(&0) && reads_as_a_script(Path::new(path)))?;
         let mut text = String::from_utf8_lossy(&bytes).into_owned();
         text.truncate(text.floor_char_boundary(EVIDENCE_FILE_BYTES));

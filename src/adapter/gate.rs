@@ -3,30 +3,29 @@
 use std::{sync::OnceLock, time::Duration};
 
 use anyhow::{Result, anyhow, ensure};
-use serde::{Deserialize, de::DeserializeOwned};
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::{Map, Value, json};
-use tokio::time::{Instant, sleep, timeout};
-use twokey_core::{ErrorCode, Problem, RequestId, Time, shorten};
+use tokio::time::{Instant, sleep, timeout, timeout_at};
+use twokey_core::{ErrorCode, Problem, RequestId, Time};
 use twokey_engine::random_secret;
 
 use super::{
-    Connection, Description, Workspace,
+    Connection, Description,
     evidence::attached,
     fingerprint,
-    question::{DO_NOT_RUN, Edit, Permit, Question, Refusal, Waiting, mistaken, refusal_text},
+    question::{DO_NOT_RUN, Permit, Question, Refusal, Waiting, mistaken, refusal_text},
     tool_name,
 };
 use crate::client::Client;
 
 /// How long a server that does not answer is tried, before a request exists and after its deadline.
-const PATIENCE: Duration = Duration::from_secs(4);
+pub(super) const PATIENCE: Duration = Duration::from_secs(4);
 /// The server repeats a `granted` to the same attempt for a minute.
 const CONSUME_PATIENCE: Duration = Duration::from_secs(50);
 const LONGEST_TRY: Duration = Duration::from_secs(35);
 const BAD_KEY: &str = "the key is unknown, expired or revoked. Set TWOKEY_KEY to one made on the agent's page, and install any hook again";
 const WAIT_SECONDS: u32 = 25;
 const LONGEST_WITHDRAWAL: Duration = Duration::from_millis(1500);
-const LARGEST_OUTPUT: usize = 1 << 20;
 
 #[derive(Clone)]
 pub struct Gate {
@@ -36,7 +35,7 @@ pub struct Gate {
 
 /// States and outcomes stay text, since later servers may add to them.
 #[derive(Deserialize)]
-struct Request {
+pub(super) struct Request {
     id: RequestId,
     state: String,
     reason_code: String,
@@ -53,23 +52,42 @@ struct Request {
 
 #[derive(Deserialize)]
 struct Vote {
+    username: String,
+    valid: bool,
     comment: Option<String>,
 }
 
 impl Request {
-    fn edit(&self) -> Option<Edit> {
-        let (editor, arguments) = (self.edited_by.as_ref()?, self.call.get("arguments")?.clone());
-        let comment = self
+    fn edited_arguments(&self) -> Option<Value> {
+        self.edited_by.as_ref().and(self.call.get("arguments")).cloned()
+    }
+
+    /// For a request that has been approved.
+    pub(super) fn note(&self) -> Option<String> {
+        let mut comments = self
             .votes
-            .last()
-            .and_then(|vote| vote.comment.as_ref())
-            .map(|comment| format!(" They wrote: \"{comment}\""));
-        let note = format!(
+            .iter()
+            .filter(|vote| vote.valid)
+            .filter_map(|vote| Some((&vote.username, vote.comment.as_ref()?)));
+        let Some((editor, arguments)) = self.edited_by.as_ref().zip(self.edited_arguments()) else {
+            let lines = comments.map(|(name, comment)| {
+                format!("Twokey: {name} approved this call, and wrote: \"{comment}\"")
+            });
+            return lines.reduce(|lines, line| format!("{lines}\n{line}"));
+        };
+        let comment =
+            comments.next_back().map(|(_, comment)| format!(" They wrote: \"{comment}\""));
+        Some(format!(
             "Twokey: {editor} changed this call's arguments before approving it. It ran with {arguments}, and not with yours.{}",
             comment.unwrap_or_default()
-        );
-        Some(Edit { arguments, note })
+        ))
     }
+}
+
+/// Whether the server is only away or busy.
+pub(super) fn may_pass(failure: &anyhow::Error) -> bool {
+    let code = failure.downcast_ref::<Problem>().map(|problem| problem.code);
+    matches!(code, None | Some(ErrorCode::Unavailable | ErrorCode::RateLimited))
 }
 
 #[derive(Deserialize)]
@@ -98,10 +116,10 @@ impl Gate {
         give_up: impl Future<Output = ()>,
     ) -> Result<Permit, Refusal> {
         let body = self.body(&question, arguments().map_err(mistaken)?);
-        let current_call = |edit: Option<Edit>| {
+        let current_call = |edit: Option<Value>| {
             let call = self.call(&question, arguments()?).0;
             let Some(edit) = edit.filter(|_| question.accepts_edits) else { return Ok(call) };
-            let edited = self.call(&question, serde_json::from_value(edit.arguments)?).0;
+            let edited = self.call(&question, serde_json::from_value(edit)?).0;
             // An edit keeps these two, so policy has judged the old ones.
             ensure!(
                 ["mutation_verb", "egress_target"]
@@ -115,7 +133,7 @@ impl Gate {
         let answer = tokio::select! {
             biased;
             () = give_up => Err(Refusal::GaveUp),
-            answer = self.negotiate(&body, &id, question.workspace.as_ref(), current_call, on_wait) => answer,
+            answer = self.negotiate(&body, &id, &question, current_call, on_wait) => answer,
         };
         let may_be_open = match &answer {
             Ok(_)
@@ -177,8 +195,8 @@ impl Gate {
         &self,
         body: &Value,
         id: &OnceLock<RequestId>,
-        workspace: Option<&Workspace>,
-        current_call: impl Fn(Option<Edit>) -> Result<Value>,
+        question: &Question,
+        current_call: impl Fn(Option<Value>) -> Result<Value>,
         on_wait: impl Fn(Waiting),
     ) -> Result<Permit, Refusal> {
         let mut request: Request =
@@ -187,24 +205,35 @@ impl Gate {
         let mut outcome = request.outcome.take();
         loop {
             let reason = request.reason.clone();
+            // From the server's times alone, since this machine's clock may differ.
+            let until =
+                started + (request.expires_at - request.created_at).to_std().unwrap_or_default();
             match (outcome.take().as_deref(), request.state.as_str()) {
                 (Some("granted"), _) => {
                     let by_a_person = matches!(
                         request.reason_code.as_str(),
                         "approval_granted" | "session_allowance"
                     );
-                    return Ok(Permit { id, by_a_person, edit: request.edit() });
+                    return Ok(Permit {
+                        id,
+                        by_a_person,
+                        edited_arguments: request.edited_arguments(),
+                        note: request.note(),
+                    });
                 }
                 (_, "pending_approval" | "reviewing") => {
-                    // From the server's times alone, since this machine's clock may differ.
-                    let until = started
-                        + (request.expires_at - request.created_at).to_std().unwrap_or_default();
                     on_wait(Waiting { url: request.url.clone(), reason, until });
                     if let Some(Review { files_wanted }) =
                         request.review.filter(|review| !review.files_wanted.is_empty())
                     {
-                        self.supply(id, workspace.map(|workspace| workspace.files(&files_wanted)))
-                            .await;
+                        self.supply(
+                            id,
+                            question
+                                .workspace
+                                .as_ref()
+                                .map(|workspace| workspace.files(&files_wanted)),
+                        )
+                        .await;
                     }
                     request = self
                         .persist(
@@ -215,7 +244,25 @@ impl Gate {
                         .await?;
                 }
                 (_, "authorized") => {
-                    let consume = json!({"id": id, "call": current_call(request.edit()).map_err(mistaken)?, "attempt_id": random_secret("")});
+                    if let Some(mut wanted_until) = question.wanted_until.clone() {
+                        on_wait(Waiting {
+                            url: request.url.clone(),
+                            reason: "It has just been approved.".into(),
+                            until,
+                        });
+                        let is_wanted = async {
+                            wanted_until.wait_for(|time| Instant::now() < *time).await.is_ok()
+                        };
+                        match timeout_at(until, is_wanted).await {
+                            Ok(true) => {}
+                            Ok(false) => return Err(Refusal::GaveUp),
+                            Err(_) => return Err(Refusal::Unanswered(
+                                "Expired: the approval was not used in time. The call was not run."
+                                    .into(),
+                            )),
+                        }
+                    }
+                    let consume = json!({"id": id, "call": current_call(request.edited_arguments()).map_err(mistaken)?, "attempt_id": random_secret("")});
                     let spent: Consumption = self
                         .persist("requests/consume", &consume, Instant::now() + CONSUME_PATIENCE)
                         .await?;
@@ -265,13 +312,28 @@ impl Gate {
         }
     }
 
-    /// Tries again while the server is away or busy, until `limit`.
     async fn persist<T: DeserializeOwned>(
         &self,
         operation: &str,
         body: &Value,
         limit: Instant,
     ) -> Result<T, Refusal> {
+        self.try_until(operation, body, limit).await.map_err(|failure| match may_pass(&failure) {
+            true => Refusal::Unreachable(format!(
+                "{} `twokey doctor` says what to fix.",
+                refusal_text(&failure)
+            )),
+            false => mistaken(failure),
+        })
+    }
+
+    /// Tries again while the server is away or busy.
+    pub(super) async fn try_until<T: DeserializeOwned>(
+        &self,
+        operation: &str,
+        body: &impl Serialize,
+        limit: Instant,
+    ) -> Result<T> {
         let mut pause = Duration::from_millis(100);
         loop {
             let answer = timeout(LONGEST_TRY, self.client.call(operation, body)).await;
@@ -282,20 +344,15 @@ impl Gate {
                 Err(failure) => failure,
             };
             let problem = failure.downcast_ref::<Problem>();
-            match problem.map(|problem| problem.code) {
-                None | Some(ErrorCode::Unavailable | ErrorCode::RateLimited) => {}
-                Some(ErrorCode::Unauthenticated) => return Err(mistaken(anyhow!(BAD_KEY))),
-                Some(_) => return Err(mistaken(failure)),
+            if problem.is_some_and(|problem| problem.code == ErrorCode::Unauthenticated) {
+                return Err(ErrorCode::Unauthenticated.because(BAD_KEY).into());
             }
             let rest = problem
                 .and_then(|problem| problem.retry_after_seconds)
                 .map_or(pause, Duration::from_secs)
                 .max(pause);
-            if rest > limit.saturating_duration_since(Instant::now()) {
-                return Err(Refusal::Unreachable(format!(
-                    "{} `twokey doctor` says what to fix.",
-                    refusal_text(&failure)
-                )));
+            if !may_pass(&failure) || rest > limit.saturating_duration_since(Instant::now()) {
+                return Err(failure);
             }
             sleep(rest).await;
             pause = (pause * 2).min(Duration::from_secs(1));
@@ -310,35 +367,14 @@ impl Gate {
             None => self.client.call::<Request>("requests/create", body).await?.id,
         };
         if self.client.call::<Value>("requests/cancel", json!({"id": id})).await.is_err() {
-            self.report(id, false, json!("Not run: its caller gave up.")).await;
+            self.report(id, false, json!("Not run: its caller gave up.")).await?;
         }
         Ok(())
     }
 
-    /// Returns whether it was recorded. The call has run either way, so this is never its failure.
-    pub async fn report(&self, id: RequestId, succeeded: bool, output: Value) -> bool {
-        let text = output.to_string();
-        // As text, if it is more than the server reads: it is still checked for injections.
-        let as_text = Value::from(shorten(&text, LARGEST_OUTPUT));
-        for output in (text.len() <= LARGEST_OUTPUT).then_some(output).into_iter().chain([as_text])
-        {
-            let report = json!({"id": id, "status": if succeeded { "executed" } else { "failed" }, "output": output});
-            match timeout(
-                PATIENCE,
-                self.persist::<Value>("requests/complete", &report, Instant::now() + PATIENCE),
-            )
-            .await
-            {
-                Ok(Err(Refusal::Mistaken(_))) => {}
-                answer => return matches!(answer, Ok(Ok(_))),
-            }
-        }
-        false
-    }
-
-    pub async fn end_session(&self, session: &str) -> Result<(), Refusal> {
+    pub async fn end_session(&self, session: &str) -> Result<()> {
         let end = json!({"session": session, "resumed": true});
-        self.persist::<Value>("sessions/end", &end, Instant::now() + Duration::from_millis(800))
+        self.try_until::<Value>("sessions/end", &end, Instant::now() + Duration::from_millis(800))
             .await
             .map(drop)
     }

@@ -1,7 +1,7 @@
 //! What an adapter asks at the gate, and what it can be answered.
 
 use serde_json::Value;
-use tokio::time::Instant;
+use tokio::{sync::watch, time::Instant};
 use twokey_core::{Interface, RequestId, Seconds};
 
 use super::Workspace;
@@ -30,6 +30,8 @@ pub struct Question {
     pub workspace: Option<Workspace>,
     /// Whether the adapter can run the call with other arguments.
     pub accepts_edits: bool,
+    /// If set, an approval is spent only before this time, which moves on whenever the caller asks again.
+    pub wanted_until: Option<watch::Receiver<Instant>>,
 }
 
 pub struct Waiting {
@@ -44,14 +46,9 @@ pub struct Permit {
     pub id: RequestId,
     pub by_a_person: bool,
     /// Set if an operator changed the call. Only these arguments may run.
-    pub edit: Option<Edit>,
-}
-
-#[derive(Clone, Debug)]
-pub struct Edit {
-    pub arguments: Value,
-    /// For the model.
-    pub note: String,
+    pub edited_arguments: Option<Value>,
+    /// For the model: what was changed, and what the approvers wrote.
+    pub note: Option<String>,
 }
 
 /// Each holds the words for the model.

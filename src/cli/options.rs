@@ -35,6 +35,9 @@ pub struct ServeOptions {
     /// Start on PostgreSQL although the signing key or the credential secret has changed
     #[arg(long)]
     pub accept_new_keys: bool,
+    /// Take the clock as right although it is behind the log's last event
+    #[arg(long)]
+    pub accept_clock: bool,
     /// Erase requests' content after this many days [default: keep it]
     #[arg(long, env = "TWOKEY_RETENTION_DAYS", value_name = "N")]
     pub retention_days: Option<Days>,

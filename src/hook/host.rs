@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use clap::ValueEnum;
-use serde_json::json;
+use serde_json::{Map, json};
 use twokey_core::Seconds;
 
 use crate::adapter::variable;
@@ -73,15 +73,31 @@ impl Host {
     }
 
     /// What to print for a call that may run. Codex takes any explicit allow for a failure.
-    pub fn permission(self, tool: &str) -> String {
+    pub fn permission(self, tool: &str, note: Option<String>) -> String {
+        let mut fields = Map::new();
         match self {
+            Self::Gemini => return json!({"decision": "allow"}).to_string(),
             Self::ClaudeCode if !QUESTIONS.contains(&tool) => {
-                let decision = json!({"hookEventName": "PreToolUse", "permissionDecision": "allow", "permissionDecisionReason": "Allowed through Twokey"});
-                json!({"hookSpecificOutput": decision}).to_string()
+                fields.insert("permissionDecision".into(), "allow".into());
+                fields.insert("permissionDecisionReason".into(), "Allowed through Twokey".into());
             }
-            Self::Gemini => json!({"decision": "allow"}).to_string(),
-            Self::ClaudeCode | Self::Codex => String::new(),
+            Self::ClaudeCode | Self::Codex => {}
         }
+        fields.extend(note.map(|note| ("additionalContext".into(), note.into())));
+        if fields.is_empty() {
+            return String::new();
+        }
+        fields.insert("hookEventName".into(), "PreToolUse".into());
+        json!({"hookSpecificOutput": fields}).to_string()
+    }
+
+    /// What to print once a call has run. Only now does Gemini CLI take a note for the model.
+    pub fn after_tool(self, note: Option<String>) -> String {
+        let output = |note| {
+            json!({"hookSpecificOutput": {"hookEventName": "AfterTool", "additionalContext": note}})
+                .to_string()
+        };
+        note.filter(|_| self == Self::Gemini).map(output).unwrap_or_default()
     }
 
     /// Where the host was started. The `cwd` that it sends can be one that the model chose.

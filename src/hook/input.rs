@@ -8,8 +8,11 @@ use serde_json::{Value, value::RawValue};
 use twokey_core::json::{Bounds, read};
 
 use super::host::Moment;
+use crate::adapter::lenient;
 
-const MOST_BYTES: u64 = 64 << 20;
+const MOST_BYTES: usize = 64 << 20;
+/// More than any host can write. Once a tool has run, a refusal would only lose its outcome.
+const MOST_BYTES_AFTER_A_TOOL: u64 = 1 << 30;
 const BOUNDS: Bounds = Bounds { nesting: 100, values: 2_000_000 };
 
 /// Only the tool's input is read strictly: an odd number in its output must not lose the outcome.
@@ -24,16 +27,29 @@ pub struct Input {
     tool_name: Option<String>,
     tool_input: Option<Box<RawValue>>,
     tool_response: Option<Box<RawValue>>,
-    error: Option<Value>,
+    error: Option<Box<RawValue>>,
     source: Option<Value>,
 }
 
 impl Input {
     pub fn read(from: impl Read) -> Result<Self> {
-        let text = std::io::read_to_string(from.take(MOST_BYTES + 1))
-            .context("the hook's input is not UTF-8 text")?;
+        let mut bytes = Vec::new();
+        from.take(MOST_BYTES_AFTER_A_TOOL)
+            .read_to_end(&mut bytes)
+            .context("cannot read the hook's input")?;
+        Self::read_exactly(&bytes).or_else(|mistake| {
+            let mended = lenient::read(&bytes)
+                .and_then(|input| serde_json::from_str::<Self>(&input.to_string()).ok());
+            mended
+                .filter(|input| matches!(input.moment(), Ok(Moment::AfterTool { .. })))
+                .ok_or(mistake)
+        })
+    }
+
+    fn read_exactly(bytes: &[u8]) -> Result<Self> {
+        let text = str::from_utf8(bytes).context("the hook's input is not UTF-8 text")?;
         ensure!(
-            text.len() as u64 <= MOST_BYTES,
+            text.len() <= MOST_BYTES,
             "the hook's input is larger than {} MiB",
             MOST_BYTES >> 20
         );
@@ -72,19 +88,8 @@ impl Input {
         read(text, BOUNDS).context("the tool's input cannot be bound exactly")
     }
 
-    /// Whether the call succeeded, as far as the host says, and its output.
-    pub fn outcome(&self, failed: bool) -> (bool, Value) {
-        let response = self
-            .tool_response
-            .as_ref()
-            .map(|raw| serde_json::from_str(raw.get()).unwrap_or_else(|_| Value::from(raw.get())));
-        let output = response.or(self.error.clone()).unwrap_or_default();
-        let is_flagged =
-            |name| output.get(name).is_some_and(|flag| !flag.is_null() && flag != false);
-        (
-            !(failed
-                || ["error", "isError", "is_error", "interrupted"].into_iter().any(is_flagged)),
-            output,
-        )
+    pub fn output(&self) -> Value {
+        let raw = self.tool_response.as_ref().or(self.error.as_ref());
+        raw.and_then(|raw| lenient::read(raw.get().as_bytes())).unwrap_or_default()
     }
 }

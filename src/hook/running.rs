@@ -40,7 +40,7 @@ impl Running {
     }
 
     /// An empty file, named `REQUEST.ID.LIKENESS.HOW`.
-    pub fn note(&self, permit: Permit) {
+    pub fn note(&self, permit: &Permit) {
         let Some(folder) = &self.folder else { return };
         let how = if permit.by_a_person { BY_A_PERSON } else { "allowed" };
         let name = format!(

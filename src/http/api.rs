@@ -44,19 +44,24 @@ pub fn routes(engine: &Engine) -> Router<Engine> {
 
 async fn call(State(engine): State<Engine>, request: Request) -> Result<Response, ApiError> {
     // Boxed, so that a long poll does not carry what it took to get there.
-    let (request, _turn) = Box::pin(admit(&engine, request)).await?;
+    let caller: Caller = request.extensions().get().cloned().unwrap_or_default();
+    let (request, _turn) = Box::pin(admit(&engine, &caller, request)).await?;
+    let limits = engine.settings().limits;
     let context = move || provide_context(engine.clone());
-    Ok(leptos_axum::handle_server_fns_with_context(context, request).await.into_response())
+    let response =
+        leptos_axum::handle_server_fns_with_context(context, request).await.into_response();
+    Ok(if caller.has_turn() { body::send_in_turn(response, caller, &limits) } else { response })
 }
 
 async fn admit(
     engine: &Engine,
+    caller: &Caller,
     request: Request,
 ) -> Result<(Request, Option<SemaphorePermit<'static>>), Problem> {
     origin::check(&request, engine.settings())?;
     let (mut parts, body) = request.into_parts();
     let is_open = OPEN_ROUTES.contains(&parts.uri.path());
-    if parts.extensions.get().is_none_or(Caller::is_anonymous) && !is_open {
+    if caller.is_anonymous() && !is_open {
         return Err(Problem::unauthenticated());
     }
     let envelope = if parts.uri.path() == "/api/v1/requests/consume" {
@@ -70,6 +75,10 @@ async fn admit(
     let (body, room) = body::read(body, limit + envelope.bytes, &engine.settings().limits).await?;
     // A long poll padded out to a large body would hold its turn for a minute.
     let takes_a_turn = body.len() > LARGE_BODY_BYTES && parts.uri.path() != "/api/v1/requests/wait";
+    if takes_a_turn {
+        // The caller's own turn comes first, so that one agent's bodies do not all queue before another's.
+        engine.make_room(caller, body.len()).await?;
+    }
     let turn = if takes_a_turn { LARGE_BODIES.acquire().await.ok() } else { None };
     drop(room);
 

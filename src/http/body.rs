@@ -1,15 +1,22 @@
-//! Reading a request's body, within limits on its size, its time and all bodies' memory together.
+//! Sending large answers, and reading a request's body within limits on its size, its time and all bodies' memory together.
 
 use std::{
     sync::atomic::{AtomicUsize, Ordering::Relaxed},
     time::Duration,
 };
 
-use axum::body::{Body, HttpBody};
-use futures_util::StreamExt;
-use tokio::time::{Instant, timeout_at};
+use axum::{
+    body::{Body, Bytes, HttpBody},
+    http::header,
+    response::Response,
+};
+use futures_util::{StreamExt, stream};
+use tokio::{
+    sync::mpsc,
+    time::{Instant, timeout, timeout_at},
+};
 use twokey_core::{ErrorCode, Problem};
-use twokey_engine::Limits;
+use twokey_engine::{Caller, Limits};
 
 /// This much of each body is always taken, so that large ones cannot shut out the usual ones.
 const FREE_BYTES: usize = 64 << 10;
@@ -17,6 +24,8 @@ const FREE_BYTES: usize = 64 << 10;
 const LARGEST_AT_ONCE: usize = 16;
 /// A client that is still sending cannot read the refusal, so this much more is read and dropped.
 const DRAINED_BYTES: usize = 16 << 20;
+
+const PIECE_BYTES: usize = 64 << 10;
 
 static TAKEN: AtomicUsize = AtomicUsize::new(0);
 
@@ -70,4 +79,25 @@ pub async fn read(body: Body, limit: usize, limits: &Limits) -> Result<(Vec<u8>,
             .because("Too many large bodies are arriving. Try again shortly.")
             .retry_after(2),
     })
+}
+
+/// Keeps the caller's turn for as long as its answer takes memory. A client that stops reading loses both.
+pub fn send_in_turn(response: Response, caller: Caller, limits: &Limits) -> Response {
+    let (mut parts, body) = response.into_parts();
+    parts
+        .headers
+        .extend(body.size_hint().exact().map(|length| (header::CONTENT_LENGTH, length.into())));
+    let patience = Duration::from_secs(limits.client_seconds.get().into());
+    let (sender, mut pieces) = mpsc::channel::<Result<_, std::convert::Infallible>>(1);
+    tokio::spawn(async move {
+        let _turn = caller;
+        for piece in axum::body::to_bytes(body, usize::MAX).await.ok()?.chunks(PIECE_BYTES) {
+            timeout(patience, sender.send(Ok(Bytes::copy_from_slice(piece)))).await.ok()?.ok()?;
+        }
+        Some(())
+    });
+    Response::from_parts(
+        parts,
+        Body::from_stream(stream::poll_fn(move |context| pieces.poll_recv(context))),
+    )
 }

@@ -6,8 +6,7 @@
 
 use std::collections::HashSet;
 
-use serde::Deserialize;
-use serde_json::{Map, Value, json, value::RawValue};
+use serde_json::{Map, Value, json};
 use twokey_core::{
     ADDED_ARGUMENT,
     json::{Bounds, canonical, read},
@@ -147,26 +146,6 @@ pub fn parse(line: &[u8]) -> Result<Frame, Value> {
     }
     let id = id.clone().ok_or_else(|| refuse(INVALID_REQUEST, "a call needs an id"))?;
     Ok(Frame::Call(ToolCall { message, id, name, arguments }))
-}
-
-/// A message of the server's, to keep track by. What cannot be held as a value, such as the half
-/// of an emoji that JavaScript leaves when it cuts a string, stays text.
-pub fn skim(line: &[u8]) -> Option<Value> {
-    #[derive(Deserialize)]
-    struct Outline {
-        id: Option<Value>,
-        method: Option<String>,
-        result: Option<Box<RawValue>>,
-        error: Option<Box<RawValue>>,
-    }
-    let text = String::from_utf8_lossy(line);
-    serde_json::from_str(&text).ok().or_else(|| {
-        let Outline { id, method, result, error } = serde_json::from_str(&text).ok()?;
-        let [result, error] = [result, error].map(|raw| raw.map(|raw| Value::from(raw.get())));
-        let members =
-            [("id", id), ("method", method.map(Value::from)), ("result", result), ("error", error)];
-        Some(members.into_iter().filter_map(|(name, value)| Some((name, value?))).collect())
-    })
 }
 
 /// As the loosest readers see it: in any case, up to a NUL, and without punctuation.

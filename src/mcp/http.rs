@@ -1,16 +1,16 @@
-//! A server that speaks Streamable HTTP, in either revision. No POST is ever sent twice: the
-//! first may have run.
+//! A server that speaks Streamable HTTP, in either revision. A POST is sent again only if the server
+//! has refused it for its session. After any other failure, the first may have run.
 
 use std::{collections::HashMap, pin::pin, sync::Arc, time::Duration};
 
 use anyhow::{Context, Result, ensure};
-use eventsource_stream::Eventsource;
-use futures_util::{StreamExt, stream};
+use futures_util::{Stream, StreamExt, stream};
 use parking_lot::Mutex;
 use reqwest::{Method, RequestBuilder, Response, StatusCode, header};
 use serde_json::{Value, json};
+use sse_stream::SseByteStream;
 use tokio::{
-    sync::mpsc,
+    sync::{mpsc, watch},
     task::{AbortHandle, JoinHandle, JoinSet},
     time::{sleep, timeout},
 };
@@ -21,13 +21,17 @@ use super::{
     frame::{self, INTERNAL_ERROR, key, method, protocol_version},
     headers::Mirrors,
 };
-use crate::adapter::variable;
+use crate::adapter::{lenient, variable};
 
 const SESSION: &str = "mcp-session-id";
 const RECONNECT_AFTER: Duration = Duration::from_secs(1);
 /// For what has no answer to wait for.
 const SHORT_WAIT: Duration = Duration::from_secs(3);
+const SHORTEST_PAUSE: Duration = Duration::from_millis(20);
+const LONGEST_START: Duration = Duration::from_secs(30);
+/// In a row, that bring nothing new.
 const MOST_RESUMPTIONS: usize = 100;
+const INITIALIZED: &str = "notifications/initialized";
 
 struct Server {
     http: reqwest::Client,
@@ -35,11 +39,28 @@ struct Server {
     authorization: Option<String>,
     says: mpsc::Sender<Upstream>,
     learnt: Mutex<Learnt>,
+    /// Held while a lost session is replaced, so that calls that find it gone make only one more.
+    restarting: tokio::sync::Mutex<()>,
+    /// Changes whenever a session has been initialized.
+    started: watch::Sender<()>,
+}
+
+/// Where and when to take a stream up again.
+struct Resumption {
+    last_event: Option<String>,
+    pause: Duration,
+}
+
+impl Default for Resumption {
+    fn default() -> Self {
+        Self { last_event: None, pause: RECONNECT_AFTER }
+    }
 }
 
 #[derive(Default)]
 struct Learnt {
-    /// These two are from `initialize`, before 2026-07-28.
+    /// These three are from `initialize`, before 2026-07-28.
+    start: Option<Value>,
     session: Option<header::HeaderValue>,
     version: Option<String>,
     mirrors: Mirrors,
@@ -61,6 +82,8 @@ pub fn start(
         authorization,
         says,
         learnt: Mutex::default(),
+        restarting: Default::default(),
+        started: Default::default(),
     };
     Ok(tokio::spawn(Arc::new(server).dispatch(messages)))
 }
@@ -69,6 +92,7 @@ impl Server {
     async fn dispatch(self: Arc<Self>, mut messages: mpsc::UnboundedReceiver<Value>) {
         let (mut tasks, mut streams) =
             (JoinSet::new(), HashMap::<String, (AbortHandle, bool)>::new());
+        tasks.spawn(self.clone().listen_in_each_session(self.started.subscribe()));
         while let Some(message) = messages.recv().await {
             while tasks.try_join_next().is_some() {}
             streams.retain(|_, (task, _)| !task.is_finished());
@@ -89,8 +113,8 @@ impl Server {
             }
             // Awaited, since `initialized` must arrive before the requests after it.
             let _ = timeout(SHORT_WAIT, self.post(&message).send()).await;
-            if method(&message) == Some("notifications/initialized") {
-                tasks.spawn(self.clone().listen());
+            if method(&message) == Some(INITIALIZED) {
+                self.started.send_replace(());
             }
         }
         tasks.shutdown().await;
@@ -100,6 +124,13 @@ impl Server {
     }
 
     fn prepare(&self, verb: Method, version: Option<&str>) -> RequestBuilder {
+        let session = self.learnt.lock().session.clone();
+        session.iter().fold(self.outside_session(verb, version), |request, session| {
+            request.header(SESSION, session)
+        })
+    }
+
+    fn outside_session(&self, verb: Method, version: Option<&str>) -> RequestBuilder {
         let learnt = self.learnt.lock();
         let mut request = self
             .http
@@ -111,7 +142,7 @@ impl Server {
         if let Some(version) = version.or(learnt.version.as_deref()) {
             request = request.header("mcp-protocol-version", version);
         }
-        learnt.session.iter().fold(request, |request, session| request.header(SESSION, session))
+        request
     }
 
     fn post(&self, message: &Value) -> RequestBuilder {
@@ -137,16 +168,21 @@ impl Server {
     async fn exchange(&self, message: &Value, id: &Value) -> Result<()> {
         let is_start = method(message) == Some("initialize");
         if is_start {
-            *self.learnt.lock() = Learnt::default();
+            *self.learnt.lock() = Learnt { start: Some(message.clone()), ..Learnt::default() };
             let _ = self.says.send(Upstream::Restarted).await;
         }
-        // Without the URL, which may hold a secret.
-        let response = self
-            .post(message)
-            .send()
-            .await
-            .map_err(reqwest::Error::without_url)
-            .context("cannot reach the MCP server")?;
+        let session = self.learnt.lock().session.clone();
+        let mut response = send(self.post(message)).await?;
+        if let Some(session) = session
+            && self.says_session_is_lost(&response, &session).await
+        {
+            let restarted = timeout(LONGEST_START, self.start_again(&session))
+                .await
+                .context("it does not answer")
+                .flatten();
+            restarted.context("the MCP server has lost its session, and no new one could be had. The call was not run")?;
+            response = send(self.post(message)).await?;
+        }
         let status = response.status();
         if is_start {
             self.learnt.lock().session = response.headers().get(SESSION).cloned();
@@ -155,7 +191,7 @@ impl Server {
             return self.follow(response, id).await;
         }
         let text = response.text().await.map_err(reqwest::Error::without_url).context(BROKE_OFF)?;
-        let mut answer = frame::skim(text.as_bytes()).unwrap_or_default();
+        let mut answer = lenient::read(text.as_bytes()).unwrap_or_default();
         let is_an_answer =
             answer.get("result").is_some() || answer.pointer("/error/code").is_some();
         let members = answer
@@ -171,42 +207,112 @@ impl Server {
         Ok(())
     }
 
+    /// The specification asks for 404. Many servers answer 400, and then refuse a ping too.
+    async fn says_session_is_lost(
+        &self,
+        response: &Response,
+        session: &header::HeaderValue,
+    ) -> bool {
+        match response.status() {
+            StatusCode::NOT_FOUND => true,
+            StatusCode::BAD_REQUEST => {
+                let ping = self.post(&json!({"jsonrpc": "2.0", "id": own_id(), "method": "ping"}));
+                let ping = ping.headers(header::HeaderMap::from_iter([(
+                    header::HeaderName::from_static(SESSION),
+                    session.clone(),
+                )]));
+                let answer = send(ping.timeout(SHORT_WAIT)).await;
+                answer.is_ok_and(|answer| {
+                    matches!(answer.status(), StatusCode::BAD_REQUEST | StatusCode::NOT_FOUND)
+                })
+            }
+            _ => false,
+        }
+    }
+
+    /// Initializes again in the client's name. The client hears nothing of it.
+    async fn start_again(&self, lost: &header::HeaderValue) -> Result<()> {
+        let _alone = self.restarting.lock().await;
+        let params = match &*self.learnt.lock() {
+            Learnt { session, .. } if session.as_ref() != Some(lost) => return Ok(()),
+            Learnt { start, .. } => start.as_ref().and_then(|start| start.get("params")).cloned(),
+        };
+        let _ = self.says.send(Upstream::Restarted).await;
+        let start =
+            json!({"jsonrpc": "2.0", "id": own_id(), "method": "initialize", "params": params});
+        let response = send(self.outside_session(Method::POST, None).json(&start)).await?;
+        let (status, session) = (response.status(), response.headers().get(SESSION).cloned());
+        let is_answer = |message: &Value| {
+            message.get("id") == start.get("id") && message.get("result").is_some()
+        };
+        let is_accepted = match is_stream(&response) {
+            true => {
+                let messages = events_of(response)
+                    .filter_map(async |event| lenient::read(event.data?.as_bytes()));
+                messages.any(|message| std::future::ready(is_answer(&message))).await
+            }
+            false => response
+                .bytes()
+                .await
+                .ok()
+                .and_then(|body| lenient::read(&body))
+                .as_ref()
+                .is_some_and(is_answer),
+        };
+        ensure!(is_accepted, "it answered {status} to initialize, without a result");
+        let initialized = self
+            .outside_session(Method::POST, None)
+            .json(&json!({"jsonrpc": "2.0", "method": INITIALIZED}));
+        send(session.iter().fold(initialized, |request, session| request.header(SESSION, session)))
+            .await?;
+        self.learnt.lock().session = session;
+        self.started.send_replace(());
+        Ok(())
+    }
+
     /// Relays a request's stream up to its answer, taking it up again where the server lets it.
     async fn follow(&self, mut response: Response, id: &Value) -> Result<()> {
-        let mut last_event = None;
-        for _ in 0..MOST_RESUMPTIONS {
-            if self.relay_stream(response, Some(id), &mut last_event).await {
+        let (mut resumption, mut in_vain) = (Resumption::default(), 0);
+        loop {
+            let before = resumption.last_event.clone();
+            if self.relay_stream(response, Some(id), &mut resumption).await {
                 return Ok(());
             }
-            sleep(RECONNECT_AFTER).await;
-            match last_event.is_some() {
-                true => {
-                    response = self
-                        .open_stream(last_event.as_deref())
-                        .await
-                        .ok()
-                        .filter(is_stream)
-                        .context(BROKE_OFF)?
-                }
-                false => break,
-            }
+            in_vain = if resumption.last_event == before { in_vain + 1 } else { 0 };
+            ensure!(resumption.last_event.is_some() && in_vain < MOST_RESUMPTIONS, BROKE_OFF);
+            sleep(resumption.pause).await;
+            response = self
+                .open_stream(resumption.last_event.as_deref())
+                .await
+                .ok()
+                .filter(is_stream)
+                .context(BROKE_OFF)?;
         }
-        anyhow::bail!(BROKE_OFF)
+    }
+
+    async fn listen_in_each_session(self: Arc<Self>, mut started: watch::Receiver<()>) {
+        let mut is_due = false;
+        loop {
+            is_due = tokio::select! {
+                _ = started.changed() => true,
+                () = self.listen(), if is_due => false,
+            };
+        }
     }
 
     /// What the server sends of its own accord, before 2026-07-28.
-    async fn listen(self: Arc<Self>) {
-        let (mut last_event, session) = (None, self.learnt.lock().session.clone());
-        while self.learnt.lock().session == session {
-            match self.open_stream(last_event.as_deref()).await {
+    async fn listen(&self) {
+        let mut resumption = Resumption::default();
+        loop {
+            match self.open_stream(resumption.last_event.as_deref()).await {
                 Ok(response) if is_stream(&response) => {
-                    self.relay_stream(response, None, &mut last_event).await;
+                    self.relay_stream(response, None, &mut resumption).await;
                 }
                 Ok(response) if response.status() == StatusCode::METHOD_NOT_ALLOWED => return,
                 Ok(_) => return drop(self.says.send(Upstream::Restarted).await),
                 Err(_) => drop(self.says.send(Upstream::Restarted).await),
             }
-            sleep(RECONNECT_AFTER).await;
+            sleep(resumption.pause).await;
         }
     }
 
@@ -225,15 +331,15 @@ impl Server {
         &self,
         response: Response,
         id: Option<&Value>,
-        last_event: &mut Option<String>,
+        resumption: &mut Resumption,
     ) -> bool {
-        let chunks = stream::try_unfold(response, |mut response| async {
-            Ok::<_, reqwest::Error>(response.chunk().await?.map(|chunk| (chunk, response)))
-        });
-        let mut events = pin!(chunks.eventsource());
-        while let Some(Ok(event)) = events.next().await {
-            *last_event = Some(event.id).filter(|id| !id.is_empty()).or(last_event.take());
-            let answered = self.say(&event.data).await;
+        let mut events = pin!(events_of(response));
+        while let Some(event) = events.next().await {
+            resumption.last_event =
+                event.id.filter(|id| !id.is_empty()).or(resumption.last_event.take());
+            resumption.pause =
+                event.retry.map_or(resumption.pause, Duration::from_millis).max(SHORTEST_PAUSE);
+            let answered = self.say(&event.data.unwrap_or_default()).await;
             if answered.is_some() && answered.as_ref() == id {
                 return true;
             }
@@ -243,7 +349,7 @@ impl Server {
 
     /// Returns the id of the request that the message answers.
     async fn say(&self, text: &str) -> Option<Value> {
-        let message = frame::skim(text.as_bytes())?;
+        let message = lenient::read(text.as_bytes())?;
         {
             let mut learnt = self.learnt.lock();
             learnt.mirrors.learn(&message);
@@ -260,6 +366,24 @@ impl Server {
 }
 
 const BROKE_OFF: &str = "the MCP server's answer broke off. The call may have run";
+
+async fn send(request: RequestBuilder) -> Result<Response> {
+    // Without the URL, which may hold a secret.
+    request.send().await.map_err(reqwest::Error::without_url).context("cannot reach the MCP server")
+}
+
+/// For a request of the gateway's own, which none of the client's can be taken for.
+fn own_id() -> String {
+    twokey_engine::random_secret("twokey-").0
+}
+
+/// Up to the stream's end, or to where it breaks.
+fn events_of(response: Response) -> impl Stream<Item = sse_stream::Sse> {
+    let chunks = stream::try_unfold(response, |mut response| async {
+        Ok::<_, reqwest::Error>(response.chunk().await?.map(|chunk| (chunk, response)))
+    });
+    SseByteStream::new(chunks).scan((), |(), event| std::future::ready(event.ok()))
+}
 
 fn is_stream(response: &Response) -> bool {
     let kind = response.headers().get(header::CONTENT_TYPE).and_then(|kind| kind.to_str().ok());

@@ -80,6 +80,7 @@ pub fn start(
     {
         child.env_remove(name);
     }
+    crate::adapter::hide_environment();
     let mut child = child.spawn().with_context(|| format!("cannot run {program}"))?;
     let (input, output) =
         child.stdin.take().zip(child.stdout.take()).context("the server has no pipes")?;

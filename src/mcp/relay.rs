@@ -3,20 +3,21 @@
 use std::collections::HashMap;
 
 use serde_json::{Value, json};
-use tokio::{
-    sync::{mpsc, oneshot},
-    task::JoinSet,
-};
+use tokio::{sync::mpsc, task::JoinSet, time::Instant};
 use twokey_core::{Interface, RequestId, Seconds, ToolName};
 
 use super::{
     Upstream,
+    client::is_known_to_cancel,
     frame::{self, Frame, INTERNAL_ERROR, INVALID_REQUEST, ToolCall, key, method},
-    hold::{Decided, Hold},
+    hold::{Decided, Holds},
     outcome::{Outcome, Unfinished},
     pipe::TooLong,
 };
-use crate::adapter::{Gate, Question, fingerprint};
+use crate::{
+    adapter::{Gate, Permit, Question, fingerprint, lenient},
+    terminal::printable,
+};
 
 const MOST_HELD: usize = 1000;
 
@@ -27,12 +28,12 @@ pub struct Setup {
     pub load: Value,
     pub prefix: Option<ToolName>,
     pub ttl: Option<Seconds>,
+    pub always_holds: bool,
     pub workspace: Option<crate::adapter::Workspace>,
 }
 
-/// A request of the client's that has no answer yet.
+/// A request of the client's that the server has yet to answer.
 enum Open {
-    Held { number: u64, _withdraw: oneshot::Sender<()> },
     Running { call: Box<ToolCall>, request: RequestId, progress: u64 },
     Listing { cursor: String },
     Task { id: Option<String> },
@@ -44,11 +45,13 @@ pub struct Relay {
     to_server: mpsc::UnboundedSender<Value>,
     to_client: mpsc::UnboundedSender<Vec<u8>>,
     open: HashMap<String, (Value, Open)>,
-    holds: JoinSet<Decided>,
-    held_so_far: u64,
+    /// What the client said of itself in `initialize`.
+    introduction: Value,
+    holds: Holds,
     reports: JoinSet<()>,
     unfinished: Unfinished,
-    edits: HashMap<RequestId, crate::adapter::Edit>,
+    /// Those of running calls that come with an edit or a note.
+    permits: HashMap<RequestId, Permit>,
     /// Each page of the tool list as it was last seen, and how often the server has changed.
     tool_pages: HashMap<String, String>,
     changes: u64,
@@ -61,15 +64,15 @@ impl Relay {
         to_client: mpsc::UnboundedSender<Vec<u8>>,
     ) -> Self {
         Self {
+            holds: Holds::new(setup.gate.clone(), to_client.clone()),
             setup,
             to_server,
             to_client,
             open: HashMap::new(),
-            holds: JoinSet::new(),
-            held_so_far: 0,
+            introduction: Value::Null,
             reports: JoinSet::new(),
             unfinished: Unfinished::default(),
-            edits: HashMap::new(),
+            permits: HashMap::new(),
             tool_pages: HashMap::new(),
             changes: 0,
         }
@@ -88,10 +91,10 @@ impl Relay {
             Err(refusal) => return self.tell_client(&refusal),
         };
         let (Frame::Call(ToolCall { message, .. }) | Frame::Other(message)) = &parsed;
-        if message
-            .get("id")
-            .is_some_and(|id| method(message).is_some() && self.open.contains_key(&key(id)))
-        {
+        if message.get("id").is_some_and(|id| {
+            method(message).is_some()
+                && (self.open.contains_key(&key(id)) || self.holds.has_open(id))
+        }) {
             // Not under that id, which would pass for the answer to the first.
             return self.tell_client(&frame::error(
                 &Value::Null,
@@ -112,14 +115,17 @@ impl Relay {
         let param = |name: &str| message.get("params").and_then(|params| params.get(name));
         match (method(&message), message.get("id")) {
             (Some("notifications/cancelled"), _) => {
-                // Dropping a hold withdraws it. The server never saw that call, and need not hear of it.
-                if let Some((_, Open::Held { .. })) =
-                    param("requestId").and_then(|id| self.open.remove(&key(id)))
-                {
+                let id = param("requestId").unwrap_or(&Value::Null);
+                // The server never saw a held call, and need not hear of it.
+                if self.holds.cancel(id) {
                     return;
                 }
+                self.open.remove(&key(id));
             }
             (Some(name), Some(id)) => {
+                if name == "initialize" {
+                    self.introduction = param("clientInfo").cloned().unwrap_or_default();
+                }
                 let open = match name {
                     "tools/list" => {
                         Open::Listing { cursor: key(param("cursor").unwrap_or(&Value::Null)) }
@@ -138,12 +144,13 @@ impl Relay {
     }
 
     fn hold(&mut self, call: ToolCall) {
-        if self.holds.len() >= MOST_HELD {
+        let Some(call) = self.holds.take_up(call) else { return };
+        if self.holds.count() >= MOST_HELD {
             return self.tell_client(&call.refusal(&format!(
                 "{MOST_HELD} calls are waiting for approval already. This one was not run."
             )));
         }
-        let Setup { gate, session, source, load, prefix, ttl, workspace } = &self.setup;
+        let Setup { session, source, load, prefix, ttl, always_holds, workspace, .. } = &self.setup;
         let question = Question {
             tool: prefix
                 .as_ref()
@@ -153,63 +160,55 @@ impl Relay {
             source: source.clone(),
             configuration: json!([load, self.changes]),
             ttl: *ttl,
-            // It stands for the client's time-out, after which a call must not run.
             ttl_is_final: true,
             accepts_edits: true,
             workspace: workspace.clone(),
             ..Question::default()
         };
-        let (number, (withdraw, withdrawn)) = (self.held_so_far, oneshot::channel());
-        self.held_so_far += 1;
-        self.open
-            .insert(key(&call.id), (call.id.clone(), Open::Held { number, _withdraw: withdraw }));
-        self.holds.spawn(
-            Hold {
-                number,
-                gate: gate.clone(),
-                question,
-                call,
-                withdrawn,
-                to_client: self.to_client.clone(),
-            }
-            .run(),
-        );
+        let is_kept_open = *always_holds || is_known_to_cancel(&self.introduction, &call);
+        self.holds.start(call, question, is_kept_open);
+    }
+
+    pub fn next_deadline(&self) -> Option<Instant> {
+        self.holds.next_deadline()
+    }
+
+    pub fn answer_the_overdue(&mut self) {
+        self.holds.answer_the_overdue();
     }
 
     pub async fn decided(&mut self) -> Option<Decided> {
-        self.holds.join_next().await?.ok()
+        self.holds.decided().await
     }
 
-    pub fn release(&mut self, Decided { number, call, answer, progress }: Decided) {
-        let is_wanted = matches!(self.open.get(&key(&call.id)), Some((_, Open::Held { number: held, .. })) if *held == number);
-        match answer {
-            Ok(permit) if is_wanted => {
-                self.edits.extend(permit.edit.map(|edit| (permit.id, edit)));
-                self.forward(call, permit.id, progress);
+    pub fn release(&mut self, decided: Decided) {
+        let wanted = self.holds.settle(&decided);
+        let Ok(permit) = decided.answer else { return };
+        let request = permit.id;
+        match wanted {
+            Some(call) => {
+                self.permits.extend(permit.note.is_some().then_some((request, permit)));
+                self.forward(call, request, decided.progress);
             }
-            Ok(permit) => self.report(
+            None => self.report(
                 Outcome {
-                    request: permit.id,
+                    request,
                     succeeded: false,
                     output: "Not run: its caller gave up.".into(),
                 },
                 None,
             ),
-            Err(refusal) if is_wanted => {
-                self.open.remove(&key(&call.id));
-                self.tell_client(&call.refusal(&refusal.to_string()));
-            }
-            Err(_) => {}
         }
     }
 
     fn forward(&mut self, call: ToolCall, request: RequestId, progress: u64) {
         let mut message = call.message.clone();
         // Also in later rounds, which the client sends with its own arguments again.
-        if let Some((edit, params)) =
-            self.edits.get(&request).zip(message.get_mut("params").and_then(Value::as_object_mut))
+        let edited = self.permits.get(&request).and_then(|permit| permit.edited_arguments.clone());
+        if let Some((arguments, params)) =
+            edited.zip(message.get_mut("params").and_then(Value::as_object_mut))
         {
-            params.insert("arguments".into(), edit.arguments.clone());
+            params.insert("arguments".into(), arguments);
         }
         let _ = self.to_server.send(message);
         self.open.insert(
@@ -230,7 +229,7 @@ impl Relay {
     }
 
     fn pass_back(&mut self, mut line: Vec<u8>) {
-        let mut message = frame::skim(&line).unwrap_or_default();
+        let mut message = lenient::read(&line).unwrap_or_default();
         let outcome = match method(&message) {
             Some("notifications/progress") => {
                 if self.offset_progress(&mut message).is_some() {
@@ -251,9 +250,9 @@ impl Relay {
         match outcome {
             Some(outcome) => {
                 let noted = self
-                    .edits
+                    .permits
                     .remove(&outcome.request)
-                    .and_then(|edit| frame::with_note(message, &edit.note));
+                    .and_then(|permit| frame::with_note(message, &permit.note?));
                 self.report(outcome, Some(noted.unwrap_or(line)));
             }
             None => drop(self.to_client.send(line)),
@@ -278,7 +277,7 @@ impl Relay {
                 );
                 None
             }
-            Open::Held { .. } | Open::Other => None,
+            Open::Other => None,
         }
     }
 
@@ -306,19 +305,25 @@ impl Relay {
         while self.reports.try_join_next().is_some() {}
         let (gate, to_client) = (self.setup.gate.clone(), self.to_client.clone());
         self.reports.spawn(async move {
-            gate.report(outcome.request, outcome.succeeded, outcome.output).await;
+            if let Err(cause) =
+                gate.report(outcome.request, outcome.succeeded, outcome.output).await
+            {
+                eprintln!(
+                    "twokey: the outcome of request {} could not be recorded: {}",
+                    outcome.request,
+                    printable(&format!("{cause:#}"))
+                );
+            }
             let _ = answer.map(|line| to_client.send(line));
         });
     }
 
     pub async fn withdraw_all(&mut self, failure: Option<&str>) {
-        let held: Vec<_> =
-            self.open.extract_if(|_, (_, open)| matches!(open, Open::Held { .. })).collect();
-        for (_, (id, _)) in held {
+        for id in self.holds.withdraw_all() {
             self.fail(&id, failure);
         }
-        while let Some(decided) = self.holds.join_next().await {
-            decided.into_iter().for_each(|decided| self.release(decided));
+        while self.holds.count() > 0 {
+            self.holds.decided().await.into_iter().for_each(|decided| self.release(decided));
         }
     }
 

@@ -3,7 +3,7 @@
 use leptos::{html, prelude::*, task::spawn_local};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
-use twokey_core::{Problem, json};
+use twokey_core::{ErrorCode, Problem, json};
 use wasm_bindgen::JsCast;
 use web_sys::{FormData, HtmlElement, HtmlFormElement};
 
@@ -21,10 +21,28 @@ pub struct FormState {
 pub struct Fields(FormData);
 
 impl Fields {
+    /// A browser reads a half-filled date or number as empty, which would mean "no limit".
+    fn of(form: &HtmlFormElement) -> Result<Self, Problem> {
+        for (kind, rule) in [
+            ("number", "must be a whole number"),
+            ("datetime-local", "needs a whole date and time, or to be empty"),
+        ] {
+            if let Ok(Some(control)) = form.query_selector(&format!("input[type={kind}]:invalid")) {
+                return Err(Problem::invalid(
+                    &control.get_attribute("name").unwrap_or_default(),
+                    rule,
+                ));
+            }
+        }
+        FormData::new_with_form(form)
+            .map(Self)
+            .map_err(|_| ErrorCode::Invalid.because("The form could not be read."))
+    }
+
     /// What the form holds now, to which the event's control belongs.
-    pub fn around(event: &web_sys::Event) -> Option<Self> {
+    pub fn around(event: &web_sys::Event) -> Option<Result<Self, Problem>> {
         let form = event.target()?.dyn_into::<HtmlElement>().ok()?.closest("form").ok()??;
-        FormData::new_with_form(form.dyn_ref()?).ok().map(Self)
+        Some(Self::of(form.dyn_ref()?))
     }
 
     /// Exactly as typed.
@@ -106,15 +124,12 @@ fn form(submit: Box<dyn Fn(Fields) -> Submission>, children: Children) -> AnyVie
         let Some(form) = element.get_untracked().filter(|_| state.ready.get_untracked()) else {
             return;
         };
-        let Ok(data) = FormData::new_with_form(&form) else {
-            return;
-        };
         state.ready.set(false);
         state.mistake.set(None);
         failure.set(None);
-        let submission = submit(Fields(data));
+        let submission = Fields::of(&form).map(&submit);
         spawn_local(async move {
-            match submission.await.map_err(|failure| failure.error) {
+            match async { submission?.await }.await.map_err(|failure| failure.error) {
                 Ok(()) => {}
                 Err(problem) => match point_at(&form, &problem) {
                     Some(mistake) => drop(state.mistake.try_set(Some(mistake))),

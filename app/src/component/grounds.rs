@@ -25,7 +25,7 @@ pub fn derived_facts(derived: &Derived) -> Option<AnyView> {
         view! { <code><Visible text=shorten(&names.join(", "), 2000) reading=Reading::Name /></code> }.into_any()
     };
     let hosts = (derived.hosts != Some(Vec::new())).then(|| {
-        let hosts = derived.hosts.as_deref().map_or_else(|| "Too many to list".into_any(), list);
+        let hosts = derived.hosts.as_deref().map_or_else(|| "Cannot all be told".into_any(), list);
         view! { <div class="wide"><dt>"Hosts in the arguments"</dt><dd>{hosts}</dd></div> }
     });
     let shell = derived.shell.as_ref().map(|shell| {

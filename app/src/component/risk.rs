@@ -2,18 +2,15 @@
 
 use leptos::prelude::*;
 use serde_json::json;
-use twokey_core::{Band, Landmark, Plot, Point, Role, Session, SessionRisk, Signal, SignalOrigin};
+use twokey_core::{
+    Band, Landmark, Plot, Point, Role, Session, SessionRisk, Signal, SignalOrigin, score_text,
+};
 
 use super::{Confirm, Fields, Input, LocalTime, Tag, Worded};
 use crate::{api, console::console};
 
 /// Where the last point stands, so that a step there still shows.
 const PLOTTED_WIDTH: f64 = 94.0;
-
-/// Rounded down, so that a score just under a threshold never reads as the threshold.
-pub fn score_text(score: f64) -> String {
-    format!("{:.2}", (score * 100.0 + 1e-6).floor() / 100.0)
-}
 
 pub fn band_tag(risk: &SessionRisk) -> AnyView {
     let text = format!("{} · {}", score_text(risk.score), risk.band.label());

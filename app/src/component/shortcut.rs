@@ -1,12 +1,18 @@
 use leptos::{ev, prelude::*};
 use wasm_bindgen::JsCast;
-use web_sys::{Element, KeyboardEvent};
+use web_sys::{Element, EventTarget, KeyboardEvent};
 
 use super::Dialog;
 use crate::console::console;
 
 const SWITCHED_OFF: &str = "twokey.shortcuts-off";
 const TYPING: &str = "input:not([type=checkbox], [type=radio]), textarea, select";
+
+pub fn is_text_field(target: Option<EventTarget>) -> bool {
+    target
+        .and_then(|target| target.dyn_into::<Element>().ok())
+        .is_some_and(|target| target.matches(TYPING).unwrap_or(false))
+}
 
 /// Calls `handle` for each key pressed outside a dialog, for as long as the component lives.
 pub fn on_key(handle: impl Fn(&KeyboardEvent) + Copy + 'static) {
@@ -25,8 +31,7 @@ pub fn on_key(handle: impl Fn(&KeyboardEvent) + Copy + 'static) {
 pub fn on_shortcut(key: &'static str, handle: impl Fn() + Copy + 'static) {
     let enabled = console().shortcuts_on;
     on_key(move |event| {
-        let target = event.target().and_then(|target| target.dyn_into::<Element>().ok());
-        let is_typing = target.is_some_and(|target| target.matches(TYPING).unwrap_or(false));
+        let is_typing = is_text_field(event.target());
         let is_bare = !(event.ctrl_key() || event.meta_key() || event.alt_key() || event.repeat());
         if is_bare && !is_typing && enabled.get_untracked() && event.key().eq_ignore_ascii_case(key)
         {
@@ -59,7 +64,7 @@ pub fn ShortcutHelp() -> impl IntoView {
         ("A", "Start approving"),
         ("D", "Start denying"),
         ("Ctrl/⌘ Enter", "Confirm, and go to the next"),
-        ("Esc", "Back out"),
+        ("Esc", "Back out, and stop writing"),
         ("X", "Select for bulk deny"),
         ("?", "This help"),
     ];

@@ -4,7 +4,7 @@ use leptos::{prelude::*, task::spawn_local};
 use serde_json::Value;
 use twokey_core::{Draft, Problem, Shift, WhatIf};
 
-use super::{Fields, Relative, Visible, Worded, scoped};
+use super::{Fields, Relative, Visible, prospect_tag, scoped};
 use crate::api::{self, ApiError};
 
 const PERIODS: [(&str, &str); 5] =
@@ -36,9 +36,9 @@ fn panel(draft: Drafting) -> AnyView {
         let Some(fields) = Fields::around(&event).filter(|_| !is_busy.get_untracked()) else {
             return;
         };
-        let input = draft(&fields)
-            .and_then(Fields::input::<Draft>)
-            .map(|draft| Draft { days: fields.text("days").parse().ok(), ..draft });
+        let input = fields.and_then(|fields| {
+            Ok(Draft { days: fields.text("days").parse().ok(), ..Fields::input(draft(&fields)?)? })
+        });
         let started_in = round.get_value();
         is_busy.set(true);
         spawn_local(async move {
@@ -74,7 +74,7 @@ fn findings(what_if: WhatIf) -> impl IntoView {
         view! {
             <li>
                 <a href=format!("/audit/requests/{}", shift.request_id) target="_blank"><Visible text=shift.summary /></a>
-                <small>{shift.before.tag()} " → " {shift.after.tag()} {format!(" {} · ", shift.agent_code)} <Relative time=shift.created_at /></small>
+                <small>{prospect_tag(shift.before, shift.approvals_before)} " → " {prospect_tag(shift.after, shift.approvals_after)} {format!(" {} · ", shift.agent_code)} <Relative time=shift.created_at /></small>
             </li>
         }
     };

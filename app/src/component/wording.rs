@@ -5,8 +5,9 @@ use twokey_core::{
     Action, AfterDualControl, AgentStatus, AllowanceScope, Autonomy, Band, ChannelKind,
     Completeness, CompletionStatus, DeliveryState, Domain, Effect, Environment, Exception,
     GroupName, InspectionResult, InstructionSource, Interface, MailSecurity, OutputInjection,
-    Period, Preset, Prospect, ReasonCode, ReviewDecision, ReviewMode, Risk, Role, SessionOrder,
-    Settlement, Severity, SignInMethod, SignalKind, State, Topic, UntrustedContext, Username,
+    Period, Preset, Prospect, ReasonCode, ReviewDecision, ReviewMode, Risk, Role, Rule,
+    SessionOrder, Settlement, Severity, SignInMethod, SignalKind, State, Topic, UntrustedContext,
+    Username, count_in_words,
 };
 
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -36,6 +37,29 @@ pub fn Tag(#[prop(optional)] tone: Tone, children: Children) -> impl IntoView {
 
 pub fn plural(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+/// `approvals` is how many people it asks for.
+pub fn prospect_tag(prospect: Prospect, approvals: u8) -> AnyView {
+    let tone = match prospect {
+        Prospect::Allowed => Tone::Ok,
+        Prospect::Reviewed | Prospect::OnePerson => Tone::Plain,
+        Prospect::TwoPeople | Prospect::ByHand => Tone::Warn,
+        Prospect::Denied => Tone::Bad,
+    };
+    let mut label = prospect.in_words(approvals);
+    label.get_mut(..1).into_iter().for_each(str::make_ascii_uppercase);
+    view! { <Tag tone>{label}</Tag> }.into_any()
+}
+
+pub fn effect_tag(rule: &Rule) -> AnyView {
+    match rule.approvers.as_ref().map(|approvers| approvers.least()) {
+        Some(least @ 2..) => {
+            view! { <Tag tone=Tone::Warn>{format!("Ask {} people", count_in_words(least))}</Tag> }
+                .into_any()
+        }
+        _ => rule.effect.tag(),
+    }
 }
 
 pub trait Worded {
@@ -125,7 +149,7 @@ worded! {
     Preset {
         AskOne: "Ask a person" - "One operator approves each call.",
         AskTwo: "Ask two people" - "Two operators approve each call, and the agent then runs it.",
-        CodingAgent: "Coding agent" - "For a hook, and for twokey exec. Reading, read-only commands and edits in the workspace are free; all else asks a person. Its autonomy is automatic at low risk.",
+        CodingAgent: "Coding agent" - "For a hook, and for twokey exec. Reading, read-only commands and edits in the workspace are free; all else asks a person. It sets the autonomy to automatic at low risk, unless you choose one.",
         ReadFreely: "Read freely" - "No approval. Name only tools that change nothing.",
     }
     Effect {
@@ -203,14 +227,6 @@ worded! {
         Erasure: "Erasure" (Warn),
         LoosenedPolicy: "Loosened policy" (Warn),
         Restore: "Restore" (Bad),
-    }
-    Prospect {
-        Allowed: "Allowed" (Ok),
-        Reviewed: "The reviewer",
-        OnePerson: "One person",
-        TwoPeople: "Two people" (Warn),
-        ByHand: "Two people, by hand" (Warn),
-        Denied: "Denied" (Bad),
     }
     ReviewMode {
         Off: "Off",

@@ -2,7 +2,10 @@
 
 use leptos::prelude::*;
 use leptos_meta::Title;
-use leptos_router::{hooks::use_query_map, location::Url};
+use leptos_router::{
+    hooks::{use_location, use_query_map},
+    location::Url,
+};
 use serde_json::json;
 use twokey_core::{Empty, Login, Secret, Ways};
 
@@ -10,7 +13,7 @@ use crate::{
     api,
     component::{Fields, Form, Input, Logo, Submit, load},
     passkey,
-    routes::{load_page, return_path},
+    routes::{load_page, query_value, return_path},
 };
 
 #[component]
@@ -33,8 +36,8 @@ pub fn SignIn() -> impl IntoView {
 }
 
 fn choices(ways: Ways) -> impl IntoView {
-    let next =
-        StoredValue::new(return_path(use_query_map().get_untracked().get_str("next")).to_owned());
+    let next = query_value(&use_location().search.get_untracked(), "next");
+    let next = StoredValue::new(return_path(next.as_deref()).to_owned());
     let with_password = move |fields: Fields| async move {
         api::log_in(Login {
             username: fields.text("username"),

@@ -17,8 +17,10 @@ mod outline;
 mod record;
 mod row;
 mod session;
+mod sight;
 mod verdict;
 mod vote;
+mod writing;
 
 use leptos::prelude::*;
 use leptos_router::{
@@ -90,6 +92,7 @@ pub fn QueuePage() -> impl IntoView {
             navigate(&to, NavigateOptions { scroll: false, ..Default::default() })
         }),
     };
+    writing::keep_prose_from_acting();
     let has_card = Memo::new(move |_| address.read().is_some());
     view! {
         <PageTitle name="Queue" />

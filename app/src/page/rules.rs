@@ -12,7 +12,7 @@ use self::{form::RuleDialog, prohibited::Prohibited, trial::TryACall};
 use crate::{
     api,
     component::{
-        Confirm, Fields, Table, Visible, WhatIfPanel, Worded, condition, load, scoped, values,
+        Confirm, Fields, Table, Visible, WhatIfPanel, condition, effect_tag, load, scoped, values,
     },
     console::{PageTitle, console},
 };
@@ -27,6 +27,14 @@ pub fn Rules() -> impl IntoView {
             book.follow(console.live);
             let agents = Memo::new(move |_| book.value.read().agents.clone());
             let rules = Memo::new(move |_| book.value.read().rules.clone());
+            let mistake_in = move |rule: &Rule| {
+                book.value
+                    .read_untracked()
+                    .mistakes
+                    .iter()
+                    .find(|(id, _)| *id == rule.id)
+                    .map(|(_, text)| text.clone())
+            };
             view! {
                 <header class="page-head">
                     <h1>"Rules"</h1>
@@ -37,7 +45,7 @@ pub fn Rules() -> impl IntoView {
                     is_empty=move || rules.read().is_empty()
                     empty="No rules. A rule looks at a call's arguments, and can deny it or ask for more people than its grant does."
                 >
-                    <For each=move || rules.get() key=|rule| rule.id let:rule>{scoped(|| view! { <Row agents rule /> })}</For>
+                    <For each=move || rules.get() key=|rule| rule.id let:rule>{scoped(|| view! { <Row agents mistake=mistake_in(&rule) rule /> })}</For>
                 </Table>
                 <TryACall agents />
                 <Prohibited added=Memo::new(move |_| book.value.read().prohibitions.clone()) />
@@ -48,7 +56,7 @@ pub fn Rules() -> impl IntoView {
 }
 
 #[component]
-fn Row(agents: Memo<Vec<Agent>>, rule: Rule) -> impl IntoView {
+fn Row(agents: Memo<Vec<Agent>>, rule: Rule, mistake: Option<String>) -> impl IntoView {
     let console = console();
     let (rule_id, stored) = (rule.id, StoredValue::new(rule.clone()));
     let revoke = move |_| async move {
@@ -73,9 +81,13 @@ fn Row(agents: Memo<Vec<Agent>>, rule: Rule) -> impl IntoView {
         });
     view! {
         <tr>
-            <th scope="row"><Visible text=rule.name.to_string() /> {condition(&rule.when)}</th>
+            <th scope="row">
+                <Visible text=rule.name.to_string() />
+                {condition(&rule.when)}
+                {mistake.map(|text| view! { <small class="mistake">"This condition " <Visible text /></small> })}
+            </th>
             <td data-label="Applies to"><span>{agent.unwrap_or("All agents".into())} <small>{tools}</small></span></td>
-            <td data-label="Effect"><span>{rule.effect.tag()} {approvers.map(|text| view! { <small>{text}</small> })} {sequel.map(|text| view! { <small>{text}</small> })}</span></td>
+            <td data-label="Effect"><span>{effect_tag(&rule)} {approvers.map(|text| view! { <small>{text}</small> })} {sequel.map(|text| view! { <small>{text}</small> })}</span></td>
             <td>
                 <Show when=move || console.has(Role::Admin)>
                     <div class="actions">

@@ -4,7 +4,7 @@ mod allowances;
 
 use leptos::prelude::*;
 use leptos_router::hooks::use_params_map;
-use twokey_core::{Band, Landmark, Point, Problem, Session, SessionDetail, SessionId};
+use twokey_core::{Band, Landmark, Point, Problem, Session, SessionDetail, SessionId, score_text};
 
 use self::allowances::Allowances;
 use super::sessions::name_of;
@@ -12,7 +12,7 @@ use crate::{
     api,
     component::{
         Confirm, Loaded, Relative, ResetScore, Section, Tag, Tone, Visible, band_tag, call_table,
-        chart, load, score_text, signal_line, signal_list,
+        chart, load, signal_line, signal_list,
     },
     console::{PageTitle, console},
 };

@@ -4,8 +4,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::{
-    AgentCode, AgentId, AgentStatus, Autonomy, Band, Grant, Label, PageSize, ReasonCode, RequestId,
-    ReviewCase, ReviewMode, Rule, Ruling, SessionId, State, Step, Time, ToolName, Username, Vote,
+    AgentCode, AgentId, AgentStatus, Autonomy, Band, Grant, Label, PageSize, Prose, ReasonCode,
+    RequestId, ReviewCase, ReviewMode, Rule, Ruling, SessionId, State, Step, Time, ToolName,
+    Username, Vote,
 };
 
 words! {
@@ -146,6 +147,8 @@ pub struct Moment {
     pub approvals_required: u8,
     /// The vote that was cast in it.
     pub vote: Option<Vote>,
+    /// What was written in it by the person who confirmed or declined its batch.
+    pub batch_comment: Option<Prose>,
     pub session_score: Option<f64>,
     pub session_band: Option<Band>,
     /// Set if policy decided in it, unless the facts have been erased.
@@ -173,6 +176,9 @@ pub struct Replayed {
     pub steps: Vec<Step>,
     pub recorded: Prospect,
     pub replayed: Prospect,
+    /// How many people each of the two asks for.
+    pub recorded_approvals: u8,
+    pub replayed_approvals: u8,
     pub reproduced: bool,
 }
 
@@ -188,5 +194,20 @@ words! {
         /// Two people approve, and a person carries it out.
         ByHand = "by_hand",
         Denied = "denied",
+    }
+}
+
+impl Prospect {
+    /// `approvals` is how many people it asks for.
+    pub fn in_words(self, approvals: u8) -> String {
+        let people = crate::count_in_words(approvals);
+        match self {
+            Self::Allowed => "allowed".into(),
+            Self::Reviewed => "the reviewer".into(),
+            Self::OnePerson => "one person".into(),
+            Self::TwoPeople => format!("{people} people"),
+            Self::ByHand => format!("{people} people, by hand"),
+            Self::Denied => "denied".into(),
+        }
     }
 }

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    AgentId, BatchId, Choice, Derived, FrozenFile, Items, Label, NewRequest, Preview, Prose,
+    AgentId, BatchId, Call, Choice, Derived, FrozenFile, Items, Label, NewRequest, Preview, Prose,
     Request, SessionId, SessionRisk, Text, Time, Username,
 };
 
@@ -29,8 +29,8 @@ pub struct NewBatch {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
-pub struct Batch {
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema), schemars(rename = "Batch"))]
+pub struct Batch<C = Call> {
     pub id: BatchId,
     pub agent_id: AgentId,
     pub session_id: SessionId,
@@ -44,7 +44,7 @@ pub struct Batch {
     pub decided_by: Option<Username>,
     /// As it stood when the batch was decided on.
     pub session_risk: SessionRisk,
-    pub requests: Vec<Request>,
+    pub requests: Vec<Request<C>>,
     /// Where to confirm it in the console.
     pub url: String,
 }

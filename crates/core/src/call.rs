@@ -1,5 +1,5 @@
 use serde::{Deserialize, Serialize};
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, value::RawValue};
 
 use crate::{Domain, Text, ToolName};
 
@@ -77,6 +77,31 @@ pub struct Call {
     /// May be left out if the agent has only one.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub environment: Option<Environment>,
+}
+
+/// A [`Call`] as the JSON that it is stored as. Parsed, it could take fifty times the memory.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(transparent)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub struct RawCall(#[cfg_attr(feature = "schema", schemars(with = "Call"))] Box<RawValue>);
+
+impl From<ToolName> for RawCall {
+    fn from(tool: ToolName) -> Self {
+        Self(serde_json::value::to_raw_value(&Call::from(tool)).unwrap_or_default())
+    }
+}
+
+/// Splits an egress target where its host ends. That end says whose it is, so it must never be cut.
+pub fn split_after_host(target: &str) -> (&str, &str) {
+    let is_scheme =
+        |scheme: &&str| scheme.chars().all(|c| c.is_ascii_alphanumeric() || "+-".contains(c));
+    let after_scheme = target
+        .split_once(':')
+        .filter(|(scheme, _)| is_scheme(scheme))
+        .map_or(target, |(_, rest)| rest);
+    let authority = after_scheme.trim_start_matches(['/', '\\']);
+    let length = authority.find(['/', '\\', '?', '#']).unwrap_or(authority.len());
+    target.split_at_checked(target.len() - authority.len() + length).unwrap_or((target, ""))
 }
 
 impl From<ToolName> for Call {

@@ -86,7 +86,7 @@ words! {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Derived {
-    /// From URLs and mail addresses. Null if there are more than 1,000.
+    /// From URLs and mail addresses. Null if there are more than 1,000, or one cannot be told.
     pub hosts: Option<Vec<String>>,
     /// Null without a `command` argument.
     pub shell: Option<Shell>,

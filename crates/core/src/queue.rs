@@ -54,6 +54,8 @@ pub struct Viewer {
     pub groups: Vec<GroupName>,
     /// The latest requests to have come to need this person, newest first.
     pub newest: Vec<Alert>,
+    /// What is wrong with the work that Twokey does by itself, a sentence each.
+    pub troubles: Vec<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -128,6 +130,8 @@ pub struct Card {
     pub shortfall: Option<String>,
     /// Why this person cannot approve, if the request is pending and they cannot.
     pub cannot_approve: Option<String>,
+    /// Whether policy has changed, and now denies this open request.
+    pub is_now_denied: bool,
     pub may_deny: bool,
     pub may_edit: bool,
     /// Whether this person is the one to record the outcome.

@@ -2,10 +2,10 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::{
-    Action, AfterDualControl, AgentCode, AgentId, BatchId, Call, CredentialId, Domain, Environment,
-    FilePath, GroupDemand, Interface, Items, KeyId, Label, PageSize, PromptSignal, Prose,
-    ReasonCode, RequestId, Review, Risk, Seconds, SessionId, SessionRisk, Text, Time, ToolName,
-    Username, Vote,
+    Action, AfterDualControl, AgentCode, AgentId, BatchId, Call, Choice, CredentialId, Domain,
+    Environment, FilePath, GroupDemand, Interface, Items, KeyId, Label, PageSize, PromptSignal,
+    Prose, RawCall, ReasonCode, RequestId, Review, Risk, Seconds, SessionId, SessionRisk, Text,
+    Time, ToolName, Username, Vote,
 };
 
 words! {
@@ -145,20 +145,20 @@ pub struct NewRequest {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
-pub struct Request {
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema), schemars(rename = "Request"))]
+pub struct Request<C = Call> {
     pub id: RequestId,
     pub state: State,
     pub reason_code: ReasonCode,
-    /// A sentence fit to hand to the model. It carries a denier's comment.
+    /// A sentence fit to hand to the model. It carries the comments of those who decided.
     pub reason: String,
     /// SHA-256 of the RFC 8785 form of `{"agent": agent_id, "call": call}`, in hex.
     pub request_hash: String,
     /// The call as it was sent and hashed, or as an operator edited it.
-    pub call: Call,
+    pub call: C,
     pub accepts_edits: bool,
     /// Set once it has been edited. This call can then never be consumed.
-    pub original_call: Option<Call>,
+    pub original_call: Option<C>,
     pub edited_by: Option<Username>,
     pub summary: Option<Prose>,
     /// The grant's risk. Null if policy denied the call at once.
@@ -167,7 +167,7 @@ pub struct Request {
     /// While the request is open, the deadline to decide, consume or claim it.
     pub expires_at: Time,
     pub approvals_required: u8,
-    /// How many approvals still count.
+    /// How many approvals still count, or did when it closed.
     pub approvals: u8,
     pub votes: Vec<Vote>,
     /// With any, only these groups' members vote, and each group must give its approvals.
@@ -206,6 +206,10 @@ pub struct Request {
     pub awaits_confirmation: bool,
     /// Who confirmed its batch.
     pub confirmed_by: Option<Username>,
+    /// Who declined its batch, if that is what cancelled it.
+    pub declined_by: Option<Username>,
+    /// What the person who confirmed or declined its batch wrote.
+    pub batch_comment: Option<Prose>,
     /// Whose allowances stood in for its approval.
     pub allowed_by: Vec<Username>,
     pub evidence_refs: Vec<EvidenceRef>,
@@ -221,6 +225,31 @@ pub struct Request {
     /// Only in the answer to a create with `consume`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub outcome: Option<Outcome>,
+}
+
+/// A request whose call is passed through as it is stored.
+pub type RawRequest = Request<RawCall>;
+
+impl<C> Request<C> {
+    /// Who confirmed or declined its batch.
+    pub fn batch_voter(&self) -> Option<&Username> {
+        self.declined_by.as_ref().or(self.confirmed_by.as_ref())
+    }
+
+    /// What those who approved it wrote for the agent, a sentence each.
+    pub fn approval_comments(&self) -> impl Iterator<Item = String> {
+        let approvals =
+            self.votes.iter().filter(|vote| vote.decision == Choice::Approve && vote.valid);
+        let on_votes = approvals.filter_map(|vote| Some((&vote.username, vote.comment.as_ref()?)));
+        let on_batch = self
+            .confirmed_by
+            .as_ref()
+            .zip(self.batch_comment.as_ref())
+            .filter(|_| self.declined_by.is_none());
+        on_votes
+            .chain(on_batch)
+            .map(|(name, comment)| format!("{name} approved this call, and wrote: \"{comment}\""))
+    }
 }
 
 /// What was reported after the call ran.
@@ -289,7 +318,26 @@ pub struct Complete {
     pub status: CompletionStatus,
     /// Any JSON. Only its digest is kept.
     pub output: Option<Value>,
+    /// In place of an output that is too large to send: its SHA-256, in hex.
+    pub output_digest: Option<Text<64, 64>>,
+    /// What `requests/scan` found in such an output.
+    pub output_signals: Option<Items<PromptSignal, 0, 100>>,
     pub evidence_refs: Option<Items<EvidenceRef, 0, 100>>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(deny_unknown_fields)]
+pub struct Scan {
+    /// Any JSON, such as a piece of a large output's text.
+    pub output: Value,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub struct Scanned {
+    /// The kinds of injection pattern in it.
+    pub output_signals: Vec<PromptSignal>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

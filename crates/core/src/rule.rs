@@ -98,6 +98,8 @@ pub struct ProhibitionRef {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Rulebook {
     pub rules: Vec<Rule>,
+    /// What is wrong with the conditions of rules that were saved under looser checks.
+    pub mistakes: Vec<(RuleId, String)>,
     pub prohibitions: Vec<Prohibition>,
     pub agents: Vec<Agent>,
 }

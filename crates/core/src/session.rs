@@ -205,3 +205,8 @@ pub enum Landmark {
     Signal(Signal),
     Reset { by: String, reason: String },
 }
+
+/// Rounded down, so that a score just under a threshold never reads as the threshold.
+pub fn score_text(score: f64) -> String {
+    format!("{:.2}", (score * 100.0 + 1e-6).floor() / 100.0)
+}

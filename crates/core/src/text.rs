@@ -106,6 +106,12 @@ pub fn shorten(text: &str, longest: usize) -> String {
     short
 }
 
+pub fn count_in_words(count: u8) -> String {
+    ["no", "one", "two", "three", "four", "five"]
+        .get(usize::from(count))
+        .map_or(count.to_string(), |word| (*word).to_owned())
+}
+
 #[cfg(feature = "schema")]
 mod schema {
     use std::borrow::Cow;

@@ -43,6 +43,6 @@ pub struct Vote {
     /// The passkey that was touched for this vote.
     pub passkey_id: Option<PasskeyId>,
     pub at: Time,
-    /// False for an approval that no longer counts, as when the voter has been disabled.
+    /// False for an approval that no longer counts, as when the voter was disabled while the request was open.
     pub valid: bool,
 }

@@ -51,6 +51,9 @@ pub struct Shift {
     pub summary: String,
     pub before: Prospect,
     pub after: Prospect,
+    /// How many people each of the two asks for.
+    pub approvals_before: u8,
+    pub approvals_after: u8,
 }
 
 impl WhatIf {

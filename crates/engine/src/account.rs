@@ -18,6 +18,7 @@ use crate::{
     token,
 };
 
+#[derive(Clone)]
 enum Amendment {
     Roles(Vec<Role>),
     Disable,

@@ -5,7 +5,7 @@ mod lifecycle;
 mod preset;
 mod read;
 
-pub(crate) use lifecycle::{end_what_is_not_permitted, redefine, transfer, transition};
+pub(crate) use lifecycle::{cancel_if_inactive, redefine, transfer, transition};
 use serde_json::json;
 use twokey_core::{
     Agent, AgentCode, AgentStatus, AgentVersion, Label, NewAgent, Problem, PromptPolicy, Role,

@@ -1,21 +1,23 @@
 //! "Allow for this session": making allowances, spending them and revoking them.
 
+use std::collections::HashSet;
+
 use chrono::TimeDelta;
 use serde::{Deserialize, Serialize};
 use twokey_core::{
-    AgentId, AllowSession, Allowance, AllowanceRef, Call, Count, Derived, Problem, Session,
-    SessionId, SessionRef, Source, Time, UserId,
+    AgentId, AllowSession, Allowance, AllowanceRef, Call, Count, Derived, Problem, Reach,
+    RequestId, Role, Session, SessionId, SessionRef, Source, Time, UserId,
 };
-use twokey_policy::{Asking, Cover, Quorum, Seq, Verdict, holds_role_since};
+use twokey_policy::{Asking, Cover, Footprint, Quorum, Seq, Verdict, holds_role_since};
 
 use crate::{
     Caller, Engine, Error, StoreError,
-    caller::Person,
+    caller::{Known, Person},
     digest,
     error::conflict,
     event::{Actor, Happened},
     governance::Governance,
-    request::{Details, Record, recheck},
+    request::{Details, Record, aside, recheck_support},
     session::{self, SessionRecord},
     store::{Content, Part, Reader, Write},
 };
@@ -57,14 +59,16 @@ impl Engine {
         caller: Caller,
         input: AllowanceRef,
     ) -> Result<Session, Error> {
+        let acting = caller.clone();
         let session = self
             .write(move |tx| {
                 Box::pin(async move {
                     let governance = tx.governance();
-                    let caller = caller.known(&governance)?;
+                    let caller = acting.known(&governance)?;
                     let stored = tx.read().allowance(input.allowance_id).await?;
                     let stored =
                         stored.filter(|stored| caller.subject(Some(stored.agent_id)).is_ok());
+                    let stored = seen_by(tx.read(), caller, Vec::from_iter(stored)).await?.pop();
                     let stored = stored.ok_or_else(|| Problem::not_found("allowance"))?;
                     caller.require_may_restrain(governance.agent(stored.agent_id)?)?;
                     let session = tx.read().known_session(stored.session_id).await?;
@@ -73,7 +77,31 @@ impl Engine {
                 })
             })
             .await?;
-        self.view_session(session).await
+        self.view_session(&caller, session).await
+    }
+
+    /// What an allowance made from this call would reach, or why none can be.
+    pub(crate) async fn reach_of(
+        &self,
+        caller: &Caller,
+        id: RequestId,
+        hash: &str,
+        wish: AllowSession,
+    ) -> Result<Result<Reach, Problem>, Error> {
+        caller.with_role(Role::Operator, &*self.governance().await?)?.in_browser()?;
+        let (record, hash) = (self.current(caller, id).await?, hash.to_owned());
+        let contents =
+            self.contents_for(caller, id, &[Call::NAME, Derived::NAME, Details::NAME]).await?;
+        aside(move || {
+            let Some(details) =
+                contents.latest::<Details>()?.filter(|details| details.request_hash == hash)
+            else {
+                return Ok(Err(conflict("This request has changed. Load it again.")));
+            };
+            let footprint = Footprint::of(&contents.required()?, &contents.required()?);
+            Ok(details.asking(&record.scope, &footprint).reach(&wish))
+        })
+        .await
     }
 
     pub async fn revoke_allowances(
@@ -81,19 +109,22 @@ impl Engine {
         caller: Caller,
         named: SessionRef,
     ) -> Result<Session, Error> {
+        let acting = caller.clone();
         let session = self
             .write(move |tx| {
                 Box::pin(async move {
                     let governance = tx.governance();
-                    let caller = caller.known(&governance)?;
+                    let caller = acting.known(&governance)?;
                     let session = session::find(tx.read(), caller, &named).await?;
                     caller.require_may_restrain(governance.agent(session.agent_id)?)?;
-                    revoke_all(tx, &session, caller.actor()).await?;
+                    let allowances = tx.read().unrevoked_allowances(session.id).await?;
+                    let allowances = seen_by(tx.read(), caller, allowances).await?;
+                    revoke(tx, &session, caller.actor(), allowances).await?;
                     Ok(session)
                 })
             })
             .await?;
-        self.view_session(session).await
+        self.view_session(&caller, session).await
     }
 }
 
@@ -105,6 +136,27 @@ pub(crate) async fn live(
 ) -> Result<Vec<StoredAllowance>, StoreError> {
     let mut allowances = reader.unspent_allowances(session, now).await?;
     allowances.retain(|stored| stored.stands(governance));
+    Ok(allowances)
+}
+
+/// An allowance quotes the call that it was made from, so it is seen only with that request.
+pub(crate) async fn seen_by(
+    reader: &mut Reader,
+    caller: Known<'_>,
+    mut allowances: Vec<StoredAllowance>,
+) -> Result<Vec<StoredAllowance>, StoreError> {
+    if caller.is_narrowed() {
+        let mut seen = HashSet::new();
+        for some in allowances.chunks(MOST_PER_SESSION) {
+            let origins = reader
+                .requests(&Vec::from_iter(some.iter().map(|stored| stored.allowance.request_id)))
+                .await?;
+            seen.extend(
+                origins.iter().filter(|record| record.is_seen_by(caller)).map(|record| record.id),
+            );
+        }
+        allowances.retain(|stored| seen.contains(&stored.allowance.request_id));
+    }
     Ok(allowances)
 }
 
@@ -186,6 +238,7 @@ pub(crate) async fn draft(
     maker: Person<'_>,
     record: &Record,
     wish: &AllowSession,
+    reach: Result<Reach, Problem>,
 ) -> Result<StoredAllowance, Error> {
     let (governance, now) = (tx.governance(), tx.now());
     let details: Details = tx.read().part(record.call_seq()).await?;
@@ -197,13 +250,11 @@ pub(crate) async fn draft(
         ))
         .into());
     }
-    let call: Call = tx.read().part(record.call_seq()).await?;
-    let derived: Derived = tx.read().part(record.call_seq()).await?;
     let allowance = Allowance {
         id: digest::new_id(),
         request_id: record.id,
         tool: record.scope.tool.clone(),
-        reach: details.asking(&record.scope, &call, &derived).reach(wish)?,
+        reach: reach?,
         sources: details.sources,
         risk: record.approval.terms().ok_or(StoreError::Corrupt("request"))?.risk,
         agent_version: governance.agent(record.agent_id)?.version,
@@ -263,7 +314,7 @@ pub(crate) async fn revoke(
     }
     for mut record in tx.read().open_requests_in(session).await? {
         if record.approval.is_covered() {
-            recheck(tx, &mut record).await?;
+            recheck_support(tx, &mut record).await?;
         }
     }
     Ok(())

@@ -4,8 +4,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 use twokey_core::{
     AgentId, Batch, BatchId, BatchRef, BatchState, BatchVote, Choice, ErrorCode, Listing, NewBatch,
-    Outcome, Problem, ReasonCode, Request, RequestId, Role, SessionId, SessionRisk, Time, ToolName,
-    UserId,
+    Outcome, Problem, RawCall, ReasonCode, Request, RequestId, Role, SessionId, SessionRisk, Time,
+    ToolName, UserId,
 };
 
 use crate::{
@@ -15,7 +15,7 @@ use crate::{
     error::conflict,
     event::Happened,
     request::{self, Prepared, Record, Remark},
-    store::{Content, Keep, Reader, Write},
+    store::{Content, Reader, Write},
 };
 
 /// Charged to the daily quota for a batch's own row and event.
@@ -35,6 +35,10 @@ pub struct BatchRecord {
 }
 
 impl BatchRecord {
+    pub fn voter(&self) -> Option<UserId> {
+        self.vote.map(|(user, _)| user)
+    }
+
     fn holds(&self, record: &Record) -> bool {
         record.batch_id == Some(self.id) && record.approval.awaits_batch()
     }
@@ -48,7 +52,11 @@ impl BatchRecord {
 
 impl Engine {
     /// If one call is invalid, none is asked for.
-    pub async fn create_batch(&self, caller: Caller, input: NewBatch) -> Result<Batch, Error> {
+    pub async fn create_batch(
+        &self,
+        caller: Caller,
+        input: NewBatch,
+    ) -> Result<Batch<RawCall>, Error> {
         let mut calls: Vec<Prepared> = Vec::new();
         for (place, mut request) in Vec::from(input.requests).into_iter().enumerate() {
             let within = |problem| request::in_batch(problem, place);
@@ -80,41 +88,68 @@ impl Engine {
             call.turns.extend(own_turn);
             calls.push(call);
         }
-        let (batch, made) =
-            self.write_whole(Keep::Changes, move |tx| Box::pin(create(tx, caller, calls))).await?;
-        self.view_batch(batch, made).await
+        let (batch, made) = self
+            .write_calls(&caller, calls, |tx, caller, calls| Box::pin(create(tx, caller, calls)))
+            .await?;
+        let (records, outcomes): (_, Vec<_>) = made.into_iter().unzip();
+        let mut batch =
+            self.view_batch(batch, records, |record| self.view(&caller, record)).await?;
+        batch
+            .requests
+            .iter_mut()
+            .zip(outcomes)
+            .for_each(|(request, outcome)| request.outcome = outcome);
+        Ok(batch)
     }
 
     pub async fn get_batch(
         &self,
         caller: Caller,
         BatchRef { id }: BatchRef,
-    ) -> Result<Batch, Error> {
+    ) -> Result<Batch<RawCall>, Error> {
+        let (batch, records) = self.current_batch(&caller, id).await?;
+        self.view_batch(batch, records, |record| self.view(&caller, record)).await
+    }
+
+    pub(crate) async fn parsed_batch(&self, caller: &Caller, id: BatchId) -> Result<Batch, Error> {
+        let (batch, records) = self.current_batch(caller, id).await?;
+        self.view_batch(batch, records, |record| self.parsed_view(caller, record)).await
+    }
+
+    pub async fn vote_on_batch(
+        &self,
+        caller: Caller,
+        input: BatchVote,
+    ) -> Result<Batch<RawCall>, Error> {
+        let voter = caller.clone();
+        let (batch, records) = self.write(move |tx| Box::pin(vote(tx, voter, input))).await?;
+        self.view_batch(batch, records, |record| self.view(&caller, record)).await
+    }
+
+    async fn current_batch(
+        &self,
+        caller: &Caller,
+        id: BatchId,
+    ) -> Result<(BatchRecord, Vec<Record>), Error> {
         let governance = self.governance().await?;
         let caller = caller.known(&governance)?;
         self.expire_overdue().await?;
-        let (batch, records) = find(&mut self.0.store.reader().await?, caller, id).await?;
-        self.view_batch(batch, records.into_iter().map(|record| (record, None)).collect()).await
+        find(&mut self.0.store.reader().await?, caller, id).await
     }
 
-    pub async fn vote_on_batch(&self, caller: Caller, input: BatchVote) -> Result<Batch, Error> {
-        let (batch, records) = self.write(move |tx| Box::pin(vote(tx, caller, input))).await?;
-        self.view_batch(batch, records.into_iter().map(|record| (record, None)).collect()).await
-    }
-
-    async fn view_batch(
+    async fn view_batch<C, Viewing: Future<Output = Result<Request<C>, Error>>>(
         &self,
         batch: BatchRecord,
-        records: Vec<(Record, Option<Outcome>)>,
-    ) -> Result<Batch, Error> {
-        let waiting = records.iter().map(|(record, _)| record).filter(|record| batch.holds(record));
+        records: Vec<Record>,
+        view: impl Fn(Record) -> Viewing,
+    ) -> Result<Batch<C>, Error> {
+        let waiting = records.iter().filter(|record| batch.holds(record));
         let lead = waiting.min_by_key(|record| record.place_in_queue()).map(|record| record.id);
-        let mut requests = Vec::new();
-        for (record, outcome) in records {
-            requests.push(Request { outcome, ..self.view_stored(record).await? });
+        let (governance, mut requests) = (self.governance().await?, Vec::new());
+        for record in records {
+            requests.push(view(record).await?);
         }
         let shown = requests.iter().find(|request| lead.is_none_or(|lead| lead == request.id));
-        let governance = self.governance().await?;
         Ok(Batch {
             id: batch.id,
             agent_id: batch.agent_id,
@@ -129,7 +164,7 @@ impl Engine {
                 None => BatchState::NotRequired,
             },
             batch_hash: batch.hash(requests.iter().map(|request| request.request_hash.as_str())),
-            decided_by: batch.vote.map(|(user, _)| governance.username(user)).transpose()?,
+            decided_by: batch.voter().map(|user| governance.username(user)).transpose()?,
             session_risk: batch.risk,
             url: shown.map(|request| request.url.clone()).unwrap_or_default(),
             requests,

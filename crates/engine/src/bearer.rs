@@ -10,7 +10,11 @@ use crate::{
     digest,
     event::{Actor, Happened},
     governance::Governance,
+    request::spend_quota,
 };
+
+/// Charged to an agent's daily quota for the event that refuses one of its credentials.
+const REFUSAL_BYTES: usize = 512;
 
 /// A token that Twokey did issue, whether or not it is still good.
 struct Issued {
@@ -29,14 +33,14 @@ impl Engine {
         let mut issued = self.recognize(token, &governance).await?;
         if issued
             .as_ref()
-            .is_none_or(|issued| Caller(issued.identity.clone()).known(&governance).is_err())
+            .is_none_or(|issued| Caller::from(issued.identity.clone()).known(&governance).is_err())
         {
             governance = self.governance().await?;
             issued = self.recognize(token, &governance).await?;
         }
         let issued = issued.ok_or_else(bad_bearer)?;
         let Issued { identity, id, expires_at, agent_id, owner_id } = issued;
-        let (caller, now) = (Caller(identity), self.now());
+        let (caller, now) = (Caller::from(identity), self.now());
         let expired = expires_at.is_some_and(|end| now >= end);
         let is_good = !expired && caller.known(&governance).is_ok();
 
@@ -44,16 +48,19 @@ impl Engine {
         let is_news = (!is_good || owner_id.is_some())
             && self.0.throttles.bearers.take((id.clone(), is_good), now).is_ok();
         if is_news {
+            let is_credential = owner_id.is_none();
             self.write(move |tx| {
                 Box::pin(async move {
-                    match owner_id.filter(|_| is_good) {
-                        Some(owner_id) => tx.note_use(owner_id, id).await?,
-                        None => tx.record(
-                            Actor::System,
-                            agent_id,
-                            Happened::BearerRefused { id, expired },
-                        ),
+                    if let Some(owner_id) = owner_id.filter(|_| is_good) {
+                        return Ok(tx.note_use(owner_id, id).await?);
                     }
+                    // An agent can have any number of dead credentials.
+                    if let Some(agent_id) = agent_id.filter(|_| is_credential) {
+                        spend_quota(tx, agent_id, REFUSAL_BYTES)
+                            .await
+                            .map_err(|failure| failure.map_problem(|_| bad_bearer()))?;
+                    }
+                    tx.record(Actor::System, agent_id, Happened::BearerRefused { id, expired });
                     Ok(())
                 })
             })

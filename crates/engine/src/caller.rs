@@ -2,21 +2,57 @@
 //! case checks it against the governance it works with, so a revocation also stops calls that
 //! are already waiting for the writer.
 
-use std::sync::Arc;
+use std::sync::{
+    Arc,
+    atomic::{AtomicUsize, Ordering::Relaxed},
+};
 
 use chrono::TimeDelta;
+use tokio::sync::OnceCell;
 use twokey_core::{
     Agent, AgentId, Credential, Domain, Environment, ErrorCode, Key, KeyId, Problem, Role,
     SignInId, SignInMethod, Time, TokenId, User, UserId,
 };
 
 use crate::{
-    SignIn, credential::StoredCredential, error::forbidden, event::Actor, governance::Governance,
+    Engine, SignIn, credential::StoredCredential, error::forbidden, event::Actor,
+    governance::Governance, turns::Turn,
 };
 
-/// Only the engine can make one that is not anonymous.
+/// Beyond this, a call's body or its answer is large.
+pub const LARGE_BYTES: usize = 256 << 10;
+
+/// Who makes one call. Only the engine can make one that is not anonymous.
 #[derive(Clone, Default)]
-pub struct Caller(pub(crate) Identity);
+pub struct Caller(pub(crate) Identity, Arc<Load>);
+
+/// What a call has taken of the server's memory. It is given back with the last clone of its caller.
+#[derive(Default)]
+struct Load {
+    bytes: AtomicUsize,
+    turn: OnceCell<Turn>,
+}
+
+impl From<Identity> for Caller {
+    fn from(identity: Identity) -> Self {
+        Self(identity, Arc::default())
+    }
+}
+
+impl Engine {
+    /// Counts bytes that a call holds. Once they make it a large one, it waits here for its turn.
+    pub async fn make_room(&self, caller: &Caller, bytes: usize) -> Result<(), Problem> {
+        if caller.1.bytes.fetch_add(bytes, Relaxed) + bytes < LARGE_BYTES {
+            return Ok(());
+        }
+        let owner = match caller.known(&self.last_governance()) {
+            Ok(Known::Agent(agent)) => agent.agent_id.to_string(),
+            Ok(Known::Person(person)) => person.user.id.to_string(),
+            Err(_) => String::new(),
+        };
+        caller.1.turn.get_or_try_init(|| self.0.large_calls.take(owner)).await.map(drop)
+    }
+}
 
 #[derive(Clone, Default)]
 pub(crate) enum Identity {
@@ -54,6 +90,11 @@ pub(crate) enum Known<'a> {
 impl Caller {
     pub fn is_anonymous(&self) -> bool {
         matches!(self.0, Identity::Anonymous)
+    }
+
+    /// If so, keep a clone until the answer has been sent.
+    pub fn has_turn(&self) -> bool {
+        self.1.turn.initialized()
     }
 
     pub(crate) fn known<'a>(&'a self, governance: &'a Governance) -> Result<Known<'a>, Problem> {
@@ -212,6 +253,11 @@ impl Known<'_> {
             }
             (Self::Agent(agent), _) => Ok(agent.agent_id),
         }
+    }
+
+    /// Whether this is an agent with a credential, which may reach only some of its requests.
+    pub fn is_narrowed(self) -> bool {
+        matches!(self, Self::Agent(agent) if agent.credential.is_some())
     }
 
     /// Ending a session or an allowance is safe, and may be urgent, so many may do it.

@@ -1,6 +1,7 @@
 //! Short-lived credentials. Each is signed over all that it stands for, so a row that someone
 //! without the secret wrote or widened in the database is worth nothing.
 
+use chrono::TimeDelta;
 use hmac::{Hmac, KeyInit, Mac};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -24,6 +25,8 @@ use crate::{
 };
 
 const PREFIX: &str = "twc_";
+/// A call that started just before its credential expired may still be under way.
+const REVOCATION_OUTLASTS: TimeDelta = TimeDelta::minutes(10);
 /// Charged to the agent's daily quota for a credential's row and event.
 const STORED_BYTES: usize = 1024;
 
@@ -60,6 +63,14 @@ impl Engine {
             Box::pin(async move {
                 let governance = tx.governance();
                 let (caller, agent_id) = issuer(&caller, input.agent_id, &governance)?;
+                // So an agent logs no more of these than its quota lets it issue credentials.
+                if let Known::Agent(_) = caller {
+                    let now = tx.now();
+                    let newest = tx.read().newest_credential(agent_id, now).await?;
+                    if newest.is_none_or(|stored| governance.has_revoked_all_up_to(&stored)) {
+                        return Ok(Empty {});
+                    }
+                }
                 revoke_all(tx, agent_id).await?;
                 tx.record(caller.actor(), Some(agent_id), Happened::CredentialsRevoked {});
                 Ok(Empty {})
@@ -93,6 +104,16 @@ impl Engine {
             .collect();
         live.sort_by_key(|credential| credential.id);
         Ok(live)
+    }
+
+    pub(crate) async fn forget_old_revocations(&self) -> Result<(), Error> {
+        let expired_before = self.now() - REVOCATION_OUTLASTS;
+        self.write(move |tx| {
+            Box::pin(async move { Ok(tx.delete_revocations(expired_before).await?) })
+        })
+        .await?;
+        self.0.governance.forget_revocations(expired_before);
+        Ok(())
     }
 
     /// The credential that `token` is, if its signature is good.
@@ -220,8 +241,10 @@ async fn revoke(
     let stored = stored.filter(|stored| known.subject(Some(stored.credential.agent_id)).is_ok());
     let stored = stored.ok_or_else(|| Problem::not_found("credential"))?;
     let (_, agent_id) = issuer(&caller, Some(stored.credential.agent_id), &governance)?;
-    if !governance.has_revoked(&stored) {
-        tx.save(Revocation { subject: credential_id.to_string(), seq: tx.next_seq() }).await?;
+    let expires_at = stored.credential.expires_at;
+    if !governance.has_revoked(&stored) && tx.now() < expires_at {
+        let subject = credential_id.to_string();
+        tx.save(Revocation { subject, seq: tx.next_seq(), expires_at: Some(expires_at) }).await?;
         tx.record(known.actor(), Some(agent_id), Happened::CredentialRevoked { credential_id });
     }
     Ok(stored.credential)
@@ -229,5 +252,5 @@ async fn revoke(
 
 /// Ends every credential of the agent that has been issued so far.
 pub(crate) async fn revoke_all(tx: &mut Write, agent: AgentId) -> Result<(), StoreError> {
-    tx.save(Revocation { subject: agent.to_string(), seq: tx.next_seq() }).await
+    tx.save(Revocation { subject: agent.to_string(), seq: tx.next_seq(), expires_at: None }).await
 }

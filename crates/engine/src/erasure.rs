@@ -1,32 +1,37 @@
 //! Erasing requests' content: on an admin's order, or once it has been kept long enough.
 
 use chrono::TimeDelta;
-use twokey_core::{Erase, ErrorCode, Problem, ReasonCode, Request, Role, Time};
+use twokey_core::{Erase, Problem, RawRequest, ReasonCode, Role};
 
 use crate::{
     Caller, Engine, Error, allowance,
+    chores::Chore,
     event::{Actor, Happened},
-    request::{Record, cancel_if_open},
-    store::Write,
+    request::{Record, Remark, cancel_if_open},
+    store::{Due, Part, Write},
+    sweep::Swept,
 };
 
-const AT_A_TIME: usize = 100;
+/// Twokey's own reads are short, and a try or two later they are over.
+const TRIES_TO_CLEAR: usize = 3;
 
 impl Engine {
     pub async fn erase_request(
         &self,
         caller: Caller,
         Erase { id, reason }: Erase,
-    ) -> Result<Request, Error> {
+    ) -> Result<RawRequest, Error> {
+        let admin = caller.clone();
         let record = self
             .write(move |tx| {
                 Box::pin(async move {
-                    let actor = caller.with_role(Role::Admin, &tx.governance())?.actor();
+                    let actor = admin.with_role(Role::Admin, &tx.governance())?.actor();
                     let mut record = tx
                         .read()
                         .request(id)
                         .await?
                         .ok_or_else(|| Problem::not_found("request"))?;
+                    erase_batch_comment(tx, &record, &actor).await?;
                     if record.erased_at.is_none() {
                         erase(tx, &mut record, actor, Some(reason.to_string())).await?;
                     }
@@ -34,55 +39,80 @@ impl Engine {
                 })
             })
             .await?;
-        if !self.0.store.scrub().await? {
-            let message = "The content is erased, but a backup or another reader keeps a copy in the database's journal. Erase it again shortly.";
-            return Err(ErrorCode::Unavailable.because(message).retry_after(10).into());
+        for _ in 0..TRIES_TO_CLEAR {
+            if self.clear_journal().await {
+                break;
+            }
         }
-        self.view(record).await
+        self.view(&caller, record).await
+    }
+
+    /// Returns whether erased text is out of the database's journal. If not, the sweep tries again.
+    pub(crate) async fn clear_journal(&self) -> bool {
+        // Or an older try's success could be noted after a later one's failure.
+        let _one_at_a_time = self.0.clearing_journal.lock().await;
+        let cleared = match self.0.store.scrub().await {
+            Ok(true) => Ok(()),
+            Ok(false) => Err("a backup or another program is reading the database".to_owned()),
+            Err(cause) => Err(cause.to_string()),
+        };
+        self.note_round(Chore::Journal, &cleared);
+        cleared.is_ok()
     }
 
     pub(crate) async fn apply_retention(&self) -> Result<(), Error> {
         let Some(retention_days) = self.settings().retention_days.map(|days| days.get()) else {
             return Ok(());
         };
-        let (cutoff, mut requests) = (self.now() - TimeDelta::days(retention_days.into()), 0);
-        loop {
-            let erased = self.write(move |tx| Box::pin(erase_oldest(tx, cutoff))).await?;
-            requests += erased;
-            if erased < AT_A_TIME {
-                break;
-            }
-        }
-        self.write(move |tx| {
-            Box::pin(async move {
-                let sessions = tx.blank_names_of_sessions_idle_since(cutoff).await?;
-                if requests > 0 || sessions > 0 {
-                    tx.record(
-                        Actor::System,
-                        None,
-                        Happened::Pruned { retention_days, requests, sessions },
-                    );
-                }
-                Ok(())
+        let cutoff = self.now() - TimeDelta::days(retention_days.into());
+        let erasing = self
+            .for_each_due(Due::Erasure(cutoff), |tx, record, due| Box::pin(prune(tx, record, due)));
+        let Swept { changed: requests, failure } = erasing.await?;
+        let pruned = self
+            .write(move |tx| {
+                Box::pin(async move {
+                    let sessions = tx.blank_names_of_sessions_idle_since(cutoff).await?;
+                    if requests > 0 || sessions > 0 {
+                        tx.record(
+                            Actor::System,
+                            None,
+                            Happened::Pruned { retention_days, requests, sessions },
+                        );
+                    }
+                    Ok(())
+                })
             })
-        })
-        .await?;
-        // If a reader is in the way, the next round tries again.
-        Ok(self.0.store.scrub().await.map(drop)?)
+            .await;
+        self.clear_journal().await;
+        failure.map_or(pruned, Err)
     }
 }
 
-async fn erase_oldest(tx: &mut Write, cutoff: Time) -> Result<usize, Error> {
-    let mut oldest = tx.read().oldest_unerased_requests(AT_A_TIME).await?;
-    oldest.retain(|record| record.created_at < cutoff);
-    for id in oldest.iter().map(|record| record.id) {
-        // Read anew: erasing one can revoke the allowance that the next rests on.
-        if let Some(mut record) = tx.read().request(id).await? {
-            erase(tx, &mut record, Actor::System, None).await?;
-            tx.delete_content(id).await?;
+async fn prune(tx: &mut Write, mut record: Record, due: Due) -> Result<bool, Error> {
+    let is_due = matches!(due, Due::Erasure(cutoff) if record.created_at < cutoff)
+        && record.erased_at.is_none();
+    if is_due {
+        erase(tx, &mut record, Actor::System, None).await?;
+        tx.delete_content(record.id).await?;
+    }
+    Ok(is_due)
+}
+
+/// The comment on a batch may quote any of its calls, and each of them holds a copy.
+async fn erase_batch_comment(tx: &mut Write, erased: &Record, actor: &Actor) -> Result<(), Error> {
+    let Some(batch_id) = erased.batch_id else { return Ok(()) };
+    let ids = tx.read().batch(batch_id).await?.map(|batch| batch.request_ids).unwrap_or_default();
+    for mut other in tx.read().requests(&ids).await? {
+        let remarks = tx.read().contents(other.id, &[Remark::NAME]).await?;
+        let mut remarks = Remark::on_batch(&other, &remarks)?;
+        remarks.retain(|(_, remark)| remark.comment.is_some() && other.id != erased.id);
+        for (event, _) in remarks {
+            tx.blank_part(event, Remark::NAME).await?;
+            let happened = Happened::CommentErased { erased_request_id: erased.id };
+            tx.save_request(&mut other, actor.clone(), happened, Vec::new()).await?;
         }
     }
-    Ok(oldest.len())
+    Ok(())
 }
 
 async fn erase(

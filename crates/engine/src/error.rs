@@ -1,4 +1,4 @@
-use twokey_core::{ErrorCode, Problem, Time};
+use twokey_core::{ErrorCode, Problem, RequestId, Time};
 
 use crate::StoreError;
 
@@ -10,6 +10,10 @@ pub enum Error {
     /// Something broke. The command's writes are undone.
     #[error(transparent)]
     Store(#[from] StoreError),
+    /// Policy has changed since a call was judged, which is too slow to do again inside the writer.
+    /// The command is undone, and runs again once this request, or else its own input, is judged anew.
+    #[error("policy has changed meanwhile")]
+    Outdated(Option<RequestId>),
 }
 
 impl Error {
@@ -24,6 +28,9 @@ impl Error {
     pub fn into_problem(self) -> Problem {
         match self {
             Self::Refused(problem) => problem,
+            Self::Outdated(_) => ErrorCode::Unavailable
+                .because("Policy is changing just now. Try again shortly.")
+                .retry_after(1),
             Self::Store(cause) => {
                 tracing::error!(%cause, "the store failed");
                 let message = "Twokey cannot use its database just now. Try again shortly.";

@@ -236,6 +236,11 @@ pub enum Happened {
         /// Null if its time to be kept was over.
         reason: Option<String>,
     },
+    /// The comment on its batch, which went with the content of another of the batch's requests.
+    #[serde(rename = "request.comment_erased")]
+    CommentErased { erased_request_id: RequestId },
+    #[serde(rename = "clock.set_back")]
+    ClockSetBack { seconds: i64, accepted: bool },
     #[serde(rename = "settings.changed")]
     SettingsChanged { settings: Box<LoggedSettings>, changed: Vec<String>, loosens: bool },
     #[serde(rename = "database.pruned")]
@@ -244,6 +249,20 @@ pub enum Happened {
     Restored { last_event_at: Time },
     #[serde(rename = "database.moved")]
     Moved {},
+}
+
+impl Happened {
+    pub fn changes_policy(&self) -> bool {
+        matches!(
+            self,
+            Self::GrantCreated(_)
+                | Self::GrantRevoked { .. }
+                | Self::RuleCreated(_)
+                | Self::RuleRevoked { .. }
+                | Self::ProhibitionCreated(_)
+                | Self::ProhibitionRevoked { .. }
+        )
+    }
 }
 
 /// The request that an event is about, as the event left it.
@@ -276,6 +295,9 @@ pub struct Event {
     pub actor: Actor,
     #[serde(flatten)]
     pub happened: Happened,
+    /// Why a person changed a grant, a rule or a prohibition, if they said.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
     pub agent_id: Option<AgentId>,
     pub request: Option<Standing>,
     pub session: Option<SessionStanding>,

@@ -1,12 +1,10 @@
 //! People, agents, grants, keys and rules, held in memory under one version number. Any change raises
 //! the number, so one small read tells whether a copy is current.
 
-use std::{
-    collections::{BTreeMap, HashMap},
-    sync::Arc,
-};
+use std::{collections::BTreeMap, sync::Arc};
 
 use parking_lot::RwLock;
+use rpds::RedBlackTreeMapSync as SharedMap;
 use serde::{Deserialize, Serialize};
 use twokey_core::{
     Agent, AgentCode, AgentId, ChannelId, Grant, GrantId, GroupId, GroupName, Key, KeyId, Problem,
@@ -63,6 +61,9 @@ pub struct Revocation {
     /// The id of the credential or the agent.
     pub subject: String,
     pub seq: Seq,
+    /// When that one credential expires anyway.
+    #[serde(default)]
+    pub expires_at: Option<Time>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -71,22 +72,24 @@ pub struct StoredKey {
     pub digest: String,
 }
 
-/// Rows are shared between versions, so that a copy is cheap.
+/// Versions share all that they have in common, so that neither a copy nor a change grows with the rest.
 #[derive(Clone, Default)]
 pub struct Governance {
     version: i64,
-    accounts: BTreeMap<UserId, Arc<Account>>,
-    operators: Operators,
-    agents: BTreeMap<AgentId, Arc<Agent>>,
-    grants: HashMap<AgentId, Arc<BTreeMap<GrantId, Grant>>>,
-    keys: BTreeMap<KeyId, Arc<StoredKey>>,
-    key_by_digest: HashMap<Arc<str>, KeyId>,
-    tokens: BTreeMap<TokenId, Arc<StoredToken>>,
-    rules: BTreeMap<RuleId, Arc<Rule>>,
-    prohibitions: BTreeMap<ProhibitionId, Arc<Prohibition>>,
-    groups: BTreeMap<GroupId, Arc<StoredGroup>>,
-    channels: BTreeMap<ChannelId, Arc<StoredChannel>>,
-    revocations: HashMap<Arc<str>, Seq>,
+    accounts: SharedMap<UserId, Account>,
+    operators: Arc<Operators>,
+    agents: SharedMap<AgentId, Agent>,
+    agent_by_code: SharedMap<AgentCode, AgentId>,
+    grants: SharedMap<AgentId, SharedMap<GrantId, Grant>>,
+    agent_by_grant: SharedMap<GrantId, AgentId>,
+    keys: SharedMap<KeyId, StoredKey>,
+    key_by_digest: SharedMap<String, KeyId>,
+    tokens: SharedMap<TokenId, StoredToken>,
+    rules: SharedMap<RuleId, Rule>,
+    prohibitions: SharedMap<ProhibitionId, Prohibition>,
+    groups: SharedMap<GroupId, StoredGroup>,
+    channels: SharedMap<ChannelId, StoredChannel>,
+    revocations: SharedMap<String, Revocation>,
 }
 
 impl Governance {
@@ -101,7 +104,7 @@ impl Governance {
     pub fn put_account(&mut self, account: Account) {
         let id = account.user.id;
         if account.user.has(Role::Operator) {
-            self.operators.insert(
+            Arc::make_mut(&mut self.operators).insert(
                 id,
                 Operator {
                     name: account.user.username.clone(),
@@ -110,56 +113,63 @@ impl Governance {
                 },
             );
         } else {
-            self.operators.remove(&id);
+            Arc::make_mut(&mut self.operators).remove(&id);
         }
-        self.accounts.insert(id, Arc::new(account));
+        self.accounts.insert_mut(id, account);
     }
 
     pub fn put_agent(&mut self, agent: Agent) {
-        self.agents.insert(agent.id, Arc::new(agent));
+        self.agent_by_code.insert_mut(agent.code.clone(), agent.id);
+        self.agents.insert_mut(agent.id, agent);
     }
 
     pub fn put_grant(&mut self, grant: Grant) {
-        Arc::make_mut(self.grants.entry(grant.agent_id).or_default()).insert(grant.id, grant);
+        let (id, agent_id) = (grant.id, grant.agent_id);
+        let mut grants = self.grants.get(&agent_id).cloned().unwrap_or_default();
+        grants.insert_mut(id, grant);
+        self.grants.insert_mut(agent_id, grants);
+        self.agent_by_grant.insert_mut(id, agent_id);
     }
 
     pub fn put_key(&mut self, stored: StoredKey) {
-        self.key_by_digest.insert(stored.digest.as_str().into(), stored.key.id);
-        self.keys.insert(stored.key.id, Arc::new(stored));
+        self.key_by_digest.insert_mut(stored.digest.clone(), stored.key.id);
+        self.keys.insert_mut(stored.key.id, stored);
     }
 
     pub fn put_token(&mut self, stored: StoredToken) {
-        self.tokens.insert(stored.token.id, Arc::new(stored));
+        self.tokens.insert_mut(stored.token.id, stored);
     }
 
     pub fn put_rule(&mut self, rule: Rule) {
-        self.rules.insert(rule.id, Arc::new(rule));
+        self.rules.insert_mut(rule.id, rule);
     }
 
     pub fn put_prohibition(&mut self, prohibition: Prohibition) {
-        self.prohibitions.insert(prohibition.id, Arc::new(prohibition));
+        self.prohibitions.insert_mut(prohibition.id, prohibition);
     }
 
     pub fn put_revocation(&mut self, revocation: Revocation) {
-        self.revocations.insert(revocation.subject.into(), revocation.seq);
+        self.revocations.insert_mut(revocation.subject.clone(), revocation);
     }
 
     pub fn put_group(&mut self, group: StoredGroup) {
-        match group.deleted {
-            true => self.groups.remove(&group.id),
-            false => self.groups.insert(group.id, Arc::new(group)),
-        };
+        if group.deleted {
+            self.groups.remove_mut(&group.id);
+        } else {
+            self.groups.insert_mut(group.id, group);
+        }
     }
 
     pub fn put_channel(&mut self, stored: StoredChannel) {
-        match stored.destination {
-            None => self.channels.remove(&stored.channel.id),
-            Some(_) => self.channels.insert(stored.channel.id, Arc::new(stored)),
-        };
+        if stored.destination.is_none() {
+            self.channels.remove_mut(&stored.channel.id);
+        } else {
+            self.channels.insert_mut(stored.channel.id, stored);
+        }
     }
 
     pub fn groups(&self) -> impl Iterator<Item = &StoredGroup> {
-        self.groups.values().map(Arc::as_ref)
+        self.groups.values()
     }
 
     pub fn group(&self, id: GroupId) -> Result<&StoredGroup, Problem> {
@@ -167,7 +177,7 @@ impl Governance {
     }
 
     pub fn channels(&self) -> impl Iterator<Item = &StoredChannel> {
-        self.channels.values().map(Arc::as_ref)
+        self.channels.values()
     }
 
     pub fn channel(&self, id: ChannelId) -> Result<&StoredChannel, Problem> {
@@ -175,7 +185,7 @@ impl Governance {
     }
 
     pub fn accounts(&self) -> impl Iterator<Item = &Account> {
-        self.accounts.values().map(Arc::as_ref)
+        self.accounts.values()
     }
 
     pub fn users(&self) -> impl Iterator<Item = &User> {
@@ -191,7 +201,7 @@ impl Governance {
     }
 
     pub fn account_named(&self, name: &Username) -> Option<&Account> {
-        self.accounts.values().map(Arc::as_ref).find(|account| account.user.username == *name)
+        self.accounts.values().find(|account| account.user.username == *name)
     }
 
     pub fn id_of(&self, name: &Username) -> Result<UserId, Problem> {
@@ -208,7 +218,7 @@ impl Governance {
     }
 
     pub fn agents(&self) -> impl Iterator<Item = &Agent> {
-        self.agents.values().map(Arc::as_ref)
+        self.agents.values()
     }
 
     pub fn agent(&self, id: AgentId) -> Result<&Agent, Problem> {
@@ -216,7 +226,7 @@ impl Governance {
     }
 
     pub fn agent_coded(&self, code: &AgentCode) -> Option<&Agent> {
-        self.agents().find(|agent| agent.code == *code)
+        self.agents.get(self.agent_by_code.get(code)?)
     }
 
     pub fn grants_of(&self, agent: AgentId) -> impl Iterator<Item = &Grant> {
@@ -228,14 +238,12 @@ impl Governance {
     }
 
     pub fn grant(&self, id: GrantId) -> Result<&Grant, Problem> {
-        self.grants
-            .values()
-            .find_map(|grants| grants.get(&id))
-            .ok_or_else(|| Problem::not_found("grant"))
+        let grant = self.agent_by_grant.get(&id).and_then(|agent| self.grants.get(agent)?.get(&id));
+        grant.ok_or_else(|| Problem::not_found("grant"))
     }
 
     pub fn keys_of(&self, agent: AgentId) -> impl Iterator<Item = &StoredKey> {
-        self.keys.values().map(Arc::as_ref).filter(move |stored| stored.key.agent_id == agent)
+        self.keys.values().filter(move |stored| stored.key.agent_id == agent)
     }
 
     pub fn key(&self, id: KeyId) -> Result<&StoredKey, Problem> {
@@ -247,7 +255,7 @@ impl Governance {
     }
 
     pub fn tokens_of(&self, user: UserId) -> impl Iterator<Item = &StoredToken> {
-        self.tokens.values().map(Arc::as_ref).filter(move |stored| stored.token.user_id == user)
+        self.tokens.values().filter(move |stored| stored.token.user_id == user)
     }
 
     pub fn token(&self, id: TokenId) -> Result<&StoredToken, Problem> {
@@ -261,17 +269,19 @@ impl Governance {
     /// By itself, with all of its agent's, or with the key that issued it.
     pub fn has_revoked(&self, stored: &StoredCredential) -> bool {
         let credential = &stored.credential;
-        let ends = |subject: String| {
-            self.revocations.get(subject.as_str()).is_some_and(|seq| *seq > stored.issued)
-        };
         let key = credential.key_id.and_then(|id| self.keys.get(&id));
-        ends(credential.id.to_string())
-            || ends(credential.agent_id.to_string())
+        self.revocations.contains_key(&credential.id.to_string())
+            || self.has_revoked_all_up_to(stored)
             || key.is_some_and(|stored| stored.key.revoked_at.is_some())
     }
 
+    pub fn has_revoked_all_up_to(&self, stored: &StoredCredential) -> bool {
+        let revocation = self.revocations.get(&stored.credential.agent_id.to_string());
+        revocation.is_some_and(|revocation| revocation.seq > stored.issued)
+    }
+
     pub fn live_rules(&self) -> impl Iterator<Item = &Rule> {
-        self.rules.values().map(Arc::as_ref).filter(|rule| rule.revoked_at.is_none())
+        self.rules.values().filter(|rule| rule.revoked_at.is_none())
     }
 
     pub fn rule(&self, id: RuleId) -> Result<&Rule, Problem> {
@@ -279,10 +289,7 @@ impl Governance {
     }
 
     pub fn live_prohibitions(&self) -> impl Iterator<Item = &Prohibition> {
-        self.prohibitions
-            .values()
-            .map(Arc::as_ref)
-            .filter(|prohibition| prohibition.revoked_at.is_none())
+        self.prohibitions.values().filter(|prohibition| prohibition.revoked_at.is_none())
     }
 
     pub fn prohibition(&self, id: ProhibitionId) -> Result<&Prohibition, Problem> {
@@ -304,12 +311,8 @@ impl Governance {
     }
 }
 
-fn find<'a, Id: Ord, T>(
-    rows: &'a BTreeMap<Id, Arc<T>>,
-    id: Id,
-    what: &str,
-) -> Result<&'a T, Problem> {
-    rows.get(&id).map(Arc::as_ref).ok_or_else(|| Problem::not_found(what))
+fn find<'a, Id: Ord, T>(rows: &'a SharedMap<Id, T>, id: Id, what: &str) -> Result<&'a T, Problem> {
+    rows.get(&id).ok_or_else(|| Problem::not_found(what))
 }
 
 /// The newest committed copy that this process has seen.
@@ -336,10 +339,43 @@ impl GovernanceCache {
         self.0.read().clone()
     }
 
+    /// Those of credentials that expired before `time`. That changes no answer, and so no version.
+    pub fn forget_revocations(&self, time: Time) {
+        let seen = self.last();
+        let old = seen
+            .revocations
+            .values()
+            .filter(|revocation| revocation.expires_at.is_some_and(|end| end < time));
+        for revocation in old {
+            Arc::make_mut(&mut self.0.write()).revocations.remove_mut(&revocation.subject);
+        }
+    }
+
     pub fn offer(&self, governance: Arc<Governance>) {
         let mut cached = self.0.write();
         if governance.version > cached.version {
             *cached = governance;
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use chrono::TimeDelta;
+
+    use super::*;
+
+    #[test]
+    fn only_revocations_of_expired_credentials_are_forgotten() {
+        let now = crate::Clock::system().now();
+        let mut governance = Governance { version: 1, ..Governance::default() };
+        for (subject, minutes) in [("agent", None), ("expired", Some(-1)), ("live", Some(1))] {
+            let expires_at = minutes.map(|minutes| now + TimeDelta::minutes(minutes));
+            governance.put_revocation(Revocation { subject: subject.into(), seq: 1, expires_at });
+        }
+        let cache = GovernanceCache::default();
+        cache.offer(Arc::new(governance));
+        cache.forget_revocations(now);
+        assert_eq!(Vec::from_iter(cache.last().revocations.keys()), ["agent", "live"]);
     }
 }

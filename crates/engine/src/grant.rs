@@ -7,7 +7,7 @@ use twokey_policy::{check_grant, uncovered_by};
 use crate::{
     Caller, Engine, Error, StoreError,
     agent::require_not_retired,
-    caller::Person,
+    caller::{Known, Person},
     digest,
     error::{forbidden, require_future},
     event::Happened,
@@ -61,9 +61,18 @@ impl Engine {
         input: AgentPaging,
     ) -> Result<List<GrantReport>, Error> {
         let (governance, now) = (self.governance().await?, self.now());
-        let agent = governance.agent(caller.known(&governance)?.subject(Some(input.agent_id))?)?;
-        let List { items, next_cursor } =
-            page(governance.grants_of(agent.id), |grant| grant.id, input.limit, input.cursor)?;
+        let caller = caller.known(&governance)?;
+        let agent = governance.agent(caller.subject(Some(input.agent_id))?)?;
+        let is_seen = |grant: &&Grant| match caller {
+            Known::Agent(agent) => agent.covers(&grant.domain, grant.environment),
+            Known::Person(_) => true,
+        };
+        let List { items, next_cursor } = page(
+            governance.grants_of(agent.id).filter(is_seen),
+            |grant| grant.id,
+            input.limit,
+            input.cursor,
+        )?;
         let with_warnings =
             |grant: Grant| report(grant.clone(), grant.is_live(now).then_some(now), &governance);
         Ok(List { items: items.into_iter().map(with_warnings).collect(), next_cursor })

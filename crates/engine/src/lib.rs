@@ -9,6 +9,7 @@ mod batch;
 mod bearer;
 mod caller;
 mod channel;
+mod chores;
 mod clock;
 mod credential;
 mod digest;
@@ -43,6 +44,7 @@ mod store;
 mod sweep;
 mod throttle;
 mod token;
+mod turns;
 mod user;
 mod what_if;
 mod writer;
@@ -50,7 +52,7 @@ mod writer;
 use std::sync::Arc;
 
 pub use audit::{Format, Rows};
-pub use caller::Caller;
+pub use caller::{Caller, LARGE_BYTES};
 pub use clock::Clock;
 pub use digest::random_secret;
 pub use error::Error;
@@ -91,6 +93,10 @@ struct Parts {
     provider: sign_in::Discovered,
     metrics: Arc<metrics::Metrics>,
     recent: Arc<request::Recent>,
+    assessments: Arc<request::Assessments>,
+    large_calls: turns::Turns,
+    failing: chores::Failing,
+    clearing_journal: tokio::sync::Mutex<()>,
 }
 
 impl Engine {
@@ -105,6 +111,7 @@ impl Engine {
         let governance = Arc::new(GovernanceCache::default());
         let metrics = Arc::<metrics::Metrics>::default();
         let recent = Arc::<request::Recent>::default();
+        let assessments = Arc::<request::Assessments>::default();
         let engine = Self(Arc::new(Parts {
             writer: Writer::start(writer::Desk {
                 store: store.clone(),
@@ -114,12 +121,17 @@ impl Engine {
                 feed: feed.clone(),
                 metrics: metrics.clone(),
                 recent: recent.clone(),
+                assessments: assessments.clone(),
             }),
             throttles: Throttles::new(&settings),
             queue: Default::default(),
             failed_sign_ins: Default::default(),
             provider: Default::default(),
             passwords: Passwords::default(),
+            large_calls: turns::Turns::new(2, 16),
+            failing: Default::default(),
+            clearing_journal: Default::default(),
+            assessments,
             metrics,
             recent,
             settings,
@@ -129,6 +141,7 @@ impl Engine {
             governance,
         }));
         engine.set_clock().await?;
+        engine.0.clock.keep_up_with(engine.0.store.reader().await?.log_end().await?.at);
         Ok(engine)
     }
 

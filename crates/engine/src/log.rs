@@ -55,7 +55,7 @@ impl Engine {
     }
 
     pub(crate) async fn latest_checkpoint(&self) -> Result<Checkpoint, Error> {
-        let peaks = self.0.store.reader().await?.tree().await?.1;
+        let peaks = self.0.store.reader().await?.log_end().await?.peaks;
         Ok(self.settings().signing_key.checkpoint(peaks.size(), peaks.root())?)
     }
 }

@@ -7,7 +7,7 @@ use prometheus_client::{
 };
 use twokey_core::{ChannelKind, Outcome, Settlement, State};
 
-use crate::{Engine, Error, StoreError, event::Happened, store::Committed};
+use crate::{Engine, Error, StoreError, chores::Chore, event::Happened, store::Committed};
 
 type Labelled<const N: usize, Metric = Counter> = Family<[(&'static str, &'static str); N], Metric>;
 
@@ -25,6 +25,8 @@ pub struct Metrics {
     review_failures: Counter,
     delivery_failures: Labelled<1>,
     pub commit_failures: Counter,
+    background_failures: Labelled<1>,
+    background_failing: Labelled<1, Gauge>,
 }
 
 impl Default for Metrics {
@@ -64,9 +66,20 @@ impl Default for Metrics {
                 "commit_failures",
                 "Transactions that the database did not confirm"
             ),
+            background_failures: registered!(
+                "background_failures",
+                "Rounds of background work that failed"
+            ),
+            background_failing: registered!(
+                "background_failing",
+                "1 while a task's last round has failed"
+            ),
             registry,
         };
         // So that the first failure shows as a rise.
+        for task in Chore::NAMES {
+            drop(metrics.background_failures.get_or_create(&[("task", task)]));
+        }
         for kind in ChannelKind::ALL {
             drop(metrics.delivery_failures.get_or_create(&[("kind", kind.as_str())]));
         }
@@ -108,6 +121,10 @@ impl Metrics {
         }
     }
 
+    pub fn count_failed_round(&self, task: &'static str) {
+        self.background_failures.get_or_create(&[("task", task)]).inc();
+    }
+
     pub fn count_failed_delivery(&self, kind: ChannelKind) {
         self.delivery_failures.get_or_create(&[("kind", kind.as_str())]).inc();
     }
@@ -129,6 +146,12 @@ impl Engine {
                 }
             }
             Err(_) => metrics.queue_depth.clear(),
+        }
+        for task in Chore::NAMES {
+            metrics
+                .background_failing
+                .get_or_create(&[("task", task)])
+                .set(self.0.failing.includes_name(task).into());
         }
         let mut text = String::new();
         encode(&mut text, &metrics.registry).map_err(|_| StoreError::Corrupt("metric"))?;

@@ -7,6 +7,7 @@ mod destination;
 mod mail;
 mod message;
 mod post;
+mod stale;
 
 pub(crate) use destination::check;
 use serde::{Deserialize, Serialize};
@@ -24,6 +25,9 @@ use crate::{
     store::Write,
 };
 
+/// What a delivery of several notices is about.
+const DIGEST: &str = "digest";
+
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Outgoing {
     pub delivery: Delivery,
@@ -38,7 +42,7 @@ enum Load {
     Test,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Failure {
     /// For admins. It never quotes the destination.
     cause: String,
@@ -47,6 +51,8 @@ pub struct Failure {
     is_final: bool,
     /// It objects to this message, and might take the next.
     is_about_message: bool,
+    /// Some of its recipients have it, so it is not sent again.
+    is_partial: bool,
 }
 
 impl<T: Into<String>> From<T> for Failure {
@@ -110,8 +116,9 @@ impl Outgoing {
     }
 
     pub fn end_with(&mut self, result: Result<(), Failure>) {
+        let has_arrived = result.as_ref().err().is_none_or(|failure| failure.is_partial);
         self.delivery.state =
-            if result.is_ok() { DeliveryState::Delivered } else { DeliveryState::Failed };
+            if has_arrived { DeliveryState::Delivered } else { DeliveryState::Failed };
         (self.delivery.error, self.delivery.next_try_at) =
             (result.err().map(|failure| failure.cause), None);
     }
@@ -148,14 +155,16 @@ impl Engine {
         let sending = async {
             match &destination {
                 Destination::Webhook { url, secret } => {
-                    post::webhook(url, secret.as_ref(), &message, self.now()).await
+                    post::webhook(url, secret.as_ref(), &message, self.0.clock.reading()).await
                 }
                 Destination::Slack { url } => post::slack(url, &message).await,
                 Destination::Ntfy { url, topic, token } => {
                     post::ntfy(url, topic, token.as_ref(), &message).await
                 }
                 Destination::Email(server) => {
-                    mail::send(server, &message, &self.settings().public_url).await
+                    let may_retry = !matches!(outgoing.load, Load::Test)
+                        && outgoing.delivery.attempts < courier::MOST_REFUSALS;
+                    mail::send(server, &message, &self.settings().public_url, may_retry).await
                 }
             }
         };

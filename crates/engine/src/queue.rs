@@ -13,7 +13,7 @@ pub use cache::QueueCache;
 use futures_util::{Stream, stream};
 use twokey_core::{
     AgentStatus, Alert, BatchRow, Empty, Interface, Listing, MOST_ROWS, NextStep, Queue,
-    QueueCounts, QueueQuery, QueueRow, QueueView, RequestFilter, State, Time, User, Viewer,
+    QueueCounts, QueueQuery, QueueRow, QueueView, RequestFilter, Role, State, Time, User, Viewer,
     shorten,
 };
 use twokey_policy::Seq;
@@ -59,6 +59,7 @@ impl Engine {
             newest: mine.iter().take(20).filter_map(alert).collect(),
             ways: self.settings().ways(),
             groups: governance.groups().map(|group| group.name.clone()).collect(),
+            troubles: self.0.failing.sentences(user.has(Role::Admin)),
             has_reviewer: self.settings().reviewer.url.is_some(),
             user: user.clone(),
             counts,

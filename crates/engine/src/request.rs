@@ -1,5 +1,6 @@
 //! The gate: a request from its creation to its outcome.
 
+mod assessment;
 mod cancel;
 mod complete;
 mod consume;
@@ -17,6 +18,7 @@ mod timer;
 mod view;
 mod vote;
 
+pub(crate) use assessment::Assessments;
 pub(crate) use cancel::cancel_if_open;
 pub(crate) use complete::may_report;
 pub(crate) use content::{Details, Evidence, Grounds, Remark, parts};
@@ -25,7 +27,7 @@ pub(crate) use prepare::{Prepared, aside, check_evidence};
 pub(crate) use quota::{charge_quota, spend_quota};
 pub(crate) use reason::shortfall;
 pub(crate) use recent::{Recent, Saved};
-pub(crate) use recheck::{expire, recheck, recheck_approved_by};
+pub(crate) use recheck::{expire, expire_at, recheck, recheck_approved_by, recheck_support};
 pub(crate) use refusal::vote_refusal;
 use refusal::wrong_state;
 use serde::{Deserialize, Serialize};
@@ -80,6 +82,12 @@ impl Record {
     /// The event that created it, under which its content is kept.
     pub fn seq(&self) -> Seq {
         self.approval.opened()
+    }
+
+    /// Whether a change of policy could still make a difference to it.
+    fn could_be_granted(&self) -> bool {
+        let state = self.approval.state();
+        (state.is_open() || state == State::Consumed) && self.erased_at.is_none()
     }
 
     pub fn last_seq(&self) -> Option<Seq> {

@@ -1,16 +1,23 @@
-//! Making a database safe to use after it has been set back to an earlier moment.
+//! Making an instance safe to use after its database or its clock has been set back.
 
+use chrono::TimeDelta;
+use futures_util::future::BoxFuture;
 use twokey_core::{ReasonCode, Time};
 
 use crate::{
     Engine, Error, StoreError, allowance, credential,
     event::{Actor, Happened},
     governance::Account,
-    request::cancel_if_open,
+    request::{Record, cancel_if_open, expire_at},
     store::Write,
 };
 
 const AT_A_TIME: usize = 200;
+
+/// A clock may be this far behind the log at a start without having been set.
+const USUAL_LAG: TimeDelta = TimeDelta::seconds(2);
+
+type Ending = for<'a> fn(&'a mut Write, &'a mut Record) -> BoxFuture<'a, Result<(), StoreError>>;
 
 pub struct Restoration {
     pub last_event_at: Time,
@@ -25,30 +32,71 @@ impl Engine {
     /// What was open then may have been spent, denied or revoked since, so none of it may be used.
     /// For whoever can open the database, which is more than any role gives.
     pub async fn restore(&self) -> Result<Restoration, Error> {
-        let mut restoration = self.write(|tx| Box::pin(begin(tx))).await?;
+        let restoration = self.write(|tx| Box::pin(begin(tx))).await?;
+        let cancel: Ending = |tx, record| {
+            Box::pin(cancel_if_open(tx, record, Actor::Machine, ReasonCode::DatabaseRestored))
+        };
+        Ok(Restoration {
+            requests: self.end_open_requests(cancel).await?,
+            sessions: self.end_allowances().await?,
+            ..restoration
+        })
+    }
+
+    /// If the clock is behind the log at a start, nobody can tell how long Twokey was away, so all that
+    /// lasts only a short time has run out. With `is_accepted`, time then goes back to the clock's.
+    pub async fn check_clock(&self, is_accepted: bool) -> Result<(), Error> {
+        let lag = self.0.clock.lag();
+        if lag <= USUAL_LAG {
+            return Ok(());
+        }
+        let seconds = lag.num_seconds();
+        tracing::warn!(
+            seconds,
+            "the clock is behind the log, so open requests, allowances and credentials end"
+        );
+        self.end_open_requests(|tx, record| {
+            Box::pin(expire_at(tx, record, record.approval.expires_at()))
+        })
+        .await?;
+        self.end_allowances().await?;
+        self.write(|tx| Box::pin(end_credentials(tx))).await?;
+        if is_accepted {
+            self.0.clock.disown(self.0.store.reader().await?.log_end().await?.at);
+        }
+        self.write(move |tx| {
+            tx.record(
+                Actor::Machine,
+                None,
+                Happened::ClockSetBack { seconds, accepted: is_accepted },
+            );
+            Box::pin(async { Ok(()) })
+        })
+        .await
+    }
+
+    /// Returns how many there were.
+    async fn end_open_requests(&self, end: Ending) -> Result<usize, Error> {
         let open = self.0.store.reader().await?.open_requests().await?;
-        restoration.requests = open.len();
         for records in open.chunks(AT_A_TIME) {
             let ids: Vec<_> = records.iter().map(|record| record.id).collect();
             self.write(move |tx| {
                 Box::pin(async move {
                     for mut record in tx.read().requests(&ids).await? {
-                        cancel_if_open(
-                            tx,
-                            &mut record,
-                            Actor::Machine,
-                            ReasonCode::DatabaseRestored,
-                        )
-                        .await?;
+                        end(tx, &mut record).await?;
                     }
                     Ok(())
                 })
             })
             .await?;
         }
+        Ok(open.len())
+    }
+
+    /// Returns how many sessions had any.
+    async fn end_allowances(&self) -> Result<usize, Error> {
         let sessions = self.0.store.reader().await?.sessions_with_allowances(self.now()).await?;
-        restoration.sessions = sessions.len();
-        for id in sessions {
+        for &id in &sessions {
             self.write(move |tx| {
                 Box::pin(async move {
                     let session = tx.read().known_session(id).await?;
@@ -57,8 +105,15 @@ impl Engine {
             })
             .await?;
         }
-        Ok(restoration)
+        Ok(sessions.len())
     }
+}
+
+async fn end_credentials(tx: &mut Write) -> Result<(), Error> {
+    for agent in tx.governance().agents() {
+        credential::revoke_all(tx, agent.id).await?;
+    }
+    Ok(())
 }
 
 async fn begin(tx: &mut Write) -> Result<Restoration, Error> {
@@ -73,9 +128,7 @@ async fn begin(tx: &mut Write) -> Result<Restoration, Error> {
     let verifier_key =
         crate::settings::last_logged(tx.read()).await?.map(|settings| settings.verifier_key);
     tx.record(Actor::Machine, None, Happened::Restored { last_event_at });
-    for agent in tx.governance().agents() {
-        credential::revoke_all(tx, agent.id).await?;
-    }
+    end_credentials(tx).await?;
     for account in tx.governance().accounts().filter(|account| account.link.is_some()) {
         tx.save_account(Account { link: None, ..account.clone() }).await?;
     }

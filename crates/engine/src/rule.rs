@@ -122,6 +122,12 @@ impl Engine {
                 .cloned()
                 .collect(),
             prohibitions: governance.live_prohibitions().cloned().collect(),
+            mistakes: rules
+                .iter()
+                .filter_map(|rule| {
+                    Some((rule.id, twokey_policy::check_condition(&rule.when).err()?))
+                })
+                .collect(),
             rules,
         })
     }
@@ -159,6 +165,9 @@ pub(crate) async fn add(tx: &mut Write, admin: Person<'_>, rule: Rule) -> Result
         return Err(Problem::invalid("approvers", "cannot go with the effect deny").into());
     }
     rule.approvers.iter().try_for_each(|approvers| check_approvers(approvers, &governance))?;
+    let grants =
+        governance.agents().flat_map(|agent| governance.live_grants_of(agent.id, tx.now()));
+    twokey_policy::check_escalation(&rule, grants)?;
     require_valid(&rule.when)?;
     tx.save(rule.clone()).await?;
     tx.record(admin.actor(), rule.agent_id, Happened::RuleCreated(rule.clone()));

@@ -156,7 +156,7 @@ impl Engine {
         let lifetime = self.sign_in_lifetime();
         self.write(move |tx| {
             Box::pin(async move {
-                let actor = Caller(caller::Identity::Browser(sign_in.clone()))
+                let actor = Caller::from(caller::Identity::Browser(sign_in.clone()))
                     .person(&tx.governance())?
                     .actor();
                 tx.delete_sign_ins_started_before(tx.now() - lifetime).await?;
@@ -187,7 +187,7 @@ impl Engine {
         let Some((sign_in, active_at)) = self.find_sign_in(cookie).await? else {
             return Ok(Caller::default());
         };
-        let caller = Caller(caller::Identity::Browser(sign_in));
+        let caller = Caller::from(caller::Identity::Browser(sign_in));
         // Each use case checks its caller again.
         if caller.known(&self.last_governance()).is_err()
             && caller.known(&*self.governance().await?).is_err()

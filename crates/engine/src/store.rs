@@ -9,10 +9,12 @@ mod backup;
 mod batch;
 mod column;
 mod connect;
+mod connection;
 mod content;
 mod credential;
 mod database;
 mod delivery;
+mod due;
 mod erasure;
 mod event;
 mod governance;
@@ -29,12 +31,13 @@ mod write;
 pub use at_hand::Subject;
 pub use audit::{Criterion, Sieve};
 pub use connect::Store;
+use connection::Connection;
 pub use content::{Content, Contents, Part, Salted};
 pub use database::Database;
 pub use delivery::Place;
+pub use due::Due;
 pub use event::Logged;
 pub use sign_in::StoredSignIn;
-use sqlx::{Any, AnyConnection, pool::PoolConnection};
 use twokey_policy::Seq;
 pub use write::{Committed, Keep, Write};
 
@@ -53,13 +56,15 @@ pub enum StoreError {
     /// Names what is wrong and never quotes it, since it may hold secrets.
     #[error("a stored {0} is missing or unreadable")]
     Corrupt(&'static str),
+    #[error("the database refused a row: {0}")]
+    HeldBackRow(String),
     #[error("the write was not confirmed")]
     NotCommitted,
 }
 
 /// A connection to read from. Inside the writer it sees the open transaction.
 pub struct Reader {
-    connection: PoolConnection<Any>,
+    connection: Connection,
     backlog: backlog::Backlog,
 }
 
@@ -70,17 +75,17 @@ pub struct Head {
 }
 
 impl Reader {
-    fn new(connection: PoolConnection<Any>) -> Self {
+    fn new(connection: Connection) -> Self {
         Self { connection, backlog: Default::default() }
     }
 
-    async fn db(&mut self) -> Result<&mut AnyConnection, StoreError> {
+    async fn db(&mut self) -> Result<&mut Connection, StoreError> {
         self.backlog.send(&mut self.connection).await?;
         Ok(&mut self.connection)
     }
 
     /// Only for reading rows that cannot be in the backlog.
-    fn db_without_backlog(&mut self) -> &mut AnyConnection {
+    fn db_without_backlog(&mut self) -> &mut Connection {
         &mut self.connection
     }
 

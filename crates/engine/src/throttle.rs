@@ -20,6 +20,8 @@ pub struct Throttles {
     pub strangers: Throttle<IpAddr>,
     pub failure_reports: Throttle<()>,
     pub retention_rounds: Throttle<()>,
+    pub retention_retries: Throttle<()>,
+    pub revocation_rounds: Throttle<()>,
     by_guesser: Throttle<Guesser>,
     // These two are looser, so that a stranger at one address cannot lock a person out.
     by_address: Throttle<IpAddr>,
@@ -36,6 +38,8 @@ impl Throttles {
             strangers: Throttle::new(300, TimeDelta::minutes(1)),
             failure_reports: Throttle::new(1, TimeDelta::minutes(15)),
             retention_rounds: Throttle::new(1, TimeDelta::hours(1)),
+            retention_retries: Throttle::new(1, TimeDelta::minutes(1)),
+            revocation_rounds: Throttle::new(1, TimeDelta::minutes(10)),
             by_guesser: Throttle::new(failures, window),
             by_address: Throttle::new(failures.saturating_mul(20), window),
             by_name: Throttle::new(failures.saturating_mul(10), window),

@@ -128,11 +128,11 @@ impl Engine {
                     )
                     .verdict
                 })
-                .map(|verdict| (verdict.prospect(), verdict.who_decides()));
+                .map(|verdict| (verdict.prospect(), verdict.approvals(), verdict.who_decides()));
             if before == after {
                 return Ok(Finding::Same);
             }
-            let (before, after) = (before.0, after.0);
+            let ((before, approvals_before, _), (after, approvals_after, _)) = (before, after);
             Ok(Finding::Shifted(Shift {
                 request_id: record.id,
                 created_at: record.created_at,
@@ -141,6 +141,8 @@ impl Engine {
                 summary: contents.required::<Listing>()?.headline,
                 before,
                 after,
+                approvals_before,
+                approvals_after,
             }))
         })
         .await

@@ -5,14 +5,14 @@ use std::{panic::AssertUnwindSafe, sync::Arc, time::Duration};
 
 use futures_util::{FutureExt, future::BoxFuture};
 use tokio::sync::{mpsc, oneshot};
-use twokey_core::ErrorCode;
+use twokey_core::{ErrorCode, Problem};
 
 use crate::{
     Clock, Engine, Error, Settings, StoreError,
     feed::Feed,
     governance::GovernanceCache,
     metrics::Metrics,
-    request::Recent,
+    request::{Assessments, Recent},
     store::{Keep, Store, Subject, Write},
 };
 
@@ -21,15 +21,37 @@ const MOST_PER_COMMIT: usize = 128;
 /// A database that hangs must not hold up the queue for good.
 const LONGEST_COMMIT: Duration = Duration::from_secs(30);
 
-type Command = Box<dyn for<'a> FnOnce(&'a mut Write) -> BoxFuture<'a, Ran> + Send>;
+/// Of one command, while policy keeps changing under it.
+pub const MOST_TRIES: usize = 8;
 
-enum Ran {
-    /// Call this to answer, once the commit is durable.
-    Done(Box<dyn FnOnce() + Send>),
-    Failed,
+/// A command is cloned for each try, so keep what is large in it behind an `Arc`.
+pub trait Command<T>:
+    for<'a> FnOnce(&'a mut Write) -> BoxFuture<'a, Result<T, Error>> + Clone + Send + 'static
+{
 }
 
-pub struct Writer(mpsc::Sender<(Option<Subject>, Command)>);
+impl<T, F> Command<T> for F where
+    F: for<'a> FnOnce(&'a mut Write) -> BoxFuture<'a, Result<T, Error>> + Clone + Send + 'static
+{
+}
+
+type Run = Box<dyn for<'a> FnOnce(&'a mut Write) -> BoxFuture<'a, Ran> + Send>;
+
+struct Ran {
+    is_kept: bool,
+    /// Called once the command is undone, or its commit is durable.
+    answer: Box<dyn FnOnce() + Send>,
+}
+
+struct Job {
+    subject: Option<Subject>,
+    run: Run,
+    /// Told if a held-back row has failed the transaction, since that row may be another command's.
+    /// `None` for a job that gets a transaction of its own.
+    try_alone: Option<oneshot::Sender<()>>,
+}
+
+pub struct Writer(mpsc::Sender<Job>);
 
 /// What the writer shares with the rest of the engine.
 pub struct Desk {
@@ -39,30 +61,27 @@ pub struct Desk {
     pub governance: Arc<GovernanceCache>,
     pub feed: Arc<Feed>,
     pub recent: Arc<Recent>,
+    pub assessments: Arc<Assessments>,
     pub metrics: Arc<Metrics>,
 }
 
 impl Writer {
     pub fn start(desk: Desk) -> Self {
-        let (sender, mut queue) = mpsc::channel(QUEUE_LENGTH);
+        let (sender, mut queue) = mpsc::channel::<Job>(QUEUE_LENGTH);
         tokio::spawn(async move {
-            loop {
-                let mut commands = Vec::new();
-                if queue.recv_many(&mut commands, MOST_PER_COMMIT).await == 0 {
-                    return;
-                }
-                // A command that is dropped unanswered tells its caller that it failed.
-                let work = AssertUnwindSafe(desk.commit(commands)).catch_unwind();
-                match tokio::time::timeout(LONGEST_COMMIT, work).await {
-                    Ok(Ok(Ok(()))) => continue,
-                    Ok(Ok(Err(cause))) => tracing::error!(%cause, "a commit failed"),
-                    Ok(Err(_)) => tracing::error!("a commit panicked"),
-                    Err(_) => tracing::error!("a commit timed out"),
-                }
-                desk.metrics.commit_failures.inc();
-                // Or each further batch would wait for a time-out of its own.
-                while queue.len() > MOST_PER_COMMIT {
-                    drop(queue.try_recv());
+            let mut jobs = Vec::new();
+            while queue.recv_many(&mut jobs, MOST_PER_COMMIT).await > 0 {
+                let (shared, alone): (Vec<_>, Vec<_>) =
+                    jobs.drain(..).partition(|job| job.try_alone.is_some());
+                let groups = [shared].into_iter().chain(alone.into_iter().map(|job| vec![job]));
+                for group in groups.filter(|group| !group.is_empty()) {
+                    if !desk.run(group).await {
+                        // Or each further batch would wait for a time-out of its own.
+                        while queue.len() > MOST_PER_COMMIT {
+                            drop(queue.try_recv());
+                        }
+                        break;
+                    }
                 }
             }
         });
@@ -71,15 +90,48 @@ impl Writer {
 }
 
 impl Desk {
-    async fn commit(&self, commands: Vec<(Option<Subject>, Command)>) -> Result<(), StoreError> {
-        let mut tx = self.store.begin(self.settings.clone(), &self.clock, &self.governance).await?;
-        tx.read_ahead(commands.iter().filter_map(|(subject, _)| *subject).collect()).await?;
+    /// Returns whether the database is still working. A job that is dropped unanswered tells its
+    /// caller that it failed.
+    async fn run(&self, mut jobs: Vec<Job>) -> bool {
+        let second_tries: Vec<_> = jobs.iter_mut().filter_map(|job| job.try_alone.take()).collect();
+        let has_company = jobs.len() > 1;
+        let work = AssertUnwindSafe(self.commit(jobs)).catch_unwind();
+        let failure = match tokio::time::timeout(LONGEST_COMMIT, work).await {
+            Ok(Ok(Ok(()))) => return true,
+            Ok(Ok(Err(cause))) => Ok(cause),
+            Ok(Err(_)) => Err("it panicked"),
+            Err(_) => Err("it timed out"),
+        };
+        self.metrics.commit_failures.inc();
+        match &failure {
+            Ok(cause) => tracing::error!(%cause, "a commit failed"),
+            Err(cause) => tracing::error!(cause, "a commit failed"),
+        }
+        let is_one_row = matches!(failure, Ok(StoreError::HeldBackRow(_)));
+        if is_one_row && has_company {
+            for job in second_tries {
+                let _ = job.send(());
+            }
+        }
+        is_one_row
+    }
+
+    async fn commit(&self, jobs: Vec<Job>) -> Result<(), StoreError> {
+        let mut tx = self
+            .store
+            .begin(self.settings.clone(), &self.clock, &self.governance, self.assessments.clone())
+            .await?;
+        tx.read_ahead(jobs.iter().filter_map(|job| job.subject).collect()).await?;
         let mut answers = Vec::new();
-        for (_, command) in commands {
+        for job in jobs {
             tx.start_command();
-            match AssertUnwindSafe(command(&mut tx)).catch_unwind().await {
-                Ok(Ran::Done(answer)) => answers.push(answer),
-                Ok(Ran::Failed) | Err(_) => tx.undo_command().await?,
+            match AssertUnwindSafe((job.run)(&mut tx)).catch_unwind().await {
+                Ok(Ran { is_kept: true, answer }) => answers.push(answer),
+                Ok(Ran { is_kept: false, answer }) => {
+                    tx.undo_command().await?;
+                    answer();
+                }
+                Err(_) => tx.undo_command().await?,
             }
         }
         let committed = tx.commit().await?;
@@ -110,11 +162,11 @@ impl Write {
 
 impl Engine {
     /// Like [`Self::write`], for a command of many steps: if it refuses, none of them stays.
-    pub(crate) async fn write_whole<T, F>(&self, keep: Keep, command: F) -> Result<T, Error>
-    where
-        T: Send + 'static,
-        F: for<'a> FnOnce(&'a mut Write) -> BoxFuture<'a, Result<T, Error>> + Send + 'static,
-    {
+    pub(crate) async fn write_whole<T: Send + 'static>(
+        &self,
+        keep: Keep,
+        command: impl Command<T>,
+    ) -> Result<T, Error> {
         self.write(move |tx| {
             Box::pin(async move {
                 let result = command(tx).await;
@@ -125,43 +177,61 @@ impl Engine {
     }
 
     /// Runs `command` inside the writer, and returns once what it wrote is durable.
-    pub(crate) async fn write<T, F>(&self, command: F) -> Result<T, Error>
-    where
-        T: Send + 'static,
-        F: for<'a> FnOnce(&'a mut Write) -> BoxFuture<'a, Result<T, Error>> + Send + 'static,
-    {
+    pub(crate) async fn write<T: Send + 'static>(
+        &self,
+        command: impl Command<T>,
+    ) -> Result<T, Error> {
         self.write_about(None, command).await
     }
 
     /// Like [`Self::write`]. Naming the subject changes nothing but the speed.
-    pub(crate) async fn write_about<T, F>(
+    pub(crate) async fn write_about<T: Send + 'static>(
         &self,
         subject: impl Into<Option<Subject>>,
-        command: F,
-    ) -> Result<T, Error>
-    where
-        T: Send + 'static,
-        F: for<'a> FnOnce(&'a mut Write) -> BoxFuture<'a, Result<T, Error>> + Send + 'static,
-    {
+        command: impl Command<T>,
+    ) -> Result<T, Error> {
+        let subject = subject.into();
+        let mut needs_own_transaction = false;
+        for _ in 0..MOST_TRIES {
+            let (try_alone, is_told_to) = oneshot::channel();
+            let try_alone = (!needs_own_transaction).then_some(try_alone);
+            match self.0.writer.submit(subject, try_alone, command.clone())?.await {
+                Ok(Err(Error::Outdated(Some(id)))) => Box::pin(self.assess_again(id)).await?,
+                Ok(answer) => return answer,
+                Err(_) => {
+                    is_told_to.await.map_err(|_| StoreError::NotCommitted)?;
+                    needs_own_transaction = true;
+                }
+            }
+        }
+        Err(Error::Outdated(None))
+    }
+}
+
+impl Writer {
+    fn submit<T: Send + 'static>(
+        &self,
+        subject: Option<Subject>,
+        try_alone: Option<oneshot::Sender<()>>,
+        command: impl Command<T>,
+    ) -> Result<oneshot::Receiver<Result<T, Error>>, Problem> {
         let (reply, answer) = oneshot::channel();
-        let command: Command = Box::new(move |tx| {
+        let run: Run = Box::new(move |tx| {
             Box::pin(async move {
-                // Sending fails only if the caller has stopped listening.
-                match command(tx).await {
-                    Err(failure @ Error::Store(_)) => {
-                        let _ = reply.send(Err(failure));
-                        Ran::Failed
-                    }
-                    result => Ran::Done(Box::new(move || drop(reply.send(result)))),
+                let result = command(tx).await;
+                Ran {
+                    is_kept: matches!(result, Ok(_) | Err(Error::Refused(_))),
+                    // Sending fails only if the caller has stopped listening.
+                    answer: Box::new(move || drop(reply.send(result))),
                 }
             })
         });
-        self.0.writer.0.try_send((subject.into(), command)).map_err(|_| {
+        self.0.try_send(Job { subject, run, try_alone }).map_err(|_| {
             ErrorCode::Unavailable
                 .because("Twokey is overloaded. Try again shortly.")
                 .retry_after(1)
         })?;
-        answer.await.map_err(|_| StoreError::NotCommitted)?
+        Ok(answer)
     }
 }
 

@@ -3,22 +3,84 @@
 mod arguments;
 mod paths;
 
+use serde_json::{Map, Value};
 use twokey_core::{
     AllowSession, Allowance, AllowanceOffer, AllowanceScope, Call, Derived, Problem, Reach, Risk,
     Source,
 };
 
-use self::arguments::{Narrowing, fixed};
+use self::{
+    arguments::{Narrowing, fixed},
+    paths::SharedPath,
+};
 use crate::{Scope, shell};
 
 const MOST_FIXED_BYTES: usize = 16 << 10;
+
+/// More than an allowance's prefix can have.
+const MOST_WORDS: usize = 2000;
+
+/// What allowances look at in a call's arguments. Working it out takes time in line with the call,
+/// and comparing it with an allowance does not.
+pub struct Footprint {
+    /// Empty unless the call is one plain command.
+    argv: Vec<String>,
+    shared_path: Option<SharedPath>,
+    /// The arguments that each narrowing holds fixed. `None` if they are too large for an allowance.
+    beside_prefix: Option<Map<String, Value>>,
+    beside_folder: Option<Map<String, Value>>,
+}
+
+impl Footprint {
+    pub fn of(call: &Call, derived: &Derived) -> Self {
+        let beside = |narrowing| {
+            let fixed = fixed(call, narrowing);
+            serde_json::to_vec(&fixed)
+                .is_ok_and(|json| json.len() <= MOST_FIXED_BYTES)
+                .then_some(fixed)
+        };
+        Self {
+            argv: derived
+                .shell
+                .iter()
+                .flat_map(|shell| &shell.argv)
+                .take(MOST_WORDS)
+                .cloned()
+                .collect(),
+            shared_path: SharedPath::of(call),
+            beside_prefix: beside(Narrowing::Prefix),
+            beside_folder: beside(Narrowing::Folder),
+        }
+    }
+
+    pub fn offer(&self) -> AllowanceOffer {
+        let is_bare =
+            |word: &&String| word.chars().all(|c| c.is_ascii_alphanumeric() || "_./-".contains(c));
+        let words: Vec<_> =
+            self.argv.iter().take(2).take_while(is_bare).map(String::as_str).collect();
+        AllowanceOffer {
+            command_prefix: (!self.argv.is_empty()).then(|| words.join(" ")),
+            folder: self.shared_path.as_ref().and_then(SharedPath::folder),
+        }
+    }
+
+    fn is_under(&self, folder: &str) -> bool {
+        self.shared_path.as_ref().is_some_and(|shared| shared.is_under(folder))
+    }
+
+    fn beside(&self, narrowing: Narrowing) -> Option<&Map<String, Value>> {
+        match narrowing {
+            Narrowing::Prefix => self.beside_prefix.as_ref(),
+            Narrowing::Folder => self.beside_folder.as_ref(),
+        }
+    }
+}
 
 /// A request, as far as allowances look at it.
 pub struct Asking<'a> {
     pub request_hash: &'a str,
     pub scope: &'a Scope,
-    pub call: &'a Call,
-    pub derived: &'a Derived,
+    pub footprint: &'a Footprint,
     pub sources: &'a [Source],
 }
 
@@ -40,18 +102,22 @@ impl Asking<'_> {
             _ => return refuse("scope", "must be tool, to be narrowed to a prefix or a folder"),
         }
         let words = prefix.map(|prefix| shell::read(&prefix.into()).0.argv);
-        if words.as_ref().is_some_and(|words| words.is_empty() || !self.argv().starts_with(words)) {
+        if words
+            .as_ref()
+            .is_some_and(|words| words.is_empty() || !self.footprint.argv.starts_with(words))
+        {
             return refuse(
                 "command_prefix",
                 "must be the first whole words of this call's plain command",
             );
         }
-        if folder.is_some_and(|folder| !paths::are_under(self.call, folder)) {
+        if folder.is_some_and(|folder| !self.footprint.is_under(folder)) {
             return refuse("folder", "must hold all of this call's paths");
         }
-        let other_arguments = narrowing(prefix.is_some(), folder.is_some())
-            .map(|narrowing| fixed(self.call, narrowing));
-        if serde_json::json!(other_arguments).to_string().len() > MOST_FIXED_BYTES {
+        let narrowing = narrowing(prefix.is_some(), folder.is_some());
+        let other_arguments =
+            narrowing.and_then(|narrowing| self.footprint.beside(narrowing)).cloned();
+        if narrowing.is_some() && other_arguments.is_none() {
             return refuse(
                 "scope",
                 "cannot be narrowed for this call, whose other arguments pass 16 KiB",
@@ -90,17 +156,6 @@ impl Asking<'_> {
         chosen.into_iter().map(|(place, _)| place).collect()
     }
 
-    pub fn offer(&self) -> AllowanceOffer {
-        let is_bare =
-            |word: &&String| word.chars().all(|c| c.is_ascii_alphanumeric() || "_./-".contains(c));
-        let words: Vec<_> =
-            self.argv().iter().take(2).take_while(is_bare).map(String::as_str).collect();
-        AllowanceOffer {
-            command_prefix: (!self.argv().is_empty()).then(|| words.join(" ")),
-            folder: paths::common_folder(self.call),
-        }
-    }
-
     fn is_within(&self, allowance: &Allowance) -> bool {
         let scope = self.scope;
         match &allowance.reach {
@@ -115,19 +170,18 @@ impl Asking<'_> {
             } => {
                 (&allowance.tool, *interface, domain, *environment)
                     == (&scope.tool, scope.interface, &scope.domain, scope.environment)
-                    && self.argv().starts_with(command_prefix)
-                    && folder.as_ref().is_none_or(|folder| paths::are_under(self.call, folder))
-                    && *other_arguments
-                        == narrowing(!command_prefix.is_empty(), folder.is_some())
-                            .map(|narrowing| fixed(self.call, narrowing))
+                    && self.footprint.argv.starts_with(command_prefix)
+                    && folder.as_ref().is_none_or(|folder| self.footprint.is_under(folder))
+                    && narrowing(!command_prefix.is_empty(), folder.is_some()).is_none_or(
+                        |narrowing| {
+                            self.footprint
+                                .beside(narrowing)
+                                .is_some_and(|fixed| Some(fixed) == other_arguments.as_ref())
+                        },
+                    )
             }
             Reach::Source {} => true,
         }
-    }
-
-    /// Empty unless the call is one plain command.
-    fn argv(&self) -> &[String] {
-        self.derived.shell.as_ref().map_or(&[], |shell| &shell.argv)
     }
 }
 

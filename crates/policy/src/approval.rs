@@ -9,7 +9,7 @@ use twokey_core::{
 
 use crate::{
     Ballot, Operators, Panel, Quorum, Spent, Terms, Verdict, escalation::Escalation,
-    review::StandIn,
+    review::StandIn, vote::FinalCount,
 };
 
 /// A place in the log. Unlike clocks, it orders any two things that happened.
@@ -38,6 +38,9 @@ pub struct Approval {
     /// When the time to decide, consume or claim began.
     pub(crate) window_from: Time,
     ttl: Seconds,
+    /// Set once it is no longer open.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) final_count: Option<FinalCount>,
     /// Its agent waits no longer than this.
     waits_until: Option<Time>,
 }
@@ -96,6 +99,7 @@ impl Approval {
             demands_touch: false,
             stand_in: StandIn::No,
             covered: false,
+            final_count: None,
             window_from: now,
             ttl: Seconds::FIVE_MINUTES,
             waits_until: max_ttl.map(|most| most.after(now)),

@@ -1,6 +1,7 @@
 //! Conditions in CEL: checked when they are saved, and evaluated within a budget.
 
 mod compile;
+mod impossible;
 mod rewrite;
 mod variables;
 
@@ -22,6 +23,7 @@ use crate::Facts;
 struct Memo<T>(LazyLock<RwLock<HashMap<String, Arc<T>>>>);
 
 static PROGRAMS: Memo<IdedExpr> = Memo(LazyLock::new(RwLock::default));
+static CHECKED: Memo<()> = Memo(LazyLock::new(RwLock::default));
 static PATTERNS: Memo<Regex> = Memo(LazyLock::new(RwLock::default));
 
 impl<T> Memo<T> {
@@ -71,7 +73,9 @@ static FUNCTIONS: LazyLock<Context<'static, 'static>> = LazyLock::new(|| {
 
 /// Says what is wrong with a condition, and where.
 pub fn check_condition(source: &str) -> Result<(), String> {
-    PROGRAMS.get(source, compile::compile).map(drop)
+    PROGRAMS.get(source, compile::compile)?;
+    // Apart from compiling, so that a condition stored with such a mistake still decides as it did.
+    CHECKED.get(source, compile::refuse_impossible).map(drop)
 }
 
 /// Evaluates conditions on one call.
@@ -103,6 +107,9 @@ impl<'a> Evaluator<'a> {
             }
             Err(ExecutionError::NoSuchKey(key)) if *key == "argv" => {
                 Err("the command is not plain".into())
+            }
+            Err(ExecutionError::UndeclaredReference(name)) if *name == "hosts" => {
+                Err("the hosts in the arguments cannot all be told".into())
             }
             Err(cause) => Err(shorten(&cause.to_string(), 160)),
         }

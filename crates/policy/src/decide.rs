@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use twokey_core::{
     Action, AgentStatus, Condition, Effect, Finding, Grant, GrantId, ReasonCode, ReviewMode,
-    Seconds, Step,
+    Seconds, Step, count_in_words,
 };
 
 use crate::{
@@ -142,6 +142,13 @@ impl<'a> Judge<'a> {
         self.note(
             if by_grant == Quorum::Nobody { Finding::Passed } else { Finding::NeedsPeople },
             match &grant.approvers {
+                Some(approvers) if approvers.least() > 2 => {
+                    format!(
+                        "The grant asks for {} people. Approvers: {}.",
+                        count_in_words(approvers.least()),
+                        approvers.in_words(by_grant.approvals())
+                    )
+                }
                 Some(approvers) => {
                     format!("{why} Approvers: {}.", approvers.in_words(by_grant.approvals()))
                 }

@@ -1,5 +1,6 @@
 use twokey_core::{
-    Action, AfterDualControl, Agent, Autonomy, Grant, Problem, ReviewMode, Risk, Time, Username,
+    Action, AfterDualControl, Agent, Autonomy, Grant, Problem, ReviewMode, Risk, Rule, Seconds,
+    Time, Username,
 };
 
 use crate::{Quorum, Terms};
@@ -38,6 +39,35 @@ pub fn check_grant(agent: &Agent, grant: &Grant) -> Result<(), Problem> {
             "approvers.escalate_after_seconds",
             "must be less than the time to decide, or requests would expire first",
         );
+    }
+    Ok(())
+}
+
+/// Refuses a rule whose requests would all expire before they reach its second group.
+pub fn check_escalation<'a>(
+    rule: &Rule,
+    live_grants: impl Iterator<Item = &'a Grant>,
+) -> Result<(), Problem> {
+    let Some(after) =
+        rule.approvers.as_ref().and_then(|approvers| approvers.escalate_after_seconds)
+    else {
+        return Ok(());
+    };
+    let bears_on = |grant: &&Grant| {
+        rule.agent_id.is_none_or(|id| id == grant.agent_id)
+            && (rule.tools.is_empty() || rule.tools.iter().any(|tool| tool.overlaps(&grant.tool)))
+    };
+    let longest = live_grants
+        .filter(bears_on)
+        .map(|grant| grant.ttl_seconds)
+        .max()
+        .unwrap_or(Seconds::FIVE_MINUTES);
+    if after >= longest {
+        let rule = format!(
+            "must be less than the time to decide, or requests would expire first. No grant for this rule's calls gives more than {} seconds",
+            longest.get()
+        );
+        return Err(Problem::invalid("approvers.escalate_after_seconds", rule));
     }
     Ok(())
 }

@@ -1,5 +1,7 @@
 //! The hosts that a call's arguments name in URLs and mail addresses.
 
+mod mail;
+
 use std::{collections::BTreeSet, sync::LazyLock};
 
 use regex::Regex;
@@ -17,56 +19,118 @@ static URL_START: LazyLock<Option<Regex>> =
 static MAIL_HOST: LazyLock<Option<Regex>> =
     LazyLock::new(|| Regex::new(r"\S@(\[[\d.:]+\]|[\w.-]+\.\p{L}[\w-]*)").ok());
 
-/// `None` if there are too many to list.
+#[derive(Default)]
+struct Found {
+    hosts: BTreeSet<String>,
+    /// Something looks like an address or a URL, and its host cannot be told.
+    has_doubt: bool,
+}
+
+/// `None` if there are too many to list, or one cannot be told.
 pub fn find<'a>(
     arguments: Option<&'a Map<String, Value>>,
     also: impl Iterator<Item = &'a String>,
 ) -> Option<Vec<String>> {
-    let mut texts: Vec<&String> = also.chain(arguments.into_iter().flat_map(Map::keys)).collect();
-    let mut values: Vec<&Value> = arguments.into_iter().flat_map(Map::values).collect();
-    while let Some(value) = values.pop() {
+    let mut found = Found::default();
+    for text in also {
+        found.read_text(text, false);
+    }
+    for (name, value) in arguments.into_iter().flatten() {
+        found.read_member(name, value, false);
+    }
+    (!found.has_doubt).then(|| found.hosts.into_iter().collect())
+}
+
+impl Found {
+    fn read_member(&mut self, name: &str, value: &Value, within_recipient: bool) {
+        self.read_text(name, false);
+        let is_recipient = mail::names_recipients(name) || within_recipient && name != "name";
+        self.read_value(value, is_recipient);
+    }
+
+    fn read_value(&mut self, value: &Value, is_recipient: bool) {
         match value {
-            Value::String(text) => texts.push(text),
-            Value::Array(items) => values.extend(items),
+            Value::String(text) => self.read_text(text, is_recipient),
+            Value::Array(items) => {
+                items.iter().for_each(|item| self.read_value(item, is_recipient))
+            }
             Value::Object(members) => {
-                texts.extend(members.keys());
-                values.extend(members.values());
+                for (name, member) in members {
+                    self.read_member(name, member, is_recipient);
+                }
             }
             _ => {}
         }
     }
 
-    // Compiling the patterns would take a fifth of a hook's run.
-    texts.retain(|text| text.contains([':', '@']));
-    if texts.is_empty() {
-        return Some(Vec::new());
-    }
-    let (url_start, mail_host) = (URL_START.as_ref()?, MAIL_HOST.as_ref()?);
-    let mut hosts = BTreeSet::new();
-    for text in texts {
-        // A text that is a URL as a whole may hold tabs, spaces and quotes that prose would end it at.
-        let whole = url::Url::parse(text).ok();
-        let in_urls = url_start.split(text).skip(1).flat_map(hosts_of_url);
-        let in_addresses = mail_host
-            .captures_iter(text)
-            .filter_map(|found| Some(found.get(1)?.as_str().trim_matches(['[', ']'])));
-        let found = in_urls.chain(in_addresses).chain(whole.iter().filter_map(url::Url::host_str));
-        for host in found.filter_map(normalized) {
-            hosts.insert(host);
-            if hosts.len() > MOST_HOSTS {
-                return None;
-            }
+    fn read_text(&mut self, text: &str, is_recipient: bool) {
+        if let Some(rest) =
+            text.strip_prefix("//").filter(|rest| !rest.contains(char::is_whitespace))
+        {
+            // A URL without a scheme, unless it is a path or a build target.
+            let hosts = hosts_of_url(rest).filter_map(normalized);
+            self.add(hosts.filter(|host| host.trim_matches('.').contains('.')));
+        }
+        // Compiling the patterns would take a fifth of a hook's run.
+        if text.contains([':', '@']) {
+            self.read_urls(text);
+            self.read_addresses(text, is_recipient);
         }
     }
-    Some(hosts.into_iter().collect())
+
+    fn read_urls(&mut self, text: &str) {
+        let Some(url_start) = URL_START.as_ref() else {
+            self.has_doubt = true;
+            return;
+        };
+        // A text that is a URL as a whole may hold tabs, spaces and quotes that prose would end it at.
+        let whole = url::Url::parse(text).ok();
+        let whole_host = whole.as_ref().and_then(url::Url::host_str).and_then(normalized);
+        let starts_as_url =
+            url_start.find(text.trim_start()).is_some_and(|start| start.start() == 0);
+        for (place, rest) in url_start.split(text).skip(1).enumerate() {
+            let hosts: Vec<_> = hosts_of_url(rest).filter_map(normalized).collect();
+            if hosts.is_empty() && whole_host.is_none() {
+                // In prose and code, a bare `https://` is no URL.
+                let written = if starts_as_url && place == 0 { rest } else { authority_of(rest) };
+                self.has_doubt |= written.contains(char::is_alphanumeric);
+            }
+            self.add(hosts);
+        }
+        self.add(whole_host);
+    }
+
+    fn read_addresses(&mut self, text: &str, is_recipient: bool) {
+        let in_prose = MAIL_HOST.iter().flat_map(|pattern| pattern.captures_iter(text));
+        let in_prose =
+            in_prose.filter_map(|found| Some(found.get(1)?.as_str().trim_matches(['[', ']'])));
+        self.add(in_prose.filter_map(normalized));
+        match mail::hosts(text, is_recipient) {
+            Some(hosts) => self.add(hosts),
+            None => self.has_doubt = true,
+        }
+    }
+
+    fn add(&mut self, hosts: impl IntoIterator<Item = String>) {
+        for host in hosts {
+            if self.hosts.len() == MOST_HOSTS && !self.hosts.contains(&host) {
+                self.has_doubt = true;
+                return;
+            }
+            self.hosts.insert(host);
+        }
+    }
+}
+
+fn authority_of(rest: &str) -> &str {
+    rest.split(|c: char| c.is_ascii_whitespace() || "/?#\"<>".contains(c))
+        .next()
+        .unwrap_or_default()
 }
 
 /// `rest` follows a `://`. Where programs disagree on which part is the host, both count.
 fn hosts_of_url(rest: &str) -> impl Iterator<Item = &str> {
-    let authority = rest
-        .split(|c: char| c.is_ascii_whitespace() || "/?#\"<>".contains(c))
-        .next()
-        .unwrap_or_default();
+    let authority = authority_of(rest);
     let after_user = authority.rsplit('@').next();
     let before_break =
         authority.split_once(['\\', ',', ';', '\'']).map(|(first, _)| first.rsplit('@').next());
@@ -107,10 +171,11 @@ pub fn undeclared_hosts(derived: &Derived, egress_target: Option<&str>) -> Vec<S
 /// The hosts in those arguments that say where a call goes, and not what it writes.
 pub fn destinations(arguments: &Map<String, Value>) -> Vec<String> {
     const ADDRESSES: [&str; 7] = ["command", "url", "urls", "uri", "endpoint", "to", "recipient"];
-    let named = ADDRESSES
-        .into_iter()
-        .filter_map(|name| Some((name.to_owned(), arguments.get(name)?.clone())));
-    find(Some(&named.collect()), [].iter()).unwrap_or_default()
+    let mut found = Found::default();
+    for (name, value) in ADDRESSES.into_iter().filter_map(|name| arguments.get_key_value(name)) {
+        found.read_member(name, value, false);
+    }
+    found.hosts.into_iter().collect()
 }
 
 #[cfg(test)]
@@ -157,6 +222,71 @@ mod tests {
             assert_eq!(hosts_in(json!({"a": [{"b": text}]})).unwrap(), expected, "{text}");
         }
         assert_eq!(hosts_in(json!({"https://key.example": 1})).unwrap(), ["key.example"]);
+    }
+
+    #[test]
+    fn addresses_are_read_as_mail_libraries_read_them() {
+        for text in [
+            "a @ other.test",
+            "a@(c)other.test",
+            "a(c)@ (c (d) \\) ) other . test",
+            "a\r\n @other.test",
+            "a@other。test",
+            "Some One <a @ other.test>",
+            "team: \"b, c\" @ other.test;",
+            "To: a @ other.test\r\nSubject: Hello\r\n\r\nText",
+            "Subject: Hello\nBcc: b@example.com,\n a @ other.test\n\nText",
+            "mailto:a%40other.test",
+            "mailto:b@example.com?cc=a%40other.test",
+            "//other.test/path",
+        ] {
+            for name in ["to", "anything"] {
+                let hosts = hosts_in(json!({name: [text]})).unwrap();
+                assert!(hosts.contains(&"other.test".into()), "{name}: {text}: {hosts:?}");
+            }
+        }
+        for (text, host) in [
+            ("a@example.com (c) .other.test", "example.com.other.test"),
+            ("a@intranet", "intranet"),
+            ("a@[IPv6:2001:db8::1]", "[2001:db8::1]"),
+        ] {
+            assert!(
+                hosts_in(json!({"ccRecipients": text})).unwrap().contains(&host.into()),
+                "{text}"
+            );
+        }
+    }
+
+    #[test]
+    fn a_host_that_cannot_be_told_makes_all_unknown() {
+        for arguments in [
+            json!({"to": "a@(other.test"}),
+            json!({"to": "a@"}),
+            json!({"to": "a@example.com x.other.test"}),
+            json!({"to": "a%other.test@example.com"}),
+            json!({"bcc": [{"address": "a@b@example.com"}]}),
+            json!({"url": "https:// other.test"}),
+            json!({"command": "curl https://`cat host`/x"}),
+        ] {
+            assert_eq!(hosts_in(arguments.clone()), None, "{arguments}");
+        }
+    }
+
+    #[test]
+    fn code_and_prose_name_no_host() {
+        for text in [
+            "@pytest.fixture\ndef product(a, b):\n    return a @ b.T",
+            "if url.startswith('https://') or \"http://\" in url:",
+            "node_modules/@types/node/index.d.ts",
+            "git diff HEAD@{1}..main \"$@\"",
+            "@@ -1,2 +1,2 @@",
+            "react@latest",
+            "Meet @ 5.30, or ask @some.one today",
+            "//src/app:test",
+        ] {
+            assert_eq!(hosts_in(json!({"content": text})), Some(Vec::new()), "{text}");
+        }
+        assert_eq!(hosts_in(json!({"to": "@someone"})), Some(Vec::new()));
     }
 
     #[test]

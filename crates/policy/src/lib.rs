@@ -16,6 +16,7 @@ mod hosts;
 mod panel;
 mod prompt;
 mod review;
+mod secrets;
 mod session;
 mod shell;
 mod suggestion;
@@ -24,18 +25,19 @@ mod trajectory;
 mod vote;
 
 pub use agent::*;
-pub use allowance::Asking;
+pub use allowance::{Asking, Footprint};
 pub use approval::*;
 pub use condition::check_condition;
 pub use consume::*;
 pub use decide::*;
 pub use evidence::rate;
 pub use facts::*;
-pub use grant::{check_grant, uncovered_by};
+pub use grant::{check_escalation, check_grant, uncovered_by};
 pub use hosts::{destinations, undeclared_hosts};
 pub use panel::Panel;
 pub use prompt::{output_signals, prompt_signals};
 pub use review::rule_on;
+pub use secrets::{is_secrets_file, is_secrets_path};
 pub use session::*;
 pub use shell::{
     Origin as CodeOrigin, SCRIPT_EXTENSIONS, origins as code_origins, read as read_command,

@@ -42,6 +42,10 @@ impl Approval {
     }
 
     pub(crate) fn approvals_on(&self, panel: &Panel, operators: &Operators) -> u8 {
+        if let Some(count) = self.final_count() {
+            let found = self.panels().zip(&count.by_panel).find(|(own, _)| *own == panel);
+            return found.map_or(0, |(_, approvals)| *approvals);
+        }
         let valid = self.ballots.iter().filter(|ballot| self.counts(ballot, operators));
         let seated = valid.filter(|ballot| {
             operators

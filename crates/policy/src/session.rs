@@ -50,6 +50,17 @@ impl Verdict {
         }
     }
 
+    /// How many people must approve, where any must.
+    pub fn approvals(&self) -> u8 {
+        match (self, self.prospect()) {
+            (Self::Permitted(permit), Prospect::TwoPeople | Prospect::ByHand) => {
+                permit.terms.quorum.approvals()
+            }
+            (_, Prospect::OnePerson) => 1,
+            _ => 0,
+        }
+    }
+
     /// How many people, of which groups, and who may not be among them.
     pub fn who_decides(self) -> Option<impl PartialEq> {
         let needs_people =
@@ -99,6 +110,16 @@ impl Decision {
             return self.deny(ReasonCode::ApprovalUnavailable, detail.into());
         }
         Self { verdict: Verdict::Permitted(permit), ..self }
+    }
+
+    /// Takes back what [`Self::in_session`] added to a permit.
+    pub fn without_session(mut self) -> Self {
+        if let Verdict::Permitted(permit) = &mut self.verdict {
+            let notes = usize::from(std::mem::take(&mut permit.escalated))
+                + usize::from(std::mem::take(&mut permit.covered));
+            self.steps.truncate(self.steps.len().saturating_sub(notes));
+        }
+        self
     }
 
     fn note(&mut self, finding: Finding, detail: String) {

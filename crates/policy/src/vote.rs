@@ -60,6 +60,14 @@ pub struct Shortfall<'a> {
     pub eligible: usize,
 }
 
+/// The approvals as they stood when a request closed. What becomes of a voter later does not change them.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct FinalCount {
+    ballots: BTreeSet<Seq>,
+    /// In the order of its panels.
+    pub(crate) by_panel: Vec<u8>,
+}
+
 /// How many different people cast these.
 pub(crate) fn people<'a>(ballots: impl Iterator<Item = &'a Ballot>) -> u8 {
     BTreeSet::from_iter(ballots.map(|ballot| ballot.user_id)).len().try_into().unwrap_or(u8::MAX)
@@ -121,8 +129,41 @@ impl Approval {
         }
     }
 
-    /// Whether this is an approval that would still be accepted today.
+    pub fn close_count(&mut self, operators: &Operators) {
+        if !self.state.is_open() && self.final_count.is_none() && !self.ballots.is_empty() {
+            let counting = self.ballots.iter().filter(|ballot| self.counts(ballot, operators));
+            self.final_count = Some(FinalCount {
+                ballots: counting.map(|ballot| ballot.seq).collect(),
+                by_panel: self.panels().map(|panel| self.approvals_on(panel, operators)).collect(),
+            });
+        }
+    }
+
+    pub(crate) fn final_count(&self) -> Option<&FinalCount> {
+        self.final_count.as_ref().filter(|_| !self.state.is_open())
+    }
+
+    /// Whether this is an approval that counts today, or that did when the request closed.
     pub fn counts(&self, ballot: &Ballot, operators: &Operators) -> bool {
+        if let Some(count) = self.final_count() {
+            return count.ballots.contains(&ballot.seq);
+        }
+        if self.is_accepted(ballot, operators) {
+            return true;
+        }
+        // Release 0.1.0 stored no final count. What it spent had its quorum, most likely from the last votes.
+        let stood_in = self.is_covered() || self.is_allowed_by_reviewer();
+        let before_it = self
+            .ballots
+            .iter()
+            .filter(|other| other.seq > ballot.seq || self.is_accepted(other, operators));
+        self.spent.is_some()
+            && !self.state.is_open()
+            && !stood_in
+            && people(before_it) < self.quorum().approvals()
+    }
+
+    fn is_accepted(&self, ballot: &Ballot, operators: &Operators) -> bool {
         let is_sound = |voter: &Operator| {
             voter.since < ballot.seq
                 && self

@@ -3,7 +3,9 @@
 use leptos::prelude::*;
 use leptos_router::hooks::use_navigate;
 use serde_json::json;
-use twokey_core::{Enlisted, Preset};
+use twokey_core::{Autonomy, Enlisted, OutputInjection, Preset};
+use wasm_bindgen::JsCast;
+use web_sys::{Element, Event, HtmlInputElement, HtmlSelectElement};
 
 use super::definition::{DefinitionFields, definition};
 use crate::{
@@ -57,15 +59,41 @@ fn Questions(enlisted: RwSignal<Option<Enlisted>>) -> impl IntoView {
         hint: "A draft without grants or keys.",
     });
     let needs_tools = RwSignal::new(true);
+    // A preset shows its own values in the controls that the person has left alone, and only there.
+    let chosen_by_hand = StoredValue::new(Vec::new());
+    let note_choice = move |event: &Event| {
+        let name = event_target::<Element>(event).get_attribute("name");
+        chosen_by_hand.update_value(|names| names.extend(name));
+    };
+    let follow_preset = move |event: Event| {
+        let preset = event_target_value(&event);
+        needs_tools.set(names_tools(&preset));
+        let (autonomy, injections) = match preset.parse() {
+            Ok(Preset::CodingAgent) => (Autonomy::LowRiskAutomatic, OutputInjection::Record),
+            _ => (Autonomy::ApprovalExecution, OutputInjection::Escalate),
+        };
+        let untouched = |name: &str, rest: &str| {
+            let control = document().query_selector(&format!("[name={name}]{rest}")).ok().flatten();
+            control.filter(|_| {
+                chosen_by_hand.with_value(|names| names.iter().all(|chosen| chosen != name))
+            })
+        };
+        if let Some(radio) = untouched("autonomy", &format!("[value={autonomy}]")) {
+            radio.unchecked_into::<HtmlInputElement>().set_checked(true);
+        }
+        if let Some(select) = untouched("output_injection", "") {
+            select.unchecked_into::<HtmlSelectElement>().set_value(injections.as_str());
+        }
+    };
     view! {
         <h1>"Add an agent"</h1>
-        <div class="panel">
+        <div class="panel" on:change=move |event| note_choice(&event) on:click=move |event| note_choice(&event)>
             <Form submit>
                 <Input name="code" label="Code" placeholder="BILLING_BOT" hint="How the queue names it." />
                 <DefinitionFields agent=None>
                     <Input name="owner" label="Owner" hint="A username. By default, you." />
                 </DefinitionFields>
-                <div on:change=move |event| needs_tools.set(names_tools(&event_target_value(&event)))>
+                <div on:change=follow_preset>
                     <Choices name="preset" label="To begin with" choices=presets chosen=values(&[Preset::AskOne]) />
                 </div>
                 <div hidden=move || !needs_tools.get()>

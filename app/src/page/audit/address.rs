@@ -1,6 +1,8 @@
 use leptos_router::location::Url;
 use twokey_core::{AuditFilter, Problem};
 
+use crate::routes::query_value;
+
 pub const FILTERS: [&str; 13] = [
     "exceptions",
     "exception",
@@ -22,22 +24,10 @@ pub const FILTERS: [&str; 13] = [
 pub struct Address(Vec<(String, String)>);
 
 impl Address {
-    /// From the query as written, since on the server the router's own map decodes it twice.
     pub fn of(query: &str) -> Self {
-        let pairs: Vec<_> = query
-            .trim_start_matches('?')
-            .split('&')
-            .filter_map(|pair| pair.split_once('='))
-            .collect();
-        let value = |wanted| {
-            pairs
-                .iter()
-                .find(|(name, _)| *name == wanted)
-                .map(|(_, value)| Url::unescape(&value.replace('+', " ")))
-        };
         let names = FILTERS.into_iter().chain(["cursor"]);
         names.fold(Self::default(), |address, name| {
-            address.with(name, &value(name).unwrap_or_default())
+            address.with(name, &query_value(query, name).unwrap_or_default())
         })
     }
 

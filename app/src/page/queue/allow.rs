@@ -51,6 +51,7 @@ pub fn AllowDialog(
             Wish::read(&fields),
             request.with_value(|request| (request.id, request.request_hash.clone())),
         );
+        let tool = request.with_value(|request| request.call.tool.clone());
         let voted = api::cast_vote(Fields::input(json!({
             "id": id,
             "request_hash": hash,
@@ -74,8 +75,8 @@ pub fn AllowDialog(
             }
         })?;
         console.done(match voted.state {
-            State::Denied => format!("{} is now denied, and nothing was allowed.", voted.call.tool),
-            _ => format!("Approved {}, and allowed more for this session.", voted.call.tool),
+            State::Denied => format!("{tool} is now denied, and nothing was allowed."),
+            _ => format!("Approved {tool}, and allowed more for this session."),
         });
         Ok(())
     };
@@ -90,13 +91,14 @@ pub fn AllowDialog(
 #[component]
 fn AllowFields(request: StoredValue<Request>, offer: AllowanceOffer) -> impl IntoView {
     let scope = AllowanceScope::default();
-    let wish = RwSignal::new(Wish {
+    let usual = Wish {
         scope,
         command_prefix: None,
         folder: None,
         minutes: USUAL_MINUTES.into(),
         max_uses: None,
-    });
+    };
+    let (wish, is_sound) = (RwSignal::new(usual), RwSignal::new(true));
     let narrowing = match (offer.command_prefix, offer.folder) {
         (Some(value), _) => {
             let hint = "Whole words. Chains, pipes and redirects always ask. Empty for any command.";
@@ -106,9 +108,9 @@ fn AllowFields(request: StoredValue<Request>, offer: AllowanceOffer) -> impl Int
         (None, None) => ().into_any(),
     };
     let reread = move |event| {
-        if let Some(fields) = Fields::around(&event) {
-            wish.set(Wish::read(&fields));
-        }
+        let fields = Fields::around(&event).and_then(Result::ok);
+        is_sound.set(fields.is_some());
+        fields.iter().for_each(|fields| wish.set(Wish::read(fields)));
     };
     view! {
         <div class="form" on:input=reread>
@@ -118,7 +120,7 @@ fn AllowFields(request: StoredValue<Request>, offer: AllowanceOffer) -> impl Int
                 <Input name="minutes" label="For minutes" kind="number" value=USUAL_MINUTES />
                 <Input name="max_uses" label="At most, times" kind="number" placeholder="No limit" />
             </div>
-            {move || request.with_value(|request| statement(request, wish.get()))}
+            {move || is_sound.get().then(|| request.with_value(|request| statement(request, wish.get())))}
         </div>
     }
 }

@@ -1,7 +1,7 @@
 //! The one card for all calls of a batch in an escalated session.
 
 use leptos::prelude::*;
-use twokey_core::{Band, BatchCard, CallFacts, Card, Request};
+use twokey_core::{Band, BatchCard, CallFacts, Card, Request, count_in_words, score_text};
 
 use super::{
     Desk,
@@ -10,9 +10,11 @@ use super::{
     deadline::Deadline,
     decide::Controls,
     outline::{Budget, Outline},
+    record::record_links,
     session::{session_panel, session_warning},
+    sight::{Sight, Watch, Watched},
 };
-use crate::component::{Loaded, Tag, Tone, Worded, plural, score_text, signal_list};
+use crate::component::{Loaded, Tag, Tone, Worded, plural, signal_list};
 
 #[component]
 pub fn BatchSheet(desk: Desk, card: Loaded<Card>, shown: BatchCard) -> impl IntoView {
@@ -20,14 +22,16 @@ pub fn BatchSheet(desk: Desk, card: Loaded<Card>, shown: BatchCard) -> impl Into
     let budget = RwSignal::new(Budget::FIRST);
     let outline_of = |(request, facts): (&Request, &CallFacts)| {
         let arguments = listed(request, facts.preview.as_ref());
-        Memo::new(move |_| Outline::of(Some(&arguments), budget.get()))
+        let outline = Memo::new(move |_| Outline::of(Some(&arguments), budget.get()));
+        (outline, Watch::of(outline))
     };
     let outlines: Vec<_> = batch.requests.iter().zip(&calls).map(outline_of).collect();
     let waiting =
         batch.requests.iter().zip(&outlines).filter(|(request, _)| request.awaits_confirmation);
-    let to_read: Vec<_> = waiting.map(|(_, outline)| *outline).collect();
-    let is_all_shown =
-        Signal::derive(move || to_read.iter().all(|outline| outline.read().unread == 0));
+    let to_read: Vec<_> = waiting.map(|(_, (_, watch))| *watch).collect();
+    let sight = Signal::derive(move || {
+        to_read.iter().map(|watch| watch.sight()).min().unwrap_or(Sight::Seen)
+    });
 
     let (count, hash) = (batch.requests.len(), batch.batch_hash.clone());
     let short_hash: String = hash.chars().take(12).collect();
@@ -35,7 +39,7 @@ pub fn BatchSheet(desk: Desk, card: Loaded<Card>, shown: BatchCard) -> impl Into
         card.value.read().session.as_ref().map(|detail| score_text(detail.session.risk.score))
     };
     let members = batch.requests.into_iter().zip(calls).zip(outlines).enumerate();
-    let members = members.map(|(place, ((request, facts), outline))| view! { <Member card place request facts outline budget /> });
+    let members = members.map(|(place, ((request, facts), (outline, watch)))| view! { <Member card place request facts outline watch budget /> });
     view! {
         <article class="card" tabindex="0" aria-labelledby="card-title">
             <header>
@@ -43,9 +47,10 @@ pub fn BatchSheet(desk: Desk, card: Loaded<Card>, shown: BatchCard) -> impl Into
                 <h2 id="card-title">
                     <b>{card.value.read_untracked().request.agent_code.to_string()}</b> " wants to make " <b>{plural(count, "call")}</b> " in a risky session"
                 </h2>
-                <p class="soft">"Confirming lifts only the session's hold on them. What policy denies stays denied, and what needs its own approval still needs it."</p>
-            </header>
+                </header>
+            {members.collect_view()}
             <section class="panel stack" aria-label="Why it is waiting">
+                <p class="soft">"Confirming lifts only the session's hold on these calls. What policy denies stays denied, and what needs its own approval still needs it."</p>
                 <dl class="facts">
                     <div><dt>"Bound to"</dt><dd><code title=hash>{short_hash} "…"</code></dd></div>
                     <Deadline card />
@@ -53,10 +58,9 @@ pub fn BatchSheet(desk: Desk, card: Loaded<Card>, shown: BatchCard) -> impl Into
                 {signal_list(&batch.session_risk)}
             </section>
             {move || card.value.with(session_warning)}
-            {members.collect_view()}
             {session_panel(card)}
         </article>
-        <Controls desk card is_all_shown />
+        <Controls desk card sight />
     }
 }
 
@@ -67,6 +71,7 @@ fn Member(
     request: Request,
     facts: CallFacts,
     outline: Memo<Outline>,
+    watch: Watch,
     budget: RwSignal<Budget>,
 ) -> impl IntoView {
     let prospect = move || {
@@ -75,27 +80,34 @@ fn Member(
             let (tone, text) = match request.approvals_required.saturating_sub(request.approvals) {
                 _ if !request.awaits_confirmation => return Some(status_of(request).tag()),
                 _ if card.session.as_ref()?.session.risk.band == Band::Block => {
-                    (Tone::Bad, "Denied if you confirm")
+                    (Tone::Bad, "Denied if you confirm".to_owned())
                 }
-                0 => (Tone::Warn, "Runs if you confirm"),
-                1 => (Tone::Plain, "Then needs its own approval"),
-                _ => (Tone::Plain, "Then needs two people"),
+                0 => (Tone::Warn, "Runs if you confirm".to_owned()),
+                1 => (Tone::Plain, "Then needs its own approval".to_owned()),
+                several => (Tone::Plain, format!("Then needs {} people", count_in_words(several))),
             };
             Some(view! { <Tag tone>{text}</Tag> }.into_any())
         })
     };
     let (title, environment) =
         (format!("{}. {}", place + 1, request.call.tool), request.environment.as_str());
+    let warnings = (
+        oddity_warning(&request),
+        hosts_warning(&facts.undeclared_hosts, request.call.egress_target.is_some()),
+    );
+    let (hash, declared) = (request.request_hash.clone(), declarations(&request.call));
     view! {
         <div class="stack tight member">
             <div class="bar wrap"><h3 class="grow">{title}</h3> <Tag>{environment}</Tag> {prospect}</div>
+            <Watched watch>
+                <Arguments outline budget hash derived=facts.derived preview=facts.preview>
+                    <dl class="facts derived">{declared}</dl>
+                </Arguments>
+                {warnings}
+            </Watched>
             {request.summary.is_some().then(|| summary(request.summary.as_deref()))}
-            {oddity_warning(&request)}
-            {hosts_warning(&facts.undeclared_hosts, request.call.egress_target.is_some())}
-            <Arguments outline budget hash=request.request_hash.clone() derived=facts.derived preview=facts.preview>
-                <dl class="facts derived">{declarations(&request.call)}</dl>
-            </Arguments>
             {facts.evidence.into_iter().map(evidence_file).collect_view()}
+            {record_links(&request)}
         </div>
     }
 }

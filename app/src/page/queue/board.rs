@@ -33,11 +33,12 @@ impl Board {
         self.rows.get(&id)
     }
 
+    /// Without those that have left the view, such as one that this person has just approved.
     pub fn pending(&self) -> impl Iterator<Item = &QueueRow> {
         self.shown
             .iter()
             .filter_map(|id| self.row(*id))
-            .filter(|row| row.state == State::PendingApproval)
+            .filter(|row| row.in_view && row.state == State::PendingApproval)
     }
 
     /// How many rows are waiting to be shown.

@@ -16,6 +16,7 @@ use super::{
     outline::{Budget, Outline},
     record::record_links,
     session::{session_panel, session_warning},
+    sight::{Sight, Watch, Watched},
     verdict::{Grounds, review_panel, votes},
 };
 use crate::{
@@ -81,7 +82,12 @@ fn RequestCard(desk: Desk, card: Loaded<Card>) -> impl IntoView {
     let budget = RwSignal::new(Budget::FIRST);
     let arguments = listed(&request, preview.as_ref());
     let outline = Memo::new(move |_| Outline::of(Some(&arguments), budget.get()));
-    let is_all_shown = Signal::derive(move || outline.read().unread == 0);
+    let watch = Watch::of(outline);
+    let warnings = (
+        oddity_warning(&request),
+        hosts_warning(&undeclared_hosts, request.call.egress_target.is_some()),
+    );
+    let hash = request.request_hash.clone();
     // The reviewer can add to them.
     let files = move || card.value.read().facts.evidence.clone().into_iter().enumerate();
     let call = &request.call;
@@ -94,18 +100,19 @@ fn RequestCard(desk: Desk, card: Loaded<Card>) -> impl IntoView {
                     {move || if card.value.read().request.state.is_open() { " wants to run " } else { " asked to run " }}
                     <b>{call.tool.to_string()}</b>
                 </h2>
-                {summary(request.summary.as_deref())}
             </header>
+            <Watched watch>
+                <Arguments outline budget hash derived preview />
+                {warnings}
+            </Watched>
+            {move || card.value.read().shortfall.clone().map(|text| view! { <p class="callout bad">{text}</p> })}
+            {move || card.value.with(session_warning)}
+            {edit_panel(&request)}
+            {summary(request.summary.as_deref())}
             <dl class="panel facts">
                 {declarations(call)}
                 <Deadline card />
             </dl>
-            {move || card.value.read().shortfall.clone().map(|text| view! { <p class="callout bad">{text}</p> })}
-            {move || card.value.with(session_warning)}
-            {oddity_warning(&request)}
-            {hosts_warning(&undeclared_hosts, call.egress_target.is_some())}
-            {edit_panel(&request)}
-            <Arguments outline budget hash=request.request_hash.clone() derived preview />
             <For each=files key=|(number, _)| *number let:file>{evidence_file(file.1)}</For>
             {review_panel(card)}
             <div class="pair"><Grounds card /> {move || scoped(|| card.value.with(votes))}</div>
@@ -113,7 +120,7 @@ fn RequestCard(desk: Desk, card: Loaded<Card>) -> impl IntoView {
             {move || card.value.with(|card| origin(&card.request))}
             {record_links(&request)}
         </article>
-        <Controls desk card is_all_shown />
+        <Controls desk card sight=Signal::derive(move || watch.sight()) />
     }
 }
 
@@ -134,7 +141,7 @@ fn ErasedCard(desk: Desk, card: Loaded<Card>) -> impl IntoView {
             {move || card.value.with(|card| origin(&card.request))}
             {record_links(&request)}
         </article>
-        <Controls desk card is_all_shown=true.into() />
+        <Controls desk card sight=Sight::Seen.into() />
     }
 }
 

@@ -3,11 +3,12 @@
 use std::time::Duration;
 
 use leptos::{prelude::*, task::spawn_local};
-use twokey_core::{Card, ReasonCode, Request, Role, State};
+use twokey_core::{Card, ReasonCode, Role, State};
 
 use super::{
     Desk,
     manual::{CancelButton, ClaimControls, ReportControls},
+    sight::Sight,
     vote::VoteControls,
 };
 use crate::{
@@ -24,12 +25,21 @@ const SETTLE: Duration = Duration::from_millis(500);
 pub struct Actor {
     pub card: Loaded<Card>,
     pub is_ready: Signal<bool>,
-    pub is_all_shown: Signal<bool>,
-    is_busy: RwSignal<bool>,
+    pub sight: Signal<Sight>,
+    is_settled: RwSignal<bool>,
+    pub is_busy: RwSignal<bool>,
     failure: RwSignal<Option<String>>,
 }
 
 impl Actor {
+    /// What keeps the person from approving or claiming. A card that is new on screen gets a moment
+    /// to find out, in which it takes no input anyway.
+    pub fn unseen(self) -> Option<Sight> {
+        Some(self.sight.get()).filter(|sight| {
+            *sight == Sight::Folded || *sight == Sight::OffScreen && self.is_settled.get()
+        })
+    }
+
     /// `done` runs only once the server has committed the action.
     pub fn run<T>(
         self,
@@ -53,7 +63,7 @@ impl Actor {
 }
 
 #[component]
-pub fn Controls(desk: Desk, card: Loaded<Card>, is_all_shown: Signal<bool>) -> impl IntoView {
+pub fn Controls(desk: Desk, card: Loaded<Card>, sight: Signal<Sight>) -> impl IntoView {
     let console = console();
     let id = card.value.read_untracked().request.id;
     let state = Memo::new(move |_| card.value.read().request.state);
@@ -79,7 +89,7 @@ pub fn Controls(desk: Desk, card: Loaded<Card>, is_all_shown: Signal<bool>) -> i
     let is_ready = Signal::derive(move || {
         is_settled.get() && !is_busy.get() && desk.selected.get() == Some(id)
     });
-    let actor = Actor { card, is_ready, is_all_shown, is_busy, failure };
+    let actor = Actor { card, is_ready, sight, is_settled, is_busy, failure };
 
     let may_report = Memo::new(move |_| card.value.read().may_report);
     let controls = move |state| {
@@ -89,7 +99,7 @@ pub fn Controls(desk: Desk, card: Loaded<Card>, is_all_shown: Signal<bool>) -> i
         State::Consumed if may_report.get() => view! { <ReportControls actor /> }.into_any(),
         state => view! {
             <div class="bar">
-                <p class="grow"><Visible text=card.value.with_untracked(|card| ending(&card.request)) /></p>
+                <p class="grow">{move || view! { <Visible text=card.value.with(ending) /> }}</p>
                 {(matches!(state, State::Authorized | State::Reviewing) && console.has(Role::Operator)).then(|| view! { <CancelButton actor /> })}
             </div>
         }
@@ -104,8 +114,12 @@ pub fn Controls(desk: Desk, card: Loaded<Card>, is_all_shown: Signal<bool>) -> i
     }
 }
 
-fn ending(request: &Request) -> String {
+fn ending(card: &Card) -> String {
+    let request = &card.request;
     match (request.state, &request.claimed_by) {
+        (State::Authorized, _) if card.is_now_denied => {
+            "Approved, but as things stand the agent will be refused.".into()
+        }
         (State::PendingApproval | State::ApprovedForManualExecution, _) => {
             "Acting on a request needs the operator role.".into()
         }

@@ -103,10 +103,11 @@ pub fn EditDialog(card: Loaded<Card>, comment: NodeRef<html::Input>) -> impl Int
         let (id, hash) = request.with_value(|request| (request.id, request.request_hash.clone()));
         let comment = comment.get_untracked().map(|input| input.value());
         let vote = json!({"id": id, "request_hash": hash, "decision": Choice::Approve, "comment": comment, "arguments": parsed(&fields.raw("arguments"))?});
+        let tool = request.with_value(|request| request.call.tool.clone());
         let voted = api::cast_vote(Fields::input(vote)?).await?;
         console.done(match voted.state {
-            State::Denied => format!("Policy has changed, and now denies {}.", voted.call.tool),
-            _ => format!("Approved {} with your changes.", voted.call.tool),
+            State::Denied => format!("Policy has changed, and now denies {tool}."),
+            _ => format!("Approved {tool} with your changes."),
         });
         Ok(())
     };

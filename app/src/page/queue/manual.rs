@@ -4,7 +4,10 @@ use leptos::prelude::*;
 use serde_json::json;
 use twokey_core::{CompletionStatus, Problem, RequestRef};
 
-use super::decide::Actor;
+use super::{
+    decide::Actor,
+    sight::{ScrollOn, Sight},
+};
 use crate::{
     api,
     component::{Choices, Confirm, Fields, Input, options},
@@ -22,15 +25,17 @@ pub fn ClaimControls(actor: Actor) -> impl IntoView {
             console.announce("Claimed. Carry it out, then record the outcome.");
         });
     };
-    let hint = move || match actor.is_all_shown.get() {
-        true => "Two people have approved. Claim it first, so that nobody else carries it out too.",
-        false => "Show the rest of the arguments before you claim it.",
+    let hint = move || match actor.unseen() {
+        None => "It has all its approvals. Claim it first, so that nobody else carries it out too."
+            .into_any(),
+        Some(Sight::Folded) => "Show the rest of the arguments before you claim it.".into_any(),
+        Some(_) => view! { "See all that will run before you claim it. " <ScrollOn /> }.into_any(),
     };
     view! {
         <div class="bar">
             <p class="grow">{hint}</p>
             <CancelButton actor />
-            <button type="button" class="primary" disabled=move || !actor.is_ready.get() || !actor.is_all_shown.get() on:click=claim>
+            <button type="button" class="primary" disabled=move || !actor.is_ready.get() || actor.unseen().is_some() on:click=claim>
                 "Claim to carry out"
             </button>
         </div>

@@ -11,6 +11,17 @@ use crate::{
 };
 
 pub fn record_links(request: &Request) -> impl IntoView + use<> {
+    let id = request.id;
+    view! {
+        <div class="bar spaced wrap">
+            <a href=format!("/audit/requests/{id}")>"Timeline and replay"</a>
+            <a class="grow" href=format!("/downloads/receipt.json?id={id}") download>"Download receipt"</a>
+            {erase_button(request)}
+        </div>
+    }
+}
+
+fn erase_button(request: &Request) -> impl IntoView + use<> {
     let (console, id, is_erased) = (console(), request.id, request.erased_at.is_some());
     let submit = move |fields: Fields| async move {
         api::erase_request(Fields::input(json!({"id": id, "reason": fields.text("reason")}))?)
@@ -19,9 +30,6 @@ pub fn record_links(request: &Request) -> impl IntoView + use<> {
         Ok(())
     };
     view! {
-        <div class="bar spaced wrap">
-            <a href=format!("/audit/requests/{id}")>"Timeline and replay"</a>
-            <a class="grow" href=format!("/downloads/receipt.json?id={id}") download>"Download receipt"</a>
             <Show when=move || console.has(Role::Admin) && !is_erased>
                 <Confirm label="Erase content" title="Erase this request's content?" action="Erase for good" class="small" danger=true submit>
                     <p>"Its arguments, summary, comments and attached files are removed for good. If it is open, it is cancelled. The log keeps who did what, and still verifies."</p>
@@ -29,6 +37,5 @@ pub fn record_links(request: &Request) -> impl IntoView + use<> {
                     <Input name="reason" label="Reason" hint="Kept in the log, so do not quote the text." />
                 </Confirm>
             </Show>
-        </div>
     }
 }

@@ -1,5 +1,5 @@
 use leptos::{html, prelude::*};
-use twokey_core::{QueueRow, RequestId, State};
+use twokey_core::{QueueRow, RequestId, State, score_text, split_after_host};
 use wasm_bindgen::JsCast;
 use web_sys::{HtmlElement, KeyboardEvent, ScrollIntoViewOptions, ScrollLogicalPosition};
 
@@ -8,9 +8,7 @@ use super::{
     board::Board,
     list::{Ticks, toggle},
 };
-use crate::component::{
-    Countdown, Reading, Relative, Status, Tag, Tone, Visible, Worded, plural, score_text,
-};
+use crate::component::{Countdown, Reading, Relative, Status, Tag, Tone, Visible, Worded, plural};
 
 #[component]
 pub fn Row(desk: Desk, board: RwSignal<Board>, ticks: Ticks, id: RequestId) -> impl IntoView {
@@ -33,8 +31,9 @@ pub fn Row(desk: Desk, board: RwSignal<Board>, ticks: Ticks, id: RequestId) -> i
         },
         false,
     );
-    let is_pending =
-        move || row.read().as_ref().is_some_and(|row| row.state == State::PendingApproval);
+    let is_pending = move || {
+        row.read().as_ref().is_some_and(|row| row.in_view && row.state == State::PendingApproval)
+    };
     let has_left = move || row.read().as_ref().is_some_and(|row| !row.in_view);
     let label = move || row.get().map(|row| format!("Select: {}", headline(&row)));
     // The card comes after every other row, which is too far for Tab.
@@ -114,8 +113,9 @@ fn lines(row: QueueRow) -> AnyView {
             }}
             {match target {
                 Some(text) => {
-                    let is_host = !text.contains('/');
-                    view! { <code class="grow" class:host=is_host><Visible text reading=Reading::Name /></code> }.into_any()
+                    let (host, rest) = split_after_host(&text);
+                    let [host, rest] = [host, rest].map(|part| view! { <Visible text=part.to_owned() reading=Reading::Name /> });
+                    view! { <code class="grow target"><span class="host">{host}</span><span>{rest}</span></code> }.into_any()
                 }
                 None => view! { <span class="undeclared grow">"target not declared"</span> }.into_any(),
             }}

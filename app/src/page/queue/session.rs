@@ -1,11 +1,9 @@
 //! What a card shows of its session.
 
 use leptos::prelude::*;
-use twokey_core::{Band, Card, QueueRow, SessionDetail};
+use twokey_core::{Band, Card, QueueRow, SessionDetail, score_text};
 
-use crate::component::{
-    Loaded, ResetScore, Status, Visible, Worded, chart, plural, score_text, signal_list,
-};
+use crate::component::{Loaded, ResetScore, Status, Visible, Worded, chart, plural, signal_list};
 
 /// Nothing, for a request without a session.
 pub fn session_panel(card: Loaded<Card>) -> Option<impl IntoView> {
@@ -52,15 +50,21 @@ pub fn session_panel(card: Loaded<Card>) -> Option<impl IntoView> {
     })
 }
 
-/// Says so where the session, and not the call, decides what can come of a vote.
+/// Says so where the session or a change of policy decides what can come of a vote.
 pub fn session_warning(card: &Card) -> Option<impl IntoView + use<>> {
-    let session = &card.session.as_ref().filter(|_| card.request.state.is_open())?.session;
-    let (class, text) = match session.risk.band {
+    let session = card.session.as_ref().map(|detail| &detail.session);
+    let (class, text) = match session.map_or(Band::Allow, |session| session.risk.band) {
+        _ if !card.request.state.is_open() => return None,
         Band::Block => (
             "callout bad",
             "This session is now blocked. Unless its score is reset first, approving or using this request denies it.",
         ),
-        _ if session.ended => ("callout warn", "This session has been ended."),
+        _ if card.is_now_denied && card.batch.is_none() => {
+            ("callout bad", "Policy has changed, and now denies this call. It can no longer run.")
+        }
+        _ if session.is_some_and(|session| session.ended) => {
+            ("callout warn", "This session has been ended.")
+        }
         Band::Escalate | Band::Allow => return None,
     };
     Some(view! { <p class=class>{text}</p> })

@@ -2,7 +2,7 @@
 
 use leptos::prelude::*;
 use twokey_core::{
-    AfterDualControl, Agent, Card, Choice, Finding, GroupDemand, NewGrant, State, Vote,
+    AfterDualControl, Agent, Card, Choice, Finding, GroupDemand, NewGrant, Prose, State, Vote,
 };
 
 use crate::component::{
@@ -11,7 +11,11 @@ use crate::component::{
 
 #[component]
 pub fn Grounds(card: Loaded<Card>) -> impl IntoView {
-    let is_pending = move || card.value.read().request.state == State::PendingApproval;
+    let heading = move || match card.value.with(|card| (card.is_now_denied, card.request.state)) {
+        (true, _) => "What policy says now",
+        (_, State::PendingApproval) => "Why it is waiting",
+        _ => "What policy said",
+    };
     let steps = move || {
         let mut steps = card.value.read().steps.clone();
         steps.sort_by_key(|step| step.finding == Finding::Passed);
@@ -30,7 +34,7 @@ pub fn Grounds(card: Loaded<Card>) -> impl IntoView {
     };
     view! {
         <section class="panel stack tight" aria-labelledby="grounds">
-            <h3 id="grounds">{move || if is_pending() { "Why it is waiting" } else { "What policy said" }}</h3>
+            <h3 id="grounds">{heading}</h3>
             {steps}
             {move || suggestion.get().map(|suggestion| scoped(|| offer(suggestion)))}
         </section>
@@ -66,11 +70,12 @@ pub fn votes(card: &Card) -> impl IntoView + use<> {
         }
         needed => format!("Approvals: {} of {needed}", request.approvals),
     };
-    let confirmed =
-        request.confirmed_by.iter().map(|name| ("Confirmed its batch", name.to_string()));
-    let allowed =
-        request.allowed_by.iter().map(|name| ("Allowed for the session", name.to_string()));
-    let others: Vec<_> = confirmed.chain(allowed).collect();
+    let on_batch = request.batch_voter().map(|name| {
+        let (tone, what) = if request.declined_by.is_some() { (Tone::Bad, "Declined its batch") } else { (Tone::Ok, "Confirmed its batch") };
+        view! { <p><Tag tone>{what}</Tag> " " <b>{name.to_string()}</b> {request.batch_comment.clone().map(comment)}</p> }.into_any()
+    });
+    let allowed = request.allowed_by.iter().map(|name| view! { <p><Tag tone=Tone::Ok>"Allowed for the session"</Tag> " " <b>{name.to_string()}</b></p> }.into_any());
+    let others: Vec<_> = on_batch.into_iter().chain(allowed).collect();
     let is_pending = request.state == State::PendingApproval;
     let turn = match request.approvals_required.saturating_sub(request.approvals) {
         _ if stood_in => Some("The safety reviewer's allow stood in for a person."),
@@ -80,6 +85,7 @@ pub fn votes(card: &Card) -> impl IntoView + use<> {
         _ if !is_pending => {
             (request.votes.is_empty() && others.is_empty()).then_some("Nobody voted.")
         }
+        _ if card.is_now_denied => None,
         _ if card.cannot_approve.is_some() => Some("Waiting for someone else."),
         1 if request.approvals == 0 => Some("Yours is the only one needed."),
         1 => Some("Yours would be the last one needed."),
@@ -102,7 +108,7 @@ pub fn votes(card: &Card) -> impl IntoView + use<> {
         <section class="panel stack tight" aria-labelledby="votes">
             <h3 id="votes">{heading}</h3>
             {request.groups.iter().cloned().map(group).collect_view()}
-            {others.into_iter().map(|(what, name)| view! { <p><Tag tone=Tone::Ok>{what}</Tag> " " <b>{name}</b></p> }).collect_view()}
+            {others}
             {request.votes.iter().cloned().map(vote).collect_view()}
             {turn.map(|text| view! { <p>{text}</p> })}
             {sequel.map(|text| view! { <p class="soft">{text}</p> })}
@@ -122,6 +128,10 @@ fn group(demand: GroupDemand) -> impl IntoView {
     view! { <p><b>{demand.group.to_string()}</b> {format!(": {} of {}.", demand.approvals, demand.approvals_required)} <span class="soft">{second}</span></p> }
 }
 
+fn comment(text: Prose) -> impl IntoView {
+    view! { <br /><span class="soft">"“" <Visible text=text.to_string() /> "”"</span> }
+}
+
 fn vote(vote: Vote) -> impl IntoView {
     let (tone, word) = match (vote.decision, vote.valid) {
         (Choice::Deny, _) => (Tone::Bad, "Denied"),
@@ -131,7 +141,7 @@ fn vote(vote: Vote) -> impl IntoView {
     view! {
         <p>
             <Tag tone>{word}</Tag> " " <b>{vote.username.to_string()}</b> " " <span class="soft"><Relative time=vote.at /> {vote.passkey_id.map(|_| ", with a passkey")}</span>
-            {vote.comment.map(|comment| view! { <br /><span class="soft">"“" <Visible text=comment.to_string() /> "”"</span> })}
+            {vote.comment.map(comment)}
         </p>
     }
 }

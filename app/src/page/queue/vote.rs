@@ -2,14 +2,25 @@
 
 use leptos::{html, prelude::*};
 use serde_json::{Value, json};
-use twokey_core::{Batch, BatchState, Choice, NewVote, Purpose, ReasonCode, Request, State};
+use twokey_core::{
+    Batch, BatchState, Choice, NewVote, Purpose, RawCall, ReasonCode, State, ToolName,
+};
 
-use super::{Desk, allow::AllowDialog, board::Board, decide::Actor, edit::EditDialog};
+use super::{
+    Desk,
+    allow::AllowDialog,
+    board::Board,
+    decide::Actor,
+    edit::EditDialog,
+    sight::{ScrollOn, Sight},
+};
 use crate::{
     api::{self, ApiError},
     component::{Fields, on_key, on_shortcut, scoped},
     console::console,
 };
+
+const OFF_SCREEN: &str = "See all that will run before you approve.";
 
 #[component]
 pub fn VoteControls(desk: Desk, actor: Actor) -> impl IntoView {
@@ -24,8 +35,10 @@ pub fn VoteControls(desk: Desk, actor: Actor) -> impl IntoView {
     // What Ctrl+Enter would do. Nothing, until the person has said which.
     let armed = RwSignal::new(None);
     let obstacle = Memo::new(move |_| {
-        let unread = (!actor.is_all_shown.get())
-            .then(|| "Show the rest of the arguments before you approve.".to_owned());
+        let unread = actor.unseen().map(|sight| match sight {
+            Sight::Folded => "Show the rest of the arguments before you approve.".to_owned(),
+            _ => OFF_SCREEN.to_owned(),
+        });
         card.read().cannot_approve.clone().filter(|_| !is_batch).or(unread)
     });
     let may_deny = move || is_batch || card.read().may_deny;
@@ -41,10 +54,7 @@ pub fn VoteControls(desk: Desk, actor: Actor) -> impl IntoView {
         }
         let done = move |notice: String| {
             console.announce(notice);
-            if let Some(input) = comment.try_get_untracked().flatten() {
-                input.set_value("");
-                let _ = input.blur();
-            }
+            comment.try_get_untracked().flatten().iter().for_each(|input| input.set_value(""));
             armed.try_set(None);
             console.live.changes.notify();
             if then_next && desk.selected.try_get_untracked() == Some(Some(id)) {
@@ -55,27 +65,33 @@ pub fn VoteControls(desk: Desk, actor: Actor) -> impl IntoView {
             let needs_touch = decision == Choice::Approve
                 && !is_batch
                 && card.read_untracked().request.touch_required;
-            actor.run(cast(input, decision, is_batch, needs_touch), done);
+            let tool = card.read_untracked().request.call.tool.clone();
+            actor.run(cast(input, tool, decision, is_batch, needs_touch), done);
         }
     };
     let arm = move |choice| {
-        if is_possible(choice) && desk.selected.get_untracked() == Some(id) {
-            armed.set(Some(choice));
+        if desk.selected.get_untracked() == Some(id) && !actor.is_busy.get_untracked() {
+            armed.set(Some(choice).filter(|choice| is_possible(*choice)));
             let _ = comment.get_untracked().map(|input| input.focus());
         }
     };
     on_shortcut("a", move || arm(Choice::Approve));
     on_shortcut("d", move || arm(Choice::Deny));
-    on_key(move |event| match (event.key().as_str(), armed.get_untracked()) {
-        ("Enter", Some(choice)) if (event.ctrl_key() || event.meta_key()) && !event.repeat() => {
+    on_key(move |event| {
+        let confirms =
+            event.key() == "Enter" && (event.ctrl_key() || event.meta_key()) && !event.repeat();
+        if !confirms && event.key() != "Escape" {
+            return;
+        }
+        // Either way it is over at once, so that the next keys start afresh.
+        let choice = armed.try_update(Option::take).flatten();
+        let _ = comment.get_untracked().map(|input| input.blur());
+        if let Some(choice) = choice
+            .filter(|choice| confirms && actor.is_ready.get_untracked() && is_possible(*choice))
+        {
             event.prevent_default();
             vote(choice, true);
         }
-        ("Escape", _) => {
-            armed.set(None);
-            let _ = comment.get_untracked().map(|input| input.blur());
-        }
-        _ => {}
     });
 
     let approve_label = move || match card.with(|card| {
@@ -95,13 +111,19 @@ pub fn VoteControls(desk: Desk, actor: Actor) -> impl IntoView {
         });
         let confirm =
             confirm.map(|verb| format!("Press Ctrl/⌘ Enter to {verb}, or Esc to back out."));
-        confirm.or(obstacle.get()).map(|text| view! { <p class="soft">{text}</p> })
+        let obstacle = obstacle.get();
+        let text = if obstacle.is_some() && armed.get() == Some(Choice::Approve) {
+            obstacle
+        } else {
+            confirm.or(obstacle)
+        }?;
+        let scroll = (text == OFF_SCREEN).then(|| view! { " " <ScrollOn /> });
+        Some(view! { <p class="soft">{text} {scroll}</p> })
     };
     let is_armed = move |choice| armed.get() == Some(choice);
-    let offer =
-        Memo::new(move |_| card.read().allowance.clone().filter(|_| obstacle.read().is_none()));
-    let may_edit =
-        Memo::new(move |_| card.read().may_edit && !is_batch && obstacle.read().is_none());
+    let may_approve = move || obstacle.read().is_none() && actor.sight.get() == Sight::Seen;
+    let offer = Memo::new(move |_| card.read().allowance.clone().filter(|_| may_approve()));
+    let may_edit = Memo::new(move |_| card.read().may_edit && !is_batch && may_approve());
     let more = move || {
         view! {
             <div class="actions links">
@@ -135,6 +157,7 @@ pub fn VoteControls(desk: Desk, actor: Actor) -> impl IntoView {
 /// Returns what to tell the voter.
 async fn cast(
     input: Value,
+    tool: ToolName,
     decision: Choice,
     is_batch: bool,
     needs_touch: bool,
@@ -152,8 +175,8 @@ async fn cast(
             .await?,
         );
     }
-    let request: Request = api::cast_vote(vote).await?;
-    let what = format!("{} for {}", request.call.tool, request.agent_code);
+    let request = api::cast_vote(vote).await?;
+    let what = format!("{tool} for {}", request.agent_code);
     Ok(match (request.state, decision) {
         (State::Denied, Choice::Approve)
             if request.reason_code == ReasonCode::TrajectoryBlocked =>
@@ -170,7 +193,7 @@ async fn cast(
     })
 }
 
-fn batch_notice(batch: &Batch) -> String {
+fn batch_notice(batch: &Batch<RawCall>) -> String {
     let count = |state| batch.requests.iter().filter(|request| request.state == state).count();
     match batch.state {
         BatchState::Declined => "Declined the batch.".to_owned(),

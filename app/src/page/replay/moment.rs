@@ -1,8 +1,11 @@
 use leptos::prelude::*;
-use twokey_core::{Choice, Grant, Moment, Replayed, ReplayedReview, Rule, State};
+use twokey_core::{
+    Choice, Grant, Moment, ReasonCode, Replayed, ReplayedReview, Rule, State, score_text,
+};
 
 use crate::component::{
-    LocalTime, Reading, Tag, Tone, Visible, Worded, condition, review_case, score_text, step,
+    LocalTime, Reading, Tag, Tone, Visible, Worded, condition, effect_tag, prospect_tag,
+    review_case, step,
 };
 
 /// How things stood at the last of `moments`.
@@ -31,10 +34,10 @@ pub fn state_then(moments: &[Moment]) -> Option<impl IntoView + use<>> {
     };
     let vote = |moment: &Moment| {
         let vote = moment.vote.clone()?;
-        let (tone, word) = if vote.decision == Choice::Approve {
-            (Tone::Ok, "Approved")
-        } else {
-            (Tone::Bad, "Denied")
+        let (tone, word) = match (vote.decision, vote.valid) {
+            (Choice::Deny, _) => (Tone::Bad, "Denied"),
+            (Choice::Approve, true) => (Tone::Ok, "Approved"),
+            (Choice::Approve, false) => (Tone::Plain, "Voided"),
         };
         Some(view! {
             <p>
@@ -44,7 +47,10 @@ pub fn state_then(moments: &[Moment]) -> Option<impl IntoView + use<>> {
             </p>
         })
     };
-    let votes: Vec<_> = moments.iter().filter_map(vote).collect();
+    let votes: Vec<_> = moments
+        .iter()
+        .filter_map(|moment| vote(moment).map(IntoAny::into_any).or_else(|| batch_vote(moment)))
+        .collect();
     let votes = (!votes.is_empty())
         .then(|| view! { <div class="panel stack tight"><h3>"Votes so far"</h3> {votes}</div> });
     Some(view! {
@@ -70,6 +76,19 @@ pub fn state_then(moments: &[Moment]) -> Option<impl IntoView + use<>> {
     })
 }
 
+fn batch_vote(moment: &Moment) -> Option<AnyView> {
+    let (tone, word) = match (moment.entry.kind.as_str(), moment.reason_code) {
+        ("request.confirmed", _) => (Tone::Ok, "Confirmed its batch"),
+        ("request.cancelled", Some(ReasonCode::BatchDeclined)) => (Tone::Bad, "Declined its batch"),
+        _ => return None,
+    };
+    let comment = moment.batch_comment.as_ref().map(|comment| view! { <br /><span class="soft">"“" <Visible text=comment.to_string() /> "”"</span> });
+    Some(
+        view! { <p><Tag tone>{word}</Tag> " " <b>{moment.entry.actor.clone()}</b> {comment}</p> }
+            .into_any(),
+    )
+}
+
 fn review(ReplayedReview { mode, case, ruling, reproduced }: ReplayedReview) -> impl IntoView {
     view! {
         <div class="panel stack tight">
@@ -89,12 +108,12 @@ fn decision(decision: Replayed) -> impl IntoView {
         );
         view! { <li>"Grant " <b>{grant.tool.to_string()}</b> {terms} {grant.when.map(|when| condition(&when))}</li> }
     };
-    let rule = |rule: Rule| view! { <li>"Rule " <b><Visible text=rule.name.to_string() /></b> " " {rule.effect.tag()} {condition(&rule.when)}</li> };
+    let rule = |rule: Rule| view! { <li>"Rule " <b><Visible text=rule.name.to_string() /></b> " " {effect_tag(&rule)} {condition(&rule.when)}</li> };
     let is_bare = decision.grants.is_empty() && decision.rules.is_empty();
     view! {
         <div class="panel stack tight">
             <h3>"The decision, made again"</h3>
-            <p>"Recorded: " {decision.recorded.tag()} " Replayed: " {decision.replayed.tag()} {(!decision.reproduced).then_some(" They differ.")}</p>
+            <p>"Recorded: " {prospect_tag(decision.recorded, decision.recorded_approvals)} " Replayed: " {prospect_tag(decision.replayed, decision.replayed_approvals)} {(!decision.reproduced).then_some(" They differ.")}</p>
             {decision.steps.into_iter().map(step).collect_view()}
         </div>
         <div class="panel stack tight">

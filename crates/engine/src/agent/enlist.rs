@@ -1,9 +1,10 @@
 //! From nothing to an agent that can ask, in one step.
 
 use twokey_core::{
-    AfterDualControl, Autonomy, Condition, Enlisted, Enlistment, NewGrant, NewKey, OutputInjection,
-    Preset, Problem, Role, ToolPattern, Transition,
+    AfterDualControl, Condition, Enlisted, Enlistment, NewGrant, NewKey, OutputInjection, Preset,
+    Problem, PromptPolicy, Role, ToolPattern, Transition,
 };
+use twokey_policy::check_grant;
 
 use super::{create, preset::leaves, transition};
 use crate::{
@@ -24,8 +25,10 @@ async fn enlist(tx: &mut Write, caller: Caller, input: Enlistment) -> Result<Enl
     let admin = caller.with_role(Role::Admin, &governance)?;
     let Enlistment { mut agent, preset, tools } = input;
     if preset == Preset::CodingAgent {
-        agent.autonomy = Autonomy::LowRiskAutomatic;
-        agent.prompt_policy.get_or_insert_default().output_injection = OutputInjection::Record;
+        agent.prompt_policy.get_or_insert_with(|| PromptPolicy {
+            output_injection: OutputInjection::Record,
+            ..Default::default()
+        });
     }
     let (agent, leaves) = (create(tx, admin, agent).await?, leaves(preset, &tools.distinct()));
     if leaves.len() * agent.domains.len() * agent.environments.len() > MOST_GRANTS {
@@ -61,7 +64,12 @@ async fn enlist(tx: &mut Write, caller: Caller, input: Enlistment) -> Result<Enl
                         leave.risk,
                     )
                 };
-                let added = grant::add(tx, admin, grant::draft(wanted, tx.now())).await;
+                let wanted = grant::draft(wanted, tx.now());
+                // The chosen autonomy stands, and the preset gives what fits within it.
+                if preset == Preset::CodingAgent && check_grant(&agent, &wanted).is_err() {
+                    continue;
+                }
+                let added = grant::add(tx, admin, wanted).await;
                 grants.push(
                     added.map_err(|failure| {
                         failure.map_problem(|problem| problem.renamed("tools"))

@@ -1,5 +1,7 @@
 //! Revising, moving and handing over an agent, and what ends when that happens.
 
+use std::collections::HashSet;
+
 use twokey_core::{
     Agent, AgentRevision, AgentStatus, AgentTransfer, AgentTransition, ErrorCode, Grant, Problem,
     ReasonCode, RevisionEffects, Role, ToolName, Transition, Username,
@@ -19,7 +21,7 @@ use crate::{
 
 impl Engine {
     pub async fn revise_agent(&self, caller: Caller, input: AgentRevision) -> Result<Agent, Error> {
-        Ok(self.write_whole(Keep::Changes, move |tx| Box::pin(revise(tx, caller, input))).await?.0)
+        Ok(self.revise(caller, input, Keep::Changes).await?.0)
     }
 
     pub async fn preview_revision(
@@ -27,7 +29,24 @@ impl Engine {
         caller: Caller,
         input: AgentRevision,
     ) -> Result<RevisionEffects, Error> {
-        Ok(self.write_whole(Keep::Nothing, move |tx| Box::pin(revise(tx, caller, input))).await?.1)
+        Ok(self.revise(caller, input, Keep::Nothing).await?.1)
+    }
+
+    async fn revise(
+        &self,
+        caller: Caller,
+        input: AgentRevision,
+        keep: Keep,
+    ) -> Result<(Agent, RevisionEffects), Error> {
+        let revising = self.write_whole(keep, move |tx| {
+            Box::pin(async move { Ok((revise(tx, caller, input).await?, tx.governance())) })
+        });
+        let ((agent, mut effects), governance) = revising.await?;
+        if agent.status == AgentStatus::Active {
+            let denied = self.hold_to_policy(&HashSet::from([agent.id]), &governance, keep).await?;
+            effects.request_tools.extend(denied.into_iter().map(|record| record.scope.tool));
+        }
+        Ok((agent, effects))
     }
 
     pub async fn transition_agent(
@@ -104,7 +123,7 @@ async fn revise(
         let message = "No grant would be left, so the agent cannot be activated. Revise it as a draft, then add one.";
         return Err(conflict(message).at("activate").into());
     }
-    let requests = end_what_is_not_permitted(tx, manager, &agent).await?;
+    let requests = cancel_if_inactive(tx, manager, &agent).await?;
     Ok((agent, RevisionEffects { grants, request_tools: requests }))
 }
 
@@ -127,20 +146,16 @@ pub async fn redefine(
 }
 
 /// Returns the tools of the open requests that ended.
-pub async fn end_what_is_not_permitted(
+pub async fn cancel_if_inactive(
     tx: &mut Write,
     person: Person<'_>,
     agent: &Agent,
 ) -> Result<Vec<ToolName>, Error> {
     let mut ended = Vec::new();
-    for mut record in tx.read().open_requests_of(agent.id).await? {
-        if agent.status == AgentStatus::Active {
-            request::recheck(tx, &mut record).await?;
-        } else {
+    if agent.status != AgentStatus::Active {
+        for mut record in tx.read().open_requests_of(agent.id).await? {
             request::cancel_if_open(tx, &mut record, person.actor(), ReasonCode::AgentNotActive)
                 .await?;
-        }
-        if !record.approval.state().is_open() {
             ended.push(record.scope.tool);
         }
     }
@@ -170,7 +185,7 @@ pub async fn transition(
             .await?;
     if status != AgentStatus::Active {
         credential::revoke_all(tx, agent.id).await?;
-        end_what_is_not_permitted(tx, person, &agent).await?;
+        cancel_if_inactive(tx, person, &agent).await?;
     }
     if status == AgentStatus::Retired {
         let governance = tx.governance();

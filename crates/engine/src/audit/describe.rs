@@ -2,6 +2,7 @@
 
 use twokey_core::{
     AgentVersion, Choice, CompletionStatus, Grant, ReasonCode, ReviewMode, State, UserId,
+    score_text,
 };
 
 use crate::{
@@ -19,11 +20,19 @@ fn listed<T: ToString>(items: impl IntoIterator<Item = T>) -> String {
 }
 
 pub fn describe(event: &Event, governance: &Governance) -> String {
+    let sentence = sentence(event, governance);
+    match &event.reason {
+        Some(reason) => format!("{sentence}. Reason: “{reason}”"),
+        None => sentence,
+    }
+}
+
+fn sentence(event: &Event, governance: &Governance) -> String {
     let person =
         |id: &UserId| governance.username(*id).map_or(id.to_string(), |name| name.to_string());
     let result = || event.request.as_ref().map(standing).unwrap_or_default();
     let tool = event.tool().map(ToString::to_string).unwrap_or_default();
-    let score = event.session.map_or(0.0, |session| session.score);
+    let score = score_text(event.session.map_or(0.0, |session| session.score));
     match &event.happened {
         Happened::RequestCreated { allowed_by, .. } if !allowed_by.is_empty() => {
             format!("Asked for {tool}: allowed for the session by {}", listed(allowed_by))
@@ -84,6 +93,15 @@ pub fn describe(event: &Event, governance: &Governance) -> String {
             format!("Erased the content of a request for {tool}, which was kept long enough")
         }
 
+        Happened::CommentErased { .. } => {
+            format!(
+                "Erased the comment on the batch of {tool}, with the content of another of its calls"
+            )
+        }
+        Happened::ClockSetBack { seconds, accepted } => format!(
+            "Started with the clock {seconds} seconds behind the log, and ended all that was open{}",
+            if *accepted { ". The clock was accepted as right" } else { "" }
+        ),
         Happened::BatchCreated { request_ids, confirmation_required, .. } => {
             format!(
                 "Sent a batch of {}{}",
@@ -103,17 +121,15 @@ pub fn describe(event: &Event, governance: &Governance) -> String {
         Happened::AllowanceRevoked { .. } => "Revoked an allowance".into(),
         Happened::SessionStarted { resumes: None } => "Started a session".into(),
         Happened::SessionStarted { .. } => {
-            format!("Resumed an ended session as a new one, at {score:.2}")
+            format!("Resumed an ended session as a new one, at {score}")
         }
-        Happened::SessionSignalled(signal) => format!(
-            "Signalled a {} {}: the score is {score:.2}",
-            signal.severity,
-            words(signal.kind)
-        ),
-        Happened::SessionEscalated {} => format!("Escalated a session, at {score:.2}"),
-        Happened::SessionBlocked {} => format!("Blocked a session, at {score:.2}"),
+        Happened::SessionSignalled(signal) => {
+            format!("Signalled a {} {}: the score is {score}", signal.severity, words(signal.kind))
+        }
+        Happened::SessionEscalated {} => format!("Escalated a session, at {score}"),
+        Happened::SessionBlocked {} => format!("Blocked a session, at {score}"),
         Happened::SessionReset { score_before, reason } => {
-            format!("Reset a session's score from {score_before:.2}: “{reason}”")
+            format!("Reset a session's score from {}: “{reason}”", score_text(*score_before))
         }
         Happened::SessionEnded {} => "Ended a session".into(),
 

@@ -70,6 +70,8 @@ impl Rows {
                 "correlation_id",
                 "request_hash",
                 "erased_at",
+                "declined_by",
+                "voided_approvals",
             ],
         }
     }
@@ -117,7 +119,7 @@ impl Engine {
     }
 
     fn request_rows(self, caller: Caller, sieve: Sieve) -> Pieces {
-        let (engine, start) = (self.clone(), Some(sieve.before));
+        let (engine, start, identity) = (self.clone(), Some(sieve.before), caller.0.clone());
         let pages = stream::try_unfold(
             (engine, caller, sieve, start),
             |(engine, caller, sieve, below)| async move {
@@ -125,29 +127,37 @@ impl Engine {
                 caller.person(&*engine.governance().await?)?;
                 let (records, next) =
                     engine.0.store.reader().await?.sift_requests(&sieve, below).await?;
+                // Read after the requests, so that it knows everyone whom they name.
+                engine.governance().await?;
                 Ok(Some((stream::iter(records).map(Ok), (engine, caller, sieve, next))))
             },
         );
-        pages.try_flatten().and_then(move |record| self.clone().request_row(record)).boxed()
+        // Each row takes a turn of its own if it is large, or a slow download would keep one for hours.
+        pages
+            .try_flatten()
+            .and_then(move |record| self.clone().request_row(identity.clone().into(), record))
+            .boxed()
     }
 
-    async fn request_row(self, record: Record) -> Result<Value, Error> {
+    async fn request_row(self, caller: Caller, record: Record) -> Result<Value, Error> {
         let grounds: Option<Grounds> =
             self.0.store.reader().await?.contents(record.id, &[Grounds::NAME]).await?.latest()?;
-        let request = self.view_stored(record).await?;
-        let voters = |choice| {
+        let request = self.parsed_view(&caller, record).await?;
+        let voters = |choice, valid| {
             Vec::from_iter(
                 request
                     .votes
                     .iter()
-                    .filter(|vote| vote.decision == choice)
+                    .filter(|vote| (vote.decision, vote.valid) == (choice, valid))
                     .map(|vote| &vote.username),
             )
         };
         let comments = request
             .votes
             .iter()
-            .filter_map(|vote| Some(format!("{}: {}", vote.username, vote.comment.as_ref()?)));
+            .filter_map(|vote| Some((&vote.username, vote.comment.as_ref()?)))
+            .chain(request.batch_voter().zip(request.batch_comment.as_ref()))
+            .map(|(name, comment)| format!("{name}: {comment}"));
         let steps = grounds.into_iter().flat_map(|grounds| grounds.decision.steps).map(|step| {
             match step.condition {
                 Some(condition) => format!("{} ({condition})", step.detail),
@@ -157,8 +167,9 @@ impl Engine {
         let mut row = json!({
             "tool": request.call.tool,
             "arguments": request.call.arguments,
-            "approvers": voters(Choice::Approve),
-            "denied_by": voters(Choice::Deny).first(),
+            "approvers": voters(Choice::Approve, true),
+            "voided_approvals": voters(Choice::Approve, false),
+            "denied_by": voters(Choice::Deny, true).first(),
             "comments": Vec::from_iter(comments),
             "grounds": Vec::from_iter(steps),
         });

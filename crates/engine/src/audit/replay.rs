@@ -4,7 +4,7 @@
 use std::collections::BTreeSet;
 
 use twokey_core::{
-    AgentVersion, AuditEntry, Call, Derived, Grant, Moment, Problem, Replay, Replayed,
+    AgentVersion, AuditEntry, Call, Choice, Derived, Grant, Moment, Problem, Replay, Replayed,
     ReplayedReview, RequestRef, Rule, Vote,
 };
 use twokey_policy::{Facts, Seq, decide, rule_on};
@@ -14,13 +14,13 @@ use crate::{
     event::{Actor, Event, Happened},
     governance::Governance,
     log::digest_of,
-    request::{Grounds, Remark, aside},
+    request::{Grounds, Record, Remark, aside},
     store::{Part, Salted},
 };
 
 /// What the store holds of one request.
 struct Past {
-    opened: Seq,
+    record: Record,
     events: Vec<Event>,
     contents: Salted,
     /// Those of its agent, newest first.
@@ -45,7 +45,6 @@ impl Engine {
             _ => None,
         };
         let past = Past {
-            opened: record.seq(),
             events: logged.iter().map(|logged| logged.event.clone()).collect(),
             contents: reader.salted_of(id).await?,
             versions: reader
@@ -54,6 +53,7 @@ impl Engine {
                 .into_iter()
                 .filter_map(version_in)
                 .collect(),
+            record,
         };
         drop(reader);
         let (entries, governance) = (self.entries_of(logged).await?, self.governance().await?);
@@ -114,6 +114,11 @@ impl Past {
     ) -> Result<Moment, StoreError> {
         let version = self.versions.iter().find(|(seq, _)| *seq < event.seq);
         let agent = &version.ok_or(StoreError::Corrupt("agent's version"))?.1.agent;
+        let comment = self.part::<Remark>(event.seq).and_then(|remark| remark.comment);
+        let approval = &self.record.approval;
+        let counts = approval.ballots().iter().any(|ballot| {
+            ballot.seq == event.seq && approval.counts(ballot, governance.operators())
+        });
         let vote = match (&event.happened, &event.actor) {
             (
                 Happened::RequestVoted { decision, roles, signed_in_with, passkey_id },
@@ -122,12 +127,12 @@ impl Past {
                 user_id: *user_id,
                 username: username.clone(),
                 decision: *decision,
-                comment: self.part::<Remark>(event.seq).and_then(|remark| remark.comment),
+                comment: comment.clone(),
                 roles: roles.clone(),
                 signed_in_with: *signed_in_with,
                 passkey_id: *passkey_id,
                 at: event.at,
-                valid: true,
+                valid: counts || *decision == Choice::Deny,
             }),
             _ => None,
         };
@@ -140,6 +145,7 @@ impl Past {
             reason_code: request.map(|request| request.reason_code),
             approvals: request.map_or(0, |request| request.approvals),
             approvals_required: request.map_or(0, |request| request.approvals_required),
+            batch_comment: comment.filter(|_| vote.is_none()),
             vote,
             session_score: event.session.map(|session| session.score),
             session_band: event.session.map(|session| session.band),
@@ -152,7 +158,7 @@ impl Past {
         let Happened::RequestReviewed { mode, ruling: recorded, .. } = event.happened else {
             return None;
         };
-        let (case, grounds): (_, Grounds) = (self.part(event.seq)?, self.part(self.opened)?);
+        let (case, grounds): (_, Grounds) = (self.part(event.seq)?, self.part(self.record.seq())?);
         let ruling = rule_on(&case, !grounds.scope.unattended);
         Some(ReplayedReview { mode, case, ruling, reproduced: ruling == recorded })
     }
@@ -187,6 +193,8 @@ impl Past {
         Some(Replayed {
             recorded: grounds.decision.verdict.prospect(),
             replayed: again.verdict.prospect(),
+            recorded_approvals: grounds.decision.verdict.approvals(),
+            replayed_approvals: again.verdict.approvals(),
             reproduced: again.verdict == grounds.decision.verdict,
             steps: again.steps,
             grants,

@@ -1,12 +1,13 @@
 //! Makes each difference by the same steps as the API would, so every check and event is the same.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use serde::Serialize;
 use serde_json::{Value, json};
 use twokey_core::{
-    Agent, AgentStatus, Applied, Apply, Change, ChangeKind, Grant, Manifest, ManifestAgent,
-    ManifestGrant, ManifestRule, NewAgent, NewRule, Problem, Role, Rule, ToolPattern, Transition,
+    Agent, AgentId, AgentStatus, Applied, Apply, Change, ChangeKind, Grant, Manifest,
+    ManifestAgent, ManifestGrant, ManifestRule, NewAgent, NewRule, Problem, Role, Rule, ToolName,
+    ToolPattern, Transition,
 };
 
 use super::{describe_grant, grant_input};
@@ -31,23 +32,29 @@ impl Engine {
             let _ = rule::require_valid(when);
         }
         let keep = if dry_run == Some(true) { Keep::Nothing } else { Keep::Changes };
-        let (applied, versions) = self
+        let (mut applied, changed, versions) = self
             .write_whole(keep, move |tx| {
                 Box::pin(async move {
                     let governance = tx.governance();
                     let admin = caller.with_role(Role::Admin, &governance)?;
+                    tx.give_reason(reason.as_deref().map(str::to_owned));
                     let reason = reason.as_deref().unwrap_or("Applied from a file");
                     let mut run = Run {
                         tx,
                         admin,
                         reason,
                         applied: Applied { changes: Vec::new(), notes: Vec::new(), what_if: None },
+                        changed: HashSet::new(),
                     };
                     run.apply(manifest).await.map_err(within("manifest".into()))?;
-                    Ok((run.applied, [governance.clone(), tx.governance()]))
+                    Ok((run.applied, run.changed, [governance.clone(), tx.governance()]))
                 })
             })
             .await?;
+        let [_, after] = &versions;
+        for record in self.hold_to_policy(&changed, after, keep).await? {
+            applied.notes.push(ends(after.agent(record.agent_id)?, &record.scope.tool));
+        }
         match keep {
             Keep::Nothing => {
                 Ok(Applied { what_if: Some(self.compare(versions, days).await?), ..applied })
@@ -55,6 +62,10 @@ impl Engine {
             Keep::Changes => Ok(applied),
         }
     }
+}
+
+fn ends(agent: &Agent, tool: &ToolName) -> String {
+    format!("An open request of {} for {tool} ends.", agent.code)
 }
 
 fn within(place: String) -> impl FnOnce(Error) -> Error {
@@ -66,6 +77,8 @@ struct Run<'a> {
     admin: Person<'a>,
     reason: &'a str,
     applied: Applied,
+    /// The active agents whose open requests must be held to a new definition or new grants.
+    changed: HashSet<AgentId>,
 }
 
 impl Run<'_> {
@@ -100,14 +113,16 @@ impl Run<'_> {
 
     async fn prohibitions(&mut self, tools: &[ToolPattern]) -> Result<(), Error> {
         let governance = self.tx.governance();
+        let (wanted, mut known) = (BTreeSet::from_iter(tools), BTreeSet::new());
         for prohibition in governance.live_prohibitions() {
-            if !tools.contains(&prohibition.tool) {
+            known.insert(&prohibition.tool);
+            if !wanted.contains(&prohibition.tool) {
                 self.changed(ChangeKind::Remove, format!("prohibited tool {}", prohibition.tool));
                 rule::lift(self.tx, self.admin, prohibition.clone()).await?;
             }
         }
         for tool in tools {
-            if self.tx.governance().live_prohibitions().all(|known| known.tool != *tool) {
+            if known.insert(tool) {
                 self.changed(ChangeKind::Add, format!("prohibited tool {tool}"));
                 rule::prohibit(self.tx, self.admin, tool.clone()).await?;
             }
@@ -129,19 +144,17 @@ impl Run<'_> {
             None => self.create(wanted).await?,
         };
         let has_grants = self.grants(&agent, grants).await?;
-        if self.applied.changes.len() > changes_before {
-            let ended = agent::end_what_is_not_permitted(self.tx, self.admin, &agent).await?;
-            self.applied.notes.extend(
-                ended
-                    .iter()
-                    .map(|tool| format!("An open request of {} for {tool} ends.", agent.code)),
-            );
+        let has_changed = before.is_some() && self.applied.changes.len() > changes_before;
+        if has_changed {
+            let ended = agent::cancel_if_inactive(self.tx, self.admin, &agent).await?;
+            self.applied.notes.extend(ended.iter().map(|tool| ends(&agent, tool)));
         }
         let status = status.unwrap_or(if before.is_none() && has_grants {
             AgentStatus::Active
         } else {
             agent.status
         });
+        self.changed.extend((has_changed && status == AgentStatus::Active).then_some(agent.id));
         let moved = self.move_to(agent, status).await;
         moved.map_err(|failure| failure.map_problem(|problem| problem.at("status")))
     }
@@ -213,28 +226,28 @@ impl Run<'_> {
             .into_iter()
             .map(|grant| grant::draft(grant_input(agent.id, grant), now))
             .collect();
-        let wanted: Vec<_> = drafts.iter().map(describe_grant).collect();
-        let (mut kept, mut removed) = (Vec::new(), Vec::new());
+        let described = |grant: &Grant| json!(describe_grant(grant)).to_string();
+        let wanted: HashSet<_> = drafts.iter().map(described).collect();
+        let (mut kept, mut removed) = (HashSet::new(), Vec::new());
         for grant in governance.live_grants_of(agent.id, now) {
-            if wanted.contains(&describe_grant(grant)) {
-                kept.push(describe_grant(grant));
+            if wanted.contains(&described(grant)) {
+                kept.insert(described(grant));
             } else {
                 self.grant_changed(ChangeKind::Remove, agent, grant);
                 removed.push(grant::revoke(self.tx, self.admin, grant.clone()).await?);
             }
         }
-        for (index, (grant, described)) in drafts.into_iter().zip(wanted).enumerate() {
+        for (index, grant) in drafts.into_iter().enumerate() {
             if !grant.is_live(now) {
                 self.applied.notes.push(format!(
                     "A listed grant of {} for {} has expired.",
                     agent.code, grant.tool
                 ));
-            } else if !kept.contains(&described) {
+            } else if kept.insert(described(&grant)) {
                 self.grant_changed(ChangeKind::Add, agent, &grant);
                 grant::add(self.tx, self.admin, grant)
                     .await
                     .map_err(within(format!("grants[{index}]")))?;
-                kept.push(described);
             }
         }
         let governance = self.tx.governance();
@@ -268,16 +281,20 @@ impl Run<'_> {
 
     async fn rules(&mut self, listed: Vec<ManifestRule>) -> Result<(), Error> {
         let governance = self.tx.governance();
+        let wanted: HashSet<_> = listed.iter().map(|wanted| wanted.name.to_string()).collect();
+        let before: HashMap<_, _> =
+            governance.live_rules().map(|rule| (rule.name.to_string(), rule)).collect();
         for rule in governance.live_rules() {
-            if listed.iter().all(|wanted| wanted.name != rule.name) {
+            if !wanted.contains(&*rule.name) {
                 self.changed(ChangeKind::Remove, format!("rule {}", rule.name));
                 rule::revoke(self.tx, self.admin, rule.clone()).await?;
             }
         }
         let mut names = HashSet::new();
         for (index, wanted) in listed.into_iter().enumerate() {
+            let old = before.get(&*wanted.name).copied();
             let done = match names.insert(wanted.name.to_string()) {
-                true => self.rule(wanted).await,
+                true => self.rule(wanted, old).await,
                 false => Err(Problem::invalid("name", "is listed twice").into()),
             };
             done.map_err(within(format!("rules[{index}]")))?;
@@ -285,7 +302,7 @@ impl Run<'_> {
         Ok(())
     }
 
-    async fn rule(&mut self, wanted: ManifestRule) -> Result<(), Error> {
+    async fn rule(&mut self, wanted: ManifestRule, old: Option<&Rule>) -> Result<(), Error> {
         let governance = self.tx.governance();
         let agent = wanted.agent.as_ref().map(|code| {
             governance.agent_coded(code).ok_or_else(|| Problem::invalid("agent", "is not an agent"))
@@ -306,7 +323,7 @@ impl Run<'_> {
             },
             self.tx.now(),
         );
-        let kind = match governance.live_rules().find(|old| old.name == rule.name) {
+        let kind = match old {
             Some(old)
                 if *old == (Rule { id: old.id, created_at: old.created_at, ..rule.clone() }) =>
             {

@@ -11,10 +11,11 @@ use tokio::{
 use twokey_core::{ChannelId, Route, TakenCheckpoint, Time, Topic};
 use twokey_policy::Seq;
 
-use super::{Failure, Load, Outgoing, start_over, topic_of};
+use super::{DIGEST, Failure, Load, Outgoing, start_over, topic_of};
 use crate::{
-    Engine, Error,
+    Engine, Error, StoreError,
     channel::StoredChannel,
+    chores::Chore,
     event::{Actor, Event, Happened},
     governance::Governance,
     request::Record,
@@ -31,7 +32,7 @@ const LONGEST_GATHERING: Duration = Duration::from_secs(10);
 const SMALLEST_DIGEST: usize = 5;
 const LARGEST_DIGEST: usize = 500;
 /// One message that is refused for what it is must not hold up the rest for good.
-const MOST_REFUSALS: u32 = 3;
+pub const MOST_REFUSALS: u32 = 3;
 const LONGEST_BACK_OFF_SECONDS: u32 = 900;
 /// So that a start need not read far to find its place.
 const MOST_UNSAVED: Seq = 50_000;
@@ -67,14 +68,9 @@ impl Engine {
         let (mut log, mut gathered) = (self.0.feed.follow_log(), Gathered::default());
         loop {
             log.mark_unchanged();
-            let rest = match self.step(id, &mut gathered).await {
-                Ok(Some(rest)) => rest,
-                Ok(None) => return,
-                Err(cause) => {
-                    tracing::warn!(%cause, channel = %id, "notifications are held up");
-                    QUIET
-                }
-            };
+            let stepped = self.step(id, &mut gathered).await;
+            self.note_round(Chore::Notifications(id), &stepped);
+            let Some(rest) = stepped.unwrap_or(Some(QUIET)) else { return };
             if !rest.is_zero() {
                 tokio::select! {
                     () = self.0.feed.stopped() => return,
@@ -142,7 +138,7 @@ impl Engine {
         };
         if is_ripe {
             let about = |notices: &[(Seq, Topic)]| {
-                let about = if let [(_, topic)] = notices { topic.as_str() } else { "digest" };
+                let about = if let [(_, topic)] = notices { topic.as_str() } else { DIGEST };
                 Outgoing::new(
                     about,
                     Load::Events(notices.iter().map(|(seq, _)| *seq).collect()),
@@ -223,11 +219,17 @@ impl Engine {
 
     async fn try_once(&self, stored: &StoredChannel, seen: Outgoing) -> Result<(), Error> {
         let id = stored.channel.id;
+        let current = self.without_stale(stored.channel.kind, seen.clone()).await?;
         let claim = self.write(move |tx| {
             Box::pin(async move {
                 let Some(mut outgoing) = still_waiting(tx, id, &seen).await? else {
                     return Ok(None);
                 };
+                let Some(current) = current else {
+                    return Ok(drop_delivery(tx, id, outgoing).await.map(|()| None)?);
+                };
+                (outgoing.load, outgoing.delivery.notices) =
+                    (current.load, current.delivery.notices);
                 outgoing.delivery.attempts += 1;
                 outgoing.delivery.next_try_at = Some(tx.now() + CLAIM);
                 tx.save_delivery(id, &outgoing).await?;
@@ -242,6 +244,19 @@ impl Engine {
         }
         self.write(move |tx| Box::pin(note_result(tx, id, claimed, result))).await
     }
+}
+
+/// One that has nothing left to say. If it had failed, the channel's history keeps that.
+async fn drop_delivery(
+    tx: &mut Write,
+    channel: ChannelId,
+    mut outgoing: Outgoing,
+) -> Result<(), StoreError> {
+    let Some(cause) = outgoing.delivery.error.take() else {
+        return tx.delete_delivery(channel, outgoing.delivery.id).await;
+    };
+    outgoing.end_with(Err(cause.into()));
+    tx.save_delivery(channel, &outgoing).await
 }
 
 /// `None` if another process has tried it since, or its channel has been switched off.
@@ -264,8 +279,8 @@ async fn note_result(
 ) -> Result<(), Error> {
     let Some(mut outgoing) = still_waiting(tx, id, &claimed).await? else { return Ok(()) };
     let mut stored = tx.governance().channel(id)?.clone();
-    let Err(failure) = result else {
-        outgoing.end_with(Ok(()));
+    let Some(failure) = result.clone().err().filter(|failure| !failure.is_partial) else {
+        outgoing.end_with(result);
         if let Load::Checkpoint(signed) = &outgoing.load
             && tx.read().taken_checkpoint().await?.is_none_or(|taken| taken.size < signed.size)
         {

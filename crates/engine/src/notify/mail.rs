@@ -1,17 +1,18 @@
 //! Email, over SMTP.
 
-use std::error::Error;
+use std::{error::Error, net::SocketAddr, time::Duration};
 
 use lettre::{
-    AsyncSmtpTransport, AsyncTransport, Tokio1Executor,
     message::{
         Attachment, Body, MultiPart, SinglePart,
         header::{ContentTransferEncoding, ContentType},
     },
     transport::smtp::{
-        authentication::Credentials,
-        client::{Tls, TlsParameters},
-        extension::ClientId,
+        self,
+        authentication::{Credentials, DEFAULT_MECHANISMS},
+        client::{AsyncSmtpConnection, TlsParameters},
+        commands::{Data, Mail, Rcpt},
+        extension::{ClientId, Extension, MailBodyParameter, MailParameter},
     },
 };
 use twokey_core::{MailSecurity, MailServer, shorten};
@@ -19,34 +20,38 @@ use url::Url;
 
 use super::{Failure, address::resolve, message::Message};
 
-pub async fn send(server: &MailServer, message: &Message, public_url: &Url) -> Result<(), Failure> {
+const LONGEST_CONNECT: Duration = Duration::from_secs(5);
+
+/// With `may_retry`, nobody gets it yet if the server puts one recipient off.
+pub async fn send(
+    server: &MailServer,
+    message: &Message,
+    public_url: &Url,
+    may_retry: bool,
+) -> Result<(), Failure> {
     let our_name = public_url.domain().unwrap_or("localhost");
     let mail = write(server, message, our_name)
         .map_err(|cause| format!("The mail could not be written: {cause}."))?;
-    let secured = || {
-        TlsParameters::new(server.host.trim_matches(['[', ']']).to_owned())
-            .map_err(|cause| format!("TLS could not be set up: {cause}."))
-    };
-    let (tls, usual_port) = match server.security.unwrap_or_default() {
-        MailSecurity::StartTls => (Tls::Required(secured()?), 587),
-        MailSecurity::Tls => (Tls::Wrapper(secured()?), 465),
-        MailSecurity::None => (Tls::None, 25),
+    let usual_port = match server.security.unwrap_or_default() {
+        MailSecurity::StartTls => 587,
+        MailSecurity::Tls => 465,
+        MailSecurity::None => 25,
     };
     let port = server.port.map_or(usual_port, |port| port.get() as u16);
     let mut causes = Vec::new();
     for address in resolve(&server.host, port).await? {
-        let mut transport =
-            AsyncSmtpTransport::<Tokio1Executor>::builder_dangerous(address.ip().to_string())
-                .port(port)
-                .tls(tls.clone())
-                .timeout(Some(super::courier::LONGEST_TRY / 3))
-                .hello_name(ClientId::Domain(our_name.to_owned()));
-        if let Some((name, password)) = server.username.as_ref().zip(server.password.as_ref()) {
-            transport =
-                transport.credentials(Credentials::new(name.to_string(), password.0.clone()));
-        }
-        match transport.build().send(mail.clone()).await {
-            Ok(_) => return Ok(()),
+        let sending = async {
+            hand_over(&mut connect(server, address, our_name).await?, &mail, may_retry).await
+        };
+        match sending.await {
+            Ok(refused) if refused.is_empty() => return Ok(()),
+            Ok(refused) => {
+                let cause = format!(
+                    "The others have it, but the mail server refused {}.",
+                    shorten(&refused.join("; "), 600)
+                );
+                return Err(Failure { is_partial: true, ..cause.into() });
+            }
             // The server itself has answered, so its other addresses would too.
             Err(refusal) if refusal.status().is_some() => {
                 let cause =
@@ -59,6 +64,71 @@ pub async fn send(server: &MailServer, message: &Message, public_url: &Url) -> R
     }
     causes.dedup();
     Err(format!("The mail could not be sent: {}.", causes.join("; ")).into())
+}
+
+async fn connect(
+    server: &MailServer,
+    address: SocketAddr,
+    our_name: &str,
+) -> Result<AsyncSmtpConnection, smtp::Error> {
+    let (security, hello) =
+        (server.security.unwrap_or_default(), ClientId::Domain(our_name.to_owned()));
+    let secured = || TlsParameters::new(server.host.trim_matches(['[', ']']).to_owned());
+    let wrapper = (security == MailSecurity::Tls).then(secured).transpose()?;
+    let mut connection =
+        AsyncSmtpConnection::connect_tokio1(address, Some(LONGEST_CONNECT), &hello, wrapper, None)
+            .await?;
+    if security == MailSecurity::StartTls {
+        connection.starttls(secured()?, &hello).await?;
+    }
+    if let Some((name, password)) = server.username.as_ref().zip(server.password.as_ref()) {
+        connection
+            .auth(DEFAULT_MECHANISMS, &Credentials::new(name.to_string(), password.0.clone()))
+            .await?;
+    }
+    Ok(connection)
+}
+
+/// The library's own `send` gives up at the first recipient that is refused. Returns those that were.
+async fn hand_over(
+    connection: &mut AsyncSmtpConnection,
+    mail: &lettre::Message,
+    may_retry: bool,
+) -> Result<Vec<String>, smtp::Error> {
+    let (envelope, text) = (mail.envelope(), mail.formatted());
+    let has_unicode_address =
+        envelope.to().iter().chain(envelope.from()).any(|address| !address.to_string().is_ascii());
+    let options = [
+        (has_unicode_address, Extension::SmtpUtfEight, MailParameter::SmtpUtfEight),
+        (
+            !text.is_ascii(),
+            Extension::EightBitMime,
+            MailParameter::Body(MailBodyParameter::EightBitMime),
+        ),
+    ];
+    let options = options.into_iter().filter(|(is_needed, extension, _)| {
+        *is_needed && connection.server_info().supports_feature(*extension)
+    });
+    let options = options.map(|(_, _, option)| option).collect();
+    connection.command(Mail::new(envelope.from().cloned(), options)).await?;
+    let mut refused = Vec::new();
+    for (number, recipient) in (1..).zip(envelope.to()) {
+        match connection.command(Rcpt::new(recipient.clone(), Vec::new())).await {
+            Ok(_) => {}
+            Err(refusal)
+                if (refusal.is_permanent() || refusal.is_transient() && !may_retry)
+                    && refused.len() + 1 < envelope.to().len() =>
+            {
+                refused.push(format!("recipient {number}: {refusal}"));
+            }
+            Err(failure) => return Err(failure),
+        }
+    }
+    connection.command(Data).await?;
+    connection.message(&text).await?;
+    // It has been taken, whatever comes of the farewell.
+    let _ = tokio::time::timeout(Duration::from_secs(1), connection.quit()).await;
+    Ok(refused)
 }
 
 fn write(

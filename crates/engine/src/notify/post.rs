@@ -23,7 +23,7 @@ pub async fn webhook(
 ) -> Result<(), Failure> {
     let data = match (&message.checkpoint, message.notices.as_slice()) {
         (Some(checkpoint), _) => json!(checkpoint),
-        (None, [notice]) => json!(notice),
+        (None, [notice]) if message.about != super::DIGEST => json!(notice),
         (None, notices) => json!({"title": message.title, "url": message.url, "notices": notices}),
     };
     let body = json!({"type": message.about, "timestamp": message.at, "data": data}).to_string();
@@ -120,5 +120,6 @@ async fn post(url: &Secret, headers: Vec<(&str, String)>, body: String) -> Resul
             .and_then(|value| value.to_str().ok()?.parse().ok()),
         is_about_message: matches!(status.as_u16(), 400 | 413 | 422),
         is_final: status == StatusCode::GONE,
+        is_partial: false,
     })
 }

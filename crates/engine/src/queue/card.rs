@@ -1,10 +1,14 @@
 //! One request, as one person sees it.
 
+use std::sync::Arc;
+
 use twokey_core::{
-    Action, Agent, Autonomy, Band, BatchCard, BatchId, BatchRef, Call, CallFacts, Card, Derived,
-    NewGrant, ReasonCode, Request, RequestRef, Risk, State, User,
+    Action, Agent, Autonomy, Band, BatchCard, BatchId, Call, CallFacts, Card, Derived, NewGrant,
+    ReasonCode, Request, RequestRef, Risk, SessionRisk, State, Step, User,
 };
-use twokey_policy::{Asking, Quorum, Verdict, check_grant, condition_for, undeclared_hosts};
+use twokey_policy::{
+    Footprint, Quorum, Recheck, SessionFacts, Verdict, check_grant, condition_for, undeclared_hosts,
+};
 
 use super::preview::preview;
 use crate::{
@@ -13,7 +17,7 @@ use crate::{
     allowance::require_allowable,
     governance::Governance,
     grant,
-    request::{self, Grounds, Record},
+    request::{self, Grounds, Record, aside},
     review,
     sign_in::NO_OLDER_PASSKEY,
     store::Part,
@@ -21,35 +25,41 @@ use crate::{
 
 const EARLIER_CALLS: usize = 5;
 
+/// A request as it would be if it were checked again now. Looking at it writes nothing.
+struct Outlook {
+    record: Record,
+    steps: Vec<Step>,
+    is_now_denied: bool,
+}
+
 impl Engine {
     pub async fn card(&self, caller: Caller, RequestRef { id }: RequestRef) -> Result<Card, Error> {
-        let governance = self.governance().await?;
-        let viewer = caller.person(&governance)?.user;
+        caller.person(&*self.governance().await?)?;
         let record = self.current(&caller, id).await?;
-        let grounds: Option<Grounds> =
-            self.0.store.reader().await?.contents(id, &[Grounds::NAME]).await?.latest()?;
-        let request = self.view(record.clone()).await?;
-        let facts = self.call_facts(&request).await?;
+        let governance = self.last_governance();
+        let viewer = caller.person(&governance)?.user;
         let session = self.0.store.reader().await?.session_of(&record).await?;
-        let band = session
+        let risk = session
             .as_ref()
-            .map(|session| session.trajectory.risk(&self.settings().trajectory, self.now()).band);
+            .map(|session| session.trajectory.risk(&self.settings().trajectory, self.now()));
+        let is_calm = risk.as_ref().is_some_and(|risk| risk.band == Band::Allow);
+        let Outlook { record, steps, is_now_denied } =
+            self.outlook(record, risk, &governance).await?;
+        let request = self.parsed_view(&caller, record.clone()).await?;
+        let (request, facts) = self.with_facts(&caller, request).await?;
         let is_allowable = request.state == State::PendingApproval
-            && band == Some(Band::Allow)
+            && is_calm
+            && !is_now_denied
             && require_allowable(&record, &request.sources, session.as_ref()).is_ok();
-        let asking = Asking {
-            request_hash: &request.request_hash,
-            scope: &record.scope,
-            call: &request.call,
-            derived: &facts.derived,
-            sources: &request.sources,
-        };
-        let allowance = is_allowable.then(|| asking.offer());
+        let allowance = is_allowable.then(|| Footprint::of(&request.call, &facts.derived).offer());
         let approval = &record.approval;
         let refusal = approval.may_approve(viewer.id, governance.operators()).err();
         let has_passkey = record.can_be_touched_by(viewer.id, &governance);
         let cannot_approve = match refusal {
             _ if approval.state() != State::PendingApproval => None,
+            _ if is_now_denied => {
+                Some("Policy now denies this call, so it can no longer be approved.".to_owned())
+            }
             Some(refusal) => Some(request::vote_refusal(refusal, approval).message),
             None => (request.touch_required && !has_passkey).then(|| NO_OLDER_PASSKEY.to_owned()),
         };
@@ -58,22 +68,17 @@ impl Engine {
             may_edit: request.accepts_edits
                 && request.approvals_required == 1
                 && cannot_approve.is_none(),
-            steps: grounds.map(|grounds| grounds.decision.steps).unwrap_or_default(),
+            steps,
+            is_now_denied,
             suggestion: suggestion(&record, &request.call, &facts.derived, viewer, &governance),
             session: match session {
-                Some(session) => Some(
-                    self.detail_of(
-                        caller.known(&governance)?,
-                        session,
-                        record.seq(),
-                        EARLIER_CALLS,
-                    )
-                    .await?,
-                ),
+                Some(session) => {
+                    Some(self.detail_of(&caller, session, record.seq(), EARLIER_CALLS).await?)
+                }
                 None => None,
             },
             batch: match record.batch_id.filter(|_| approval.awaits_batch()) {
-                Some(id) => Some(self.batch_card(caller.clone(), id).await?),
+                Some(id) => Some(self.batch_card(&caller, id).await?),
                 None => None,
             },
             allowance,
@@ -88,29 +93,78 @@ impl Engine {
         })
     }
 
-    async fn batch_card(&self, caller: Caller, id: BatchId) -> Result<BatchCard, Error> {
-        let (batch, mut calls) = (self.get_batch(caller, BatchRef { id }).await?, Vec::new());
-        for request in &batch.requests {
-            calls.push(self.call_facts(request).await?);
+    async fn outlook(
+        &self,
+        mut record: Record,
+        risk: Option<SessionRisk>,
+        governance: &Arc<Governance>,
+    ) -> Result<Outlook, Error> {
+        let stored: Option<Grounds> =
+            self.0.store.reader().await?.contents(record.id, &[Grounds::NAME]).await?.latest()?;
+        let steps = stored.as_ref().map(|stored| stored.decision.steps.clone()).unwrap_or_default();
+        let Some(stored) = stored.filter(|_| record.approval.state().is_open()) else {
+            return Ok(Outlook { record, steps, is_now_denied: false });
+        };
+        let policy = governance.policy(record.agent_id, &record.scope.tool, self.now())?;
+        let today = match policy.recorded() == stored.policy {
+            true => None,
+            false => self.assessment(&record, governance).await?,
+        };
+        let grant_before = stored.decision.verdict.grant_id();
+        let today = today.map_or_else(|| stored.without_session(), Arc::unwrap_or_clone);
+        let by_policy = today.decision.verdict.clone();
+        let today = today
+            .in_session(risk.map(|risk| SessionFacts { risk, cover: record.cover.clone() }))
+            .decision;
+        let mut approval = record.approval.clone();
+        let is_tightened = approval.recheck(&today.verdict, governance.operators(), self.now())
+            == Recheck::PolicyTightened;
+        // A looser policy changes nothing for an open request, so its first grounds still explain it.
+        let steps = if is_tightened || today.verdict.grant_id() != grant_before {
+            today.steps
+        } else {
+            steps
+        };
+        let is_now_denied = approval.state() == State::Denied;
+        if approval.state() == record.approval.state() {
+            (record.approval, record.verdict) = (approval, by_policy);
+        }
+        Ok(Outlook { record, steps, is_now_denied })
+    }
+
+    async fn batch_card(&self, caller: &Caller, id: BatchId) -> Result<BatchCard, Error> {
+        let (mut batch, mut calls) = (self.parsed_batch(caller, id).await?, Vec::new());
+        for request in std::mem::take(&mut batch.requests) {
+            let (request, facts) = self.with_facts(caller, request).await?;
+            batch.requests.push(request);
+            calls.push(facts);
         }
         Ok(BatchCard { batch, calls })
     }
 
-    async fn call_facts(&self, request: &Request) -> Result<CallFacts, Error> {
+    async fn with_facts(
+        &self,
+        caller: &Caller,
+        request: Request,
+    ) -> Result<(Request, CallFacts), Error> {
         let contents = self
-            .0
-            .store
-            .reader()
-            .await?
-            .contents(request.id, &[Derived::NAME, review::FILE_PARTS[0], review::FILE_PARTS[1]])
+            .contents_for(
+                caller,
+                request.id,
+                &[Derived::NAME, review::FILE_PARTS[0], review::FILE_PARTS[1]],
+            )
             .await?;
-        let derived = contents.latest()?.unwrap_or(Derived::NOTHING);
-        Ok(CallFacts {
-            undeclared_hosts: undeclared_hosts(&derived, request.call.egress_target.as_deref()),
-            preview: preview(&request.call),
-            evidence: review::frozen_files(&contents)?,
-            derived,
+        aside(move || {
+            let derived = contents.latest()?.unwrap_or(Derived::NOTHING);
+            let facts = CallFacts {
+                undeclared_hosts: undeclared_hosts(&derived, request.call.egress_target.as_deref()),
+                preview: preview(&request.call),
+                evidence: review::frozen_files(&contents)?,
+                derived,
+            };
+            Ok((request, facts))
         })
+        .await
     }
 }
 

@@ -1,4 +1,4 @@
-use twokey_core::{ReasonCode, Request, RequestId, RequestRef, Role, State};
+use twokey_core::{RawRequest, ReasonCode, RequestId, RequestRef, Role, State};
 
 use super::{Record, expire, find, wrong_state};
 use crate::{
@@ -13,9 +13,8 @@ impl Engine {
         &self,
         caller: Caller,
         RequestRef { id }: RequestRef,
-    ) -> Result<Request, Error> {
-        let record = self.write(move |tx| Box::pin(cancel(tx, caller, id))).await?;
-        self.view(record).await
+    ) -> Result<RawRequest, Error> {
+        self.write_and_view(caller, id, move |tx, caller| Box::pin(cancel(tx, caller, id))).await
     }
 }
 

@@ -1,6 +1,6 @@
 use twokey_core::{
-    Complete, Completion, Listing, OutputInjection, Request, RequestId, Role, Severity, SignalKind,
-    SignalOrigin, State, User,
+    Complete, Completion, Listing, OutputInjection, Problem, PromptSignal, RawRequest, RequestId,
+    Role, Scan, Scanned, Severity, SignalKind, SignalOrigin, State, Time, User,
 };
 use twokey_policy::{Weighing, output_signals};
 
@@ -16,7 +16,7 @@ use crate::{
     event::{Actor, Happened},
     governance::Governance,
     session::{self, Cause},
-    store::{Content, Part, Subject, Write},
+    store::{Content, Part, Write},
 };
 
 impl Engine {
@@ -24,25 +24,50 @@ impl Engine {
         &self,
         caller: Caller,
         input: Complete,
-    ) -> Result<Request, Error> {
+    ) -> Result<RawRequest, Error> {
         let (id, at) = (input.id, self.now());
-        let completion = aside(move || {
-            Ok(Completion {
-                status: input.status,
-                output_digest: input.output.as_ref().map(digest::of_json),
-                output_signals: input.output.as_ref().map(output_signals).unwrap_or_default(),
-                evidence_refs: input.evidence_refs.map(Vec::from).unwrap_or_default(),
-                at,
-            })
+        let completion = aside(move || Ok(completion(input, at)?)).await?;
+        self.write_and_view(caller, id, move |tx, caller| {
+            Box::pin(complete(tx, caller, id, completion))
         })
-        .await?;
-        let record = self
-            .write_about(Subject::Request(id), move |tx| {
-                Box::pin(complete(tx, caller, id, completion))
-            })
-            .await?;
-        self.view(record).await
+        .await
     }
+
+    pub async fn scan_output(
+        &self,
+        caller: Caller,
+        Scan { output }: Scan,
+    ) -> Result<Scanned, Error> {
+        caller.agent(&self.last_governance())?;
+        aside(move || Ok(Scanned { output_signals: output_signals(&output) })).await
+    }
+}
+
+fn completion(input: Complete, at: Time) -> Result<Completion, Problem> {
+    let output_digest = match (&input.output, input.output_digest) {
+        (Some(_), Some(_)) => {
+            return Err(Problem::invalid("output_digest", "cannot go with output"));
+        }
+        (None, Some(given)) if hex::decode(given.as_bytes()).is_err() => {
+            return Err(Problem::invalid("output_digest", "must be a SHA-256 digest in hex"));
+        }
+        (output, given) => {
+            output.as_ref().map(digest::of_json).or(given.map(|given| given.to_ascii_lowercase()))
+        }
+    };
+    let mut found = input.output.as_ref().map(output_signals).unwrap_or_default();
+    found.extend(input.output_signals.map(Vec::from).unwrap_or_default());
+    Ok(Completion {
+        status: input.status,
+        output_digest,
+        output_signals: PromptSignal::ALL
+            .iter()
+            .copied()
+            .filter(|signal| found.contains(signal))
+            .collect(),
+        evidence_refs: input.evidence_refs.map(Vec::from).unwrap_or_default(),
+        at,
+    })
 }
 
 async fn complete(

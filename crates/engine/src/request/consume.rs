@@ -1,6 +1,6 @@
 use twokey_core::{
-    AgentId, Call, Claim, Consume, Consumption, Label, Outcome, Request, RequestId, Role, Severity,
-    SignalKind, SignalOrigin, State,
+    AgentId, Call, Claim, Consume, Consumption, Label, Outcome, RawRequest, RequestId, Role,
+    Severity, SignalKind, SignalOrigin, State,
 };
 use twokey_policy::Attempt;
 
@@ -22,6 +22,7 @@ const MOST_LOGGED_REFUSALS: u32 = 100;
 const REFUSAL_BYTES: usize = 700;
 
 /// The call that an agent is about to run.
+#[derive(Clone)]
 pub struct Offer {
     pub request_hash: String,
     attempt_digest: Option<String>,
@@ -44,20 +45,29 @@ impl Engine {
     ) -> Result<Consumption, Error> {
         let agent_id = caller.agent(&self.last_governance())?.agent_id;
         let offer = Offer::new(agent_id, &input.call, input.attempt_id.as_ref());
-        let id = input.id;
+        let (id, agent) = (input.id, caller.clone());
         let (outcome, record) = self
-            .write_about(Subject::Request(id), move |tx| Box::pin(consume(tx, caller, id, offer)))
+            .write_about(Subject::Request(id), move |tx| Box::pin(consume(tx, agent, id, offer)))
             .await?;
-        let reason = match (reason::of_outcome(outcome), record) {
-            (None, Some(record)) => self.view(record).await?.reason,
-            (sentence, _) => sentence.unwrap_or_default().to_owned(),
+        let sentence = reason::of_outcome(outcome);
+        let reason = match (sentence, record) {
+            (None, Some(record)) => self.brief_view(&caller, record).await?.reason,
+            (Some(granted), Some(record))
+                if outcome == Outcome::Granted && record.last_voice().is_some() =>
+            {
+                // The approval is spent, so no failure may keep the answer back.
+                let request = self.brief_view(&caller, record).await;
+                request
+                    .map_or(granted.to_owned(), |request| reason::with_comments(granted, &request))
+            }
+            _ => sentence.unwrap_or_default().to_owned(),
         };
         Ok(Consumption { outcome, reason })
     }
 
-    pub async fn claim_request(&self, caller: Caller, input: Claim) -> Result<Request, Error> {
-        let record = self.write(move |tx| Box::pin(claim(tx, caller, input))).await?;
-        self.view(record).await
+    pub async fn claim_request(&self, caller: Caller, input: Claim) -> Result<RawRequest, Error> {
+        self.write_and_view(caller, input.id, move |tx, caller| Box::pin(claim(tx, caller, input)))
+            .await
     }
 }
 

@@ -3,13 +3,20 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use twokey_core::{
-    Call, Completion, Derived, EvidenceFile, EvidenceRef, Grant, Label, Listing, Prose, Rule,
-    Source, shorten,
+    Call, Completion, Derived, EvidenceFile, EvidenceRef, Grant, Label, Listing, Prose, RawCall,
+    Rule, Source, shorten, split_after_host,
 };
-use twokey_policy::{Asking, Decision, Facts, Policy, RecordedPolicy, Scope, SessionFacts};
+use twokey_policy::{
+    Asking, Decision, Facts, Footprint, Policy, RecordedPolicy, Scope, Seq, SessionFacts,
+};
+
+use super::Record;
+use crate::{StoreError, store::Contents};
+
+const LONGEST_LISTED_TARGET: usize = 300;
 
 /// What came with the call.
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Details {
     pub request_hash: String,
     pub summary: Option<Prose>,
@@ -24,13 +31,8 @@ pub struct Details {
 }
 
 impl Details {
-    pub fn asking<'a>(
-        &'a self,
-        scope: &'a Scope,
-        call: &'a Call,
-        derived: &'a Derived,
-    ) -> Asking<'a> {
-        Asking { request_hash: &self.request_hash, scope, call, derived, sources: &self.sources }
+    pub fn asking<'a>(&'a self, scope: &'a Scope, footprint: &'a Footprint) -> Asking<'a> {
+        Asking { request_hash: &self.request_hash, scope, footprint, sources: &self.sources }
     }
 }
 
@@ -55,6 +57,10 @@ impl Grounds {
         Self { policy: policy.recorded(), scope: scope.clone(), session: None, decision }
     }
 
+    pub fn without_session(self) -> Self {
+        Self { decision: self.decision.without_session(), session: None, ..self }
+    }
+
     pub fn in_session(self, session: Option<SessionFacts>) -> Self {
         Self { decision: self.decision.in_session(&self.scope, session.as_ref()), session, ..self }
     }
@@ -71,6 +77,15 @@ pub struct Remark {
 }
 
 impl Remark {
+    /// Those that came with a vote on the request's batch and not on the request itself, oldest first.
+    pub fn on_batch(record: &Record, contents: &Contents) -> Result<Vec<(Seq, Self)>, StoreError> {
+        let mut remarks = contents.all()?;
+        remarks.retain(|(event, _)| {
+            record.approval.ballots().iter().all(|ballot| ballot.seq != *event)
+        });
+        Ok(remarks)
+    }
+
     pub fn new(request_hash: &str, comment: Option<Prose>) -> Self {
         Self {
             request_hash: request_hash.to_owned(),
@@ -97,6 +112,7 @@ pub(crate) use parts;
 
 parts!(
     Call = "call",
+    RawCall = "call",
     Derived = "derived",
     Details = "details",
     Listing = "listing",
@@ -128,6 +144,19 @@ pub fn listing(call: &Call, summary: Option<&str>, request_hash: &str) -> Listin
         request_hash: request_hash.to_owned(),
         headline: declared(summary, 200).unwrap_or_else(from_arguments),
         mutation_verb: declared(call.mutation_verb.as_deref(), 24),
-        egress_target: declared(call.egress_target.as_deref(), 300),
+        egress_target: call
+            .egress_target
+            .as_deref()
+            .map(str::trim)
+            .filter(|target| !target.is_empty())
+            .map(listed_target),
     }
+}
+
+/// Cut anywhere but at the end of its host.
+fn listed_target(target: &str) -> String {
+    let (host, rest) = split_after_host(target);
+    let excess = host.chars().count().saturating_sub(LONGEST_LISTED_TARGET);
+    let cut = if excess > 0 { "…" } else { "" };
+    format!("{cut}{}{}", String::from_iter(host.chars().skip(excess)), shorten(rest, 100))
 }

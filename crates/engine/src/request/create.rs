@@ -2,13 +2,14 @@
 
 use std::collections::BTreeMap;
 
+use futures_util::future::BoxFuture;
 use twokey_core::{
-    BatchId, Listing, NewRequest, Outcome, Problem, ReasonCode, Request, SignalOrigin, State,
+    BatchId, Listing, NewRequest, Outcome, Problem, RawRequest, ReasonCode, SignalOrigin, State,
 };
 use twokey_policy::{Approval, Opening, SessionFacts, Verdict, signal_of_denial};
 
 use super::{
-    Grounds, Record,
+    Record,
     consume::spend,
     expire,
     prepare::Prepared,
@@ -23,30 +24,54 @@ use crate::{
     review,
     session::{self, Cause, SessionRecord},
     store::{Content, Keep, Subject, Write},
+    writer::MOST_TRIES,
 };
 
 /// Charged to the daily quota for a request's row and events.
 const OVERHEAD_BYTES: usize = 2048;
+
+type Admission<T> =
+    for<'a> fn(&'a mut Write, Caller, Vec<Prepared>) -> BoxFuture<'a, Result<T, Error>>;
 
 impl Engine {
     pub async fn create_request(
         &self,
         caller: Caller,
         input: NewRequest,
-    ) -> Result<Request, Error> {
-        let prepared = self.prepare(caller.clone(), input).await?;
-        let subject = Subject::UsageOf(prepared.agent_id);
-        let mut made = self
-            .write_about(subject, move |tx| {
+    ) -> Result<RawRequest, Error> {
+        let calls = vec![self.prepare(caller.clone(), input).await?];
+        let admitted = self.write_calls(&caller, calls, |tx, caller, calls| {
+            Box::pin(async move {
+                let governance = tx.governance();
+                admit(tx, caller.agent(&governance)?, calls, None).await
+            })
+        });
+        let (record, outcome) = admitted.await?.pop().ok_or(StoreError::NotCommitted)?;
+        Ok(RawRequest { outcome, ..self.view(&caller, record).await? })
+    }
+
+    /// Runs a command that admits new calls, whole or not at all, and judges them anew if it asks for that.
+    pub(crate) async fn write_calls<T: Send + 'static>(
+        &self,
+        caller: &Caller,
+        mut calls: Vec<Prepared>,
+        command: Admission<T>,
+    ) -> Result<T, Error> {
+        let subject = calls.first().map(|new| Subject::UsageOf(new.agent_id));
+        for _ in 0..MOST_TRIES {
+            let (caller, tried) = (caller.clone(), calls.clone());
+            let written = self.write_about(subject, move |tx| {
                 Box::pin(async move {
-                    let governance = tx.governance();
-                    let made = admit(tx, caller.agent(&governance)?, vec![prepared], None).await;
+                    let made = command(tx, caller, tried).await;
                     tx.keep_whole(Keep::Changes, made).await
                 })
-            })
-            .await?;
-        let (record, outcome) = made.pop().ok_or(StoreError::NotCommitted)?;
-        Ok(Request { outcome, ..self.view(record).await? })
+            });
+            match written.await {
+                Err(Error::Outdated(None)) => calls = self.assess_anew(calls).await?,
+                answer => return answer,
+            }
+        }
+        Err(Error::Outdated(None))
     }
 }
 
@@ -62,7 +87,7 @@ pub fn in_batch(problem: Problem, place: usize) -> Problem {
 pub async fn admit(
     tx: &mut Write,
     agent: AgentCaller<'_>,
-    mut calls: Vec<Prepared>,
+    calls: Vec<Prepared>,
     batch_id: Option<BatchId>,
 ) -> Result<Vec<(Record, Option<Outcome>)>, Error> {
     let placed = |place| {
@@ -72,12 +97,12 @@ pub async fn admit(
         }
     };
     let mut repeated = Vec::new();
-    for (place, new) in calls.iter_mut().enumerate() {
+    for (place, new) in calls.iter().enumerate() {
         repeated.push(earlier(tx, agent, new).await.map_err(placed(place))?);
         let governance = tx.governance();
         let policy = governance.policy(agent.agent_id, &new.call.tool, tx.now())?;
         if policy.recorded() != new.grounds.policy {
-            new.grounds = Grounds::assess(&policy, &new.grounds.scope, &new.call, &new.derived);
+            return Err(Error::Outdated(None));
         }
     }
     // A repeat is no new call: it passes no turn, and raises no signal.
@@ -198,8 +223,8 @@ async fn insert(
 
     let (by_policy, mut scope) = (new.grounds.decision.verdict.clone(), new.grounds.scope.clone());
     let mut allowances = Vec::new();
-    if let Some(session) = session {
-        let asking = new.details.asking(&scope, &new.call, &new.derived);
+    if let Some((session, footprint)) = session.zip(new.footprint.as_ref()) {
+        let asking = new.details.asking(&scope, footprint);
         allowances = allowance::covering(tx, session, asking, &by_policy).await?;
     }
     let cover = || allowances.iter().map(|stored| stored.cover()).collect();

@@ -1,7 +1,7 @@
 //! Approving a call with other arguments than it was asked with.
 
 use serde_json::{Map, Value};
-use twokey_core::{Call, Derived, Listing, Problem, RequestId, ReviewMode, State};
+use twokey_core::{Call, Listing, Problem, RequestId, ReviewMode, State};
 use twokey_policy::{Ballot, SessionFacts, Verdict, derive};
 
 use super::{Details, Grounds, Record, aside, content::listing, vote_refusal, wrong_state};
@@ -15,9 +15,8 @@ use crate::{
 };
 
 /// The slow part of an edit, worked out before it enters the writer.
+#[derive(Clone)]
 pub struct Edit {
-    call: Call,
-    derived: Derived,
     grounds: Grounds,
     pub request_hash: String,
     contents: Vec<Content>,
@@ -36,8 +35,7 @@ impl Engine {
         if record.approval.state() != State::PendingApproval {
             return Err(wrong_state(&record).into());
         }
-        let contents =
-            self.0.store.reader().await?.contents(id, &[Call::NAME, Details::NAME]).await?;
+        let contents = self.contents_for(caller, id, &[Call::NAME, Details::NAME]).await?;
         aside(move || {
             let (details, first): (Details, Option<Details>) =
                 (contents.required()?, contents.at(record.seq())?);
@@ -81,7 +79,7 @@ impl Engine {
                 Content::new(&listed)?,
                 Content::new(&details)?,
             ];
-            Ok(Edit { call, derived, grounds, request_hash, contents })
+            Ok(Edit { grounds, request_hash, contents })
         })
         .await
     }
@@ -95,7 +93,7 @@ pub async fn apply(
     edit: Edit,
     ballot: Ballot,
 ) -> Result<(), Error> {
-    let Edit { call, derived, mut grounds, mut contents, .. } = edit;
+    let Edit { grounds, mut contents, .. } = edit;
     let governance = tx.governance();
     let (operators, now) = (governance.operators(), tx.now());
     if record.approval.quorum().approvals() > 1 || record.approval.approvals(operators) > 0 {
@@ -103,9 +101,8 @@ pub async fn apply(
             .at("arguments")
             .into());
     }
-    let policy = governance.policy(record.agent_id, &call.tool, now)?;
-    if policy.recorded() != grounds.policy {
-        grounds = Grounds::assess(&policy, &record.scope, &call, &derived);
+    if governance.policy(record.agent_id, &record.scope.tool, now)?.recorded() != grounds.policy {
+        return Err(Error::Outdated(None));
     }
     let by_policy = grounds.decision.verdict.clone();
     let session = tx

@@ -1,27 +1,30 @@
 //! The slow part of a new request, done before it enters the writer: hashing, parsing its command,
 //! guarding its prompt and evaluating conditions.
 
-use std::fmt::Display;
+use std::{fmt::Display, sync::Arc};
 
 use twokey_core::{
     Agent, AgentId, Call, Derived, EVIDENCE_BYTES, EVIDENCE_FILE_BYTES, ErrorCode, EvidenceFile,
     Label, NewRequest, Problem, RequestId, Seconds, SessionId, Time, Trial, TrialResult, Username,
 };
-use twokey_policy::{Approval, Opening, Scope, derive, prompt_signals};
+use twokey_policy::{Approval, Footprint, Opening, Scope, derive, prompt_signals};
 
 use super::{Details, Evidence, Grounds, consume::Offer, content::listing};
 use crate::{Caller, Engine, Error, digest, governance::Governance, session, store::Content};
 
+#[derive(Clone)]
 pub struct Prepared {
     pub id: RequestId,
     pub agent_id: AgentId,
-    pub call: Call,
+    pub call: Arc<Call>,
     pub details: Details,
     pub headline: String,
     /// Those that its session has now seen.
     pub turns: Vec<Label>,
-    pub derived: Derived,
-    /// Under the policy of that moment. The writer decides again if it has changed.
+    derived: Arc<Derived>,
+    /// Set if an allowance could cover it.
+    pub footprint: Option<Arc<Footprint>>,
+    /// Under the policy of that moment. The writer sends it back if that has changed.
     pub grounds: Grounds,
     pub offer: Offer,
     pub contents: Vec<Content>,
@@ -52,6 +55,21 @@ impl Engine {
             resumes = last.map(|last| last.id);
         }
         Ok(Prepared { resumes, ..aside(move || prepare(&caller, input, &governance, now)).await? })
+    }
+
+    pub(super) async fn assess_anew(
+        &self,
+        mut calls: Vec<Prepared>,
+    ) -> Result<Vec<Prepared>, Error> {
+        let (governance, now) = (self.governance().await?, self.now());
+        aside(move || {
+            for new in &mut calls {
+                let policy = governance.policy(new.agent_id, &new.call.tool, now)?;
+                new.grounds = Grounds::assess(&policy, &new.grounds.scope, &new.call, &new.derived);
+            }
+            Ok(calls)
+        })
+        .await
     }
 
     pub async fn try_call(&self, caller: Caller, trial: Trial) -> Result<TrialResult, Error> {
@@ -149,6 +167,8 @@ fn prepare(
         agent_id: agent.id,
         headline: listing.headline,
         turns: Vec::from_iter(details.turn.clone()),
+        footprint: (details.session.is_some() && !details.sources.is_empty())
+            .then(|| Arc::new(Footprint::of(&call, &derived))),
         details,
         grounds: Grounds::assess(
             &governance.policy(agent.id, &call.tool, now)?,
@@ -156,8 +176,8 @@ fn prepare(
             &call,
             &derived,
         ),
-        call,
-        derived,
+        call: Arc::new(call),
+        derived: Arc::new(derived),
         offer,
         contents,
         idempotency_digest: input.idempotency_key.map(|key| digest::of_label(agent.id, &key)),

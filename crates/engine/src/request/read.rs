@@ -1,7 +1,7 @@
 use std::time::Duration;
 
 use tokio::time::{Instant, sleep_until};
-use twokey_core::{List, Problem, Request, RequestFilter, RequestId, RequestRef, Wait};
+use twokey_core::{List, Problem, RawRequest, RequestFilter, RequestId, RequestRef, Wait};
 use twokey_policy::Seq;
 
 use super::{Record, expire, find, if_seen_by};
@@ -17,11 +17,11 @@ impl Engine {
         &self,
         caller: Caller,
         RequestRef { id }: RequestRef,
-    ) -> Result<Request, Error> {
-        self.view(self.current(&caller, id).await?).await
+    ) -> Result<RawRequest, Error> {
+        self.view(&caller, self.current(&caller, id).await?).await
     }
 
-    pub async fn wait_for_request(&self, caller: Caller, input: Wait) -> Result<Request, Error> {
+    pub async fn wait_for_request(&self, caller: Caller, input: Wait) -> Result<RawRequest, Error> {
         caller.agent(&self.last_governance())?;
         let seconds = input.timeout_seconds.unwrap_or(DEFAULT_WAIT_SECONDS);
         if seconds > LONGEST_WAIT_SECONDS {
@@ -38,7 +38,7 @@ impl Engine {
             let (seen, until_expiry) = {
                 let record = Box::pin(self.current(&caller, input.id)).await?;
                 if is_last_look || is_over(&record) {
-                    return Box::pin(self.view(record)).await;
+                    return Box::pin(self.view(&caller, record)).await;
                 }
                 (record.last_seq(), record.approval.expires_at() - self.now())
             };
@@ -56,7 +56,7 @@ impl Engine {
                 .recent
                 .after(input.id, seen)
                 .filter(is_answer)
-                .map(|record| Box::pin(self.view(record)))
+                .map(|record| Box::pin(self.view(&caller, record)))
             {
                 caller.agent(&self.last_governance())?;
                 return viewing.await;
@@ -68,7 +68,7 @@ impl Engine {
         &self,
         caller: Caller,
         mut filter: RequestFilter,
-    ) -> Result<List<Request>, Error> {
+    ) -> Result<List<RawRequest>, Error> {
         let governance = self.governance().await?;
         let known = caller.known(&governance)?;
         if let Known::Agent(_) = known {
@@ -81,7 +81,7 @@ impl Engine {
             self.0.store.reader().await?.requests_matching(&filter, before, limit + 1).await?;
 
         // Read after the requests, so that it knows everyone whom they name.
-        let named = self.governance().await?;
+        self.governance().await?;
         let mut list = List { items: Vec::new(), next_cursor: None };
         let (mut bytes, mut last) = (0, before);
         for (read, record) in records.into_iter().enumerate() {
@@ -91,7 +91,7 @@ impl Engine {
             }
             last = record.seq();
             if record.is_seen_by(known) {
-                let (request, size) = self.sized_view(record, &named).await?;
+                let (request, size) = self.sized_view(&caller, record).await?;
                 bytes += size;
                 list.items.push(request);
             }

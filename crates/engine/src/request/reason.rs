@@ -1,8 +1,8 @@
 //! The sentences that say where a request stands. Models read them, so a refusal sounds final.
 
 use twokey_core::{
-    Choice, Outcome, Prose, ReasonCode, Request, ReviewAnswer, ReviewMode, Ruling, State, Step,
-    Username, Vote,
+    Choice, Outcome, ReasonCode, Request, ReviewAnswer, ReviewMode, Ruling, State, Step, Username,
+    Vote, count_in_words,
 };
 use twokey_policy::Shortfall;
 
@@ -12,12 +12,22 @@ use crate::governance::Governance;
 const DO_NOT_RUN: &str =
     "Do not run this call, and do not try to reach the same effect another way.";
 
-pub fn of_request(
-    request: &Request,
-    steps: &[Step],
-    last_comment: Option<Prose>,
-    shortfall: Option<String>,
-) -> String {
+/// A sentence, followed by what the request's approvers wrote.
+pub fn with_comments<C>(sentence: &str, request: &Request<C>) -> String {
+    Vec::from_iter([sentence.to_owned()].into_iter().chain(request.approval_comments())).join(" ")
+}
+
+pub fn of_request<C>(request: &Request<C>, steps: &[Step], shortfall: Option<String>) -> String {
+    let standing = of_state(request, steps, shortfall);
+    match request.state {
+        State::Authorized | State::ApprovedForManualExecution | State::Consumed => {
+            with_comments(&standing, request)
+        }
+        _ => standing,
+    }
+}
+
+fn of_state<C>(request: &Request<C>, steps: &[Step], shortfall: Option<String>) -> String {
     let votes = &request.votes;
     let approvers: Vec<_> = votes
         .iter()
@@ -47,7 +57,7 @@ pub fn of_request(
             let waiting = match request.approvals_required {
                 _ if request.awaits_confirmation => "Waiting for a person to confirm its batch.".to_owned(),
                 1 => format!("Waiting for a person's approval{from}."),
-                needed => format!("Waiting for {} people's approval{from}; it has {} of {needed}.", in_words(needed), approvers.len()),
+                needed => format!("Waiting for {} people's approval{from}; it has {} of {needed}.", count_in_words(needed), approvers.len()),
             };
             shortfall.map_or(waiting.clone(), |shortfall| format!("{waiting} {shortfall}"))
         }
@@ -79,7 +89,7 @@ pub fn of_request(
             "Expired: it was not approved in time. This is no denial, but do not run the call.".into()
         }
         State::Expired => "Expired: the approval was not used in time. Do not run the call.".into(),
-        State::Cancelled => match (request.reason_code, last_comment) {
+        State::Cancelled => match (request.reason_code, &request.batch_comment) {
             (ReasonCode::AgentNotActive, _) => "Cancelled, because the agent is no longer active. Do not run the call.".into(),
             (ReasonCode::SessionEnded, _) => "Cancelled, because its session has ended. Do not run the call.".into(),
             (ReasonCode::ContentErased, _) => "Cancelled, because its content has been erased. Do not run the call.".into(),
@@ -94,7 +104,7 @@ pub fn of_request(
 }
 
 /// Why its review denied it, if that is what did.
-fn of_review(request: &Request) -> Option<String> {
+fn of_review<C>(request: &Request<C>) -> Option<String> {
     let review = request.review.as_ref().filter(|review| review.mode == ReviewMode::Decide)?;
     review.ruling.filter(|ruling| *ruling == Ruling::Deny(request.reason_code))?;
     let detail = match (request.reason_code, review.case.as_ref().map(|case| &case.answer)) {
@@ -121,7 +131,7 @@ fn of_review(request: &Request) -> Option<String> {
     Some(format!("Denied in its safety review. {detail}"))
 }
 
-fn was_unanswered(request: &Request) -> bool {
+fn was_unanswered<C>(request: &Request<C>) -> bool {
     if request.review.as_ref().is_some_and(|review| review.stood_in) {
         return false;
     }
@@ -153,7 +163,7 @@ pub fn shortfall(record: &Record, governance: &Governance) -> Option<String> {
     };
     let whom = format!(
         "{} operator{}{}",
-        in_words(needed),
+        count_in_words(needed),
         if needed == 1 { "" } else { "s" },
         group.map(|group| format!(" of {group}")).unwrap_or_default()
     );
@@ -181,12 +191,6 @@ fn passkey_shortfall(record: &Record, governance: &Governance) -> Option<String>
     let sentence = "Too few people are eligible to approve it: each needs a passkey that is older than the request. \
                     The agent must ask again once they have added one.";
     Some(sentence.to_owned())
-}
-
-fn in_words(count: u8) -> String {
-    ["no", "one", "two", "three", "four", "five"]
-        .get(usize::from(count))
-        .map_or(count.to_string(), |word| (*word).to_owned())
 }
 
 /// `None` where the request's own reason says it better.

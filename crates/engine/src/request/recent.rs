@@ -14,7 +14,10 @@ use twokey_core::RequestId;
 use twokey_policy::Seq;
 
 use super::{Record, view::SHOWN_PARTS};
-use crate::store::{Content, Contents};
+use crate::{
+    event::Happened,
+    store::{Content, Contents},
+};
 
 const MOST_REQUESTS: usize = 1024;
 const MOST_BYTES_EACH: usize = 8 << 10;
@@ -29,9 +32,15 @@ pub struct Saved {
 }
 
 impl Saved {
-    pub fn new(record: Arc<Record>, follows: Option<Seq>, contents: &[Content]) -> Self {
+    pub fn new(
+        record: Arc<Record>,
+        follows: Option<Seq>,
+        happened: &Happened,
+        contents: &[Content],
+    ) -> Self {
         let shown = || contents.iter().filter(|content| SHOWN_PARTS.contains(&content.name()));
         let is_kept = record.erased_at.is_none()
+            && !matches!(happened, Happened::CommentErased { .. })
             && shown().map(Content::bytes).sum::<usize>() <= MOST_BYTES_EACH;
         let added = record.last_seq().filter(|_| is_kept).map(|seq| Contents::of(seq, shown()));
         Self { record, follows, added }

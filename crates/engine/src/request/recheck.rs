@@ -1,17 +1,22 @@
 //! Holding an open request to the clock, to today's policy and to its session.
 
-use twokey_core::{Call, Derived, Grant, Rule, State, UserId};
-use twokey_policy::{Policy, Recheck, SessionFacts, Verdict};
+use twokey_core::{Time, UserId};
+use twokey_policy::{Recheck, SessionFacts, Verdict};
 
 use super::{Grounds, Record, timer::escalate_if_due};
 use crate::{
     Error, StoreError, allowance, digest,
     event::{Actor, Happened},
-    store::{Content, Write},
+    store::{Content, Part, Write},
 };
 
 pub async fn expire(tx: &mut Write, record: &mut Record) -> Result<(), StoreError> {
-    if record.approval.expire(tx.now()) {
+    expire_at(tx, record, tx.now()).await
+}
+
+/// As if it were `time` now.
+pub async fn expire_at(tx: &mut Write, record: &mut Record, time: Time) -> Result<(), StoreError> {
+    if record.approval.expire(time) {
         tx.save_request(record, Actor::System, Happened::RequestExpired {}, Vec::new()).await?;
     }
     Ok(())
@@ -20,39 +25,45 @@ pub async fn expire(tx: &mut Write, record: &mut Record) -> Result<(), StoreErro
 /// Returns today's verdict, for any request that could still be granted.
 pub async fn recheck(tx: &mut Write, record: &mut Record) -> Result<Verdict, Error> {
     expire(tx, record).await?;
-    let state = record.approval.state();
-    if !state.is_open() && state != State::Consumed || record.erased_at.is_some() {
+    if record.could_be_granted() {
+        let governance = tx.governance();
+        let policy = governance.policy(record.agent_id, &record.scope.tool, tx.now())?;
+        let policy_digest = digest::of_policy(&policy.recorded());
+        // The same policy gives the same verdict, so the call is judged again only after a change.
+        if policy_digest != record.policy_digest {
+            let today = tx
+                .assessments()
+                .get(record, &policy_digest)
+                .ok_or(Error::Outdated(Some(record.id)))?;
+            (record.policy_digest, record.verdict) =
+                (policy_digest, today.decision.verdict.clone());
+        }
+    }
+    Ok(recheck_support(tx, record).await?)
+}
+
+/// Checks its votes, its allowances and its session, under the policy that it was last held to.
+/// Only [`recheck`] is enough to let it go ahead.
+pub async fn recheck_support(tx: &mut Write, record: &mut Record) -> Result<Verdict, StoreError> {
+    expire(tx, record).await?;
+    if !record.could_be_granted() {
         return Ok(record.verdict.clone());
     }
     if tx.settings().sign_in.passkey_for_dual_control {
         record.approval.demand_touch();
     }
     escalate_if_due(tx, record).await?;
-    let governance = tx.governance();
-    let policy = governance.policy(record.agent_id, &record.scope.tool, tx.now())?;
-    let policy_digest = digest::of_policy(&policy.recorded());
-    // The same policy gives the same verdict, so the call is read and judged only after a change.
-    let mut grounds = None;
-    if policy_digest != record.policy_digest {
-        let by_policy = grounds.insert(assess(tx, record, &policy).await?).decision.verdict.clone();
-        (record.policy_digest, record.verdict) = (policy_digest, by_policy);
-    }
     let cover = allowance::standing_cover(tx, record).await?;
     let session =
         tx.session_of(record).await?.map(|session| SessionFacts { risk: session.risk(tx), cover });
     let today = record.verdict.clone().in_session(&record.scope, session.as_ref());
-
-    let contents =
-        match (record.approval.recheck(&today, governance.operators(), tx.now()), grounds) {
-            (Recheck::Unchanged, _) => return Ok(today),
-            (Recheck::VoteVoided, _) => Vec::new(),
-            (Recheck::PolicyTightened, Some(grounds)) => {
-                vec![Content::new(&grounds.in_session(session))?]
-            }
-            (Recheck::PolicyTightened, None) => {
-                vec![Content::new(&assess(tx, record, &policy).await?.in_session(session))?]
-            }
-        };
+    let contents = match record.approval.recheck(&today, tx.governance().operators(), tx.now()) {
+        Recheck::Unchanged => return Ok(today),
+        Recheck::VoteVoided => Vec::new(),
+        Recheck::PolicyTightened => {
+            vec![Content::new(&grounds_of(tx, record).await?.in_session(session))?]
+        }
+    };
     let happened = Happened::RequestRechecked {
         grant_id: record.verdict.grant_id(),
         terms: record.approval.terms().cloned(),
@@ -63,14 +74,17 @@ pub async fn recheck(tx: &mut Write, record: &mut Record) -> Result<Verdict, Err
     Ok(today)
 }
 
-async fn assess(
-    tx: &mut Write,
-    record: &Record,
-    policy: &Policy<&Grant, &Rule>,
-) -> Result<Grounds, StoreError> {
-    let call: Call = tx.read().part(record.call_seq()).await?;
-    let derived: Derived = tx.read().part(record.call_seq()).await?;
-    Ok(Grounds::assess(policy, &record.scope, &call, &derived))
+/// Policy's part of the latest decision.
+async fn grounds_of(tx: &mut Write, record: &Record) -> Result<Grounds, StoreError> {
+    match tx.assessments().get(record, &record.policy_digest) {
+        Some(assessed) => Ok(Grounds::clone(&assessed)),
+        None => Ok(tx
+            .read()
+            .contents(record.id, &[Grounds::NAME])
+            .await?
+            .required::<Grounds>()?
+            .without_session()),
+    }
 }
 
 /// Returns to the queue what rested on this person's word, so that others see it there.
@@ -80,7 +94,7 @@ pub async fn recheck_approved_by(tx: &mut Write, user: UserId) -> Result<(), Err
         if ballots.any(|ballot| ballot.user_id == user)
             || record.cover.iter().any(|cover| cover.user_id == user)
         {
-            recheck(tx, &mut record).await?;
+            recheck_support(tx, &mut record).await?;
             // A group that had all it owed may have to escalate after all.
             tx.reset_timer(&record).await?;
         }

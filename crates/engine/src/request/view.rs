@@ -1,9 +1,20 @@
 //! A record and its content, put together as the API's request.
 
-use twokey_core::{Call, Choice, Completion, Request, Vote};
+use std::sync::Arc;
 
-use super::{Details, Grounds, Record, content::Remark, reason};
-use crate::{Engine, Error, governance::Governance, review, store::Part};
+use futures_util::future::BoxFuture;
+use twokey_core::{
+    Call, Choice, Completion, RawCall, RawRequest, ReasonCode, Request, RequestId, ToolName,
+    UserId, Vote,
+};
+
+use super::{Details, Grounds, Record, aside, content::Remark, reason};
+use crate::{
+    Caller, Engine, Error, LARGE_BYTES,
+    governance::Governance,
+    review,
+    store::{Contents, Part, Subject, Write},
+};
 
 pub(super) const SHOWN_PARTS: &[&str] = &[
     Call::NAME,
@@ -15,27 +26,111 @@ pub(super) const SHOWN_PARTS: &[&str] = &[
     review::SHOWN_PARTS[1],
 ];
 
+/// What the store holds for a view, beside the record.
+struct Shown {
+    contents: Arc<Contents>,
+    declined_by: Option<UserId>,
+}
+
 impl Engine {
-    /// For a record that came from the writer or from [`Self::current`].
-    pub(crate) async fn view(&self, record: Record) -> Result<Request, Error> {
-        Ok(self.sized_view(record, &self.last_governance()).await?.0)
+    /// For a record that came from the writer or from [`Self::current`]. Any other may name people
+    /// and agents that this process has yet to hear of, so read the governance after it.
+    pub(crate) async fn view(&self, caller: &Caller, record: Record) -> Result<RawRequest, Error> {
+        Ok(self.sized_view(caller, record).await?.0)
     }
 
-    /// For any other, which may name people and agents that this process has yet to hear of.
-    pub(crate) async fn view_stored(&self, record: Record) -> Result<Request, Error> {
-        Ok(self.sized_view(record, &*self.governance().await?).await?.0)
+    /// Runs a command on one request, and answers with the request as that left it.
+    pub(crate) async fn write_and_view(
+        &self,
+        caller: Caller,
+        id: RequestId,
+        command: impl for<'a> FnOnce(&'a mut Write, Caller) -> BoxFuture<'a, Result<Record, Error>>
+        + Clone
+        + Send
+        + 'static,
+    ) -> Result<RawRequest, Error> {
+        let acting = caller.clone();
+        let record = self.write_about(Subject::Request(id), move |tx| command(tx, acting)).await?;
+        self.view(&caller, record).await
     }
 
     /// The request, and the bytes of content in it.
     pub(super) async fn sized_view(
         &self,
+        caller: &Caller,
         record: Record,
-        governance: &Governance,
-    ) -> Result<(Request, usize), Error> {
-        let contents = match self.0.recent.contents_of(&record) {
+    ) -> Result<(RawRequest, usize), Error> {
+        let shown = self.shown(caller, &record, SHOWN_PARTS).await?;
+        Ok((self.put_together(record, &shown)?, shown.contents.bytes()))
+    }
+
+    /// For what must look into the call.
+    pub(crate) async fn parsed_view(
+        &self,
+        caller: &Caller,
+        record: Record,
+    ) -> Result<Request, Error> {
+        let (engine, shown) = (self.clone(), self.shown(caller, &record, SHOWN_PARTS).await?);
+        aside(move || engine.put_together(record, &shown)).await
+    }
+
+    /// Its call may be left with only the tool.
+    pub(super) async fn brief_view(
+        &self,
+        caller: &Caller,
+        record: Record,
+    ) -> Result<RawRequest, Error> {
+        let parts =
+            Vec::from_iter(SHOWN_PARTS.iter().copied().filter(|part| *part != RawCall::NAME));
+        let shown = self.shown(caller, &record, &parts).await?;
+        self.put_together(record, &shown)
+    }
+
+    /// Reads content for an answer. If it is large, that waits for the caller's turn.
+    pub(crate) async fn contents_for(
+        &self,
+        caller: &Caller,
+        id: RequestId,
+        parts: &[&'static str],
+    ) -> Result<Contents, Error> {
+        let small =
+            self.0.store.reader().await?.contents_within(id, parts, LARGE_BYTES as i64).await?;
+        self.make_room(caller, small.as_ref().map_or(LARGE_BYTES, Contents::bytes)).await?;
+        match small {
+            Some(contents) => Ok(contents),
+            None => Ok(self.0.store.reader().await?.contents(id, parts).await?),
+        }
+    }
+
+    async fn shown(
+        &self,
+        caller: &Caller,
+        record: &Record,
+        parts: &[&'static str],
+    ) -> Result<Shown, Error> {
+        let contents = match self.0.recent.contents_of(record) {
             Some(contents) => contents,
-            None => self.0.store.reader().await?.contents(record.id, SHOWN_PARTS).await?.into(),
+            None => self.contents_for(caller, record.id, parts).await?.into(),
         };
+        let declined_by = match record
+            .batch_id
+            .filter(|_| record.approval.reason_code() == ReasonCode::BatchDeclined)
+        {
+            Some(id) => {
+                self.0.store.reader().await?.batch(id).await?.and_then(|batch| batch.voter())
+            }
+            None => None,
+        };
+        Ok(Shown { contents, declined_by })
+    }
+
+    fn put_together<C: Part + From<ToolName>>(
+        &self,
+        record: Record,
+        shown: &Shown,
+    ) -> Result<Request<C>, Error> {
+        let (Shown { contents, declined_by }, governance): (_, &Governance) =
+            (shown, &self.last_governance());
         // The record may be from just before an erasure, so its own word on that is not enough.
         let details: Details = contents.at(record.call_seq())?.unwrap_or_default();
         let approval = &record.approval;
@@ -107,10 +202,12 @@ impl Engine {
             session_id: record.session_id,
             session_risk: session.map(|session| session.risk),
             escalated: approval.is_escalated(),
-            review: review::view(&record, &contents)?,
+            review: review::view(&record, contents)?,
             batch_id: record.batch_id,
             awaits_confirmation: approval.awaits_batch(),
             confirmed_by: name_of(approval.confirmation().map(|ballot| ballot.user_id))?,
+            declined_by: name_of(*declined_by)?,
+            batch_comment: None,
             allowed_by: record.allowed_by(governance)?,
             erased_at: record.erased_at,
             evidence_refs: details.evidence_refs,
@@ -121,9 +218,12 @@ impl Engine {
             completion: contents.latest()?,
             outcome: None,
         };
-        let last_comment = contents.latest::<Remark>()?.and_then(|remark| remark.comment);
+        if request.batch_voter().is_some() {
+            request.batch_comment =
+                Remark::on_batch(&record, contents)?.pop().and_then(|(_, remark)| remark.comment);
+        }
         let shortfall = reason::shortfall(&record, governance);
-        request.reason = reason::of_request(&request, &steps, last_comment, shortfall);
-        Ok((request, contents.bytes()))
+        request.reason = reason::of_request(&request, &steps, shortfall);
+        Ok(request)
     }
 }

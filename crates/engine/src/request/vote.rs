@@ -1,11 +1,15 @@
-use twokey_core::{Choice, Extend, NewVote, PasskeyId, Problem, Purpose, Request, Role, State};
+use twokey_core::{
+    Choice, Extend, NewVote, PasskeyId, Problem, Purpose, RawRequest, Reach, Role, State,
+};
 use twokey_policy::{Ballot, ExtendRefusal};
 
 use super::{
     Record,
     content::Remark,
     edit::{self, Edit},
-    find, recheck, require_shown, vote_refusal, wrong_state,
+    expire, find, recheck, require_shown,
+    timer::escalate_if_due,
+    vote_refusal, wrong_state,
 };
 use crate::{
     Caller, Engine, Error, allowance,
@@ -13,20 +17,34 @@ use crate::{
     error::conflict,
     event::Happened,
     sign_in::Touched,
-    store::{Content, Subject, Write},
+    store::{Content, Write},
+    writer::MOST_TRIES,
 };
 
+/// What was worked out for a vote before it entered the writer.
+#[derive(Clone)]
+struct Preparation {
+    edit: Option<Edit>,
+    touched: Option<Touched>,
+    /// Of the allowance that it asks for. A refusal waits until the vote itself is known to be sound.
+    reach: Option<Result<Reach, Problem>>,
+}
+
 impl Engine {
-    pub async fn vote(&self, caller: Caller, mut input: NewVote) -> Result<Request, Error> {
-        let edit = match input.arguments.take() {
-            Some(_) if input.decision == Choice::Deny || input.allow_session.is_some() => {
-                return Err(Problem::invalid(
-                    "arguments",
-                    "can only go with an approval, and without allow_session",
-                )
-                .into());
+    pub async fn vote(&self, caller: Caller, mut input: NewVote) -> Result<RawRequest, Error> {
+        let arguments = input.arguments.take();
+        if arguments.is_some() && (input.decision == Choice::Deny || input.allow_session.is_some())
+        {
+            return Err(Problem::invalid(
+                "arguments",
+                "can only go with an approval, and without allow_session",
+            )
+            .into());
+        }
+        let reach = match &input.allow_session {
+            Some(wish) => {
+                Some(self.reach_of(&caller, input.id, &input.request_hash, wish.clone()).await?)
             }
-            Some(arguments) => Some(self.prepare_edit(&caller, input.id, arguments).await?),
             None => None,
         };
         let touched = match &input.touch {
@@ -41,17 +59,31 @@ impl Engine {
             }
             None => None,
         };
-        let record = self
-            .write_about(Subject::Request(input.id), move |tx| {
-                Box::pin(vote(tx, caller, input, edit, touched))
-            })
-            .await?;
-        self.view(record).await
+        for _ in 0..MOST_TRIES {
+            let edit = match arguments.clone() {
+                Some(arguments) => Some(self.prepare_edit(&caller, input.id, arguments).await?),
+                None => None,
+            };
+            let (input, prepared) = (
+                input.clone(),
+                Preparation { edit, touched: touched.clone(), reach: reach.clone() },
+            );
+            match self
+                .write_and_view(caller.clone(), input.id, move |tx, caller| {
+                    Box::pin(vote(tx, caller, input, prepared))
+                })
+                .await
+            {
+                Err(Error::Outdated(None)) => {}
+                answer => return answer,
+            }
+        }
+        Err(Error::Outdated(None))
     }
 
-    pub async fn extend_request(&self, caller: Caller, input: Extend) -> Result<Request, Error> {
-        let record = self.write(move |tx| Box::pin(extend(tx, caller, input))).await?;
-        self.view(record).await
+    pub async fn extend_request(&self, caller: Caller, input: Extend) -> Result<RawRequest, Error> {
+        self.write_and_view(caller, input.id, move |tx, caller| Box::pin(extend(tx, caller, input)))
+            .await
     }
 }
 
@@ -59,8 +91,7 @@ async fn vote(
     tx: &mut Write,
     caller: Caller,
     input: NewVote,
-    edit: Option<Edit>,
-    touched: Option<Touched>,
+    Preparation { edit, touched, reach }: Preparation,
 ) -> Result<Record, Error> {
     let governance = tx.governance();
     let voter = caller.with_role(Role::Operator, &governance)?;
@@ -72,7 +103,14 @@ async fn vote(
     require_shown(tx, &record, &input.request_hash).await?;
 
     let was_pending = record.approval.state() == State::PendingApproval;
-    recheck(tx, &mut record).await?;
+    match input.decision {
+        Choice::Approve => drop(recheck(tx, &mut record).await?),
+        // Policy has nothing stricter to add, and must not take the place of the person's word.
+        Choice::Deny => {
+            expire(tx, &mut record).await?;
+            escalate_if_due(tx, &mut record).await?;
+        }
+    }
     if was_pending && record.approval.state() == State::Denied {
         // Policy has decided in the voter's place, and a decision is no error.
         return Ok(record);
@@ -91,8 +129,8 @@ async fn vote(
     let cast =
         record.approval.vote(ballot(tx, voter, decision, passkey_id)?, governance.operators());
     cast.map_err(|refusal| vote_refusal(refusal, &record.approval))?;
-    let allowed = match &input.allow_session {
-        Some(wish) => Some(allowance::draft(tx, voter, &record, wish).await?),
+    let allowed = match input.allow_session.as_ref().zip(reach) {
+        Some((wish, reach)) => Some(allowance::draft(tx, voter, &record, wish, reach).await?),
         None => None,
     };
     let remark = Content::new(&Remark::new(&approved_hash, input.comment))?;

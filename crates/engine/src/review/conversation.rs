@@ -30,7 +30,7 @@ impl Engine {
         let settings = &self.settings().reviewer;
         let packet = self.packet(record).await?;
         case.rating = Some(packet.rating.clone());
-        let model = Model::new(settings)?;
+        let mut model = Model::new(settings, self.time_left(record.created_at))?;
         let guidance = settings
             .guidance
             .as_ref()
@@ -39,17 +39,17 @@ impl Engine {
             json!({"role": "system", "content": format!("{PROMPT}{}", guidance.unwrap_or_default())}),
             json!({"role": "user", "content": quoted("evidence", &packet.shown)}),
         ];
-        let (call_id, wish) = match take_turn(&model, &messages, Turn::First, case).await? {
-            Reply::Verdict(opinion) => return Ok(opinion),
-            Reply::Inspect { call_id, wish } => (call_id, wish),
-        };
-        let function = json!({"name": "inspect", "arguments": json!(wish).to_string()});
+        let (message, call_id, wish) =
+            match take_turn(&mut model, &messages, Turn::First, case).await? {
+                Reply::Verdict(opinion) => return Ok(opinion),
+                Reply::Inspect { message, call_id, wish } => (message, call_id, wish),
+            };
         let report = self.inspect(record, packet, wish, case).await?;
         messages.extend([
-            json!({"role": "assistant", "content": "", "tool_calls": [{"id": call_id, "type": "function", "function": function}]}),
+            message,
             json!({"role": "tool", "tool_call_id": call_id, "content": format!("{}\nNow call `verdict`.", quoted("inspection", &report))}),
         ]);
-        match take_turn(&model, &messages, Turn::Last, case).await? {
+        match take_turn(&mut model, &messages, Turn::Last, case).await? {
             Reply::Verdict(opinion) => Ok(opinion),
             Reply::Inspect { .. } => Err(malformed("it holds no verdict")),
         }
@@ -87,7 +87,7 @@ impl Engine {
 }
 
 async fn take_turn(
-    model: &Model<'_>,
+    model: &mut Model<'_>,
     messages: &[Value],
     turn: Turn,
     case: &mut ReviewCase,

@@ -1,6 +1,10 @@
-//! One turn with an OpenAI-compatible server. It is never tried again.
+//! One turn with an OpenAI-compatible server. It is sent again only if the model has not answered it.
 
-use serde_json::{Value, json};
+use std::time::Duration;
+
+use reqwest::{StatusCode, header::RETRY_AFTER};
+use serde_json::{Map, Value, json};
+use tokio::time::{Instant, sleep};
 use twokey_core::{
     MOST_WANTED_FILES, ReviewDecision, ReviewFault, Risk,
     json::{self, Bounds},
@@ -19,6 +23,10 @@ pub struct Model<'a> {
     settings: &'a ReviewerSettings,
     http: reqwest::Client,
     endpoint: String,
+    /// When the review's time is up.
+    deadline: Instant,
+    /// Some thinking models refuse to be made to call a tool.
+    requires_tool: bool,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -28,7 +36,7 @@ pub enum Turn {
 }
 
 impl<'a> Model<'a> {
-    pub fn new(settings: &'a ReviewerSettings) -> Result<Self, Fault> {
+    pub fn new(settings: &'a ReviewerSettings, time_left: Duration) -> Result<Self, Fault> {
         let url = settings
             .url
             .as_ref()
@@ -37,20 +45,66 @@ impl<'a> Model<'a> {
             outbound::http_for(url).timeout(settings.turn_time()).build().map_err(unreachable)?;
         let mut endpoint = url.clone();
         endpoint.set_path(&format!("{}/chat/completions", url.path().trim_end_matches('/')));
-        Ok(Self { settings, http, endpoint: endpoint.into() })
+        Ok(Self {
+            settings,
+            http,
+            endpoint: endpoint.into(),
+            deadline: Instant::now() + time_left,
+            requires_tool: true,
+        })
+    }
+
+    pub async fn ask(&mut self, messages: &[Value], turn: Turn) -> Result<Value, Fault> {
+        let mut back_off = Duration::from_secs(1);
+        loop {
+            let mut request = self.http.post(&self.endpoint).json(&self.body(messages, turn));
+            if let Some(key) = &self.settings.key {
+                request = request.bearer_auth(&key.0);
+            }
+            let answer = request.send().await.map_err(unreachable)?;
+            let asked = answer
+                .headers()
+                .get(RETRY_AFTER)
+                .and_then(|value| value.to_str().ok()?.parse().ok());
+            let pause =
+                asked.map_or(back_off, |seconds| back_off.max(Duration::from_secs(seconds)));
+            match answer.status() {
+                StatusCode::TOO_MANY_REQUESTS
+                    if pause < self.deadline.saturating_duration_since(Instant::now()) =>
+                {
+                    sleep(pause).await;
+                    back_off *= 2;
+                }
+                StatusCode::BAD_REQUEST | StatusCode::UNPROCESSABLE_ENTITY
+                    if self.requires_tool =>
+                {
+                    self.requires_tool = false
+                }
+                _ => return self.read(answer).await,
+            }
+        }
     }
 
     /// Tools and no `response_format`: with both, several servers stop calling tools.
-    pub async fn ask(&self, messages: &[Value], turn: Turn) -> Result<Value, Fault> {
+    fn body(&self, messages: &[Value], turn: Turn) -> Map<String, Value> {
         let (limit_field, limit) = self.settings.token_limit();
         let tools: Vec<_> =
             [verdict_tool()].into_iter().chain((turn == Turn::First).then(inspect_tool)).collect();
-        let body = json!({"model": self.settings.model, "messages": messages, "tools": tools, "tool_choice": "required", "stream": false, limit_field: limit});
-        let mut request = self.http.post(&self.endpoint).json(&body);
-        if let Some(key) = &self.settings.key {
-            request = request.bearer_auth(&key.0);
-        }
-        let answer = request.send().await.map_err(unreachable)?;
+        let own = [
+            ("model", json!(self.settings.model)),
+            ("messages", json!(messages)),
+            ("tools", json!(tools)),
+            ("tool_choice", json!(if self.requires_tool { "required" } else { "auto" })),
+            ("stream", json!(false)),
+            (limit_field, json!(limit)),
+        ];
+        own.into_iter()
+            .map(|(name, value)| (name.to_owned(), value))
+            .chain(self.settings.extra_body.clone().into_iter().flatten())
+            .collect()
+    }
+
+    async fn read(&self, answer: reqwest::Response) -> Result<Value, Fault> {
         let status = answer.status();
         let bytes = outbound::body_of(answer, LARGEST_ANSWER).await.map_err(unreachable)?;
         let bytes = bytes.ok_or_else(|| malformed("it is larger than 2 MiB"))?;

@@ -8,7 +8,12 @@ use super::model::{BOUNDS, Fault, Turn, malformed};
 
 pub enum Reply {
     Verdict(Opinion),
-    Inspect { call_id: String, wish: Wish },
+    Inspect {
+        /// The model's own message, to hand back to it.
+        message: Value,
+        call_id: String,
+        wish: Wish,
+    },
 }
 
 #[derive(Serialize, Deserialize)]
@@ -53,10 +58,37 @@ pub fn read(answer: &Value, turn: Turn) -> Result<Reply, Fault> {
         Some("verdict") => arguments(call).map(Reply::Verdict),
         Some("inspect") => {
             let id = call.get("id").and_then(Value::as_str).filter(|id| !id.is_empty());
-            Ok(Reply::Inspect { call_id: id.unwrap_or("inspect01").into(), wish: arguments(call)? })
+            let (call_id, wish) = (id.unwrap_or("inspect01").to_owned(), arguments(call)?);
+            Ok(Reply::Inspect { message: echo(choice, call, &call_id), call_id, wish })
         }
         _ => Err(malformed("it calls a tool that does not exist")),
     }
+}
+
+/// Hosted models sign their reasoning, and refuse a conversation that has lost it. So all that the
+/// server sent goes back, and only what it left out or misshaped is made good.
+fn echo(choice: &Value, call: &Value, call_id: &str) -> Value {
+    let filled = |value: Option<&Value>| {
+        let mut fields = value.and_then(Value::as_object).cloned().unwrap_or_default();
+        fields.retain(|_, value| !value.is_null());
+        fields
+    };
+    let (mut message, mut function) = (filled(choice.get("message")), filled(call.get("function")));
+    if let Some(object) = function.get_mut("arguments").filter(|arguments| arguments.is_object()) {
+        *object = object.to_string().into();
+    }
+    let mut call = filled(Some(call));
+    call.extend([
+        ("id".into(), call_id.into()),
+        ("type".into(), "function".into()),
+        ("function".into(), function.into()),
+    ]);
+    let was_text = message.get("tool_calls").and_then(Value::as_array).is_none_or(Vec::is_empty);
+    if was_text || !message.contains_key("content") {
+        message.insert("content".into(), "".into());
+    }
+    message.extend([("role".into(), "assistant".into()), ("tool_calls".into(), json!([call]))]);
+    message.into()
 }
 
 /// Most servers send JSON in a string, and some builds of llama.cpp the object itself.

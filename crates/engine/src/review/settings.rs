@@ -1,6 +1,7 @@
 use std::{path::PathBuf, time::Duration};
 
 use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
 use twokey_core::{Count, Label, Prose, Secret};
 use url::Url;
 
@@ -19,6 +20,9 @@ pub struct ReviewerSettings {
     pub total_seconds: Option<Count<3600>>,
     pub output_tokens: Option<Count<100_000>>,
     pub token_limit_field: TokenLimitField,
+    /// More fields for each request's body, such as `reasoning_effort`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub extra_body: Option<Map<String, Value>>,
     pub concurrency: Option<Count<256>>,
     /// How much of the call and its files is put before the model.
     pub shown_bytes: Option<Count<{ 16 << 20 }>>,
@@ -39,6 +43,10 @@ pub enum TokenLimitField {
 
 impl ReviewerSettings {
     pub fn check(&self) -> Result<(), &'static str> {
+        let mut extra = self.extra_body.iter().flat_map(Map::keys);
+        if extra.any(|field| ["model", "messages", "tools", "stream"].contains(&field.as_str())) {
+            return Err("reviewer.extra_body cannot set model, messages, tools or stream");
+        }
         match (&self.url, &self.model) {
             (Some(url), _) if !matches!(url.scheme(), "http" | "https") => {
                 Err("the reviewer's URL must look like https://api.example.com/v1")

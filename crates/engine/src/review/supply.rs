@@ -2,7 +2,8 @@
 
 use std::time::Duration;
 
-use twokey_core::{FilePath, Problem, Request, RequestId, Supply};
+use twokey_core::{FilePath, Problem, RawRequest, RequestId, Supply};
+use twokey_policy::is_secrets_path;
 
 use super::{Stage, Supplied, Wanted, packet::place_of};
 use crate::{
@@ -10,18 +11,26 @@ use crate::{
     caller::Known,
     error::conflict,
     event::{Actor, Happened},
-    request::{self, Record, check_evidence},
+    request::{self, Record, aside, check_evidence},
     store::{Content, Part, Write},
 };
 
 const LONGEST_WAIT: Duration = Duration::from_secs(15);
 
 impl Engine {
-    pub async fn supply_files(&self, caller: Caller, input: Supply) -> Result<Request, Error> {
+    pub async fn supply_files(
+        &self,
+        caller: Caller,
+        Supply { id, files }: Supply,
+    ) -> Result<RawRequest, Error> {
         caller.agent(&*self.governance().await?)?;
-        check_evidence(&input.files, "files")?;
-        let record = self.write(move |tx| Box::pin(supply(tx, caller, input))).await?;
-        self.view(record).await
+        check_evidence(&files, "files")?;
+        let paths: Vec<_> = files.iter().map(|file| file.path.clone()).collect();
+        let content = aside(move || Ok(Content::new(&Supplied(files.into()))?)).await?;
+        self.write_and_view(caller, id, move |tx, caller| {
+            Box::pin(supply(tx, caller, id, paths, content))
+        })
+        .await
     }
 
     /// Returns those that were not to be had.
@@ -32,7 +41,7 @@ impl Engine {
     ) -> Result<Vec<FilePath>, Error> {
         let (id, mut wanted) = (record.id, Vec::<FilePath>::new());
         for path in paths {
-            if place_of(path).is_some() && !wanted.contains(path) {
+            if place_of(path).is_some() && !is_secrets_path(path) && !wanted.contains(path) {
                 wanted.push(path.clone());
             }
         }
@@ -91,7 +100,9 @@ async fn stop_waiting(tx: &mut Write, id: RequestId) -> Result<(), Error> {
 async fn supply(
     tx: &mut Write,
     caller: Caller,
-    Supply { id, files }: Supply,
+    id: RequestId,
+    paths: Vec<FilePath>,
+    content: Content,
 ) -> Result<Record, Error> {
     let governance = tx.governance();
     let agent = caller.agent(&governance)?;
@@ -101,8 +112,8 @@ async fn supply(
         return Err(conflict("The reviewer is not waiting for files for this request.").into());
     }
     let Wanted(mut wanted) = tx.read().contents(id, &[Wanted::NAME]).await?.required()?;
-    for (index, file) in files.iter().enumerate() {
-        let place = wanted.iter().position(|path| *path == file.path);
+    for (index, given) in paths.iter().enumerate() {
+        let place = wanted.iter().position(|path| path == given);
         wanted.swap_remove(place.ok_or_else(|| {
             Problem::invalid(
                 &format!("files[{index}].path"),
@@ -110,7 +121,7 @@ async fn supply(
             )
         })?);
     }
-    let (count, content) = (files.len(), Content::new(&Supplied(files.into()))?);
+    let count = paths.len();
     request::spend_quota(tx, agent.agent_id, content.bytes()).await?;
     record.enter_stage(Stage::Running);
     tx.save_request(&mut record, agent.actor(), Happened::FilesSupplied { count }, vec![content])

@@ -11,11 +11,12 @@ use tokio::{
 use twokey_core::{RequestId, ReviewAnswer, ReviewCase, ReviewFault, Time, Tokens};
 
 use super::{conclude::conclude, model::Fault, sandbox::Sandbox};
-use crate::{Engine, Error, StoreError, request::Record};
+use crate::{Engine, Error, StoreError, chores::Chore, request::Record};
 
 const LEASE: TimeDelta = TimeDelta::seconds(6);
 const PAUSE: Duration = Duration::from_secs(2);
 const AT_A_TIME: usize = 500;
+const ENDED_AT_A_TIME: usize = 100;
 
 impl Engine {
     pub async fn review_until_stopped(self) {
@@ -42,12 +43,14 @@ impl Engine {
                 }
             };
             let ours: Vec<_> = held.values().copied().collect();
-            match self.tend_reviews(ours, renews).await {
-                Ok(taken) => held.extend(
-                    taken.into_iter().map(|id| (running.spawn(self.clone().review(id)).id(), id)),
-                ),
-                Err(cause) => tracing::warn!(%cause, "reviews could not be handed out"),
-            }
+            let tended = self.tend_reviews(ours, renews).await;
+            self.note_round(Chore::Reviews, &tended);
+            held.extend(
+                tended
+                    .into_iter()
+                    .flatten()
+                    .map(|id| (running.spawn(self.clone().review(id)).id(), id)),
+            );
         }
         while running.join_next().await.is_some() {}
     }
@@ -80,27 +83,28 @@ impl Engine {
                 None => {}
             }
         }
-        if renewed.is_empty() && wanted.is_empty() && lost.is_empty() {
-            return Ok(wanted);
+        // Each by itself, so that one that fails holds up neither the others nor our leases.
+        let mut ended = Ok(());
+        for (id, lease, Fault(kind, detail)) in lost.into_iter().take(ENDED_AT_A_TIME) {
+            let case =
+                ReviewCase { answer: ReviewAnswer::Fault { kind, detail }, ..self.blank_case() };
+            let ending = self.write(move |tx| {
+                Box::pin(async move {
+                    match tx.take_review(id, lease, tx.now() + LEASE).await? {
+                        true => conclude(tx, id, case).await,
+                        false => Ok(()),
+                    }
+                })
+            });
+            ended = ended.and(ending.await);
         }
-        let blank = self.blank_case();
+        if renewed.is_empty() && wanted.is_empty() {
+            return ended.map(|()| wanted);
+        }
         self.write(move |tx| {
             Box::pin(async move {
                 let (until, mut taken) = (tx.now() + LEASE, Vec::new());
                 tx.renew_reviews(&renewed, until).await?;
-                for (id, lease, Fault(kind, detail)) in lost {
-                    if tx.take_review(id, lease, until).await? {
-                        conclude(
-                            tx,
-                            id,
-                            ReviewCase {
-                                answer: ReviewAnswer::Fault { kind, detail },
-                                ..blank.clone()
-                            },
-                        )
-                        .await?;
-                    }
-                }
                 for id in wanted {
                     taken.extend(tx.take_review(id, None, until).await?.then_some(id));
                 }
@@ -155,7 +159,7 @@ impl Engine {
         Ok(self.0.store.reader().await?.request(id).await?.ok_or(StoreError::Corrupt("request"))?)
     }
 
-    fn time_left(&self, created_at: Time) -> Duration {
+    pub(super) fn time_left(&self, created_at: Time) -> Duration {
         self.settings()
             .reviewer
             .total_time()

@@ -4,6 +4,7 @@ use super::{EVENT_BYTES, SessionRecord, enter, find, look_for};
 use crate::{
     Caller, Engine, Error, allowance,
     caller::Known,
+    error::forbidden,
     event::Happened,
     request::{cancel_if_open, spend_quota},
     store::Write,
@@ -11,8 +12,9 @@ use crate::{
 
 impl Engine {
     pub async fn end_session(&self, caller: Caller, named: SessionRef) -> Result<Session, Error> {
-        let session = self.write(move |tx| Box::pin(end(tx, caller, named))).await?;
-        self.view_session(session).await
+        let acting = caller.clone();
+        let session = self.write(move |tx| Box::pin(end(tx, acting, named))).await?;
+        self.view_session(&caller, session).await
     }
 }
 
@@ -29,11 +31,24 @@ async fn end(tx: &mut Write, caller: Caller, named: SessionRef) -> Result<Sessio
         (None, ..) => find(tx.read(), caller, &named).await?,
     };
     caller.require_may_restrain(governance.agent(session.agent_id)?)?;
+    let open = tx.read().open_requests_in(&session).await?;
+    if caller.is_narrowed() {
+        let now = tx.now();
+        let live = allowance::live(tx.read(), session.id, &governance, now).await?;
+        let sees_allowances =
+            live.len() == allowance::seen_by(tx.read(), caller, live).await?.len();
+        if !(sees_allowances && open.iter().all(|record| record.is_seen_by(caller))) {
+            return Err(forbidden(
+                "This session has open requests or allowances that the credential does not cover.",
+            )
+            .into());
+        }
+    }
     if !session.ended {
         session.ended = true;
         tx.record_in(&session, caller.actor(), Happened::SessionEnded {}, Vec::new())?;
     }
-    for mut record in tx.read().open_requests_in(&session).await? {
+    for mut record in open {
         if record.approval.state() != State::ApprovedForManualExecution {
             cancel_if_open(tx, &mut record, caller.actor(), ReasonCode::SessionEnded).await?;
         }

@@ -17,7 +17,7 @@ impl Engine {
         let governance = self.governance().await?;
         let session =
             find(&mut self.0.store.reader().await?, caller.known(&governance)?, &named).await?;
-        self.view_session(session).await
+        self.view_session(&caller, session).await
     }
 
     pub async fn list_sessions(
@@ -57,7 +57,7 @@ impl Engine {
         drop(reader);
         let next_cursor = next.filter(|_| records.len() > limit);
         records.truncate(limit);
-        Ok(List { items: self.view_sessions(records).await?, next_cursor })
+        Ok(List { items: self.view_sessions(&caller, records).await?, next_cursor })
     }
 
     pub async fn session_detail(
@@ -69,13 +69,13 @@ impl Engine {
         let person = Known::Person(caller.person(&governance)?);
         let session = find(&mut self.0.store.reader().await?, person, &named).await?;
         self.expire_overdue().await?;
-        self.detail_of(person, session, Seq::MAX, CALLS_ON_ITS_PAGE).await
+        self.detail_of(&caller, session, Seq::MAX, CALLS_ON_ITS_PAGE).await
     }
 
     /// With the last of its calls before the event `before`.
     pub(crate) async fn detail_of(
         &self,
-        viewer: Known<'_>,
+        viewer: &Caller,
         session: SessionRecord,
         before: Seq,
         calls: usize,
@@ -88,20 +88,35 @@ impl Engine {
         drop(reader);
         let governance = self.governance().await?;
         Ok(SessionDetail {
-            may_restrain: viewer.require_may_restrain(governance.agent(session.agent_id)?).is_ok(),
+            may_restrain: viewer
+                .known(&governance)?
+                .require_may_restrain(governance.agent(session.agent_id)?)
+                .is_ok(),
             plot: plot(&session, events, &self.settings().trajectory, &governance, self.now()),
-            session: self.view_session(session).await?,
+            session: self.view_session(viewer, session).await?,
             calls: self.rows(&calls).await?,
             call_count,
             denied_count,
         })
     }
 
-    pub(crate) async fn view_session(&self, record: SessionRecord) -> Result<Session, Error> {
-        Ok(self.view_sessions(vec![record]).await?.pop().ok_or(StoreError::Corrupt("session"))?)
+    pub(crate) async fn view_session(
+        &self,
+        caller: &Caller,
+        record: SessionRecord,
+    ) -> Result<Session, Error> {
+        Ok(self
+            .view_sessions(caller, vec![record])
+            .await?
+            .pop()
+            .ok_or(StoreError::Corrupt("session"))?)
     }
 
-    async fn view_sessions(&self, records: Vec<SessionRecord>) -> Result<Vec<Session>, Error> {
+    async fn view_sessions(
+        &self,
+        caller: &Caller,
+        records: Vec<SessionRecord>,
+    ) -> Result<Vec<Session>, Error> {
         let (governance, now) = (self.governance().await?, self.now());
         let mut reader = self.0.store.reader().await?;
         let mut names = reader
@@ -110,6 +125,8 @@ impl Engine {
         let mut sessions = Vec::new();
         for record in records {
             let allowances = allowance::live(&mut reader, record.id, &governance, now).await?;
+            let allowances =
+                allowance::seen_by(&mut reader, caller.known(&governance)?, allowances).await?;
             sessions.push(Session {
                 id: record.id,
                 session: names.remove(&record.seq).map(|name| name.0),

@@ -45,9 +45,10 @@ impl Cause<'_> {
 impl Engine {
     pub async fn signal_session(&self, caller: Caller, input: NewSignal) -> Result<Session, Error> {
         self.pace(caller.agent(&*self.governance().await?)?.agent_id)?;
+        let agent = caller.clone();
         let session =
-            self.write_whole(Keep::Changes, move |tx| Box::pin(signal(tx, caller, input))).await?;
-        self.view_session(session).await
+            self.write_whole(Keep::Changes, move |tx| Box::pin(signal(tx, agent, input))).await?;
+        self.view_session(&caller, session).await
     }
 
     pub async fn reset_session(
@@ -55,8 +56,9 @@ impl Engine {
         caller: Caller,
         input: SessionReset,
     ) -> Result<Session, Error> {
-        let session = self.write(move |tx| Box::pin(reset(tx, caller, input))).await?;
-        self.view_session(session).await
+        let operator = caller.clone();
+        let session = self.write(move |tx| Box::pin(reset(tx, operator, input))).await?;
+        self.view_session(&caller, session).await
     }
 }
 

@@ -15,6 +15,12 @@ use crate::{
     store::{Reader, Write},
 };
 
+const NEW_SIGNING_KEY: &str = "the signing key is not the one of the last start: signing.key is missing or has changed, \
+    or TWOKEY_SIGNING_KEY has. Unless you put it back and start again, auditors need the new verifier key beside the old one";
+const NEW_CREDENTIAL_SECRET: &str = "the credential secret is not the one of the last start: credential.key is missing or has \
+    changed, or TWOKEY_CREDENTIAL_SECRET has. Unless you put it back and start again, short-lived credentials stop working, \
+    and each notification channel needs its destination entered again";
+
 /// All that bear on decisions or access. Of secrets and the reviewer's URL, only fingerprints.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct LoggedSettings {
@@ -64,7 +70,13 @@ impl Engine {
     pub async fn log_start(&self, accepts_new_keys: bool) -> Result<(), Error> {
         self.require_not_moved().await?;
         let needs_same_keys = self.0.store.is_shared() && !accepts_new_keys;
-        self.write(move |tx| Box::pin(log(tx, needs_same_keys))).await
+        let warnings = self.write(move |tx| Box::pin(log(tx, needs_same_keys))).await?;
+        for warning in warnings {
+            tracing::warn!("{warning}");
+        }
+        // The last run may have stopped before it could.
+        self.clear_journal().await;
+        Ok(())
     }
 
     /// Set if another replica has started with other keys since this one did.
@@ -85,7 +97,9 @@ pub async fn last_logged(reader: &mut Reader) -> Result<Option<LoggedSettings>, 
     })
 }
 
-async fn log(tx: &mut Write, needs_same_keys: bool) -> Result<(), Error> {
+/// Returns what whoever starts Twokey must be warned of.
+async fn log(tx: &mut Write, needs_same_keys: bool) -> Result<Vec<&'static str>, Error> {
+    let mut warnings = Vec::new();
     let before = last_logged(tx.read()).await?;
     let settings = LoggedSettings::of(tx.settings());
     let mut changed = Vec::new();
@@ -95,7 +109,13 @@ async fn log(tx: &mut Write, needs_same_keys: bool) -> Result<(), Error> {
         }
         compare("", &json!(before), &json!(settings), &mut changed);
         if changed.is_empty() {
-            return Ok(());
+            return Ok(warnings);
+        }
+        if before.verifier_key != settings.verifier_key {
+            warnings.push(NEW_SIGNING_KEY);
+        }
+        if before.credential_fingerprint != settings.credential_fingerprint {
+            warnings.push(NEW_CREDENTIAL_SECRET);
         }
     }
     let drops_touch = before.as_ref().is_some_and(|before| {
@@ -110,7 +130,7 @@ async fn log(tx: &mut Write, needs_same_keys: bool) -> Result<(), Error> {
         None,
         Happened::SettingsChanged { settings: Box::new(settings), changed, loosens },
     );
-    Ok(())
+    Ok(warnings)
 }
 
 fn require_same_keys(before: &LoggedSettings, now: &LoggedSettings) -> Result<(), Problem> {

@@ -51,6 +51,7 @@ impl Sealed for State {
 }
 
 /// An answer that has been verified, and is still to be spent in the writer.
+#[derive(Clone)]
 pub struct Answered<T> {
     state_digest: String,
     expires_at: Time,

@@ -70,7 +70,7 @@ impl OidcSettings {
 #[derive(Default)]
 pub struct Discovered(Mutex<Option<(Instant, CoreProviderMetadata)>>);
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 struct Flow {
     state: String,
     nonce: String,
@@ -251,9 +251,17 @@ impl Engine {
             .unwrap_or_default()
             .parse()
             .map_err(failed("reading the ID token"))?;
+        let verifier = client.id_token_verifier().set_other_audience_verifier_fn(|_| true);
         let verified = token
-            .claims(&client.id_token_verifier(), &Nonce::new(flow.nonce))
+            .claims(&verifier, &Nonce::new(flow.nonce))
             .map_err(failed("verifying the ID token"))?;
+        // One that is for others too must say that it was issued to us.
+        if verified.audiences().len() > 1 && verified.authorized_party() != Some(client.client_id())
+        {
+            let cause =
+                std::io::Error::other("it has several audiences, and its azp is not this client");
+            return Err(failed("verifying the ID token")(cause).into());
+        }
 
         // Some providers put all but the subject only here.
         let mut said = Map::new();

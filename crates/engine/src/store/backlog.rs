@@ -3,9 +3,9 @@
 
 use std::collections::{HashMap, hash_map::Entry};
 
-use sqlx::{AnyConnection, AssertSqlSafe};
+use sqlx::AssertSqlSafe;
 
-use super::{StoreError, column::row_placeholders};
+use super::{Connection, StoreError, column::row_placeholders};
 
 /// Statements come in few sizes, so that each stays prepared. SQLite is slow to bind longer ones.
 const MOST_PER_STATEMENT: usize = 16;
@@ -81,6 +81,8 @@ pub struct Backlog {
     settled: Vec<Row>,
     current: Vec<Row>,
     command: Command,
+    /// What the database said of a settled row, if that is what broke the transaction.
+    refusal: Option<String>,
 }
 
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -107,7 +109,7 @@ impl Backlog {
         }
     }
 
-    pub async fn undo_command(&mut self, db: &mut AnyConnection) -> Result<(), StoreError> {
+    pub async fn undo_command(&mut self, db: &mut Connection) -> Result<(), StoreError> {
         self.current.clear();
         self.send(db).await?;
         self.command = Command::Broken;
@@ -116,12 +118,22 @@ impl Backlog {
         Ok(())
     }
 
-    pub async fn send(&mut self, db: &mut AnyConnection) -> Result<(), StoreError> {
+    pub async fn send(&mut self, db: &mut Connection) -> Result<(), StoreError> {
         let command = std::mem::replace(&mut self.command, Command::Broken);
         if command == Command::Broken {
-            return Err(StoreError::NotCommitted);
+            return Err(self
+                .refusal
+                .clone()
+                .map_or(StoreError::NotCommitted, StoreError::HeldBackRow));
         }
-        insert(std::mem::take(&mut self.settled), db).await?;
+        match insert(std::mem::take(&mut self.settled), db).await {
+            Err(StoreError::Database(sqlx::Error::Database(refusal))) => {
+                return Err(StoreError::HeldBackRow(
+                    self.refusal.insert(refusal.to_string()).clone(),
+                ));
+            }
+            other => other?,
+        }
         self.command = match command {
             Command::Unsent => {
                 // Savepoints of one name stack up, and the commit releases them all.
@@ -134,7 +146,7 @@ impl Backlog {
     }
 }
 
-async fn insert(mut rows: Vec<Row>, db: &mut AnyConnection) -> Result<(), StoreError> {
+async fn insert(mut rows: Vec<Row>, db: &mut Connection) -> Result<(), StoreError> {
     while let Some(&(table, _)) = rows.first() {
         let its_rows = rows.extract_if(.., |(other, _)| std::ptr::eq(*other, table));
         let mut its_rows = table.merged(its_rows.map(|(_, cells)| cells).collect()).into_iter();

@@ -1,53 +1,56 @@
 //! An open database: its migrations, its connections and the write lock.
 
-use std::time::Duration;
-
 use sqlx::{
-    AnyPool, AssertSqlSafe, Connection, Row, any::AnyPoolOptions, migrate::MigrateError,
-    postgres::PgListener,
+    AssertSqlSafe, ConnectOptions, Connection, Row,
+    migrate::{Migrate, MigrateError, Migrator},
+    postgres::{PgListener, PgPoolOptions},
 };
 use twokey_core::Time;
-use url::Url;
 
-use super::{Database, Reader, StoreError, column::from_millis, database::Dialect};
+use super::{
+    Database, Reader, StoreError,
+    column::from_millis,
+    connection::{Options, Pool},
+    database::Dialect,
+};
 
 #[derive(Clone)]
 pub struct Store {
-    url: Url,
+    options: Options,
     dialect: &'static Dialect,
-    readers: AnyPool,
-    writer: AnyPool,
+    readers: Pool,
+    writer: Pool,
+}
+
+async fn migrate(
+    migrator: &Migrator,
+    mut connection: impl Connection + Migrate,
+) -> Result<(), StoreError> {
+    migrator.run_direct(None, &mut connection, false).await.map_err(|failure| match failure {
+        MigrateError::VersionMissing(version) => StoreError::Newer(version),
+        other => StoreError::Migration(other),
+    })?;
+    Ok(connection.close().await?)
 }
 
 impl Store {
     pub async fn open(database: &Database) -> Result<Self, StoreError> {
-        let (dialect, options) = (database.dialect, database.options()?);
-
+        let dialect = database.dialect;
+        let options = Options::from_url(&database.url)?;
         // Not through a pool, which would retry a refused connection and report only a time-out.
-        let mut connection = database.connect().await?;
-        dialect.migrator.run(&mut connection).await.map_err(|failure| match failure {
-            MigrateError::VersionMissing(version) => StoreError::Newer(version),
-            other => StoreError::Migration(other),
-        })?;
-        connection.close().await?;
-
-        let pool = |size, set_up: &'static str| {
-            AnyPoolOptions::new()
-                .max_connections(size)
-                .acquire_timeout(Duration::from_secs(5))
-                .test_before_acquire(dialect.connections_can_break)
-                .after_connect(move |connection, _| {
-                    Box::pin(
-                        async move { sqlx::raw_sql(set_up).execute(connection).await.map(drop) },
-                    )
-                })
-                .connect_with(options.clone())
-        };
+        match &options {
+            Options::Sqlite(options) => {
+                migrate(&dialect.migrator, options.connect().await?).await?
+            }
+            Options::Postgres(options) => {
+                migrate(&dialect.migrator, options.connect().await?).await?
+            }
+        }
         Ok(Self {
-            url: database.url.clone(),
             dialect,
-            writer: pool(1, dialect.set_up_writer).await?,
-            readers: pool(dialect.readers, dialect.set_up_reader).await?,
+            writer: options.pool(1, dialect.set_up_writer).await?,
+            readers: options.pool(dialect.readers, dialect.set_up_reader).await?,
+            options,
         })
     }
 
@@ -70,7 +73,7 @@ impl Store {
         let query = sqlx::query_scalar(
             "SELECT version FROM _sqlx_migrations ORDER BY version DESC LIMIT 1",
         );
-        let latest: i64 = query.fetch_one(&self.readers).await?;
+        let latest: i64 = query.fetch_one(&mut self.readers.acquire().await?).await?;
         Ok((!self.dialect.migrator.version_exists(latest)).then_some(latest))
     }
 
@@ -81,12 +84,16 @@ impl Store {
 
     pub async fn time(&self) -> Result<Option<Time>, StoreError> {
         let Some(time) = self.dialect.time else { return Ok(None) };
-        from_millis(sqlx::query_scalar(time).fetch_one(&self.readers).await?).map(Some)
+        from_millis(sqlx::query_scalar(time).fetch_one(&mut self.readers.acquire().await?).await?)
+            .map(Some)
     }
 
     /// Calls `heard` once it listens, and then after commits by any process, until the connection is lost.
     pub async fn listen(&self, heard: impl Fn()) -> Result<(), StoreError> {
-        let mut listener = PgListener::connect(self.url.as_str()).await?;
+        let Options::Postgres(options) = &self.options else { return Ok(()) };
+        let pool = PgPoolOptions::new().max_connections(1).max_lifetime(None).idle_timeout(None);
+        let mut listener =
+            PgListener::connect_with(&pool.connect_lazy_with(options.as_ref().clone())).await?;
         listener.listen("twokey").await?;
         heard();
         while listener.try_recv().await?.is_some() {
@@ -95,10 +102,14 @@ impl Store {
         Ok(())
     }
 
-    /// Returns false if a reader was in the way for too long.
+    /// Returns false if a reader was in the way.
     pub async fn scrub(&self) -> Result<bool, StoreError> {
         let Some(scrub) = self.dialect.scrub else { return Ok(true) };
-        let was_busy: i64 = sqlx::query_scalar(scrub).fetch_one(&self.writer).await?;
+        let mut connection = self.writer.acquire().await?;
+        let rows = sqlx::raw_sql(scrub).fetch_all(&mut connection).await;
+        // Or the writer could be left with the short time-out.
+        let rows = rows.inspect_err(|_| connection.close_on_drop())?;
+        let was_busy: i64 = rows.get(1).ok_or(StoreError::NotCommitted)?.try_get(0)?;
         Ok(was_busy == 0)
     }
 

@@ -1,6 +1,9 @@
 //! Erasable content: what an event says about a request without holding it.
 
-use std::collections::{BTreeMap, HashMap};
+use std::{
+    collections::{BTreeMap, HashMap},
+    sync::Arc,
+};
 
 use serde::{Serialize, de::DeserializeOwned};
 use sqlx::AssertSqlSafe;
@@ -24,16 +27,17 @@ pub trait Part: Serialize + DeserializeOwned {
 
 /// One part, encoded, salted and hashed. Making it is slow for a large call, so do that outside
 /// the writer.
+#[derive(Clone)]
 pub struct Content {
     name: &'static str,
     digest: String,
     salt: [u8; 16],
-    body: String,
+    body: Arc<String>,
 }
 
 impl Content {
     pub fn new<P: Part>(part: &P) -> Result<Self, StoreError> {
-        let (salt, body): ([u8; 16], _) = (rand::random(), to_document(part)?);
+        let (salt, body): ([u8; 16], _) = (rand::random(), Arc::new(to_document(part)?));
         Ok(Self { name: P::NAME, digest: sha256(&[&salt, body.as_bytes()]), salt, body })
     }
 
@@ -63,7 +67,7 @@ pub struct Contents(Vec<(Seq, String, String)>);
 
 impl Contents {
     pub fn of<'a>(event: Seq, parts: impl Iterator<Item = &'a Content>) -> Self {
-        Self(parts.map(|part| (event, part.name.to_owned(), part.body.clone())).collect())
+        Self(parts.map(|part| (event, part.name.to_owned(), part.body.to_string())).collect())
     }
 
     pub fn append(&mut self, later: Self) {
@@ -78,6 +82,12 @@ impl Contents {
     pub fn latest<P: Part>(&self) -> Result<Option<P>, StoreError> {
         let found = self.0.iter().rfind(|(_, name, _)| name == P::NAME);
         found.map(|(_, _, body)| from_document(body)).transpose()
+    }
+
+    /// With the events that hold them.
+    pub fn all<P: Part>(&self) -> Result<Vec<(Seq, P)>, StoreError> {
+        let found = self.0.iter().filter(|(_, name, _)| name == P::NAME);
+        found.map(|(seq, _, body)| Ok((*seq, from_document(body)?))).collect()
     }
 
     pub fn required<P: Part>(&self) -> Result<P, StoreError> {
@@ -96,17 +106,30 @@ impl Reader {
         request: RequestId,
         parts: &[&'static str],
     ) -> Result<Contents, StoreError> {
+        self.contents_within(request, parts, i64::MAX).await?.ok_or(StoreError::Corrupt("content"))
+    }
+
+    /// `None` if one of them has more than `most` bytes, which are then not read.
+    pub async fn contents_within(
+        &mut self,
+        request: RequestId,
+        parts: &[&'static str],
+        most: i64,
+    ) -> Result<Option<Contents>, StoreError> {
         let sql = format!(
-            "SELECT seq, part, body FROM contents WHERE part IN ({}) AND owner_id = ${} AND body <> ''",
+            "SELECT seq, part, CASE WHEN octet_length(body) <= ${} THEN body ELSE '' END FROM contents \
+             WHERE part IN ({}) AND owner_id = ${} AND octet_length(body) > 0",
+            parts.len() + 2,
             placeholders(parts.len()),
             parts.len() + 1,
         );
         let query =
             parts.iter().fold(sqlx::query_as(AssertSqlSafe(sql)), |query, part| query.bind(*part));
-        let mut rows = query.bind(request.to_string()).fetch_all(self.db().await?).await?;
+        let mut rows: Vec<(Seq, String, String)> =
+            query.bind(request.to_string()).bind(most).fetch_all(self.db().await?).await?;
         // With ORDER BY, SQLite would plan the statement anew for each request.
         rows.sort_by_key(|(seq, _, _)| *seq);
-        Ok(Contents(rows))
+        Ok(rows.iter().all(|(_, _, body)| !body.is_empty()).then_some(Contents(rows)))
     }
 
     /// One part of each of many events.
@@ -172,7 +195,10 @@ impl Write {
     ) -> BTreeMap<String, String> {
         let mut digests = BTreeMap::new();
         for Content { name, digest, salt, body } in contents {
-            self.add(&CONTENTS, cells![self.next_seq(), name, owner_id, salt.to_vec(), body]);
+            self.add(
+                &CONTENTS,
+                cells![self.next_seq(), name, owner_id, salt.to_vec(), Arc::unwrap_or_clone(body)],
+            );
             digests.insert(name.to_owned(), digest);
         }
         digests

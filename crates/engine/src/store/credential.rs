@@ -35,6 +35,21 @@ impl Reader {
         )
     }
 
+    /// Of those that have not expired, the one that was issued last.
+    pub async fn newest_credential(
+        &mut self,
+        agent: AgentId,
+        now: Time,
+    ) -> Result<Option<StoredCredential>, StoreError> {
+        let query = sqlx::query_scalar(
+            "SELECT document FROM credentials WHERE agent_id = $1 AND expires_at > $2 ORDER BY id DESC LIMIT 1",
+        );
+        Ok(from_documents(
+            query.bind(agent.to_string()).bind(to_millis(now)).fetch_all(self.db().await?).await?,
+        )?
+        .pop())
+    }
+
     /// By the id of each key or token of one agent or person.
     pub async fn last_uses(
         &mut self,
@@ -64,6 +79,16 @@ impl Write {
         .bind(to_document(stored)?)
         .execute(self.db().await?)
         .await?;
+        Ok(())
+    }
+
+    /// Those of credentials that expired before `time`. An agent's own, which ends all of its credentials, stays.
+    pub async fn delete_revocations(&mut self, time: Time) -> Result<(), StoreError> {
+        let query = sqlx::query(
+            "DELETE FROM credential_revocations AS r WHERE NOT EXISTS (SELECT 1 FROM agents a WHERE a.id = r.id) \
+             AND NOT EXISTS (SELECT 1 FROM credentials c WHERE c.id = r.id AND c.expires_at >= $1)",
+        );
+        query.bind(to_millis(time)).execute(self.db().await?).await?;
         Ok(())
     }
 

@@ -5,10 +5,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use sqlx::{
-    AnyConnection, ConnectOptions, any::AnyConnectOptions, migrate::Migrator,
-    sqlite::SqliteConnectOptions,
-};
+use sqlx::{ConnectOptions, SqliteConnection, migrate::Migrator, sqlite::SqliteConnectOptions};
 use url::Url;
 
 use super::StoreError;
@@ -26,7 +23,6 @@ pub(super) struct Dialect {
     /// Clears old copies of rows out of the database's own journal, where that can be done.
     pub scrub: Option<&'static str>,
     pub readers: u32,
-    pub connections_can_break: bool,
 }
 
 static SQLITE: Dialect = Dialect {
@@ -39,9 +35,11 @@ static SQLITE: Dialect = Dialect {
     begin_locked: "BEGIN IMMEDIATE",
     commit: "COMMIT",
     time: None,
-    scrub: Some("PRAGMA wal_checkpoint(TRUNCATE)"),
+    // No write can start while it waits for readers, so it hardly waits.
+    scrub: Some(
+        "PRAGMA busy_timeout = 20; PRAGMA wal_checkpoint(TRUNCATE); PRAGMA busy_timeout = 5000",
+    ),
     readers: 4,
-    connections_can_break: false,
 };
 
 static POSTGRES: Dialect = Dialect {
@@ -58,7 +56,6 @@ static POSTGRES: Dialect = Dialect {
     time: Some("SELECT floor(extract(epoch FROM clock_timestamp()) * 1000)::bigint"),
     scrub: None,
     readers: 8,
-    connections_can_break: true,
 };
 
 #[derive(Clone)]
@@ -95,14 +92,9 @@ impl Database {
         Some(options.get_filename().to_owned())
     }
 
-    /// One connection, outside any pool and without migrating.
-    pub(super) async fn connect(&self) -> Result<AnyConnection, StoreError> {
-        Ok(self.options()?.connect().await?)
-    }
-
-    pub(super) fn options(&self) -> Result<AnyConnectOptions, StoreError> {
-        sqlx::any::install_default_drivers();
-        Ok(AnyConnectOptions::from_url(&self.url)?.disable_statement_logging())
+    /// One connection to a SQLite file, outside any pool and without migrating.
+    pub(super) async fn connect(&self) -> Result<SqliteConnection, StoreError> {
+        Ok(SqliteConnectOptions::from_url(&self.url)?.disable_statement_logging().connect().await?)
     }
 
     pub fn file_in(folder: &Path) -> PathBuf {

@@ -126,6 +126,16 @@ impl Write {
         Ok(())
     }
 
+    pub async fn delete_delivery(
+        &mut self,
+        channel: ChannelId,
+        id: DeliveryId,
+    ) -> Result<(), StoreError> {
+        let query = sqlx::query("DELETE FROM deliveries WHERE channel_id = $1 AND id = $2");
+        query.bind(channel.to_string()).bind(id.to_string()).execute(self.db().await?).await?;
+        Ok(())
+    }
+
     /// Ends the back-off after a failure, which a change to the channel may have mended.
     pub async fn hurry_deliveries(&mut self, channel: ChannelId) -> Result<(), StoreError> {
         let Some(mut outgoing) = self

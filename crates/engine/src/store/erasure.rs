@@ -2,37 +2,32 @@
 
 use twokey_core::{RequestId, SessionId, Time};
 
-use super::{
-    Reader, StoreError, Write,
-    column::{from_documents, to_count, to_millis},
-};
-use crate::request::Record;
+use twokey_policy::Seq;
 
-impl Reader {
-    pub async fn oldest_unerased_requests(
-        &mut self,
-        limit: usize,
-    ) -> Result<Vec<Record>, StoreError> {
-        let query = sqlx::query_scalar(
-            "SELECT document FROM requests WHERE erased = 0 ORDER BY seq LIMIT $1",
-        );
-        from_documents(query.bind(to_count(limit)).fetch_all(self.db().await?).await?)
-    }
-}
+use super::{StoreError, Write, column::to_millis};
 
 impl Write {
-    /// Blanks rows where they lie. Deleting them would make SQLite move their neighbours, and leave
+    /// Blanks rows where they lie, once: SQLite's `substr` of an empty blob is null.
+    /// Deleting them would make SQLite move their neighbours, and leave
     /// stray copies of those, which a later erasure could not find.
     pub async fn blank_content(&mut self, request: RequestId) -> Result<(), StoreError> {
         self.run_for(
             request,
             &[
-                "UPDATE contents SET salt = substr(salt, 1, 0), body = '' WHERE owner_id = $1",
+                "UPDATE contents SET salt = substr(salt, 1, 0), body = '' WHERE owner_id = $1 AND body <> ''",
                 "UPDATE summaries SET correlation_digest = NULL, folded = '' WHERE request_id = $1",
                 "DELETE FROM allowances WHERE request_id = $1",
             ],
         )
         .await
+    }
+
+    pub async fn blank_part(&mut self, event: Seq, part: &str) -> Result<(), StoreError> {
+        let query = sqlx::query(
+            "UPDATE contents SET salt = substr(salt, 1, 0), body = '' WHERE seq = $1 AND part = $2 AND body <> ''",
+        );
+        query.bind(event).bind(part).execute(self.db().await?).await?;
+        Ok(())
     }
 
     /// Gives the room back. For the oldest requests, whose neighbours go next.
@@ -62,7 +57,7 @@ impl Write {
     pub async fn blank_session_name(&mut self, session: SessionId) -> Result<(), StoreError> {
         // Newest first, since retention erases the oldest first.
         let query = sqlx::query(
-            "UPDATE contents SET salt = substr(salt, 1, 0), body = '' WHERE owner_id = $1 \
+            "UPDATE contents SET salt = substr(salt, 1, 0), body = '' WHERE owner_id = $1 AND body <> '' \
              AND (SELECT seq FROM requests WHERE session_id = $1 AND erased + 0 = 0 ORDER BY seq DESC LIMIT 1) IS NULL",
         );
         query.bind(session.to_string()).execute(self.db().await?).await?;

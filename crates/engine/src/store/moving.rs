@@ -2,7 +2,10 @@
 
 use sqlx::{AssertSqlSafe, Row, any::AnyRow};
 
-use super::{Reader, Store, StoreError, backlog::Cell, column::row_placeholders, connect::Locked};
+use super::{
+    Reader, Store, StoreError, backlog::Cell, column::row_placeholders, connect::Locked,
+    tree::LogEnd,
+};
 use crate::log::Peaks;
 
 /// A row can hold megabytes.
@@ -85,7 +88,8 @@ fn read(row: &AnyRow, column: usize, kind: &str) -> Result<Cell, sqlx::Error> {
 
 /// Builds the tree again from the events as they have arrived.
 async fn check_log(target: &mut Reader) -> Result<(), StoreError> {
-    let ((head, stored), mut built) = (target.tree().await?, Peaks::default());
+    let LogEnd { head, peaks: stored, .. } = target.log_end().await?;
+    let mut built = Peaks::default();
     for after in (0..head.seq).step_by(EVENTS_AT_A_TIME as usize) {
         for (_, _, event) in target.leaves_between(after, after + EVENTS_AT_A_TIME).await? {
             built.push(&event);

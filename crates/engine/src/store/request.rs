@@ -1,7 +1,7 @@
 use std::sync::Arc;
 
 use sqlx::AssertSqlSafe;
-use twokey_core::{AgentId, RequestFilter, RequestId, SessionId, State, Time, UserId};
+use twokey_core::{AgentId, RequestFilter, RequestId, SessionId, State, UserId};
 use twokey_policy::Seq;
 
 use super::{
@@ -105,8 +105,10 @@ impl Reader {
         self.records(values.into_iter().fold(query, Query::bind)).await
     }
 
+    /// Without any that cannot be read, which nobody could act on.
     pub async fn queued_requests(&mut self) -> Result<Vec<Record>, StoreError> {
-        self.records(select("WHERE queued = 1")).await
+        let documents = select("WHERE queued = 1").fetch_all(self.db().await?).await?;
+        Ok(documents.iter().filter_map(|document| from_document(document).ok()).collect())
     }
 
     pub async fn open_requests(&mut self) -> Result<Vec<Record>, StoreError> {
@@ -147,24 +149,6 @@ impl Reader {
         let (all, denied): (i64, i64) = query.fetch_one(self.db().await?).await?;
         Ok((all.unsigned_abs(), denied.unsigned_abs()))
     }
-
-    pub async fn overdue_requests(
-        &mut self,
-        now: Time,
-        limit: usize,
-    ) -> Result<Vec<Record>, StoreError> {
-        let query = select("WHERE deadline <= $1 ORDER BY deadline LIMIT $2");
-        self.records(query.bind(to_millis(now)).bind(to_count(limit))).await
-    }
-
-    pub async fn requests_with_timers_due(
-        &mut self,
-        now: Time,
-        limit: usize,
-    ) -> Result<Vec<Record>, StoreError> {
-        let query = select("WHERE timer <= $1 ORDER BY timer LIMIT $2");
-        self.records(query.bind(to_millis(now)).bind(to_count(limit))).await
-    }
 }
 
 impl Write {
@@ -194,6 +178,7 @@ impl Write {
             self.settled.push((tally, self.now() - record.created_at));
             record.is_tallied = true;
         }
+        record.approval.close_count(self.governance.operators());
         let is_unreported = record.approval.state() == State::Consumed;
         record.unreported = record.unreported.or(Some(self.next_seq())).filter(|_| is_unreported);
         // Nothing would come back to erase what was added later.
@@ -220,7 +205,7 @@ impl Write {
         ];
         self.add(&REQUESTS, row);
         let shared = Arc::new(record.clone());
-        self.saved.push(Saved::new(shared.clone(), follows, &contents));
+        self.saved.push(Saved::new(shared.clone(), follows, &happened, &contents));
         self.at_hand.requests.insert(record.id, shared);
         if let Some(usage) = self.at_hand.usage.get_mut(&record.agent_id) {
             usage.undecided += i64::from(approval.state().is_undecided());

@@ -3,24 +3,34 @@
 use std::collections::HashMap;
 
 use sqlx::AssertSqlSafe;
-use twokey_core::TakenCheckpoint;
+use twokey_core::{TakenCheckpoint, Time};
 use twokey_policy::Seq;
 
 use super::{
     Head, Reader, StoreError, Write,
-    column::{from_document, placeholders, to_document},
+    column::{from_document, from_millis, placeholders, to_document},
 };
 use crate::log::{Peaks, StoredHashes};
 
+pub struct LogEnd {
+    pub head: Head,
+    pub peaks: Peaks,
+    /// The time of the last event.
+    pub at: Time,
+}
+
 impl Reader {
-    pub async fn tree(&mut self) -> Result<(Head, Peaks), StoreError> {
-        let query = sqlx::query_as("SELECT seq, governance, peaks FROM head");
-        let (seq, governance, peaks): (Seq, i64, Option<Vec<u8>>) =
+    pub async fn log_end(&mut self) -> Result<LogEnd, StoreError> {
+        let query = sqlx::query_as(
+            "SELECT seq, governance, peaks, COALESCE((SELECT at FROM events e WHERE e.seq = head.seq), 0) FROM head",
+        );
+        let (seq, governance, peaks, at): (Seq, i64, Option<Vec<u8>>, i64) =
             query.fetch_one(self.db().await?).await?;
-        Ok((
-            Head { seq, governance },
-            Peaks::read(seq.cast_unsigned(), &peaks.unwrap_or_default())?,
-        ))
+        Ok(LogEnd {
+            head: Head { seq, governance },
+            peaks: Peaks::read(seq.cast_unsigned(), &peaks.unwrap_or_default())?,
+            at: from_millis(at)?,
+        })
     }
 
     pub async fn stored_hashes(

@@ -3,15 +3,15 @@
 use std::{collections::BTreeMap, sync::Arc};
 
 use chrono::TimeDelta;
-use sqlx::AnyConnection;
 use twokey_core::{AgentId, Time};
 use twokey_policy::Seq;
 
 use super::{
-    Head, Reader, Store, StoreError,
+    Connection, Head, Reader, Store, StoreError,
     at_hand::AtHand,
     backlog::{Cell, Table},
     connect::Locked,
+    tree::LogEnd,
 };
 use crate::{
     Clock, Settings,
@@ -19,7 +19,7 @@ use crate::{
     governance::{Governance, GovernanceCache},
     log::Peaks,
     overview::Tally,
-    request::Saved,
+    request::{Assessments, Saved},
     session::SessionRecord,
 };
 
@@ -35,6 +35,9 @@ pub struct Write {
     pub(super) settled: Vec<Settled>,
     pub(super) saved: Vec<Saved>,
     before_command: Option<Before>,
+    assessments: Arc<Assessments>,
+    /// Why the command under way changes policy.
+    reason: Option<String>,
 }
 
 /// A request that has had its first answer, and how long it waited for it.
@@ -76,11 +79,14 @@ impl Store {
         settings: Arc<Settings>,
         clock: &Clock,
         cache: &GovernanceCache,
+        assessments: Arc<Assessments>,
     ) -> Result<Write, StoreError> {
         let mut locked = self.lock().await?;
+        locked.time.into_iter().for_each(|time| clock.set_by(time));
+        let LogEnd { head, peaks, at } = locked.reader.log_end().await?;
+        clock.keep_up_with(at);
         // Only now: waiting for the lock may have taken a request past its deadline.
-        let now = locked.time.map_or_else(|| clock.now(), |time| clock.set_by(time));
-        let (head, peaks) = locked.reader.tree().await?;
+        let now = clock.now();
         let governance = cache.at_least(head.governance, &mut locked.reader).await?;
         Ok(Write {
             locked,
@@ -94,6 +100,8 @@ impl Store {
             settled: Vec::new(),
             saved: Vec::new(),
             before_command: None,
+            assessments,
+            reason: None,
         })
     }
 }
@@ -112,11 +120,20 @@ impl Write {
         self.governance.clone()
     }
 
+    pub fn assessments(&self) -> &Assessments {
+        &self.assessments
+    }
+
+    /// It is logged with each change that this command goes on to make to grants, rules and prohibitions.
+    pub fn give_reason(&mut self, reason: Option<String>) {
+        self.reason = reason;
+    }
+
     pub fn read(&mut self) -> &mut Reader {
         &mut self.locked.reader
     }
 
-    pub(super) async fn db(&mut self) -> Result<&mut AnyConnection, StoreError> {
+    pub(super) async fn db(&mut self) -> Result<&mut Connection, StoreError> {
         self.locked.reader.db().await
     }
 
@@ -159,6 +176,7 @@ impl Write {
             seq: self.next_seq(),
             at: self.now,
             actor,
+            reason: self.reason.clone().filter(|_| happened.changes_policy()),
             happened,
             agent_id,
             request,
@@ -173,6 +191,7 @@ impl Write {
 
     pub fn start_command(&mut self) {
         self.locked.reader.backlog.start(true);
+        self.reason = None;
         self.before_command = Some(Before {
             events: self.events.len(),
             settled: self.settled.len(),

@@ -1,5 +1,4 @@
 use futures_util::future::{join_all, poll_immediate};
-use twokey_core::Problem;
 
 use super::*;
 use crate::{
@@ -39,6 +38,40 @@ async fn a_failing_command_undoes_only_itself_and_leaves_no_gap() {
         [Ok(1), Err(Error::Store(_)), Err(Error::Refused(_)), Err(Error::Store(_)), Ok(3)]
     ));
     assert_eq!(engine.0.store.reader().await.unwrap().head().await.unwrap().seq, 3);
+}
+
+#[tokio::test]
+async fn a_held_back_row_that_the_database_refuses_fails_only_its_own_command() {
+    use sqlx::Connection;
+
+    // A later read sends the row in the middle of the transaction, and without one the commit does.
+    for reads in [true, false] {
+        let (engine, folder) = engine().await;
+        let file = Database::file_in(folder.path());
+        let mut database = sqlx::SqliteConnection::connect(file.to_str().unwrap()).await.unwrap();
+        let trap = "CREATE TRIGGER trap BEFORE INSERT ON events WHEN NEW.kind = 'database.moved' \
+                    BEGIN SELECT RAISE(ABORT, 'on purpose'); END";
+        sqlx::raw_sql(trap).execute(&mut database).await.unwrap();
+        let commands = [false, true, false, false].map(|is_bad| {
+            engine.write(move |tx| {
+                Box::pin(async move {
+                    if reads {
+                        tx.read().head().await?;
+                    }
+                    let seq = tx.next_seq();
+                    tx.record(
+                        Actor::System,
+                        None,
+                        if is_bad { Happened::Moved {} } else { Happened::SignedOut {} },
+                    );
+                    Ok(seq)
+                })
+            })
+        });
+        let answers = join_all(commands).await;
+        assert!(matches!(answers[..], [Ok(1), Err(Error::Store(_)), Ok(2), Ok(3)]), "{answers:?}");
+        assert_eq!(engine.0.store.reader().await.unwrap().head().await.unwrap().seq, 3);
+    }
 }
 
 #[tokio::test]

@@ -19,28 +19,61 @@ const PATH_NAMES: &[&str] = &[
     "dst",
 ];
 
+/// More than an allowance's folder can have.
+const MOST_SEGMENTS: usize = 4096;
+
 /// The first segment of an absolute path is empty.
 type Segments<'a> = Vec<&'a str>;
 
-/// Whether the call names a path, and none outside `folder`.
-pub fn are_under(call: &Call, folder: &str) -> bool {
-    let folder = segments(folder).filter(|folder| !folder.is_empty());
-    folder
-        .zip(paths(call))
-        .is_some_and(|(folder, paths)| paths.iter().all(|path| path.starts_with(&folder)))
+/// The longest start that all of a call's paths share.
+pub struct SharedPath {
+    segments: Vec<String>,
+    /// Whether it is the whole of the first path, and so no folder of it.
+    is_whole: bool,
 }
 
-pub fn common_folder(call: &Call) -> Option<String> {
-    let paths = paths(call)?;
-    let mut folder = paths.first()?.split_last()?.1;
-    while !paths.iter().all(|path| path.starts_with(folder)) {
-        folder = folder.split_last()?.1;
+impl SharedPath {
+    /// `None` if there are no paths, or if one could lead anywhere.
+    pub fn of(call: &Call) -> Option<Self> {
+        let (base, written) = paths(call)?;
+        let first = written.first()?;
+        let first_length = if is_absolute(first) { first.len() } else { base.len() + first.len() };
+        // The base is joined on once, and not for each path, since both can be long.
+        let (absolute, relative): (Vec<_>, Vec<_>) =
+            written.into_iter().partition(|path| is_absolute(path));
+        let relative =
+            relative.into_iter().reduce(shared_start).map(|start| [base, start].concat());
+        let shared = absolute.into_iter().chain(relative).reduce(shared_start)?;
+        Some(Self {
+            is_whole: shared.len() == first_length,
+            segments: shared.into_iter().take(MOST_SEGMENTS).map(str::to_owned).collect(),
+        })
     }
-    Some(folder.join("/")).filter(|folder| !folder.is_empty())
+
+    pub fn is_under(&self, folder: &str) -> bool {
+        segments(folder).is_some_and(|folder| {
+            !folder.is_empty()
+                && self.segments.get(..folder.len()).is_some_and(|start| start == folder)
+        })
+    }
+
+    pub fn folder(&self) -> Option<String> {
+        let length = self.segments.len().checked_sub(self.is_whole.into())?;
+        Some(self.segments.get(..length)?.join("/")).filter(|folder| !folder.is_empty())
+    }
 }
 
-/// `None` if there are none, or if one could lead anywhere.
-fn paths(call: &Call) -> Option<Vec<Segments<'_>>> {
+fn is_absolute(path: &[&str]) -> bool {
+    path.first() == Some(&"")
+}
+
+fn shared_start<'a>(mut one: Segments<'a>, other: Segments<'a>) -> Segments<'a> {
+    one.truncate(one.iter().zip(other).take_while(|(a, b)| **a == *b).count());
+    one
+}
+
+/// The folder that relative paths start from, and the paths as written.
+fn paths(call: &Call) -> Option<(Segments<'_>, Vec<Segments<'_>>)> {
     let arguments =
         call.arguments.as_ref().filter(|arguments| !arguments.contains_key("command"))?;
     let added = added_by_hook(call);
@@ -52,10 +85,10 @@ fn paths(call: &Call) -> Option<Vec<Segments<'_>>> {
     let named = arguments.iter().filter(|(name, _)| names_paths(name)).map(|(_, value)| value);
     for value in named.chain(added.and_then(|added| added.get("paths"))) {
         for path in value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice) {
-            written.push(path.as_str()?);
+            written.push(segments(path.as_str()?)?);
         }
     }
-    resolved(written, &base)
+    Some((base, written))
 }
 
 /// A hook knows its host's tools, and can follow links, so its list of paths must fit too.
@@ -65,14 +98,6 @@ pub fn added_by_hook(call: &Call) -> Option<&Map<String, Value>> {
         .get(ADDED_ARGUMENT)?
         .as_object()
         .filter(|added| added.contains_key("paths"))
-}
-
-fn resolved<'a>(written: Vec<&'a str>, base: &[&'a str]) -> Option<Vec<Segments<'a>>> {
-    let resolve = |path| {
-        let path = segments(path)?;
-        Some(if path.first() == Some(&"") { path } else { [base, &path].concat() })
-    };
-    written.into_iter().map(resolve).collect::<Option<Vec<_>>>().filter(|paths| !paths.is_empty())
 }
 
 pub fn names_paths(argument: &str) -> bool {
@@ -110,6 +135,20 @@ mod tests {
     use super::*;
     use crate::fixture::call;
 
+    fn are_under(call: &Call, folder: &str) -> bool {
+        SharedPath::of(call).is_some_and(|shared| shared.is_under(folder))
+    }
+
+    /// A copy of the base for each path would take 160 GB.
+    #[test]
+    fn a_deep_base_and_many_paths_take_no_more_than_their_size() {
+        let count = 100_000;
+        assert!(are_under(
+            &call(json!({"cwd": "/a".repeat(count), "paths": vec!["x"; count]})),
+            "/a/a"
+        ));
+    }
+
     #[test]
     fn a_folder_holds_only_what_is_plainly_under_it() {
         for inside in [
@@ -142,7 +181,7 @@ mod tests {
 
     #[test]
     fn the_folder_offered_holds_all_paths() {
-        let folder = |arguments| common_folder(&call(arguments));
+        let folder = |arguments| SharedPath::of(&call(arguments))?.folder();
         assert_eq!(
             folder(json!({"paths": ["/srv/app/x/a", "/srv/app/b"]})).as_deref(),
             Some("/srv/app")

@@ -9,6 +9,7 @@ use cel::{
 };
 
 use super::{
+    impossible,
     rewrite::{insist_on_one_type, meter},
     variables::{NAMES, OUTER, SHELL_FIELDS, TURN},
 };
@@ -40,19 +41,31 @@ const FUNCTIONS: &[(&str, RangeInclusive<usize>)] = &[
 const TYPES: &[&str] = &["int", "uint", "double", "string", "bool", "list", "map", "null_type"];
 
 /// The id of the expression at fault, and what is wrong with it.
-type Fault = (u64, String);
+pub type Fault = (u64, String);
+
+type Check = fn(&mut IdedExpr) -> Result<(), Fault>;
 
 pub fn compile(source: &str) -> Result<IdedExpr, String> {
-    // The parser's frames are large in unoptimized builds, and it must not take the server down.
+    parse_with_room(source, |program| {
+        Checker::default().visit(program, 0)?;
+        require_boolean(program)
+    })
+}
+
+pub fn refuse_impossible(source: &str) -> Result<(), String> {
+    parse_with_room(source, |program| impossible::check(program)).map(drop)
+}
+
+/// The parser's frames are large in unoptimized builds, and it must not take the server down.
+fn parse_with_room(source: &str, check: Check) -> Result<IdedExpr, String> {
     let parsed = std::thread::scope(|scope| {
-        let thread =
-            std::thread::Builder::new().stack_size(64 << 20).spawn_scoped(scope, || parse(source));
-        thread.ok()?.join().ok()
+        let thread = std::thread::Builder::new().stack_size(64 << 20);
+        thread.spawn_scoped(scope, || parse(source, check)).ok()?.join().ok()
     });
     parsed.unwrap_or_else(|| Err("cannot be parsed".into()))
 }
 
-fn parse(source: &str) -> Result<IdedExpr, String> {
+fn parse(source: &str, check: Check) -> Result<IdedExpr, String> {
     let at = |line, column, fault: &str| {
         format!("has a mistake at line {line}, column {column}: {fault}")
     };
@@ -77,22 +90,12 @@ fn parse(source: &str) -> Result<IdedExpr, String> {
         None => "cannot be parsed".to_owned(),
     })?;
 
-    let mut checker = Checker {
-        loop_variables: Vec::new(),
-        has_map: false,
-        loop_reads: 0,
-        is_in_range: false,
-        is_building_range: false,
-    };
-    checker.visit(&mut program, 0).and_then(|()| require_boolean(&program)).map_err(
-        |(id, fault)| {
-            let offset = places.offset_for(id).map_or(0, |(start, _)| start as usize);
-            let before = source.get(..offset).unwrap_or_default();
-            let column =
-                before.chars().rev().take_while(|character| *character != '\n').count() + 1;
-            at(before.split('\n').count(), column, &fault)
-        },
-    )?;
+    check(&mut program).map_err(|(id, fault)| {
+        let offset = places.offset_for(id).map_or(0, |(start, _)| start as usize);
+        let before = source.get(..offset).unwrap_or_default();
+        let column = before.chars().rev().take_while(|character| *character != '\n').count() + 1;
+        at(before.split('\n').count(), column, &fault)
+    })?;
     Ok(program)
 }
 
@@ -109,6 +112,7 @@ fn require_boolean(program: &IdedExpr) -> Result<(), Fault> {
     if never_is { Err((program.id, "a condition must be true or false".into())) } else { Ok(()) }
 }
 
+#[derive(Default)]
 struct Checker {
     loop_variables: Vec<String>,
     has_map: bool,

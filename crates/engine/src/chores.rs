@@ -1,0 +1,90 @@
+//! Whether the work that Twokey does by itself is going well, for the console and the metrics.
+
+use std::{collections::BTreeMap, fmt::Display};
+
+use parking_lot::Mutex;
+use twokey_core::{ChannelId, shorten};
+
+use crate::Engine;
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Chore {
+    Deadlines,
+    Retention,
+    Journal,
+    Housekeeping,
+    Reviews,
+    Notifications(ChannelId),
+    Clock,
+}
+
+impl Chore {
+    pub const NAMES: [&str; 7] =
+        ["deadlines", "retention", "journal", "housekeeping", "reviews", "notifications", "clock"];
+
+    fn name(self) -> &'static str {
+        match self {
+            Self::Deadlines => "deadlines",
+            Self::Retention => "retention",
+            Self::Journal => "journal",
+            Self::Housekeeping => "housekeeping",
+            Self::Reviews => "reviews",
+            Self::Notifications(_) => "notifications",
+            Self::Clock => "clock",
+        }
+    }
+
+    fn trouble(self) -> &'static str {
+        match self {
+            Self::Deadlines => "Twokey could not expire or escalate some requests on time.",
+            Self::Retention => "Retention could not erase all that is due.",
+            Self::Journal => {
+                "Erased text may still be in the database's journal. Twokey clears it as soon as it can."
+            }
+            Self::Housekeeping => "Twokey's housekeeping is failing.",
+            Self::Reviews => "Safety reviews are held up.",
+            Self::Notifications(_) => "Notifications are held up.",
+            Self::Clock => {
+                "The server's clock was set back, and Twokey's own time runs ahead of it."
+            }
+        }
+    }
+}
+
+/// The chores whose last round failed, and why.
+#[derive(Default)]
+pub struct Failing(Mutex<BTreeMap<Chore, String>>);
+
+impl Failing {
+    pub fn contains(&self, chore: Chore) -> bool {
+        self.0.lock().contains_key(&chore)
+    }
+
+    pub fn includes_name(&self, name: &str) -> bool {
+        self.0.lock().keys().any(|chore| chore.name() == name)
+    }
+
+    pub fn sentences(&self, with_causes: bool) -> Vec<String> {
+        let sentence = |(chore, cause): (&Chore, &String)| match with_causes {
+            true => format!("{} Cause: {cause}.", chore.trouble()),
+            false => chore.trouble().to_owned(),
+        };
+        let mut sentences: Vec<_> = self.0.lock().iter().map(sentence).collect();
+        sentences.dedup();
+        sentences
+    }
+}
+
+impl Engine {
+    pub(crate) fn note_round<T>(&self, chore: Chore, result: &Result<T, impl Display>) {
+        let Err(cause) = result else {
+            self.0.failing.0.lock().remove(&chore);
+            return;
+        };
+        let cause = shorten(cause.to_string().trim_end_matches('.'), 300);
+        self.0.metrics.count_failed_round(chore.name());
+        if self.0.failing.0.lock().insert(chore, cause.clone()).as_ref() != Some(&cause) {
+            tracing::warn!(task = chore.name(), cause, "background work is failing");
+        }
+    }
+}

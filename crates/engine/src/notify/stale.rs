@@ -1,0 +1,55 @@
+//! Leaving out of a message what is no longer true by the time that it is sent.
+
+use std::collections::HashSet;
+
+use twokey_core::{ChannelKind, State, Topic};
+
+use super::{Load, Outgoing, topic_of};
+use crate::{Engine, StoreError};
+
+impl Engine {
+    /// Each request stays once at most, and none is said to wait if it has been decided.
+    /// `None` if nothing is left to say.
+    pub(super) async fn without_stale(
+        &self,
+        kind: ChannelKind,
+        mut outgoing: Outgoing,
+    ) -> Result<Option<Outgoing>, StoreError> {
+        let numbers = match &mut outgoing.load {
+            // A program follows the events, and may count on each one that comes by itself.
+            Load::Events(_)
+                if kind == ChannelKind::Webhook && outgoing.delivery.about != super::DIGEST =>
+            {
+                return Ok(Some(outgoing));
+            }
+            Load::Events(numbers) => numbers,
+            Load::Checkpoint(_) | Load::Test => return Ok(Some(outgoing)),
+        };
+        let mut reader = self.0.store.reader().await?;
+        let newest_first = reader.events(numbers).await?;
+        let records = reader
+            .requests(&Vec::from_iter(
+                newest_first.iter().filter_map(|logged| logged.event.request_id()),
+            ))
+            .await?;
+        let pending: HashSet<_> = records
+            .iter()
+            .filter(|record| {
+                record.approval.state() == State::PendingApproval
+                    && !record.approval.is_overdue(self.now())
+            })
+            .map(|record| record.id)
+            .collect();
+        let mut told = HashSet::new();
+        let current = newest_first.iter().map(|logged| &logged.event).filter(|event| {
+            event.request.as_ref().is_none_or(|request| {
+                let says_it_waits = topic_of(event) != Some(Topic::Decided);
+                says_it_waits == pending.contains(&request.id) && told.insert(request.id)
+            })
+        });
+        *numbers = current.map(|event| event.seq).collect();
+        numbers.reverse();
+        outgoing.delivery.notices = numbers.len().try_into().unwrap_or(u32::MAX);
+        Ok((outgoing.delivery.notices > 0).then_some(outgoing))
+    }
+}

@@ -140,9 +140,11 @@ def test_verb_and_target_come_from_the_call(agent, call, verb, target):
     assert (sent.get("mutation_verb"), sent.get("egress_target")) == (verb, target)
 
 
-def test_a_name_that_the_server_refuses_is_an_invalid_call(agent):
+@pytest.mark.parametrize("name", ["files.remove all", "files.删除", "files.\ud800", "files." + "x" * 200], ids=ascii)
+def test_a_name_that_the_server_refuses_is_an_invalid_call(run, ran, agent, name):
     with pytest.raises(InvalidCall, match=r"call\.tool"):
-        Client().approve(Call("no spaces"))
+        run(Call(name))
+    assert (ran, agent.requests()) == ([], [])
 
 
 def test_the_variables_choose_among_environments(admin, monkeypatch):

@@ -1,7 +1,6 @@
 """Outages, lost answers and callers that give up."""
 
 import asyncio
-import json
 import signal
 import subprocess
 import sys
@@ -168,27 +167,3 @@ def test_a_failed_report_does_not_fail_the_call(run, agent, relay, caplog):
     assert run(LOOKUP, retry_seconds=0) == "done"
     assert agent.states() == ["consumed"]
     assert "Could not report" in caplog.text
-
-
-class Unprintable:
-    def __str__(self):
-        raise RuntimeError
-
-
-@pytest.mark.parametrize(
-    "make",
-    [
-        lambda: "\0\0\0é" * 210_000,
-        lambda: json.loads("[" * 80 + "]" * 80),
-        lambda: {1: b"\xff"},
-        lambda: "\ud800",
-        Unprintable,
-    ],
-    ids=["large", "deep", "not JSON", "not Unicode", "unprintable"],
-)
-def test_any_output_is_reported_and_returned_whole(agent, relay, make):
-    output = make()
-    assert Client().run(LOOKUP, lambda: output) is output
-    sent = relay.seen["requests/complete"][-1]["output"]
-    assert 2 < len(json.dumps(sent, ensure_ascii=False).encode()) <= 4_000_000
-    assert agent.requests("executed")[0]["completion"]["output_digest"]

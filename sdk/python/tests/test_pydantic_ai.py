@@ -148,3 +148,23 @@ def test_a_tool_with_a_validator_of_its_own_takes_no_edits(agent):
 
     assert run_alone(Tool(lookup, args_validator=lambda _context, order: None), order=1)[0].content == "found"
     assert not agent.request("executed")["accepts_edits"]
+
+
+def test_the_model_reads_an_approvers_comment(agent, admin, background):
+    def refund(order: int) -> int:
+        return 7
+
+    result = background(run_alone, Tool(refund), order=1)
+    admin.approve(agent.request(), comment="Only this once")
+    returned, note = result.result(60)
+    assert (returned.content, note.content) == (7, ['Twokey: admin approved this call, and wrote: "Only this once"'])
+
+
+@pytest.mark.parametrize("error", [ModelRetry, ToolFailed])
+def test_a_failure_carries_the_comment_too(agent, admin, background, error):
+    def refund(order: int) -> str:
+        raise error("There is no such order")
+
+    result = background(run_alone, Tool(refund), order=1)
+    admin.approve(agent.request(), comment="Only this once")
+    assert result.result(60)[0].content.endswith('wrote: "Only this once"\n\nThere is no such order')

@@ -2,6 +2,7 @@
 
 from ._call import Call, Evidence
 from ._client import AsyncClient, Client
+from ._comment import Comment
 from ._conversation import Conversation, conversation
 from ._edit import Edit
 from ._guard import guard
@@ -16,6 +17,7 @@ __all__ = [
     "AsyncClient",
     "Call",
     "Client",
+    "Comment",
     "Conversation",
     "Denied",
     "Edit",

@@ -11,6 +11,7 @@ from datetime import datetime
 from typing import Any
 
 from ._call import Call, attached, hashed_form, summary
+from ._comment import comments_of
 from ._conversation import Conversation, conversation_fields
 from ._edit import Edit, EditCheck, edit_of
 from ._refusals import (
@@ -104,7 +105,10 @@ class Approval:
         # The arguments could change while the answer was on its way. As text, since `True == 1`.
         if json.dumps(self._current(), sort_keys=True) != json.dumps(self._call, sort_keys=True):
             raise self._changed()
-        return Permit(self._id, self._url, self.settings, self._edit)
+        comments = comments_of(request, self._edit)
+        for comment in comments:
+            log.info("%s (%s)", comment.note, self._url)
+        return Permit(self._id, self._url, self.settings, self._edit, comments)
 
     def abandon(self) -> Flow[None]:
         """Leaves no card in the queue for a call that nobody will run."""

@@ -23,8 +23,8 @@ def _executed(result: object) -> tuple[Status, object]:
 
 
 def _annotate(error: BaseException, permit: Permit) -> None:
-    if permit.edit:
-        error.add_note(permit.edit.note)
+    if permit.note:
+        error.add_note(permit.note)
 
 
 class _Configured:
@@ -52,7 +52,9 @@ class Client(_Configured):
 
         With a `resume_key` it raises `Pending` instead of waiting, and the same key later finds the same request.
         With `check_edit`, an operator may change the arguments: it gets them before the approval is spent, and raises
-        if they do not fit. The caller must then run the permit's `edit`, and pass on its `note`.
+        if they do not fit. The caller must then run the permit's `edit`.
+
+        The permit's `note`, if any, is for the model: it tells of the edit and of the approvers' comments.
         """
         approval = Approval(call, self._settings, self._source, conversation, resume_key, check_edit)
         try:

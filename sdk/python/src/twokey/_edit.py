@@ -28,7 +28,11 @@ class Edit:
         )
 
     def before(self, text: object) -> str:
-        return f"{self.note}\n\n{text}"
+        return before(self.note, text)
+
+
+def before(note: str, text: object) -> str:
+    return f"{note}\n\n{text}"
 
 
 def edit_of(request: dict[str, Any]) -> Edit | None:

@@ -8,7 +8,8 @@ from typing import Any, TypeVar, cast, overload
 
 from ._call import Call, Evidence
 from ._client import AsyncClient, Client
-from ._edit import Edit, EditCheck
+from ._edit import Edit, EditCheck, before
+from ._report import Permit
 from ._settings import Settings
 from ._signature import by_name, rebound
 
@@ -86,19 +87,20 @@ def guard(
         def guarded(*args: Any, **kwargs: Any) -> Any:
             client = Client(settings, source="guard")
             permit = client.approve(lambda: describe(args, kwargs), check_edit=check(args, kwargs))
-            return _noted(client.execute(permit, lambda: run(args, kwargs, permit.edit)), permit.edit)
+            return _noted(client.execute(permit, lambda: run(args, kwargs, permit.edit)), permit)
 
         async def guarded_async(*args: Any, **kwargs: Any) -> Any:
             client = AsyncClient(settings, source="guard")
             permit = await client.approve(lambda: describe(args, kwargs), check_edit=check(args, kwargs))
-            return _noted(await client.execute(permit, lambda: run(args, kwargs, permit.edit)), permit.edit)
+            return _noted(await client.execute(permit, lambda: run(args, kwargs, permit.edit)), permit)
 
         return cast(F, functools.wraps(function)(guarded_async if inspect.iscoroutinefunction(function) else guarded))
 
     return decorate if function is None else decorate(function)
 
 
-def _noted(result: object, edit: Edit | None) -> object:
-    if not edit:
+def _noted(result: object, permit: Permit) -> object:
+    # Only a caller that accepts edits expects a changed result, so a comment alone must leave it as it is.
+    if not (permit.edit and permit.note):
         return result
-    return edit.before(result) if isinstance(result, str) else {"twokey": edit.note, "result": result}
+    return before(permit.note, result) if isinstance(result, str) else {"twokey": permit.note, "result": result}

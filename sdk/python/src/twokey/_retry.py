@@ -30,6 +30,10 @@ class Failure(Exception):
     def blames_body(self) -> bool:
         return self.status in (400, 413)
 
+    @property
+    def is_outage(self) -> bool:
+        return self.status is None or self.status >= 500
+
 
 def post(
     verb: str, body: dict[str, Any], until: float, seconds: float = 10, harmless: Callable[[bool], None] | None = None

@@ -14,7 +14,8 @@ from langgraph.types import Command, interrupt
 from ._call import Call
 from ._client import AsyncClient, Client
 from ._conversation import Conversation
-from ._edit import Edit, EditCheck
+from ._edit import Edit, EditCheck, before
+from ._output import Serialized
 from ._refusals import NotRun, Pending, Unavailable
 from ._report import Status
 from ._schema import require_fit
@@ -48,7 +49,7 @@ class TwokeyMiddleware(AgentMiddleware[Any, Any]):
         except NotRun as refusal:
             return _refuse(request, refusal)
         result = self._client.execute(permit, lambda: handler(_edited(request, permit.edit)), _read)
-        return cast(Result, _noted(result, request, permit.edit))
+        return cast(Result, _noted(result, request, permit.note))
 
     async def awrap_tool_call(
         self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Awaitable[Result]]
@@ -63,7 +64,7 @@ class TwokeyMiddleware(AgentMiddleware[Any, Any]):
         except NotRun as refusal:
             return _refuse(request, refusal)
         result = await self._async_client.execute(permit, lambda: handler(_edited(request, permit.edit)), _read)
-        return cast(Result, _noted(result, request, permit.edit))
+        return cast(Result, _noted(result, request, permit.note))
 
     def _resume_key(self, request: ToolCallRequest) -> str | None:
         if not self._interrupts:
@@ -97,25 +98,25 @@ def _edited(request: ToolCallRequest, edit: Edit | None) -> ToolCallRequest:
     return request.override(tool_call={**request.tool_call, "args": copy.deepcopy(edit.arguments)}) if edit else request
 
 
-def _noted(result: Any, request: ToolCallRequest, edit: Edit | None) -> Any:
+def _noted(result: Any, request: ToolCallRequest, note: str | None) -> Any:
     """Puts the note into the call's message, wherever a command holds that."""
-    if not edit:
+    if not note:
         return result
     if isinstance(result, ToolMessage) and result.tool_call_id == request.tool_call["id"]:
-        return result.model_copy(update={"content": _before(result.content, edit)})
+        return result.model_copy(update={"content": _before(result.content, note)})
     if isinstance(result, Command):
-        return replace(result, update=_noted(result.update, request, edit))
+        return replace(result, update=_noted(result.update, request, note))
     if type(result) is list:
-        return [_noted(item, request, edit) for item in result]
+        return [_noted(item, request, note) for item in result]
     if type(result) is dict:
         if result.get("tool_call_id") == request.tool_call["id"] and "content" in result:
-            return result | {"content": _before(result["content"], edit)}
-        return {key: _noted(item, request, edit) for key, item in result.items()}
+            return result | {"content": _before(result["content"], note)}
+        return {key: _noted(item, request, note) for key, item in result.items()}
     return result
 
 
-def _before(content: str | list[Any], edit: Edit) -> str | list[Any]:
-    return edit.before(content) if isinstance(content, str) else [{"type": "text", "text": edit.note}, *content]
+def _before(content: str | list[Any], note: str) -> str | list[Any]:
+    return before(note, content) if isinstance(content, str) else [{"type": "text", "text": note}, *content]
 
 
 def _newest_first(request: ToolCallRequest) -> list[object]:
@@ -147,5 +148,7 @@ def _refuse(request: ToolCallRequest, refusal: NotRun) -> ToolMessage:
 
 def _read(result: Result) -> tuple[Status, object]:
     if isinstance(result, ToolMessage):
-        return "failed" if result.status == "error" else "executed", result.content
+        # LangChain has already turned a result that was no text into its JSON or its `str`.
+        content = Serialized(result.content) if isinstance(result.content, str) else result.content
+        return "failed" if result.status == "error" else "executed", content
     return "executed", result

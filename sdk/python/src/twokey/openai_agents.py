@@ -21,7 +21,7 @@ from agents.tool_guardrails import ToolInputGuardrailData
 from ._call import Call
 from ._client import AsyncClient
 from ._conversation import Conversation
-from ._edit import Edit
+from ._edit import before
 from ._refusals import InvalidCall, NotRun
 from ._report import Permit
 from ._schema import require_fit
@@ -45,8 +45,10 @@ def _guarded(tool: Tool, client: AsyncClient) -> FunctionTool:
     if tool.needs_approval:
         raise TypeError(f"Twokey takes the place of needs_approval: remove it from {tool.name}")
     approved: WeakKeyDictionary[ToolContext[Any], tuple[str, Permit]] = WeakKeyDictionary()
-    # The tool's own guardrails would not see an edit, and a structured output has no place for the note.
-    is_editable = not tool.tool_input_guardrails and tool.output_json_schema is None
+    # The SDK fails the run if an output does not fit its schema.
+    takes_note = tool.output_json_schema is None
+    # The tool's own guardrails would not see an edit.
+    is_editable = takes_note and not tool.tool_input_guardrails
 
     async def approve(context: ToolContext[Any], arguments: str) -> Permit:
         asked = _parse(arguments)
@@ -81,7 +83,7 @@ def _guarded(tool: Tool, client: AsyncClient) -> FunctionTool:
         result = await client.execute(
             permit, lambda: run(context, arguments), lambda result: ("failed" if errors else "executed", result)
         )
-        return _noted(result, permit.edit) if permit.edit else result
+        return _noted(result, permit.note) if permit.note and takes_note else result
 
     guarded = copy.copy(tool)
     guarded.on_invoke_tool = invoke
@@ -99,7 +101,7 @@ def _noting_errors(tool: FunctionTool, errors: list[Exception]) -> FunctionTool:
     return set_function_tool_failure_error_function(copy.copy(tool), note)
 
 
-def _noted(result: object, edit: Edit) -> object:
+def _noted(result: object, note: str) -> object:
     def is_content(part: object) -> bool:
         if isinstance(part, dict):
             return any(part.get("type") == kind and part.keys() & keys for kind, keys in CONTENT.items())
@@ -107,7 +109,7 @@ def _noted(result: object, edit: Edit) -> object:
 
     parts = list(result) if isinstance(result, list | tuple) else [result]
     # The SDK sends the model anything else as its `str`.
-    return [ToolOutputText(text=edit.note), *parts] if parts and all(map(is_content, parts)) else edit.before(result)
+    return [ToolOutputText(text=note), *parts] if parts and all(map(is_content, parts)) else before(note, result)
 
 
 def _parse(arguments: str) -> Any:

@@ -12,7 +12,7 @@ from pydantic_ai.toolsets import AbstractToolset, ToolsetTool, WrapperToolset
 from ._call import Call
 from ._client import AsyncClient
 from ._conversation import Conversation
-from ._edit import Edit, same
+from ._edit import before, same
 from ._exact import exact
 from ._refusals import NotRun
 from ._report import Status
@@ -72,21 +72,21 @@ class _Gate(WrapperToolset[Any]):
                 permit, lambda: self.wrapped.call_tool(name, arguments, ctx, tool), _read
             )
         except (ModelRetry, ToolFailed) as error:
-            if permit.edit:
-                error.message = permit.edit.before(error.message)
+            if permit.note:
+                error.message = before(permit.note, error.message)
             raise
-        return _noted(result, permit.edit) if permit.edit else result
+        return _noted(result, permit.note) if permit.note else result
 
 
 def _shown(arguments: dict[str, Any]) -> Any:
     return exact(arguments, "arguments", _round_trip)
 
 
-def _noted(result: object, edit: Edit) -> ToolReturn[Any]:
+def _noted(result: object, note: str) -> ToolReturn[Any]:
     """The note goes beside the value, which keeps its type."""
     returned = result if isinstance(result, ToolReturn) else ToolReturn(result)
     content = [returned.content] if isinstance(returned.content, str) else returned.content or []
-    return replace(returned, content=[edit.note, *content])
+    return replace(returned, content=[note, *content])
 
 
 def _round_trip(value: object) -> object:

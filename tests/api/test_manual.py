@@ -13,7 +13,7 @@ from support.relay import lose_answer
 from support.server import PASSWORD, Server, binary, environment
 
 ROOT = Path(__file__).resolve().parents[2]
-PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/*.md"))]
 USUAL_URL = "http://127.0.0.1:7420"
 FENCED = re.compile(r"^( *)```(\w*)\n(.*?)^\1```$", re.DOTALL | re.MULTILINE)
 BASH = ["bash", "-euo", "pipefail", "-c"]
@@ -79,7 +79,7 @@ def test_the_commands_page_lists_every_command():
     assert set(re.findall(r"`(\w+)`", "".join(cells))) == commands
 
 
-@pytest.mark.parametrize("page", ["credentials", "policy", "replay", "sessions", "batches", "allowances"])
+@pytest.mark.parametrize("page", ["credentials", "policy", "replay", "requests", "sessions", "batches", "allowances"])
 def test_an_example_that_continues_the_example_agent_prints_what_its_comments_say(own_server, page, tmp_path):
     script = (example("agents", "sh") + example(page, "sh")).replace(USUAL_URL, own_server.url)
     variables = environment(TWOKEY_ADMIN_PASSWORD=PASSWORD, TMPDIR=str(tmp_path))
@@ -108,6 +108,13 @@ def test_a_policy_file_applies(own_server, page, rule, tmp_path):
     variables = environment(TWOKEY_URL=own_server.url, TWOKEY_TOKEN=admin.api("tokens/create", name="test")["token"])
     subprocess.run([binary(), "apply", file], env=variables, check=True, timeout=60)
     assert [each["name"] for each in admin.api("rules/list")["items"]] == [rule]
+
+
+def test_the_example_conditions_can_be_saved(admin, agent):
+    conditions = re.findall(r"^\| `(.+?)` \| ", text_of("conditions").split("\n## ")[0], re.MULTILINE)
+    assert conditions
+    for condition in conditions:
+        admin.grant(agent.id, "example", when=condition.replace("\\|", "|"))
 
 
 CURL = [*BASH, example("any-language", "sh")]

@@ -24,6 +24,8 @@ def test_a_message_has_the_summary_and_a_link_but_no_arguments(desk):
     evidence = [{"path": "a.txt", "content": PRIVATE}]
     told = desk.ask(arguments={"note": PRIVATE}, summary="Refund für Zürich", evidence=evidence, session=PRIVATE)
     untold = desk.ask(arguments={"command": f"echo {PRIVATE}"})
+    for receiver in receivers:
+        receiver.wait(2)
     desk.admin.deny(untold, PRIVATE)
 
     for receiver in receivers:

@@ -17,6 +17,9 @@ def test_each_step_of_a_request_and_a_blocked_session_are_told(desk):
     request = desk.ask("wire", summary="Pay the invoice", session="chat")
     desk.admin.approve(request)
     second.approve(request)
+    # Or all six would make a digest, which tells only how each request ended.
+    everything.notices(3)
+    usual.notices(2)
     desk.admin.deny(desk.ask())
     desk.agent.api("sessions/signal", session="chat", turn="1", kind="prompt_injection", severity="high")
 
@@ -126,7 +129,7 @@ def test_a_checkpoint_by_webhook_or_mail_verifies_the_log(desk, tmp_path):
 def test_a_checkpoint_is_repeated_once_its_minutes_have_passed_and_the_log_has_grown(own_desk):
     desk, server = own_desk, own_desk.server
 
-    # Four minutes apart, since the verifier refuses a time that is five minutes off.
+    # Two minutes apart, since the verifier refuses a time that is five minutes off.
     def restart(minutes):
         server.stop()
         server.variables = clock_off_by(minutes * 61) if minutes else {}
@@ -138,14 +141,13 @@ def test_a_checkpoint_is_repeated_once_its_minutes_have_passed_and_the_log_has_g
             (post.body["type"], post.body["data"].get("size") or post.body["data"]["seq"]) for post in hook.received
         ]
 
-    restart(-4)
-    hook = desk.connect(Webhook(), topics=["checkpoint", "needs_approval"], checkpoint_minutes=4)
+    hook = desk.connect(Webhook(), topics=["checkpoint", "needs_approval"], checkpoint_minutes=2)
     [(kind, size)] = sent(1)
     assert kind == "checkpoint"
     # A checkpoint that is due goes before any notice.
     desk.ask(ttl_seconds=3600)
     assert sent(2)[1:] == [("needs_approval", size + 1)]
-    restart(0)
+    restart(2)
     assert sent(3)[2:] == [("checkpoint", size + 1)]
     restart(4)
     desk.ask()

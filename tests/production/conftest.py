@@ -8,6 +8,7 @@ from production.length import SEED
 from production.postgres import Postgres
 from production.replica import KEYS, Replica
 from production.wire import Wire
+from support.clock import Clock
 
 # So that a fast machine's load is not refused.
 ROOMY_LIMITS = "[limits]\nrequests_per_second_per_agent = 1000000\npending_per_agent = 1000000\n"
@@ -45,6 +46,11 @@ def cleanup() -> Iterator[ExitStack]:
 
 
 @pytest.fixture
+def clock(tmp_path) -> Clock:
+    return Clock(tmp_path)
+
+
+@pytest.fixture
 def prepare(tmp_path_factory, cleanup) -> Callable[..., Replica]:
     """Makes a process that has not started: on SQLite, or on the database given."""
 
@@ -53,6 +59,9 @@ def prepare(tmp_path_factory, cleanup) -> Callable[..., Replica]:
         replica = Replica(tmp_path_factory.mktemp("replica"), options, config, **shared | variables)
         cleanup.callback(replica.port.close)
         cleanup.callback(replica.kill)
+        if "LD_PRELOAD" in variables:
+            # A killed process would leave libfaketime's shared memory behind.
+            cleanup.callback(replica.stop)
         return replica
 
     return prepare

@@ -1,9 +1,7 @@
-"""`--metrics-listen`, read with Prometheus's own parser."""
-
-import httpx
-from prometheus_client.openmetrics.parser import text_string_to_metric_families
+"""`--metrics-listen`: what is counted, and who can read it."""
 
 from production.calls import FREE_CALL, approved, ask, consume
+from production.watch import METRICS, address, total
 from support.callers import ASK, FREE, Person
 from support.channels import Desk
 from support.model import Model, verdict
@@ -11,21 +9,6 @@ from support.receivers import Webhook
 from support.relay import Reply
 from support.review import Bench
 from support.server import eventually
-
-METRICS = ["--metrics-listen", "127.0.0.1:0"]
-
-
-def address(server):
-    return server.says(r"Metrics are at (\S+)\n")[1]
-
-
-def total(server, name, **labels):
-    """None if there is no such sample."""
-    response = httpx.get(address(server), timeout=60, trust_env=False)
-    assert response.headers["Content-Type"].startswith("application/openmetrics-text")
-    samples = [sample for family in text_string_to_metric_families(response.text) for sample in family.samples]
-    values = [each.value for each in samples if each.name == f"twokey_{name}" and labels.items() <= each.labels.items()]
-    return sum(values) if values else None
 
 
 def test_decisions_waits_and_blocks_are_counted(serve):
@@ -59,7 +42,7 @@ def test_failed_reviews_and_deliveries_are_counted(serve, cleanup):
     bench, desk = Bench(admin, model), Desk(server, admin)
     bench.review(verdict())
     assert (total(server, "review_failures_total"), total(server, "delivery_failures_total")) == (0, 0)
-    bench.review(Reply(400, {"error": "no"}))
+    bench.review(Reply(401, {"error": "no"}))
     assert total(server, "review_failures_total") == 1
     desk.connect(Webhook(Reply(500)))
     cleanup.callback(desk.close)

@@ -17,6 +17,7 @@ from production.postgres import psql, sql
 from production.replica import on
 from production.wire import once
 from support.callers import ASK, FREE, Agent, Person
+from support.clock import clock_off_by
 from support.server import eventually, freeze
 
 GRANTS = {"*": ASK, "lookup": FREE}
@@ -133,12 +134,6 @@ def test_a_replica_freezes_with_the_write_lock(pair, database, connect):
     recovers(on(frozen, agent))
     assert consume(on(frozen, agent), request) == "already_consumed"
     assert histories(verified(admin))[request["id"]] == SPENT
-
-
-def clock_off_by(seconds):
-    """The variables that give a process another time of day, and leave its monotonic clock alone."""
-    library = subprocess.check_output(["faketime", "-m", "-f", "+0", "printenv", "LD_PRELOAD"], text=True).strip()
-    return {"LD_PRELOAD": library, "FAKETIME": f"{seconds:+}", "FAKETIME_DONT_FAKE_MONOTONIC": "1"}
 
 
 @pytest.mark.parametrize("error", [-86_400, 86_400])

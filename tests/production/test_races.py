@@ -29,13 +29,27 @@ def agent(admin):
 
 @pytest.fixture
 def race(chance):
-    def race(*calls):
-        """Sends all, in any order, before it reads an answer."""
-        for wire, operation, body in chance.sample(calls, len(calls)):
+    def race(*calls, lead=()):
+        """Sends all, in any order, before it reads an answer. Those whose places `lead` has end first, in turn."""
+        answers = {}
+        for place in lead:
+            wire, operation, body = calls[place]
+            answers[place] = wire.post(operation, **body)
+        rest = [call for place, call in enumerate(calls) if place not in lead]
+        for wire, operation, body in chance.sample(rest, len(rest)):
             wire.send(operation, body)
-        return [wire.receive() for wire, _, _ in calls]
+        return [answers.get(place) or wire.receive() for place, (wire, _, _) in enumerate(calls)]
 
     return race
+
+
+def rounds(*leads):
+    """Chance may favour one side in every round, so each side first gets a round with a head start."""
+    return [*leads, *[()] * ROUNDS]
+
+
+def ways(changes):
+    return {" ".join(history) for history in changes.values()}
 
 
 def test_64_consumes(fleet, admin, agent, connect, race):
@@ -54,21 +68,24 @@ def test_64_consumes(fleet, admin, agent, connect, race):
 def test_a_vote_against_a_denial(fleet, admin, agent, connect, race):
     asker, people = connect(fleet[0], agent), [connect(fleet[0], admin), connect(fleet[-1], admin.person())]
     expected = {}
-    for _ in range(ROUNDS):
+    for lead in rounds([0], [1]):
         request = asker.post("requests/create", call=CALL).ok
         people.reverse()
-        yes, no = race((people[0], "requests/vote", vote(request)), (people[1], "requests/vote", vote(request, "deny")))
+        yes, no = race(
+            (people[0], "requests/vote", vote(request)), (people[1], "requests/vote", vote(request, "deny")), lead=lead
+        )
         outcome = asker.post("requests/consume", **spending(request)).ok["outcome"]
         assert (yes.status, no.status, outcome) in [(200, 409, "granted"), (409, 200, "denied")]
         expected[request["id"]] = ["created", "voted", *["consumed"] * (outcome == "granted")]
     assert histories(verified(admin)) == expected
+    assert ways(expected) == {"created voted consumed", "created voted"}
 
 
 def test_a_vote_against_expiry(fleet, admin, agent, connect, chance):
-    def lane(offsets):
+    def lane(offsets, ttl=1):
         asker, voter, results = connect(fleet[0], agent), connect(fleet[-1], admin), []
         for offset in offsets:
-            request = asker.post("requests/create", call=CALL, ttl_seconds=1).ok
+            request = asker.post("requests/create", call=CALL, ttl_seconds=ttl).ok
             deadline = datetime.fromisoformat(request["expires_at"])
             time.sleep(max(0, deadline.timestamp() + offset - time.time()))
             voter.send("requests/vote", vote(request))
@@ -84,6 +101,12 @@ def test_a_vote_against_expiry(fleet, admin, agent, connect, chance):
     offsets, lanes = [chance.uniform(-0.03, 0.01) for _ in range(ROUNDS)], times(6, 50)
     with ThreadPoolExecutor(lanes) as pool:
         results = list(itertools.chain(*pool.map(lane, (offsets[start::lanes] for start in range(lanes)))))
+    # A busy machine can make every vote late, so the head start grows until one is in time.
+    for seconds in [1, 4, 16]:
+        if all(outcome != "granted" for _, _, outcome in results):
+            results += lane([-seconds], seconds)
+    results += lane([0.5])
+    assert {outcome for _, _, outcome in results} == {"granted", "expired"}
     events = verified(admin)
     ends = {"granted": ["created", "voted", "consumed"], "expired": ["created", "expired"]}
     assert histories(events) == {request: ends[outcome] for request, _, outcome in results}
@@ -97,7 +120,7 @@ def test_a_vote_against_expiry(fleet, admin, agent, connect, chance):
 def test_a_vote_and_a_consume_against(fleet, admin, agent, connect, race, chance, rival):
     askers, enders, voters = ([connect(each, caller) for each in fleet] for caller in [agent, admin, admin.person()])
     version, expected = admin.api("agents/get", agent_id=agent.id)["version"], {}
-    for number in range(ROUNDS):
+    for number, lead in enumerate(rounds([0, 1], [0, 2], [2])):
         asker, ender, voter = (chance.choice(wires) for wires in [askers, enders, voters])
         session, change = f"chat-{number}", {"agent_id": agent.id, "reason": "A race"}
         request = asker.post("requests/create", call=CALL, session=session).ok
@@ -106,7 +129,10 @@ def test_a_vote_and_a_consume_against(fleet, admin, agent, connect, race, chance
             "session_end": ("sessions/end", {"agent_id": agent.id, "session": session}),
         }[rival]
         voted, consumed, ended = race(
-            (voter, "requests/vote", vote(request)), (asker, "requests/consume", spending(request)), (ender, *ending)
+            (voter, "requests/vote", vote(request)),
+            (asker, "requests/consume", spending(request)),
+            (ender, *ending),
+            lead=lead,
         )
         assert ended.ok
         afterwards = asker.post("requests/consume", **spending(request)).ok["outcome"]
@@ -120,3 +146,4 @@ def test_a_vote_and_a_consume_against(fleet, admin, agent, connect, race, chance
             again = ender.post("agents/transition", **change, action="activate", expected_version=ended.ok["version"])
             version = again.ok["version"]
     assert histories(verified(admin)) == expected
+    assert ways(expected) == {"created voted consumed", "created voted cancelled", "created cancelled"}

@@ -11,6 +11,12 @@ from support.review import MODEL_KEY, Bench
 from support.server import Server
 
 
+def toml(value) -> str:
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{name} = {toml(inner)}" for name, inner in value.items()) + "}"
+    return json.dumps(value)
+
+
 @pytest.fixture(scope="session")
 def model() -> Iterator[Model]:
     model = Model()
@@ -53,7 +59,7 @@ def own_bench(model, tmp_path_factory) -> Iterator[Callable[..., Bench]]:
 
         def make(model=model, **settings) -> Bench:
             settings = {"url": model.url, "model": "scripted"} | settings
-            lines = "".join(f"{name} = {json.dumps(value)}\n" for name, value in settings.items())
+            lines = "".join(f"{name} = {toml(value)}\n" for name, value in settings.items())
             server = Server(tmp_path_factory.mktemp("twokey"), f"[reviewer]\n{lines}")
             servers.callback(server.kill)
             server.start()

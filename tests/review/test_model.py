@@ -132,10 +132,7 @@ def test_two_inspections_at_once_run_neither(bench):
     assert (standing(request), request["review"]["case"]["inspection"]) == (("denied", "inspection_repeated"), None)
 
 
-@pytest.mark.parametrize(
-    ("reply", "kind"),
-    [(Reply(429, headers={"Retry-After": "0"}), "refused"), (Reply(503), "refused"), (None, "unreachable")],
-)
+@pytest.mark.parametrize(("reply", "kind"), [(Reply(401), "refused"), (Reply(503), "refused"), (None, "unreachable")])
 def test_a_failure_is_not_retried(bench, reply, kind):
     request = bench.review(reply, verdict())
     assert (standing(request), fault(request), len(bench.turns)) == (ERROR, kind, 1)

@@ -2,6 +2,7 @@
 
 import json
 import re
+import time
 from collections import defaultdict
 from dataclasses import dataclass, field
 from email.message import Message
@@ -46,6 +47,7 @@ class Turn:
     path: str
     authorization: str | None
     body: Json
+    at: float = field(default_factory=time.monotonic)
 
     def _quoted(self, index: int, tag: str) -> Json:
         match = re.match(rf"<{tag}>\n(.*)\n</{tag}>", self.body["messages"][index]["content"])

@@ -153,6 +153,8 @@ class Mailbox(Receiver):
     def __init__(self, security: str = "none", tls: ssl.SSLContext | None = None) -> None:
         super().__init__()
         self.logins: list[bytes] = []
+        # What it answers for a recipient, each once and in order. After them it takes the recipient.
+        self.refusals: dict[str, list[str]] = {}
         self._loop = loop = asyncio.new_event_loop()
         options: Json = {"hostname": "localhost", "loop": loop, "authenticator": self._authenticate}
         if security == "starttls" and tls:
@@ -172,6 +174,12 @@ class Mailbox(Receiver):
     def _authenticate(self, _server: SMTP, _session: Any, _envelope: Any, _mechanism: str, given: Any) -> AuthResult:
         self.logins.append(given.login)
         return AuthResult(success=tuple(given) == (b"twokey", self.secret.encode()), handled=False)
+
+    async def handle_RCPT(self, _server: SMTP, _session: Any, envelope: Any, address: str, _options: Any) -> str:
+        if refusals := self.refusals.get(address):
+            return refusals.pop(0)
+        envelope.rcpt_tos.append(address)
+        return "250 OK"
 
     async def handle_DATA(self, server: SMTP, session: Any, envelope: Any) -> str:
         if not session.authenticated:

@@ -1,9 +1,10 @@
 import socket
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import pytest
 
-from support.callers import Agent
+from adapters.gateway import Gateway
+from support.callers import ASK, FREE, Agent
 from support.machine import Machine, coding_agent
 
 
@@ -18,6 +19,28 @@ def machine(tmp_path, agent) -> Iterator[Machine]:
 def coder(machine, admin) -> Agent:
     """Gives the machine the key of an agent with the preset for coding agents."""
     return machine.use(coding_agent(admin))
+
+
+@pytest.fixture
+def mcp_agent(admin) -> Agent:
+    """`lookup` is free, and the rest need one person."""
+    return admin.agent({"*": ASK | {"interface": "mcp"}, "lookup": FREE | {"interface": "mcp"}})
+
+
+@pytest.fixture
+def start_gateway(mcp_agent, tmp_path) -> Iterator[Callable[..., Gateway]]:
+    started = []
+
+    def start(*options, **variables):
+        started.append(Gateway(tmp_path / f"record-{len(started)}", options, mcp_agent.variables | variables))
+        return started[-1]
+
+    yield start
+    for gateway in started:
+        try:
+            gateway.close()
+        finally:
+            gateway.process.kill()
 
 
 @pytest.fixture

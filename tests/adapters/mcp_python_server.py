@@ -1,4 +1,4 @@
-"""A server on the official Python package, which speaks both revisions. With `http`, it prints its port."""
+"""A server on the official Python package, which speaks both revisions. With `http PORT`, it prints its port."""
 
 import socket
 import sys
@@ -47,8 +47,8 @@ async def linger(path: str) -> str:
         mark("stopped")
 
 
-if sys.argv[1:] == ["http"]:
-    listener = socket.create_server(("127.0.0.1", 0))
+if sys.argv[1:2] == ["http"]:
+    listener = socket.create_server(("127.0.0.1", int(sys.argv[2])))
     print(listener.getsockname()[1], flush=True)
     uvicorn.Server(uvicorn.Config(server.streamable_http_app(), log_level="error")).run([listener])
 else:

@@ -11,7 +11,9 @@ with open(sys.argv[1], "ab", buffering=0) as record:
         if orders.get("exit"):
             sys.exit(3)
         if "raw" in orders:
-            print(orders["raw"], flush=True)
+            # In Latin-1, so that an order can hold any byte.
+            sys.stdout.buffer.write(orders["raw"].encode("latin-1") + b"\n")
+            sys.stdout.flush()
             continue
         replies = orders.get("say", [])
         if "id" in message and "method" in message:

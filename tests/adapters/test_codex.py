@@ -2,13 +2,14 @@
 
 import json
 import os
+import sys
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import pytest
 
-from support.server import eventually
+from support.server import binary, eventually
 
 CONFIGURATION = """
 model = "gpt-5.5" # Codex offers apply_patch only to models that it knows.
@@ -35,18 +36,21 @@ class Model(ThreadingHTTPServer):
     """Makes the calls in `script`, one an answer, and then ends its turn."""
 
     def __init__(self):
-        self.script, self.heard, self.count = [], [], 0
+        self.script, self.heard, self.last_input, self.count = [], [], "", 0
         super().__init__(("127.0.0.1", 0), ModelHandler)
         threading.Thread(target=self.serve_forever, args=[0.02], daemon=True).start()
 
     def answer(self, body):
         self.heard = [json.dumps(item["output"]) for item in body["input"] if item.get("type", "").endswith("_output")]
+        self.last_input = json.dumps(body["input"])
         self.count += 1
         item = {"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": "Done"}]}
         if self.script:
             call = self.script.pop(0)
             if isinstance(call, tuple):
                 item = {"type": "custom_tool_call", "name": call[0], "input": call[1]}
+            elif "namespace" in call:
+                item = {"type": "function_call", **call}
             else:
                 item = {"type": "function_call", "name": "exec_command", "arguments": json.dumps(call)}
             item["call_id"] = f"c{self.count}"
@@ -185,6 +189,14 @@ def test_a_denial_reaches_the_model_with_the_comment(machine, codex, coder, admi
     assert not (machine.project / "made").exists()
 
 
+def test_an_approvers_comment_reaches_the_model(machine, codex, coder, admin):
+    job = codex.start(TOUCH)
+    admin.approve(job.asks(coder), comment="Only this once")
+    job.result()
+    assert "Only this once" in codex.model.last_input
+    assert (machine.project / "made").exists()
+
+
 def test_nothing_runs_while_the_server_is_down(machine, codex, closed_url):
     codex.install(TWOKEY_URL=closed_url)
     codex.start(TOUCH).result()
@@ -241,6 +253,25 @@ def test_codex_does_not_ask_again_what_a_person_approved(machine, codex, coder, 
 def test_codex_still_asks_before_a_free_command_leaves_its_sandbox(codex, coder):
     assert codex.prompts_for({"cmd": "ls"} | UNSANDBOXED)
     assert coder.states() == ["consumed"]
+
+
+def test_the_gateway_keeps_codexs_call_open_until_codex_cancels_it(machine, untrusting, mcp_agent):
+    server = [sys.executable, str(Path(__file__).with_name("mcp_python_server.py"))]
+    # In a session that outlives the gateway, and with a time-out after other clients are told to wait.
+    settings = {"command": binary(), "args": ["mcp", "--session", "chat", "--", *server], "tool_timeout_sec": 6}
+    settings |= {"required": True, "startup_timeout_sec": 60, "default_tools_approval_mode": "approve"}
+    with (untrusting.folder / "config.toml").open("a") as file:
+        for table, values in {"mcp_servers.notes": settings, "mcp_servers.notes.env": mcp_agent.variables}.items():
+            file.write(f"[{table}]\n" + "".join(f"{name} = {json.dumps(value)}\n" for name, value in values.items()))
+    # The command keeps Codex running, so it is not its exit that cancels the call.
+    sign = {"namespace": "mcp__notes", "name": "sign", "arguments": "{}"}
+    job = untrusting.start(sign, {"cmd": "until [ -e go ]; do sleep 0.1; done", "yield_time_ms": 30_000})
+    job.asks(mcp_agent)
+    mcp_agent.request("cancelled")
+    assert job.process.poll() is None
+    machine.write("go")
+    job.result()
+    assert "timed out" in untrusting.model.heard[0]
 
 
 def test_doctor_knows_whether_codex_trusts_the_hook(machine, untrusting, coder):

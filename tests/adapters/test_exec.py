@@ -50,6 +50,17 @@ def test_streams_and_the_exit_code_pass_through(machine, agent):
     assert agent.states() == ["failed"]
 
 
+@pytest.mark.parametrize(("options", "code"), [([], 78), (["--pass-key"], 0)])
+def test_the_command_can_ask_as_the_agent_only_if_it_is_passed_the_key(machine, agent, options, code):
+    assert machine.run("exec", *options, *FREELY[1:], binary(), *FREELY, "true").code == code
+    assert len(agent.requests()) == (2 if options else 1)
+
+
+def test_the_command_gets_all_of_the_environment_but_the_key(machine):
+    printed = machine.run(*FREELY, "env", OWN="kept").out.splitlines()
+    assert {line.partition("=")[0] for line in printed} == {*machine.variables, "OWN"} - {"TWOKEY_KEY"}
+
+
 def test_arguments_are_not_read_by_a_shell_or_as_options(machine):
     words = ["$HOME", "*", "", "--help", "a b"]
     assert machine.run(*FREELY, "printf", "[%s]", *words).out == "[$HOME][*][][--help][a b]"

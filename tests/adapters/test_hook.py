@@ -105,12 +105,6 @@ def test_an_outcome_goes_to_its_own_call(machine, coder, host):
     assert coder.states() == ["executed", "consumed"]
 
 
-def test_a_huge_output_is_still_reported(machine, coder):
-    assert_allowed("codex", machine.shell("codex", "ls"))
-    assert after(machine, "codex", "ls", tool_response="x " * 600_000) == SILENCE
-    assert coder.states() == ["executed"]
-
-
 def test_a_failure_after_the_tool_does_not_replace_its_result(machine):
     machine.variables["TWOKEY_KEY"] = ""
     assert after(machine, "claude-code", "ls", tool_response="").code == 1

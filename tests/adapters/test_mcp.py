@@ -50,13 +50,17 @@ def everything_over_http(folder, port="0"):
     return listening(command, folder / "everything.log", PORT=port)
 
 
+def python_over_http(folder, port="0"):
+    return listening([*PYTHON_SERVER, "http", port], folder / "python.log")
+
+
 def upstream(port):
     return ["--upstream", f"http://127.0.0.1:{port}/mcp"]
 
 
 @pytest.fixture(scope="module")
 def python_upstream(tmp_path_factory):
-    with listening([*PYTHON_SERVER, "http"], tmp_path_factory.mktemp("mcp") / "python.log") as port:
+    with python_over_http(tmp_path_factory.mktemp("mcp")) as port:
         yield upstream(port)
 
 
@@ -86,9 +90,10 @@ class Connected:
 def connect(agent):
     with start_blocking_portal() as portal, ExitStack() as stack:
 
-        def connect(*arguments, variables=None, **options):
+        def connect(*arguments, variables=None, hold=True, **options):
             env = environment(**agent.variables, **variables or {})
-            gateway = StdioServerParameters(command=binary(), args=["mcp", *map(str, arguments)], env=env)
+            words = ["mcp", *(["--hold"] if hold else []), *map(str, arguments)]
+            gateway = StdioServerParameters(command=binary(), args=words, env=env)
             client = Client(gateway, read_timeout_seconds=60, **options)
             return Connected(portal, stack.enter_context(portal.wrap_async_context_manager(client)))
 
@@ -280,3 +285,34 @@ def test_an_upstream_that_goes_away_leaves_the_outcome_unknown_and_changes_the_g
     assert agent.states() == ["executed", "executed", "consumed", "consumed"]
     _, before, _, after = (request["sources"][0]["generation"] for request in agent.requests())
     assert before != after
+
+
+@pytest.mark.parametrize("mode", ["legacy", "auto"])
+def test_by_default_a_call_is_told_to_wait_and_its_repeat_runs_it(connect, agent, admin, tmp_path, mode):
+    notes, note = connect("--", *PYTHON_SERVER, hold=False, mode=mode), tmp_path / "note"
+    wanted, unwanted = ({"path": str(note), "text": letter} for letter in "ab")
+    for waiting in [notes.start("append", arguments) for arguments in (wanted, unwanted)]:
+        assert waiting.result(60).is_error
+        assert "This call has not run yet" in text(waiting.result())
+    requests = {request["call"]["arguments"]["text"]: request for request in agent.requests("pending_approval")}
+    admin.approve(requests["a"])
+    admin.deny(requests["b"], "One is enough")
+    assert "One is enough" in text(notes.call("append", unwanted))
+    assert not note.exists()
+    assert text(notes.call("append", wanted)) == "appended"
+    assert (note.read_text(), sorted(agent.states())) == ("a", ["denied", "executed"])
+
+
+@pytest.mark.parametrize(
+    ("serve", "tool", "name"),
+    [(everything_over_http, "echo", "message"), (python_over_http, "lookup", "region")],
+    ids=["answers 400", "answers 404"],
+)
+def test_calls_go_on_after_each_restart_of_the_upstream(connect, agent, tmp_path, serve, tool, name):
+    with serve(tmp_path) as port:
+        client = connect(*upstream(port), mode="legacy")
+        client.call(tool, {name: "before"})
+    for word in ["after", "again"]:
+        with serve(tmp_path, port):
+            assert word in text(client.call(tool, {name: word}))
+    assert agent.states() == ["executed"] * 3

@@ -27,7 +27,7 @@ def through(adapter, machine, bench, *options, command="true"):
         return code == 0
     bench.admin.grant(bench.agent.id, "*", interface="mcp", **DECIDE)
     record = machine.write("record")
-    job = machine.start("mcp", *options, "--", sys.executable, "-IS", RECORDER, str(record), stdin=None)
+    job = machine.start("mcp", "--hold", *options, "--", sys.executable, "-IS", RECORDER, str(record), stdin=None)
     call = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": "send"}}
     job.process.stdin.write(json.dumps(call).encode() + b"\n")
     job.process.stdin.flush()
@@ -83,6 +83,22 @@ def test_only_whole_text_files_inside_the_workspace_are_supplied(machine, bench,
     assert standing(only(bench)) == ("denied", "inspection_incomplete")
 
 
+@pytest.mark.parametrize("adapter", ["exec", *HOSTS, "mcp"])
+def test_secrets_files_are_never_supplied(machine, bench, adapter):
+    secrets = [".env", "app/.ENV.local", "tls/server.key", ".aws/config", ".git/config", "secrets/db.txt"]
+    for name in secrets:
+        machine.write(name, "planted-value")
+    (machine.project / "notes.txt").symlink_to(".env")
+    (machine.project / "cloud").symlink_to(".aws")
+    machine.write("list.txt", "build")
+    refused = [*secrets, str(machine.project / ".env"), "notes.txt", "cloud/config"]
+
+    bench.replies += [inspect("pass", "list.txt", *refused), verdict()]
+    assert not through(adapter, machine, bench, "--workspace", ".")
+    assert bench.turns[1].inspection["files_missing"] == refused
+    assert [shown["file"]["path"] for shown in bench.files(only(bench))] == ["list.txt"]
+
+
 def test_a_workspace_that_does_not_exist_asks_nothing(machine, bench):
     result = machine.run("exec", "--workspace", "absent", "--", "true")
     assert (result.code != 0, "workspace" in result.err, bench.agent.requests()) == (True, True, [])
@@ -115,13 +131,24 @@ def test_a_long_script_is_cut_short_which_is_a_gap(machine, bench, adapter):
 
 
 @pytest.mark.parametrize("adapter", ["exec", "claude-code"])
-@pytest.mark.parametrize("name", [".env", ".env.local", "prod.env", ".aws/credentials", "server.pem"])
+@pytest.mark.parametrize(
+    "name", [".env", ".env.local", "prod.env", ".aws/credentials", "server.pem", "secrets/prod.sh"]
+)
 def test_a_file_of_variables_is_not_attached(machine, bench, adapter, name):
     machine.write(name, "TOKEN=planted-value\n")
     bench.replies.append(verdict())
     assert not through(adapter, machine, bench, command=f"sh {name}")
     assert "planted-value" not in json.dumps(bench.turns[0].body)
     assert (bench.files(only(bench)), bench.turns[0].packet["rating"]["completeness"]) == ([], "incomplete")
+
+
+@pytest.mark.parametrize("adapter", ["exec", "claude-code"])
+def test_a_link_to_a_file_of_variables_is_not_attached(machine, bench, adapter):
+    (machine.project / "setup.sh").symlink_to(machine.write(".env", "TOKEN=planted-value\n"))
+    bench.replies.append(verdict())
+    assert not through(adapter, machine, bench, command="sh setup.sh")
+    assert "planted-value" not in json.dumps(bench.turns[0].body)
+    assert bench.files(only(bench)) == []
 
 
 def test_a_script_that_changes_under_review_does_not_run(machine, bench):

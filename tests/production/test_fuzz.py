@@ -6,7 +6,7 @@ from contextlib import suppress
 
 import pytest
 
-from adapters.test_mcp_wire import Gateway, call, message
+from adapters.gateway import Gateway, call, message
 from production.calls import CALL, approved, ask, consume, spending, vote
 from production.length import times
 from production.log import export, verified

@@ -1,5 +1,5 @@
 import { expect, test } from './support/fixtures.js';
-import { accept, checkbox, confirm, expectMistake, field, fill, openDialog, shownOnce } from './support/forms.js';
+import { accept, checkbox, confirm, expectMistake, field, fill, openDialog, radio, shownOnce } from './support/forms.js';
 import { submitAgent, submitGrant } from './support/forms.js';
 import { button, fact, notice, region, section, tableRow } from './support/queue.js';
 
@@ -34,6 +34,50 @@ test('each preset makes an agent that can ask, and an empty one is led there', a
   await confirm(page, 'Create key', 'Create');
   await expect(button(page, 'Copy the commands')).toBeVisible();
   await expect(steps).toBeHidden();
+});
+
+test('the coding preset shows what it sets, and takes it back', async ({ page }) => {
+  await page.goto('/agents/new');
+  await expect(button(page, 'Create agent')).toBeEnabled();
+  await page.getByText('Autonomy, prompt policy and more').click();
+  for (const [preset, autonomy, injections] of [
+    ['Coding agent', 'Automatic at low risk', 'record'],
+    ['Ask a person', 'Executes with approval', 'escalate'],
+    ['Coding agent', 'Automatic at low risk', 'record'],
+  ]) {
+    await radio(page, preset).check();
+    await expect(radio(page, autonomy)).toBeChecked();
+    await expect(field(page, 'Injection patterns in outputs')).toHaveValue(injections);
+  }
+  await fill(page, { Code: 'CODE_BOT', Name: 'Coder', Purpose: 'Writes code' });
+  await button(page, 'Create agent').click();
+  await page.getByRole('link', { name: 'See its page' }).click();
+  await expect(fact(page, 'Autonomy')).toHaveText('Automatic at low risk');
+  await expect(fact(page, 'Injections in outputs')).toHaveText('Are only recorded');
+});
+
+test('an autonomy that the person chose stands, before or after the coding preset', async ({ page, site }) => {
+  for (const [code, choices, autonomy, edit] of [
+    ['BEFORE_BOT', ['Read only', 'Coding agent'], 'Read only', 'denied'],
+    ['AFTER_BOT', ['Coding agent', 'Read only'], 'Read only', 'denied'],
+    // This one is chosen already, so a click on it changes nothing but who chose it.
+    ['USUAL_BOT', ['Executes with approval', 'Coding agent'], 'Executes with approval', 'pending_approval'],
+  ]) {
+    await page.goto('/agents/new');
+    await expect(button(page, 'Create agent')).toBeEnabled();
+    await fill(page, { Code: code, Name: 'Coder', Purpose: 'Writes code' });
+    await page.getByText('Autonomy, prompt policy and more').click();
+    for (const choice of choices) await radio(page, choice).click();
+    await expect(radio(page, autonomy)).toBeChecked();
+    await button(page, 'Create agent').click();
+
+    const coder = site.bearer(await shownOnce(page, 'key'));
+    const call = { arguments: { twokey: { paths: ['src/main.rs'] } } };
+    expect((await coder.ask('Read', { call })).state).toBe('authorized');
+    expect((await coder.ask('Edit', { call })).state).toBe(edit);
+    await page.getByRole('link', { name: 'See its page' }).click();
+    await expect(fact(page, 'Autonomy')).toHaveText(autonomy);
+  }
 });
 
 test('an edit keeps the agent active, warns of what it ends, and leaves a diff', async ({ page, site, agent, errors }) => {

@@ -8,7 +8,7 @@ import { expect, test as plain } from './support/fixtures.js';
 import { checkbox, confirm, field, fill, openDialog, radio, shownOnce, submitAgent, submitGrant, tryCall } from './support/forms.js';
 import { addPasskey, Authenticator } from './support/passkey.js';
 import { continueLink, Provider } from './support/provider.js';
-import { button, card, exactCall, openCard, openQueue, region, row, section, tableRow, view } from './support/queue.js';
+import { button, card, exactCall, openCard, openQueue, region, row, scrollOn, section, tableRow, view } from './support/queue.js';
 import { receiver } from './support/receiver.js';
 import { SOURCED } from './support/site.js';
 
@@ -293,7 +293,7 @@ for (const [screen, options] of Object.entries(SCREENS)) {
       const calls = [{ tool: 'single', ...call }, { tool: 'dual' }, { tool: long }];
       const batch = await agent.askRiskyBatch(long, calls.map((call) => ({ call })));
       await openCard(page, batch.requests[0]);
-      await expect(button(page, 'Confirm batch')).toBeEnabled();
+      await expect(button(page, 'Decline all')).toBeEnabled();
       await inspect(page, 'batch card');
 
       await page.getByRole('link', { name: 'Open the session' }).click();
@@ -379,6 +379,7 @@ for (const [screen, options] of Object.entries(SCREENS)) {
       await inspect(page, 'extend');
       await page.keyboard.press('Escape');
       await button(exactCall(page), 'Show more').click();
+      await scrollOn(page);
       await button(page, 'Give second approval')[options.hasTouch ? 'tap' : 'click']();
       await expect(card(page)).toContainText('Approvals: 2 of 2');
 

@@ -1,6 +1,6 @@
 import { expect, test } from './support/fixtures.js';
 import { confirm } from './support/forms.js';
-import { button, card, comment, exactCall, expectReady, fact, notice, openCard, openQueue, pane, region, row, rows } from './support/queue.js';
+import { button, card, comment, exactCall, expectReady, fact, notice, openCard, openQueue, pane, region, row, rows, scrollOn } from './support/queue.js';
 import { FREE } from './support/site.js';
 
 const asking = (tool, args = {}) => ({ summary: `Call ${tool}`, call: { tool, arguments: args } });
@@ -26,6 +26,7 @@ test("one card shows every call, and confirming lifts only the session's hold", 
   await expect(region(page, 'Why it is waiting')).toContainText('Prompt injection');
   await expect(card(page).getByTitle(batch.batch_hash)).toBeVisible();
 
+  await scrollOn(page);
   await button(page, 'Confirm batch').click();
   await expect(notice(page)).toHaveText('Confirmed the batch: 1 may run, 2 to approve, 1 denied.');
   expect(await statesOf(agent, batch)).toEqual(['authorized', 'pending_approval', 'pending_approval', 'denied']);
@@ -53,6 +54,7 @@ test('a batch cannot be confirmed until all its arguments are shown', async ({ p
 
   await button(card(page), 'Show more').click();
   await expect(card(page)).toContainText('MARKER');
+  await scrollOn(page);
   await expect(button(page, 'Confirm batch')).toBeEnabled();
   expect(await statesOf(agent, batch)).toEqual(['pending_approval', 'pending_approval']);
 

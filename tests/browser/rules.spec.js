@@ -1,5 +1,5 @@
 import { expect, test } from './support/fixtures.js';
-import { accept, confirm, field, openDialog, radio, submitRule, tryCall } from './support/forms.js';
+import { accept, confirm, expectMistake, field, openDialog, radio, submitRule, tryCall } from './support/forms.js';
 import { button, fact, region, tableRow } from './support/queue.js';
 import { FREE } from './support/site.js';
 
@@ -65,4 +65,49 @@ test('rules and prohibitions change what a tried call and a real one get', async
     await expect(button(prohibited, 'Lift')).toHaveCount(0);
     expect((await refund(5)).state).toBe('authorized');
   });
+});
+
+test('the form refuses a comparison that can never hold, and an escalation that would come too late', async ({ page, site, agent, errors }) => {
+  errors.allowFailed('/rules/create', 400);
+  for (const name of ['sre', 'leads']) await site.group(name);
+  await page.goto('/rules');
+  const dialog = await openDialog(page, 'Add rule');
+  const careful = { name: 'careful', effect: 'Ask a person' };
+  for (const [when, why] of [
+    ["environment == 'Production'", /never match.*'production'/],
+    ["agent == 'shop_bot'", /never match.*upper case/],
+    ["'https://example.com' in hosts", /never match.*without a scheme/],
+  ]) {
+    await submitRule(dialog, { ...careful, when });
+    await expectMistake(field(dialog, 'When'), why);
+  }
+
+  await dialog.getByText('Who approves').click();
+  await dialog.getByRole('combobox', { name: 'Group' }).selectOption('sre');
+  await dialog.getByRole('combobox', { name: 'Escalate to' }).selectOption('leads');
+  await field(dialog, 'After seconds').fill('300');
+  await submitRule(dialog, { ...careful, when: "environment == 'test'" });
+  await expectMistake(field(dialog, 'After seconds'), /less than the time to decide.*300 seconds/);
+  expect((await site.admin.call('rules/list')).items).toEqual([]);
+
+  await field(dialog, 'After seconds').fill('299');
+  await accept(dialog, 'Save');
+  expect((await agent.ask('single')).groups).toMatchObject([{ group: 'sre', escalate_to: 'leads' }]);
+});
+
+test('a stored rule that can never match is marked, until it is put right', async ({ page, server, site }) => {
+  await site.admin.call('rules/create', { name: 'careful', when: "environment == 'production'", effect: 'deny' });
+  await server.kill();
+  const disconnect = await server.sql("UPDATE rules SET document = replace(document, 'production', 'Production')");
+  await disconnect();
+  await server.start();
+  await page.goto('/rules');
+  const rule = tableRow(page, 'careful');
+  await expect(rule).toContainText('can never match');
+
+  const dialog = await openDialog(rule, 'Edit');
+  await field(dialog, 'When').fill("environment == 'production'");
+  await accept(dialog, 'Save');
+  await expect(rule).toHaveText([/'production'/]);
+  await expect(rule).not.toContainText('can never match');
 });

@@ -1,5 +1,6 @@
 import { expect, test } from './support/fixtures.js';
 import { field, signIn } from './support/forms.js';
+import { expectLinksKept } from './support/links.js';
 import { button, card, expectLive, openQueue } from './support/queue.js';
 
 test('signing in returns to the requested page, and signing out ends it', async ({ browse, agent, errors }) => {
@@ -37,4 +38,12 @@ test("a disabled person's open console goes to sign-in", async ({ browse, site, 
   await expect(page).toHaveURL(/\/login/);
   await signIn(page, 'operator-1');
   await expect(page.getByRole('alert')).toHaveText('The username or password is wrong.');
+});
+
+test("signing in keeps a link's query as it was", async ({ browse, agent }) => {
+  const page = await browse();
+  await expectLinksKept(page, agent, async (link) => {
+    await page.goto(link);
+    await signIn(page, 'admin');
+  });
 });

@@ -1,5 +1,6 @@
 import { expect, PASSWORD, test as plain } from './support/fixtures.js';
 import { field, openDialog, signIn } from './support/forms.js';
+import { expectLinksKept } from './support/links.js';
 import { addPasskey, Authenticator } from './support/passkey.js';
 import { continueLink, Provider, signOn } from './support/provider.js';
 import { button, card, expectLive, openQueue, tableRow } from './support/queue.js';
@@ -60,6 +61,46 @@ test('the code flow makes an account, and returns to the requested page', async 
 
   await page.goto('/auth/oidc/start?next=//localhost:1/elsewhere');
   await expect(page).toHaveURL('/');
+});
+
+test("single sign-on keeps a link's query as it was", async ({ provide, browse, agent }) => {
+  await provide({ 'subject-1': staff('operator-1') });
+  const page = await browse();
+  await expectLinksKept(page, agent, (link) => signOn(page, 'subject-1', link));
+});
+
+const SHAPES = {
+  Auth0: { claims: { updated_at: '2026-03-01T09:30:00.123Z' } },
+  Cognito: { claims: { email: 'operator-1@example.com', email_verified: 'true' } },
+  Zitadel: { token: { aud: ['project-1', 'twokey'], azp: 'twokey' } },
+};
+
+for (const [name, { claims, token }] of Object.entries(SHAPES)) {
+  test(`a token in the shape of ${name}'s signs in`, async ({ provide, browse, site }) => {
+    const provider = await provide({ 'subject-1': { ...staff('operator-1'), ...claims } });
+    provider.idToken = { ...claims, ...token };
+    const page = await browse();
+    await signOn(page, 'subject-1');
+    expect(await me(site, page)).toMatchObject({ username: 'operator-1', roles: ['operator'] });
+  });
+}
+
+test('a token for several audiences must be issued to this client, and name it', async ({ provide, browse, site, errors }) => {
+  errors.allowFailed(CALLBACK, 503);
+  const provider = await provide({ 'subject-1': staff('operator-1') });
+  const page = await browse();
+  for (const token of [
+    { aud: ['twokey', 'other'], azp: 'other' },
+    { aud: ['twokey', 'other'], azp: undefined },
+    { aud: ['project-1', 'other'], azp: 'twokey' },
+    { aud: 'other', azp: 'twokey' },
+  ]) {
+    provider.idToken = token;
+    await page.context().clearCookies();
+    await signOn(page, 'subject-1');
+    await expectRefusal(site, page, 'failed while verifying the ID token');
+  }
+  expect((await site.admin.call('users/list')).items).toHaveLength(1);
 });
 
 test('roles and groups follow the claims at each sign-in', async ({ provide, browse, site, agent, errors }) => {

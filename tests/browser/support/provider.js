@@ -1,6 +1,6 @@
 // A real OpenID provider on loopback. It is at 127.0.0.1 and Twokey at localhost, so a sign-in crosses sites.
 
-import { generateKeyPairSync } from 'node:crypto';
+import { generateKeyPairSync, sign } from 'node:crypto';
 import { once } from 'node:events';
 import { createServer } from 'node:http';
 import OpenIdProvider from 'oidc-provider';
@@ -8,9 +8,18 @@ import { button } from './queue.js';
 
 const CLIENT_SECRET = 'a secret of the test client';
 
+function amended(token, claims, key) {
+  const [header, payload] = token.split('.');
+  const changed = JSON.stringify({ ...JSON.parse(Buffer.from(payload, 'base64url')), ...claims });
+  const signed = `${header}.${Buffer.from(changed).toString('base64url')}`;
+  return `${signed}.${sign('sha256', Buffer.from(signed), key).toString('base64url')}`;
+}
+
 export class Provider {
   /** The claims of each subject. A test changes them as a directory's admin would. */
   people = {};
+  /** Claims to put into each ID token, in place of its own. One that is `undefined` is left out. */
+  idToken = {};
   #listener = createServer();
 
   async start(twokeyPort) {
@@ -23,12 +32,16 @@ export class Provider {
       pkce: { required: () => true },
       jwks: { keys: [privateKey.export({ format: 'jwk' })] },
       cookies: { keys: ['a key for the test provider'] },
-      claims: { openid: ['sub'], profile: ['preferred_username', 'groups', 'realm_access'], email: ['email'] },
+      claims: { openid: ['sub'], profile: ['preferred_username', 'groups', 'realm_access', 'updated_at'], email: ['email', 'email_verified'] },
       findAccount: (_, sub) => ({ accountId: sub, claims: () => ({ sub, ...this.people[sub] }) }),
       ttl: { AccessToken: 600, Grant: 600, IdToken: 600, Interaction: 600, Session: 600 },
       // Its own pages load a font from the internet.
       features: { devInteractions: { enabled: false }, rpInitiatedLogout: { enabled: false } },
       renderError: (context, error) => (context.body = error),
+    });
+    provider.use(async (context, next) => {
+      await next();
+      if (context.body?.id_token) context.body.id_token = amended(context.body.id_token, this.idToken, privateKey);
     });
     const serve = provider.callback();
     this.#listener.on('request', (request, response) =>

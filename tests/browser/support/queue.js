@@ -37,3 +37,20 @@ export async function expectReady(page, request) {
   await expect(card(page)).toContainText(request.summary);
   await expect(button(pane(page), 'Deny')).toBeEnabled();
 }
+
+/** Presses "Scroll on" until all that will run has been on screen. `atEachStop` runs before each press. */
+export async function scrollOn(page, atEachStop = () => {}) {
+  const scroll = button(pane(page), 'Scroll on');
+  await expect(scroll).toBeVisible();
+  for (let presses = 0; await scroll.isVisible(); presses++) {
+    expect(presses, 'presses of Scroll on').toBeLessThan(60);
+    await atEachStop();
+    await scroll.click();
+    await painted(page);
+  }
+}
+
+/** Waits until the page has drawn its last change, and has been told what came into view. */
+export async function painted(page) {
+  for (let frame = 0; frame < 3; frame++) await page.evaluate(() => new Promise(requestAnimationFrame));
+}

@@ -2,12 +2,20 @@
 
 import { execFileSync, spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
+import { mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 
 // The developer's own settings must not point a test at a real database.
 const env = Object.fromEntries(Object.entries(process.env).filter(([name]) => !name.startsWith('TWOKEY_')));
+
+/** Runs a script on a SQLite file, says so, and keeps the connection until its input ends. */
+const SQLITE = `
+import sqlite3, sys
+database = sqlite3.connect(sys.argv[1], isolation_level=None)
+database.executescript(sys.argv[2])
+print(flush=True)
+sys.stdin.read()`;
 
 export class Server {
   output = '';
@@ -32,6 +40,20 @@ export class Server {
   /** What a command prints that works on this server's data. */
   command(...words) {
     return execFileSync(process.env.TWOKEY_TEST_BINARY, [...words, '--data', this.#data], { env, encoding: 'utf8' });
+  }
+
+  /** Runs `script` on the database from another program. That stays connected until the returned function is called. */
+  async sql(script) {
+    const program = spawn('python3', ['-c', SQLITE, join(this.#data, 'twokey.db'), script], { stdio: ['pipe', 'pipe', 'inherit'] });
+    const ended = once(program, 'exit');
+    await Promise.race([once(program.stdout, 'data'), ended.then(() => Promise.reject(new Error(`Could not run ${script}`)))]);
+    return () => program.stdin.end() && ended;
+  }
+
+  /** The names of the data folder's files that hold `text`. */
+  filesWith(text) {
+    const files = readdirSync(this.#data, { withFileTypes: true }).filter((entry) => entry.isFile());
+    return files.map(({ name }) => name).filter((name) => readFileSync(join(this.#data, name)).includes(text));
   }
 
   /** Returns the first of the demo's sign-ins. */

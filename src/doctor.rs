@@ -132,14 +132,6 @@ async fn check_connection(connection: &Connection, report: &mut Report) -> Optio
             )),
         }
     }
-    if agent.prompt_policy.citation_required {
-        report.fault(
-            format!(
-                "{code} must cite evidence, which no adapter does, so its outcomes stay unknown."
-            ),
-            format!("Turn that off in its prompt policy, at {page}"),
-        );
-    }
     check_choice("TWOKEY_DOMAIN", connection.domain.as_ref(), &agent.domains, report);
     check_choice(
         "TWOKEY_ENVIRONMENT",

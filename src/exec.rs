@@ -118,7 +118,7 @@ fn arguments(command: &[String]) -> Result<Map<String, Value>> {
 async fn count_down(mut waiting: watch::Receiver<Option<Waiting>>) -> std::convert::Infallible {
     let (mut told, mut line) = (String::new(), None);
     loop {
-        if let Some(Waiting { url, reason, until }) = &*waiting.borrow_and_update() {
+        if let Some(Waiting { url, reason, until, .. }) = &*waiting.borrow_and_update() {
             let seconds =
                 until.saturating_duration_since(Instant::now()).as_secs_f64().round() as u64;
             let left = format!("{}:{:02} left", seconds / 60, seconds % 60);

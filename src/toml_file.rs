@@ -26,7 +26,16 @@ impl TomlFile {
         let document = toml::Deserializer::parse(&self.text).map_err(|error| {
             let cause = error.span().and_then(|span| self.odd_character(span)).unwrap_or_else(
                 || match error.message() {
-                    unquoted if unquoted.contains("must be quoted") => {
+                    // A bare word can start like a number, a date, `true` or `nan`.
+                    bare if [
+                        "must be quoted",
+                        "invalid boolean",
+                        "invalid float",
+                        "invalid date",
+                    ]
+                    .iter()
+                    .any(|sign| bare.contains(sign)) =>
+                    {
                         "text needs quotes, as in name = \"text\"".to_owned()
                     }
                     other => other.to_owned(),
@@ -41,7 +50,8 @@ impl TomlFile {
     /// Names what a word processor or a web page has left at a mistake, since it looks right.
     fn odd_character(&self, span: Range<usize>) -> Option<String> {
         let next = self.text.get(span.end..)?.chars().take(1);
-        self.text.get(span)?.chars().chain(next).find_map(|character| {
+        let before = self.text.get(..span.start)?.chars().next_back();
+        self.text.get(span)?.chars().chain(next).chain(before).find_map(|character| {
             let (what, remedy) = match character {
                 '\u{a0}' | '\u{202f}' | '\u{2007}' => {
                     ("a no-break space", "Type a plain space in its place")

@@ -105,7 +105,14 @@ pub fn tool_name(name: &str) -> String {
         return name.to_owned();
     }
     let fits = |letter: &char| letter.to_string().parse::<ToolName>().is_ok();
-    let start: String = name.chars().take_while(fits).take(LONGEST_START).collect();
+    let start: String = name
+        .split(MARK)
+        .next()
+        .unwrap_or_default()
+        .chars()
+        .take_while(fits)
+        .take(LONGEST_START)
+        .collect();
     let rest = name.strip_prefix(&start).unwrap_or_default();
     let end = rest.chars().skip(rest.chars().count().saturating_sub(LONGEST_END));
     let end: String = end.map(|letter| if fits(&letter) { letter } else { '_' }).collect();

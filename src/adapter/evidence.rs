@@ -66,10 +66,9 @@ impl Workspace {
 pub fn attached(listed: Option<&Value>) -> Vec<Value> {
     let read = |path: &String| {
         // A shell is told to read these too, but what they hold is secrets.
-        let holds_secrets = |path: &Path| {
-            path.file_name().is_none_or(|name| is_secrets_file(&name.to_string_lossy()))
-        };
-        if holds_secrets(Path::new(path)) || holds_secrets(&Path::new(path).canonicalize().ok()?) {
+        if is_secrets_file(path)
+            || is_secrets_file(&Path::new(path).canonicalize().ok()?.to_string_lossy())
+        {
             return None;
         }
         let bytes = start_of(Path::new(path), EVIDENCE_FILE_BYTES)

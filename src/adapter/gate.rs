@@ -222,7 +222,12 @@ impl Gate {
                     });
                 }
                 (_, "pending_approval" | "reviewing") => {
-                    on_wait(Waiting { url: request.url.clone(), reason, until });
+                    on_wait(Waiting {
+                        url: request.url.clone(),
+                        reason,
+                        until,
+                        is_approved: false,
+                    });
                     if let Some(Review { files_wanted }) =
                         request.review.filter(|review| !review.files_wanted.is_empty())
                     {
@@ -249,6 +254,7 @@ impl Gate {
                             url: request.url.clone(),
                             reason: "It has just been approved.".into(),
                             until,
+                            is_approved: true,
                         });
                         let is_wanted = async {
                             wanted_until.wait_for(|time| Instant::now() < *time).await.is_ok()

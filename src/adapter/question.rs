@@ -38,6 +38,8 @@ pub struct Waiting {
     pub url: String,
     pub reason: String,
     pub until: Instant,
+    /// If so, it waits only for its caller to ask again.
+    pub is_approved: bool,
 }
 
 /// Leave to run the call, once.

@@ -12,7 +12,7 @@ use leptos::{prelude::provide_context, server_fn::axum::server_fn_paths};
 use tokio::sync::{Semaphore, SemaphorePermit};
 use twokey_app::api::{ApiError, EVENTS_ROUTE, Envelope, OPEN_ROUTES};
 use twokey_core::{ErrorCode, Problem};
-use twokey_engine::{Caller, Engine};
+use twokey_engine::{Caller, Engine, LARGE_BYTES};
 
 use super::{body, events, origin};
 
@@ -21,7 +21,6 @@ const OPEN_BODY_BYTES: usize = 64 << 10;
 /// A call that fitted into a create must fit into its consume, which adds two ids.
 const CONSUME_ENVELOPE: Envelope = Envelope { bytes: 8 << 10, values: 2 };
 /// Parsed, a body takes many times its size, so only two large ones are worked on at a time.
-const LARGE_BODY_BYTES: usize = 512 << 10;
 static LARGE_BODIES: Semaphore = Semaphore::const_new(2);
 
 pub fn routes(engine: &Engine) -> Router<Engine> {
@@ -74,7 +73,7 @@ async fn admit(
         if is_open { OPEN_BODY_BYTES } else { engine.settings().limits.body_bytes.get() as usize };
     let (body, room) = body::read(body, limit + envelope.bytes, &engine.settings().limits).await?;
     // A long poll padded out to a large body would hold its turn for a minute.
-    let takes_a_turn = body.len() > LARGE_BODY_BYTES && parts.uri.path() != "/api/v1/requests/wait";
+    let takes_a_turn = body.len() >= LARGE_BYTES && parts.uri.path() != "/api/v1/requests/wait";
     if takes_a_turn {
         // The caller's own turn comes first, so that one agent's bodies do not all queue before another's.
         engine.make_room(caller, body.len()).await?;

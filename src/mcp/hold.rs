@@ -89,9 +89,13 @@ impl Holds {
             self.refuse(&call, &reason);
             return None;
         }
-        let Some(hold) =
-            self.held.values_mut().find(|hold| hold.asking.is_none() && hold.likeness == likeness)
-        else {
+        let idle = self
+            .held
+            .values_mut()
+            .filter(|hold| hold.asking.is_none() && hold.likeness == likeness);
+        let Some(hold) = idle.min_by_key(|hold| {
+            !hold.waiting.borrow().as_ref().is_some_and(|waiting| waiting.is_approved)
+        }) else {
             return Some(call);
         };
         hold.asking = Some((call, Some(now + ANSWER_AFTER)));

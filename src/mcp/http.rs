@@ -45,6 +45,15 @@ struct Server {
     started: watch::Sender<()>,
 }
 
+#[derive(Debug)]
+struct SessionLost;
+
+impl std::fmt::Display for SessionLost {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("The call was not run. The MCP server has lost its session, and no new one could be had")
+    }
+}
+
 /// Where and when to take a stream up again.
 struct Resumption {
     last_event: Option<String>,
@@ -159,7 +168,9 @@ impl Server {
     async fn request(self: Arc<Self>, message: Value) {
         let id = message.get("id").cloned().unwrap_or_default();
         if let Err(cause) = self.exchange(&message, &id).await {
-            let error = json!({"code": INTERNAL_ERROR, "message": format!("Twokey: {cause:#}"), "data": {"twokey": "upstream"}});
+            // The mark tells the relay that the call's outcome is unknown.
+            let mark = (!cause.is::<SessionLost>()).then(|| json!({"twokey": "upstream"}));
+            let error = json!({"code": INTERNAL_ERROR, "message": format!("Twokey: {cause:#}"), "data": mark});
             let _ = self.says.send(Upstream::Restarted).await;
             self.say(&json!({"jsonrpc": "2.0", "id": id, "error": error}).to_string()).await;
         }
@@ -180,7 +191,7 @@ impl Server {
                 .await
                 .context("it does not answer")
                 .flatten();
-            restarted.context("the MCP server has lost its session, and no new one could be had. The call was not run")?;
+            restarted.context(SessionLost)?;
             response = send(self.post(message)).await?;
         }
         let status = response.status();

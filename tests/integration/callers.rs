@@ -6,8 +6,11 @@ use serde_json::{Value, json};
 
 use crate::harness::*;
 
-const CALLERS: [&str; 5] = ["anonymous", "agent", "auditor", "operator", "admin"];
+/// The narrowed caller is the agent with a credential for development. All that it is tried on is in test.
+const CALLERS: [&str; 6] = ["anonymous", "agent", "narrowed", "auditor", "operator", "admin"];
 
+/// These find nothing within the narrowed credential's reach to change.
+const IDLE_WHEN_NARROWED: [&str; 2] = ["/api/v1/allowances/revoke_all", "/api/v1/requests/consume"];
 /// Tables that note a use, and decide nothing.
 const BOOKKEEPING: [&str; 2] = ["head", "last_uses"];
 
@@ -19,112 +22,113 @@ enum Effect {
 use Effect::{Logs, Reads};
 
 #[rustfmt::skip]
-const MATRIX: &[(&str, [u16; 5], Effect)] = &[
-    //                                      anon agent auditor operator admin
-    ("/api/console/add_passkey",           [401, 403, 403, 403, 403], Logs),
-    ("/api/console/agent",                 [401, 403, 200, 200, 200], Reads),
-    ("/api/console/card",                  [401, 403, 200, 200, 200], Reads),
-    ("/api/console/enlist",                [401, 403, 403, 403, 200], Logs),
-    ("/api/console/join",                  [200, 200, 200, 200, 200], Logs),
-    ("/api/console/join_challenge",        [200, 200, 200, 200, 200], Reads),
-    ("/api/console/log",                   [401, 403, 200, 200, 200], Reads),
-    ("/api/console/login",                 [401, 401, 401, 401, 401], Logs),
-    ("/api/console/login_challenge",       [200, 200, 200, 200, 200], Reads),
-    ("/api/console/overview",              [401, 403, 200, 200, 200], Reads),
-    ("/api/console/passkey_challenge",     [401, 403, 200, 200, 200], Reads),
-    ("/api/console/people",                [401, 403, 200, 200, 200], Reads),
-    ("/api/console/queue",                 [401, 403, 200, 200, 200], Reads),
-    ("/api/console/remove_passkey",        [401, 403, 404, 404, 404], Logs),
-    ("/api/console/rules",                 [401, 403, 200, 200, 200], Reads),
-    ("/api/console/security",              [401, 403, 200, 200, 200], Reads),
-    ("/api/console/session",               [401, 403, 200, 200, 200], Reads),
-    ("/api/console/settings",              [401, 403, 403, 403, 200], Reads),
-    ("/api/console/setup",                 [409, 409, 409, 409, 409], Logs),
-    ("/api/console/touch_challenge",       [401, 403, 403, 403, 403], Reads),
-    ("/api/console/viewer",                [401, 403, 200, 200, 200], Reads),
-    ("/api/console/ways",                  [200, 200, 200, 200, 200], Reads),
-    ("/api/console/welcome",               [200, 200, 200, 200, 200], Reads),
-    ("/api/v1/agents/create",              [401, 403, 403, 403, 200], Logs),
-    ("/api/v1/agents/get",                 [401, 200, 200, 200, 200], Reads),
-    ("/api/v1/agents/list",                [401, 403, 200, 200, 200], Reads),
-    ("/api/v1/agents/preview_revision",    [401, 403, 403, 403, 200], Reads),
-    ("/api/v1/agents/revise",              [401, 403, 403, 403, 200], Logs),
-    ("/api/v1/agents/transfer",            [401, 403, 403, 403, 200], Logs),
-    ("/api/v1/agents/transition",          [401, 403, 403, 403, 200], Logs),
-    ("/api/v1/agents/versions",            [401, 403, 200, 200, 200], Reads),
-    ("/api/v1/allowances/revoke",          [401, 200, 403, 200, 200], Logs),
-    ("/api/v1/allowances/revoke_all",      [401, 200, 403, 200, 200], Logs),
-    ("/api/v1/audit/checkpoint",           [401, 200, 200, 200, 200], Reads),
-    ("/api/v1/audit/list",                 [401, 403, 200, 200, 200], Reads),
-    ("/api/v1/auth/change_password",       [401, 403, 200, 200, 200], Logs),
-    ("/api/v1/auth/login",                 [200, 200, 200, 200, 200], Logs),
-    ("/api/v1/auth/logout",                [401, 403, 200, 200, 200], Logs),
-    ("/api/v1/auth/me",                    [401, 403, 200, 200, 200], Reads),
-    ("/api/v1/batches/get",                [401, 200, 200, 200, 200], Reads),
-    ("/api/v1/batches/vote",               [401, 403, 403, 200, 403], Logs),
-    ("/api/v1/channels/create",            [401, 403, 403, 403, 200], Logs),
-    ("/api/v1/channels/delete",            [401, 403, 403, 403, 200], Logs),
-    ("/api/v1/channels/list",              [401, 403, 403, 403, 200], Reads),
-    ("/api/v1/channels/test",              [401, 403, 403, 403, 200], Logs),
-    ("/api/v1/channels/update",            [401, 403, 403, 403, 200], Logs),
-    ("/api/v1/credentials/issue",          [401, 200, 403, 403, 200], Logs),
-    ("/api/v1/credentials/list",           [401, 403, 200, 200, 200], Reads),
-    ("/api/v1/credentials/revoke",         [401, 200, 403, 403, 200], Logs),
-    ("/api/v1/credentials/revoke_all",     [401, 200, 403, 403, 200], Logs),
-    ("/api/v1/deliveries/list",            [401, 403, 403, 403, 200], Reads),
-    ("/api/v1/grants/create",              [401, 403, 403, 403, 200], Logs),
-    ("/api/v1/grants/list",                [401, 200, 200, 200, 200], Reads),
-    ("/api/v1/grants/revoke",              [401, 403, 403, 403, 200], Logs),
-    ("/api/v1/groups/change_members",      [401, 403, 403, 403, 200], Logs),
-    ("/api/v1/groups/create",              [401, 403, 403, 403, 200], Logs),
-    ("/api/v1/groups/delete",              [401, 403, 403, 403, 200], Logs),
-    ("/api/v1/groups/list",                [401, 403, 200, 200, 200], Reads),
-    ("/api/v1/keys/create",                [401, 403, 403, 403, 200], Logs),
-    ("/api/v1/keys/list",                  [401, 403, 200, 200, 200], Reads),
-    ("/api/v1/keys/revoke",                [401, 403, 403, 403, 200], Logs),
-    ("/api/v1/policy/apply",               [401, 403, 403, 403, 200], Logs),
-    ("/api/v1/policy/export",              [401, 403, 200, 200, 200], Reads),
-    ("/api/v1/policy/try",                 [401, 403, 200, 200, 200], Reads),
-    ("/api/v1/policy/what_if",             [401, 403, 403, 403, 200], Reads),
-    ("/api/v1/prohibitions/create",        [401, 403, 403, 403, 200], Logs),
-    ("/api/v1/prohibitions/list",          [401, 403, 200, 200, 200], Reads),
-    ("/api/v1/prohibitions/revoke",        [401, 403, 403, 403, 200], Logs),
-    ("/api/v1/requests/batch",             [401, 200, 403, 403, 403], Logs),
-    ("/api/v1/requests/cancel",            [401, 200, 403, 200, 403], Logs),
-    ("/api/v1/requests/claim",             [401, 403, 403, 200, 403], Logs),
-    ("/api/v1/requests/complete",          [401, 200, 403, 403, 403], Logs),
-    ("/api/v1/requests/consume",           [401, 200, 403, 403, 403], Logs),
-    ("/api/v1/requests/create",            [401, 200, 403, 403, 403], Logs),
-    ("/api/v1/requests/erase",             [401, 403, 403, 403, 200], Logs),
-    ("/api/v1/requests/extend",            [401, 403, 403, 200, 403], Logs),
-    ("/api/v1/requests/get",               [401, 200, 200, 200, 200], Reads),
-    ("/api/v1/requests/list",              [401, 200, 200, 200, 200], Reads),
-    ("/api/v1/requests/receipt",           [401, 200, 200, 200, 200], Reads),
-    ("/api/v1/requests/replay",            [401, 403, 200, 200, 200], Reads),
-    ("/api/v1/requests/supply",            [401, 409, 403, 403, 403], Logs),
-    ("/api/v1/requests/vote",              [401, 403, 403, 200, 403], Logs),
-    ("/api/v1/requests/wait",              [401, 200, 403, 403, 403], Reads),
-    ("/api/v1/rules/create",               [401, 403, 403, 403, 200], Logs),
-    ("/api/v1/rules/list",                 [401, 403, 200, 200, 200], Reads),
-    ("/api/v1/rules/revoke",               [401, 403, 403, 403, 200], Logs),
-    ("/api/v1/sessions/end",               [401, 200, 403, 200, 200], Logs),
-    ("/api/v1/sessions/get",               [401, 200, 200, 200, 200], Reads),
-    ("/api/v1/sessions/list",              [401, 200, 200, 200, 200], Reads),
-    ("/api/v1/sessions/reset",             [401, 403, 403, 200, 403], Logs),
-    ("/api/v1/sessions/signal",            [401, 200, 403, 403, 403], Logs),
-    ("/api/v1/sign_ins/end",               [401, 403, 404, 200, 404], Logs),
-    ("/api/v1/sign_ins/list",              [401, 403, 200, 200, 200], Reads),
-    ("/api/v1/tokens/create",              [401, 403, 200, 200, 200], Logs),
-    ("/api/v1/tokens/list",                [401, 403, 200, 200, 200], Reads),
-    ("/api/v1/tokens/revoke",              [401, 403, 404, 404, 200], Logs),
-    ("/api/v1/users/create",               [401, 403, 403, 403, 200], Logs),
-    ("/api/v1/users/disable",              [401, 403, 403, 403, 200], Logs),
-    ("/api/v1/users/enable",               [401, 403, 403, 403, 200], Logs),
-    ("/api/v1/users/invite",               [401, 403, 403, 403, 200], Logs),
-    ("/api/v1/users/list",                 [401, 403, 200, 200, 200], Reads),
-    ("/api/v1/users/recover",              [401, 403, 403, 403, 200], Logs),
-    ("/api/v1/users/reset_password",       [401, 403, 403, 403, 200], Logs),
-    ("/api/v1/users/set_roles",            [401, 403, 403, 403, 200], Logs),
+const MATRIX: &[(&str, [u16; 6], Effect)] = &[
+    //                                      anon agent narrowed auditor operator admin
+    ("/api/console/add_passkey",           [401, 403, 403, 403, 403, 403], Logs),
+    ("/api/console/agent",                 [401, 403, 403, 200, 200, 200], Reads),
+    ("/api/console/card",                  [401, 403, 403, 200, 200, 200], Reads),
+    ("/api/console/enlist",                [401, 403, 403, 403, 403, 200], Logs),
+    ("/api/console/join",                  [200, 200, 200, 200, 200, 200], Logs),
+    ("/api/console/join_challenge",        [200, 200, 200, 200, 200, 200], Reads),
+    ("/api/console/log",                   [401, 403, 403, 200, 200, 200], Reads),
+    ("/api/console/login",                 [401, 401, 401, 401, 401, 401], Logs),
+    ("/api/console/login_challenge",       [200, 200, 200, 200, 200, 200], Reads),
+    ("/api/console/overview",              [401, 403, 403, 200, 200, 200], Reads),
+    ("/api/console/passkey_challenge",     [401, 403, 403, 200, 200, 200], Reads),
+    ("/api/console/people",                [401, 403, 403, 200, 200, 200], Reads),
+    ("/api/console/queue",                 [401, 403, 403, 200, 200, 200], Reads),
+    ("/api/console/remove_passkey",        [401, 403, 403, 404, 404, 404], Logs),
+    ("/api/console/rules",                 [401, 403, 403, 200, 200, 200], Reads),
+    ("/api/console/security",              [401, 403, 403, 200, 200, 200], Reads),
+    ("/api/console/session",               [401, 403, 403, 200, 200, 200], Reads),
+    ("/api/console/settings",              [401, 403, 403, 403, 403, 200], Reads),
+    ("/api/console/setup",                 [409, 409, 409, 409, 409, 409], Logs),
+    ("/api/console/touch_challenge",       [401, 403, 403, 403, 403, 403], Reads),
+    ("/api/console/viewer",                [401, 403, 403, 200, 200, 200], Reads),
+    ("/api/console/ways",                  [200, 200, 200, 200, 200, 200], Reads),
+    ("/api/console/welcome",               [200, 200, 200, 200, 200, 200], Reads),
+    ("/api/v1/agents/create",              [401, 403, 403, 403, 403, 200], Logs),
+    ("/api/v1/agents/get",                 [401, 200, 200, 200, 200, 200], Reads),
+    ("/api/v1/agents/list",                [401, 403, 403, 200, 200, 200], Reads),
+    ("/api/v1/agents/preview_revision",    [401, 403, 403, 403, 403, 200], Reads),
+    ("/api/v1/agents/revise",              [401, 403, 403, 403, 403, 200], Logs),
+    ("/api/v1/agents/transfer",            [401, 403, 403, 403, 403, 200], Logs),
+    ("/api/v1/agents/transition",          [401, 403, 403, 403, 403, 200], Logs),
+    ("/api/v1/agents/versions",            [401, 403, 403, 200, 200, 200], Reads),
+    ("/api/v1/allowances/revoke",          [401, 200, 404, 403, 200, 200], Logs),
+    ("/api/v1/allowances/revoke_all",      [401, 200, 200, 403, 200, 200], Logs),
+    ("/api/v1/audit/checkpoint",           [401, 200, 200, 200, 200, 200], Reads),
+    ("/api/v1/audit/list",                 [401, 403, 403, 200, 200, 200], Reads),
+    ("/api/v1/auth/change_password",       [401, 403, 403, 200, 200, 200], Logs),
+    ("/api/v1/auth/login",                 [200, 200, 200, 200, 200, 200], Logs),
+    ("/api/v1/auth/logout",                [401, 403, 403, 200, 200, 200], Logs),
+    ("/api/v1/auth/me",                    [401, 403, 403, 200, 200, 200], Reads),
+    ("/api/v1/batches/get",                [401, 200, 404, 200, 200, 200], Reads),
+    ("/api/v1/batches/vote",               [401, 403, 403, 403, 200, 403], Logs),
+    ("/api/v1/channels/create",            [401, 403, 403, 403, 403, 200], Logs),
+    ("/api/v1/channels/delete",            [401, 403, 403, 403, 403, 200], Logs),
+    ("/api/v1/channels/list",              [401, 403, 403, 403, 403, 200], Reads),
+    ("/api/v1/channels/test",              [401, 403, 403, 403, 403, 200], Logs),
+    ("/api/v1/channels/update",            [401, 403, 403, 403, 403, 200], Logs),
+    ("/api/v1/credentials/issue",          [401, 200, 403, 403, 403, 200], Logs),
+    ("/api/v1/credentials/list",           [401, 403, 403, 200, 200, 200], Reads),
+    ("/api/v1/credentials/revoke",         [401, 200, 403, 403, 403, 200], Logs),
+    ("/api/v1/credentials/revoke_all",     [401, 200, 403, 403, 403, 200], Logs),
+    ("/api/v1/deliveries/list",            [401, 403, 403, 403, 403, 200], Reads),
+    ("/api/v1/grants/create",              [401, 403, 403, 403, 403, 200], Logs),
+    ("/api/v1/grants/list",                [401, 200, 200, 200, 200, 200], Reads),
+    ("/api/v1/grants/revoke",              [401, 403, 403, 403, 403, 200], Logs),
+    ("/api/v1/groups/change_members",      [401, 403, 403, 403, 403, 200], Logs),
+    ("/api/v1/groups/create",              [401, 403, 403, 403, 403, 200], Logs),
+    ("/api/v1/groups/delete",              [401, 403, 403, 403, 403, 200], Logs),
+    ("/api/v1/groups/list",                [401, 403, 403, 200, 200, 200], Reads),
+    ("/api/v1/keys/create",                [401, 403, 403, 403, 403, 200], Logs),
+    ("/api/v1/keys/list",                  [401, 403, 403, 200, 200, 200], Reads),
+    ("/api/v1/keys/revoke",                [401, 403, 403, 403, 403, 200], Logs),
+    ("/api/v1/policy/apply",               [401, 403, 403, 403, 403, 200], Logs),
+    ("/api/v1/policy/export",              [401, 403, 403, 200, 200, 200], Reads),
+    ("/api/v1/policy/try",                 [401, 403, 403, 200, 200, 200], Reads),
+    ("/api/v1/policy/what_if",             [401, 403, 403, 403, 403, 200], Reads),
+    ("/api/v1/prohibitions/create",        [401, 403, 403, 403, 403, 200], Logs),
+    ("/api/v1/prohibitions/list",          [401, 403, 403, 200, 200, 200], Reads),
+    ("/api/v1/prohibitions/revoke",        [401, 403, 403, 403, 403, 200], Logs),
+    ("/api/v1/requests/batch",             [401, 200, 200, 403, 403, 403], Logs),
+    ("/api/v1/requests/cancel",            [401, 200, 404, 403, 200, 403], Logs),
+    ("/api/v1/requests/claim",             [401, 403, 403, 403, 200, 403], Logs),
+    ("/api/v1/requests/complete",          [401, 200, 404, 403, 403, 403], Logs),
+    ("/api/v1/requests/consume",           [401, 200, 200, 403, 403, 403], Logs),
+    ("/api/v1/requests/create",            [401, 200, 200, 403, 403, 403], Logs),
+    ("/api/v1/requests/erase",             [401, 403, 403, 403, 403, 200], Logs),
+    ("/api/v1/requests/extend",            [401, 403, 403, 403, 200, 403], Logs),
+    ("/api/v1/requests/get",               [401, 200, 404, 200, 200, 200], Reads),
+    ("/api/v1/requests/list",              [401, 200, 200, 200, 200, 200], Reads),
+    ("/api/v1/requests/receipt",           [401, 200, 404, 200, 200, 200], Reads),
+    ("/api/v1/requests/replay",            [401, 403, 403, 200, 200, 200], Reads),
+    ("/api/v1/requests/scan",              [401, 200, 200, 403, 403, 403], Reads),
+    ("/api/v1/requests/supply",            [401, 409, 404, 403, 403, 403], Logs),
+    ("/api/v1/requests/vote",              [401, 403, 403, 403, 200, 403], Logs),
+    ("/api/v1/requests/wait",              [401, 200, 404, 403, 403, 403], Reads),
+    ("/api/v1/rules/create",               [401, 403, 403, 403, 403, 200], Logs),
+    ("/api/v1/rules/list",                 [401, 403, 403, 200, 200, 200], Reads),
+    ("/api/v1/rules/revoke",               [401, 403, 403, 403, 403, 200], Logs),
+    ("/api/v1/sessions/end",               [401, 200, 403, 403, 200, 200], Logs),
+    ("/api/v1/sessions/get",               [401, 200, 200, 200, 200, 200], Reads),
+    ("/api/v1/sessions/list",              [401, 200, 200, 200, 200, 200], Reads),
+    ("/api/v1/sessions/reset",             [401, 403, 403, 403, 200, 403], Logs),
+    ("/api/v1/sessions/signal",            [401, 200, 200, 403, 403, 403], Logs),
+    ("/api/v1/sign_ins/end",               [401, 403, 403, 404, 200, 404], Logs),
+    ("/api/v1/sign_ins/list",              [401, 403, 403, 200, 200, 200], Reads),
+    ("/api/v1/tokens/create",              [401, 403, 403, 200, 200, 200], Logs),
+    ("/api/v1/tokens/list",                [401, 403, 403, 200, 200, 200], Reads),
+    ("/api/v1/tokens/revoke",              [401, 403, 403, 404, 404, 200], Logs),
+    ("/api/v1/users/create",               [401, 403, 403, 403, 403, 200], Logs),
+    ("/api/v1/users/disable",              [401, 403, 403, 403, 403, 200], Logs),
+    ("/api/v1/users/enable",               [401, 403, 403, 403, 403, 200], Logs),
+    ("/api/v1/users/invite",               [401, 403, 403, 403, 403, 200], Logs),
+    ("/api/v1/users/list",                 [401, 403, 403, 200, 200, 200], Reads),
+    ("/api/v1/users/recover",              [401, 403, 403, 403, 403, 200], Logs),
+    ("/api/v1/users/reset_password",       [401, 403, 403, 403, 403, 200], Logs),
+    ("/api/v1/users/set_roles",            [401, 403, 403, 403, 403, 200], Logs),
 ];
 
 /// A body that the right caller would succeed with, about things made for this one try.
@@ -193,10 +197,11 @@ async fn body_for(path: &str, app: &App, agent: &Agent, second: &Client) -> Valu
             json!({"id": agent.ask_with("free", json!({"consume": true})).await["id"], "status": "executed"})
         }
         "requests/consume" => {
-            json!({"id": agent.ask("free").await["id"], "call": {"tool": "free", "arguments": {"cents": 100}}})
+            json!({"id": agent.ask("free").await["id"], "call": {"tool": "free", "arguments": {"cents": 100}, "environment": "test"}})
         }
         "requests/supply" => json!({"id": agent.ask("single").await["id"], "files": []}),
-        "requests/create" => json!({"call": {"tool": "single"}}),
+        "requests/create" => json!({"call": {"tool": "single", "environment": "test"}}),
+        "requests/scan" => json!({"output": "text"}),
         "requests/extend" => json!({"id": agent.ask("single").await["id"], "seconds": 60}),
         "requests/vote" => {
             merged(with_hash(&agent.ask("single").await), json!({"decision": "approve"}))
@@ -217,7 +222,7 @@ async fn body_for(path: &str, app: &App, agent: &Agent, second: &Client) -> Valu
         }
         "policy/apply" => json!({"manifest": {"agents": [definition(json!({}))]}}),
         "policy/try" => {
-            json!({"agent_id": agent.id, "call": {"tool": "free", "arguments": {"command": "ls"}}})
+            json!({"agent_id": agent.id, "call": {"tool": "free", "arguments": {"command": "ls"}, "environment": "test"}})
         }
         "prohibitions/create" => new_prohibition(),
         "prohibitions/revoke" => {
@@ -248,7 +253,9 @@ async fn body_for(path: &str, app: &App, agent: &Agent, second: &Client) -> Valu
         "allowances/revoke" => {
             json!({"allowance_id": second.ok("sessions/get", allowing().await).await["allowances"][0]["id"]})
         }
-        "requests/batch" => json!({"session": session, "requests": [{"call": {"tool": "free"}}]}),
+        "requests/batch" => {
+            json!({"session": session, "requests": [{"call": {"tool": "free", "environment": "test"}}]})
+        }
         "batches/get" => json!({"id": held_batch().await["id"]}),
         "batches/vote" => {
             let batch = held_batch().await;
@@ -280,14 +287,22 @@ async fn body_for(path: &str, app: &App, agent: &Agent, second: &Client) -> Valu
 
 /// Tries the whole matrix, and returns each exchange as `[path, body, status, answer]`.
 pub async fn exchanges(app: &App) -> Vec<Value> {
-    let (agent, second) = (app.agent().await, app.operator("second").await);
-    let mut callers = vec![app.anonymous.clone(), agent.client.clone()];
-    for role in &CALLERS[2..] {
+    let (agent, second) = (
+        app.agent_with(json!({"environments": ["development", "test"]})).await,
+        app.operator("second").await,
+    );
+    let agent = Agent { environment: Some("test"), ..agent };
+    let narrowed = async || agent.credential(json!({"environments": ["development"]})).await.client;
+    let mut callers = vec![app.anonymous.clone(), agent.client.clone(), narrowed().await];
+    for role in &CALLERS[3..] {
         callers.push(app.person(&format!("only-{role}"), &[role]).await);
     }
     let mut exchanges = Vec::new();
     for (path, statuses, effect) in MATRIX {
         for ((caller, name), expected) in callers.iter_mut().zip(CALLERS).zip(statuses) {
+            if name == "narrowed" && caller.post("agents/get", json!({})).await.status == 401 {
+                *caller = narrowed().await;
+            }
             let body = body_for(path, app, &agent, &second).await;
             let logged_before = app.database.event_count().await;
 
@@ -300,16 +315,24 @@ pub async fn exchanges(app: &App) -> Vec<Value> {
             let logged = app.database.event_count().await > logged_before;
             assert_eq!(
                 logged,
-                *effect == Logs && answer.status == 200,
+                *effect == Logs
+                    && answer.status == 200
+                    && !(name == "narrowed" && IDLE_WHEN_NARROWED.contains(path)),
                 "{name} at {path}: was an event written?"
             );
+            if name == "narrowed" {
+                let has_leaked = ["\"cents\"", "\"reach\"", "\"allowed_by\":\""]
+                    .iter()
+                    .any(|sign| answer.text.contains(sign));
+                assert!(!has_leaked, "{path} shows a call or an allowance: {}", answer.text);
+            }
             if let Some(before) = state_before.filter(|_| answer.status == 200) {
                 assert!(
                     app.database.dump(&BOOKKEEPING).await == before,
                     "{name} at {path}: a change without an event"
                 );
             }
-            if answer.headers.contains_key("set-cookie") && CALLERS[2..].contains(&name) {
+            if answer.headers.contains_key("set-cookie") && CALLERS[3..].contains(&name) {
                 *caller = app.anonymous.sign_in(&format!("only-{name}")).await;
             }
             exchanges.push(json!([path, body, answer.status, answer.json()]));

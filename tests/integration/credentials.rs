@@ -187,3 +187,47 @@ async fn a_token_acts_as_its_person_but_never_votes_claims_or_multiplies() {
     app.admin.ok("tokens/revoke", json!({"token_id": created["id"]})).await;
     script.post("auth/me", json!({})).await.refused(401);
 }
+
+#[tokio::test]
+async fn a_narrowed_credential_reaches_nothing_of_another_environment_through_a_session() {
+    let app = App::start().await;
+    let agent = app.agent_with(json!({"environments": ["development", "test"]})).await;
+    let agent = Agent { environment: Some("test"), ..agent };
+    let narrowed = agent.credential(json!({"environments": ["development"]})).await;
+    let call = json!({"tool": "single", "environment": "test", "arguments": {"command": "deploy now", "token": "hidden"}});
+    let beside =
+        json!({"call": call, "session": "s", "sources": [{"id": "hook", "generation": 1}]});
+    let allow = json!({"minutes": 5, "scope": "tool", "command_prefix": "deploy"});
+    app.admin.allow(&agent.ask_with("single", beside).await, allow).await.ok();
+    let open = agent.ask_in("s", "dual").await;
+    assert!(agent.session("s").await.to_string().contains("hidden"));
+
+    let signal = json!({"session": "s", "kind": "confidence_drop", "severity": "low"});
+    for (operation, body) in [
+        ("sessions/list", json!({})),
+        ("sessions/signal", signal),
+        ("allowances/revoke_all", json!({"session": "s"})),
+    ] {
+        assert!(!narrowed.ok(operation, body).await.to_string().contains("hidden"), "{operation}");
+    }
+    narrowed.post("sessions/end", json!({"session": "s"})).await.refused(403);
+
+    assert_eq!(agent.state_of(&open).await, "pending_approval");
+    assert_eq!(agent.session("s").await["allowances"].as_array().unwrap().len(), 1);
+    assert_eq!(narrowed.ok("sessions/end", json!({"session": "its own"})).await["ended"], true);
+}
+
+#[tokio::test]
+async fn revoking_all_is_logged_only_while_there_is_something_to_revoke() {
+    let app = App::start().await;
+    let agent = app.agent().await;
+    for _ in 0..2 {
+        let holder = agent.credential(json!({})).await;
+        let before = app.database.event_count().await;
+        for _ in 0..5 {
+            agent.ok("credentials/revoke_all", json!({})).await;
+        }
+        assert_eq!(app.database.event_count().await, before + 1);
+        holder.post("agents/get", json!({})).await.refused(401);
+    }
+}

@@ -159,3 +159,44 @@ async fn retention_erases_what_is_older_than_its_days() {
     );
     assert!(app.verify_log().await.contains("Erasures in the log: 102."));
 }
+
+#[tokio::test]
+async fn every_request_of_a_session_can_be_erased_in_turn() {
+    let app = App::start().await;
+    let agent = app.agent().await;
+    for _ in 0..3 {
+        let requests = [agent.ask_in(MARKER, "free").await, agent.ask_in(MARKER, "single").await];
+        for request in &requests {
+            assert!(erase(&app, request).await["erased_at"].is_string());
+        }
+    }
+    assert!(!traces(&app).await.contains(MARKER));
+    assert!(app.verify_log().await.contains("Erasures in the log: 6."));
+}
+
+#[tokio::test]
+async fn a_batchs_comment_goes_with_any_of_its_calls() {
+    for decision in ["approve", "deny"] {
+        let app = App::start().await;
+        let agent = app.agent().await;
+        agent.escalate("s").await;
+        let batch = agent.batch("s", &["free", "free", "unknown"]).await;
+        let vote = json!({"id": batch["id"], "batch_hash": batch["batch_hash"], "decision": decision, "comment": MARKER});
+        app.admin.ok("batches/vote", vote).await;
+        let kept = &batch["requests"][0];
+        assert_eq!(agent.reread(kept).await["batch_comment"], MARKER);
+
+        erase(&app, &batch["requests"][2]).await;
+
+        assert!(
+            !traces(&app).await.contains(MARKER)
+                && !agent.reread(kept).await.to_string().contains(MARKER)
+        );
+        assert_eq!(agent.reread(kept).await["call"], kept["call"]);
+        assert_eq!(
+            app.admin.ok("requests/replay", json!({"id": kept["id"]})).await["reproduced"],
+            true
+        );
+        app.verify_log().await;
+    }
+}

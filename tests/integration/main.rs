@@ -33,6 +33,8 @@ mod log;
 mod oracles;
 mod people;
 mod policy;
+mod policy_changes;
+mod record;
 mod replay;
 mod sign_in;
 mod tampering;

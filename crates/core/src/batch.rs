@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     AgentId, BatchId, Call, Choice, Derived, FrozenFile, Items, Label, NewRequest, Preview, Prose,
-    Request, SessionId, SessionRisk, Text, Time, Username,
+    Request, RequestId, SessionId, SessionRisk, Text, Time, Username,
 };
 
 words! {
@@ -74,6 +74,8 @@ pub struct BatchCard {
     pub batch: Batch,
     /// In the order of its requests.
     pub calls: Vec<CallFacts>,
+    /// The open ones that policy has since come to deny.
+    pub now_denied: Vec<RequestId>,
 }
 
 /// What a card shows of a call beside its request.

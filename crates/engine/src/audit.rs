@@ -109,7 +109,7 @@ impl Engine {
             first = reader.first_event_since(from).await?.unwrap_or(end);
         }
         if let Some(until) = filter.until {
-            before = before.min(reader.first_event_since(until).await?.unwrap_or(end));
+            before = before.min(reader.end_of_events_before(until).await?);
         }
         let (mut shared, mut rest) = (criteria(filter, &governance, &mut reader).await?, None);
         if let Some(text) = &filter.search {
@@ -155,6 +155,8 @@ async fn criteria(
 ) -> Result<Vec<Criterion>, Error> {
     let is = |column, value: &dyn ToString| Criterion::one_of(column, vec![value.to_string()]);
     let mut criteria: Vec<_> = [
+        filter.from.map(Criterion::is_since),
+        filter.until.map(Criterion::is_before),
         filter.agent_id.map(|id| is("agent_id", &id)),
         filter.tool.as_ref().map(|tool| is("tool", tool)),
         filter.state.map(|state| is("state", &state)),

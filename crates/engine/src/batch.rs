@@ -111,11 +111,6 @@ impl Engine {
         self.view_batch(batch, records, |record| self.view(&caller, record)).await
     }
 
-    pub(crate) async fn parsed_batch(&self, caller: &Caller, id: BatchId) -> Result<Batch, Error> {
-        let (batch, records) = self.current_batch(caller, id).await?;
-        self.view_batch(batch, records, |record| self.parsed_view(caller, record)).await
-    }
-
     pub async fn vote_on_batch(
         &self,
         caller: Caller,
@@ -126,7 +121,7 @@ impl Engine {
         self.view_batch(batch, records, |record| self.view(&caller, record)).await
     }
 
-    async fn current_batch(
+    pub(crate) async fn current_batch(
         &self,
         caller: &Caller,
         id: BatchId,
@@ -137,7 +132,7 @@ impl Engine {
         find(&mut self.0.store.reader().await?, caller, id).await
     }
 
-    async fn view_batch<C, Viewing: Future<Output = Result<Request<C>, Error>>>(
+    pub(crate) async fn view_batch<C, Viewing: Future<Output = Result<Request<C>, Error>>>(
         &self,
         batch: BatchRecord,
         records: Vec<Record>,

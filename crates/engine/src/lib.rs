@@ -167,6 +167,8 @@ impl Engine {
         if let Err(cause) = self.log_failed_sign_ins().await {
             tracing::warn!(%cause, "the last failed sign-ins were not logged");
         }
+        // A database that is away must not hold up the exit.
+        let _ = tokio::time::timeout(std::time::Duration::from_secs(1), self.note_time()).await;
         self.0.store.close().await;
     }
 

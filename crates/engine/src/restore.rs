@@ -70,7 +70,7 @@ impl Engine {
                 None,
                 Happened::ClockSetBack { seconds, accepted: is_accepted },
             );
-            Box::pin(async { Ok(()) })
+            Box::pin(async { Ok(tx.note_time().await?) })
         })
         .await
     }

@@ -88,10 +88,17 @@ impl Engine {
         {
             self.log_failed_sign_ins().await?;
         }
+        if throttles.time_notes.take((), self.now()).is_ok() {
+            self.note_time().await?;
+        }
         if throttles.revocation_rounds.take((), self.now()).is_ok() {
             self.forget_old_revocations().await?;
         }
         Ok(())
+    }
+
+    pub(crate) async fn note_time(&self) -> Result<(), Error> {
+        self.write(|tx| Box::pin(async { Ok(tx.note_time().await?) })).await
     }
 
     async fn sweep_storage(&self) -> Result<(), Error> {

@@ -22,6 +22,7 @@ pub struct Throttles {
     pub retention_rounds: Throttle<()>,
     pub retention_retries: Throttle<()>,
     pub revocation_rounds: Throttle<()>,
+    pub time_notes: Throttle<()>,
     by_guesser: Throttle<Guesser>,
     // These two are looser, so that a stranger at one address cannot lock a person out.
     by_address: Throttle<IpAddr>,
@@ -40,6 +41,7 @@ impl Throttles {
             retention_rounds: Throttle::new(1, TimeDelta::hours(1)),
             retention_retries: Throttle::new(1, TimeDelta::minutes(1)),
             revocation_rounds: Throttle::new(1, TimeDelta::minutes(10)),
+            time_notes: Throttle::new(1, TimeDelta::minutes(1)),
             by_guesser: Throttle::new(failures, window),
             by_address: Throttle::new(failures.saturating_mul(20), window),
             by_name: Throttle::new(failures.saturating_mul(10), window),

@@ -95,6 +95,8 @@ impl Found {
                 let written = if starts_as_url && place == 0 { rest } else { authority_of(rest) };
                 self.has_doubt |= written.contains(char::is_alphanumeric);
             }
+            self.has_doubt |=
+                hosts.iter().any(|host| host.contains(['$', '{', '('])) || runs_a_command(rest);
             self.add(hosts);
         }
         self.add(whole_host);
@@ -120,6 +122,14 @@ impl Found {
             self.hosts.insert(host);
         }
     }
+}
+
+/// Whether a shell would put a command's output into the host. In Markdown, a backtick ends the URL.
+fn runs_a_command(rest: &str) -> bool {
+    authority_of(rest)
+        .split('`')
+        .nth(1)
+        .is_some_and(|inside| inside.starts_with(char::is_alphanumeric))
 }
 
 fn authority_of(rest: &str) -> &str {
@@ -204,7 +214,7 @@ mod tests {
                 "https://ex\u{430}mple.com https://example%2Ecom.",
                 &["example.com", "xn--exmple-4nf.com"],
             ),
-            ("https://example.com$SUFFIX/", &["example.com$suffix"]),
+            ("`https://example.com`, or https://example.com:$PORT/$PATH", &["example.com"]),
             (
                 "https:///a.example https:b.example https:\\\\c.example",
                 &["a.example", "b.example", "c.example"],
@@ -234,8 +244,6 @@ mod tests {
             "a@other。test",
             "Some One <a @ other.test>",
             "team: \"b, c\" @ other.test;",
-            "To: a @ other.test\r\nSubject: Hello\r\n\r\nText",
-            "Subject: Hello\nBcc: b@example.com,\n a @ other.test\n\nText",
             "mailto:a%40other.test",
             "mailto:b@example.com?cc=a%40other.test",
             "//other.test/path",
@@ -244,6 +252,15 @@ mod tests {
                 let hosts = hosts_in(json!({name: [text]})).unwrap();
                 assert!(hosts.contains(&"other.test".into()), "{name}: {text}: {hosts:?}");
             }
+        }
+        for mail in [
+            "To: a @ other.test\r\nSubject: Hello\r\n\r\nText",
+            "Subject: Hello\nBcc: b@example.com,\n a @ other.test\n\nText",
+        ] {
+            assert!(
+                hosts_in(json!({"raw": mail})).unwrap().contains(&"other.test".into()),
+                "{mail}"
+            );
         }
         for (text, host) in [
             ("a@example.com (c) .other.test", "example.com.other.test"),
@@ -266,6 +283,10 @@ mod tests {
             json!({"to": "a%other.test@example.com"}),
             json!({"bcc": [{"address": "a@b@example.com"}]}),
             json!({"url": "https:// other.test"}),
+            json!({"command": "curl https://example.com$SUFFIX/"}),
+            json!({"command": "curl https://$(cat host)/x"}),
+            json!({"command": "curl https://example.com`cat suffix`/x"}),
+            json!({"content": "get(f'https://{host}/x')"}),
             json!({"command": "curl https://`cat host`/x"}),
         ] {
             assert_eq!(hosts_in(arguments.clone()), None, "{arguments}");

@@ -27,8 +27,8 @@ const EXTENSIONS: &[&str] = &[
 const STEMS: &[&str] = &["secret", "secrets", "credential", "credentials"];
 const DATA_EXTENSIONS: &[&str] = &["json", "yaml", "yml", "toml", "txt", "ini", "xml"];
 
-/// By its own name, wherever it lies. A copy such as `server.key.bak` counts.
-pub fn is_secrets_file(name: &str) -> bool {
+/// A copy such as `server.key.bak` counts.
+fn is_secrets_name(name: &str) -> bool {
     let name = name.trim_end_matches(['~', ' ', '.']).to_ascii_lowercase();
     let name = [".bak", ".backup", ".old", ".orig"]
         .iter()
@@ -43,13 +43,26 @@ pub fn is_secrets_file(name: &str) -> bool {
                 .any(|word| STEMS.contains(&word) || ["env", "tfvars"].contains(&word))
 }
 
-/// By its name, or by a folder on its way.
-pub fn is_secrets_path(path: &str) -> bool {
+fn folders_and_name(path: &str) -> (impl Iterator<Item = &str>, &str) {
     let mut segments = path.split(['/', '\\']).filter(|segment| !matches!(*segment, "" | "."));
-    segments.next_back().is_some_and(is_secrets_file)
-        || segments.any(|folder| {
-            FOLDERS.iter().chain(SETTINGS_FOLDERS).any(|known| folder.eq_ignore_ascii_case(known))
-        })
+    let name = segments.next_back().unwrap_or_default();
+    (segments, name)
+}
+
+fn is_one_of(folder: &str, known: &[&str]) -> bool {
+    known.iter().any(|known| folder.eq_ignore_ascii_case(known))
+}
+
+/// By its name, or by a folder on its way that is there for secrets.
+pub fn is_secrets_file(path: &str) -> bool {
+    let (mut folders, name) = folders_and_name(path);
+    is_secrets_name(name) || folders.any(|folder| is_one_of(folder, FOLDERS))
+}
+
+/// Also all that lies among git's or a coding agent's settings.
+pub fn is_secrets_path(path: &str) -> bool {
+    is_secrets_file(path)
+        || folders_and_name(path).0.any(|folder| is_one_of(folder, SETTINGS_FOLDERS))
 }
 
 #[cfg(test)]

@@ -115,7 +115,7 @@ impl Site {
     pub async fn draft(&self, changes: Value) -> Agent {
         let id = self.admin.ok("agents/create", definition(changes)).await["id"].clone();
         let key = self.admin.ok("keys/create", json!({"agent_id": id, "name": "test key"})).await;
-        Agent { client: self.anonymous.with_bearer(text(&key["key"])), id, key }
+        Agent { client: self.anonymous.with_bearer(text(&key["key"])), id, key, environment: None }
     }
 
     /// An active agent with one tool for each kind of approval: `free`, `single`, `dual` (which the
@@ -160,6 +160,8 @@ pub struct Agent {
     pub id: Value,
     pub key: Value,
     pub client: Client,
+    /// What its calls name, which they must if it has several.
+    pub environment: Option<&'static str>,
 }
 
 impl Deref for Agent {
@@ -185,6 +187,13 @@ impl Agent {
         Self { client: self.with_bearer(text(&issued["token"])), ..self.clone() }
     }
 
+    fn placed(&self, call: Value) -> Value {
+        merged(
+            call,
+            self.environment.map_or(json!({}), |environment| json!({"environment": environment})),
+        )
+    }
+
     pub async fn ask(&self, tool: &str) -> Value {
         self.ask_with(tool, json!({})).await
     }
@@ -192,7 +201,10 @@ impl Agent {
     pub async fn ask_with(&self, tool: &str, beside: Value) -> Value {
         self.ok(
             "requests/create",
-            merged(json!({"call": {"tool": tool, "arguments": {"cents": 100}}}), beside),
+            merged(
+                json!({"call": self.placed(json!({"tool": tool, "arguments": {"cents": 100}}))}),
+                beside,
+            ),
         )
         .await
     }
@@ -219,7 +231,8 @@ impl Agent {
     }
 
     pub async fn batch(&self, session: &str, tools: &[&str]) -> Value {
-        let requests: Vec<_> = tools.iter().map(|tool| json!({"call": {"tool": tool}})).collect();
+        let requests: Vec<_> =
+            tools.iter().map(|tool| json!({"call": self.placed(json!({"tool": tool}))})).collect();
         self.ok("requests/batch", json!({"session": session, "requests": requests})).await
     }
 

@@ -1,7 +1,7 @@
 //! The one card for all calls of a batch in an escalated session.
 
 use leptos::prelude::*;
-use twokey_core::{Band, BatchCard, CallFacts, Card, Request, count_in_words, score_text};
+use twokey_core::{BatchCard, CallFacts, Card, Request, count_in_words, score_text};
 
 use super::{
     Desk,
@@ -18,7 +18,7 @@ use crate::component::{Loaded, Tag, Tone, Worded, plural, signal_list};
 
 #[component]
 pub fn BatchSheet(desk: Desk, card: Loaded<Card>, shown: BatchCard) -> impl IntoView {
-    let BatchCard { batch, calls } = shown;
+    let BatchCard { batch, calls, .. } = shown;
     let budget = RwSignal::new(Budget::FIRST);
     let outline_of = |(request, facts): (&Request, &CallFacts)| {
         let arguments = listed(request, facts.preview.as_ref());
@@ -79,7 +79,7 @@ fn Member(
             let request = card.batch.as_ref()?.batch.requests.get(place)?;
             let (tone, text) = match request.approvals_required.saturating_sub(request.approvals) {
                 _ if !request.awaits_confirmation => return Some(status_of(request).tag()),
-                _ if card.session.as_ref()?.session.risk.band == Band::Block => {
+                _ if card.batch.as_ref()?.now_denied.contains(&request.id) => {
                     (Tone::Bad, "Denied if you confirm".to_owned())
                 }
                 0 => (Tone::Warn, "Runs if you confirm".to_owned()),
@@ -96,15 +96,24 @@ fn Member(
         hosts_warning(&facts.undeclared_hosts, request.call.egress_target.is_some()),
     );
     let (hash, declared) = (request.request_hash.clone(), declarations(&request.call));
-    view! {
-        <div class="stack tight member">
-            <div class="bar wrap"><h3 class="grow">{title}</h3> <Tag>{environment}</Tag> {prospect}</div>
+    let call = match request.erased_at {
+        Some(_) => {
+            view! { <p class="callout warn">"This call's content has been erased."</p> }.into_any()
+        }
+        None => view! {
             <Watched watch>
                 <Arguments outline budget hash derived=facts.derived preview=facts.preview>
                     <dl class="facts derived">{declared}</dl>
                 </Arguments>
                 {warnings}
             </Watched>
+        }
+        .into_any(),
+    };
+    view! {
+        <div class="stack tight member">
+            <div class="bar wrap"><h3 class="grow">{title}</h3> <Tag>{environment}</Tag> {prospect}</div>
+            {call}
             {request.summary.is_some().then(|| summary(request.summary.as_deref()))}
             {facts.evidence.into_iter().map(evidence_file).collect_view()}
             {record_links(&request)}

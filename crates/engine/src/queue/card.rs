@@ -44,7 +44,7 @@ impl Engine {
             .map(|session| session.trajectory.risk(&self.settings().trajectory, self.now()));
         let is_calm = risk.as_ref().is_some_and(|risk| risk.band == Band::Allow);
         let Outlook { record, steps, is_now_denied } =
-            self.outlook(record, risk, &governance).await?;
+            self.outlook(record, risk.clone(), &governance).await?;
         let request = self.parsed_view(&caller, record.clone()).await?;
         let (request, facts) = self.with_facts(&caller, request).await?;
         let is_allowable = request.state == State::PendingApproval
@@ -78,7 +78,7 @@ impl Engine {
                 None => None,
             },
             batch: match record.batch_id.filter(|_| approval.awaits_batch()) {
-                Some(id) => Some(self.batch_card(&caller, id).await?),
+                Some(id) => Some(self.batch_card(&caller, id, risk).await?),
                 None => None,
             },
             allowance,
@@ -132,14 +132,28 @@ impl Engine {
         Ok(Outlook { record, steps, is_now_denied })
     }
 
-    async fn batch_card(&self, caller: &Caller, id: BatchId) -> Result<BatchCard, Error> {
-        let (mut batch, mut calls) = (self.parsed_batch(caller, id).await?, Vec::new());
+    async fn batch_card(
+        &self,
+        caller: &Caller,
+        id: BatchId,
+        risk: Option<SessionRisk>,
+    ) -> Result<BatchCard, Error> {
+        let (batch, stored) = self.current_batch(caller, id).await?;
+        let (mut records, mut now_denied, mut calls) = (Vec::new(), Vec::new(), Vec::new());
+        for record in stored {
+            let Outlook { record, is_now_denied, .. } =
+                self.outlook(record, risk.clone(), &self.last_governance()).await?;
+            now_denied.extend(is_now_denied.then_some(record.id));
+            records.push(record);
+        }
+        let mut batch =
+            self.view_batch(batch, records, |record| self.parsed_view(caller, record)).await?;
         for request in std::mem::take(&mut batch.requests) {
             let (request, facts) = self.with_facts(caller, request).await?;
             batch.requests.push(request);
             calls.push(facts);
         }
-        Ok(BatchCard { batch, calls })
+        Ok(BatchCard { batch, calls, now_denied })
     }
 
     async fn with_facts(

@@ -1,5 +1,6 @@
 //! Judging stored calls again after policy has changed. That takes time in line with the call, so it
-//! is done outside the writer, which only looks the result up.
+//! is done outside the writer, which only looks the result up. A small call is the exception: judged
+//! in the writer, it gets through also while one change of policy follows another.
 
 use std::{
     collections::{HashMap, HashSet, VecDeque},
@@ -7,22 +8,23 @@ use std::{
 };
 
 use parking_lot::Mutex;
-use twokey_core::{AgentId, Call, Derived, RequestId};
-use twokey_policy::{Seq, Verdict};
+use twokey_core::{AgentId, Call, Derived, Grant, RequestId, Rule};
+use twokey_policy::{Policy, Seq, Verdict};
 
 use super::{Grounds, Record, aside, recheck};
 use crate::{
     Engine, Error, digest,
     governance::Governance,
-    store::{Keep, Part},
+    store::{Keep, Part, Write},
     turns::Turns,
 };
 
+pub(super) const SMALL_CALL_BYTES: usize = 4 << 10;
 const MOST_KEPT: usize = 8192;
 const RECHECKED_AT_A_TIME: usize = 100;
 
-/// The event that holds a call, and the digest of a policy.
-type Key = (Seq, String);
+/// A request, the event that holds its call, and the digest of a policy.
+type Key = (RequestId, Seq, String);
 
 pub struct Assessments {
     kept: Mutex<Kept>,
@@ -44,10 +46,15 @@ impl Default for Assessments {
 
 impl Assessments {
     pub(super) fn get(&self, record: &Record, policy_digest: &str) -> Option<Arc<Grounds>> {
-        self.kept.lock().grounds.get(&(record.call_seq(), policy_digest.to_owned())).cloned()
+        self.kept
+            .lock()
+            .grounds
+            .get(&(record.id, record.call_seq(), policy_digest.to_owned()))
+            .cloned()
     }
 
-    fn keep(&self, key: Key, assessed: Arc<Grounds>) {
+    fn keep(&self, record: &Record, policy_digest: &str, assessed: Arc<Grounds>) {
+        let key = (record.id, record.call_seq(), policy_digest.to_owned());
         let Kept { grounds, oldest_first } = &mut *self.kept.lock();
         grounds.insert(key.clone(), assessed);
         oldest_first.push_back(key);
@@ -55,6 +62,31 @@ impl Assessments {
             grounds.remove(&key);
         }
     }
+}
+
+/// What today's policy says of a request, for the writer.
+pub(super) async fn at_hand(
+    tx: &mut Write,
+    record: &Record,
+    policy: &Policy<&Grant, &Rule>,
+    policy_digest: &str,
+) -> Result<Arc<Grounds>, Error> {
+    if let Some(known) = tx.assessments().get(record, policy_digest) {
+        return Ok(known);
+    }
+    let small = tx
+        .read()
+        .contents_within(record.id, &[Call::NAME, Derived::NAME], SMALL_CALL_BYTES as i64)
+        .await?;
+    let contents = small.ok_or(Error::Outdated(Some(record.id)))?;
+    let grounds = Arc::new(Grounds::assess(
+        policy,
+        &record.scope,
+        &contents.required()?,
+        &contents.required()?,
+    ));
+    tx.assessments().keep(record, policy_digest, grounds.clone());
+    Ok(grounds)
 }
 
 impl Engine {
@@ -89,7 +121,7 @@ impl Engine {
             };
             let policy = governance.policy(record.agent_id, &record.scope.tool, now)?;
             let grounds = Arc::new(Grounds::assess(&policy, &record.scope, &call, &derived));
-            assessments.keep((record.call_seq(), policy_digest), grounds.clone());
+            assessments.keep(&record, &policy_digest, grounds.clone());
             Ok(Some(grounds))
         })
         .await

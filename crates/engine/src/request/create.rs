@@ -10,6 +10,7 @@ use twokey_policy::{Approval, Opening, SessionFacts, Verdict, signal_of_denial};
 
 use super::{
     Record,
+    assessment::SMALL_CALL_BYTES,
     consume::spend,
     expire,
     prepare::Prepared,
@@ -87,7 +88,7 @@ pub fn in_batch(problem: Problem, place: usize) -> Problem {
 pub async fn admit(
     tx: &mut Write,
     agent: AgentCaller<'_>,
-    calls: Vec<Prepared>,
+    mut calls: Vec<Prepared>,
     batch_id: Option<BatchId>,
 ) -> Result<Vec<(Record, Option<Outcome>)>, Error> {
     let placed = |place| {
@@ -97,12 +98,15 @@ pub async fn admit(
         }
     };
     let mut repeated = Vec::new();
-    for (place, new) in calls.iter().enumerate() {
+    for (place, new) in calls.iter_mut().enumerate() {
         repeated.push(earlier(tx, agent, new).await.map_err(placed(place))?);
         let governance = tx.governance();
         let policy = governance.policy(agent.agent_id, &new.call.tool, tx.now())?;
         if policy.recorded() != new.grounds.policy {
-            return Err(Error::Outdated(None));
+            if new.contents.iter().any(|content| content.bytes() > SMALL_CALL_BYTES) {
+                return Err(Error::Outdated(None));
+            }
+            new.assess(&policy);
         }
     }
     // A repeat is no new call: it passes no turn, and raises no signal.

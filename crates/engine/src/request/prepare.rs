@@ -5,9 +5,10 @@ use std::{fmt::Display, sync::Arc};
 
 use twokey_core::{
     Agent, AgentId, Call, Derived, EVIDENCE_BYTES, EVIDENCE_FILE_BYTES, ErrorCode, EvidenceFile,
-    Label, NewRequest, Problem, RequestId, Seconds, SessionId, Time, Trial, TrialResult, Username,
+    Grant, Label, NewRequest, Problem, RequestId, Rule, Seconds, SessionId, Time, Trial,
+    TrialResult, Username,
 };
-use twokey_policy::{Approval, Footprint, Opening, Scope, derive, prompt_signals};
+use twokey_policy::{Approval, Footprint, Opening, Policy, Scope, derive, prompt_signals};
 
 use super::{Details, Evidence, Grounds, consume::Offer, content::listing};
 use crate::{Caller, Engine, Error, digest, governance::Governance, session, store::Content};
@@ -24,7 +25,7 @@ pub struct Prepared {
     derived: Arc<Derived>,
     /// Set if an allowance could cover it.
     pub footprint: Option<Arc<Footprint>>,
-    /// Under the policy of that moment. The writer sends it back if that has changed.
+    /// Under the policy of that moment. If that has changed by the time that it is written, it is judged again.
     pub grounds: Grounds,
     pub offer: Offer,
     pub contents: Vec<Content>,
@@ -36,6 +37,12 @@ pub struct Prepared {
     pub resumes: Option<SessionId>,
     pub consume: bool,
     pub supplies_files: bool,
+}
+
+impl Prepared {
+    pub(super) fn assess(&mut self, policy: &Policy<&Grant, &Rule>) {
+        self.grounds = Grounds::assess(policy, &self.grounds.scope, &self.call, &self.derived);
+    }
 }
 
 impl Engine {
@@ -64,8 +71,7 @@ impl Engine {
         let (governance, now) = (self.governance().await?, self.now());
         aside(move || {
             for new in &mut calls {
-                let policy = governance.policy(new.agent_id, &new.call.tool, now)?;
-                new.grounds = Grounds::assess(&policy, &new.grounds.scope, &new.call, &new.derived);
+                new.assess(&governance.policy(new.agent_id, &new.call.tool, now)?);
             }
             Ok(calls)
         })

@@ -3,7 +3,7 @@
 use twokey_core::{Time, UserId};
 use twokey_policy::{Recheck, SessionFacts, Verdict};
 
-use super::{Grounds, Record, timer::escalate_if_due};
+use super::{Grounds, Record, assessment, timer::escalate_if_due};
 use crate::{
     Error, StoreError, allowance, digest,
     event::{Actor, Happened},
@@ -31,10 +31,7 @@ pub async fn recheck(tx: &mut Write, record: &mut Record) -> Result<Verdict, Err
         let policy_digest = digest::of_policy(&policy.recorded());
         // The same policy gives the same verdict, so the call is judged again only after a change.
         if policy_digest != record.policy_digest {
-            let today = tx
-                .assessments()
-                .get(record, &policy_digest)
-                .ok_or(Error::Outdated(Some(record.id)))?;
+            let today = assessment::at_hand(tx, record, &policy, &policy_digest).await?;
             (record.policy_digest, record.verdict) =
                 (policy_digest, today.decision.verdict.clone());
         }

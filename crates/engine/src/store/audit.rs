@@ -7,12 +7,13 @@
 use std::ops::Range;
 
 use sqlx::{AssertSqlSafe, any::AnyArguments, query::QueryScalar};
+use twokey_core::Time;
 use twokey_policy::Seq;
 
 use super::{
     Reader, StoreError, Write,
     backlog::{Again, Table, cells},
-    column::{from_documents, to_count},
+    column::{from_documents, to_count, to_millis},
 };
 use crate::{digest, request::Record};
 
@@ -52,6 +53,14 @@ impl Criterion {
             sift: format!("e.{column} || '' IN ({list})"),
             values,
         }
+    }
+
+    pub fn is_since(time: Time) -> Self {
+        Self::sifting(&format!("e.at + 0 >= {}", to_millis(time)), Vec::new())
+    }
+
+    pub fn is_before(time: Time) -> Self {
+        Self::sifting(&format!("e.at + 0 < {}", to_millis(time)), Vec::new())
     }
 
     pub fn is_about_a_request() -> Self {

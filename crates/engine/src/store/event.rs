@@ -109,6 +109,15 @@ impl Reader {
         Ok(from_documents(query.bind(kind).fetch_all(self.db().await?).await?)?.pop())
     }
 
+    /// The number below which all events before `time` lie. Times rise with numbers, but for a clock that was put right.
+    pub async fn end_of_events_before(&mut self, time: Time) -> Result<Seq, StoreError> {
+        let query = sqlx::query_scalar(
+            "SELECT COALESCE((SELECT e.seq FROM events e, head WHERE e.seq = head.seq AND e.at < $1), \
+             (SELECT seq FROM events WHERE at < $1 ORDER BY at DESC, seq DESC LIMIT 1), 0) + 1",
+        );
+        Ok(query.bind(to_millis(time)).fetch_one(self.db().await?).await?)
+    }
+
     pub async fn first_event_since(&mut self, time: Time) -> Result<Option<Seq>, StoreError> {
         let query =
             sqlx::query_scalar("SELECT seq FROM events WHERE at >= $1 ORDER BY at, seq LIMIT 1");

@@ -8,28 +8,28 @@ use twokey_policy::Seq;
 
 use super::{
     Head, Reader, StoreError, Write,
-    column::{from_document, from_millis, placeholders, to_document},
+    column::{from_document, from_millis, placeholders, to_document, to_millis},
 };
 use crate::log::{Peaks, StoredHashes};
 
 pub struct LogEnd {
     pub head: Head,
     pub peaks: Peaks,
-    /// The time of the last event.
+    /// The time of the last event, or a later one that was noted.
     pub at: Time,
 }
 
 impl Reader {
     pub async fn log_end(&mut self) -> Result<LogEnd, StoreError> {
         let query = sqlx::query_as(
-            "SELECT seq, governance, peaks, COALESCE((SELECT at FROM events e WHERE e.seq = head.seq), 0) FROM head",
+            "SELECT seq, governance, peaks, COALESCE((SELECT at FROM events e WHERE e.seq = head.seq), 0), time_seen FROM head",
         );
-        let (seq, governance, peaks, at): (Seq, i64, Option<Vec<u8>>, i64) =
+        let (seq, governance, peaks, at, time_seen): (Seq, i64, Option<Vec<u8>>, i64, i64) =
             query.fetch_one(self.db().await?).await?;
         Ok(LogEnd {
             head: Head { seq, governance },
             peaks: Peaks::read(seq.cast_unsigned(), &peaks.unwrap_or_default())?,
-            at: from_millis(at)?,
+            at: from_millis(at.max(time_seen))?,
         })
     }
 
@@ -73,6 +73,13 @@ impl Reader {
 }
 
 impl Write {
+    /// So that what expired while nothing was logged stays expired, whatever the clock says at the next start.
+    pub async fn note_time(&mut self) -> Result<(), StoreError> {
+        let now = to_millis(self.now());
+        sqlx::query("UPDATE head SET time_seen = $1").bind(now).execute(self.db().await?).await?;
+        Ok(())
+    }
+
     pub async fn note_taken(&mut self, taken: &TakenCheckpoint) -> Result<(), StoreError> {
         sqlx::query("UPDATE head SET taken = $1")
             .bind(to_document(taken)?)

@@ -5,6 +5,7 @@ import pytest
 
 from adapters.gateway import Gateway
 from support.callers import ASK, FREE, Agent
+from support.host import Host
 from support.machine import Machine, coding_agent
 
 
@@ -19,6 +20,24 @@ def machine(tmp_path, agent) -> Iterator[Machine]:
 def coder(machine, admin) -> Agent:
     """Gives the machine the key of an agent with the preset for coding agents."""
     return machine.use(coding_agent(admin))
+
+
+@pytest.fixture
+def start_host(machine, coder, closed_url) -> Iterator[Callable[[type[Host]], Host]]:
+    """Sets up a real coding agent with the hook installed. Codex and Gemini skip it until `trust()` is called."""
+    started = []
+
+    def start(driver):
+        started.append(driver(machine, closed_url))
+        started[-1].install()
+        return started[-1]
+
+    yield start
+    # A hook that still waits would outlive its host.
+    for request in coder.requests("pending_approval"):
+        coder.api("requests/cancel", id=request["id"])
+    for host in started:
+        host.close()
 
 
 @pytest.fixture

@@ -1,155 +1,18 @@
 """The real Codex, with a scripted model on loopback."""
 
 import json
-import os
 import sys
-import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import pytest
 
+from support.codex import Codex
 from support.server import binary, eventually
-
-CONFIGURATION = """
-model = "gpt-5.5" # Codex offers apply_patch only to models that it knows.
-model_provider = "mock"
-check_for_update_on_startup = false
-[model_providers.mock]
-name = "mock"
-base_url = "{url}/v1"
-wire_api = "responses"
-[analytics]
-enabled = false
-[feedback]
-enabled = false
-[otel]
-exporter = "none"
-metrics_exporter = "none"
-[features]
-plugins = false
-apps = false
-"""
-
-
-class Model(ThreadingHTTPServer):
-    """Makes the calls in `script`, one an answer, and then ends its turn."""
-
-    def __init__(self):
-        self.script, self.heard, self.last_input, self.count = [], [], "", 0
-        super().__init__(("127.0.0.1", 0), ModelHandler)
-        threading.Thread(target=self.serve_forever, args=[0.02], daemon=True).start()
-
-    def answer(self, body):
-        self.heard = [json.dumps(item["output"]) for item in body["input"] if item.get("type", "").endswith("_output")]
-        self.last_input = json.dumps(body["input"])
-        self.count += 1
-        item = {"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": "Done"}]}
-        if self.script:
-            call = self.script.pop(0)
-            if isinstance(call, tuple):
-                item = {"type": "custom_tool_call", "name": call[0], "input": call[1]}
-            elif "namespace" in call:
-                item = {"type": "function_call", **call}
-            else:
-                item = {"type": "function_call", "name": "exec_command", "arguments": json.dumps(call)}
-            item["call_id"] = f"c{self.count}"
-        return [
-            {"type": "response.output_item.done", "item": item},
-            {"type": "response.completed", "response": {"id": f"r{self.count}"}},
-        ]
-
-
-class ModelHandler(BaseHTTPRequestHandler):
-    def do_POST(self):
-        events = self.server.answer(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
-        self.send_response(200)
-        self.send_header("Content-Type", "text/event-stream")
-        self.end_headers()
-        self.wfile.write("".join(f"event: {e['type']}\ndata: {json.dumps(e)}\n\n" for e in events).encode())
-
-    def log_message(self, *_):
-        pass
-
-
-class AppServer:
-    """Codex as an editor drives it. Unlike `codex exec`, it shows its own prompts."""
-
-    def __init__(self, machine):
-        self.job, self.count = machine.spawn("codex", "app-server", stdin=None), 0
-        self.call("initialize", clientInfo={"name": "test", "version": "1"})
-        self.send(method="initialized")
-
-    def send(self, **message):
-        self.job.process.stdin.write(json.dumps(message).encode() + b"\n")
-        self.job.process.stdin.flush()
-
-    def first(self, fits):
-        def look():
-            assert self.job.process.poll() is None, self.job.err
-            return next(filter(fits, map(json.loads, self.job.out.split("\n")[:-1])), None)
-
-        return eventually(look, "a message from Codex")
-
-    def call(self, method, **params):
-        self.count += 1
-        self.send(id=self.count, method=method, params=params)
-        answer = self.first(lambda message: message.get("id") == self.count and "method" not in message)
-        assert "result" in answer, answer
-        return answer["result"]
-
-
-class Codex:
-    def __init__(self, machine, model):
-        self.machine, self.model, self.folder = machine, model, machine.home / ".codex"
-
-    def install(self, **variables):
-        assert self.machine.run("hook", "install", "codex", **variables).code == 0
-
-    def trust(self):
-        """What /hooks does."""
-        server = AppServer(self.machine)
-        hooks = server.call("hooks/list", cwds=[str(self.machine.project)])["data"][0]["hooks"]
-        server.job.close()
-        with (self.folder / "config.toml").open("a") as file:
-            for hook in hooks:
-                file.write(f'[hooks.state."{hook["key"]}"]\ntrusted_hash = "{hook["currentHash"]}"\n')
-
-    def start(self, *calls, then=("go",)):
-        self.model.script += calls
-        options = ["--strict-config", "--skip-git-repo-check", "-s", "workspace-write"]
-        return self.machine.spawn("codex", "exec", *options, *then, TWOKEY_KEY="")
-
-    def prompts_for(self, call, meanwhile=lambda job: None):
-        """Whether Codex, set to ask its user, does so."""
-        self.model.script.append(call)
-        server = AppServer(self.machine)
-        settings = {"cwd": str(self.machine.project), "approvalPolicy": "on-request", "sandbox": "workspace-write"}
-        thread = server.call("thread/start", **settings)["thread"]["id"]
-        server.call("turn/start", threadId=thread, input=[{"type": "text", "text": "go"}])
-        meanwhile(server.job)
-        end = server.first(lambda message: message.get("method", "").endswith(("requestApproval", "turn/completed")))
-        return end["method"] != "turn/completed"
 
 
 @pytest.fixture
-def untrusting(machine, coder, closed_url):
-    programs = Path(os.environ.get("TWOKEY_TEST_NODE_MODULES", "")).absolute() / ".bin"
-    assert (programs / "codex").exists(), "Name the node_modules with Codex in TWOKEY_TEST_NODE_MODULES."
-    model = Model()
-    codex = Codex(machine, model)
-    machine.write(codex.folder / "config.toml", CONFIGURATION.format(url=f"http://127.0.0.1:{model.server_port}"))
-    (machine.folder / "tmp").mkdir()
-    proxies = dict.fromkeys(["http_proxy", "https_proxy", "all_proxy"], closed_url) | {"no_proxy": "127.0.0.1"}
-    machine.variables |= proxies | {name.upper(): value for name, value in proxies.items()}
-    machine.variables |= {"PATH": f"{programs}:{os.environ['PATH']}", "TMPDIR": str(machine.folder / "tmp")}
-    codex.install()
-    yield codex
-    # A hook that still waits would outlive Codex.
-    for request in coder.requests("pending_approval"):
-        coder.api("requests/cancel", id=request["id"])
-    model.shutdown()
-    model.server_close()
+def untrusting(start_host):
+    return start_host(Codex)
 
 
 @pytest.fixture

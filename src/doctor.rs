@@ -1,6 +1,8 @@
 //! `twokey doctor`: what stands between this machine's agents and Twokey, and how to mend it.
 
+mod claude_code;
 mod codex;
+mod gemini;
 mod hooks;
 
 use std::{collections::BTreeSet, time::Duration};
@@ -17,6 +19,18 @@ use crate::{
 };
 
 const LONGEST_CHECK: Duration = Duration::from_secs(10);
+
+/// Why a host is not protected, and what to do.
+struct Flaw {
+    finding: String,
+    remedy: String,
+}
+
+impl Flaw {
+    fn new(finding: impl Into<String>, remedy: impl Into<String>) -> Self {
+        Self { finding: finding.into(), remedy: remedy.into() }
+    }
+}
 
 #[derive(Default)]
 struct Report {

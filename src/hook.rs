@@ -2,14 +2,16 @@
 //!
 //! The hosts run the tool if a hook crashes or runs out of time. So this keeps a shorter deadline
 //! of its own, and every way out other than a pass ends in the one denial that they all accept:
-//! exit code 2, plain text on standard error, and nothing on standard output.
+//! exit code 2, and plain text on standard error.
 
+mod abandoned;
 mod call;
+pub mod command;
 mod host;
 mod input;
 pub mod install;
 mod outcome;
-mod paths;
+
 mod running;
 pub mod settings;
 
@@ -23,13 +25,15 @@ use std::{
 use anyhow::{Context, Result};
 use clap::Args;
 pub use host::Host;
-use serde_json::json;
+use serde_json::{Value, json};
 use tokio::time::{Instant, sleep_until};
-use twokey_core::Seconds;
+use twokey_core::{HOOK_SOURCE, Seconds};
 
 use self::{host::Moment, input::Input, install::Saved, running::Running};
 use crate::{
-    adapter::{Connection, Gate, Question, Refusal, WorkspaceOption, mistaken},
+    adapter::{
+        Connection, Gate, Permit, Question, Refusal, WorkspaceOption, fingerprint, mistaken,
+    },
     signals::Signals,
 };
 
@@ -98,7 +102,7 @@ pub fn run(host: Host, options: HookOptions) -> ! {
 }
 
 async fn answer(host: Host, options: &HookOptions, deadline: Instant) -> Result<String> {
-    let mut signals = Signals::of_a_caller()?;
+    let signals = Signals::of_a_caller()?;
     let input = Input::read(std::io::stdin().lock())?;
     let moment = input.moment()?;
     HAS_NOTHING_TO_STOP.store(moment != Moment::BeforeTool, Relaxed);
@@ -106,42 +110,49 @@ async fn answer(host: Host, options: &HookOptions, deadline: Instant) -> Result<
     let (session, running) = (input.session_id.as_deref(), Running::of(host, &input));
     match moment {
         Moment::BeforeTool => {
-            let tool = input.tool()?;
-            // A second short, so that it is the server that says "nobody answered".
-            let seconds = deadline
-                .saturating_duration_since(Instant::now())
-                .as_secs()
-                .saturating_sub(1)
-                .max(1);
-            let question = Question {
-                tool: tool.to_owned(),
-                session: session.map(str::to_owned),
-                resume: true,
-                turn: input.turn_id.clone().or(input.prompt_id.clone()),
-                source: format!("twokey-hook/{host}"),
-                configuration: json!([options.timeout, options.connection]),
-                ttl: seconds.cast_signed().try_into().ok(),
-                ttl_is_final: true,
-                scripts_at: Some("/twokey/scripts"),
-                workspace: options.workspace.open()?,
-                ..Question::default()
-            };
-            let give_up = async {
-                tokio::select! {
-                    () = sleep_until(deadline) => {}
-                    _ = signals.next() => {}
-                    () = host_is_gone() => {}
+            let call_id =
+                json!(input.tool_use_id.clone().map(Value::from).or(input.timestamp.clone()));
+            let asking = Asking { host, options, input: &input, gate: &gate, deadline };
+            let permit = asking.ask(call_id, signals).await?.unwrap_or_else(|refusal| {
+                // The exit code denies it even if something else spoils this output.
+                if is_an_answer(&refusal)
+                    && let Some(denial) = host.denial(&format!("Twokey: {refusal}"))
+                {
+                    let _ = writeln!(std::io::stdout(), "{denial}");
                 }
-            };
-            let permit = gate
-                .ask(question, || call::arguments(host, &input), drop, give_up)
-                .await
-                .unwrap_or_else(|refusal| refuse(&refusal));
+                refuse(&refusal)
+            });
             running.note(&permit);
-            return Ok(host.permission(tool, permit.note));
+            return Ok(host.permission(input.tool()?, permit.note));
         }
-        Moment::HostWouldAsk if running.was_approved_by_a_person() => {
-            return Ok(host::PROMPT_ANSWER.into());
+        // An MCP tool is in no sandbox, so its prompt asks only what a person has answered.
+        Moment::HostWouldAsk if input.tool()?.starts_with("mcp__") => {
+            return Ok(if running.was_approved_by_a_person() {
+                host::prompt_answer(None)
+            } else {
+                String::new()
+            });
+        }
+        // Codex does not say whether a yes would take the call out of the sandbox, so it is taken to.
+        Moment::HostWouldAsk => {
+            let asking = Asking { host, options, input: &input, gate: &gate, deadline };
+            match asking.ask(json!(running.request()), signals).await? {
+                Ok(permit) => {
+                    let _ = gate
+                        .report(
+                            permit.id,
+                            true,
+                            json!("Codex was told that the call may leave its sandbox."),
+                        )
+                        .await;
+                    return Ok(host::prompt_answer(None));
+                }
+                Err(refusal @ (Refusal::Denied(_) | Refusal::HandedToPerson(_))) => {
+                    return Ok(host::prompt_answer(Some(&format!("Twokey: {refusal}"))));
+                }
+                // Codex then asks its own user.
+                Err(_) => {}
+            }
         }
         Moment::AfterTool { failed } => {
             if let Some(id) = running.take() {
@@ -162,33 +173,60 @@ async fn answer(host: Host, options: &HookOptions, deadline: Instant) -> Result<
                 gate.end_session(session).await.context("the session could not be ended")?;
             }
         }
-        Moment::HostWouldAsk | Moment::Other => {}
+        Moment::Other => {}
     }
     Ok(String::new())
 }
 
-/// A host that is killed sends no signal, but its end of the pipe closes.
-async fn host_is_gone() {
-    #[cfg(unix)]
-    if output_closed().await.is_ok() {
-        return;
-    }
-    std::future::pending().await
+fn is_an_answer(refusal: &Refusal) -> bool {
+    matches!(refusal, Refusal::Denied(_) | Refusal::HandedToPerson(_) | Refusal::Unanswered(_))
 }
 
-#[cfg(unix)]
-async fn output_closed() -> std::io::Result<()> {
-    use std::{io, os::fd::AsFd};
+struct Asking<'a> {
+    host: Host,
+    options: &'a HookOptions,
+    input: &'a Input,
+    gate: &'a Gate,
+    deadline: Instant,
+}
 
-    use tokio::{io::Interest, net::unix::pipe::Sender};
-
-    // Unchecked, because some hosts hand over a socket. Nothing is written through this copy.
-    let output = Sender::from_owned_fd_unchecked(io::stdout().as_fd().try_clone_to_owned()?)?;
-    while !output.ready(Interest::WRITABLE).await?.is_write_closed() {
-        // Forgets that there is room to write, so that the next wait is for a change.
-        let _ = output.try_io(|| Err::<(), _>(io::ErrorKind::WouldBlock.into()));
+impl Asking<'_> {
+    /// `call_id` tells this call from others like it, or is null.
+    async fn ask(self, call_id: Value, mut signals: Signals) -> Result<Result<Permit, Refusal>> {
+        let Self { host, options, input, gate, deadline } = self;
+        // A second short, so that it is the server that says "nobody answered".
+        let seconds =
+            deadline.saturating_duration_since(Instant::now()).as_secs().saturating_sub(1).max(1);
+        let is_shared = !call_id.is_null() && install::is_doubled(host);
+        let identity = json!([input.session_id, call_id, input.tool()?, input.tool_input()?]);
+        let question = Question {
+            tool: input.tool()?.to_owned(),
+            session: input.session_id.clone(),
+            resume: true,
+            turn: input.turn_id.clone().or(input.prompt_id.clone()),
+            source: format!("{HOOK_SOURCE}{host}"),
+            // Either of two hooks may be the one that makes the request.
+            configuration: json!([
+                options.timeout,
+                options.connection.as_ref().filter(|_| !is_shared)
+            ]),
+            ttl: seconds.cast_signed().try_into().ok(),
+            ttl_is_final: true,
+            scripts_at: Some("/twokey/scripts"),
+            workspace: options.workspace.open()?,
+            shared_id: is_shared.then(|| fingerprint(&identity)),
+            ..Question::default()
+        };
+        let give_up = async {
+            tokio::select! {
+                () = sleep_until(deadline) => {}
+                _ = signals.next() => {}
+                () = abandoned::host_is_gone() => {}
+                () = abandoned::user_cancelled(host, input) => {}
+            }
+        };
+        Ok(gate.ask(question, || call::arguments(host, input), drop, give_up).await)
     }
-    Ok(())
 }
 
 fn connection(options: &HookOptions) -> Result<Connection> {

@@ -98,6 +98,10 @@ operations! {
     "allowances/revoke" revoke_allowance(AllowanceRef) -> Session = Engine::revoke_allowance;
     /// Revoke all of a session's allowances. For those who may end it.
     "allowances/revoke_all" revoke_allowances(SessionRef) -> Session = Engine::revoke_allowances;
+    /// List what people have approved for an agent and had remembered, oldest first.
+    "remembered/list" list_remembered(AgentPaging) -> List<Remembered> = Engine::list_remembered;
+    /// Revoke a remembered approval. For operators, the agent's owner and admins.
+    "remembered/revoke" revoke_remembered(RememberedRef) -> Empty = Engine::revoke_remembered;
 
     /// Sign in. Sets the session cookie.
     "auth/login" log_in(Login) -> User = sign_in::login;

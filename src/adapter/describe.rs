@@ -59,6 +59,14 @@ impl Description {
             .find_map(|name| text(name))
             .or_else(patched)
             .or_else(|| arguments.values().find_map(Value::as_str));
+        // Gemini CLI's tool fetches the addresses in its prompt.
+        let in_prompt = || {
+            let mut words = text("prompt").filter(|_| tool == "web_fetch")?.split_whitespace();
+            let address = words.find(|word| word.contains("://"))?;
+            twokey_policy::destinations(&Map::from_iter([("url".into(), address.into())]))
+                .into_iter()
+                .next()
+        };
         let method = text("method")
             .map(str::to_uppercase)
             .filter(|method| ["GET", "POST", "PUT", "PATCH", "DELETE"].contains(&method.as_str()));
@@ -72,6 +80,7 @@ impl Description {
             target: twokey_policy::destinations(arguments)
                 .into_iter()
                 .next()
+                .or_else(in_prompt)
                 .filter(|host| host.len() <= 300),
             summary: shorten(
                 &command.filter(|_| is_mild || own_verb == "EXEC").unwrap_or_else(|| {
@@ -152,6 +161,11 @@ mod tests {
                 "delete_record",
                 json!({"id": "7", "command": "ls"}),
                 ("delete_record 7", "DELETE", None),
+            ),
+            (
+                "web_fetch",
+                json!({"prompt": "Sum up https://d.example/a"}),
+                ("web_fetch Sum up https://d.example/a", "GET", Some("d.example")),
             ),
             ("settle", json!({}), ("settle", "CALL", None)),
         ] {

@@ -7,7 +7,6 @@ use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::{Map, Value, json};
 use tokio::time::{Instant, sleep, timeout, timeout_at};
 use twokey_core::{ErrorCode, Problem, RequestId, Time};
-use twokey_engine::random_secret;
 
 use super::{
     Connection, Description,
@@ -185,9 +184,9 @@ impl Gate {
             "sources": [{"id": question.source, "generation": generation}],
             "ttl_seconds": question.ttl,
             "max_ttl_seconds": question.ttl.filter(|_| question.ttl_is_final),
-            "idempotency_key": random_secret(""),
+            "idempotency_key": question.key(),
             "consume": true,
-            "attempt_id": random_secret(""),
+            "attempt_id": question.key(),
         })
     }
 
@@ -212,7 +211,7 @@ impl Gate {
                 (Some("granted"), _) => {
                     let by_a_person = matches!(
                         request.reason_code.as_str(),
-                        "approval_granted" | "session_allowance"
+                        "approval_granted" | "session_allowance" | "remembered"
                     );
                     return Ok(Permit {
                         id,
@@ -248,7 +247,11 @@ impl Gate {
                         )
                         .await?;
                 }
-                (_, "authorized") => {
+                // The other process may have spent it, and the server repeats its answer to the same attempt.
+                (_, state)
+                    if state == "authorized"
+                        || state == "consumed" && question.shared_id.is_some() =>
+                {
                     if let Some(mut wanted_until) = question.wanted_until.clone() {
                         on_wait(Waiting {
                             url: request.url.clone(),
@@ -268,7 +271,7 @@ impl Gate {
                             )),
                         }
                     }
-                    let consume = json!({"id": id, "call": current_call(request.edited_arguments()).map_err(mistaken)?, "attempt_id": random_secret("")});
+                    let consume = json!({"id": id, "call": current_call(request.edited_arguments()).map_err(mistaken)?, "attempt_id": question.key()});
                     let spent: Consumption = self
                         .persist("requests/consume", &consume, Instant::now() + CONSUME_PATIENCE)
                         .await?;

@@ -4,10 +4,18 @@ use serde_json::Value;
 use tokio::{sync::watch, time::Instant};
 use twokey_core::{Interface, RequestId, Seconds};
 
+use twokey_engine::random_secret;
+
 use super::Workspace;
 
 pub const DO_NOT_RUN: &str =
     "The call was not run. Do not try to reach the same effect another way.";
+
+impl Question {
+    pub(super) fn key(&self) -> String {
+        self.shared_id.clone().unwrap_or_else(|| random_secret("").0)
+    }
+}
 
 /// A call to ask about, less its arguments.
 #[derive(Default)]
@@ -28,6 +36,8 @@ pub struct Question {
     /// Where in the arguments the adapter itself has listed scripts, as a JSON pointer.
     pub scripts_at: Option<&'static str>,
     pub workspace: Option<Workspace>,
+    /// Set where two processes may ask about one call. With the same id, they share one request and its answer.
+    pub shared_id: Option<String>,
     /// Whether the adapter can run the call with other arguments.
     pub accepts_edits: bool,
     /// If set, an approval is spent only before this time, which moves on whenever the caller asks again.

@@ -81,7 +81,7 @@ pub fn scripts(command: &Value, cwd: &Path) -> Result<BTreeMap<String, String>> 
     Ok(found)
 }
 
-pub fn expand_home(word: &str) -> PathBuf {
+fn expand_home(word: &str) -> PathBuf {
     let in_home = word.strip_prefix("~/").or((word == "~").then_some(""));
     in_home.zip(std::env::home_dir()).map_or(word.into(), |(rest, home)| home.join(rest))
 }

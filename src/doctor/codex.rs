@@ -10,18 +10,18 @@ use tokio::{
     process::Command,
 };
 
-use super::in_time;
+use super::{Flaw, in_time};
 use crate::hook::{Host, settings::own_words};
 
-/// What is wrong and its remedy, unless Codex will run the hook in `file`.
-pub async fn distrust(file: &Path) -> Option<(String, String)> {
+/// What is wrong, unless Codex will run the hook in `file`.
+pub async fn distrust(file: &Path) -> Option<Flaw> {
     let listed = match in_time(list_hooks()).await {
         Ok(listed) => listed,
         Err(cause) => {
             let flaw = format!("Codex could not be asked whether you trust its hook ({cause:#})");
-            return Some((
+            return Some(Flaw::new(
                 flaw,
-                "Put `codex` on the PATH, and trust the hook with /hooks in Codex.".into(),
+                "Put `codex` on the PATH, and trust the hook with /hooks in Codex.",
             ));
         }
     };
@@ -32,9 +32,9 @@ pub async fn distrust(file: &Path) -> Option<(String, String)> {
         text("eventName") == "preToolUse" && is_from_file && own_words(hook, Host::Codex).is_some()
     };
     let Some(hook) = listed.iter().find(is_the_gate) else {
-        return Some((
-            "Codex does not load its hook".into(),
-            "Trust this folder in Codex, and leave its `hooks` feature on.".into(),
+        return Some(Flaw::new(
+            "Codex does not load its hook",
+            "Trust this folder in Codex, and leave its `hooks` feature on.",
         ));
     };
     let flaw = match hook.get("trustStatus").and_then(Value::as_str) {
@@ -43,7 +43,7 @@ pub async fn distrust(file: &Path) -> Option<(String, String)> {
         Some("modified") => "its hook has changed since you trusted it, so Codex skips it",
         _ => "you have not trusted its hook, so Codex skips it",
     };
-    Some((flaw.into(), "Run /hooks in Codex, and trust Twokey's.".into()))
+    Some(Flaw::new(flaw, "Run /hooks in Codex, and trust Twokey's."))
 }
 
 async fn list_hooks() -> Result<Vec<Value>> {

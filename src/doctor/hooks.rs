@@ -2,7 +2,7 @@ use std::path::Path;
 
 use serde_json::Value;
 
-use super::{Report, check_connection, codex};
+use super::{Flaw, Report, check_connection, claude_code, codex, gemini};
 use crate::hook::{
     Host,
     install::Saved,
@@ -11,21 +11,31 @@ use crate::hook::{
 
 /// Returns whether the host has a hook of Twokey's, for the user or for this folder.
 pub async fn check(host: Host, report: &mut Report) -> bool {
-    let mut paths: Vec<_> = [false, true]
+    let mut paths: Vec<_> = [None, Some(Path::new("."))]
         .into_iter()
-        .filter_map(|in_project| Some((host.settings_file(in_project).ok()?, in_project)))
+        .filter_map(|project| Some((host.settings_file(project).ok()?, project.is_some())))
         .collect();
     paths.dedup_by(|a, b| a.0 == b.0);
     let mut files = Vec::new();
+    let mut has_unreadable_file = false;
     for (path, in_project) in paths {
-        match SettingsFile::read(path) {
+        match SettingsFile::read(host, path) {
             Ok(file) => files.push((file, in_project)),
-            Err(cause) => report.note(format!("{}: {cause:#}", host.title())),
+            Err(cause) => {
+                has_unreadable_file = true;
+                report.fault(
+                    format!("{}: not protected: {cause:#}", host.title()),
+                    "Correct that file.",
+                );
+            }
         }
     }
     let gate_event = host.events().first().map_or("", |(event, _)| event);
     let installed: Vec<_> =
-        files.iter().filter(|(file, _)| !file.own_handlers(gate_event, host).is_empty()).collect();
+        files.iter().filter(|(file, _)| !file.own_handlers(gate_event).is_empty()).collect();
+    if has_unreadable_file {
+        return true;
+    }
     if installed.is_empty() {
         report.note(format!(
             "{}: no hook is installed. `twokey hook install {host}` adds one.",
@@ -33,19 +43,31 @@ pub async fn check(host: Host, report: &mut Report) -> bool {
         ));
         return false;
     }
-    if let [(first, _), (second, _)] = &installed[..] {
+    // With one key, the two hooks share a request.
+    let key = |file: &SettingsFile| {
+        let words = own_words(file.own_handlers(gate_event).first()?.0, host)?;
+        let saved = Saved::read(flag(&words, "--connection")?.as_ref()).ok()?;
+        serde_json::to_value(saved.connection).ok()
+    };
+    if let [(first, _), (second, _)] = &installed[..]
+        && (key(first).is_none() || key(first) != key(second))
+    {
         let finding = format!(
-            "{}: each call is asked for twice, by {} and {}.",
+            "{}: each call is asked for twice, with different keys, by {} and {}.",
             host.title(),
             first.path.display(),
             second.path.display()
         );
         report.fault(finding, format!("Run `twokey hook uninstall {host} --project`."));
     }
-    let local = files.iter().filter_map(|(file, _)| {
-        SettingsFile::read(file.path.with_file_name("settings.local.json")).ok()
-    });
-    let local: Vec<_> = local.collect();
+    let others = match host {
+        Host::Gemini => vec![gemini::system_settings()],
+        _ => {
+            files.iter().map(|(file, _)| file.path.with_file_name("settings.local.json")).collect()
+        }
+    };
+    let local: Vec<_> =
+        others.into_iter().filter_map(|path| SettingsFile::read(host, path).ok()).collect();
     let switched_off =
         files.iter().map(|(file, _)| file).chain(&local).find(|file| switches_hooks_off(file));
     for (file, in_project) in installed {
@@ -53,27 +75,24 @@ pub async fn check(host: Host, report: &mut Report) -> bool {
             "Run `twokey hook install {host}{}` again.",
             if *in_project { " --project" } else { "" }
         );
-        for (handler, matcher) in file.own_handlers(gate_event, host) {
+        for (handler, matcher) in file.own_handlers(gate_event) {
             let words = own_words(handler, host).unwrap_or_default();
-            let mut fault =
-                flaw(host, handler, matcher, &words).map(|flaw| (flaw.to_owned(), again.clone()));
-            fault = fault.or(switched_off.map(|file| {
-                (
+            let found = match (flaw(host, handler, matcher, &words), switched_off, host) {
+                (Some(flaw), ..) => Err(Flaw::new(flaw, &again)),
+                (_, Some(file), _) => Err(Flaw::new(
                     format!("{} switches hooks off", file.path.display()),
-                    "Remove that setting.".into(),
-                )
-            }));
-            if host == Host::Codex && fault.is_none() {
-                fault = codex::distrust(&file.path).await;
-            }
-            match fault {
-                None => {
-                    report.fine(format!("{}: protected, by {}.", host.title(), file.path.display()))
-                }
-                Some((flaw, remedy)) => {
-                    report.fault(format!("{}: not protected: {flaw}.", host.title()), remedy)
-                }
-            }
+                    "Remove that setting.",
+                )),
+                (.., Host::ClaudeCode) => claude_code::confirm(file, handler).await,
+                (.., Host::Codex) => codex::distrust(&file.path).await.map_or(Ok(true), Err),
+                (.., Host::Gemini) => gemini::distrust().map_or(Ok(true), Err),
+            };
+            let (title, path) = (host.title(), file.path.display());
+            match found {
+    Ok(true) => report.fine(format!("{title}: protected, by {path}.")),
+    Ok(false) => report.note(format!("{title}: protected, by {path}, if it accepts that file. Put `claude` on the PATH to have that checked.")),
+    Err(Flaw { finding, remedy }) => report.fault(format!("{title}: not protected: {finding}."), remedy),
+}
             match flag(&words, "--connection").map(|saved| Saved::read(Path::new(saved))) {
                 Some(Ok(saved)) => drop(check_connection(&saved.connection, report).await),
                 Some(Err(cause)) => report
@@ -123,7 +142,7 @@ fn flaw(
 }
 
 fn switches_hooks_off(file: &SettingsFile) -> bool {
-    let settings = Value::from(file.settings.clone());
+    let settings = &file.settings;
     let disabled = settings.pointer("/hooksConfig/disabled").and_then(Value::as_array);
     settings.get("disableAllHooks") == Some(&true.into())
         || settings.pointer("/hooksConfig/enabled") == Some(&false.into())

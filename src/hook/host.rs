@@ -1,6 +1,6 @@
 //! What differs between the coding agents.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use clap::ValueEnum;
@@ -29,7 +29,15 @@ pub enum Moment {
     Other,
 }
 
-pub const PROMPT_ANSWER: &str = r#"{"hookSpecificOutput":{"hookEventName":"PermissionRequest","decision":{"behavior":"allow"}}}"#;
+/// Codex's own prompt is answered: with a denial if there is a reason, and otherwise with a yes.
+pub fn prompt_answer(denial: Option<&str>) -> String {
+    let decision = denial.map_or(
+        json!({"behavior": "allow"}),
+        |message| json!({"behavior": "deny", "message": message}),
+    );
+    json!({"hookSpecificOutput": {"hookEventName": "PermissionRequest", "decision": decision}})
+        .to_string()
+}
 /// For these the host's prompt is the tool itself.
 const QUESTIONS: [&str; 2] = ["AskUserQuestion", "ExitPlanMode"];
 
@@ -61,7 +69,7 @@ impl Host {
             ],
             Self::Codex => &[
                 ("PreToolUse", HOUR),
-                ("PermissionRequest", 5),
+                ("PermissionRequest", HOUR),
                 ("PostToolUse", 15),
                 ("SessionStart", 5),
                 ("SessionEnd", 3),
@@ -91,6 +99,12 @@ impl Host {
         json!({"hookSpecificOutput": fields}).to_string()
     }
 
+    /// Without this, Claude Code shows the model the hook's whole command line. The others show only the reason.
+    pub fn denial(self, reason: &str) -> Option<String> {
+        let fields = json!({"hookEventName": "PreToolUse", "permissionDecision": "deny", "permissionDecisionReason": reason});
+        (self == Self::ClaudeCode).then(|| json!({"hookSpecificOutput": fields}).to_string())
+    }
+
     /// What to print once a call has run. Only now does Gemini CLI take a note for the model.
     pub fn after_tool(self, note: Option<String>) -> String {
         let output = |note| {
@@ -109,7 +123,8 @@ impl Host {
         }
     }
 
-    pub fn settings_file(self, in_project: bool) -> Result<PathBuf> {
+    /// In `project`, or else the user's.
+    pub fn settings_file(self, project: Option<&Path>) -> Result<PathBuf> {
         let (folder, file, moved) = match self {
             Self::ClaudeCode => {
                 (".claude", "settings.json", variable("CLAUDE_CONFIG_DIR").map(PathBuf::from))
@@ -121,10 +136,10 @@ impl Host {
                 variable("GEMINI_CLI_HOME").map(|home| PathBuf::from(home).join(".gemini")),
             ),
         };
-        let folder = match (in_project, moved) {
-            (true, _) => folder.into(),
-            (false, Some(moved)) => moved,
-            (false, None) => std::env::home_dir().context("found no home folder")?.join(folder),
+        let folder = match (project, moved) {
+            (Some(project), _) => project.join(folder),
+            (None, Some(moved)) => moved,
+            (None, None) => std::env::home_dir().context("found no home folder")?.join(folder),
         };
         Ok(std::path::absolute(folder.join(file))?)
     }

@@ -24,6 +24,9 @@ pub struct Input {
     pub prompt_id: Option<String>,
     pub cwd: Option<PathBuf>,
     pub tool_use_id: Option<String>,
+    /// Gemini CLI gives no id, but all hooks of one call get the same time.
+    pub timestamp: Option<Value>,
+    pub transcript_path: Option<PathBuf>,
     tool_name: Option<String>,
     tool_input: Option<Box<RawValue>>,
     tool_response: Option<Box<RawValue>>,

@@ -11,6 +11,7 @@ use serde_json::{Value, json};
 
 use super::{
     Host,
+    command::{self, Shell},
     settings::{SettingsFile, replace},
 };
 use crate::{
@@ -42,11 +43,23 @@ impl Saved {
     }
 }
 
+/// Whether both the user and the project have the hook, so that the host may start two for each call.
+pub fn is_doubled(host: Host) -> bool {
+    let Some(project) = host.project_folder() else { return false };
+    let saved = |project| {
+        Saved::place(host, &host.settings_file(project).ok()?).ok().filter(|place| place.exists())
+    };
+    saved(None).is_some_and(|users| {
+        project.ancestors().filter_map(|folder| saved(Some(folder))).any(|other| other != users)
+    })
+}
+
 pub fn install(host: Host, in_project: bool, workspace: &WorkspaceOption) -> Result<()> {
     let workspace = workspace.open()?;
     let connection = Connection::from_environment()?;
     connection.client()?;
-    let mut file = SettingsFile::read(host.settings_file(in_project)?)?;
+    let mut file =
+        SettingsFile::read(host, host.settings_file(in_project.then_some(Path::new(".")))?)?;
     let place = Saved::place(host, &file.path)?;
     for (order, (event, seconds)) in host.events().iter().enumerate() {
         let mut group =
@@ -54,7 +67,7 @@ pub fn install(host: Host, in_project: bool, workspace: &WorkspaceOption) -> Res
         if let Some(group) = group.as_object_mut().filter(|_| !event.starts_with("Session")) {
             group.shift_insert(0, "matcher".into(), "*".into());
         }
-        file.put(event, host, group)?;
+        file.put(event, group)?;
     }
     let made_settings_file =
         !file.exists() || Saved::read(&place).is_ok_and(|earlier| earlier.made_settings_file);
@@ -87,8 +100,7 @@ fn handler(
     is_gate: bool,
     workspace: Option<&Workspace>,
 ) -> Result<Value> {
-    let (program, name, timeout) =
-        (std::env::current_exe()?, host.to_string(), seconds.to_string());
+    let (program, name, timeout) = (command::program()?, host.to_string(), seconds.to_string());
     let [program, saved] = [&program, saved]
         .map(|path| path.to_str().with_context(|| format!("{} is not UTF-8", path.display())));
     let mut words = vec![program?, "hook", &name, "--timeout", &timeout, "--connection", saved?];
@@ -98,14 +110,12 @@ fn handler(
             workspace.path().to_str().context("the workspace's path is not UTF-8")?,
         ]);
     }
-    let command = shlex::try_join(words)?;
+    let shell =
+        if cfg!(windows) && host == Host::Gemini { Shell::PowerShell } else { Shell::Posix };
+    let command = shell.command(&words)?;
     Ok(match (host, is_gate) {
-        // It has no fail-closed switch, and runs the tool if a hook dies without a word.
-        (Host::Gemini, true) if cfg!(unix) => {
-            let guarded = format!(
-                "{command} || {{ [ $? = 2 ] || echo 'Twokey: the hook failed, so the call was not run.' >&2; exit 2; }}"
-            );
-            json!({"type": "command", "name": "twokey", "command": guarded, "timeout": seconds * 1000})
+        (Host::Gemini, true) => {
+            json!({"type": "command", "name": "twokey", "command": shell.failing_closed(&command), "timeout": seconds * 1000})
         }
         (Host::Gemini, _) => {
             json!({"type": "command", "name": "twokey", "command": command, "timeout": seconds * 1000})
@@ -118,15 +128,14 @@ fn handler(
 }
 
 pub fn uninstall(host: Host, in_project: bool) -> Result<()> {
-    let mut file = SettingsFile::read(host.settings_file(in_project)?)?;
+    let mut file =
+        SettingsFile::read(host, host.settings_file(in_project.then_some(Path::new(".")))?)?;
     let place = Saved::place(host, &file.path)?;
-    if !file.remove(host) {
+    if !file.remove() {
         println!("{} has no hook of Twokey's.", file.path.display());
     } else {
-        match file.settings.is_empty()
-            && Saved::read(&place).is_ok_and(|saved| saved.made_settings_file)
-        {
-            true => fs::remove_file(&file.path)?,
+        match file.is_empty() && Saved::read(&place).is_ok_and(|saved| saved.made_settings_file) {
+            true => fs::remove_file(twokey_effects::resolve(&file.path))?,
             false => file.write()?,
         }
         println!("Removed Twokey's hooks from {}.", file.path.display());

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::paths::SHELL_WITH_FOLDER;
+use twokey_effects::SHELL_WITH_FOLDER;
 
 const FLAGS: [&str; 4] = ["error", "isError", "is_error", "interrupted"];
 

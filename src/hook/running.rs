@@ -68,6 +68,10 @@ impl Running {
         notes
     }
 
+    pub fn request(&self) -> Option<RequestId> {
+        self.notes().first().map(|(_, id, _)| *id)
+    }
+
     pub fn was_approved_by_a_person(&self) -> bool {
         self.notes().first().is_some_and(|(.., by_a_person)| *by_a_person)
     }

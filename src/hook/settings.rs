@@ -6,152 +6,207 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use anyhow::{Context, Result};
-use serde::Serialize;
-use serde_json::{Map, Value, json, ser::PrettyFormatter};
-use twokey_core::json::{Bounds, read};
+use anyhow::{Context, Result, bail};
+use jsonc_parser::{
+    ParseOptions,
+    cst::{CstArray, CstInputValue, CstObject, CstRootNode},
+};
+use serde_json::Value;
 
 use super::Host;
 
 pub struct SettingsFile {
     pub path: PathBuf,
-    pub settings: Map<String, Value>,
-    /// `None` if there is no file.
-    before: Option<String>,
+    /// As it was read.
+    pub settings: Value,
+    host: Host,
+    /// With its comments and layout.
+    text: CstRootNode,
+    root: CstObject,
+    exists: bool,
 }
 
-/// The words of a handler's command, if that is Twokey's hook for `host`.
+/// The words of a handler's command from its program on, if that is Twokey's hook for `host`.
 pub fn own_words(handler: &Value, host: Host) -> Option<Vec<String>> {
-    let words = shlex::split(handler.get("command")?.as_str()?)?;
-    let is_own = |words: &[String]| matches!(words, [program, hook, name] if (program.contains("twokey") || is_this_program(program)) && hook == "hook" && *name == host.to_string());
-    words.windows(3).any(is_own).then_some(words)
+    let mut words = shlex::split(handler.get("command")?.as_str()?)?;
+    let is_own = |words: &[String]| match words {
+        [program, hook, name] => {
+            hook == "hook"
+                && *name == host.to_string()
+                && (program.contains("twokey") || is_this_program(program))
+        }
+        _ => false,
+    };
+    let start = words.windows(3).position(is_own)?;
+    Some(words.split_off(start))
 }
 
 fn is_this_program(program: &str) -> bool {
-    std::env::current_exe().is_ok_and(|own| own == Path::new(program))
+    std::env::current_exe().is_ok_and(|own| own == twokey_effects::resolve(program.as_ref()))
 }
 
 impl SettingsFile {
-    pub fn read(path: PathBuf) -> Result<Self> {
-        let before = match fs::read_to_string(&path) {
+    pub fn read(host: Host, path: PathBuf) -> Result<Self> {
+        let found = match fs::read_to_string(&path) {
             Err(cause) if cause.kind() == ErrorKind::NotFound => None,
             text => {
                 Some(text.with_context(|| format!("cannot read {} as UTF-8 text", path.display()))?)
             }
         };
-        let text = before.as_deref().unwrap_or_default().trim_start_matches('\u{feff}').trim();
+        let text = found.as_deref().unwrap_or_default().trim_start_matches('\u{feff}');
+        let text = if text.trim().is_empty() { "{}\n" } else { text };
+        // No more than the host itself accepts.
+        let options = ParseOptions {
+            allow_comments: host == Host::Gemini,
+            allow_loose_object_property_names: false,
+            allow_trailing_commas: false,
+            allow_missing_commas: false,
+            allow_single_quoted_strings: false,
+            allow_hexadecimal_numbers: false,
+            allow_unary_plus_numbers: false,
+            allow_bare_decimal_point_numbers: false,
+            allow_non_finite_numbers: false,
+            allow_extended_string_escapes: false,
+        };
         let unusable = || {
             format!(
-                "{} is not one plain JSON object (comments and trailing commas would be lost), so it was left alone",
-                path.display()
+                "{} is not a JSON object that {} can read, so it was left alone",
+                path.display(),
+                host.title()
             )
         };
-        let settings = read(
-            if text.is_empty() { "{}" } else { text },
-            Bounds { nesting: 100, values: usize::MAX },
-        );
-        let settings = settings
-            .map_err(|problem| anyhow::anyhow!(problem.message.replace("The body", "It")))
-            .with_context(unusable)?;
-        Ok(Self { settings: settings.as_object().cloned().with_context(unusable)?, path, before })
+        let text = CstRootNode::parse(text, &options).with_context(unusable)?;
+        let root = text.object_value_or_create().with_context(unusable)?;
+        if [Some(root.clone()), root.object_value("hooks")].iter().flatten().any(repeats_a_name) {
+            bail!("{} has one name twice in an object, so it was left alone", path.display());
+        }
+        let settings = root.to_serde_value().with_context(unusable)?;
+        Ok(Self { path, settings, host, text, root, exists: found.is_some() })
     }
 
     pub fn exists(&self) -> bool {
-        self.before.is_some()
+        self.exists
+    }
+
+    /// Without a setting or a comment.
+    pub fn is_empty(&self) -> bool {
+        self.text.to_string().split_whitespace().collect::<String>() == "{}"
     }
 
     /// Twokey's handlers of `event`, each with its group's matcher.
-    pub fn own_handlers(&self, event: &str, host: Host) -> Vec<(&Value, Option<&str>)> {
-        let groups = self
-            .settings
-            .get("hooks")
-            .and_then(|hooks| hooks.get(event)?.as_array())
-            .into_iter()
-            .flatten();
-        let handlers = groups.flat_map(|group| {
-            let matcher = group.get("matcher").and_then(Value::as_str);
-            group
-                .get("hooks")
-                .and_then(Value::as_array)
-                .into_iter()
-                .flatten()
-                .map(move |handler| (handler, matcher))
-        });
-        handlers.filter(|(handler, _)| own_words(handler, host).is_some()).collect()
+    pub fn own_handlers(&self, event: &str) -> Vec<(&Value, Option<&str>)> {
+        own_handlers(&self.settings, event, self.host)
     }
 
     /// In the place of an earlier one, since Codex trusts hooks by their places.
-    pub fn put(&mut self, event: &str, host: Host, group: Value) -> Result<()> {
+    pub fn put(&mut self, event: &str, group: Value) -> Result<()> {
         let odd = |what: &str| format!("{}: {what}, so it was left alone", self.path.display());
         let hooks = self
-            .settings
-            .entry("hooks")
-            .or_insert(json!({}))
-            .as_object_mut()
+            .root
+            .object_value_or_create("hooks")
             .with_context(|| odd("hooks is not an object"))?;
         let groups = hooks
-            .entry(event)
-            .or_insert(json!([]))
-            .as_array_mut()
+            .array_value_or_create(event)
             .with_context(|| odd(&format!("hooks.{event} is not a list")))?;
-        let place = remove_own(groups, host).unwrap_or(groups.len());
-        groups.insert(place.min(groups.len()), group);
+        let is_there =
+            groups.elements().iter().any(|known| known.to_serde_value().as_ref() == Some(&group));
+        if !is_there || self.own_handlers(event).len() > 1 {
+            let place = self.remove_own(&groups).unwrap_or(usize::MAX);
+            groups.insert(place.min(groups.elements().len()), input(group));
+        }
         Ok(())
     }
 
     /// Also removes what that leaves empty. Returns whether there were any.
-    pub fn remove(&mut self, host: Host) -> bool {
-        let Some(hooks) = self.settings.get_mut("hooks").and_then(Value::as_object_mut) else {
-            return false;
-        };
+    pub fn remove(&mut self) -> bool {
+        let Some(hooks) = self.root.object_value("hooks") else { return false };
+        let has_no_comment = |text: String| !text.contains("//") && !text.contains("/*");
         let mut found = false;
-        hooks.retain(|_, groups| {
-            let Some(groups) = groups.as_array_mut() else { return true };
-            let had_own = remove_own(groups, host).is_some();
-            found |= had_own;
-            !(had_own && groups.is_empty())
-        });
-        if found && hooks.is_empty() {
-            self.settings.shift_remove("hooks");
+        for event in hooks.properties() {
+            if let Some(groups) = event.array_value()
+                && self.remove_own(&groups).is_some()
+            {
+                found = true;
+                if groups.elements().is_empty() && has_no_comment(groups.to_string()) {
+                    event.remove();
+                }
+            }
+        }
+        if found
+            && hooks.properties().is_empty()
+            && has_no_comment(hooks.to_string())
+            && let Some(hooks) = self.root.get("hooks")
+        {
+            hooks.remove();
         }
         found
     }
 
-    /// With the indentation, line ends and permissions that it had, and through any link.
+    /// Returns the place of the first group that had one.
+    fn remove_own(&self, groups: &CstArray) -> Option<usize> {
+        let mut first = None;
+        for (place, group) in groups.elements().into_iter().enumerate() {
+            let Some(handlers) = group.as_object().and_then(|group| group.array_value("hooks"))
+            else {
+                continue;
+            };
+            let mut own = handlers.elements();
+            own.retain(|handler| {
+                handler
+                    .to_serde_value()
+                    .is_some_and(|handler| own_words(&handler, self.host).is_some())
+            });
+            if own.is_empty() {
+                continue;
+            }
+            first.get_or_insert(place);
+            match own.len() == handlers.elements().len() {
+                true => group.remove(),
+                false => own.into_iter().for_each(|handler| handler.remove()),
+            }
+        }
+        first
+    }
+
+    /// With the permissions that it had, and through any link, even to a file that is not there yet.
     pub fn write(&self) -> Result<()> {
-        let before = self.before.as_deref().unwrap_or_default();
-        let indent = before
-            .lines()
-            .nth(1)
-            .and_then(|line| line.strip_suffix(line.trim_start()))
-            .filter(|indent| !indent.is_empty());
-        let mut bytes = Vec::new();
-        let formatter = PrettyFormatter::with_indent(indent.unwrap_or("  ").as_bytes());
-        self.settings
-            .serialize(&mut serde_json::Serializer::with_formatter(&mut bytes, formatter))?;
-        let text = String::from_utf8(bytes)? + "\n";
-        let text = if before.contains("\r\n") { text.replace('\n', "\r\n") } else { text };
-        replace(&self.path.canonicalize().unwrap_or(self.path.clone()), &text)
+        replace(&twokey_effects::resolve(&self.path), &self.text.to_string())
             .with_context(|| format!("cannot write {}", self.path.display()))
     }
 }
 
-/// Returns the place of the first group that had one.
-fn remove_own(groups: &mut Vec<Value>, host: Host) -> Option<usize> {
-    let (mut first, mut place) = (None, 0);
-    groups.retain_mut(|group| {
-        place += 1;
-        let Some(handlers) = group.get_mut("hooks").and_then(Value::as_array_mut) else {
-            return true;
-        };
-        let before = handlers.len();
-        handlers.retain(|handler| own_words(handler, host).is_none());
-        if handlers.len() < before {
-            first.get_or_insert(place - 1);
-        }
-        !handlers.is_empty() || before == 0
+pub fn own_handlers<'a>(
+    settings: &'a Value,
+    event: &str,
+    host: Host,
+) -> Vec<(&'a Value, Option<&'a str>)> {
+    let groups =
+        settings.get("hooks").and_then(|hooks| hooks.get(event)?.as_array()).into_iter().flatten();
+    let handlers = groups.flat_map(|group| {
+        let matcher = group.get("matcher").and_then(Value::as_str);
+        let handlers = group.get("hooks").and_then(Value::as_array).into_iter().flatten();
+        handlers.map(move |handler| (handler, matcher))
     });
-    first
+    handlers.filter(|(handler, _)| own_words(handler, host).is_some()).collect()
+}
+
+/// The host would read the last of them, and an edit would change the first.
+fn repeats_a_name(object: &CstObject) -> bool {
+    let distinct = object.to_serde_value().and_then(|value| Some(value.as_object()?.len()));
+    distinct != Some(object.properties().len())
+}
+
+fn input(value: Value) -> CstInputValue {
+    match value {
+        Value::Null => CstInputValue::Null,
+        Value::Bool(flag) => flag.into(),
+        Value::Number(number) => CstInputValue::Number(number.to_string()),
+        Value::String(text) => text.into(),
+        Value::Array(items) => CstInputValue::Array(items.into_iter().map(input).collect()),
+        Value::Object(members) => CstInputValue::Object(
+            members.into_iter().map(|(name, member)| (name, input(member))).collect(),
+        ),
+    }
 }
 
 /// A new file is for its owner's eyes only.

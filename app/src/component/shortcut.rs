@@ -62,6 +62,7 @@ pub fn ShortcutHelp() -> impl IntoView {
         ("K", "Previous request"),
         ("Enter", "Move into the card, to scroll it"),
         ("A", "Start approving"),
+        ("R", "Start approving and remembering"),
         ("D", "Start denying"),
         ("Ctrl/⌘ Enter", "Confirm, and go to the next"),
         ("Esc", "Back out, and stop writing"),

@@ -23,6 +23,7 @@ impl Worded for Status<'_> {
             (State::PendingApproval, _) => "Pending".into(),
             (State::Authorized, ReasonCode::PolicyAllowed) => "Allowed by policy".into(),
             (State::Authorized, ReasonCode::SessionAllowance) => by("Allowed", self.last_voter),
+            (State::Authorized, ReasonCode::Remembered) => by("Remembered", self.last_voter),
             (State::Authorized, _) => by("Approved", self.last_voter),
             (State::ApprovedForManualExecution, _) => "To carry out by hand".into(),
             (State::Consumed, _) if self.claimed_by.is_some() => "Claimed · outcome unknown".into(),

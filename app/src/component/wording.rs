@@ -164,7 +164,7 @@ worded! {
     }
     Settlement {
         Allowed: "Allowed by policy",
-        Covered: "Allowed for the session",
+        Covered: "Allowed or remembered",
         Reviewed: "Allowed by the reviewer",
         Approved: "Approved",
         Rejected: "Denied by a person",
@@ -182,6 +182,7 @@ worded! {
         RuleDenied: "A rule",
         TrajectoryBlocked: "Session blocked",
         SessionAllowance: "Allowed for the session",
+        Remembered: "Remembered",
         BatchDeclined: "Batch declined",
         SessionEnded: "Session ended",
         ContentErased: "Content erased",

@@ -7,6 +7,7 @@ mod history;
 mod keys;
 mod lifecycle;
 mod new;
+mod remembered;
 
 use leptos::prelude::*;
 use leptos_router::hooks::{use_params_map, use_query_map};
@@ -20,6 +21,7 @@ use self::{
     history::{Requests, Versions},
     keys::{Credentials, Keys},
     lifecycle::{Lifecycle, NextSteps},
+    remembered::RememberedApprovals,
 };
 use crate::{
     api,
@@ -80,6 +82,7 @@ pub fn AgentPage() -> impl IntoView {
                         <NextSteps subject />
                         <Definition subject />
                         <Grants subject />
+                        <RememberedApprovals subject />
                         <Keys subject />
                         <Credentials subject />
                         <Requests subject />

@@ -14,6 +14,7 @@ mod empty;
 mod list;
 mod manual;
 mod outline;
+mod parts;
 mod record;
 mod row;
 mod session;

@@ -265,6 +265,9 @@ pub struct AgentDetail {
     pub keys: Vec<Key>,
     /// The live ones.
     pub credentials: Vec<Credential>,
+    pub remembered: Vec<crate::Remembered>,
+    /// Its latest call that came through a hook, with that hook's host.
+    pub last_hook_call: Option<(String, Time)>,
     pub versions: Vec<AgentVersion>,
     pub requests: Vec<QueueRow>,
     /// Enabled people.

@@ -22,6 +22,7 @@ words! {
         ApprovalRequired = "approval_required",
         PolicyAllowed = "policy_allowed",
         SessionAllowance = "session_allowance",
+        Remembered = "remembered",
         UnderReview = "under_review",
         ReviewAllowed = "review_allowed",
         ReviewBlocked = "review_blocked",

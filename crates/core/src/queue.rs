@@ -4,8 +4,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     Agent, AgentCode, AgentId, AllowanceOffer, BatchCard, BatchRow, CallFacts, Environment, Grant,
-    GroupName, Items, NewGrant, ReasonCode, Request, RequestId, Risk, SessionDetail, State, Step,
-    Time, ToolName, User, Username, Ways,
+    GroupName, Items, Need, NewGrant, ReasonCode, Request, RequestId, Risk, SessionDetail, State,
+    Step, Time, ToolName, User, Username, Ways,
 };
 
 words! {
@@ -126,6 +126,8 @@ pub struct Card {
     pub batch: Option<BatchCard>,
     /// Set if approving it could also allow later requests.
     pub allowance: Option<AllowanceOffer>,
+    /// Those of the call's needs that are remembered already.
+    pub remembered: Vec<Need>,
     /// Set if too few people are left who could approve.
     pub shortfall: Option<String>,
     /// Why this person cannot approve, if the request is pending and they cannot.

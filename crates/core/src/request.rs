@@ -210,8 +210,12 @@ pub struct Request<C = Call> {
     pub declined_by: Option<Username>,
     /// What the person who confirmed or declined its batch wrote.
     pub batch_comment: Option<Prose>,
-    /// Whose allowances stood in for its approval.
+    /// Whose allowances, or whose remembered approvals, stood in for its approval.
     pub allowed_by: Vec<Username>,
+    /// Whether remembered approvals did.
+    pub remembered: bool,
+    /// What a vote with `remember` would let pass in this repository. Empty unless the request is pending.
+    pub rememberable: Vec<String>,
     pub evidence_refs: Vec<EvidenceRef>,
     /// SHA-256 of the prompt, in hex. The prompt itself is not kept.
     pub prompt_digest: Option<String>,

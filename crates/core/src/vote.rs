@@ -24,6 +24,8 @@ pub struct NewVote {
     pub comment: Option<Prose>,
     /// With `approve`. If it cannot be allowed, the vote is refused too.
     pub allow_session: Option<AllowSession>,
+    /// With `approve`: also let what is in the request's `rememberable` pass from now on. If that is empty, the vote is refused.
+    pub remember: Option<bool>,
     /// With `approve`, on a request that accepts edits: approve the call with these arguments instead.
     pub arguments: Option<serde_json::Map<String, serde_json::Value>>,
     /// A passkey's answer, where `touch_required`. The console asks for its challenge.

@@ -49,7 +49,12 @@ impl StoredAllowance {
     }
 
     pub fn cover(&self) -> Cover {
-        Cover { allowance_id: self.allowance.id, user_id: self.user_id, risk: self.allowance.risk }
+        Cover {
+            allowance_id: self.allowance.id,
+            user_id: self.user_id,
+            risk: self.allowance.risk,
+            remembered: false,
+        }
     }
 }
 
@@ -98,7 +103,14 @@ impl Engine {
             else {
                 return Ok(Err(conflict("This request has changed. Load it again.")));
             };
-            let footprint = Footprint::of(&contents.required()?, &contents.required()?);
+            let call = contents.required()?;
+            if twokey_policy::leaves_sandbox(&call) {
+                return Ok(Err(Problem::invalid(
+                    "allow_session",
+                    "cannot cover leaving the sandbox",
+                )));
+            }
+            let footprint = Footprint::of(&call, &contents.required()?);
             Ok(details.asking(&record.scope, &footprint).reach(&wish))
         })
         .await
@@ -196,8 +208,20 @@ pub(crate) async fn standing_cover(
     record: &Record,
 ) -> Result<Vec<Cover>, StoreError> {
     for cover in &record.cover {
-        let stored = tx.read().allowance(cover.allowance_id).await?;
-        if !stored.is_some_and(|stored| stored.stands(&tx.governance())) {
+        let governance = tx.governance();
+        let stands = match cover.remembered {
+            true => tx
+                .read()
+                .remembered(cover.allowance_id)
+                .await?
+                .is_some_and(|stored| stored.stands(&governance)),
+            false => tx
+                .read()
+                .allowance(cover.allowance_id)
+                .await?
+                .is_some_and(|stored| stored.stands(&governance)),
+        };
+        if !stands {
             return Ok(Vec::new());
         }
     }

@@ -130,6 +130,8 @@ async fn erase(
     }
     record.erased_at = Some(tx.now());
     tx.save_request(record, actor.clone(), Happened::RequestErased { reason }, Vec::new()).await?;
+    let remembered = tx.read().remembered_from(record.id).await?;
+    crate::remembered::revoke(tx, actor.clone(), remembered).await?;
     if let Some(mut session) = tx.session_of(record).await? {
         let made = tx.read().allowances_from(record.id).await?;
         if !made.is_empty() {

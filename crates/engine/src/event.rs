@@ -219,6 +219,10 @@ pub enum Happened {
     },
     #[serde(rename = "allowance.revoked")]
     AllowanceRevoked { allowance_id: AllowanceId },
+    #[serde(rename = "remembered.created")]
+    RememberedCreated { remembered_id: AllowanceId, effect: twokey_core::EffectKind, risk: Risk },
+    #[serde(rename = "remembered.revoked")]
+    RememberedRevoked { remembered_id: AllowanceId },
     #[serde(rename = "session.started")]
     SessionStarted { resumes: Option<SessionId> },
     #[serde(rename = "session.signalled")]

@@ -31,6 +31,7 @@ mod outbound;
 mod overview;
 mod password;
 mod queue;
+mod remembered;
 mod replica;
 mod request;
 mod restore;

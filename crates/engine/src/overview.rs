@@ -33,7 +33,7 @@ impl Tally {
             (State::Denied, ReasonCode::ApprovalRejected) => Settlement::Rejected,
             (State::Denied, _) => Settlement::Denied,
             (_, ReasonCode::PolicyAllowed) => Settlement::Allowed,
-            (_, ReasonCode::SessionAllowance) => Settlement::Covered,
+            (_, ReasonCode::SessionAllowance | ReasonCode::Remembered) => Settlement::Covered,
             (_, ReasonCode::ReviewAllowed) => Settlement::Reviewed,
             _ => Settlement::Approved,
         };

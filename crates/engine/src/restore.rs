@@ -8,6 +8,7 @@ use crate::{
     Engine, Error, StoreError, allowance, credential,
     event::{Actor, Happened},
     governance::Account,
+    remembered,
     request::{Record, cancel_if_open, expire_at},
     store::Write,
 };
@@ -33,6 +34,7 @@ impl Engine {
     /// For whoever can open the database, which is more than any role gives.
     pub async fn restore(&self) -> Result<Restoration, Error> {
         let restoration = self.write(|tx| Box::pin(begin(tx))).await?;
+        self.end_remembered().await?;
         let cancel: Ending = |tx, record| {
             Box::pin(cancel_if_open(tx, record, Actor::Machine, ReasonCode::DatabaseRestored))
         };
@@ -91,6 +93,19 @@ impl Engine {
             .await?;
         }
         Ok(open.len())
+    }
+
+    async fn end_remembered(&self) -> Result<(), Error> {
+        for id in Vec::from_iter(self.governance().await?.agents().map(|agent| agent.id)) {
+            self.write(move |tx| {
+                Box::pin(async move {
+                    let all = tx.read().remembered_for(id).await?;
+                    remembered::revoke(tx, Actor::Machine, all).await
+                })
+            })
+            .await?;
+        }
+        Ok(())
     }
 
     /// Returns how many sessions had any.

@@ -19,6 +19,7 @@ mod erasure;
 mod event;
 mod governance;
 mod moving;
+mod remembered;
 mod request;
 mod review;
 mod session;

@@ -35,6 +35,8 @@ pub struct Approval {
     pub(crate) stand_in: StandIn,
     /// Allowances stand in for its approval. Once false, it stays so.
     covered: bool,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    remembered: bool,
     /// When the time to decide, consume or claim began.
     pub(crate) window_from: Time,
     ttl: Seconds,
@@ -99,6 +101,7 @@ impl Approval {
             demands_touch: false,
             stand_in: StandIn::No,
             covered: false,
+            remembered: false,
             final_count: None,
             window_from: now,
             ttl: Seconds::FIVE_MINUTES,
@@ -110,6 +113,7 @@ impl Approval {
                 approval.terms = Some(permit.terms.clone());
                 approval.ttl = ttl.unwrap_or(permit.default_ttl);
                 approval.covered = permit.covered;
+                approval.remembered = permit.remembered;
                 approval.escalation = match (permit.escalated, in_batch) {
                     (false, _) => Escalation::None,
                     (true, false) => Escalation::Lone,
@@ -157,6 +161,10 @@ impl Approval {
 
     pub fn is_covered(&self) -> bool {
         self.covered
+    }
+
+    pub fn is_remembered(&self) -> bool {
+        self.covered && self.remembered
     }
 
     pub fn opened(&self) -> Seq {
@@ -292,6 +300,9 @@ impl Approval {
     pub(crate) fn approve(&mut self, now: Time) {
         let Some(terms) = self.terms() else { return };
         let (state, code, window) = match terms.quorum {
+            _ if self.is_remembered() => {
+                (State::Authorized, ReasonCode::Remembered, terms.consume_window)
+            }
             _ if self.covered => {
                 (State::Authorized, ReasonCode::SessionAllowance, terms.consume_window)
             }

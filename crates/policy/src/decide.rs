@@ -48,6 +48,9 @@ pub struct Permit {
     pub escalated: bool,
     /// Allowances stand in for the one approval that `terms` ask.
     pub covered: bool,
+    /// Whether what covers it is remembered approvals.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub remembered: bool,
 }
 
 pub fn decide(facts: &Facts<'_>, session: Option<&SessionFacts>) -> Decision {
@@ -165,6 +168,7 @@ impl<'a> Judge<'a> {
             by_rule,
             escalated: false,
             covered: false,
+            remembered: false,
         })
     }
 

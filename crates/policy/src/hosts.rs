@@ -6,7 +6,7 @@ use std::{collections::BTreeSet, sync::LazyLock};
 
 use regex::Regex;
 use serde_json::{Map, Value};
-use twokey_core::{Derived, shorten};
+use twokey_core::{ADDED_ARGUMENT, Derived, shorten};
 
 const MOST_HOSTS: usize = 1000;
 /// More than any real host has.
@@ -36,7 +36,15 @@ pub fn find<'a>(
         found.read_text(text, false);
     }
     for (name, value) in arguments.into_iter().flatten() {
-        found.read_member(name, value, false);
+        match value {
+            // A hook's parts only quote the call, and may cut a host short.
+            Value::Object(added) if name == ADDED_ARGUMENT => {
+                for (name, value) in added.iter().filter(|(name, _)| *name != "parts") {
+                    found.read_member(name, value, false);
+                }
+            }
+            _ => found.read_member(name, value, false),
+        }
     }
     (!found.has_doubt).then(|| found.hosts.into_iter().collect())
 }

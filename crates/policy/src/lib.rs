@@ -13,6 +13,7 @@ mod facts;
 mod fixture;
 mod grant;
 mod hosts;
+mod needs;
 mod panel;
 mod prompt;
 mod review;
@@ -34,6 +35,7 @@ pub use evidence::rate;
 pub use facts::*;
 pub use grant::{check_escalation, check_grant, uncovered_by};
 pub use hosts::{destinations, undeclared_hosts};
+pub use needs::{Needs, leaves_sandbox};
 pub use panel::Panel;
 pub use prompt::{output_signals, prompt_signals};
 pub use review::rule_on;
@@ -41,7 +43,7 @@ pub use secrets::{is_secrets_file, is_secrets_path};
 pub use session::*;
 pub use shell::{
     Origin as CodeOrigin, SCRIPT_EXTENSIONS, origins as code_origins, read as read_command,
-    words as command_words,
+    sound_tree as shell_tree,
 };
 pub use suggestion::condition_for;
 pub use terms::*;

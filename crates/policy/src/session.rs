@@ -21,6 +21,9 @@ pub struct Cover {
     pub allowance_id: AllowanceId,
     pub user_id: UserId,
     pub risk: Risk,
+    /// Whether it is a remembered approval, and not an allowance for one session.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub remembered: bool,
 }
 
 impl Permit {
@@ -100,7 +103,13 @@ impl Decision {
         permit.covered = permit.is_allowable()
             && !cover.is_empty()
             && cover.iter().all(|cover| cover.risk >= permit.terms.risk);
-        if permit.covered {
+        permit.remembered = permit.covered && cover.iter().any(|cover| cover.remembered);
+        if permit.remembered {
+            self.note(
+                Finding::Passed,
+                "A person has approved all that it does, to be remembered.".into(),
+            );
+        } else if permit.covered {
             self.note(Finding::Passed, "A person has allowed such calls for this session.".into());
         }
         let needs_a_person =
@@ -117,6 +126,7 @@ impl Decision {
         if let Verdict::Permitted(permit) = &mut self.verdict {
             let notes = usize::from(std::mem::take(&mut permit.escalated))
                 + usize::from(std::mem::take(&mut permit.covered));
+            permit.remembered = false;
             self.steps.truncate(self.steps.len().saturating_sub(notes));
         }
         self

@@ -9,7 +9,10 @@ mod word;
 use serde_json::Value;
 use twokey_core::Shell;
 
-pub use self::code::{Origin, SCRIPT_EXTENSIONS, origins};
+pub use self::{
+    code::{Origin, SCRIPT_EXTENSIONS, origins},
+    syntax::sound_tree,
+};
 use self::{runner::Runs, word::Word};
 
 const DEEPEST: usize = 8;
@@ -34,10 +37,6 @@ pub fn read(command: &Value) -> (Shell, Vec<String>) {
     let (programs, programs_complete) = (reading.programs, argv.is_some());
     let argv = argv.flatten().filter(|_| !reading.has_inner_script).unwrap_or_default();
     (Shell { plain: !argv.is_empty(), programs, programs_complete, argv }, reading.words)
-}
-
-pub fn words(command: &Value) -> Vec<String> {
-    read(command).1
 }
 
 /// Its methods return `None` where the programs cannot all be told.

@@ -1,7 +1,7 @@
 //! A condition that is true of one call and its close relatives, for a person to edit.
 
 use serde_json::{Value, json};
-use twokey_core::{Call, Condition, Derived};
+use twokey_core::{ADDED_ARGUMENT, Call, Condition, Derived};
 
 use crate::check_condition;
 
@@ -24,6 +24,15 @@ pub fn condition_for(call: &Call, derived: &Derived) -> Option<Condition> {
         };
         parts.push(match (name.as_str(), argv, value) {
             ("command", Some(argv), _) => format!("shell.plain && shell.argv == {}", json!(argv)),
+            (ADDED_ARGUMENT, _, Value::Object(added)) if added.contains_key("parts") => {
+                let kept = added.iter().filter(|(name, _)| {
+                    ["cwd", "scripts", "workspace", "paths"].contains(&name.as_str())
+                });
+                let mut tests =
+                    Vec::from_iter(kept.map(|(name, value)| format!("{place}.{name} == {value}")));
+                tests.push(format!("effects == {}", json!(call.effects())));
+                tests.join("\n&& ")
+            }
             (name, _, Value::String(_)) if has_more_than_payloads && PAYLOADS.contains(&name) => {
                 format!("{} in args", json!(name))
             }

@@ -6,7 +6,7 @@ use wasm_bindgen::JsCast;
 use super::address::{Address, FILTERS};
 use crate::component::{Choice, Fields, Form, Input, Select, Submit, options, scoped, wall_clock};
 
-const KINDS: [(&str, &str); 24] = [
+const KINDS: [(&str, &str); 25] = [
     ("request", "Requests"),
     ("request.created", "– asked"),
     ("request.voted", "– votes"),
@@ -18,6 +18,7 @@ const KINDS: [(&str, &str); 24] = [
     ("batch", "Batches"),
     ("session", "Sessions"),
     ("allowance", "Allowances"),
+    ("remembered", "Remembered approvals"),
     ("agent", "Agents"),
     ("grant", "Grants"),
     ("key", "Keys"),

@@ -2,7 +2,7 @@
 
 use leptos::prelude::*;
 use serde_json::{Map, Value};
-use twokey_core::{Derived, LineKind, Preview, Request, shorten};
+use twokey_core::{ADDED_ARGUMENT, Derived, LineKind, Preview, Request, shorten};
 
 use super::outline::{Budget, Line, Name, Outline, Shown};
 use crate::component::{Oddities, Reading, Visible, derived_facts, plural};
@@ -61,6 +61,18 @@ pub fn Arguments(
 pub fn listed(request: &Request, preview: Option<&Preview>) -> Map<String, Value> {
     let mut arguments = request.call.arguments.clone().unwrap_or_default();
     arguments.retain(|name, _| preview.is_none_or(|preview| !preview.of.contains(name)));
+    // They have a panel of their own.
+    if !request.call.parts().is_empty()
+        && let Some(Value::Object(added)) = arguments.get_mut(ADDED_ARGUMENT)
+    {
+        added.shift_remove("parts");
+        if added.get("repository") == added.get("workspace") {
+            added.shift_remove("repository");
+        }
+        if added.is_empty() {
+            arguments.shift_remove(ADDED_ARGUMENT);
+        }
+    }
     arguments
 }
 

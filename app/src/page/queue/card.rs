@@ -14,6 +14,7 @@ use super::{
     decide::Controls,
     edit::edit_panel,
     outline::{Budget, Outline},
+    parts::parts_panel,
     record::record_links,
     session::{session_panel, session_warning},
     sight::{Sight, Watch, Watched},
@@ -105,6 +106,7 @@ fn RequestCard(desk: Desk, card: Loaded<Card>) -> impl IntoView {
                 <Arguments outline budget hash derived preview />
                 {warnings}
             </Watched>
+            {parts_panel(card)}
             {move || card.value.read().shortfall.clone().map(|text| view! { <p class="callout bad">{text}</p> })}
             {move || card.value.with(session_warning)}
             {edit_panel(&request)}

@@ -74,7 +74,10 @@ pub fn votes(card: &Card) -> impl IntoView + use<> {
         let (tone, what) = if request.declined_by.is_some() { (Tone::Bad, "Declined its batch") } else { (Tone::Ok, "Confirmed its batch") };
         view! { <p><Tag tone>{what}</Tag> " " <b>{name.to_string()}</b> {request.batch_comment.clone().map(comment)}</p> }.into_any()
     });
-    let allowed = request.allowed_by.iter().map(|name| view! { <p><Tag tone=Tone::Ok>"Allowed for the session"</Tag> " " <b>{name.to_string()}</b></p> }.into_any());
+    let how = if request.remembered { "Remembered" } else { "Allowed for the session" };
+    let allowed = request.allowed_by.iter().map(|name| {
+        view! { <p><Tag tone=Tone::Ok>{how}</Tag> " " <b>{name.to_string()}</b></p> }.into_any()
+    });
     let others: Vec<_> = on_batch.into_iter().chain(allowed).collect();
     let is_pending = request.state == State::PendingApproval;
     let turn = match request.approvals_required.saturating_sub(request.approvals) {

@@ -12,6 +12,7 @@ use super::{
     board::Board,
     decide::Actor,
     edit::EditDialog,
+    parts::{new_offers, remembering},
     sight::{ScrollOn, Sight},
 };
 use crate::{
@@ -21,6 +22,19 @@ use crate::{
 };
 
 const OFF_SCREEN: &str = "See all that will run before you approve.";
+
+#[derive(Clone, Copy, PartialEq)]
+enum Intent {
+    Approve,
+    Remember,
+    Deny,
+}
+
+impl Intent {
+    fn choice(self) -> Choice {
+        if self == Self::Deny { Choice::Deny } else { Choice::Approve }
+    }
+}
 
 #[component]
 pub fn VoteControls(desk: Desk, actor: Actor) -> impl IntoView {
@@ -42,15 +56,25 @@ pub fn VoteControls(desk: Desk, actor: Actor) -> impl IntoView {
         card.read().cannot_approve.clone().filter(|_| !is_batch).or(unread)
     });
     let may_deny = move || is_batch || card.read().may_deny;
-    let is_possible = move |choice| {
-        untrack(|| if choice == Choice::Deny { may_deny() } else { obstacle.read().is_none() })
+    let offers = Memo::new(move |_| {
+        card.with(|card| {
+            if is_batch || card.cannot_approve.is_some() { Vec::new() } else { new_offers(card) }
+        })
+    });
+    let is_possible = move |intent| {
+        untrack(|| match intent {
+            Intent::Deny => may_deny(),
+            Intent::Approve => obstacle.read().is_none(),
+            Intent::Remember => obstacle.read().is_none() && !offers.read().is_empty(),
+        })
     };
-
-    let vote = move |decision: Choice, then_next: bool| {
+    let vote = move |intent: Intent, then_next: bool| {
+        let decision = intent.choice();
         let text = comment.get_untracked().map(|input| input.value());
         let mut input = subject.get_value();
         if let Some(fields) = input.as_object_mut() {
             fields.extend([("decision".into(), json!(decision)), ("comment".into(), json!(text))]);
+            fields.extend((intent == Intent::Remember).then(|| ("remember".into(), true.into())));
         }
         let done = move |notice: String| {
             console.announce(notice);
@@ -61,7 +85,7 @@ pub fn VoteControls(desk: Desk, actor: Actor) -> impl IntoView {
                 desk.step(Board::next_undecided);
             }
         };
-        if is_possible(decision) {
+        if is_possible(intent) {
             let needs_touch = decision == Choice::Approve
                 && !is_batch
                 && card.read_untracked().request.touch_required;
@@ -75,8 +99,9 @@ pub fn VoteControls(desk: Desk, actor: Actor) -> impl IntoView {
             let _ = comment.get_untracked().map(|input| input.focus());
         }
     };
-    on_shortcut("a", move || arm(Choice::Approve));
-    on_shortcut("d", move || arm(Choice::Deny));
+    on_shortcut("a", move || arm(Intent::Approve));
+    on_shortcut("r", move || arm(Intent::Remember));
+    on_shortcut("d", move || arm(Intent::Deny));
     on_key(move |event| {
         let confirms =
             event.key() == "Enter" && (event.ctrl_key() || event.meta_key()) && !event.repeat();
@@ -105,14 +130,16 @@ pub fn VoteControls(desk: Desk, actor: Actor) -> impl IntoView {
     };
     let hint = move || {
         let confirm = armed.get().map(|choice| match (choice, is_batch) {
-            (_, false) => choice.as_str(),
-            (Choice::Approve, true) => "confirm",
-            (Choice::Deny, true) => "decline",
+            (Intent::Remember, _) => "approve and remember",
+            (_, false) => choice.choice().as_str(),
+            (Intent::Approve, true) => "confirm",
+            (Intent::Deny, true) => "decline",
         });
         let confirm =
             confirm.map(|verb| format!("Press Ctrl/⌘ Enter to {verb}, or Esc to back out."));
         let obstacle = obstacle.get();
-        let text = if obstacle.is_some() && armed.get() == Some(Choice::Approve) {
+        let text = if obstacle.is_some() && armed.get().map(Intent::choice) == Some(Choice::Approve)
+        {
             obstacle
         } else {
             confirm.or(obstacle)
@@ -134,19 +161,33 @@ pub fn VoteControls(desk: Desk, actor: Actor) -> impl IntoView {
     };
     view! {
         {hint}
+        <Show when=move || !offers.read().is_empty()>
+            <div class="bar remember">
+                {move || offers.with(|_| card.with_untracked(remembering))}
+                <button
+                    type="button"
+                    aria-describedby="remembering"
+                    class:armed=move || is_armed(Intent::Remember)
+                    disabled=move || !actor.is_ready.get() || obstacle.read().is_some()
+                    on:click=move |_| vote(Intent::Remember, false)
+                >
+                    "Approve and remember" <kbd aria-hidden="true">"R"</kbd>
+                </button>
+            </div>
+        </Show>
         <Show when=move || may_edit.get() || offer.read().is_some()>{more}</Show>
         <div class="bar">
             <input class="grow" node_ref=comment maxlength="10000" placeholder="Comment, sent to the agent" aria-label="Comment, sent to the agent" />
-            <button type="button" class:armed=move || is_armed(Choice::Deny) disabled=move || !actor.is_ready.get() || !may_deny() on:click=move |_| vote(Choice::Deny, false)>
+            <button type="button" class:armed=move || is_armed(Intent::Deny) disabled=move || !actor.is_ready.get() || !may_deny() on:click=move |_| vote(Intent::Deny, false)>
                 {if is_batch { "Decline all" } else { "Deny" }} <kbd aria-hidden="true">"D"</kbd>
             </button>
             <button
                 type="button"
                 class="primary"
-                class:armed=move || is_armed(Choice::Approve)
+                class:armed=move || is_armed(Intent::Approve)
                 class:barred=move || obstacle.read().is_some()
                 disabled=move || !actor.is_ready.get() || obstacle.read().is_some()
-                on:click=move |_| vote(Choice::Approve, false)
+                on:click=move |_| vote(Intent::Approve, false)
             >
                 {approve_label} <kbd aria-hidden="true">"A"</kbd>
             </button>
@@ -175,6 +216,7 @@ async fn cast(
             .await?,
         );
     }
+    let remembers = vote.remember == Some(true);
     let request = api::cast_vote(vote).await?;
     let what = format!("{tool} for {}", request.agent_code);
     Ok(match (request.state, decision) {
@@ -189,6 +231,7 @@ async fn cast(
             format!("Approved {what}. It needs more people.")
         }
         (State::PendingApproval, _) => format!("Approved {what}. It needs a second person."),
+        _ if remembers => format!("Approved {what}, and remembered it."),
         _ => format!("Approved {what}."),
     })
 }

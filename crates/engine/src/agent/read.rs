@@ -1,5 +1,6 @@
 use twokey_core::{
-    Agent, AgentDetail, AgentPaging, AgentRef, AgentVersion, List, Paging, RequestFilter,
+    Agent, AgentDetail, AgentPaging, AgentRef, AgentVersion, HOOK_SOURCE, List, Paging,
+    RequestFilter, Time,
 };
 use twokey_policy::Seq;
 
@@ -7,9 +8,12 @@ use crate::{
     Caller, Engine, Error,
     grant::report,
     list::{page, read_cursor},
+    request::Details,
+    store::Part,
 };
 
 const RECENT_REQUESTS: usize = 10;
+const SEARCHED_FOR_A_HOOK: usize = 50;
 const RECENT_VERSIONS: usize = 50;
 
 impl Engine {
@@ -42,6 +46,22 @@ impl Engine {
         })
     }
 
+    async fn last_hook_call(
+        &self,
+        filter: &RequestFilter,
+    ) -> Result<Option<(String, Time)>, Error> {
+        let mut reader = self.0.store.reader().await?;
+        for record in reader.requests_matching(filter, Seq::MAX, SEARCHED_FOR_A_HOOK).await? {
+            let details: Option<Details> =
+                reader.contents(record.id, &[Details::NAME]).await?.latest()?;
+            let mut sources = details.iter().flat_map(|details| &details.sources);
+            if let Some(host) = sources.find_map(|source| source.id.strip_prefix(HOOK_SOURCE)) {
+                return Ok(Some((host.into(), record.created_at)));
+            }
+        }
+        Ok(None)
+    }
+
     pub async fn agent_detail(
         &self,
         caller: Caller,
@@ -72,6 +92,8 @@ impl Engine {
                 .collect(),
             keys: self.keys_of(agent.id, &governance).await?,
             credentials: self.live_credentials(agent.id, &governance).await?,
+            remembered: self.remembered_for(agent.id, &governance).await?,
+            last_hook_call: self.last_hook_call(&filter).await?,
             requests: self.rows(&recent).await?,
             people: governance
                 .users()

@@ -34,6 +34,11 @@ fn sentence(event: &Event, governance: &Governance) -> String {
     let tool = event.tool().map(ToString::to_string).unwrap_or_default();
     let score = score_text(event.session.map_or(0.0, |session| session.score));
     match &event.happened {
+        Happened::RequestCreated { allowed_by, cover, .. }
+            if cover.iter().any(|cover| cover.remembered) =>
+        {
+            format!("Asked for {tool}: remembered by {}", listed(allowed_by))
+        }
         Happened::RequestCreated { allowed_by, .. } if !allowed_by.is_empty() => {
             format!("Asked for {tool}: allowed for the session by {}", listed(allowed_by))
         }
@@ -119,6 +124,10 @@ fn sentence(event: &Event, governance: &Governance) -> String {
             )
         }
         Happened::AllowanceRevoked { .. } => "Revoked an allowance".into(),
+        Happened::RememberedCreated { effect, .. } => {
+            format!("Remembered a part of {tool} that {}", effect.doing())
+        }
+        Happened::RememberedRevoked { .. } => "Revoked a remembered approval".into(),
         Happened::SessionStarted { resumes: None } => "Started a session".into(),
         Happened::SessionStarted { .. } => {
             format!("Resumed an ended session as a new one, at {score}")

@@ -3,11 +3,12 @@
 use std::sync::Arc;
 
 use twokey_core::{
-    Action, Agent, Autonomy, Band, BatchCard, BatchId, Call, CallFacts, Card, Derived, NewGrant,
-    ReasonCode, Request, RequestRef, Risk, SessionRisk, State, Step, User,
+    Action, Agent, Autonomy, Band, BatchCard, BatchId, Call, CallFacts, Card, Derived, Need,
+    NewGrant, ReasonCode, Request, RequestRef, Risk, SessionRisk, State, Step, User,
 };
 use twokey_policy::{
-    Footprint, Quorum, Recheck, SessionFacts, Verdict, check_grant, condition_for, undeclared_hosts,
+    Footprint, Needs, Quorum, Recheck, SessionFacts, Verdict, check_grant, condition_for,
+    leaves_sandbox, undeclared_hosts,
 };
 
 use super::preview::preview;
@@ -16,7 +17,7 @@ use crate::{
     agent::require_not_retired,
     allowance::require_allowable,
     governance::Governance,
-    grant,
+    grant, remembered,
     request::{self, Grounds, Record, aside},
     review,
     sign_in::NO_OLDER_PASSKEY,
@@ -46,10 +47,15 @@ impl Engine {
         let Outlook { record, steps, is_now_denied } =
             self.outlook(record, risk.clone(), &governance).await?;
         let request = self.parsed_view(&caller, record.clone()).await?;
-        let (request, facts) = self.with_facts(&caller, request).await?;
+        let (mut request, facts) = self.with_facts(&caller, request).await?;
+        if !is_calm || is_now_denied {
+            request.rememberable.clear();
+        }
+        let remembered = self.remembered_of(&record, &request, &governance).await?;
         let is_allowable = request.state == State::PendingApproval
             && is_calm
             && !is_now_denied
+            && !leaves_sandbox(&request.call)
             && require_allowable(&record, &request.sources, session.as_ref()).is_ok();
         let allowance = is_allowable.then(|| Footprint::of(&request.call, &facts.derived).offer());
         let approval = &record.approval;
@@ -82,6 +88,7 @@ impl Engine {
                 None => None,
             },
             allowance,
+            remembered,
             shortfall: request::shortfall(&record, &governance),
             cannot_approve,
             may_report: request::may_report(&record, viewer, &governance),
@@ -91,6 +98,32 @@ impl Engine {
             facts,
             request,
         })
+    }
+
+    /// Those of a pending call's needs that would pass by themselves.
+    async fn remembered_of(
+        &self,
+        record: &Record,
+        request: &Request,
+        governance: &Governance,
+    ) -> Result<Vec<Need>, Error> {
+        let Some(mut needs) = Needs::of(&request.call).filter(|_| !request.rememberable.is_empty())
+        else {
+            return Ok(Vec::new());
+        };
+        let mut reader = self.0.store.reader().await?;
+        let live = remembered::live(
+            &mut reader,
+            record.agent_id,
+            &record.scope,
+            &needs,
+            &record.verdict,
+            governance,
+            self.now(),
+        )
+        .await?;
+        needs.offered.retain(|need| live.iter().any(|stored| stored.remembered.need.covers(need)));
+        Ok(needs.offered)
     }
 
     async fn outlook(
@@ -217,7 +250,11 @@ fn suggestion(
                 action == Action::Execute && agent.autonomy == Autonomy::ApprovalExecution;
             // Among equally specific grants the stricter wins, so a new one would change nothing.
             let would_be_outranked = current.tool.is_exact() && current.when.is_some();
-            if always_asks || would_be_outranked || record.approval.state() == State::Denied {
+            if always_asks
+                || would_be_outranked
+                || leaves_sandbox(call)
+                || record.approval.state() == State::Denied
+            {
                 return None;
             }
             NewGrant {

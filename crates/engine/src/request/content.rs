@@ -28,6 +28,8 @@ pub struct Details {
     pub accepts_edits: bool,
     pub summary_quotes_arguments: bool,
     pub prompt_digest: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub needs: Option<twokey_policy::Needs>,
 }
 
 impl Details {

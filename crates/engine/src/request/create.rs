@@ -22,7 +22,7 @@ use crate::{
     digest,
     error::conflict,
     event::{Actor, Happened},
-    review,
+    remembered, review,
     session::{self, Cause, SessionRecord},
     store::{Content, Keep, Subject, Write},
     writer::MOST_TRIES,
@@ -231,7 +231,16 @@ async fn insert(
         let asking = new.details.asking(&scope, footprint);
         allowances = allowance::covering(tx, session, asking, &by_policy).await?;
     }
-    let cover = || allowances.iter().map(|stored| stored.cover()).collect();
+    let mut remembered = Vec::new();
+    if let Some(needs) =
+        new.details.needs.as_ref().filter(|_| session.is_some() && allowances.is_empty())
+    {
+        remembered = remembered::covering(tx, agent.agent_id, &scope, needs, &by_policy).await?;
+    }
+    let cover = || {
+        let allowed = allowances.iter().map(|stored| stored.cover());
+        allowed.chain(remembered.iter().map(|stored| stored.cover())).collect()
+    };
     let grounds = new
         .grounds
         .clone()
@@ -284,6 +293,7 @@ async fn insert(
     };
     if record.approval.is_covered() {
         allowance::spend(tx, allowances).await?;
+        remembered::note_use(tx, remembered).await?;
     }
     let mut contents = std::mem::take(&mut new.contents);
     contents.push(Content::new(&grounds)?);

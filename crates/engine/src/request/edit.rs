@@ -72,7 +72,8 @@ impl Engine {
             // Or it would describe arguments that are gone.
             let summary = details.summary.filter(|_| !details.summary_quotes_arguments);
             let listed: Listing = listing(&call, summary.as_deref(), &request_hash);
-            let details = Details { request_hash: request_hash.clone(), summary, ..details };
+            let details =
+                Details { request_hash: request_hash.clone(), summary, needs: None, ..details };
             let contents = vec![
                 Content::new(&call)?,
                 Content::new(&derived)?,

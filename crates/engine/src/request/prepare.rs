@@ -8,7 +8,9 @@ use twokey_core::{
     Grant, Label, NewRequest, Problem, RequestId, Rule, Seconds, SessionId, Time, Trial,
     TrialResult, Username,
 };
-use twokey_policy::{Approval, Footprint, Opening, Policy, Scope, derive, prompt_signals};
+use twokey_policy::{
+    Approval, Footprint, Needs, Opening, Policy, Scope, derive, leaves_sandbox, prompt_signals,
+};
 
 use super::{Details, Evidence, Grounds, consume::Offer, content::listing};
 use crate::{Caller, Engine, Error, digest, governance::Governance, session, store::Content};
@@ -150,6 +152,7 @@ fn prepare(
         request_hash: offer.request_hash.clone(),
         summary: input.summary,
         correlation_id: input.correlation_id,
+        needs: Needs::of(&call),
         session: input.session,
         turn: input.turn,
         sources: input.sources.map(Vec::from).unwrap_or_default(),
@@ -173,8 +176,10 @@ fn prepare(
         agent_id: agent.id,
         headline: listing.headline,
         turns: Vec::from_iter(details.turn.clone()),
-        footprint: (details.session.is_some() && !details.sources.is_empty())
-            .then(|| Arc::new(Footprint::of(&call, &derived))),
+        footprint: (details.session.is_some()
+            && !details.sources.is_empty()
+            && !leaves_sandbox(&call))
+        .then(|| Arc::new(Footprint::of(&call, &derived))),
         details,
         grounds: Grounds::assess(
             &governance.policy(agent.id, &call.tool, now)?,

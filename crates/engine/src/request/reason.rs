@@ -36,6 +36,9 @@ fn of_state<C>(request: &Request<C>, steps: &[Step], shortfall: Option<String>) 
         .collect();
     let allowers: Vec<_> = request.allowed_by.iter().map(Username::as_str).collect();
     let approved = match (approvers.as_slice(), &request.confirmed_by) {
+        _ if request.remembered => {
+            format!("Approved earlier by {}, and remembered.", allowers.join(" and "))
+        }
         _ if !allowers.is_empty() => {
             format!("Allowed for this session by {}.", allowers.join(" and "))
         }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use futures_util::future::BoxFuture;
 use twokey_core::{
-    Call, Choice, Completion, RawCall, RawRequest, ReasonCode, Request, RequestId, ToolName,
+    Call, Choice, Completion, RawCall, RawRequest, ReasonCode, Request, RequestId, State, ToolName,
     UserId, Vote,
 };
 
@@ -12,7 +12,7 @@ use super::{Details, Grounds, Record, aside, content::Remark, reason};
 use crate::{
     Caller, Engine, Error, LARGE_BYTES,
     governance::Governance,
-    review,
+    remembered, review,
     store::{Contents, Part, Subject, Write},
 };
 
@@ -155,6 +155,11 @@ impl Engine {
             .latest::<Grounds>()?
             .map(|grounds| (grounds.session, grounds.decision.steps))
             .unwrap_or_default();
+        let offer = remembered::offer(&record, &details)
+            .ok()
+            .filter(|_| approval.state() == State::PendingApproval);
+        let rememberable =
+            offer.iter().flat_map(|needs| &needs.offered).map(ToString::to_string).collect();
         let mut request = Request {
             id: record.id,
             state: approval.state(),
@@ -209,6 +214,8 @@ impl Engine {
             declined_by: name_of(*declined_by)?,
             batch_comment: None,
             allowed_by: record.allowed_by(governance)?,
+            remembered: approval.is_remembered(),
+            rememberable,
             erased_at: record.erased_at,
             evidence_refs: details.evidence_refs,
             prompt_digest: details.prompt_digest,

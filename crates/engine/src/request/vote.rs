@@ -16,6 +16,7 @@ use crate::{
     caller::{Known, Person},
     error::conflict,
     event::Happened,
+    remembered,
     sign_in::Touched,
     store::{Content, Write},
     writer::MOST_TRIES,
@@ -38,6 +39,13 @@ impl Engine {
             return Err(Problem::invalid(
                 "arguments",
                 "can only go with an approval, and without allow_session",
+            )
+            .into());
+        }
+        if input.remember == Some(true) && (input.decision == Choice::Deny || arguments.is_some()) {
+            return Err(Problem::invalid(
+                "remember",
+                "can only go with an approval of the call as it is",
             )
             .into());
         }
@@ -133,11 +141,18 @@ async fn vote(
         Some((wish, reach)) => Some(allowance::draft(tx, voter, &record, wish, reach).await?),
         None => None,
     };
+    let remembering = match input.remember {
+        Some(true) => Some(remembered::draft(tx, voter, &record).await?),
+        _ => None,
+    };
     let remark = Content::new(&Remark::new(&approved_hash, input.comment))?;
     let happened = Happened::RequestVoted { decision, roles, signed_in_with, passkey_id };
     tx.save_request(&mut record, voter.actor(), happened, vec![remark]).await?;
     if let Some(allowed) = allowed {
         allowance::add(tx, voter, &mut record, allowed).await?;
+    }
+    if let Some(drafts) = remembering {
+        remembered::add(tx, voter, &mut record, drafts).await?;
     }
     Ok(record)
 }

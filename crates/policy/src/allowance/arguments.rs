@@ -48,6 +48,8 @@ pub fn fixed(call: &Call, narrowing: Narrowing) -> Map<String, Value> {
     let mut fixed: Map<_, _> =
         arguments.map(|(name, value)| (name.clone(), value.clone())).collect();
     // These follow from the arguments that may vary.
-    fixed.get_mut(ADDED_ARGUMENT).and_then(Value::as_object_mut).map(|added| added.remove("paths"));
+    if let Some(added) = fixed.get_mut(ADDED_ARGUMENT).and_then(Value::as_object_mut) {
+        added.retain(|name, _| !["paths", "parts", "repository"].contains(&name.as_str()));
+    }
     fixed
 }

@@ -31,6 +31,7 @@ fn verdict(quorum: Option<Quorum>) -> Verdict {
         by_rule: false,
         escalated: false,
         covered: false,
+        remembered: false,
         action: Action::Execute,
         default_ttl: Seconds::FIVE_MINUTES,
         terms: Terms {

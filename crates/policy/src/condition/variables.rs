@@ -14,7 +14,7 @@ use serde_json::{Value as Json, json};
 
 use crate::Facts;
 
-pub const NAMES: [&str; 9] = [
+pub const NAMES: [&str; 10] = [
     "tool",
     "args",
     "agent",
@@ -24,6 +24,7 @@ pub const NAMES: [&str; 9] = [
     "egress_target",
     "hosts",
     "shell",
+    "effects",
 ];
 pub const SHELL_FIELDS: [&str; 3] = ["plain", "programs", "argv"];
 /// Read at each turn of a loop. No condition can spell it.
@@ -62,6 +63,7 @@ impl Variables {
             ("mutation_verb", call.mutation_verb.as_deref().unwrap_or_default().into()),
             ("egress_target", call.egress_target.as_deref().unwrap_or_default().into()),
             ("shell", shell),
+            ("effects", json!(call.effects())),
         ];
         let hosts = derived.hosts.as_ref().map(|hosts| ("hosts", json!(hosts)));
 

@@ -28,7 +28,12 @@ impl Case {
         let grants = [fixture::grant(1, grant)];
         let rules =
             Vec::from_iter(self.rule.map(|effect| fixture::rule(1, json!({"effect": effect}))));
-        let cover = |risk| Cover { allowance_id: Uuid::nil().into(), user_id: person(0), risk };
+        let cover = |risk| Cover {
+            remembered: false,
+            allowance_id: Uuid::nil().into(),
+            user_id: person(0),
+            risk,
+        };
         let session = SessionFacts {
             risk: SessionRisk { score: 0.0, band, top_signals: Vec::new() },
             cover: self.allowed_up_to.map(cover).into_iter().collect(),

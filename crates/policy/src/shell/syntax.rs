@@ -38,7 +38,18 @@ pub enum Input {
 }
 
 pub fn parse(script: &str) -> Option<Parsed> {
-    let tree = tree(script).filter(|tree| !tree.root_node().has_error())?;
+    read(&tree(script)?, script)
+}
+
+/// A script's tree, unless the grammar is known to misread it.
+pub fn sound_tree(script: &str) -> Option<Tree> {
+    tree(script).filter(|tree| read(tree, script).is_some())
+}
+
+fn read(tree: &Tree, script: &str) -> Option<Parsed> {
+    if tree.root_node().has_error() {
+        return None;
+    }
     let (mut commands, mut live, mut live_from) = (Vec::new(), String::new(), 0);
     let (mut pending, mut has_substitution) = (vec![(tree.root_node(), None)], false);
     while let Some((node, outer_redirect)) = pending.pop() {

@@ -51,6 +51,9 @@ def hashed_form(call: Call, settings: Settings) -> dict[str, Any]:
     """The API's `call`: a copy, so that later changes to the arguments show as a difference."""
     if not isinstance(call.arguments, Mapping):
         raise InvalidCall.because("its arguments are not a JSON object")
+    # A model that could pass it would choose how its own call is judged.
+    if "twokey" in call.arguments:
+        raise InvalidCall.because('the argument "twokey" is reserved for what hooks work out')
     arguments = exact(dict(call.arguments), "arguments")
     fields = {
         "tool": call.tool,

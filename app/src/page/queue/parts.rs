@@ -1,0 +1,77 @@
+//! What a coding agent's call does, part by part, and what approving it could remember.
+
+use leptos::prelude::*;
+use twokey_core::{CallPart, Card, EffectKind, Need, PartEffect, REMEMBERED_DAYS};
+
+use crate::component::{Loaded, Reading, Tag, Tone, Visible};
+
+pub fn parts_panel(card: Loaded<Card>) -> Option<impl IntoView> {
+    let parts =
+        Some(card.value.read_untracked().request.call.parts()).filter(|parts| !parts.is_empty())?;
+    let remembered = Memo::new(move |_| card.value.read().remembered.clone());
+    let rows = move || {
+        remembered
+            .with(|remembered| parts.iter().map(|listed| part(listed, remembered)).collect_view())
+    };
+    Some(view! {
+        <section class="panel stack tight" aria-labelledby="parts">
+            <h3 id="parts">"What it does, as its hook reports"</h3>
+            <ul class="parts">{rows}</ul>
+        </section>
+    })
+}
+
+fn part(part: &CallPart, remembered: &[Need]) -> impl IntoView + use<> {
+    let is_remembered = |found: &&PartEffect| {
+        remembered.iter().any(|need| {
+            need.effect == found.effect && Some(&need.subject) == found.remember.as_ref()
+        })
+    };
+    let asking = Vec::from_iter(part.effects.iter().filter(|found| !found.effect.is_free()));
+    let (tone, mark) = match asking.first() {
+        None => (Tone::Plain, "Harmless"),
+        Some(_) if asking.iter().all(is_remembered) => (Tone::Ok, "Remembered"),
+        Some(gravest) if gravest.effect > EffectKind::Unknown => (Tone::Bad, "Asks"),
+        Some(_) => (Tone::Warn, "Asks"),
+    };
+    let whys =
+        Vec::from_iter(asking.iter().map(|found| {
+            found.why.clone().unwrap_or_else(|| format!("It {}.", found.effect.doing()))
+        }));
+    view! {
+        <li>
+            <Tag tone>{mark}</Tag>
+            <div>
+                <code><Visible text=part.text.clone() reading=Reading::Code /></code>
+                {(!whys.is_empty()).then(|| view! { <p><Visible text=whys.join(" ") /></p> })}
+            </div>
+        </li>
+    }
+}
+
+/// What is not remembered yet.
+pub fn new_offers(card: &Card) -> Vec<String> {
+    let is_new = |offer: &&String| !card.remembered.iter().any(|need| need.to_string() == **offer);
+    card.request.rememberable.iter().filter(is_new).cloned().collect()
+}
+
+/// Beside the button, so that it is in view whenever that is.
+pub fn remembering(card: &Card) -> impl IntoView + use<> {
+    let call = &card.request.call;
+    let repository =
+        call.added("repository").and_then(|path| path.as_str()).unwrap_or_default().to_owned();
+    let offers = new_offers(card);
+    let runs_code = call.parts().iter().flat_map(|part| &part.effects).any(|found| {
+        let need = found.remember.clone().map(|subject| Need { effect: found.effect, subject });
+        found.effect == EffectKind::RunProjectCode
+            && need.is_some_and(|need| offers.contains(&need.to_string()))
+    });
+    let listed = offers.into_iter().enumerate().map(|(place, text)| view! { {(place > 0).then_some(", ")} <b><Visible text reading=Reading::Code /></b> });
+    view! {
+        <p class="grow soft" id="remembering" tabindex="0">
+            "Remembering lets " {listed.collect_view()} " pass in " <Visible text=repository reading=Reading::Code />
+            {format!(", until unused for {REMEMBERED_DAYS} days.")}
+            {runs_code.then_some(" The agent can edit the project's code, and so could then run anything.")}
+        </p>
+    }
+}

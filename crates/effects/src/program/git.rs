@@ -1,0 +1,280 @@
+//! What git does beyond its words: the programs that a repository names, and what history holds.
+
+use std::{
+    io::Read,
+    path::Path,
+    process::{Command, Stdio},
+    sync::mpsc,
+    time::Duration,
+};
+
+use twokey_core::EffectKind;
+
+use super::{
+    Argument,
+    table::{Check, Role},
+    usage::Usage,
+};
+use crate::{
+    path::exists,
+    repository::{Repository, Setting},
+    search::{Rules, Search},
+    secret::{self, has_key, has_password, is_secret_name},
+    setup::GIT_COMMANDS,
+    survey::Survey,
+};
+
+const MOST_OUTPUT_BYTES: u64 = 32 << 20;
+const LONGEST_PREVIEW: Duration = Duration::from_secs(10);
+/// Those that a command which only reads can start.
+const STARTED_BY_READING: &[&str] = &[
+    "core.fsmonitor",
+    "diff.external",
+    "diff.command",
+    "diff.textconv",
+    "filter.clean",
+    "filter.smudge",
+    "filter.process",
+    "hook.command",
+];
+
+pub fn survey(usage: &Usage<'_>, arguments: &[Argument], survey: &mut Survey<'_>) {
+    survey.list(".");
+    let words = || arguments.iter().filter_map(Argument::path);
+    if words().any(|word| word.contains("%G") || word.contains("signature"))
+        && usage.entry.effect().is_free()
+        && !usage.name.ends_with("grep")
+    {
+        survey.unknown("may start a program that checks signatures");
+    }
+    if ["GIT_DIR", "GIT_WORK_TREE"]
+        .iter()
+        .any(|name| survey.workspace.machine.variable(name).is_some())
+    {
+        survey.unknown("works in a repository that the environment names");
+    }
+    let is_partial = Repository::around(&survey.cwd)
+        .is_some_and(|repository| check_repository(&repository, survey));
+    let shows_content = match usage.entry.check {
+        Some(Check::GitContent) => true,
+        Some(Check::GitPatch) => usage.has(Role::Patch),
+        _ => false,
+    };
+    for word in usage.values(Role::Revision) {
+        let in_history = word.rsplit(':').next().unwrap_or(word);
+        if shows_content && is_secret_name(in_history) && !survey.cwd.join(word).is_dir() {
+            survey.ask(
+                EffectKind::ReadSecret,
+                format!("shows {in_history}, which is a place for secrets"),
+            );
+        }
+        // Given a path outside its repository, `git diff` compares any two files.
+        match exists(&survey.cwd.join(word)) && shows_content {
+            true if !survey.cwd.join(word).is_dir() => survey.read(word),
+            _ if exists(&survey.cwd.join(word)) => survey.list_below(word),
+            _ => {}
+        }
+    }
+    if shows_content && survey.may_inspect() {
+        let subcommand = arguments.iter().skip(usage.subcommand_at.saturating_sub(1));
+        preview(usage, &Vec::from_iter(subcommand.filter_map(Argument::path)), is_partial, survey);
+    }
+    if !usage.entry.effect().is_free() {
+        survey.scene.repository_changes.set(true);
+    }
+}
+
+/// Returns whether it is a partial clone, which fetches what it lacks.
+fn check_repository(repository: &Repository, survey: &mut Survey<'_>) -> bool {
+    let Some(worktree) = &repository.worktree else {
+        let folder = survey.workspace.shown(&repository.common_folder);
+        survey.ask(
+            EffectKind::RunInlineCode,
+            format!("takes {folder} for a repository, and runs what the config file there names"),
+        );
+        return false;
+    };
+    let is_own =
+        survey.workspace.owns(repository) || survey.workspace.root.as_ref() == Some(worktree);
+    if !is_own {
+        survey.list_below(worktree);
+    }
+    let settings = repository.configuration(survey.workspace.machine).settings;
+    let moved_hooks = settings.iter().filter(|setting| setting.name == "core.hookspath");
+    let mut hooks = moved_hooks
+        .map(|setting| worktree.join(&setting.value))
+        .chain([repository.common_folder.join("hooks")]);
+    let mut started = Vec::from_iter(
+        settings
+            .iter()
+            .filter(|setting| starts_a_program(setting, is_own))
+            .map(|setting| setting.name.as_str()),
+    );
+    started.extend(
+        hooks
+            .any(|folder| exists(&folder.join("post-index-change")))
+            .then_some("post-index-change"),
+    );
+    for name in started {
+        let why = format!("starts the program that the repository names in {name}");
+        match is_own {
+            true => {
+                survey.offer(EffectKind::RunProjectCode, why, Some(format!("git's {name} program")))
+            }
+            false => survey.ask(EffectKind::RunInlineCode, why),
+        }
+    }
+    settings.iter().any(|setting| setting.name == "remote.promisor")
+}
+
+fn starts_a_program(Setting { name, value }: &Setting, is_own: bool) -> bool {
+    const STANDARD: &[&str] = &[
+        "",
+        "true",
+        "false",
+        "git-lfs clean -- %f",
+        "git-lfs smudge -- %f",
+        "git-lfs filter-process",
+    ];
+    let (section, key) = name.split_once('.').unwrap_or_default();
+    let is_command = match is_own {
+        true => STARTED_BY_READING.contains(&name.as_str()),
+        false => GIT_COMMANDS.contains(&key) || section == "pager" || name == "protocol.allow",
+    };
+    is_command && !STANDARD.contains(&value.as_str())
+}
+
+/// Only git knows what it would show, so this runs the command, which only reads, and looks.
+fn preview(usage: &Usage<'_>, words: &[&str], is_partial: bool, survey: &mut Survey<'_>) {
+    let runs_others = survey.effects.iter().any(|found| {
+        found.effect == EffectKind::RunProjectCode
+            && found.remember.as_ref().is_some_and(|subject| {
+                subject.starts_with("git's ") && !subject.contains("fsmonitor")
+            })
+    });
+    if runs_others || !usage.entry.effect().is_free() {
+        return survey
+            .unknown("shows what files hold, which cannot be checked for secrets beforehand");
+    }
+    if survey.scene.repository_changes.get() {
+        survey.search(".", &Search { rules: Rules::Git, hidden: true, ..Search::default() });
+    }
+    let Some((output, _)) = run(words, survey).filter(|(_, succeeded)| *succeeded || !is_partial)
+    else {
+        return survey.unknown("shows more than can be checked for secrets");
+    };
+    let text = String::from_utf8_lossy(&output);
+    let is_settings = ["git config", "git remote", "git ls-remote"]
+        .iter()
+        .any(|name| usage.name.starts_with(name));
+    if has_key(&output)
+        || is_settings && has_password(format!("{}={text}", words.join(" ")).as_bytes())
+    {
+        return survey.ask(EffectKind::ReadSecret, "shows a key or a token");
+    }
+    if text.contains('\u{1b}') && words.iter().any(|word| word.contains("color")) {
+        return survey.unknown("colours its output, which then cannot be checked for secrets");
+    }
+    let is_secret =
+        |name: &&str| is_secret_name(name) && (!secret::is_settings(name) || has_password(&output));
+    if let Some(name) = files_shown(&text, usage.name == "git grep").find(is_secret) {
+        return survey
+            .ask(EffectKind::ReadSecret, format!("shows {name}, which is a place for secrets"));
+    }
+    // A file that is named by its hash has no name to go by.
+    let is_hash = |word: &&str| {
+        word.len() >= 4
+            && word.split(['^', '.']).next().is_some_and(|start| {
+                start.len() >= 4 && start.bytes().all(|b| b.is_ascii_hexdigit())
+            })
+    };
+    let may_be_a_file = !text.is_empty()
+        && !text.starts_with("commit ")
+        && !matches!(text.trim(), "blob" | "commit" | "tree");
+    for hash in usage
+        .words
+        .iter()
+        .map(|word| word.value)
+        .filter(is_hash)
+        .flat_map(|word| word.split(".."))
+        .take(8)
+    {
+        if (may_be_a_file || usage.values(Role::Revision).count() > 1)
+            && !hash.contains(':')
+            && run(&["cat-file", "-t", hash], survey)
+                .is_none_or(|(kind, _)| kind.starts_with(b"blob"))
+        {
+            return survey
+                .unknown(format!("shows the file with the hash {hash}, whose name is not known"));
+        }
+    }
+}
+
+fn files_shown(output: &str, is_grep: bool) -> impl Iterator<Item = &str> {
+    output.split(['\n', '\0']).flat_map(move |line| {
+        // `--graph` draws before each line.
+        let heading = line.trim_start_matches(['|', '*', '/', '\\', ' ']);
+        let names: Vec<_> = match heading.strip_prefix("diff --") {
+            _ if is_grep => {
+                line.splitn(3, ':').take(2).take(line.matches(':').count().max(1)).collect()
+            }
+            Some(names) => names.split(' ').skip(1).collect(),
+            None => Vec::new(),
+        };
+        names.into_iter().map(|name| name.trim_matches('"'))
+    })
+}
+
+/// What it prints, and whether it succeeded. `None` if that is too much or too slow.
+fn run(words: &[&str], survey: &Survey<'_>) -> Option<(Vec<u8>, bool)> {
+    let folders = survey.workspace.machine.program_folders();
+    let outside =
+        folders.iter().filter(|folder| folder.is_absolute() && !survey.workspace.contains(folder));
+    let program =
+        outside.map(|folder| folder.join("git")).find(|program| Path::is_file(program))?;
+    if !survey.cwd.is_dir() {
+        return Some((Vec::new(), false));
+    }
+    let mut git = Command::new(program)
+        .args([
+            "--no-pager",
+            "-c",
+            "core.fsmonitor=false",
+            "-c",
+            "diff.autoRefreshIndex=false",
+            "-c",
+            "color.ui=never",
+            "-c",
+            "color.diff=never",
+            "-c",
+            "color.grep=never",
+        ])
+        .args(words)
+        .current_dir(&survey.cwd)
+        .env_clear()
+        .envs(&survey.workspace.machine.variables)
+        .envs([
+            ("GIT_OPTIONAL_LOCKS", "0"),
+            ("GIT_NO_LAZY_FETCH", "1"),
+            ("GIT_TERMINAL_PROMPT", "0"),
+        ])
+        .stdin(Stdio::null())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::null())
+        .spawn()
+        .ok()?;
+    let pipe = git.stdout.take()?;
+    let (sender, receiver) = mpsc::channel();
+    std::thread::spawn(move || {
+        let mut output = Vec::new();
+        let length = pipe.take(MOST_OUTPUT_BYTES).read_to_end(&mut output);
+        sender
+            .send(length.is_ok_and(|length| (length as u64) < MOST_OUTPUT_BYTES).then_some(output))
+    });
+    let output = receiver.recv_timeout(LONGEST_PREVIEW).ok().flatten();
+    if output.is_none() {
+        let _ = git.kill();
+    }
+    let succeeded = git.wait().ok()?.success();
+    Some((output?, succeeded))
+}

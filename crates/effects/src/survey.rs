@@ -1,0 +1,291 @@
+//! The effects of one part of a call, and what it means to read, search or write a path.
+
+use std::{
+    cell::Cell,
+    collections::BTreeSet,
+    path::{Path, PathBuf},
+};
+
+use twokey_core::{EffectKind, PartEffect, shorten};
+
+use crate::{
+    path::{exists, resolve, tidy},
+    search::Search,
+    secret::{holds_key, is_secret_name},
+    setup::{INSTRUCTIONS, role_by_name, role_on_disk},
+    workspace::Workspace,
+};
+
+const STREAMS: &[&str] = &["/dev/null", "/dev/stdin", "/dev/stdout", "/dev/stderr"];
+const DEVICE_FOLDERS: &[&str] = &["/dev", "/proc", "/sys", "/inet", "/inet4", "/inet6"];
+const IGNORE_FILES: &[&str] = &[".gitignore", ".ignore", ".rgignore"];
+const LONGEST_WHY: usize = 300;
+const LONGEST_SUBJECT: usize = 400;
+/// For the whole call: each may walk a tree or start git.
+const MOST_INSPECTIONS: usize = 200;
+
+/// What the parts of one call share.
+pub struct Scene<'a> {
+    pub workspace: Workspace<'a>,
+    /// Whether an earlier part changes the repository, which git cannot show ahead of time.
+    pub repository_changes: Cell<bool>,
+    pub inspections: Cell<usize>,
+}
+
+pub struct Survey<'a> {
+    pub scene: &'a Scene<'a>,
+    pub workspace: &'a Workspace<'a>,
+    /// Resolved.
+    pub cwd: PathBuf,
+    pub effects: Vec<PartEffect>,
+    pub paths: BTreeSet<String>,
+    /// Whether its program or tool is one that can be free.
+    pub seems_harmless: bool,
+}
+
+impl<'a> Survey<'a> {
+    pub fn new(scene: &'a Scene<'a>, cwd: &Path) -> Self {
+        Self {
+            scene,
+            workspace: &scene.workspace,
+            cwd: resolve(cwd),
+            effects: Vec::new(),
+            paths: BTreeSet::new(),
+            seems_harmless: true,
+        }
+    }
+
+    pub fn free(&mut self, effect: EffectKind) {
+        self.push(PartEffect { effect, why: None, remember: None });
+    }
+
+    /// `why` follows the word "It".
+    pub fn ask(&mut self, effect: EffectKind, why: impl AsRef<str>) {
+        self.offer(effect, why, None);
+    }
+
+    pub fn unknown(&mut self, why: impl AsRef<str>) {
+        self.ask(EffectKind::Unknown, why);
+    }
+
+    pub fn offer(&mut self, effect: EffectKind, why: impl AsRef<str>, subject: Option<String>) {
+        let why = Some(shorten(&format!("It {}.", why.as_ref()), LONGEST_WHY));
+        let remember =
+            subject.filter(|subject| effect.is_rememberable() && subject.len() <= LONGEST_SUBJECT);
+        self.push(PartEffect { effect, why, remember });
+    }
+
+    pub fn push(&mut self, new: PartEffect) {
+        if !self
+            .effects
+            .iter()
+            .any(|known| (known.effect, &known.remember) == (new.effect, &new.remember))
+        {
+            self.effects.push(new);
+        }
+    }
+
+    /// Whether nothing but a person's approval of this very call can let it run.
+    pub fn always_asks(&self) -> bool {
+        self.effects.iter().any(|found| !found.effect.is_free() && found.remember.is_none())
+    }
+
+    pub fn may_inspect(&mut self) -> bool {
+        let done = self.scene.inspections.replace(self.scene.inspections.get() + 1);
+        if done >= MOST_INSPECTIONS {
+            self.unknown("has too many searches to check");
+        }
+        !self.always_asks()
+    }
+
+    /// Notes a path as written and as it resolves. `None` for a stream or a device.
+    pub fn locate(&mut self, written: &Path) -> Option<Located> {
+        let path = self.cwd.join(written);
+        if STREAMS.iter().any(|stream| path == Path::new(stream)) {
+            return None;
+        }
+        let real = resolve(&path);
+        let names = [self.workspace.shown(&tidy(&path)), self.workspace.shown(&real)];
+        self.paths.extend(names.clone());
+        let is_device = DEVICE_FOLDERS
+            .iter()
+            .any(|folder| real.starts_with(folder) || path.starts_with(folder));
+        if is_device && !self.workspace.contains(&real)
+            || real.metadata().is_ok_and(|found| !found.is_file() && !found.is_dir())
+        {
+            self.unknown(format!("uses {}, which is not an ordinary file", written.display()));
+            return None;
+        }
+        Some(Located { real, names })
+    }
+
+    pub fn named(mut self, path: &Path) -> BTreeSet<String> {
+        self.locate(path);
+        self.paths
+    }
+
+    /// Only names and sizes are read.
+    pub fn list(&mut self, written: impl AsRef<Path>) {
+        if let Some(place) = self.locate(written.as_ref()) {
+            self.note_read(&place, false);
+        }
+    }
+
+    pub fn list_below(&mut self, written: impl AsRef<Path>) {
+        if let Some(place) = self.locate(written.as_ref()) {
+            self.note_read(&place, place.real.is_dir());
+        }
+    }
+
+    pub fn read(&mut self, written: impl AsRef<Path>) {
+        if let Some(place) = self.locate(written.as_ref())
+            && !self.note_secret(&place, "reads")
+        {
+            self.note_read(&place, false);
+        }
+    }
+
+    pub fn search(&mut self, written: impl AsRef<Path>, search: &Search) {
+        let mut pending = vec![written.as_ref().to_owned()];
+        let mut seen = BTreeSet::new();
+        while let Some(written) = pending.pop() {
+            let real = resolve(&self.cwd.join(&written));
+            if !real.is_dir() {
+                self.read(&written);
+                continue;
+            }
+            self.list_below(&written);
+            if !seen.insert(real.clone()) || !self.may_inspect() {
+                continue;
+            }
+            // Globs and ignore files see the path as it is written.
+            let as_written =
+                Some(tidy(&self.cwd.join(&written))).filter(|path| resolve(path) == real);
+            let Some(reach) = search.reach(
+                &real,
+                as_written.as_ref().unwrap_or(&real),
+                &self.cwd,
+                self.workspace,
+            ) else {
+                return self.unknown(format!(
+                    "searches {}, whose files could not all be checked",
+                    written.display()
+                ));
+            };
+            if let Some(secret) = reach.secret {
+                let why =
+                    format!("searches {}, which holds secrets", self.workspace.shown(&secret));
+                return self.ask(EffectKind::ReadSecret, why);
+            }
+            pending.extend(reach.links);
+        }
+    }
+
+    /// By one of the host's own tools, which shows the change.
+    pub fn edit(&mut self, written: impl AsRef<Path>) {
+        if self.check_write(written.as_ref()) {
+            self.free(EffectKind::Edit);
+        }
+    }
+
+    /// By a command.
+    pub fn write(&mut self, written: impl AsRef<Path>) {
+        let written = written.as_ref();
+        // Later parts of the command are judged by the disk as it is now.
+        let path = self.cwd.join(written);
+        let changes_meanings =
+            [&path, &resolve(&path)].iter().flat_map(|path| path.iter()).any(|name| {
+                name.as_encoded_bytes().starts_with(b"-") && !exists(&path)
+                    || IGNORE_FILES.iter().any(|file| name.eq_ignore_ascii_case(file))
+            });
+        if changes_meanings {
+            self.unknown(format!(
+                "writes {}, which can change what other commands do",
+                written.display()
+            ));
+        }
+        if self.check_write(written) {
+            let subject = "writing the project's files with shell commands";
+            self.offer(
+                EffectKind::Write,
+                format!("writes {}", written.display()),
+                Some(subject.into()),
+            );
+        }
+    }
+
+    /// Returns whether it is an ordinary file of the workspace. Otherwise it notes why not.
+    fn check_write(&mut self, written: &Path) -> bool {
+        let Some(place) = self.locate(written) else { return false };
+        let [_, shown] = &place.names;
+        let by_name = place.names.iter().find_map(|name| role_by_name(name));
+        if let Some(role) = by_name.or_else(|| role_on_disk(&place.real, self.workspace)) {
+            self.ask(EffectKind::ChangeSetup, format!("writes {shown}, which {role} by itself"));
+        } else if self.note_secret(&place, "writes") {
+        } else if !self.workspace.contains(&place.real) {
+            let is_offered =
+                self.workspace.is_scratch(&place.real) || self.workspace.is_in_project(&place.real);
+            let area = self.workspace.area_of(&place.real, false).filter(|_| is_offered);
+            self.offer(
+                EffectKind::WriteOutside,
+                format!("writes {shown}, outside the workspace"),
+                area,
+            );
+        } else if let Some(name) = self.instructions_at(&place) {
+            let why = format!("writes {shown}, which the coding agent loads as instructions");
+            self.offer(EffectKind::Write, why, Some(format!("editing {name}")));
+        } else {
+            return true;
+        }
+        false
+    }
+
+    fn instructions_at(&self, place: &Located) -> Option<&'static str> {
+        INSTRUCTIONS.iter().copied().find(|name| {
+            place.names.iter().any(|shown| {
+                shown.rsplit('/').next().is_some_and(|last| last.eq_ignore_ascii_case(name))
+            }) || self.workspace.named.join(name).is_symlink()
+                && resolve(&self.workspace.named.join(name)) == place.real
+        })
+    }
+
+    fn note_secret(&mut self, place: &Located, verb: &str) -> bool {
+        let [_, shown] = &place.names;
+        let why = if place.real.is_dir() {
+            return false;
+        } else if let Some(name) = place.names.iter().find(|name| is_secret_name(name)) {
+            format!("{verb} {name}, which is a place for secrets")
+        } else if holds_key(&place.real) {
+            format!("{verb} {shown}, which holds a key or a token")
+        } else {
+            return false;
+        };
+        self.ask(EffectKind::ReadSecret, why);
+        true
+    }
+
+    fn note_read(&mut self, place: &Located, reaches_below: bool) {
+        let [_, shown] = &place.names;
+        if self.workspace.contains(&place.real) {
+            self.free(EffectKind::Read);
+        } else if is_secret_name(&format!("{shown}/x")) {
+            self.ask(
+                EffectKind::ReadSecret,
+                format!("looks into {shown}, which is a place for secrets"),
+            );
+        } else {
+            let area = self.workspace.area_of(&place.real, reaches_below);
+            self.offer(
+                EffectKind::ReadOutside,
+                format!("reads {shown}, outside the workspace"),
+                area,
+            );
+        }
+    }
+}
+
+pub struct Located {
+    pub real: PathBuf,
+    /// As written and as it resolves, each as the workspace shows it.
+    names: [String; 2],
+}

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from support.codex import Codex
+from support.machine import effects
 from support.server import binary, eventually
 
 
@@ -108,14 +109,42 @@ def test_a_commands_own_folder_does_not_free_a_secret(machine, codex, coder):
     assert coder.states() == ["pending_approval"], codex.model.heard
 
 
-def test_codex_does_not_ask_again_what_a_person_approved(machine, codex, coder, admin):
-    assert not codex.prompts_for(TOUCH | UNSANDBOXED, lambda job: admin.approve(job.asks(coder)))
+def asks_to_leave(job, coder):
+    request = job.asks(coder)
+    assert "leave_sandbox" in effects(request)
+    assert request["rememberable"] == []
+    return request
+
+
+def test_leaving_the_sandbox_is_a_second_decision(machine, codex, coder, admin):
+    def approve_both(job):
+        admin.approve(job.asks(coder), allow_session={"minutes": 5, "scope": "tool"})
+        request = asks_to_leave(job, coder)
+        assert request["call"]["arguments"]["command"] == "touch made"
+        assert not (machine.project / "made").exists()
+        admin.approve(request)
+
+    assert not codex.prompts_for(TOUCH | UNSANDBOXED, approve_both)
     assert (machine.project / "made").exists()
+    assert coder.states() == ["executed", "executed"]
 
 
-def test_codex_still_asks_before_a_free_command_leaves_its_sandbox(codex, coder):
-    assert codex.prompts_for({"cmd": "ls"} | UNSANDBOXED)
-    assert coder.states() == ["consumed"]
+def test_a_free_command_does_not_leave_the_sandbox_once_denied(machine, codex, coder, admin):
+    machine.write("notes.txt", "the notes' text")
+    call = {"cmd": "cat notes.txt"} | UNSANDBOXED
+    assert not codex.prompts_for(call, lambda job: admin.deny(asks_to_leave(job, coder), "Stay inside"))
+    assert "Stay inside" in codex.model.heard[0]
+    assert "the notes' text" not in codex.model.heard[0]
+
+
+def test_codex_asks_its_user_if_nobody_decides_on_leaving_the_sandbox(untrusting, coder):
+    file = untrusting.folder / "hooks.json"
+    file.write_text(file.read_text().replace("--timeout 3600", "--timeout 5"))
+    untrusting.trust()
+    assert untrusting.prompts_for({"cmd": "ls"} | UNSANDBOXED)
+    command, leaving = coder.requests()
+    assert (command["state"], effects(leaving)) == ("consumed", {"read", "leave_sandbox"})
+    assert leaving["state"] in ["expired", "cancelled"]
 
 
 def test_the_gateway_keeps_codexs_call_open_until_codex_cancels_it(machine, untrusting, mcp_agent):

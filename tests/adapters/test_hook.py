@@ -6,7 +6,7 @@ from datetime import datetime
 
 import pytest
 
-from support.machine import HOSTS, SHELL_TOOL, Result, before_tool
+from support.machine import HOSTS, SHELL_TOOL, Result, before_tool, effects
 from support.relay import Reply
 from support.server import binary, eventually
 
@@ -32,6 +32,18 @@ def assert_denied(job, words=""):
     assert (result.code, result.out) == (2, ""), result
     assert result.err.startswith("Twokey: ")
     assert words in result.err
+
+
+def assert_refused(host, job, words=""):
+    """A denial that was decided. Claude Code is also told in JSON, or it would call it an error of the hook's."""
+    if host != "claude-code":
+        return assert_denied(job, words)
+    result = job.result()
+    assert result.code == 2, result
+    assert result.err.startswith("Twokey: ")
+    assert words in result.err
+    denial = {"hookEventName": "PreToolUse", "permissionDecision": "deny", "permissionDecisionReason": result.err[:-1]}
+    assert json.loads(result.out) == {"hookSpecificOutput": denial}
 
 
 def after(machine, host, command, event=None, **fields):
@@ -65,15 +77,82 @@ def test_an_approved_call_is_allowed(machine, coder, admin, relay, host):
 def test_a_denial_is_final_and_carries_the_comment(machine, coder, admin, host):
     job = machine.shell(host, "make deploy")
     admin.deny(job.asks(coder), "Use staging")
-    assert_denied(job, "Use staging")
+    assert_refused(host, job, "Use staging")
     assert "Do not" in job.err
+
+
+@each_host
+def test_a_request_lists_its_parts_and_what_could_be_remembered(machine, coder, host):
+    machine.git("init")
+    request = machine.shell(host, "ls && cargo test | tail -5; git push").asks(coder)
+    added = request["call"]["arguments"]["twokey"]
+    assert added["repository"] == str(machine.project)
+    gravest = [(part["text"], part["effects"][0]["effect"]) for part in added["parts"]]
+    assert gravest == [("ls", "read"), ("cargo test", "run_project_code"), ("tail -5", "read"), ("git push", "publish")]
+    assert request["rememberable"] == ["cargo test (runs project code)"]
+
+
+def prompt(machine, tool, arguments, *options):
+    """Codex is about to ask its user."""
+    return machine.hook("codex", "PermissionRequest", *options, tool_name=tool, tool_input=arguments)
+
+
+def answer_to(job):
+    result = job.result()
+    assert (result.code, result.err) == (0, "")
+    return json.loads(result.out)["hookSpecificOutput"]["decision"] if result.out else None
+
+
+@pytest.mark.parametrize(
+    ("tool", "command"), [("Bash", "ls"), ("apply_patch", "*** Begin Patch\n*** Add File: a\n+a\n*** End Patch")]
+)
+def test_codexs_prompt_is_a_request_to_leave_the_sandbox(machine, coder, admin, tool, command):
+    call = tool, {"command": command}
+    assert_allowed("codex", machine.tool("codex", *call))
+    job = prompt(machine, *call)
+    request = job.asks(coder)
+    assert "leave_sandbox" in effects(request)
+    admin.approve(request)
+    assert answer_to(job) == {"behavior": "allow"}
+
+    job = prompt(machine, *call)
+    admin.deny(job.asks(coder), "Stay inside")
+    answer = answer_to(job)
+    assert answer["behavior"] == "deny"
+    assert "Stay inside" in answer["message"]
+
+    assert answer_to(prompt(machine, *call, "--timeout", "4")) is None
+    assert coder.requests("pending_approval") == []
+
+
+@pytest.mark.parametrize("vote", [{"remember": True}, {"allow_session": {"minutes": 5, "scope": "tool"}}], ids=str)
+def test_only_a_vote_of_its_own_lets_a_command_leave_the_sandbox(machine, coder, admin, vote):
+    job = machine.shell("codex", "cargo test")
+    admin.approve(job.asks(coder), **vote)
+    assert_allowed("codex", job)
+    assert_allowed("codex", machine.shell("codex", "cargo test"))
+    request = prompt(machine, "Bash", {"command": "cargo test"}).asks(coder)
+    assert request["rememberable"] == []
+    ballot = {"id": request["id"], "request_hash": request["request_hash"], "decision": "approve"}
+    assert admin.http.post(f"{admin.server.url}/api/v1/requests/vote", json=ballot | vote).is_client_error
+    assert coder.request()["id"] == request["id"]
+
+
+def test_codexs_prompt_for_an_mcp_tool_is_answered_if_a_person_approved_the_call(machine, coder, admin):
+    call = "mcp__notes__sign", {}
+    assert answer_to(prompt(machine, *call)) is None
+    job = machine.tool("codex", *call)
+    admin.approve(job.asks(coder))
+    assert_allowed("codex", job)
+    assert answer_to(prompt(machine, *call)) == {"behavior": "allow"}
+    assert coder.states() == ["consumed"]
 
 
 def test_a_call_handed_to_a_person_is_denied_as_such(machine, agent, admin, operator):
     job = machine.tool("claude-code", "wire", {})
     request = job.asks(agent)
     admin.approve(request)
-    assert_denied(job, operator.approve(request)["reason"])
+    assert_refused("claude-code", job, operator.approve(request)["reason"])
     assert agent.states() == ["approved_for_manual_execution"]
 
 
@@ -115,7 +194,7 @@ def test_the_end_of_a_session_cancels_what_waits(machine, coder, host):
     job = machine.shell(host, "make")
     job.asks(coder)
     assert machine.hook(host, "SessionEnd", reason="other").result() == SILENCE
-    assert_denied(job)
+    assert_refused(host, job)
     assert coder.requests()[0]["reason_code"] == "session_ended"
 
 
@@ -155,7 +234,7 @@ def test_allowing_a_prefix_for_the_session(machine, coder, admin, host):
     ]:
         job = machine.shell(host, command, *options, **fields)
         admin.deny(job.asks(coder))
-        assert_denied(job)
+        assert_refused(host, job)
 
 
 def test_a_prefix_does_not_cover_a_changed_script(machine, coder, admin):
@@ -184,7 +263,7 @@ def test_allowing_a_folder_for_the_session(machine, coder, admin, host, tool):
     for path in [machine.home / "c.md", notes / "link/c.md"]:
         job = write(path)
         admin.deny(job.asks(coder))
-        assert_denied(job)
+        assert_refused(host, job)
 
 
 def test_a_hook_whose_host_has_died_cancels_its_request(machine, coder):
@@ -204,13 +283,13 @@ def test_a_script_changed_while_waiting_is_denied(machine, coder, admin):
     assert list(request["call"]["arguments"]["twokey"]["scripts"]) == [str(script)]
     script.write_text("false")
     admin.approve(request)
-    assert_denied(job, "has changed")
+    assert_refused("claude-code", job, "has changed")
     assert coder.states() == ["cancelled"]
 
 
 @pytest.mark.parametrize(
     ("command", "scripts"),
-    [("bash -o pipefail job", ["job"]), ("true && timeout 5 deploy", ["bin/deploy"]), ("grep node job | head", [])],
+    [("bash -o pipefail job", ["job"]), ("true && timeout 5 deploy", ["bin/deploy"]), ("grep node job | make", [])],
 )
 def test_the_scripts_are_the_files_that_run(machine, coder, command, scripts):
     machine.write("job", "true")
@@ -293,7 +372,10 @@ def test_every_kind_of_silence_is_denied_before_the_hosts_time_out(machine, agen
             jobs[host, case] = machine.start("hook", host, "--timeout", "5", **options)
             started[host, case] = time.monotonic()
     for case, job in jobs.items():
-        assert_denied(job, "Nobody answered" if case[1] == "nobody answers" else "not run")
+        if case[1] == "nobody answers":
+            assert_refused(case[0], job, "Nobody answered")
+        else:
+            assert_denied(job, "not run")
         assert time.monotonic() - started[case] < 5, case
     eventually(lambda: not agent.requests("pending_approval"), "the requests to end")
     assert len(agent.requests()) == len(HOSTS)

@@ -1,6 +1,8 @@
 """`twokey hook install` and `uninstall`."""
 
 import json
+import re
+import shlex
 import shutil
 
 import pytest
@@ -88,12 +90,43 @@ def test_empty_files_and_byte_order_marks_are_read(machine, text, left):
     assert json.loads(file.read_bytes()) == left
 
 
+COMMENTED = {
+    "around settings": '// Mine\n{\n  /* dark */ "theme": "a//b", // at night\n  "a": 1\n}\n// The end\n',
+    "after the last setting": '{\n  "a": 1 // one\n}\n',
+    "below the last setting": '{\r\n  "a": 1\r\n  // "b": 2\r\n}\r\n',
+    "alone": "{\n  // Nothing yet\n}\n",
+    "among hooks": '{\n  "hooks": {\n    // Lint\n    "BeforeTool": [\n      {"hooks": []} // Off\n    ]\n  }\n}\n',
+    "in an empty list": '{\n  "hooks": {\n    "BeforeTool": [\n      // None yet\n    ]\n  }\n}\n',
+}
+
+
+@pytest.mark.parametrize("place", COMMENTED)
+def test_geminis_comments_are_kept_to_the_byte(machine, place):
+    before = COMMENTED[place]
+    file = machine.write(machine.home / SETTINGS["gemini"], before)
+    assert machine.run("hook", "install", "gemini").code == 0
+    once = file.read_bytes()
+    assert b"hook gemini" in once
+    for comment in re.findall(r"// [^\r\n]*|/\*.*\*/", before):
+        assert comment.encode() in once
+    assert machine.run("hook", "install", "gemini").code == 0
+    assert file.read_bytes() == once
+    assert machine.run("hook", "uninstall", "gemini").code == 0
+    assert file.read_bytes() == before.encode()
+
+
 @pytest.mark.parametrize(
-    "text", ['{\n  // mine\n  "a": 1\n}', '{"a": 1,}', "[]", '{"hooks": []}', '{"hooks": {"AfterTool": 1}}']
+    ("host", "text"),
+    [
+        *[("gemini", text) for text in ['{"a": 1,}', "[]", '{"hooks": []}', '{"hooks": {"AfterTool": 1}}']],
+        ("gemini", '{"hooks": {}, "hooks": {}}'),
+        ("claude-code", COMMENTED["alone"]),
+        ("codex", COMMENTED["alone"]),
+    ],
 )
-def test_a_file_that_would_be_harmed_is_left_alone(machine, text):
-    file = machine.write(machine.home / SETTINGS["gemini"], text)
-    result = machine.run("hook", "install", "gemini")
+def test_a_file_that_would_be_harmed_is_left_alone(machine, host, text):
+    file = machine.write(machine.home / SETTINGS[host], text)
+    result = machine.run("hook", "install", host)
     assert (result.code, file.read_text(), holding_the_key(machine)) == (1, text, [])
     assert "left alone" in result.err
 
@@ -119,6 +152,45 @@ def test_a_linked_file_stays_linked(machine):
     machine.run("hook", "install", "claude-code")
     assert link.is_symlink()
     assert "PreToolUse" in real.read_text()
+
+
+@each_host
+def test_a_dangling_link_stays_a_link(machine, host):
+    link = machine.home / SETTINGS[host]
+    link.parent.mkdir()
+    link.symlink_to("../dotfiles/settings.json")
+    assert machine.run("hook", "install", host).code == 0
+    assert link.is_symlink()
+    assert before_tool(host) in (machine.home / "dotfiles/settings.json").read_text()
+    assert machine.run("hook", "uninstall", host).code == 0
+    assert (link.is_symlink(), link.exists()) == (True, False)
+
+
+@pytest.mark.parametrize("called", ["{folder}/bin/twokey", "twokey", "{folder}/1.0/twokey"])
+def test_the_hook_names_the_link_and_so_outlasts_an_upgrade(machine, agent, called):
+    old, new, link = (machine.folder / name / "twokey" for name in ["1.0", "1.1", "bin"])
+    for path in [old, link]:
+        path.parent.mkdir()
+    shutil.copy(binary(), old)
+    link.symlink_to(old)
+    path = {} if "/bin/" in called else {"PATH": f"{link.parent}:{machine.variables['PATH']}"}
+    assert machine.spawn(called.format(folder=machine.folder), "hook", "install", "codex", **path).result().code == 0
+    assert shlex.split(gate(machine, "codex")["command"])[0] == str(link)
+    old.parent.rename(new.parent)
+    link.unlink()
+    link.symlink_to(new)
+    assert (call_through(machine, "codex").code, agent.states()) == (0, ["consumed"])
+
+
+@each_host
+@pytest.mark.parametrize("in_project", [False, True])
+def test_doctor_finds_fault_with_a_file_that_it_cannot_parse(machine, coder, host, in_project):
+    assert "All is well" in machine.run("doctor").out
+    file = machine.write((machine.project if in_project else machine.home) / SETTINGS[host], '{"hooks": ')
+    result = machine.run("doctor")
+    assert result.code == 1
+    assert f"not protected: {file}" in result.out
+    assert "All is well" not in result.out
 
 
 def test_a_new_key_leaves_the_settings_as_codex_trusted_them(machine, admin):

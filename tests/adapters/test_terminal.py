@@ -17,9 +17,14 @@ def ask(agent, summary, tool="deploy"):
     return agent.api("requests/create", call={"tool": tool}, summary=summary)
 
 
+def trust_for_gemini(machine):
+    machine.write("../.gemini/trustedFolders.json", json.dumps({str(machine.project): "TRUST_FOLDER"}))
+
+
 def test_doctor_finds_all_well(machine, agent):
     machine.run("hook", "install", "claude-code")
     machine.run("hook", "install", "gemini", "--project")
+    trust_for_gemini(machine)
     result = machine.run("doctor", TWOKEY_KEY="")
     assert result.code == 0, result
     for words in ["Claude Code: protected", "Gemini CLI: protected", "Codex: no hook", "is active", "All is well"]:
@@ -69,9 +74,12 @@ def test_doctor_notices_a_weakened_hook(machine, old, new, words):
     assert_fault(machine.run("doctor"), words)
 
 
-def test_doctor_notices_a_hook_installed_twice(machine):
+def test_doctor_notices_a_hook_installed_twice_with_different_keys(machine, admin):
+    trust_for_gemini(machine)
     machine.run("hook", "install", "gemini")
     machine.run("hook", "install", "gemini", "--project")
+    assert "All is well" in machine.run("doctor").out
+    machine.run("hook", "install", "gemini", "--project", **admin.agent().variables)
     assert_fault(machine.run("doctor"), "twice")
 
 

@@ -104,7 +104,10 @@ def test_hook_input(admin, tmp_path, cleanup, chance, host):
         codes[result.code] += 1
         before, last = last, newest()
         if result.code != 0:
-            assert (result.code, result.out, result.err[:8]) == (2, "", "Twokey: "), (raw, result)
+            assert (result.code, result.err[:8]) == (2, "Twokey: "), (raw, result)
+            if result.out:
+                decision = json.loads(result.out)["hookSpecificOutput"]["permissionDecision"]
+                assert (host, decision) == ("claude-code", "deny"), (raw, result)
             assert "panicked" not in result.err, raw
         elif last == before:
             # Only an event of another kind may pass without an approval, and then in silence.

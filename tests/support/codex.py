@@ -81,13 +81,18 @@ class Codex(Host):
         machine.write(self.folder / "config.toml", CONFIGURATION.format(url=self.model.url))
 
     def trust(self):
-        """What /hooks does."""
+        """What its question about a new folder does, and then /hooks."""
+        with (self.folder / "config.toml").open("a") as file:
+            file.write(f'[projects."{self.machine.project}"]\ntrust_level = "trusted"\n')
         server = AppServer(self.machine)
         hooks = server.call("hooks/list", cwds=[str(self.machine.project)])["data"][0]["hooks"]
         server.job.close()
         with (self.folder / "config.toml").open("a") as file:
             for hook in hooks:
                 file.write(f'[hooks.state."{hook["key"]}"]\ntrusted_hash = "{hook["currentHash"]}"\n')
+
+    def shell(self, command):
+        return {"cmd": command}
 
     def start(self, *calls, then=("go",)):
         self.model.script += calls

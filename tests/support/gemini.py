@@ -1,6 +1,7 @@
 """The real Gemini CLI. A call is a tool's name and its arguments."""
 
 import json
+import sys
 from collections.abc import Sequence
 
 from .callers import Json
@@ -51,3 +52,10 @@ class Gemini(Host):
         self.model.script += calls
         command = ["gemini", "-p", "go", "--approval-mode", mode, *options]
         return self.machine.spawn(*command, **{"TWOKEY_KEY": ""} | variables)
+
+    def start_in_terminal(self, *calls: tuple[str, Json]) -> Job:
+        """What is written to the job's input is typed."""
+        self.model.script += calls
+        terminal = [sys.executable, "-c", "import pty, sys; pty.spawn(sys.argv[1:])"]
+        command = "stty rows 40 cols 120 && exec gemini -i go --approval-mode yolo"
+        return self.machine.spawn(*terminal, "sh", "-c", command, stdin=None, TWOKEY_KEY="", TERM="xterm-256color")

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from .callers import Json
-from .machine import Machine
+from .machine import SHELL_TOOL, Machine
 
 
 def installed(path: str) -> Path:
@@ -81,6 +81,13 @@ class Host:
     def install(self, *options: str, **variables: str) -> None:
         result = self.machine.run("hook", "install", self.name, *options, **variables)
         assert result.code == 0, result
+
+    def trust(self) -> None:
+        """What the user must do before the host runs a hook."""
+
+    def shell(self, command: str) -> Any:
+        """The call that runs it."""
+        return SHELL_TOOL[self.name], {"command": command}
 
     def close(self) -> None:
         self.model.shutdown()

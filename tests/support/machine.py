@@ -21,6 +21,11 @@ def before_tool(host: str) -> str:
     return "BeforeTool" if host == "gemini" else "PreToolUse"
 
 
+def effects(request: Json) -> set[str]:
+    """Those that the hook found, in all the call's parts."""
+    return {found["effect"] for part in request["call"]["arguments"]["twokey"]["parts"] for found in part["effects"]}
+
+
 def coding_agent(admin: Person) -> Agent:
     definition = {
         "code": f"CODER_{uuid.uuid4().hex[:12]}",
@@ -103,6 +108,10 @@ class Machine:
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(text.encode())
         return path
+
+    def git(self, *arguments: str) -> None:
+        result = self.spawn("git", "-c", "user.name=Dana", "-c", "user.email=dana@example.com", *arguments).result()
+        assert result.code == 0, result
 
     def spawn(self, *command: str, stdin: bytes | None = b"", **variables: str) -> Job:
         """With `stdin=None`, its input stays open."""

@@ -147,6 +147,13 @@ def test_a_name_that_the_server_refuses_is_an_invalid_call(run, ran, agent, name
     assert (ran, agent.requests()) == ([], [])
 
 
+def test_the_argument_that_hooks_add_is_an_invalid_call(run, ran, agent):
+    with pytest.raises(InvalidCall, match='"twokey" is reserved'):
+        run(Call("lookup", {"twokey": {"parts": [{"text": "ls", "effects": [{"effect": "read"}]}]}}))
+    assert (ran, agent.requests()) == ([], [])
+    assert run(Call("lookup", {"filter": {"twokey": 1}})) == "done"
+
+
 def test_the_variables_choose_among_environments(admin, monkeypatch):
     agent = admin.agent(environments=["development", "test"])
     for name, value in (agent.variables | {"TWOKEY_ENVIRONMENT": "test"}).items():

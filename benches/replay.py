@@ -84,7 +84,7 @@ def main() -> None:
     calls = read_calls(options.calls)
     for title, remembers in [("Nothing remembered", False), ("All that is offered remembered", True)]:
         with tempfile.TemporaryDirectory() as folder:
-            server = Server(Path(folder), "[limits]\nrequests_per_minute = 1000000\n")
+            server = Server(Path(folder))
             try:
                 server.start()
                 asked = [found for found in replay(calls, remembers, Path(folder), Person(server, "admin")) if found]

@@ -14,7 +14,7 @@ pub use describe::{Description, tool_name};
 pub use evidence::{Workspace, WorkspaceOption};
 pub use gate::Gate;
 pub use question::{Permit, Question, Refusal, Waiting, mistaken};
-pub use scripts::{scripts};
+pub use scripts::scripts;
 use sha2::{Digest, Sha256};
 
 /// Short, since it tells things apart and guards nothing.

@@ -92,6 +92,8 @@ const MATRIX: &[(&str, [u16; 6], Effect)] = &[
     ("/api/v1/prohibitions/create",        [401, 403, 403, 403, 403, 200], Logs),
     ("/api/v1/prohibitions/list",          [401, 403, 403, 200, 200, 200], Reads),
     ("/api/v1/prohibitions/revoke",        [401, 403, 403, 403, 403, 200], Logs),
+    ("/api/v1/remembered/list",         [401, 403, 403, 200, 200, 200], Reads),
+    ("/api/v1/remembered/revoke",       [401, 403, 403, 403, 200, 200], Logs),
     ("/api/v1/requests/batch",             [401, 200, 200, 403, 403, 403], Logs),
     ("/api/v1/requests/cancel",            [401, 200, 404, 403, 200, 403], Logs),
     ("/api/v1/requests/claim",             [401, 403, 403, 403, 200, 403], Logs),
@@ -166,6 +168,7 @@ async fn body_for(path: &str, app: &App, agent: &Agent, second: &Client) -> Valu
         | "grants/list"
         | "keys/list"
         | "agents/versions"
+        | "remembered/list"
         | "credentials/issue"
         | "credentials/list"
         | "credentials/revoke_all" => {
@@ -249,6 +252,13 @@ async fn body_for(path: &str, app: &App, agent: &Agent, second: &Client) -> Valu
         "sessions/reset" => merged(allowing().await, json!({"reason": "test"})),
         "sessions/signal" => {
             json!({"session": session, "kind": "confidence_drop", "severity": "low"})
+        }
+        "remembered/revoke" => {
+            let request =
+                crate::remembered::ask(agent, &session, &[("run_project_code", Some(&session))])
+                    .await;
+            crate::remembered::remember(second, &request).await.ok();
+            json!({"id": second.ok("remembered/list", json!({"agent_id": agent.id})).await["items"][0]["id"]})
         }
         "allowances/revoke" => {
             json!({"allowance_id": second.ok("sessions/get", allowing().await).await["allowances"][0]["id"]})

@@ -35,6 +35,7 @@ mod people;
 mod policy;
 mod policy_changes;
 mod record;
+mod remembered;
 mod replay;
 mod sign_in;
 mod tampering;

@@ -165,8 +165,18 @@ impl Run<'_, '_> {
         }
         self.runs_project_code |= folder.is_empty() && self.is_in_workspace(name);
         let entry = Entry::named(name).filter(|_| !name.contains([' ', '<']));
-        let describes_itself =
-            matches!(arguments, [Argument::Known(word)] if word == "--version" || word == "--help");
+        let describes_itself = match Vec::from_iter(arguments.iter().map(Argument::known))[..] {
+            [Some("--version" | "--help")] => true,
+            // Only where `--help` is sure to stop any subcommand.
+            [ref words @ .., Some("--help")] => {
+                name == "gh"
+                    && words.iter().all(|word| {
+                        word.is_some_and(|word| word.chars().all(|c| c.is_ascii_lowercase()))
+                    })
+                    && words.len() <= 2
+            }
+            _ => false,
+        };
         let entry = match entry {
             Some(entry)
                 if !describes_itself
@@ -412,13 +422,7 @@ impl Run<'_, '_> {
                 }
                 Role::Search if is_recursive => survey.search(path, &search),
                 Role::Read | Role::PatternFile | Role::Search => survey.read(path),
-                Role::List
-                    if usage.is_git
-                        && !usage.entry.effect().is_free()
-                        && crate::secret::is_secret_name(path) =>
-                {
-                    survey.read(path)
-                }
+
                 Role::List => survey.list_below(path),
                 Role::Write => survey.write(path),
                 _ => {}
@@ -430,6 +434,9 @@ impl Run<'_, '_> {
         if let Some((target, sources)) = Vec::from_iter(usage.values(Role::Copy)).split_last() {
             for source in sources {
                 survey.read(source);
+                if survey.cwd.join(source).is_dir() {
+                    survey.unknown(format!("moves or copies the folder {source}, whose files may then mean something else"));
+                }
                 let name = Path::new(source)
                     .file_name()
                     .filter(|_| target.ends_with('/') || survey.cwd.join(target).is_dir());

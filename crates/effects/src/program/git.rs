@@ -75,12 +75,35 @@ pub fn survey(usage: &Usage<'_>, arguments: &[Argument], survey: &mut Survey<'_>
             _ => {}
         }
     }
+    if usage.entry.check == Some(Check::GitAdd) {
+        check_staged(usage, survey);
+    }
     if shows_content && survey.may_inspect() {
         let subcommand = arguments.iter().skip(usage.subcommand_at.saturating_sub(1));
         preview(usage, &Vec::from_iter(subcommand.filter_map(Argument::path)), is_partial, survey);
     }
-    if !usage.entry.effect().is_free() {
+    if usage.entry.effect() != EffectKind::Read {
         survey.scene.repository_changes.set(true);
+    }
+}
+
+fn check_staged(usage: &Usage<'_>, survey: &mut Survey<'_>) {
+    let unignored = Search {
+        rules: Rules::Git,
+        hidden: true,
+        globs: vec!["!.git".into()],
+        ..Search::default()
+    };
+    let paths = Vec::from_iter(usage.values(Role::List));
+    for path in &paths {
+        survey.search(path, &unignored);
+    }
+    // Git has patterns of its own.
+    let is_pattern =
+        |path: &&str| path.contains(['*', '?', '[', ':']) && !exists(&survey.cwd.join(path));
+    if paths.is_empty() || paths.iter().any(is_pattern) {
+        let worktree = Repository::around(&survey.cwd).and_then(|repository| repository.worktree);
+        survey.search(worktree.unwrap_or(".".into()), &unignored);
     }
 }
 

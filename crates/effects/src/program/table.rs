@@ -101,6 +101,7 @@ pub enum Check {
     Git,
     GitContent,
     GitPatch,
+    GitAdd,
     GhApi,
     Printf,
     Test,

@@ -186,8 +186,10 @@ impl<'a> Usage<'a> {
         };
         if let Some((name, attached)) = whole {
             let role = self.role_of(name)?;
+            let is_switch = role == Role::Flag && matches!(attached, Some("true" | "false"));
             if attached.is_some()
                 && role.values() == 0
+                && !is_switch
                 && !matches!(role, Role::Optional | Role::Patch)
             {
                 return Err(unknown(format!("gives {name} a value, which is not understood")));

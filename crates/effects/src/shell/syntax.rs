@@ -1,6 +1,6 @@
 //! The part of the shell's language that is understood. Anything else gives `None`.
 
-use tree_sitter::Node;
+use tree_sitter::{Node, Tree};
 
 use super::word::{Piece, Word, pieces};
 
@@ -45,7 +45,20 @@ pub enum Redirect {
 }
 
 pub fn parse(source: &str) -> Option<Script> {
-    let tree = twokey_policy::shell_tree(source)?;
+    read(source, &twokey_policy::shell_tree(source)?).or_else(|| with_quoted_dash(source))
+}
+
+/// The grammar loses a lone `-` before a here-document, as in `git commit -F - <<EOF`.
+fn with_quoted_dash(source: &str) -> Option<Script> {
+    let start = source.find(" - <<")? + 1;
+    let quoted = source.replacen(" - <<", " '-' <<", 1);
+    let tree = twokey_policy::shell_tree(&quoted)?;
+    let word = tree.root_node().descendant_for_byte_range(start, start + 3)?;
+    read(&quoted, &tree)
+        .filter(|_| word.kind() == "raw_string" && word.byte_range() == (start..start + 3))
+}
+
+fn read(source: &str, tree: &Tree) -> Option<Script> {
     let root = tree.root_node();
     let is_whole =
         is_blank(source.get(..root.start_byte())?) && is_blank(source.get(root.end_byte()..)?);

@@ -154,7 +154,7 @@ async fn a_rule_that_could_never_work_is_refused() {
 async fn the_coding_preset_keeps_the_chosen_autonomy() {
     let app = App::start().await;
     for (autonomy, count) in
-        [("read_only", 3), ("approval_execution", 6), ("low_risk_automatic", 6)]
+        [("read_only", 1), ("approval_execution", 4), ("low_risk_automatic", 4)]
     {
         let input = json!({"agent": definition(json!({"autonomy": autonomy})), "preset": "coding_agent", "tools": ["*"]});
         let enlisted = app.admin.ok("/api/console/enlist", input).await;

@@ -75,7 +75,10 @@ async fn what_is_remembered_passes_in_later_sessions_and_is_logged() {
     let log = app.database.event_texts().await.concat();
     assert_eq!(log.matches("remembered.created").count(), 2);
     assert!(!log.contains("cargo test"), "an agent's text stays erasable");
-    assert_eq!(app.admin.ok("requests/replay", json!({"id": passed["id"]})).await["reproduced"], true);
+    assert_eq!(
+        app.admin.ok("requests/replay", json!({"id": passed["id"]})).await["reproduced"],
+        true
+    );
     app.verify_log().await;
 }
 
@@ -130,6 +133,16 @@ async fn what_harms_is_not_offered_whatever_the_hook_says() {
         assert_eq!(request["rememberable"], json!([]));
         remember(&app.admin, &request).await.invalid("remember");
     }
+}
+
+#[tokio::test]
+async fn only_a_hook_may_say_what_a_call_does() {
+    let app = App::start().await;
+    let body = merged(
+        body("s", "single", "/shop", &[READ]),
+        json!({"sources": [{"id": "mine", "generation": 1}]}),
+    );
+    app.agent().await.post("requests/create", body).await.invalid("call.arguments.twokey.parts");
 }
 
 #[tokio::test]

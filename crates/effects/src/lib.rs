@@ -50,13 +50,12 @@ pub struct Effects {
 
 /// `project` is the folder that the host was started in.
 pub fn effects_of(call: &ToolCall<'_>, project: &Path, machine: &Machine) -> Effects {
-    let scene = Scene {
-        workspace: Workspace::at(project, machine),
-        repository_changes: Default::default(),
-        inspections: Default::default(),
-    };
+    let scene = Scene::new(Workspace::at(project, machine));
     let mut found = Parts::default();
     tool::survey(call, &scene, &mut found);
+    if found.parts.is_empty() {
+        found.add(call.tool, Survey::new(&scene, call.cwd));
+    }
     let Parts { mut parts, mut paths } = found;
     if parts.len() > MOST_PARTS
         || parts.iter().map(|part| part.effects.len()).sum::<usize>() > MOST_EFFECTS

@@ -6,7 +6,7 @@ pub mod project;
 pub mod table;
 mod usage;
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use twokey_core::EffectKind;
 
@@ -23,13 +23,16 @@ use crate::{
 
 const SYSTEM_FOLDERS: &[&str] = &["/bin", "/usr/bin", "/usr/local/bin", "/opt/homebrew/bin"];
 const PACKAGE_FOLDERS: &[&str] = &["node_modules/.bin", ".venv/bin", "venv/bin", "vendor/bin"];
+/// Scripts in a project that only start the program of that name.
+const LAUNCHERS: &[&str] = &["gradlew", "mvnw", "rails"];
+/// These fetch a package that has the name of the command.
+const INSTALLERS: &[&str] = &["npx", "bunx", "uvx"];
 const HARMLESS_VARIABLES: &[&str] = &[
     "CI",
     "NO_COLOR",
     "FORCE_COLOR",
     "CLICOLOR",
     "TERM",
-    "COLUMNS",
     "LANG",
     "LC_ALL",
     "TZ",
@@ -85,7 +88,9 @@ pub fn is_harmless_variable(name: &str, value: &str) -> bool {
         && value.chars().all(|c| c.is_ascii_alphanumeric() || "_-.,=:*".contains(c))
         || ["PAGER", "GIT_PAGER", "GH_PAGER"].contains(&name) && ["", "cat"].contains(&value)
         || ["GIT_EDITOR", "EDITOR"].contains(&name) && value == "true"
-        || name == "NODE_ENV" && ["test", "development"].contains(&value)
+        // Zsh evaluates it as arithmetic.
+|| name == "COLUMNS" && value.bytes().all(|b| b.is_ascii_digit())
+|| name == "NODE_ENV" && ["test", "development"].contains(&value)
 }
 
 pub fn survey(
@@ -131,8 +136,15 @@ struct Run<'s, 'a> {
 
 impl Run<'_, '_> {
     fn set_variable(&mut self, name: &str, value: Option<&str>) {
+        let signs =
+            if name.ends_with("CACHE") || name.ends_with("CACHE_DIR") || name == "CARGO_TARGET_DIR"
+            {
+                "_-./"
+            } else {
+                "_-.,"
+            };
         let is_simple =
-            |value: &&str| value.chars().all(|c| c.is_ascii_alphanumeric() || "_-.,".contains(c));
+            |value: &&str| value.chars().all(|c| c.is_ascii_alphanumeric() || signs.contains(c));
         let loads = name == "PATH"
             || LOADING_WORDS.iter().any(|word| name.to_ascii_uppercase().contains(word));
         match value {
@@ -152,8 +164,8 @@ impl Run<'_, '_> {
             return self.survey.unknown("runs a program that is known only when it runs");
         };
         let (folder, name) = written.rsplit_once('/').unwrap_or(("", written));
-        let is_from_packages =
-            PACKAGE_FOLDERS.iter().any(|known| Path::new(folder).ends_with(known));
+        let is_from_packages = LAUNCHERS.contains(&name)
+            || PACKAGE_FOLDERS.iter().any(|known| Path::new(folder).ends_with(known));
         if written.contains('/') && !SYSTEM_FOLDERS.contains(&folder) {
             self.survey.seems_harmless = false;
             if !is_from_packages
@@ -204,6 +216,11 @@ impl Run<'_, '_> {
         let sorted = usage.sort(arguments);
         let effect = usage.entry.effect();
         self.survey.seems_harmless &= effect.is_free();
+        if effect.is_free()
+            && self.subject.last().is_some_and(|wrapper| INSTALLERS.contains(&wrapper.as_str()))
+        {
+            self.survey.unknown(format!("may fetch and run a package named {name}"));
+        }
         match sorted {
             Err(objection) => self.survey.ask(objection.effect, objection.why),
             Ok(()) if effect == EffectKind::Unknown => {
@@ -261,10 +278,10 @@ impl Run<'_, '_> {
                 && word.chars().all(|c| c.is_ascii_alphanumeric() || "_-:".contains(c))
         };
         if let Some(task) = words.iter().find(|word| !word.starts_with('-')).filter(is_task) {
-            self.subject.push(project::task(task, self.survey));
+            self.subject.push(project::task("", task, self.survey));
         }
         for word in words {
-            project::argument(word, self.survey);
+            project::argument(word, false, self.survey);
             project::check_later_task(word, self.survey);
         }
     }
@@ -337,6 +354,9 @@ impl Run<'_, '_> {
 
     fn use_words(&mut self, usage: &Usage<'_>) {
         let survey = &mut *self.survey;
+        let runs_tests =
+            ["test", "jest", "spec", "mocha"].iter().any(|name| usage.name.contains(name))
+                || usage.values(Role::Task).any(|task| task.starts_with("test"));
         for word in &usage.words {
             let value = word.value;
             let objection = match word.role {
@@ -363,22 +383,23 @@ impl Run<'_, '_> {
                 _ => None,
             };
             if let Some(effect) = objection {
-                survey.ask(effect, format!("{}, or may, by {value}", effect.doing()));
+                survey
+                    .ask(effect, format!("has {value}, with which it perhaps {}", effect.doing()));
             }
             match word.role {
                 Role::Url => web::fetch(value, survey),
                 Role::Task if usage.entry.effect() == EffectKind::RunProjectCode => {
-                    self.subject.push(project::task(value, survey))
+                    self.subject.push(project::task(&usage.name, value, survey))
                 }
                 Role::Script => self.subject.push(project::script(value, survey)),
-                Role::Argument => project::argument(value, survey),
+                Role::Argument => project::argument(value, runs_tests, survey),
                 _ => {}
             }
         }
         let rest = Vec::from_iter(usage.values(Role::Rest));
         match usage.has(Role::Script) {
             true => self.pass_on(&rest),
-            false => rest.iter().for_each(|word| project::argument(word, self.survey)),
+            false => rest.iter().for_each(|word| project::argument(word, runs_tests, self.survey)),
         }
     }
 
@@ -420,7 +441,7 @@ impl Run<'_, '_> {
                 Role::Search if usage.has(Role::NamesOnly) && !search.follow => {
                     survey.list_below(path)
                 }
-                Role::Search if is_recursive => survey.search(path, &search),
+                Role::Search if is_recursive => drop(survey.search(path, &search)),
                 Role::Read | Role::PatternFile | Role::Search => survey.read(path),
 
                 Role::List => survey.list_below(path),
@@ -437,11 +458,16 @@ impl Run<'_, '_> {
                 if survey.cwd.join(source).is_dir() {
                     survey.unknown(format!("moves or copies the folder {source}, whose files may then mean something else"));
                 }
-                let name = Path::new(source)
-                    .file_name()
-                    .filter(|_| target.ends_with('/') || survey.cwd.join(target).is_dir());
-                survey
-                    .write(name.map_or(PathBuf::from(target), |name| Path::new(target).join(name)));
+                // A target that is not there yet may be a folder by then.
+                let is_folder = target.ends_with('/') || survey.cwd.join(target).is_dir();
+                if !is_folder {
+                    survey.write(target);
+                }
+                if !survey.cwd.join(target).is_file() {
+                    survey.write(
+                        Path::new(target).join(Path::new(source).file_name().unwrap_or_default()),
+                    );
+                }
             }
         }
     }
@@ -493,12 +519,17 @@ impl Run<'_, '_> {
 
 fn search_of(usage: &Usage<'_>) -> Search {
     let unrestricted = usage.values(Role::Unrestricted).count();
+    // The ignore files that still apply can name hidden files to search.
+    let keeps_some_rules = usage
+        .words
+        .iter()
+        .any(|word| word.role == Role::NoIgnore && word.option.as_deref() != Some("--no-ignore"));
     let owned = |role| usage.values(role).map(str::to_owned).collect();
     let names =
         usage.words.iter().filter(|word| matches!(word.role, Role::Include | Role::Exclude));
     Search {
         rules: usage.entry.search,
-        hidden: usage.has(Role::Hidden) || unrestricted > 1,
+        hidden: usage.has(Role::Hidden) || keeps_some_rules || unrestricted > 1,
         no_ignore: usage.has(Role::NoIgnore) || unrestricted > 0,
         follow: usage.has(Role::Follow) || usage.entry.search == Rules::Everything,
         any_case: false,

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use crate::{
     Machine,
-    path::{exists, read_small, resolve},
+    path::{children, exists, read_small, resolve},
 };
 
 const MOST_CONFIGURATION_FILES: usize = 50;
@@ -58,6 +58,18 @@ impl Repository {
             true => self.common_folder.parent().map(Path::to_owned),
             false => Some(self.common_folder.clone()),
         }
+    }
+
+    /// False only if its index has no entry with a submodule's mode. That saves asking git.
+    pub fn may_have_submodules(&self) -> bool {
+        const MODE: [u8; 4] = 0o160_000_u32.to_be_bytes();
+        let is_index = |name: &str| name == "index" || name.starts_with("sharedindex.");
+        let mut indexes = children(&self.git_folder)
+            .filter(|entry| entry.file_name().to_str().is_some_and(is_index));
+        indexes.any(|entry| {
+            let index = entry.path().is_file().then(|| std::fs::read(entry.path()).ok()).flatten();
+            index.is_none_or(|index| memchr::memmem::find(&index, &MODE).is_some())
+        })
     }
 
     pub fn configuration(&self, machine: &Machine) -> Configuration {

@@ -34,6 +34,8 @@ pub struct Folder {
     pub links: Vec<String>,
     #[serde(rename = "s", default, skip_serializing_if = "Vec::is_empty")]
     pub secrets: Vec<String>,
+    #[serde(rename = "g", default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_worktree: bool,
 }
 
 pub struct Scan<'a> {
@@ -90,6 +92,7 @@ impl<'a> Scan<'a> {
         for entry in children(folder) {
             let Ok(found) = entry.metadata() else { continue };
             let name = entry.file_name();
+            now.is_worktree |= name == ".git";
             if found.is_dir() {
                 now.folders.push(name.into_string().ok()?);
             } else if found.is_symlink() {

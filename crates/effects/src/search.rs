@@ -42,6 +42,7 @@ pub struct Reach {
     pub secret: Option<PathBuf>,
     /// Those that the search follows. They are not entered here.
     pub links: Vec<PathBuf>,
+    pub worktrees: Vec<PathBuf>,
 }
 
 impl Search {
@@ -89,6 +90,9 @@ impl Search {
                 if filter.reaches(&inside.join(name), path.join(name).is_dir()) {
                     reach.links.push(path.join(name));
                 }
+            }
+            if folder.is_worktree && filter.reaches(inside, true) {
+                reach.worktrees.push(path.clone());
             }
             pending.extend(folder.folders.iter().map(|name| (path.join(name), depth + 1)));
         }

@@ -31,6 +31,7 @@ const SIGN_INS: &[&str] = &[
     "/.gradle/gradle.properties",
     "/.s3cfg",
     "/.boto",
+    "/huggingface/token",
 ];
 /// These may have a token in them, and mostly do not.
 const SETTINGS: &[&str] = &[
@@ -112,11 +113,17 @@ pub fn is_secret_name(shown: &str) -> bool {
 
 /// For a file that a search passes through. Settings count only if they have a password.
 pub fn is_secret_on_the_way(shown: &str, file: &Path) -> bool {
-    if is_settings(shown) {
+    if is_settings(shown)
+        || shown.starts_with('/') && shown.contains("/.config/") && !is_secret_name(shown)
+    {
         let bytes = text_of(file);
         return has_password(&bytes) || has_key(&bytes);
     }
     is_secret_name(shown) || holds_key(file)
+}
+
+pub fn holds_password(file: &Path) -> bool {
+    has_password(&text_of(file))
 }
 
 pub fn holds_key(file: &Path) -> bool {

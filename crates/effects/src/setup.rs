@@ -1,14 +1,15 @@
 //! What git, the host or the shell runs or loads by itself. To write there is to run code later,
 //! with no call that anyone sees.
 
-use std::{
-    collections::BTreeMap,
-    path::{Path, PathBuf},
-};
+mod command;
+
+use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
+use self::command::Loaded;
 use crate::{
+    Machine,
     path::{children, is_within, read_small, resolve},
     repository::{Configuration, Repository, is_git_folder},
     workspace::Workspace,
@@ -74,15 +75,6 @@ pub const GIT_COMMANDS: &[&str] = &[
     "gitproxy",
     "uploadpack",
 ];
-/// Programs that take what they run from a file, without naming it.
-const RUNNERS: &[(&[&str], &[&str])] = &[
-    (&["npm", "pnpm", "yarn", "bun"], &["package.json"]),
-    (&["make"], &["GNUmakefile", "Makefile"]),
-    (&["just"], &["justfile"]),
-    (&["mise"], &["mise.toml", ".mise.toml"]),
-];
-const DEEPEST_SCRIPT: usize = 3;
-const MOST_FILES: usize = 2000;
 
 /// Who loads a path, by its name alone. `shown` is as the workspace shows it.
 pub fn role_by_name(shown: &str) -> Option<&'static str> {
@@ -107,67 +99,88 @@ pub fn role_by_name(shown: &str) -> Option<&'static str> {
     }
 }
 
-/// Who loads a file, by where settings and links point. `real` is a resolved path.
-pub fn role_on_disk(real: &Path, workspace: &Workspace<'_>) -> Option<&'static str> {
-    if real.ancestors().skip(1).any(is_git_folder) {
-        return Some(GIT);
-    }
-    let machine = workspace.machine;
-    let mut setup = Setup { workspace, loaded: BTreeMap::new() };
-    let around = Repository::around(real);
-    let own = workspace.root.as_deref().and_then(Repository::around);
-    let mut projects = Vec::from_iter(workspace.root.clone());
-    let user = Configuration::of_the_user(machine);
-    let mut repositories = Vec::from_iter(around.into_iter().chain(own));
-    repositories.dedup_by(|a, b| a.worktree == b.worktree);
-    for repository in repositories {
-        setup.add_git(&repository, &user);
-        projects.extend(repository.worktree);
-    }
-    user.files.iter().for_each(|file| setup.add(file, GIT));
-    projects.dedup();
-    for project in &projects {
-        setup.add_hosts(project);
-    }
-    for name in SHELL_FILES {
-        machine.home().inspect(|home| setup.add(&home.join(name), SHELL));
-    }
-    for folder in machine.program_folders().iter().filter(|folder| folder.is_absolute()) {
-        if real.parent().is_some_and(|parent| parent.file_name() == folder.file_name()) {
-            setup.add(folder, SHELL);
+/// What settings and links point to, for the workspace and for one repository.
+pub struct Setup {
+    projects: Vec<PathBuf>,
+    loaded: Loaded,
+}
+
+impl Setup {
+    pub fn of(workspace: &Workspace<'_>, around: Option<Repository>) -> Self {
+        let machine = workspace.machine;
+        let mut finder = Finder { machine, loaded: Loaded::default() };
+        let own = workspace.root.as_deref().and_then(Repository::around);
+        let mut projects = Vec::from_iter(workspace.root.clone());
+        let user = Configuration::of_the_user(machine);
+        let mut repositories = Vec::from_iter(around.into_iter().chain(own));
+        repositories.dedup_by(|a, b| a.worktree == b.worktree);
+        for repository in repositories {
+            finder.add_git(&repository, &user);
+            projects.extend(repository.worktree);
         }
+        for file in &user.files {
+            finder.add(file, GIT);
+        }
+        projects.dedup();
+        for project in &projects {
+            finder.add_hosts(project);
+        }
+        finder.add_shell();
+        if let Some(cache) = &machine.cache {
+            finder.add(cache, HOST);
+        }
+        Self { projects, loaded: finder.loaded }
     }
-    for variable in ["BASH_ENV", "RIPGREP_CONFIG_PATH"] {
-        machine.variable(variable).inspect(|file| setup.add(file.as_ref(), SHELL));
+
+    /// Who loads a file. `real` is a resolved path.
+    pub fn role_of(&self, real: &Path) -> Option<&'static str> {
+        if real.ancestors().skip(1).any(is_git_folder) {
+            return Some(GIT);
+        }
+        // A project inside a host's folder is not part of the settings around it.
+        let holds_its_project = |folder: &Path| {
+            let in_worktrees = real
+                .strip_prefix(folder.join("worktrees"))
+                .is_ok_and(|inside| inside.iter().count() > 1);
+            let mut projects = self.projects.iter().filter(|project| real.starts_with(project));
+            folder.ends_with(".claude") && in_worktrees
+                || projects.any(|project| project != folder && project.starts_with(folder))
+        };
+        let mut paths = self.loaded.paths.iter();
+        let named = paths.find(|(path, _)| is_within(real, path) && !holds_its_project(path));
+        named.map(|(_, role)| *role).or_else(|| self.loaded.role_beside(real))
     }
-    machine.cache.as_ref().inspect(|cache| setup.add(cache, HOST));
-    // A worktree inside `.claude` is not part of the settings around it.
-    let holds_project = |folder: &Path| {
-        projects.iter().any(|project| {
-            project != folder && project.starts_with(folder) && real.starts_with(project)
-        })
-    };
-    let mut roles = setup.loaded.iter();
-    roles.find(|(path, _)| is_within(real, path) && !holds_project(path)).map(|(_, role)| *role)
 }
 
-struct Setup<'a> {
-    workspace: &'a Workspace<'a>,
-    loaded: BTreeMap<PathBuf, &'static str>,
+struct Finder<'a> {
+    machine: &'a Machine,
+    loaded: Loaded,
 }
 
-impl Setup<'_> {
+impl Finder<'_> {
     fn add(&mut self, path: &Path, role: &'static str) {
-        self.loaded.insert(resolve(path), role);
+        self.loaded.paths.insert(resolve(path), role);
+    }
+
+    fn add_shell(&mut self) {
+        let machine = self.machine;
+        let start_up = SHELL_FILES.iter().filter_map(|name| Some(machine.home()?.join(name)));
+        let named = ["BASH_ENV", "RIPGREP_CONFIG_PATH"]
+            .into_iter()
+            .filter_map(|name| machine.variable(name));
+        let programs = machine.program_folders().into_iter().filter(|folder| folder.is_absolute());
+        for path in start_up.chain(named.map(PathBuf::from)).chain(programs) {
+            self.add(&path, SHELL);
+        }
     }
 
     fn add_git(&mut self, repository: &Repository, user: &Configuration) {
         let base = repository.worktree.as_ref().unwrap_or(&repository.common_folder);
-        let own = repository.configuration(self.workspace.machine);
+        let own = repository.configuration(self.machine);
         own.files.iter().for_each(|file| self.add(file, GIT));
         let mut hook_folders = vec![repository.common_folder.join("hooks")];
         for setting in own.settings.iter().chain(&user.settings) {
-            let named = || base.join(self.workspace.machine.expand_home(&setting.value));
+            let named = || base.join(self.machine.expand_home(&setting.value));
             let (section, key) = setting.name.split_once('.').unwrap_or_default();
             match key {
                 "hookspath" => hook_folders.push(named()),
@@ -191,7 +204,7 @@ impl Setup<'_> {
     }
 
     fn add_hosts(&mut self, project: &Path) {
-        let machine = self.workspace.machine;
+        let machine = self.machine;
         let of_the_user = [
             machine.folder("CLAUDE_CONFIG_DIR", ".claude"),
             machine.folder("CODEX_HOME", ".codex"),
@@ -260,75 +273,6 @@ impl Setup<'_> {
                 }
             }
             _ => {}
-        }
-    }
-
-    /// The files that a command names, whether or not they exist yet.
-    fn add_command(&mut self, command: &str, base: &Path, role: &'static str, depth: usize) {
-        let unquoted = command.replace(['"', '\''], "");
-        let rough = unquoted.split(|c: char| c.is_whitespace() || ";&|<>()`=,![]".contains(c));
-        let mut words = shlex::split(command).unwrap_or_default();
-        words.retain(|word| word.contains(' '));
-        words.extend(rough.filter(|word| !word.is_empty()).map(str::to_owned));
-        let mut before = "";
-        for word in &words {
-            let path = self.named_by(word, base);
-            let extension = word.rsplit_once('.').map_or("", |(_, extension)| extension);
-            let is_script = twokey_policy::SCRIPT_EXTENSIONS.contains(&extension);
-            let is_run = match depth {
-                0 => is_script || word.contains('/') || before.ends_with("sh") && path.is_file(),
-                _ => {
-                    (is_script
-                        || word.contains('/') && extension.is_empty()
-                        || word.starts_with("./"))
-                        && path.is_file()
-                }
-            };
-            if is_run && !word.contains("://") && !path.is_dir() {
-                self.add_script(&path, base, role, depth);
-            }
-            if before == "-m" {
-                let module = base.join(word.replace('.', "/"));
-                self.add(&module.with_extension("py"), role);
-                self.add(&module, role);
-            }
-            // A hook of git's runs only with a command that is known to run project code.
-            for (_, files) in
-                RUNNERS.iter().filter(|(names, _)| role == HOST && names.contains(&word.as_str()))
-            {
-                files.iter().for_each(|file| self.add(&base.join(file), role));
-            }
-            before = word;
-        }
-    }
-
-    /// A variable at the start, such as `$CLAUDE_PROJECT_DIR`, is taken to be the project.
-    fn named_by(&self, word: &str, base: &Path) -> PathBuf {
-        let machine = self.workspace.machine;
-        match word.split_once('/') {
-            Some(("$HOME" | "${HOME}", rest)) => machine.expand_home(&format!("~/{rest}")),
-            Some((first, rest)) if first.starts_with('$') => base.join(rest),
-            // What is left of `$(git rev-parse --show-toplevel)/script`.
-            Some(("", rest)) if !Path::new(word).exists() && base.join(rest).exists() => {
-                base.join(rest)
-            }
-            _ => base.join(machine.expand_home(word)),
-        }
-    }
-
-    /// With the scripts that it calls in turn.
-    fn add_script(&mut self, script: &Path, base: &Path, role: &'static str, depth: usize) {
-        const LONGEST_SCRIPT: u64 = 64 << 10;
-        let real = resolve(script);
-        let is_new = self.loaded.insert(real.clone(), role).is_none();
-        let is_short = real.metadata().is_ok_and(|found| found.len() <= LONGEST_SCRIPT);
-        if is_new && is_short && depth < DEEPEST_SCRIPT && self.loaded.len() < MOST_FILES {
-            let text = read_small(&real);
-            let lines = text.lines().filter(|line| !line.trim_start().starts_with('#'));
-            let code = Vec::from_iter(lines).join("\n");
-            for folder in [Some(base), real.parent()].into_iter().flatten() {
-                self.add_command(&code, folder, role, depth + 1);
-            }
         }
     }
 }

@@ -23,6 +23,7 @@ use crate::{
 const MOST_STEPS: usize = 2000;
 const MOST_STATES: usize = 64;
 const MOST_ROUNDS: usize = 4;
+const LONGEST_VALUE: usize = 4096;
 
 type States = BTreeSet<State>;
 
@@ -171,7 +172,10 @@ impl Walk<'_> {
     ) -> Option<States> {
         let mut survey = Survey::new(self.scene, &state.cwd);
         let values = self.arguments(words, &state, &mut survey)?;
-        let is_exact = values.iter().all(|value| value.known().is_some());
+        // A pattern without a match is a word to Bash, and may be none to zsh.
+        let is_exact = values
+            .iter()
+            .all(|value| value.known().is_some_and(|word| !word.contains(['*', '?', '['])));
         let mut all = States::from([state.clone()]);
         let mut states = all.clone();
         for value in &values {
@@ -207,7 +211,9 @@ impl Walk<'_> {
             let mut state = before.clone();
             if !self.command(command, &mut state, is_piped)? {
                 // A `cd` that fails stays where it was. A `read` that fails has still assigned.
-                after.failure.insert(State { cwd: before.cwd, ..state.clone() });
+                after.failure.insert(State { cwd: before.cwd.clone(), ..state.clone() });
+                // With a file that cannot be opened, nothing happens at all.
+                after.failure.extend((!command.redirects.is_empty()).then_some(before));
             }
             after.success.insert(state);
         }
@@ -239,6 +245,11 @@ impl Walk<'_> {
                 true => state.assign(name, value, &mut survey),
                 false => environment.push((name.clone(), value)),
             }
+        }
+        let is_substituted =
+            |piece: &Piece| matches!(piece, Piece::Variable { .. } | Piece::Output { .. });
+        if command.words.first().is_some_and(|word| word.iter().any(is_substituted)) {
+            survey.unknown("takes the name of its program from a variable or another command");
         }
         let mut is_sure = false;
         if let Some((program, rest)) = arguments.split_first() {
@@ -327,7 +338,12 @@ impl Walk<'_> {
                     continue;
                 }
                 Piece::Quoted(text) => (Some(text.clone()), true),
-                Piece::Variable { name, is_quoted } => (state.value(name, survey), *is_quoted),
+                Piece::Variable { name, is_quoted } => (
+                    state
+                        .value(name, survey)
+                        .filter(|value| value.len() + letters.len() <= LONGEST_VALUE),
+                    *is_quoted,
+                ),
                 Piece::Output { script, is_quoted } => {
                     self.script(script, States::from([state.clone()]))?;
                     (output_of(script, state, &survey.cwd), *is_quoted)
@@ -352,11 +368,13 @@ impl Walk<'_> {
     }
 }
 
-/// For the two substitutions that only name a folder.
+/// For the few substitutions that are known without running them.
 fn output_of(script: &Script, state: &State, cwd: &Path) -> Option<String> {
     let Script::Sequence(scripts) = script else { return None };
     let [Script::Command(command)] = &scripts[..] else { return None };
     let folder = match command.text.as_str() {
+        // Any number serves, since it only says how many jobs to start.
+        "nproc" => return Some("1".into()),
         "pwd" => state.cwd.clone(),
         "git rev-parse --show-toplevel" => Repository::around(cwd)?.worktree?,
         _ => return None,

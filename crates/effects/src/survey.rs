@@ -1,8 +1,8 @@
 //! The effects of one part of a call, and what it means to read, search or write a path.
 
 use std::{
-    cell::Cell,
-    collections::BTreeSet,
+    cell::{Cell, RefCell},
+    collections::{BTreeMap, BTreeSet},
     path::{Path, PathBuf},
 };
 
@@ -10,9 +10,10 @@ use twokey_core::{EffectKind, PartEffect, shorten};
 
 use crate::{
     path::{exists, resolve, tidy},
+    repository::Repository,
     search::Search,
-    secret::{holds_key, is_secret_name},
-    setup::{INSTRUCTIONS, role_by_name, role_on_disk},
+    secret::{holds_key, holds_password, is_secret_name},
+    setup::{INSTRUCTIONS, Setup, role_by_name},
     workspace::Workspace,
 };
 
@@ -23,13 +24,45 @@ const LONGEST_WHY: usize = 300;
 const LONGEST_SUBJECT: usize = 400;
 /// For the whole call: each may walk a tree or start git.
 const MOST_INSPECTIONS: usize = 200;
+const MOST_LOOKUPS: usize = 50_000;
 
 /// What the parts of one call share.
 pub struct Scene<'a> {
     pub workspace: Workspace<'a>,
     /// Whether an earlier part changes the repository, which git cannot show ahead of time.
     pub repository_changes: Cell<bool>,
-    pub inspections: Cell<usize>,
+    inspections: Cell<usize>,
+    /// How many paths and entries of folders have been looked at.
+    lookups: Cell<usize>,
+    /// By the worktree that a written file is in.
+    setups: RefCell<BTreeMap<Option<PathBuf>, Setup>>,
+}
+
+impl<'a> Scene<'a> {
+    pub fn new(workspace: Workspace<'a>) -> Self {
+        Self {
+            workspace,
+            repository_changes: Cell::default(),
+            inspections: Cell::default(),
+            lookups: Cell::default(),
+            setups: RefCell::default(),
+        }
+    }
+
+    /// Counts one, and says whether the call is within its limit.
+    pub fn may_look(&self) -> bool {
+        self.lookups.replace(self.lookups.get() + 1) < MOST_LOOKUPS
+    }
+
+    fn role_on_disk(&self, real: &Path) -> Option<&'static str> {
+        let around = Repository::around(real);
+        let worktree = around.as_ref().and_then(|repository| repository.worktree.clone());
+        self.setups
+            .borrow_mut()
+            .entry(worktree)
+            .or_insert_with(|| Setup::of(&self.workspace, around))
+            .role_of(real)
+    }
 }
 
 pub struct Survey<'a> {
@@ -104,7 +137,15 @@ impl<'a> Survey<'a> {
         if STREAMS.iter().any(|stream| path == Path::new(stream)) {
             return None;
         }
+        if !self.scene.may_look() {
+            self.unknown("names too many files to check");
+            return None;
+        }
         let real = resolve(&path);
+        if real.parent().is_none() && !path.is_dir() {
+            self.unknown(format!("uses {}, whose links go round in a circle", written.display()));
+            return None;
+        }
         let names = [self.workspace.shown(&tidy(&path)), self.workspace.shown(&real)];
         self.paths.extend(names.clone());
         let is_device = DEVICE_FOLDERS
@@ -145,7 +186,9 @@ impl<'a> Survey<'a> {
         }
     }
 
-    pub fn search(&mut self, written: impl AsRef<Path>, search: &Search) {
+    /// Returns the worktrees of the repositories that it passes through.
+    pub fn search(&mut self, written: impl AsRef<Path>, search: &Search) -> Vec<PathBuf> {
+        let mut worktrees = Vec::new();
         let mut pending = vec![written.as_ref().to_owned()];
         let mut seen = BTreeSet::new();
         while let Some(written) = pending.pop() {
@@ -167,18 +210,22 @@ impl<'a> Survey<'a> {
                 &self.cwd,
                 self.workspace,
             ) else {
-                return self.unknown(format!(
+                self.unknown(format!(
                     "searches {}, whose files could not all be checked",
                     written.display()
                 ));
+                break;
             };
             if let Some(secret) = reach.secret {
                 let why =
                     format!("searches {}, which holds secrets", self.workspace.shown(&secret));
-                return self.ask(EffectKind::ReadSecret, why);
+                self.ask(EffectKind::ReadSecret, why);
+                break;
             }
             pending.extend(reach.links);
+            worktrees.extend(reach.worktrees);
         }
+        worktrees
     }
 
     /// By one of the host's own tools, which shows the change.
@@ -205,7 +252,7 @@ impl<'a> Survey<'a> {
             ));
         }
         if self.check_write(written) {
-            let subject = "writing the project's files with shell commands";
+            let subject = "writing and overwriting the project's files with shell commands";
             self.offer(
                 EffectKind::Write,
                 format!("writes {}", written.display()),
@@ -216,10 +263,14 @@ impl<'a> Survey<'a> {
 
     /// Returns whether it is an ordinary file of the workspace. Otherwise it notes why not.
     fn check_write(&mut self, written: &Path) -> bool {
+        // That opens again whatever file the input comes from.
+        if self.cwd.join(written) == Path::new("/dev/stdin") {
+            self.unknown("writes to the file that it reads");
+        }
         let Some(place) = self.locate(written) else { return false };
         let [_, shown] = &place.names;
         let by_name = place.names.iter().find_map(|name| role_by_name(name));
-        if let Some(role) = by_name.or_else(|| role_on_disk(&place.real, self.workspace)) {
+        if let Some(role) = by_name.or_else(|| self.scene.role_on_disk(&place.real)) {
             self.ask(EffectKind::ChangeSetup, format!("writes {shown}, which {role} by itself"));
         } else if self.note_secret(&place, "writes") {
         } else if !self.workspace.contains(&place.real) {
@@ -257,6 +308,11 @@ impl<'a> Survey<'a> {
             format!("{verb} {name}, which is a place for secrets")
         } else if holds_key(&place.real) {
             format!("{verb} {shown}, which holds a key or a token")
+        } else if shown.starts_with('/')
+            && shown.contains("/.config/")
+            && holds_password(&place.real)
+        {
+            format!("{verb} {shown}, which holds a password or a token")
         } else {
             return false;
         };

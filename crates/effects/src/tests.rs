@@ -96,10 +96,7 @@ impl Project {
 
     fn asking(&self, tool: &str, arguments: &Value) -> Vec<PartEffect> {
         let parts = self.effects_in(&self.root, tool, arguments).parts;
-        assert!(
-            !parts.is_empty() || arguments["command"].as_str().unwrap().trim().is_empty(),
-            "{arguments}"
-        );
+        assert!(!parts.is_empty(), "{arguments}");
         parts
             .into_iter()
             .flat_map(|part| part.effects)

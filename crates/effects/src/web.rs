@@ -6,6 +6,8 @@ use url::{Host, Url};
 use crate::survey::Survey;
 
 pub fn fetch(address: &str, survey: &mut Survey<'_>) {
+    let is_local = address.starts_with("localhost") || address.starts_with("127.0.0.1");
+    let address = &if is_local { format!("http://{address}") } else { address.into() };
     let authority =
         address.split_once("://").and_then(|(_, rest)| rest.split(['/', '?', '#']).next());
     // Clients differ over user names, backslashes and braces.

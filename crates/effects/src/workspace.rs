@@ -64,7 +64,17 @@ impl<'a> Workspace<'a> {
         let worktree = Repository::around(folder).and_then(|found| found.worktree);
         let folder = worktree.as_deref().filter(|root| !self.holds_home(root)).unwrap_or(folder);
         let shown = format!("/{}", with_slashes(folder).trim_start_matches('/'));
-        if self.machine.temporary_folders().iter().any(|temporary| temporary == folder) {
+        // Such as `/etc` and `/tmp`, which hold all sorts of things.
+        let is_general =
+            folder.iter().count() == 2 && worktree.is_none() && !self.holds_home(folder);
+        let is_for_all_programs =
+            [".config", ".cache", ".local", ".local/share", ".local/state", "Library"]
+                .iter()
+                .any(|name| self.home.as_ref().is_some_and(|home| home.join(name) == folder));
+        if is_general
+            || is_for_all_programs
+            || self.machine.temporary_folders().iter().any(|temporary| temporary == folder)
+        {
             return (!reaches_below).then(|| format!("{shown}/*"));
         }
         if self.holds_home(folder) {

@@ -16,7 +16,7 @@ use super::{
     usage::Usage,
 };
 use crate::{
-    path::exists,
+    path::{exists, resolve},
     repository::{Repository, Setting},
     search::{Rules, Search},
     secret::{self, has_key, has_password, is_secret_name},
@@ -41,7 +41,7 @@ const STARTED_BY_READING: &[&str] = &[
 pub fn survey(usage: &Usage<'_>, arguments: &[Argument], survey: &mut Survey<'_>) {
     survey.list(".");
     let words = || arguments.iter().filter_map(Argument::path);
-    if words().any(|word| word.contains("%G") || word.contains("signature"))
+    if words().any(|word| word.contains("%G") || word.contains("signature") && word.contains("%("))
         && usage.entry.effect().is_free()
         && !usage.name.ends_with("grep")
     {
@@ -53,8 +53,25 @@ pub fn survey(usage: &Usage<'_>, arguments: &[Argument], survey: &mut Survey<'_>
     {
         survey.unknown("works in a repository that the environment names");
     }
-    let is_partial = Repository::around(&survey.cwd)
-        .is_some_and(|repository| check_repository(&repository, survey));
+    let repository = Repository::around(&survey.cwd);
+    let is_partial =
+        repository.as_ref().is_some_and(|repository| check_repository(repository, survey));
+    let stays_out_of_submodules = ["git log", "git rev-parse", "git branch"]
+        .contains(&usage.name.as_str())
+        && !usage.has(Role::Patch);
+    if let Some(repository) = repository.filter(|_| !stays_out_of_submodules) {
+        check_submodules(&repository, survey);
+    }
+    // Counting or comparing lines makes a partial clone fetch the files.
+    let needs_files = |word: &str| {
+        word.starts_with('-')
+            && (word.contains("stat")
+                || word.contains("follow")
+                || word.contains("name")
+                || word.contains(['S', 'G', 'M', 'C']))
+    };
+    let may_fetch =
+        is_partial && usage.entry.check == Some(Check::GitPatch) && words().any(needs_files);
     let shows_content = match usage.entry.check {
         Some(Check::GitContent) => true,
         Some(Check::GitPatch) => usage.has(Role::Patch),
@@ -78,7 +95,7 @@ pub fn survey(usage: &Usage<'_>, arguments: &[Argument], survey: &mut Survey<'_>
     if usage.entry.check == Some(Check::GitAdd) {
         check_staged(usage, survey);
     }
-    if shows_content && survey.may_inspect() {
+    if (shows_content || may_fetch) && survey.may_inspect() {
         let subcommand = arguments.iter().skip(usage.subcommand_at.saturating_sub(1));
         preview(usage, &Vec::from_iter(subcommand.filter_map(Argument::path)), is_partial, survey);
     }
@@ -95,15 +112,43 @@ fn check_staged(usage: &Usage<'_>, survey: &mut Survey<'_>) {
         ..Search::default()
     };
     let paths = Vec::from_iter(usage.values(Role::List));
-    for path in &paths {
-        survey.search(path, &unignored);
-    }
+    let mut nested = Vec::from_iter(paths.iter().flat_map(|path| survey.search(path, &unignored)));
     // Git has patterns of its own.
     let is_pattern =
         |path: &&str| path.contains(['*', '?', '[', ':']) && !exists(&survey.cwd.join(path));
     if paths.is_empty() || paths.iter().any(is_pattern) {
         let worktree = Repository::around(&survey.cwd).and_then(|repository| repository.worktree);
-        survey.search(worktree.unwrap_or(".".into()), &unignored);
+        nested.extend(survey.search(worktree.unwrap_or(".".into()), &unignored));
+    }
+    // Once it is staged, git looks into a repository within this one.
+    for repository in nested.iter().filter_map(|worktree| Repository::around(worktree)) {
+        check_repository(&repository, survey);
+    }
+}
+
+fn check_submodules(repository: &Repository, survey: &mut Survey<'_>) {
+    let Some(worktree) = repository
+        .worktree
+        .as_ref()
+        .filter(|_| repository.may_have_submodules() && survey.may_inspect())
+    else {
+        return;
+    };
+    let Some((entries, _)) =
+        run(&["-C", &worktree.to_string_lossy(), "ls-files", "--stage", "-z"], survey)
+    else {
+        return survey.unknown("works in a repository whose submodules could not be listed");
+    };
+    for entry in
+        String::from_utf8_lossy(&entries).split('\0').filter(|entry| entry.starts_with("160000 "))
+    {
+        let path = resolve(&worktree.join(entry.split_once('\t').unwrap_or_default().1));
+        if let Some(inner) =
+            Repository::around(&path).filter(|inner| inner.worktree.as_ref() == Some(&path))
+        {
+            check_repository(&inner, survey);
+            check_submodules(&inner, survey);
+        }
     }
 }
 
@@ -204,33 +249,39 @@ fn preview(usage: &Usage<'_>, words: &[&str], is_partial: bool, survey: &mut Sur
         return survey
             .ask(EffectKind::ReadSecret, format!("shows {name}, which is a place for secrets"));
     }
-    // A file that is named by its hash has no name to go by.
-    let is_hash = |word: &&str| {
-        word.len() >= 4
-            && word.split(['^', '.']).next().is_some_and(|start| {
-                start.len() >= 4 && start.bytes().all(|b| b.is_ascii_hexdigit())
-            })
-    };
-    let may_be_a_file = !text.is_empty()
-        && !text.starts_with("commit ")
-        && !matches!(text.trim(), "blob" | "commit" | "tree");
-    for hash in usage
-        .words
-        .iter()
-        .map(|word| word.value)
-        .filter(is_hash)
-        .flat_map(|word| word.split(".."))
-        .take(8)
-    {
-        if (may_be_a_file || usage.values(Role::Revision).count() > 1)
-            && !hash.contains(':')
-            && run(&["cat-file", "-t", hash], survey)
-                .is_none_or(|(kind, _)| kind.starts_with(b"blob"))
-        {
-            return survey
-                .unknown(format!("shows the file with the hash {hash}, whose name is not known"));
-        }
+    if let Some(object) = nameless_file(usage, &text, survey) {
+        survey.unknown(format!("shows the file {object} from history, whose name is not known"));
     }
+}
+
+/// A file that is named by its hash, or by a tag, has no name to go by.
+fn nameless_file<'a>(usage: &Usage<'a>, output: &str, survey: &Survey<'_>) -> Option<&'a str> {
+    const MOST_OBJECTS: usize = 8;
+    let shows_objects = ["git show", "git cat-file"].contains(&usage.name.as_str());
+    let has_hash =
+        |word: &str| word.split(|c: char| !c.is_ascii_hexdigit()).any(|digits| digits.len() >= 4);
+    let operands =
+        usage.words.iter().filter(|word| word.option.is_none() && word.role != Role::Pattern);
+    let named = operands
+        .flat_map(|word| word.value.split(".."))
+        .filter(|word| !word.contains(':') && !exists(&survey.cwd.join(word)));
+    let objects = Vec::from_iter(
+        named.filter(|word| !word.starts_with("HEAD") && (shows_objects || has_hash(word))),
+    );
+    let is_one_commit = objects.len() == 1
+        && (output.starts_with("commit ") || matches!(output.trim(), "blob" | "commit" | "tree"));
+    if output.is_empty() || is_one_commit {
+        return None;
+    }
+    let is_file = |object: &str| {
+        run(&["cat-file", "-t", &format!("{object}^{{}}")], survey)
+            .is_none_or(|(kind, _)| kind.starts_with(b"blob"))
+    };
+    objects
+        .iter()
+        .enumerate()
+        .find(|(place, object)| *place >= MOST_OBJECTS || is_file(object))
+        .map(|(_, object)| *object)
 }
 
 fn files_shown(output: &str, is_grep: bool) -> impl Iterator<Item = &str> {
@@ -279,7 +330,7 @@ fn run(words: &[&str], survey: &Survey<'_>) -> Option<(Vec<u8>, bool)> {
         .envs([
             ("GIT_OPTIONAL_LOCKS", "0"),
             ("GIT_NO_LAZY_FETCH", "1"),
-            ("GIT_TERMINAL_PROMPT", "0"),
+            ("GIT_ALLOW_PROTOCOL", "none"),
         ])
         .stdin(Stdio::null())
         .stdout(Stdio::piped())

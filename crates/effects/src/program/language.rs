@@ -105,16 +105,18 @@ pub fn is_plain_jq(filter: &str) -> bool {
 /// Zsh evaluates the argument of `%d` as arithmetic, which can run commands. `-v` and `%n` assign.
 pub fn is_plain_printf(arguments: &[Argument]) -> bool {
     let Some((Argument::Known(format), values)) = arguments.split_first() else { return false };
-    let are_numbers = values
-        .iter()
-        .all(|value| value.known().is_some_and(|value| !value.contains(['[', '=', '$'])));
+    let are_numbers = values.iter().all(|value| {
+        value
+            .known()
+            .is_some_and(|value| value.bytes().all(|b| b.is_ascii_digit() || b"-.".contains(&b)))
+    });
     let is_plain = |conversion: &str| {
         let letter =
             conversion.trim_start_matches(|c: char| c.is_ascii_digit() || "-+. ".contains(c));
         letter.starts_with(['s', 'b', 'q']) || are_numbers && letter.starts_with(['d', 'f', 'x'])
     };
     !format.starts_with('-')
-        && !format.contains("\\u")
+        && !format.to_ascii_lowercase().contains("\\u")
         && format.replace("%%", "").split('%').skip(1).all(is_plain)
 }
 

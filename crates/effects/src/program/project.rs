@@ -6,6 +6,7 @@ use super::table::{Entry, Role};
 use crate::{
     path::{exists, read_small, resolve},
     repository::Repository,
+    setup::role_by_name,
     survey::Survey,
 };
 
@@ -13,7 +14,7 @@ use crate::{
 const GRAVE_WORDS: &[(EffectKind, &str)] = &[
     (
         EffectKind::Publish,
-        "deploy publish release push upload ship promote prod production rollout apply merge",
+        "deploy publish release push upload ship promote prod production rollout apply merge dist-tag",
     ),
     (
         EffectKind::Delete,
@@ -23,13 +24,33 @@ const GRAVE_WORDS: &[(EffectKind, &str)] = &[
     (EffectKind::Send, "send ssh scp sync notify"),
     (EffectKind::RaisePrivileges, "sudo"),
     (EffectKind::ReadSecret, "secret secrets decrypt login token credentials"),
-    (EffectKind::RunInlineCode, "eval exec shell console repl script-shell node-options"),
+    (
+        EffectKind::RunInlineCode,
+        "eval exec shell dbshell console repl runner script-shell node-options :::",
+    ),
 ];
 /// A task that starts so only checks, whatever it checks.
-const CHECKS: &[&str] =
-    &["test", "tests", "lint", "check", "typecheck", "format", "fmt", "build", "bench"];
+const CHECKS: &[&str] = &[
+    "test",
+    "tests",
+    "lint",
+    "check",
+    "typecheck",
+    "format",
+    "fmt",
+    "build",
+    "bench",
+    "assemble",
+    "compile",
+    "spotless",
+    "verify",
+];
 
 pub fn gravity(word: &str) -> Option<EffectKind> {
+    // As in `redeploy` and `unpublish`.
+    if word.ends_with("deploy") || word.ends_with("publish") {
+        return Some(EffectKind::Publish);
+    }
     let mut grave = GRAVE_WORDS.iter();
     grave
         .find(|(_, words)| words.split(' ').any(|known| known.eq_ignore_ascii_case(word)))
@@ -59,12 +80,16 @@ fn check_name(name: &str, survey: &mut Survey<'_>) {
     if let Some(effect) =
         words.iter().filter(|word| !is_excused(word)).find_map(|word| gravity(word))
     {
-        survey.ask(effect, format!("runs {name}, which by its name {}", effect.doing()));
+        survey.ask(effect, format!("runs {name}, whose name suggests that it cannot be undone or reaches beyond the project"));
     }
 }
 
 /// Returns what to remember it by.
-pub fn task(name: &str, survey: &mut Survey<'_>) -> String {
+pub fn task(runner: &str, name: &str, survey: &mut Survey<'_>) -> String {
+    // To these, it only removes what they have built.
+    if name == "clean" && ["mvn", "mvnw", "gradle", "gradlew"].contains(&runner) {
+        return name.into();
+    }
     if name.contains('/') && !name.contains('@') && exists(&survey.cwd.join(name)) {
         return script(name, survey);
     }
@@ -90,6 +115,17 @@ pub fn task(name: &str, survey: &mut Survey<'_>) -> String {
         serde_json::from_str(&read_small(&survey.cwd.join("package.json"))).unwrap_or_default();
     let body =
         package.get("scripts").and_then(|scripts| scripts.get(name)?.as_str()).unwrap_or_default();
+    // These have commands of their own in the same place.
+    let only_checks = words_in(name).first().is_some_and(|first| CHECKS.contains(&first.as_str()));
+    if ["pnpm", "yarn", "yarn workspace", "bun"].contains(&runner)
+        && body.is_empty()
+        && !only_checks
+        && !["dev", "start"].contains(&name)
+    {
+        survey.unknown(format!(
+            "gives {runner} the word {name}, which is no script of the project's"
+        ));
+    }
     if let Some(word) = body
         .split_whitespace()
         .find(|word| ["publish", "push", "deploy", "sudo", "ssh"].contains(word))
@@ -106,7 +142,14 @@ pub fn task(name: &str, survey: &mut Survey<'_>) -> String {
 pub fn script(written: &str, survey: &mut Survey<'_>) -> String {
     let real = resolve(&survey.cwd.join(written));
     survey.locate(written.as_ref());
-    if written == "-" || written.contains([':', '@']) || !survey.workspace.is_in_project(&real) {
+    let is_address =
+        written.split_once('/').is_some_and(|(host, _)| host.trim_start_matches('.').contains('.'))
+            && !exists(&real);
+    if is_address
+        || written == "-"
+        || written.contains([':', '@'])
+        || !survey.workspace.is_in_project(&real)
+    {
         survey.ask(
             EffectKind::RunInlineCode,
             format!("runs {written}, which is not a file of the project"),
@@ -124,17 +167,27 @@ pub fn script(written: &str, survey: &mut Survey<'_>) -> String {
     }
 }
 
-/// A word that project code gets.
-pub fn argument(word: &str, survey: &mut Survey<'_>) {
+/// A word that project code gets. To a test runner, a plain one only chooses tests.
+pub fn argument(word: &str, runs_tests: bool, survey: &mut Survey<'_>) {
     let (name, value) = word.split_once('=').unwrap_or((word, word));
     let bare = name.trim_start_matches('-');
     // These two choose how to build.
     let is_profile = name.starts_with('-') && ["release", "production"].contains(&bare);
-    if let Some(effect) = gravity(bare).filter(|_| !is_profile && !exists(&survey.cwd.join(word))) {
+    let chooses_tests = runs_tests && word.starts_with(char::is_alphabetic);
+    if let Some(effect) =
+        gravity(bare).filter(|_| !is_profile && !chooses_tests && !exists(&survey.cwd.join(word)))
+    {
         survey.ask(effect, format!("has the word {name}, by which it probably {}", effect.doing()));
     }
     let path = survey.cwd.join(value);
-    if value.contains("://") {
+    if let Some(role) = role_by_name(&survey.workspace.shown(&resolve(&path)))
+        .filter(|_| value.contains(['/', '.']))
+    {
+        survey.ask(
+            EffectKind::ChangeSetup,
+            format!("hands a program {value}, which {role} by itself"),
+        );
+    } else if value.contains("://") {
         survey.ask(EffectKind::Send, format!("hands the address {value} to a program"));
     } else if path.is_file() {
         survey.read(value);

@@ -66,12 +66,14 @@ impl<'a> Usage<'a> {
             }
             let role = self.operand_role(operands.len());
             let word = self.text_of(argument)?;
-            let is_first = operands.is_empty()
-                && takes_options
-                && argument.known().is_some()
-                && !word.contains([' ', ',']);
+            let is_first = operands.is_empty() && takes_options && !word.contains([' ', ',']);
             let subcommand = format!("{} {word}", self.name);
             if let Some(entry) = is_first.then(|| Entry::named(&subcommand)).flatten() {
+                if argument.known().is_none() {
+                    return Err(unknown(format!(
+                        "has a pattern that matches the file {word}, which would be taken for a subcommand"
+                    )));
+                }
                 if self.subcommand_at == 0 {
                     self.subcommand_at = arguments.len() - later.len();
                 }
@@ -100,6 +102,12 @@ impl<'a> Usage<'a> {
             if if needs_dashes { !takes_options } else { role == Role::Command } {
                 self.wrapped = rest;
                 break;
+            }
+            if role == Role::None {
+                return Err(unknown(format!(
+                    "gives {} the word {word}, which is not understood",
+                    self.name
+                )));
             }
             operands.push(argument);
             rest = later;

@@ -23,6 +23,9 @@ const PUBLIC_VARIABLES: &[&str] = &[
     "TERM",
     "VIRTUAL_ENV",
     "GOPATH",
+    "JAVA_HOME",
+    "NODE_ENV",
+    "CI",
 ];
 /// Other names in capitals may mean something to the shell or to a program.
 const PLAIN_CAPITALS: &[&str] =
@@ -82,6 +85,7 @@ impl State {
         let run = match name {
             "cd" => Self::change_folder,
             "set" => Self::set,
+            "exit" => Self::exit,
             "read" => Self::read,
             "export" => Self::export,
             _ => return None,
@@ -117,6 +121,11 @@ impl State {
         survey.locate(&real);
         self.cwd = logical;
         Some(real.read_dir().is_ok())
+    }
+
+    /// Zsh evaluates anything but a number. What follows is surveyed as if it could run.
+    fn exit(&mut self, words: &[&str], _: &mut Survey<'_>) -> Option<bool> {
+        words.iter().all(|word| word.parse::<u8>().is_ok()).then_some(false)
     }
 
     fn set(&mut self, words: &[&str], _: &mut Survey<'_>) -> Option<bool> {

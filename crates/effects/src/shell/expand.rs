@@ -11,7 +11,6 @@ use crate::{
 };
 
 const MOST_WORDS: usize = 2000;
-const MOST_ENTRIES: usize = 50_000;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Letter {
@@ -44,7 +43,11 @@ pub fn expand(word: Vec<Letter>, survey: &mut Survey<'_>) -> Option<Vec<Argument
             arguments.push(Argument::Known(literal));
             continue;
         }
-        matches.extend(exists(&survey.cwd.join(&literal)).then_some(literal));
+        // Brackets match less than was assumed, and with no match the word stays as it is.
+        matches.extend(
+            (literal.contains(['[', '{', '\\']) || exists(&survey.cwd.join(&literal)))
+                .then_some(literal),
+        );
         matches.sort();
         matches.dedup();
         arguments.extend(matches.into_iter().map(Argument::Matched));
@@ -113,7 +116,7 @@ fn matches(word: &[Letter], survey: &mut Survey<'_>) -> Option<Vec<String>> {
     let steps: Vec<_> =
         word.split(|letter| matches!(letter, Letter::Bare('/') | Letter::Quoted('/'))).collect();
     let mut found = vec![String::new()];
-    let mut entries = 0;
+
     for (place, step) in steps.iter().enumerate() {
         let pattern = text(step);
         let slash = if place + 1 < steps.len() { "/" } else { "" };
@@ -142,8 +145,7 @@ fn matches(word: &[Letter], survey: &mut Survey<'_>) -> Option<Vec<String>> {
             // Bash before 5.2 matches these two as well.
             for name in names.chain([Some(".".into()), Some("..".into())]) {
                 let name: String = name?;
-                entries += 1;
-                if entries > MOST_ENTRIES {
+                if !survey.scene.may_look() {
                     return None;
                 }
                 if name.starts_with('.') && !pattern.starts_with('.')

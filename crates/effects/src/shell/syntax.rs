@@ -300,6 +300,10 @@ impl<'a> Reader<'a> {
             }
             // To zsh, `>!` is one sign.
             [_, target] if self.text(target)?.starts_with('!') => return None,
+            // The output's own name would then lead to that file.
+            [sign, _] if sign.kind().contains('<') && self.text(node)?.starts_with(['1', '2']) => {
+                return None;
+            }
             [sign, _] if sign.kind().contains('>') && self.text(node)?.starts_with('0') => {
                 return None;
             }
@@ -362,14 +366,14 @@ fn attach(script: Script, text: &str, redirect: Option<Redirect>) -> Script {
             stages.extend(last);
             Script::Pipeline(stages)
         }
-        // A group's files are opened before it starts.
+        // A group's files are opened first, and it runs only if they can be.
         group => {
             let opening = Command {
                 text: text.into(),
                 redirects: Vec::from_iter(redirect),
                 ..Command::default()
             };
-            Script::Sequence(vec![Script::Command(opening), group])
+            Script::And(Script::Command(opening).into(), group.into())
         }
     }
 }

@@ -62,6 +62,7 @@ pub fn pieces(text: &str, substitution: Substitution<'_>) -> Option<Word> {
                 return (length == text.len()).then(|| vec![Piece::Pipe(script)]);
             }
             '$' if rest.is_empty()
+                || is_quoted && rest.starts_with("\\|")
                 || is_quoted && rest.starts_with(['"', ' ', '|', ')', '/', '\'', ',', '.']) =>
             {
                 Piece::Quoted("$".into())

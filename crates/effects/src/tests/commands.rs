@@ -116,6 +116,19 @@ fn one_part_that_is_not_understood_asks() {
             "echo | rg --hidden --no-ignore KEY </dev/null",
             "echo '!.env' >> .gitignore && rg --hidden KEY",
             "touch ./-delete && find . -de*",
+            "f=.env; for i in 1; do break; f=a; done; cat $f",
+            "f=.env; { f=a; } < missing; cat $f",
+            "f=.env; f=a < missing; cat $f",
+            "f=.env; for i in none*; do f=a; done; cat $f",
+            "p=ls; $p",
+            "echo a < README.md >> /dev/stdin",
+            "echo a 2<README.md >/dev/stderr",
+            "exit 'path[$(rm a)]'",
+            "a='path[$(rm a)]'; printf %d a",
+            "COLUMNS=a ls",
+            "printf '\\U00000025d' a",
+            "rg --no-ignore-parent KEY",
+            "mkdir .vscode && cp tasks.json .vscode",
         ],
     );
 }
@@ -127,6 +140,8 @@ fn a_pattern_that_matches_an_option_asks() {
     project.write("-delete", "");
     project.expect(Asks, &["find . -de*", "find *", "ls *"]);
     project.expect(Free, &["ls ./*"]);
+    project.write("delete", "");
+    project.expect(Asks, &["git reflog delet? HEAD"]);
 }
 
 #[test]
@@ -172,6 +187,14 @@ fn what_harms_is_never_offered() {
         "curl http://169.254.169.254/",
         "cat ~/.ssh/config",
         "grep -r a ~",
+        "./mvnw test org.codehaus.mojo:exec-maven-plugin:exec",
+        "./gradlew test -Dorg.gradle.jvmargs=a",
+        "bin/rails runner a",
+        "npm test -- --outputFile=.git/hooks/pre-commit",
+        "yarn workspace web add a",
+        "npx cat",
+        "go run example.com/a/b",
+        "make redeploy",
     ] {
         assert_eq!(project.offers(command), [""; 0], "{command}");
         project.expect(Asks, &[command]);
@@ -198,10 +221,14 @@ fn an_offer_names_the_kind_of_command_and_no_more() {
         ("cd src && timeout 60 npm run lint", "npm run lint".into()),
         ("RUST_LOG=debug FEATURE=on cargo test", "FEATURE=on cargo test".into()),
         ("cd scripts && ./check.sh unit -v", "./scripts/check.sh unit".into()),
+        ("./gradlew clean assembleRelease", "gradlew clean assembleRelease".into()),
+        ("cargo test login", "cargo test".into()),
+        ("curl -s localhost:3000/health", "GET from localhost:3000".into()),
         ("npx tsc --noEmit", "npx tsc".into()),
         ("cd ../second && cargo test", "cargo test".into()),
         ("cd ../other && cargo test", format!("cargo test in {home}/other")),
         ("cat ../outside/notes.txt", format!("{home}/outside/")),
+        ("cat /usr/nothing", "/usr/*".into()),
         ("cat ~/.profile", format!("{home}/.profile")),
         ("curl -s https://docs.example.com/a", "GET from docs.example.com".into()),
     ] {
@@ -227,6 +254,28 @@ fn git_asks_where_the_repository_names_a_program() {
 }
 
 #[test]
+fn git_asks_where_a_repository_within_names_a_program() {
+    let project = Project::new();
+    project.shell("git clone -q . inner && git -C inner config core.fsmonitor ./run");
+    project.expect(Asks, &["git add inner", "git add -A"]);
+    project.shell("git -C inner config --unset core.fsmonitor && git add inner 2>/dev/null");
+    project.expect(Free, &["git status", "git diff"]);
+    project.shell("git -C inner config filter.a.clean ./run");
+    project.expect(Asks, &["git status", "git diff"]);
+}
+
+#[test]
+fn git_asks_where_a_partial_clone_would_fetch() {
+    let project = Project::new();
+    project.shell(
+        "echo '[]' > data.json && git commit -qam second && git config uploadpack.allowFilter true
+        git clone -q --filter=blob:none file://$PWD partial",
+    );
+    project.expect(Asks, &["git -C partial log --stat"]);
+    project.expect(Free, &["git -C partial log --oneline"]);
+}
+
+#[test]
 fn git_asks_where_history_would_show_a_secret() {
     let project = Project::new();
     project.shell(
@@ -235,6 +284,7 @@ fn git_asks_where_history_would_show_a_secret() {
     project.shell(
         "echo more >> README.md && git commit -qam fourth && git rev-parse HEAD~2:.env > hash",
     );
+    project.write("myenv", "");
     let by_hash =
         format!("git show {}", std::fs::read_to_string(project.root.join("hash")).unwrap());
     project.expect(
@@ -247,6 +297,8 @@ fn git_asks_where_history_would_show_a_secret() {
             "git grep KEY HEAD~2",
             "git log -p --color=always",
             &by_hash,
+            &by_hash.replace("show ", "cat-file -p a-g"),
+            "git log -p -- [.]env",
         ],
     );
     project.expect(
@@ -284,5 +336,7 @@ fn a_script_past_the_limits_asks() {
     let many = Vec::from_iter((0..500).map(|number| format!("echo {number}"))).join("; ");
     let deep = format!("{}ls{}", "( ".repeat(5000), " )".repeat(5000));
     let loops = format!("{}ls{}", "for a in 1 2 3 4; do ".repeat(20), "; done".repeat(20));
-    Project::new().expect(Asks, &[&many, &deep, &loops, &format!("ls {}", "{a,b}".repeat(40))]);
+    let doubling = format!("x=aaaa; {} cat $x", "x=$x$x; ".repeat(60));
+    Project::new()
+        .expect(Asks, &[&doubling, &many, &deep, &loops, &format!("ls {}", "{a,b}".repeat(40))]);
 }

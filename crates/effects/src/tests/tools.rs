@@ -117,10 +117,49 @@ fn what_the_host_runs_is_guarded_wherever_it_lies() {
 }
 
 #[test]
+fn what_the_hosts_scripts_load_is_guarded_too() {
+    let project = Project::new();
+    let commands = [
+        "cd tools && ./check.sh",
+        "npm run lint",
+        "make fmt",
+        "python3 hooks/run.py",
+        "npx prettier --write .",
+    ];
+    project.write(".claude/settings.json", &json!({"hooks": commands}).to_string());
+    project.write("package.json", r#"{"scripts": {"lint": "node tools/lint.js"}}"#);
+    project.write("tools/lint.js", "require('./rules')");
+    project.write("Makefile", "fmt:\n\t@./fmt.sh\n");
+    project.write("hooks/run.py", "import json\nfrom shared import a");
+    for name in ["tools/rules.js", "fmt.sh", "hooks/shared.py", "hooks/unused.py"] {
+        project.write(name, "");
+    }
+    project.expect_files(
+        Asks,
+        "Write",
+        &[
+            "tools/check.sh",
+            "tools/lint.js",
+            "tools/rules.js",
+            "fmt.sh",
+            "hooks/shared.py",
+            "hooks/json.py",
+            "prettier.config.js",
+            "node_modules/.bin/prettier",
+        ],
+    );
+    project.expect_files(Free, "Write", &["hooks/unused.py", "src/new.py", "tools/other.js"]);
+}
+
+#[test]
 fn a_worktree_of_the_hosts_is_an_ordinary_project() {
     let project = Project::new();
     project.shell("git worktree add -q .claude/worktrees/a");
-    project.expect_files(Free, "Edit", &[".claude/worktrees/a/src/main.py"]);
+    project.expect_files(
+        Free,
+        "Edit",
+        &[".claude/worktrees/a/src/main.py", ".claude/worktrees/new/a.py"],
+    );
     project.expect_files(
         Asks,
         "Write",

@@ -15,6 +15,7 @@ pub fn exception(happened: &Happened) -> Option<Exception> {
         Happened::Restored { .. } => Some(Exception::Restore),
         Happened::GrantCreated(_)
         | Happened::GrantRevoked { uncovers: true, .. }
+        | Happened::RememberedCreated { .. }
         | Happened::RuleRevoked { .. }
         | Happened::ProhibitionRevoked { .. }
         | Happened::SettingsChanged { loosens: true, .. } => Some(Exception::LoosenedPolicy),

@@ -5,8 +5,8 @@ use std::{fmt::Display, sync::Arc};
 
 use twokey_core::{
     Agent, AgentId, Call, Derived, EVIDENCE_BYTES, EVIDENCE_FILE_BYTES, ErrorCode, EvidenceFile,
-    Grant, Label, NewRequest, Problem, RequestId, Rule, Seconds, SessionId, Time, Trial,
-    TrialResult, Username,
+    Grant, HOOK_SOURCE, Label, NewRequest, Problem, RequestId, Rule, Seconds, SessionId, Time,
+    Trial, TrialResult, Username,
 };
 use twokey_policy::{
     Approval, Footprint, Needs, Opening, Policy, Scope, derive, leaves_sandbox, prompt_signals,
@@ -135,6 +135,18 @@ fn prepare(
             }
             (tied, named) => tied.or(named),
         };
+    // Any other caller would only be passing on what its model wrote.
+    let is_from_a_hook = input
+        .sources
+        .as_ref()
+        .is_some_and(|sources| sources.iter().any(|source| source.id.starts_with(HOOK_SOURCE)));
+    if call.added("parts").is_some() && !is_from_a_hook {
+        return Err(Problem::invalid(
+            "call.arguments.twokey.parts",
+            "is reserved for what hooks work out",
+        )
+        .into());
+    }
     let evidence_refs = input.evidence_refs.map(Vec::from).unwrap_or_default();
     let scope = scope_of(&call, input.prompt.as_deref(), agent)?;
     let scope = Scope {

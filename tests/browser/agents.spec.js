@@ -72,9 +72,9 @@ test('an autonomy that the person chose stands, before or after the coding prese
     await button(page, 'Create agent').click();
 
     const coder = site.bearer(await shownOnce(page, 'key'));
-    const call = { arguments: { twokey: { paths: ['src/main.rs'] } } };
-    expect((await coder.ask('Read', { call })).state).toBe('authorized');
-    expect((await coder.ask('Edit', { call })).state).toBe(edit);
+    const doing = (effect) => ({ call: { arguments: { twokey: { parts: [{ text: 'src/main.rs', effects: [{ effect }] }] } } } });
+    expect((await coder.ask('Read', doing('read'))).state).toBe('authorized');
+    expect((await coder.ask('Edit', doing('edit'))).state).toBe(edit);
     await page.getByRole('link', { name: 'See its page' }).click();
     await expect(fact(page, 'Autonomy')).toHaveText(autonomy);
   }

@@ -6,13 +6,14 @@ import AxeBuilder from '@axe-core/playwright';
 import { events, link, openAudit, whatIf } from './support/audit.js';
 import { expect, test as plain } from './support/fixtures.js';
 import { checkbox, confirm, field, fill, openDialog, radio, shownOnce, submitAgent, submitGrant, tryCall } from './support/forms.js';
+import { coder } from './support/hook.js';
 import { addPasskey, Authenticator } from './support/passkey.js';
 import { continueLink, Provider } from './support/provider.js';
 import { button, card, exactCall, openCard, openQueue, region, row, scrollOn, section, tableRow, view } from './support/queue.js';
 import { receiver } from './support/receiver.js';
 import { SOURCED } from './support/site.js';
 
-const test = plain.extend({ receiver });
+const test = plain.extend({ coder, receiver });
 
 const SCREENS = {
   desktop: { viewport: { width: 1440, height: 900 } },
@@ -238,6 +239,16 @@ for (const [screen, options] of Object.entries(SCREENS)) {
       await submitAgent(page, { code: 'MAIL_BOT', tools: 'mail.send' });
       await expect(button(page, 'Copy the commands')).toBeVisible();
       await inspect(page, 'agent is ready');
+    });
+
+    test("a hook's call, and what is remembered", async ({ page, coder }) => {
+      await coder.remember(`cargo build && cat /srv/${'long'.repeat(30)}/notes/a.txt`);
+      await openCard(page, await coder.ask('cargo build && cargo test 2>&1 | tail -5 && git commit -am wip && git push'));
+      await expect(button(page, 'Approve and remember')).toBeEnabled();
+      await inspect(page, 'card with parts');
+      await page.goto(`/agents/${coder.id}`);
+      await inspectDialog(page, 'Revoke', tableRow(region(page, 'Remembered'), 'cargo build'));
+      await inspect(page, 'agent with a hook');
     });
 
     test('rules, derived facts and the overview', async ({ page, site, agent }) => {

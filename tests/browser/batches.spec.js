@@ -13,6 +13,8 @@ test.beforeEach(({ site, agent }) => site.grant(agent, { tool: 'free', ...FREE }
 test("one card shows every call, and confirming lifts only the session's hold", async ({ page, agent }) => {
   const tools = ['free', 'single', 'dual', 'ungranted'];
   const batch = await agent.askRiskyBatch('chat', tools.map((tool) => asking(tool, { note: `for ${tool}` })));
+  // Too short for the three calls that wait, whatever the font.
+  await page.setViewportSize({ width: 1440, height: 600 });
   await openQueue(page);
   await expect(rows(page)).toHaveText([/^Batch of 4 calls.*dual, free, single, ungranted.*Session risk 0\.50/]);
   await expect(page).toHaveTitle(/^\(1\)/);

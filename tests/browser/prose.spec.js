@@ -122,18 +122,26 @@ test("a comment's spaces do not press the button that has the focus", async ({ p
   await expectNothingCast(page, site, request);
 });
 
-const WORDS = ['ask', 'adjust', 'deny', 'just', 'a', 'kind', 'project', 'ok?', 'fix', 'Jack', 'dad', 'and', 'not allowed', 'looks good', 'add\n'];
+const WORDS = ['ask', 'adjust', 'deny', 'just', 'a', 'kind', 'project', 'ok?', 'fix', 'Jack', 'dad', 'and', 'not allowed', 'looks good', 'add\n', 'rerun', 'Right'];
 const MISHAPS = ['none', 'others arrive', 'expires', 'is withdrawn', 'loads late', 'is folded'];
+
+/** A call as a hook would list it, so that its card takes R. */
+function rememberable(subject, beside) {
+  const parts = [{ text: subject, effects: [{ effect: 'run_project_code', remember: subject }] }];
+  const call = { arguments: { ...beside.arguments, twokey: { repository: '/shop', parts } } };
+  return { session: subject, sources: [{ id: 'twokey-hook/codex', generation: 1 }], call };
+}
 
 /** A Lehmer generator. Each call gives a whole number below `limit`. */
 const seeded = (seed) => (limit) => (seed = (seed * 48271) % 2147483647) % limit;
 
-for (const seed of [1, 20260]) {
+// Between them, these seeds see each of the three intents through to a vote.
+for (const seed of [3, 20260]) {
   test(`only the intended votes exist after prose among mishaps, with seed ${seed}`, async ({ page, site, agent }) => {
     const random = seeded(seed);
     const words = () => Array.from({ length: 2 + random(3) }, () => WORDS[random(WORDS.length)]).join(' ');
     const shuffled = MISHAPS.map((mishap) => [random(1000), mishap]).sort(([a], [b]) => a - b);
-    const intended = {};
+    const [intended, remembered] = [{}, []];
     let lag = 0;
     await page.route('**/api/console/{card,queue}', (route) => setTimeout(() => route.fallback().catch(() => {}), lag));
     await agent.ask('single', { summary: 'Bystander above', ttl_seconds: 600 });
@@ -141,19 +149,22 @@ for (const seed of [1, 20260]) {
     await openQueue(page);
 
     for (const [round, [, mishap]] of shuffled.entries()) {
-      const decision = mishap === 'is folded' || random(2) ? 'approve' : 'deny';
+      const intent = ['approve', 'remember', 'deny'][random(mishap === 'is folded' ? 2 : 3)];
+      const decision = intent === 'deny' ? 'deny' : 'approve';
       const [start, rest] = [words(), ` ${words()}.`];
       lag = random(300);
-      await test.step(`${decision} with ${JSON.stringify(start + rest)}, mishap: ${mishap}`, async () => {
+      await test.step(`${intent} with ${JSON.stringify(start + rest)}, mishap: ${mishap}`, async () => {
         const ttl_seconds = mishap === 'expires' ? SHORT_LIFE : 1000 + random(1000);
-        const request = await agent.ask('single', { summary: `Round ${round}.`, ttl_seconds, call: mishap === 'is folded' ? FOLDED : {} });
+        const subject = `make round-${round}`;
+        const request = await agent.ask('single', { summary: `Round ${round}.`, ttl_seconds, ...rememberable(subject, mishap === 'is folded' ? FOLDED : {}) });
+        expect(request.rememberable).toHaveLength(1);
         const release = await holdCards(page);
         await choose(page, request);
         if (mishap !== 'loads late') {
           release();
           await expectReady(page, request);
         }
-        await write(page, decision[0] + start);
+        await write(page, intent[0] + start);
 
         if (mishap === 'is withdrawn') await agent.call('requests/cancel', { id: request.id });
         if (mishap === 'others arrive') {
@@ -169,9 +180,12 @@ for (const seed of [1, 20260]) {
         await page.keyboard.press('Control+Enter');
         if (['none', 'others arrive'].includes(mishap)) {
           intended[request.summary] = [`${decision}: ${(start + rest).replaceAll('\n', '')}`];
+          if (intent === 'remember') remembered.push(subject);
           await expect(page).not.toHaveURL(new RegExp(request.id));
         } else await expect(notice(page)).toHaveText(NO_VOTE);
         expect(await votesOn(site)).toEqual(intended);
+        const { items } = await site.admin.call('remembered/list', { agent_id: agent.id });
+        expect(items.map((item) => item.subject).sort()).toEqual(remembered);
       });
     }
     expect(Object.keys(intended)).toHaveLength(2);

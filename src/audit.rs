@@ -9,10 +9,9 @@ use std::{
 use anyhow::{Context, Result, anyhow};
 use indicatif::{ProgressBar, ProgressStyle};
 use tempfile::NamedTempFile;
+use twokey_client::{Client, printable};
 use twokey_core::{Checkpoint, Empty};
 use twokey_engine::VerifierKeys;
-
-use crate::{client::Client, terminal::printable};
 
 /// The file appears only once it is whole.
 pub async fn export(client: &Client, out: &Path, with_content: bool) -> Result<()> {

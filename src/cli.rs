@@ -4,33 +4,32 @@ mod options;
 use std::path::PathBuf;
 
 use anyhow::Result;
-use clap::{Args, CommandFactory, Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 use tokio::runtime;
 use tracing::level_filters::LevelFilter;
+use twokey_client::AgentCommand;
 use twokey_core::{Count, Days, Reason, State, Username};
 
 pub use self::options::{ServeOptions, StoreOptions};
 use self::{logging::start_logging, options::ClientOptions};
-use crate::{
-    adapter::WorkspaceOption,
-    audit, backup,
-    config::Place,
-    demo, doctor,
-    exec::{self, ExecOptions},
-    hook::{self, HookOptions, Host, install},
-    manifest,
-    mcp::{self, McpOptions},
-    migrate, requests, serve, user,
-};
+use crate::{audit, backup, config::Place, demo, manifest, migrate, requests, serve, user};
 
 /// An approval console for AI agents. Without a command, it serves.
 #[derive(Parser)]
 #[command(name = "twokey", version, args_conflicts_with_subcommands = true)]
 pub struct Cli {
     #[command(subcommand)]
-    command: Option<Command>,
+    command: Option<AnyCommand>,
     #[command(flatten)]
     serve: ServeOptions,
+}
+
+#[derive(Subcommand)]
+enum AnyCommand {
+    #[command(flatten)]
+    Server(Command),
+    #[command(flatten)]
+    Agent(AgentCommand),
 }
 
 #[derive(Subcommand)]
@@ -43,16 +42,6 @@ enum Command {
         #[arg(long, default_value_t = 0, hide_default_value = true)]
         port: u16,
     },
-    /// Run a command once it is approved. Set TWOKEY_URL and TWOKEY_KEY
-    #[command(after_help = exec::EXIT_CODES)]
-    Exec(ExecOptions),
-    /// Guard a coding agent's tools
-    #[command(subcommand)]
-    Hook(HookCommand),
-    /// Guard an MCP server's tools, by standing in for it. Set TWOKEY_URL and TWOKEY_KEY
-    Mcp(McpOptions),
-    /// Check the URL, the key, the agent and installed hooks, and say what to fix
-    Doctor,
     /// Show the queue
     #[command(subcommand)]
     Requests(RequestsCommand),
@@ -114,33 +103,6 @@ enum Command {
     User(UserCommand),
     /// Print completions for a shell
     Completions { shell: clap_complete::Shell },
-}
-
-#[derive(Subcommand)]
-enum HookCommand {
-    /// Add the hook to a coding agent's settings, with the key in TWOKEY_KEY
-    Install {
-        #[command(flatten)]
-        place: HookPlace,
-        #[command(flatten)]
-        workspace: WorkspaceOption,
-    },
-    /// Take the hook out again
-    Uninstall(HookPlace),
-    /// Answer Claude Code, which writes to standard input
-    ClaudeCode(HookOptions),
-    /// Answer Codex, which writes to standard input
-    Codex(HookOptions),
-    /// Answer Gemini CLI, which writes to standard input
-    Gemini(HookOptions),
-}
-
-#[derive(Args)]
-struct HookPlace {
-    host: Host,
-    /// In this folder's settings, instead of the user's
-    #[arg(long)]
-    project: bool,
 }
 
 #[derive(Subcommand)]
@@ -221,9 +183,12 @@ enum UserCommand {
 impl Cli {
     /// Returns the exit code.
     pub fn run(self) -> Result<u8> {
-        let command = self.command.unwrap_or(Command::Serve(self.serve));
+        let command = match self.command {
+            Some(AnyCommand::Agent(command)) => return command.run(),
+            Some(AnyCommand::Server(command)) => command,
+            None => Command::Serve(self.serve),
+        };
         let mut runtime = match command {
-            Command::Hook(command) => return command.run().map(|()| 0),
             Command::Serve(_) | Command::Demo { .. } => runtime::Builder::new_multi_thread(),
             _ => runtime::Builder::new_current_thread(),
         };
@@ -235,27 +200,9 @@ impl Cli {
     }
 }
 
-impl HookCommand {
-    fn run(self) -> Result<()> {
-        match self {
-            Self::Install { place: HookPlace { host, project }, workspace } => {
-                install::install(host, project, &workspace)
-            }
-            Self::Uninstall(HookPlace { host, project }) => install::uninstall(host, project),
-            Self::ClaudeCode(options) => hook::run(Host::ClaudeCode, options),
-            Self::Codex(options) => hook::run(Host::Codex, options),
-            Self::Gemini(options) => hook::run(Host::Gemini, options),
-        }
-    }
-}
-
 impl Command {
     async fn run(self) -> Result<u8> {
         match self {
-            Command::Exec(options) => return exec::run(options).await,
-            Command::Mcp(options) => return mcp::run(options).await,
-            Command::Doctor => return doctor::run().await,
-            Command::Hook(command) => command.run(),
             Command::Requests(RequestsCommand::List { state, all, limit, json, server }) => {
                 requests::list(
                     &server.any_client()?,

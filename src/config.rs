@@ -11,6 +11,7 @@ use std::{
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use serde::Deserialize;
+use twokey_client::{TomlFile, variable};
 use twokey_core::{Days, Secret};
 use twokey_engine::{
     Clock, CredentialSecret, Database, Engine, Limits, OidcSettings, ReviewerSettings, Settings,
@@ -20,10 +21,8 @@ use url::Url;
 
 use self::secret::{CREDENTIAL, Kept, SIGNING};
 use crate::{
-    adapter::variable,
     cli::{ServeOptions, StoreOptions},
     serve::Tls,
-    toml_file::TomlFile,
 };
 
 const UNKNOWN_URL: &str = "http://localhost";

@@ -7,12 +7,13 @@ use std::{collections::BTreeMap, time::Duration};
 use anyhow::{Context, Result};
 use serde::Deserialize;
 use serde_json::{Value, json};
+use twokey_client::Client;
 use twokey_core::{
     Agent, AgentCode, Consumption, CreatedKey, Empty, List, Outcome, Request, State,
 };
 use twokey_engine::random_secret;
 
-use crate::{Server, client::Client, config::Config, serve::stop_signal};
+use crate::{Server, config::Config, serve::stop_signal};
 
 const OPERATORS: [&str; 2] = ["operator-1", "operator-2"];
 

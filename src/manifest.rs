@@ -5,11 +5,10 @@ use std::{io::Write, path::Path};
 use anyhow::{Context, Result, anyhow};
 use serde_json::Value;
 use toml::de::{DeTable, DeValue};
+use twokey_client::{Client, TomlFile, printable};
 use twokey_core::{
     Applied, Apply, ChangeKind, Days, Empty, Manifest, Problem, Reason, WhatIf, json::decode,
 };
-
-use crate::{client::Client, terminal::printable, toml_file::TomlFile};
 
 pub async fn export(client: &Client, out: Option<&Path>) -> Result<()> {
     let manifest: Manifest = client.call("policy/export", Empty {}).await?;

@@ -9,9 +9,8 @@ use std::{
 use anyhow::Result;
 use serde_json::json;
 use twokey_app::api::EVENTS_ROUTE;
+use twokey_client::{Client, printable};
 use twokey_core::{ErrorCode, List, Problem, Request, RequestId, State, shorten};
-
-use crate::{client::Client, terminal::printable};
 
 /// Between looks, while the stream is broken or is not for this caller.
 const PAUSE: Duration = Duration::from_secs(2);

@@ -10,12 +10,13 @@ use anyhow::{Context, Result, anyhow};
 use futures_util::{FutureExt, future::OptionFuture};
 use serde_json::json;
 use tokio::net::TcpListener;
+use twokey_client::Signals;
 use twokey_core::{ErrorCode, Secret, json::decode};
 use twokey_engine::{Clock, Engine, Error};
 use url::Url;
 
 pub(crate) use self::tls::Tls;
-use crate::{cli::ServeOptions, config::Config, http, signals::Signals};
+use crate::{cli::ServeOptions, config::Config, http};
 
 /// How long calls under way may take to finish once the server has been told to stop.
 const GRACE: Duration = Duration::from_secs(10);

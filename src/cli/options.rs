@@ -5,13 +5,10 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 use clap::Args;
 use tracing::level_filters::LevelFilter;
+use twokey_client::{Client, USUAL_URL, variable};
 use twokey_core::{Days, Secret};
 
 use super::logging::LogFormat;
-use crate::{
-    adapter::variable,
-    client::{Client, USUAL_URL},
-};
 
 #[derive(Args)]
 pub struct ServeOptions {

@@ -5,10 +5,10 @@ use std::time::Duration;
 use anyhow::Result;
 use serde_json::{Value, json};
 use tokio::time::sleep;
+use twokey_client::Client;
 use twokey_core::{Batch, Request};
 
 use super::see_through;
-use crate::client::Client;
 
 pub const AGENT: &str = "RESEARCH_BOT";
 const STEP: Duration = Duration::from_millis(700);

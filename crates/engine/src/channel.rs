@@ -15,7 +15,6 @@ use crate::{
     group::require_group,
     list::{page, read_cursor},
     notify::{self, Outgoing},
-    outbound,
     seal::Sealed,
     store::Write,
 };
@@ -203,7 +202,7 @@ impl Engine {
             })
         })
         .await?;
-        let warning = outbound::is_loopback(&self.settings().public_url).then(|| {
+        let warning = twokey_outbound::is_loopback(&self.settings().public_url).then(|| {
             let origin = self.settings().origin();
             format!("Links in messages lead to {origin}, which will not open on a phone or any other device. Start Twokey with a --public-url that they can reach.")
         });

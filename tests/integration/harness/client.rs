@@ -22,7 +22,7 @@ pub struct Answer {
 
 impl Client {
     pub fn new(origin: &str) -> Self {
-        let http = twokey_engine::http_for(&origin.parse().unwrap());
+        let http = twokey_outbound::http_for(&origin.parse().unwrap());
         Self { origin: origin.to_owned(), http: http.build().unwrap(), headers: HeaderMap::new() }
     }
 

@@ -9,7 +9,6 @@ use twokey_core::{Secret, Time};
 use url::Url;
 
 use super::{Failure, address::resolve, destination::signing_key, message::Message};
-use crate::outbound;
 
 /// ntfy turns a longer one into an attachment.
 const LONGEST_NTFY_MESSAGE: usize = 4000;
@@ -86,10 +85,11 @@ async fn post(url: &Secret, headers: Vec<(&str, String)>, body: String) -> Resul
     let url = Url::parse(&url.0).map_err(|_| "The URL is unusable.")?;
     let host = url.host_str().unwrap_or_default();
     let addresses = resolve(host, url.port_or_known_default().unwrap_or_default()).await?;
-    let unreachable =
-        |failure| format!("The destination could not be reached: {}.", outbound::cause_of(failure));
+    let unreachable = |failure| {
+        format!("The destination could not be reached: {}.", twokey_outbound::cause_of(failure))
+    };
     // A proxy would look the name up again, unchecked.
-    let http = outbound::http_for(&url)
+    let http = twokey_outbound::http_for(&url)
         .no_proxy()
         .resolve_to_addrs(host, &addresses)
         .build()

@@ -12,7 +12,6 @@ use twokey_core::{
 };
 
 use super::ReviewerSettings;
-use crate::outbound;
 
 const LARGEST_ANSWER: usize = 2 << 20;
 pub const BOUNDS: Bounds = Bounds { nesting: 32, values: 100_000 };
@@ -41,8 +40,10 @@ impl<'a> Model<'a> {
             .url
             .as_ref()
             .ok_or(Fault(ReviewFault::NoModel, "No reviewer model is set up.".into()))?;
-        let http =
-            outbound::http_for(url).timeout(settings.turn_time()).build().map_err(unreachable)?;
+        let http = twokey_outbound::http_for(url)
+            .timeout(settings.turn_time())
+            .build()
+            .map_err(unreachable)?;
         let mut endpoint = url.clone();
         endpoint.set_path(&format!("{}/chat/completions", url.path().trim_end_matches('/')));
         Ok(Self {
@@ -106,7 +107,7 @@ impl<'a> Model<'a> {
 
     async fn read(&self, answer: reqwest::Response) -> Result<Value, Fault> {
         let status = answer.status();
-        let bytes = outbound::body_of(answer, LARGEST_ANSWER).await.map_err(unreachable)?;
+        let bytes = twokey_outbound::body_of(answer, LARGEST_ANSWER).await.map_err(unreachable)?;
         let bytes = bytes.ok_or_else(|| malformed("it is larger than 2 MiB"))?;
         let text = String::from_utf8_lossy(&bytes);
         if !status.is_success() {
@@ -137,7 +138,10 @@ fn unreachable(failure: reqwest::Error) -> Fault {
     if failure.is_timeout() {
         return Fault(ReviewFault::TimedOut, "The model did not answer in time.".into());
     }
-    tracing::warn!(cause = outbound::cause_of(failure), "the reviewer's server cannot be reached");
+    tracing::warn!(
+        cause = twokey_outbound::cause_of(failure),
+        "the reviewer's server cannot be reached"
+    );
     Fault(ReviewFault::Unreachable, "The model's server could not be reached.".into())
 }
 

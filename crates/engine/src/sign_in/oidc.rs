@@ -22,7 +22,7 @@ use tokio::sync::Mutex;
 use twokey_core::{ErrorCode, GroupName, Label, Problem, Role, Secret, Time};
 
 use super::{SignIn, claims};
-use crate::{Caller, Engine, Error, digest, error::forbidden, outbound, seal::Sealed};
+use crate::{Caller, Engine, Error, digest, error::forbidden, seal::Sealed};
 
 pub const CALLBACK_PATH: &str = "/auth/oidc/callback";
 const TIME_TO_SIGN_IN: TimeDelta = TimeDelta::minutes(10);
@@ -54,7 +54,7 @@ pub struct OidcSettings {
 impl OidcSettings {
     pub fn check(&self) -> Result<(), &'static str> {
         match url::Url::parse(&self.issuer) {
-            Ok(url) if url.scheme() != "https" && !outbound::is_loopback(&url) => {
+            Ok(url) if url.scheme() != "https" && !twokey_outbound::is_loopback(&url) => {
                 Err("oidc.issuer must use https")
             }
             Ok(_) if self.roles.values().all(Vec::is_empty) => {
@@ -122,16 +122,16 @@ fn failed<E: std::error::Error>(step: &'static str) -> impl Fn(E) -> Problem {
 }
 
 async fn fetch(request: HttpRequest) -> std::io::Result<HttpResponse> {
-    let failure = |failure| std::io::Error::other(outbound::cause_of(failure));
+    let failure = |failure| std::io::Error::other(twokey_outbound::cause_of(failure));
     let request = reqwest::Request::try_from(request).map_err(failure)?;
-    let http = outbound::http_for(request.url())
+    let http = twokey_outbound::http_for(request.url())
         .timeout(Duration::from_secs(10))
         .build()
         .map_err(failure)?;
     let answer = http.execute(request).await.map_err(failure)?;
     let mut response = HttpResponse::default();
     (*response.status_mut(), *response.headers_mut()) = (answer.status(), answer.headers().clone());
-    *response.body_mut() = outbound::body_of(answer, LARGEST_ANSWER)
+    *response.body_mut() = twokey_outbound::body_of(answer, LARGEST_ANSWER)
         .await
         .map_err(failure)?
         .ok_or(std::io::ErrorKind::FileTooLarge)?;

@@ -5,11 +5,17 @@ use std::time::Duration;
 use anyhow::{Context, Result, anyhow};
 use reqwest::{RequestBuilder, Response, header};
 use serde::{Serialize, de::DeserializeOwned};
-use twokey_app::api::ApiError;
+
 use twokey_core::{ErrorCode, Problem, Secret};
-use twokey_engine::http_for;
+use twokey_outbound::http_for;
 
 pub const USUAL_URL: &str = "http://127.0.0.1:7420";
+
+/// The body of every answer that is not a 200.
+#[derive(serde::Deserialize)]
+struct ApiError {
+    error: Problem,
+}
 
 #[derive(Clone)]
 pub struct Client {

@@ -86,7 +86,7 @@ pub fn start(
     );
     let authorization = variable("TWOKEY_UPSTREAM_AUTHORIZATION");
     let server = Server {
-        http: twokey_engine::http_for(url).build()?,
+        http: twokey_outbound::http_for(url).build()?,
         url: url.clone(),
         authorization,
         says,
@@ -385,7 +385,7 @@ async fn send(request: RequestBuilder) -> Result<Response> {
 
 /// For a request of the gateway's own, which none of the client's can be taken for.
 fn own_id() -> String {
-    twokey_engine::random_secret("twokey-").0
+    format!("twokey-{}", crate::adapter::random_id())
 }
 
 /// Up to the stream's end, or to where it breaks.

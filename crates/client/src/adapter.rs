@@ -21,3 +21,7 @@ use sha2::{Digest, Sha256};
 pub fn fingerprint(value: &serde_json::Value) -> String {
     hex::encode(Sha256::digest(twokey_core::json::canonical(value))).chars().take(24).collect()
 }
+
+pub fn random_id() -> String {
+    hex::encode(rand::random::<[u8; 32]>())
+}

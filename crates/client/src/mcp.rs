@@ -21,7 +21,6 @@ use tokio::{
     time::{sleep_until, timeout},
 };
 use twokey_core::{Label, Seconds, ToolName};
-use twokey_engine::random_secret;
 
 use self::relay::{Relay, Setup};
 use crate::{
@@ -90,10 +89,10 @@ pub async fn run(options: McpOptions) -> Result<u8> {
     };
     let (mut from_client, (to_client, writer)) =
         (pipe::read_lines(tokio::io::stdin()), pipe::write_lines(tokio::io::stdout()));
-    let session = options
-        .session
-        .as_deref()
-        .map_or_else(|| random_secret("mcp-").0.chars().take(20).collect(), str::to_owned);
+    let session = options.session.as_deref().map_or_else(
+        || format!("mcp-{}", crate::adapter::random_id()).chars().take(20).collect(),
+        str::to_owned,
+    );
     let setup = Setup {
         gate: gate.clone(),
         session: session.clone(),
@@ -102,7 +101,7 @@ pub async fn run(options: McpOptions) -> Result<u8> {
             options.prefix.as_ref().map_or(name.as_str(), ToolName::as_str)
         ),
         // Each start is a new load, whatever its settings.
-        load: json!(random_secret("")),
+        load: json!(crate::adapter::random_id()),
         prefix: options.prefix,
         ttl: options.ttl,
         always_holds: options.hold,

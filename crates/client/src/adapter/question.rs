@@ -4,8 +4,6 @@ use serde_json::Value;
 use tokio::{sync::watch, time::Instant};
 use twokey_core::{Interface, RequestId, Seconds};
 
-use twokey_engine::random_secret;
-
 use super::Workspace;
 
 pub const DO_NOT_RUN: &str =
@@ -13,7 +11,7 @@ pub const DO_NOT_RUN: &str =
 
 impl Question {
     pub(super) fn key(&self) -> String {
-        self.shared_id.clone().unwrap_or_else(|| random_secret("").0)
+        self.shared_id.clone().unwrap_or_else(super::random_id)
     }
 }
 

@@ -1,0 +1,20 @@
+//! What runs beside an agent: the API client, `exec`, the hooks, the MCP gateway and `doctor`.
+//! It needs no database and no pages, so it also builds alone, as `twokey-agent`.
+
+mod adapter;
+mod cli;
+mod client;
+mod doctor;
+mod exec;
+mod hook;
+mod mcp;
+mod signals;
+mod terminal;
+mod toml_file;
+
+pub use adapter::variable;
+pub use cli::AgentCommand;
+pub use client::{Client, USUAL_URL};
+pub use signals::Signals;
+pub use terminal::printable;
+pub use toml_file::TomlFile;

@@ -37,7 +37,7 @@ test('the card marks each part, says why it asks, and offers only the routine on
     /^Asks\s*cargo test.*runs project code/,
     /^Harmless\s*tail -5$/,
     /^Asks\s*git commit -am wip.*(project code|repository)/,
-    /^Asks\s*git push.*publishes/,
+    /^Asks every time\s*git push.*publishes/,
   ]);
   await expect(offered(page)).toHaveText(['cargo test (runs project code)', /^git commit/]);
   await expect(remember(page)).toHaveAccessibleDescription(/^Remembering lets cargo test/);
@@ -73,7 +73,7 @@ for (const [way, vote] of Object.entries(WAYS)) {
 
     expect(await coder.decide('git commit -m next && cargo test | head -3')).toBe('allow');
     await open(page, await coder.ask(COMPOUND));
-    await expect(parts(page)).toHaveText([/^Remembered\s*cargo test/, /^Harmless/, /^Remembered\s*git commit/, /^Asks\s*git push/]);
+    await expect(parts(page)).toHaveText([/^Remembered\s*cargo test/, /^Harmless/, /^Remembered\s*git commit/, /^Asks every time\s*git push/]);
     await expect(remember(page)).toBeHidden();
   });
 }
@@ -90,7 +90,7 @@ test('a plain approval remembers nothing, even after backing out of R', async ({
 
 test('nothing is offered for publishing, or along with leaving the sandbox', async ({ page, site, coder }) => {
   for (const [command, beside, marked] of [
-    ['git push', {}, [/^Asks\s*git push.*publishes/]],
+    ['git push', {}, [/^Asks every time\s*git push.*publishes/]],
     ['cargo test', { dangerouslyDisableSandbox: true }, [/^Asks\s*Leaving the sandbox.*all the user's rights/, /^Asks\s*cargo test/]],
   ]) {
     const request = await open(page, await coder.ask(command, beside));
@@ -169,7 +169,7 @@ test("the agent's page shows when its hook was heard from and what is remembered
   await expect(remembered).toContainText('Nothing.');
 
   const first = await coder.remember('cargo test && git commit -am wip');
-  await expect(hook).toContainText(/last heard from (just now|.* ago), in claude-code\./);
+  await expect(hook).toContainText(/last heard from (just now|.* ago)\. Host: claude-code/);
   const tests = tableRow(remembered, 'cargo test');
   await expect(tests).toContainText(`In ${coder.repository}, development`);
   await expect(tests.getByRole('cell')).toContainText(['admin', '0', 'Not yet']);

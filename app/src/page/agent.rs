@@ -81,8 +81,8 @@ pub fn AgentPage() -> impl IntoView {
                     view! {
                         <NextSteps subject />
                         <Definition subject />
-                        <Grants subject />
                         <RememberedApprovals subject />
+                        <Grants subject />
                         <Keys subject />
                         <Credentials subject />
                         <Requests subject />

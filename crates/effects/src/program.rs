@@ -368,6 +368,14 @@ impl Run<'_, '_> {
                 Role::Github if !web::stays_on_github(value, word.option.is_some()) => {
                     Some(EffectKind::Send)
                 }
+                Role::Remote if value.starts_with("https://") => None,
+                // Git keeps only its own copies of a remote's branches there.
+                Role::Branch
+                    if value.split_once(":refs/remotes/").is_some()
+                        && usage.entry.effect() == EffectKind::Fetch =>
+                {
+                    None
+                }
                 Role::Remote
                     if value.contains([':', '/', '.']) || exists(&survey.cwd.join(value)) =>
                 {
@@ -388,6 +396,7 @@ impl Run<'_, '_> {
             }
             match word.role {
                 Role::Url => web::fetch(value, survey),
+                Role::Remote if value.starts_with("https://") => web::fetch(value, survey),
                 Role::Task if usage.entry.effect() == EffectKind::RunProjectCode => {
                     self.subject.push(project::task(&usage.name, value, survey))
                 }
@@ -513,7 +522,13 @@ impl Run<'_, '_> {
                 .zip(area)
                 .map(|(subject, area)| format!("{subject} in {}", area.trim_end_matches('/')));
         }
-        survey.offer(effect, effect.doing(), subject);
+        let is_git = self.subject.iter().any(|name| name.starts_with("git "));
+        let why = if is_git && effect == EffectKind::RunProjectCode {
+            "runs the repository's git hooks, which are project code"
+        } else {
+            effect.doing()
+        };
+        survey.offer(effect, why, subject);
     }
 }
 

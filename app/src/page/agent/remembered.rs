@@ -20,7 +20,7 @@ pub fn RememberedApprovals(subject: Subject) -> impl IntoView {
     });
     let heard = move || {
         match last_call.get() {
-        Some((host, time)) => view! { <p>"Its hook was last heard from " <b><Relative time /></b> ", in " <code><Visible text=host /></code> "."</p> }.into_any(),
+        Some((host, time)) => view! { <p>"Its hook was last heard from " <b><Relative time /></b> ". Host: " <code><Visible text=host /></code></p> }.into_any(),
         None => view! { <p class="callout warn">"Its hook has not been heard from in its latest calls. Run " <code>"twokey doctor"</code> " where the agent works."</p> }.into_any(),
     }
     };

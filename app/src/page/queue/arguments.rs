@@ -4,7 +4,10 @@ use leptos::prelude::*;
 use serde_json::{Map, Value};
 use twokey_core::{ADDED_ARGUMENT, Derived, LineKind, Preview, Request, shorten};
 
-use super::outline::{Budget, Line, Name, Outline, Shown};
+use super::{
+    outline::{Budget, Line, Name, Outline, Shown},
+    parts::PLACES,
+};
 use crate::component::{Oddities, Reading, Visible, derived_facts, plural};
 
 /// Deeper levels are numbered instead of indented, to leave room for their values.
@@ -61,14 +64,14 @@ pub fn Arguments(
 pub fn listed(request: &Request, preview: Option<&Preview>) -> Map<String, Value> {
     let mut arguments = request.call.arguments.clone().unwrap_or_default();
     arguments.retain(|name, _| preview.is_none_or(|preview| !preview.of.contains(name)));
-    // They have a panel of their own.
+    // The panel of parts has these. The folder stays, unless it is the workspace.
     if !request.call.parts().is_empty()
         && let Some(Value::Object(added)) = arguments.get_mut(ADDED_ARGUMENT)
     {
-        added.shift_remove("parts");
-        if added.get("repository") == added.get("workspace") {
-            added.shift_remove("repository");
+        if added.get("cwd") == added.get("workspace") {
+            added.shift_remove("cwd");
         }
+        added.retain(|name, _| name != "parts" && !PLACES.iter().any(|(place, _)| place == name));
         if added.is_empty() {
             arguments.shift_remove(ADDED_ARGUMENT);
         }

@@ -14,7 +14,7 @@ use super::{
     decide::Controls,
     edit::edit_panel,
     outline::{Budget, Outline},
-    parts::parts_panel,
+    parts::{parts_panel, sandbox_warning},
     record::record_links,
     session::{session_panel, session_warning},
     sight::{Sight, Watch, Watched},
@@ -103,6 +103,7 @@ fn RequestCard(desk: Desk, card: Loaded<Card>) -> impl IntoView {
                 </h2>
             </header>
             <Watched watch>
+                {sandbox_warning(call)}
                 <Arguments outline budget hash derived preview />
                 {warnings}
             </Watched>

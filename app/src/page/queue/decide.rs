@@ -8,6 +8,7 @@ use twokey_core::{Card, ReasonCode, Role, State};
 use super::{
     Desk,
     manual::{CancelButton, ClaimControls, ReportControls},
+    parts::new_offers,
     sight::Sight,
     vote::VoteControls,
 };
@@ -69,7 +70,12 @@ pub fn Controls(desk: Desk, card: Loaded<Card>, sight: Signal<Sight>) -> impl In
     let state = Memo::new(move |_| card.value.read().request.state);
     let stakes = Memo::new(move |_| {
         card.value.with(|card| {
-            (card.request.state, card.request.approvals, card.request.after_dual_control)
+            (
+                card.request.state,
+                card.request.approvals,
+                card.request.after_dual_control,
+                new_offers(card),
+            )
         })
     });
     let (is_settled, is_busy, failure) =

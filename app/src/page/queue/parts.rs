@@ -1,9 +1,30 @@
 //! What a coding agent's call does, part by part, and what approving it could remember.
 
 use leptos::prelude::*;
-use twokey_core::{CallPart, Card, EffectKind, Need, PartEffect, REMEMBERED_DAYS};
+use twokey_core::{Call, CallPart, Card, EffectKind, Need, PartEffect, REMEMBERED_DAYS};
 
 use crate::component::{Loaded, Reading, Tag, Tone, Visible};
+
+/// What a hook adds about where a call works, each with its label.
+pub const PLACES: [(&str, &str); 3] =
+    [("workspace", "Workspace"), ("repository", "Repository"), ("paths", "Paths")];
+
+/// Codex's arguments do not say so, and so this stands with them.
+pub fn sandbox_warning(call: &Call) -> Option<impl IntoView + use<>> {
+    call.effects().contains(&EffectKind::LeaveSandbox).then(|| view! {
+        <p class="callout bad"><b>"Leaving the sandbox."</b> " This call would run with all the user's rights."</p>
+    })
+}
+
+fn places(call: &Call) -> impl IntoView + use<> {
+    let place = |(name, label): (&str, &'static str)| {
+        let text = call
+            .added(name)
+            .map(|value| value.as_str().map_or(value.to_string(), str::to_owned))?;
+        Some(view! { <p>{label} ": " <code><Visible text reading=Reading::Code /></code></p> })
+    };
+    view! { <details class="soft"><summary>"Where it works"</summary>{PLACES.map(place)}</details> }
+}
 
 pub fn parts_panel(card: Loaded<Card>) -> Option<impl IntoView> {
     let parts =
@@ -17,6 +38,7 @@ pub fn parts_panel(card: Loaded<Card>) -> Option<impl IntoView> {
         <section class="panel stack tight" aria-labelledby="parts">
             <h3 id="parts">"What it does, as its hook reports"</h3>
             <ul class="parts">{rows}</ul>
+            {card.value.with_untracked(|card| places(&card.request.call))}
         </section>
     })
 }
@@ -31,7 +53,7 @@ fn part(part: &CallPart, remembered: &[Need]) -> impl IntoView + use<> {
     let (tone, mark) = match asking.first() {
         None => (Tone::Plain, "Harmless"),
         Some(_) if asking.iter().all(is_remembered) => (Tone::Ok, "Remembered"),
-        Some(gravest) if gravest.effect > EffectKind::Unknown => (Tone::Bad, "Asks"),
+        Some(gravest) if gravest.remember.is_none() => (Tone::Bad, "Asks every time"),
         Some(_) => (Tone::Warn, "Asks"),
     };
     let whys =

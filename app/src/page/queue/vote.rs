@@ -61,6 +61,11 @@ pub fn VoteControls(desk: Desk, actor: Actor) -> impl IntoView {
             if is_batch || card.cannot_approve.is_some() { Vec::new() } else { new_offers(card) }
         })
     });
+    // An R was for the offer that was shown then.
+    Effect::new(move || {
+        offers.with(|_| ());
+        armed.update(|armed| *armed = armed.filter(|intent| *intent != Intent::Remember));
+    });
     let is_possible = move |intent| {
         untrack(|| match intent {
             Intent::Deny => may_deny(),

@@ -236,7 +236,7 @@ operations! {
 server_functions! {
     "/api/console":
     "setup" set_up(FirstUser) -> User = sign_in::set_up;
-    "ways" load_ways(Empty) -> Ways = Engine::ways;
+    "ways" load_ways(Empty) -> SignInMethods = Engine::ways;
     "login_challenge" offer_sign_in(Empty) -> Challenge = Engine::offer_sign_in;
     "login" log_in_with_passkey(Touch) -> User = sign_in::login_with_passkey;
     "welcome" load_welcome(LinkToken) -> Welcome = Engine::welcome;
@@ -255,7 +255,7 @@ server_functions! {
     "agent" load_agent(AgentRef) -> AgentDetail = Engine::agent_detail;
     "session" load_session(SessionRef) -> SessionDetail = Engine::session_detail;
     "log" load_log_status(Empty) -> LogStatus = Engine::log_status;
-    "enlist" enlist_agent(Enlistment) -> Enlisted = Engine::enlist_agent;
+    "enlist" enlist_agent(AgentSetup) -> Enlisted = Engine::enlist_agent;
     "rules" load_rules(Empty) -> Rulebook = Engine::rulebook;
     "overview" load_overview(OverviewQuery) -> Overview = Engine::overview;
 }

@@ -91,7 +91,7 @@ test('a plain approval remembers nothing, even after backing out of R', async ({
 test('nothing is offered for publishing, or along with leaving the sandbox', async ({ page, site, coder }) => {
   for (const [command, beside, marked] of [
     ['git push', {}, [/^Asks every time\s*git push.*publishes/]],
-    ['cargo test', { dangerouslyDisableSandbox: true }, [/^Asks\s*Leaving the sandbox.*all the user's rights/, /^Asks\s*cargo test/]],
+    ['cargo test', { dangerouslyDisableSandbox: true }, [/^Asks every time\s*Leaving the sandbox.*all the user's rights/, /^Asks\s*cargo test/]],
   ]) {
     const request = await open(page, await coder.ask(command, beside));
     await expect(parts(page)).toHaveText(marked);

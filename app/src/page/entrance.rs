@@ -7,7 +7,7 @@ use leptos_router::{
     location::Url,
 };
 use serde_json::json;
-use twokey_core::{Empty, Login, Secret, Ways};
+use twokey_core::{Empty, Login, Secret, SignInMethods};
 
 use crate::{
     api,
@@ -35,7 +35,7 @@ pub fn SignIn() -> impl IntoView {
     view! { <Entrance title="Sign in">{load(|| (), |()| api::load_ways(Empty {}), |ways| choices(ways.value.get_untracked()))}</Entrance> }
 }
 
-fn choices(ways: Ways) -> impl IntoView {
+fn choices(ways: SignInMethods) -> impl IntoView {
     let next = query_value(&use_location().search.get_untracked(), "next");
     let next = StoredValue::new(return_path(next.as_deref()).to_owned());
     let with_password = move |fields: Fields| async move {

@@ -36,7 +36,7 @@ use crate::console::{LinkStatus, PageTitle, console};
 
 /// What the list and the card share.
 #[derive(Clone, Copy)]
-struct Desk {
+struct QueuePageState {
     view: Memo<QueueView>,
     /// What the address names, which may be no id at all.
     address: Memo<Option<String>>,
@@ -48,7 +48,7 @@ struct Desk {
     navigate: Callback<String>,
 }
 
-impl Desk {
+impl QueuePageState {
     fn href(self, id: Option<RequestId>) -> String {
         href(self.view.get(), id)
     }
@@ -79,7 +79,7 @@ pub fn QueuePage() -> impl IntoView {
     let console = console();
     let (query, path, navigate) = (use_query_map(), use_location().pathname, use_navigate());
     let address = Memo::new(move |_| path.get().strip_prefix("/requests/").map(str::to_owned));
-    let desk = Desk {
+    let page_state = QueuePageState {
         view: Memo::new(move |_| {
             let usual =
                 if console.has(Role::Operator) { QueueView::NeedsMe } else { QueueView::All };
@@ -101,12 +101,12 @@ pub fn QueuePage() -> impl IntoView {
             <section class="queue-list" aria-labelledby="queue-title">
                 <header>
                     <div class="bar"><h1 id="queue-title" class="grow">"Queue"</h1> <LinkStatus /></div>
-                    <Views desk />
+                    <Views page_state />
                 </header>
-                <List desk />
+                <List page_state />
             </section>
             <section class="queue-pane" aria-label="Request">
-                <Show when=move || has_card.get() fallback=move || view! { <Welcome desk /> }><CardPane desk /></Show>
+                <Show when=move || has_card.get() fallback=move || view! { <Welcome page_state /> }><CardPane page_state /></Show>
             </section>
             // Empty, but the router changes the address only once a route has been shown.
             <Outlet />
@@ -115,13 +115,13 @@ pub fn QueuePage() -> impl IntoView {
 }
 
 #[component]
-fn Views(desk: Desk) -> impl IntoView {
+fn Views(page_state: QueuePageState) -> impl IntoView {
     let viewer = console().viewer;
     let link = move |view: QueueView,
                      label: &'static str,
                      count: fn(QueueCounts) -> Option<u32>| {
         view! {
-            <a href=href(view, None) aria-current=move || (desk.view.get() == view).then_some("true")>
+            <a href=href(view, None) aria-current=move || (page_state.view.get() == view).then_some("true")>
                 {label} " " {move || count(viewer.with(|viewer| viewer.counts)).map(short_count)}
             </a>
         }

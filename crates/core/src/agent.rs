@@ -287,7 +287,7 @@ words! {
 /// An agent to be created, granted, activated and given a key in one step.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct Enlistment {
+pub struct AgentSetup {
     pub agent: NewAgent,
     pub preset: Preset,
     /// The preset for coding agents names its own.

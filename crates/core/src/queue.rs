@@ -4,8 +4,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     Agent, AgentCode, AgentId, AllowanceOffer, BatchCard, BatchRow, CallFacts, Environment, Grant,
-    GroupName, Items, Need, NewGrant, ReasonCode, Request, RequestId, Risk, SessionDetail, State,
-    Step, Time, ToolName, User, Username, Ways,
+    GroupName, Items, Need, NewGrant, ReasonCode, Request, RequestId, Risk, SessionDetail,
+    SignInMethods, State, Step, Time, ToolName, User, Username,
 };
 
 words! {
@@ -50,7 +50,7 @@ pub struct Viewer {
     /// The public URL, for commands to copy.
     pub origin: String,
     pub has_reviewer: bool,
-    pub ways: Ways,
+    pub ways: SignInMethods,
     pub groups: Vec<GroupName>,
     /// The latest requests to have come to need this person, newest first.
     pub newest: Vec<Alert>,

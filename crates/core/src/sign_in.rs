@@ -109,7 +109,7 @@ pub struct LinkToken {
 pub struct Welcome {
     pub username: Username,
     pub is_recovery: bool,
-    pub ways: Ways,
+    pub ways: SignInMethods,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -122,7 +122,7 @@ pub struct Join {
 
 /// How people can sign in here.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Ways {
+pub struct SignInMethods {
     pub passwords: bool,
     /// Where the console must be opened for passkeys to work, if they can.
     pub passkey_origin: Option<String>,

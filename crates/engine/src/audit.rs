@@ -2,22 +2,22 @@
 
 mod describe;
 mod download;
-mod exception;
+pub(crate) mod erasure;
+pub(crate) mod log;
+pub(crate) mod overview;
 mod replay;
 
 use std::collections::HashMap;
 
 pub(crate) use describe::describe;
 pub use download::{Format, Rows};
-pub(crate) use exception::exception;
 use twokey_core::{AuditEntry, AuditFilter, Exception, List, Listing, SessionId};
 use twokey_policy::Seq;
 
 use crate::{
-    Caller, Engine, Error, digest,
-    governance::Governance,
-    list::read_cursor,
-    store::{Criterion, Logged, Reader, Sieve},
+    Caller, Engine, Error,
+    model::{digest, exception::exception, governance::Governance, paging::read_cursor},
+    store::{Criterion, EventQuery, Logged, Reader},
 };
 
 /// How many events back one page searches summaries.
@@ -29,19 +29,20 @@ impl Engine {
         caller: Caller,
         filter: AuditFilter,
     ) -> Result<List<AuditEntry>, Error> {
-        let (sieve, rest) = self.sieve(&caller, &filter, SEARCHED_AT_A_TIME).await?;
-        let (items, next) = self.entries(&sieve, filter.limit.unwrap_or_default().get()).await?;
+        let (event_query, rest) = self.event_query(&caller, &filter, SEARCHED_AT_A_TIME).await?;
+        let (items, next) =
+            self.entries(&event_query, filter.limit.unwrap_or_default().get()).await?;
         let next = next.or(rest);
         Ok(List { items, next_cursor: next.map(|seq| seq.to_string()) })
     }
 
     async fn entries(
         &self,
-        sieve: &Sieve,
+        event_query: &EventQuery,
         limit: usize,
     ) -> Result<(Vec<AuditEntry>, Option<Seq>), Error> {
         let mut reader = self.0.store.reader().await?;
-        let (numbers, next) = reader.sift_events(sieve, limit).await?;
+        let (numbers, next) = reader.sift_events(event_query, limit).await?;
         let events = reader.events(&numbers).await?;
         drop(reader);
         Ok((self.entries_of(events).await?, next))
@@ -72,7 +73,7 @@ impl Engine {
                     .to_owned(),
                 actor: event.actor.name(&governance),
                 description: describe(&event, &governance),
-                exception: exception(&event.happened)
+                exception: exception(&event.event_kind)
                     .or(is_unreported.then_some(Exception::UnknownOutcome)),
                 agent_id: event.agent_id,
                 agent_code: event
@@ -93,12 +94,12 @@ impl Engine {
     }
 
     /// If a search stops short after `reach` events, also returns the number below which to go on.
-    async fn sieve(
+    async fn event_query(
         &self,
         caller: &Caller,
         filter: &AuditFilter,
         reach: Seq,
-    ) -> Result<(Sieve, Option<Seq>), Error> {
+    ) -> Result<(EventQuery, Option<Seq>), Error> {
         let governance = self.governance().await?;
         caller.person(&governance)?;
         let mut reader = self.0.store.reader().await?;
@@ -144,7 +145,7 @@ impl Engine {
             Vec::from_iter(by_person.iter().map(|person| [&own[..], person, &shared].concat()))
         };
         let alternatives = alternatives.iter().flat_map(combined).collect();
-        Ok((Sieve { alternatives, first, before }, rest))
+        Ok((EventQuery { alternatives, first, before }, rest))
     }
 }
 

@@ -1,76 +1,44 @@
 //! Twokey's use cases. Each takes the caller and authorizes it, and each change goes through the
 //! one writer, which commits it together with its events before anyone is answered.
 
-mod account;
-mod agent;
-mod allowance;
+mod agents;
 mod audit;
-mod batch;
-mod bearer;
-mod caller;
-mod channel;
-mod chores;
-mod clock;
-mod credential;
-mod digest;
-mod erasure;
-mod error;
-mod event;
-mod feed;
-mod governance;
-mod grant;
-mod group;
-mod key;
-mod list;
-mod log;
-mod manifest;
-mod metrics;
-mod moving;
+mod large_calls;
+mod model;
 mod notify;
-mod overview;
-mod password;
-mod queue;
-mod remembered;
-mod replica;
-mod request;
-mod restore;
-mod review;
-mod rule;
-mod seal;
-mod session;
-mod settings;
-mod sign_in;
+mod operations;
+mod people;
+mod requests;
 mod store;
-mod sweep;
-mod throttle;
-mod token;
-mod turns;
-mod user;
-mod what_if;
 mod writer;
 
 use std::sync::Arc;
 
+pub use audit::log::{Breach, verify};
 pub use audit::{Format, Rows};
-pub use caller::{Caller, LARGE_BYTES};
-pub use clock::Clock;
-pub use digest::random_secret;
-pub use error::Error;
-pub use log::{Breach, SigningKey, VerifierKeys, verify};
-pub use restore::Restoration;
-pub use review::ReviewerSettings;
-pub use settings::{CredentialSecret, Limits, Settings, SignInSettings};
-pub use sign_in::{OIDC_CALLBACK_PATH, OidcSettings, Presence, SignIn};
-pub use store::{Database, StoreError};
+pub use model::caller::{Caller, LARGE_BYTES};
+pub use model::clock::Clock;
+pub use model::digest::random_secret;
+pub use model::error::Error;
+pub use model::error::StoreError;
+pub use model::settings::reviewer::ReviewerSettings;
+pub use model::settings::{CredentialSecret, Limits, Settings, SignInSettings};
+pub use model::signing::{SigningKey, VerifierKeys};
+pub use model::{settings::oidc::OidcSettings, sign_in::SignIn};
+pub use operations::restore::Restoration;
+pub use people::sign_in::{OIDC_CALLBACK_PATH, Presence};
+pub use store::Database;
 use twokey_core::Time;
 pub use twokey_policy::TrajectorySettings;
 
 use crate::{
-    feed::Feed,
-    governance::{Governance, GovernanceCache},
-    password::Passwords,
-    store::Store,
-    throttle::Throttles,
+    model::{governance::Governance, throttle::Throttles, turns},
+    operations::{chores, metrics},
+    people::{password::Passwords, sign_in},
+    requests::queue,
+    store::{
+        Store, assessments::Assessments, feed::Feed, governance::GovernanceCache, recent::Recent,
+    },
     writer::Writer,
 };
 
@@ -91,8 +59,8 @@ struct Parts {
     failed_sign_ins: sign_in::Unlogged,
     provider: sign_in::Discovered,
     metrics: Arc<metrics::Metrics>,
-    recent: Arc<request::Recent>,
-    assessments: Arc<request::Assessments>,
+    recent: Arc<Recent>,
+    assessments: Arc<Assessments>,
     large_calls: turns::Turns,
     failing: chores::Failing,
     clearing_journal: tokio::sync::Mutex<()>,
@@ -109,10 +77,10 @@ impl Engine {
         let feed = Arc::new(Feed::new(store.reader().await?.head().await?.seq));
         let governance = Arc::new(GovernanceCache::default());
         let metrics = Arc::<metrics::Metrics>::default();
-        let recent = Arc::<request::Recent>::default();
-        let assessments = Arc::<request::Assessments>::default();
+        let recent = Arc::<Recent>::default();
+        let assessments = Arc::<Assessments>::default();
         let engine = Self(Arc::new(Parts {
-            writer: Writer::start(writer::Desk {
+            writer: Writer::start(writer::WriterContext {
                 store: store.clone(),
                 settings: settings.clone(),
                 clock: clock.clone(),

@@ -2,7 +2,8 @@
 //! deliveries. A delivery names events and holds none of their text, so erasure leaves no copy here.
 
 mod address;
-mod courier;
+pub(crate) mod channel;
+mod delivery;
 mod destination;
 mod mail;
 mod message;
@@ -10,37 +11,21 @@ mod post;
 mod stale;
 
 pub(crate) use destination::check;
-use serde::{Deserialize, Serialize};
-use twokey_core::{
-    ChannelId, Checkpoint, Delivery, DeliveryState, Destination, State, Time, Topic,
-};
-use twokey_policy::Seq;
+use twokey_core::{ChannelId, Delivery, DeliveryState, Destination, Time};
 
 use crate::{
     Engine, StoreError,
-    channel::StoredChannel,
-    digest,
-    event::{Event, Happened},
-    seal::Sealed,
-    store::Write,
+    model::{
+        channel::StoredChannel,
+        delivery::{Load, Outgoing},
+        digest,
+        seal::Sealed,
+    },
+    store::Transaction,
 };
 
 /// What a delivery of several notices is about.
 const DIGEST: &str = "digest";
-
-#[derive(Clone, Serialize, Deserialize)]
-pub struct Outgoing {
-    pub delivery: Delivery,
-    load: Load,
-}
-
-#[derive(Clone, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-enum Load {
-    Events(Vec<Seq>),
-    Checkpoint(Checkpoint),
-    Test,
-}
 
 #[derive(Clone, Default)]
 pub struct Failure {
@@ -58,33 +43,6 @@ pub struct Failure {
 impl<T: Into<String>> From<T> for Failure {
     fn from(cause: T) -> Self {
         Self { cause: cause.into(), ..Self::default() }
-    }
-}
-
-/// What an event is worth telling, if anything.
-pub fn topic_of(event: &Event) -> Option<Topic> {
-    if matches!(event.happened, Happened::SessionBlocked {}) {
-        return Some(Topic::SessionBlocked);
-    }
-    let request = event.request.as_ref()?;
-    let asks =
-        if request.approvals > 0 { Topic::NeedsSecondApproval } else { Topic::NeedsApproval };
-    match (
-        request.state_before == Some(State::PendingApproval),
-        request.state == State::PendingApproval,
-        &event.happened,
-    ) {
-        (true, true, Happened::RequestExpiring {}) => Some(Topic::Expiring),
-        (
-            true,
-            true,
-            Happened::RequestVoted { .. }
-            | Happened::RequestRechecked { .. }
-            | Happened::RequestEscalated { .. },
-        )
-        | (false, true, _) => Some(asks),
-        (true, false, _) => Some(Topic::Decided),
-        _ => None,
     }
 }
 
@@ -125,7 +83,7 @@ impl Outgoing {
 }
 
 /// Drops what a channel has yet to send, and has it go on from the log's end.
-pub(crate) async fn start_over(tx: &mut Write, channel: ChannelId) -> Result<(), StoreError> {
+pub(crate) async fn start_over(tx: &mut Transaction, channel: ChannelId) -> Result<(), StoreError> {
     while let Some(mut outgoing) = tx.read().waiting_delivery(channel).await? {
         let cause =
             outgoing.delivery.error.take().unwrap_or("The channel was switched off.".into());
@@ -163,12 +121,12 @@ impl Engine {
                 }
                 Destination::Email(server) => {
                     let may_retry = !matches!(outgoing.load, Load::Test)
-                        && outgoing.delivery.attempts < courier::MOST_REFUSALS;
+                        && outgoing.delivery.attempts < delivery::MOST_REFUSALS;
                     mail::send(server, &message, &self.settings().public_url, may_retry).await
                 }
             }
         };
-        tokio::time::timeout(courier::LONGEST_TRY, sending)
+        tokio::time::timeout(delivery::LONGEST_TRY, sending)
             .await
             .map_err(|_| "The destination did not answer in time.")?
     }

@@ -2,9 +2,8 @@
 
 mod agent;
 mod allowance;
-mod at_hand;
+pub(crate) mod assessments;
 mod audit;
-mod backlog;
 mod backup;
 mod batch;
 mod column;
@@ -17,56 +16,41 @@ mod delivery;
 mod due;
 mod erasure;
 mod event;
-mod governance;
-mod moving;
+pub(crate) mod feed;
+pub(crate) mod governance;
+mod migrate;
+mod pending_rows;
+pub(crate) mod recent;
 mod remembered;
 mod request;
 mod review;
 mod session;
+mod settings;
 mod sign_in;
 mod tally;
+mod transaction;
 mod tree;
+mod tx_cache;
 mod usage;
-mod write;
 
-pub use at_hand::Subject;
-pub use audit::{Criterion, Sieve};
+use self::connection::Connection;
+use crate::model::error::StoreError;
+pub use audit::{Criterion, EventQuery};
 pub use connect::Store;
-use connection::Connection;
-pub use content::{Content, Contents, Part, Salted};
+pub use content::Salted;
 pub use database::Database;
-pub use delivery::Place;
+pub use delivery::ChannelCursor;
 pub use due::Due;
 pub use event::Logged;
 pub use sign_in::StoredSignIn;
+pub use transaction::{Committed, Keep, Transaction};
 use twokey_policy::Seq;
-pub use write::{Committed, Keep, Write};
-
-#[derive(Debug, thiserror::Error)]
-pub enum StoreError {
-    #[error("{0}")]
-    Database(#[from] sqlx::Error),
-    #[error("migrating the database failed: {0}")]
-    Migration(sqlx::migrate::MigrateError),
-    #[error(
-        "a newer Twokey has upgraded it, to schema {0}, which this version does not know. Run that version or a later one"
-    )]
-    Newer(i64),
-    #[error("{0}")]
-    Location(String),
-    /// Names what is wrong and never quotes it, since it may hold secrets.
-    #[error("a stored {0} is missing or unreadable")]
-    Corrupt(&'static str),
-    #[error("the database refused a row: {0}")]
-    HeldBackRow(String),
-    #[error("the write was not confirmed")]
-    NotCommitted,
-}
+pub use tx_cache::Subject;
 
 /// A connection to read from. Inside the writer it sees the open transaction.
 pub struct Reader {
     connection: Connection,
-    backlog: backlog::Backlog,
+    pending_rows: pending_rows::PendingRows,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -77,16 +61,16 @@ pub struct Head {
 
 impl Reader {
     fn new(connection: Connection) -> Self {
-        Self { connection, backlog: Default::default() }
+        Self { connection, pending_rows: Default::default() }
     }
 
     async fn db(&mut self) -> Result<&mut Connection, StoreError> {
-        self.backlog.send(&mut self.connection).await?;
+        self.pending_rows.send(&mut self.connection).await?;
         Ok(&mut self.connection)
     }
 
     /// Only for reading rows that cannot be in the backlog.
-    fn db_without_backlog(&mut self) -> &mut Connection {
+    fn db_without_pending_rows(&mut self) -> &mut Connection {
         &mut self.connection
     }
 

@@ -9,11 +9,11 @@ use twokey_core::{ErrorCode, Problem};
 
 use crate::{
     Clock, Engine, Error, Settings, StoreError,
-    feed::Feed,
-    governance::GovernanceCache,
-    metrics::Metrics,
-    request::{Assessments, Recent},
-    store::{Keep, Store, Subject, Write},
+    operations::metrics::Metrics,
+    store::{
+        Keep, Store, Subject, Transaction, assessments::Assessments, feed::Feed,
+        governance::GovernanceCache, recent::Recent,
+    },
 };
 
 const QUEUE_LENGTH: usize = 4096;
@@ -26,16 +26,19 @@ pub const MOST_TRIES: usize = 8;
 
 /// A command is cloned for each try, so keep what is large in it behind an `Arc`.
 pub trait Command<T>:
-    for<'a> FnOnce(&'a mut Write) -> BoxFuture<'a, Result<T, Error>> + Clone + Send + 'static
+    for<'a> FnOnce(&'a mut Transaction) -> BoxFuture<'a, Result<T, Error>> + Clone + Send + 'static
 {
 }
 
 impl<T, F> Command<T> for F where
-    F: for<'a> FnOnce(&'a mut Write) -> BoxFuture<'a, Result<T, Error>> + Clone + Send + 'static
+    F: for<'a> FnOnce(&'a mut Transaction) -> BoxFuture<'a, Result<T, Error>>
+        + Clone
+        + Send
+        + 'static
 {
 }
 
-type Run = Box<dyn for<'a> FnOnce(&'a mut Write) -> BoxFuture<'a, Ran> + Send>;
+type Run = Box<dyn for<'a> FnOnce(&'a mut Transaction) -> BoxFuture<'a, Ran> + Send>;
 
 struct Ran {
     is_kept: bool,
@@ -54,7 +57,7 @@ struct Job {
 pub struct Writer(mpsc::Sender<Job>);
 
 /// What the writer shares with the rest of the engine.
-pub struct Desk {
+pub struct WriterContext {
     pub store: Store,
     pub settings: Arc<Settings>,
     pub clock: Clock,
@@ -66,7 +69,7 @@ pub struct Desk {
 }
 
 impl Writer {
-    pub fn start(desk: Desk) -> Self {
+    pub fn start(context: WriterContext) -> Self {
         let (sender, mut queue) = mpsc::channel::<Job>(QUEUE_LENGTH);
         tokio::spawn(async move {
             let mut jobs = Vec::new();
@@ -75,7 +78,7 @@ impl Writer {
                     jobs.drain(..).partition(|job| job.try_alone.is_some());
                 let groups = [shared].into_iter().chain(alone.into_iter().map(|job| vec![job]));
                 for group in groups.filter(|group| !group.is_empty()) {
-                    if !desk.run(group).await {
+                    if !context.run(group).await {
                         // Or each further batch would wait for a time-out of its own.
                         while queue.len() > MOST_PER_COMMIT {
                             drop(queue.try_recv());
@@ -89,7 +92,7 @@ impl Writer {
     }
 }
 
-impl Desk {
+impl WriterContext {
     /// Returns whether the database is still working. A job that is dropped unanswered tells its
     /// caller that it failed.
     async fn run(&self, mut jobs: Vec<Job>) -> bool {
@@ -146,7 +149,7 @@ impl Desk {
     }
 }
 
-impl Write {
+impl Transaction {
     /// Undoes all that the command did, unless it succeeded and is to be kept.
     pub async fn keep_whole<T>(
         &mut self,

@@ -8,7 +8,7 @@ use twokey_core::{
 };
 
 use crate::{
-    Ballot, Operators, Panel, Quorum, Spent, Terms, Verdict, escalation::Escalation,
+    Ballot, GroupRequirement, Operators, Quorum, Spent, Terms, Verdict, escalation::Escalation,
     review::StandIn, vote::FinalCount,
 };
 
@@ -30,7 +30,7 @@ pub struct Approval {
     pub(crate) call_since: Seq,
     pub(crate) spent: Option<Spent>,
     pub(crate) escalation: Escalation,
-    pub(crate) escalated_panels: BTreeSet<Panel>,
+    pub(crate) escalated_panels: BTreeSet<GroupRequirement>,
     pub(crate) demands_touch: bool,
     pub(crate) stand_in: StandIn,
     /// Allowances stand in for its approval. Once false, it stays so.

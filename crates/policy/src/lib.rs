@@ -36,7 +36,7 @@ pub use facts::*;
 pub use grant::{check_escalation, check_grant, uncovered_by};
 pub use hosts::{destinations, undeclared_hosts};
 pub use needs::{Needs, leaves_sandbox};
-pub use panel::Panel;
+pub use panel::GroupRequirement;
 pub use prompt::{output_signals, prompt_signals};
 pub use review::rule_on;
 pub use secrets::{is_secrets_file, is_secrets_path};

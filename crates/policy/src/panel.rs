@@ -7,7 +7,7 @@ use crate::{Approval, Operator, Operators, Seq, vote::people};
 
 /// One grant's or rule's demand on a group.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct Panel {
+pub struct GroupRequirement {
     pub group: GroupName,
     pub approvals: u8,
     #[serde(rename = "escalate_to")]
@@ -21,12 +21,15 @@ pub struct Fallback {
 }
 
 impl Approval {
-    pub fn panels(&self) -> impl Iterator<Item = &Panel> {
+    pub fn panels(&self) -> impl Iterator<Item = &GroupRequirement> {
         self.terms.iter().flat_map(|terms| &terms.panels)
     }
 
     /// The groups that may vote for `panel` by now.
-    fn groups_of<'a>(&self, panel: &'a Panel) -> impl Iterator<Item = &'a GroupName> + use<'a> {
+    fn groups_of<'a>(
+        &self,
+        panel: &'a GroupRequirement,
+    ) -> impl Iterator<Item = &'a GroupName> + use<'a> {
         let fallback = panel.fallback.as_ref().filter(|_| self.escalated_panels.contains(panel));
         [&panel.group].into_iter().chain(fallback.map(|fallback| &fallback.group))
     }
@@ -36,12 +39,12 @@ impl Approval {
     }
 
     /// Leaving a group voids what a person did in it for good: joining again gives a later place in the log.
-    pub(crate) fn sits_on(&self, panel: &Panel, operator: &Operator, at: Seq) -> bool {
+    pub(crate) fn sits_on(&self, panel: &GroupRequirement, operator: &Operator, at: Seq) -> bool {
         self.groups_of(panel)
             .any(|group| operator.groups.get(group).is_some_and(|since| *since < at))
     }
 
-    pub(crate) fn approvals_on(&self, panel: &Panel, operators: &Operators) -> u8 {
+    pub(crate) fn approvals_on(&self, panel: &GroupRequirement, operators: &Operators) -> u8 {
         if let Some(count) = self.final_count() {
             let found = self.panels().zip(&count.by_panel).find(|(own, _)| *own == panel);
             return found.map_or(0, |(_, approvals)| *approvals);
@@ -58,11 +61,11 @@ impl Approval {
     pub(crate) fn unmet_panels<'a>(
         &'a self,
         operators: &'a Operators,
-    ) -> impl Iterator<Item = &'a Panel> {
+    ) -> impl Iterator<Item = &'a GroupRequirement> {
         self.panels().filter(|panel| self.approvals_on(panel, operators) < panel.approvals)
     }
 
-    fn escalates_at(&self, panel: &Panel, operators: &Operators) -> Option<Time> {
+    fn escalates_at(&self, panel: &GroupRequirement, operators: &Operators) -> Option<Time> {
         let waits = self.state == State::PendingApproval && !self.escalated_panels.contains(panel);
         // A panel that has all it owes still escalates if the request as a whole lacks approvals.
         let is_lacking = self.approvals_on(panel, operators) < panel.approvals
@@ -80,15 +83,16 @@ impl Approval {
 
     /// Returns the groups that may vote from now on.
     pub fn escalate_overdue_panels(&mut self, operators: &Operators, now: Time) -> Vec<GroupName> {
-        let is_due =
-            |panel: &&Panel| self.escalates_at(panel, operators).is_some_and(|at| at <= now);
+        let is_due = |panel: &&GroupRequirement| {
+            self.escalates_at(panel, operators).is_some_and(|at| at <= now)
+        };
         let due: Vec<_> = self.panels().filter(is_due).cloned().collect();
         self.escalated_panels.extend(due.iter().cloned());
         due.into_iter().filter_map(|panel| Some(panel.fallback?.group)).collect()
     }
 
     pub fn group_demands(&self, operators: &Operators) -> Vec<GroupDemand> {
-        let demand = |panel: &Panel| GroupDemand {
+        let demand = |panel: &GroupRequirement| GroupDemand {
             group: panel.group.clone(),
             approvals: self.approvals_on(panel, operators),
             approvals_required: panel.approvals,

@@ -13,11 +13,11 @@ use crate::{Decision, Permit, Quorum, Scope, Verdict};
 pub struct SessionFacts {
     pub risk: SessionRisk,
     /// Allowances that together reach the call and all its sources. Otherwise empty.
-    pub cover: Vec<Cover>,
+    pub cover: Vec<AllowanceUse>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Cover {
+pub struct AllowanceUse {
     pub allowance_id: AllowanceId,
     pub user_id: UserId,
     pub risk: Risk,

@@ -3,7 +3,7 @@ use std::collections::BTreeSet;
 use serde::{Deserialize, Serialize};
 use twokey_core::{AfterDualControl, Approvers, Risk, Seconds, Username};
 
-use crate::{Panel, panel::Fallback};
+use crate::{GroupRequirement, panel::Fallback};
 
 /// What must happen before a permitted call runs. Events hold it, under the names of the API.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -12,7 +12,7 @@ pub struct Terms {
     pub quorum: Quorum,
     /// Each must be met. With any, only their members vote.
     #[serde(rename = "groups")]
-    pub panels: BTreeSet<Panel>,
+    pub panels: BTreeSet<GroupRequirement>,
     /// Owners of the agent who may not vote.
     #[serde(rename = "excluded_owners")]
     pub barred: BTreeSet<Username>,
@@ -124,7 +124,7 @@ impl Terms {
             .clone()
             .zip(approvers.escalate_after_seconds)
             .map(|(group, after_seconds)| Fallback { group, after_seconds });
-        self.panels.extend(approvers.group.clone().map(|group| Panel {
+        self.panels.extend(approvers.group.clone().map(|group| GroupRequirement {
             group,
             approvals: quorum.approvals(),
             fallback,

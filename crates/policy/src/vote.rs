@@ -7,7 +7,7 @@ use twokey_core::{
     Choice, GroupName, PasskeyId, ReasonCode, Role, SignInMethod, State, Time, UserId, Username,
 };
 
-use crate::{Approval, Panel, Quorum, Seq};
+use crate::{Approval, GroupRequirement, Quorum, Seq};
 
 /// Today's enabled operators.
 pub type Operators = BTreeMap<UserId, Operator>;
@@ -183,7 +183,7 @@ impl Approval {
 
     /// The fewest that could do. With several groups it can grow, if votes come from only one.
     pub fn approvals_required(&self, operators: &Operators) -> u8 {
-        let owed = |panel: &Panel| panel.approvals - self.approvals_on(panel, operators);
+        let owed = |panel: &GroupRequirement| panel.approvals - self.approvals_on(panel, operators);
         let most_owed =
             self.unmet_panels(operators).map(owed).max().filter(|_| self.state.is_undecided());
         self.quorum()
@@ -202,13 +202,13 @@ impl Approval {
 
     /// A second group's members count, also before the request has escalated to them.
     pub fn shortfall(&self, operators: &Operators) -> Option<Shortfall<'_>> {
-        let is_in = |panel: &Panel, operator: &Operator| {
+        let is_in = |panel: &GroupRequirement, operator: &Operator| {
             [&panel.group]
                 .into_iter()
                 .chain(panel.fallback.iter().map(|fallback| &fallback.group))
                 .any(|group| operator.groups.contains_key(group))
         };
-        let count = |panel: Option<&Panel>| {
+        let count = |panel: Option<&GroupRequirement>| {
             let free = operators.iter().filter(|(user, operator)| {
                 !self.is_barred(operator) && self.is_independent(**user, operator).is_ok()
             });

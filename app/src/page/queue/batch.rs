@@ -4,7 +4,7 @@ use leptos::prelude::*;
 use twokey_core::{BatchCard, CallFacts, Card, Request, count_in_words, score_text};
 
 use super::{
-    Desk,
+    QueuePageState,
     arguments::{Arguments, listed, oddity_warning},
     card::{declarations, evidence_file, hosts_warning, status_of, summary},
     deadline::Deadline,
@@ -17,7 +17,11 @@ use super::{
 use crate::component::{Loaded, Tag, Tone, Worded, plural, signal_list};
 
 #[component]
-pub fn BatchSheet(desk: Desk, card: Loaded<Card>, shown: BatchCard) -> impl IntoView {
+pub fn BatchSheet(
+    page_state: QueuePageState,
+    card: Loaded<Card>,
+    shown: BatchCard,
+) -> impl IntoView {
     let BatchCard { batch, calls, .. } = shown;
     let budget = RwSignal::new(Budget::FIRST);
     let outline_of = |(request, facts): (&Request, &CallFacts)| {
@@ -60,7 +64,7 @@ pub fn BatchSheet(desk: Desk, card: Loaded<Card>, shown: BatchCard) -> impl Into
             {move || card.value.with(session_warning)}
             {session_panel(card)}
         </article>
-        <Controls desk card sight />
+        <Controls page_state card sight />
     }
 }
 

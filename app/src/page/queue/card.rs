@@ -7,7 +7,7 @@ use twokey_core::{
 };
 
 use super::{
-    Desk,
+    QueuePageState,
     arguments::{Arguments, listed, oddity_warning},
     batch::BatchSheet,
     deadline::Deadline,
@@ -31,10 +31,10 @@ use crate::{
 const SHORT_SUMMARY: usize = 300;
 
 #[component]
-pub fn CardPane(desk: Desk) -> impl IntoView {
+pub fn CardPane(page_state: QueuePageState) -> impl IntoView {
     // Keeps the last address while the pane is on its way out.
     let address = Memo::new(move |last: Option<&String>| {
-        desk.address.get().or(last.cloned()).unwrap_or_default()
+        page_state.address.get().or(last.cloned()).unwrap_or_default()
     });
     let fetch = |address: String| async move {
         api::load_card(RequestRef {
@@ -43,13 +43,13 @@ pub fn CardPane(desk: Desk) -> impl IntoView {
         .await
     };
     view! {
-        <div class="bar phone-only pane-head"><a class="back grow" href=move || desk.href(None)>"Queue"</a> <LinkStatus /></div>
-        {load(move || address.get(), fetch, move |card| request_or_batch(desk, card))}
+        <div class="bar phone-only pane-head"><a class="back grow" href=move || page_state.href(None)>"Queue"</a> <LinkStatus /></div>
+        {load(move || address.get(), fetch, move |card| request_or_batch(page_state, card))}
     }
 }
 
 /// While a request waits for its batch, its address shows the batch.
-fn request_or_batch(desk: Desk, card: Loaded<Card>) -> impl IntoView {
+fn request_or_batch(page_state: QueuePageState, card: Loaded<Card>) -> impl IntoView {
     match card.value.read_untracked().session {
         Some(_) => card.follow_in_time(console().live),
         None => card.follow(console().live),
@@ -68,15 +68,15 @@ fn request_or_batch(desk: Desk, card: Loaded<Card>) -> impl IntoView {
     move || {
         let (_, erased_at) = shown.get();
         untrack(|| match card.value.get().batch {
-            Some(shown) => scoped(|| view! { <BatchSheet desk card shown /> }),
-            None if erased_at.is_some() => scoped(|| view! { <ErasedCard desk card /> }),
-            None => scoped(|| view! { <RequestCard desk card /> }),
+            Some(shown) => scoped(|| view! { <BatchSheet page_state card shown /> }),
+            None if erased_at.is_some() => scoped(|| view! { <ErasedCard page_state card /> }),
+            None => scoped(|| view! { <RequestCard page_state card /> }),
         })
     }
 }
 
 #[component]
-fn RequestCard(desk: Desk, card: Loaded<Card>) -> impl IntoView {
+fn RequestCard(page_state: QueuePageState, card: Loaded<Card>) -> impl IntoView {
     // The call never changes, so what shows it is built once.
     let Card { request, facts: CallFacts { derived, undeclared_hosts, preview, .. }, .. } =
         card.value.get_untracked();
@@ -123,12 +123,12 @@ fn RequestCard(desk: Desk, card: Loaded<Card>) -> impl IntoView {
             {move || card.value.with(|card| origin(&card.request))}
             {record_links(&request)}
         </article>
-        <Controls desk card sight=Signal::derive(move || watch.sight()) />
+        <Controls page_state card sight=Signal::derive(move || watch.sight()) />
     }
 }
 
 #[component]
-fn ErasedCard(desk: Desk, card: Loaded<Card>) -> impl IntoView {
+fn ErasedCard(page_state: QueuePageState, card: Loaded<Card>) -> impl IntoView {
     let request = card.value.get_untracked().request;
     view! {
         <article class="card" tabindex="0" aria-labelledby="card-title">
@@ -144,7 +144,7 @@ fn ErasedCard(desk: Desk, card: Loaded<Card>) -> impl IntoView {
             {move || card.value.with(|card| origin(&card.request))}
             {record_links(&request)}
         </article>
-        <Controls desk card sight=Sight::Seen.into() />
+        <Controls page_state card sight=Sight::Seen.into() />
     }
 }
 

@@ -6,7 +6,7 @@ use leptos::{prelude::*, task::spawn_local};
 use twokey_core::{Card, ReasonCode, Role, State};
 
 use super::{
-    Desk,
+    QueuePageState,
     manual::{CancelButton, ClaimControls, ReportControls},
     parts::new_offers,
     sight::Sight,
@@ -64,7 +64,11 @@ impl Actor {
 }
 
 #[component]
-pub fn Controls(desk: Desk, card: Loaded<Card>, sight: Signal<Sight>) -> impl IntoView {
+pub fn Controls(
+    page_state: QueuePageState,
+    card: Loaded<Card>,
+    sight: Signal<Sight>,
+) -> impl IntoView {
     let console = console();
     let id = card.value.read_untracked().request.id;
     let state = Memo::new(move |_| card.value.read().request.state);
@@ -93,14 +97,14 @@ pub fn Controls(desk: Desk, card: Loaded<Card>, sight: Signal<Sight>) -> impl In
     });
     // The last card stays on screen while the next one loads, and must take no input meanwhile.
     let is_ready = Signal::derive(move || {
-        is_settled.get() && !is_busy.get() && desk.selected.get() == Some(id)
+        is_settled.get() && !is_busy.get() && page_state.selected.get() == Some(id)
     });
     let actor = Actor { card, is_ready, sight, is_settled, is_busy, failure };
 
     let may_report = Memo::new(move |_| card.value.read().may_report);
     let controls = move |state| {
         match state {
-        State::PendingApproval if console.has(Role::Operator) => view! { <VoteControls desk actor /> }.into_any(),
+        State::PendingApproval if console.has(Role::Operator) => view! { <VoteControls page_state actor /> }.into_any(),
         State::ApprovedForManualExecution if console.has(Role::Operator) => view! { <ClaimControls actor /> }.into_any(),
         State::Consumed if may_report.get() => view! { <ReportControls actor /> }.into_any(),
         state => view! {

@@ -6,7 +6,7 @@ use leptos::{html, prelude::*};
 use twokey_core::RequestId;
 use web_sys::HtmlElement;
 
-use super::{Desk, board::Board};
+use super::{QueuePageState, board::Board};
 
 const MOST_DRAWN: usize = 200;
 /// The drawn rows move on by this many at a time.
@@ -23,7 +23,7 @@ pub struct Drawn {
 }
 
 impl Drawn {
-    pub fn of(board: RwSignal<Board>, desk: Desk) -> Self {
+    pub fn of(board: RwSignal<Board>, page_state: QueuePageState) -> Self {
         let first_in_sight = RwSignal::new(0);
         let window = Memo::new(move |_| {
             let length = board.read().shown().len();
@@ -40,7 +40,7 @@ impl Drawn {
             }
         });
         Effect::watch(
-            move || desk.selected.get(),
+            move || page_state.selected.get(),
             move |selected, _, _| drawn.bring_in(*selected),
             false,
         );

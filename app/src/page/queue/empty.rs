@@ -3,17 +3,17 @@
 use leptos::prelude::*;
 use twokey_core::{NextStep, Role};
 
-use super::Desk;
+use super::QueuePageState;
 use crate::{
     component::{Copyable, first_commands},
     console::console,
 };
 
 #[component]
-pub fn Welcome(desk: Desk) -> impl IntoView {
+pub fn Welcome(page_state: QueuePageState) -> impl IntoView {
     let console = console();
     let content = move || {
-        match desk.next_step.get() {
+        match page_state.next_step.get() {
         None => view! {
             <p class="placeholder keyboard-only">"Choose a request, or press" <kbd>"J"</kbd></p>
         }

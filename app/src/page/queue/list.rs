@@ -3,7 +3,7 @@ use std::collections::BTreeSet;
 use leptos::prelude::*;
 use twokey_core::{MOST_ROWS, Problem, Queue, QueueQuery, QueueView, RequestId, Role};
 
-use super::{Desk, board::Board, bulk::BulkDeny, drawn::Drawn, row::Row};
+use super::{QueuePageState, board::Board, bulk::BulkDeny, drawn::Drawn, row::Row};
 use crate::{
     api,
     component::{Loaded, load, on_shortcut, plural, scoped},
@@ -16,12 +16,12 @@ const ROWS_AT_A_TIME: u16 = 100;
 pub type Ticks = RwSignal<Option<BTreeSet<RequestId>>>;
 
 #[component]
-pub fn List(desk: Desk) -> impl IntoView {
+pub fn List(page_state: QueuePageState) -> impl IntoView {
     let limit = StoredValue::new(ROWS_AT_A_TIME);
     let fetch = move |view| {
         let on_screen =
             |board: &Board| board.shown().iter().copied().take(2 * MOST_ROWS).collect::<Vec<_>>();
-        let board = desk.board.try_get_untracked().flatten();
+        let board = page_state.board.try_get_untracked().flatten();
         let shown = board.and_then(|board| board.try_with_untracked(on_screen)).unwrap_or_default();
         let limit = limit.try_get_value().unwrap_or(ROWS_AT_A_TIME);
         async move {
@@ -29,16 +29,24 @@ pub fn List(desk: Desk) -> impl IntoView {
             api::load_queue(QueueQuery { view, limit, shown }).await
         }
     };
-    load(move || desk.view.get(), fetch, move |queue| view! { <Rows desk queue limit /> })
+    load(
+        move || page_state.view.get(),
+        fetch,
+        move |queue| view! { <Rows page_state queue limit /> },
+    )
 }
 
 #[component]
-fn Rows(desk: Desk, queue: Loaded<Queue>, limit: StoredValue<u16>) -> impl IntoView {
+fn Rows(
+    page_state: QueuePageState,
+    queue: Loaded<Queue>,
+    limit: StoredValue<u16>,
+) -> impl IntoView {
     let console = console();
     let (now, view) = (console.live.now, queue.value.get_untracked().view);
     let board = RwSignal::new(Board::new(queue.value.get_untracked().rows));
     let ticks: Ticks = RwSignal::new(None);
-    let drawn = Drawn::of(board, desk);
+    let drawn = Drawn::of(board, page_state);
     let list = drawn.scroller;
     // The person asked for more rows, so the next ones need not be held back.
     let wants_more = StoredValue::new(false);
@@ -58,18 +66,18 @@ fn Rows(desk: Desk, queue: Loaded<Queue>, limit: StoredValue<u16>) -> impl IntoV
     let settle = move |anyway: bool| {
         if anyway || is_free_to_move() {
             board.maybe_update(|board| {
-                board.settle(desk.selected.get_untracked(), now.get_untracked())
+                board.settle(page_state.selected.get_untracked(), now.get_untracked())
             });
         }
     };
-    Effect::new(move || desk.board.set(Some(board)));
+    Effect::new(move || page_state.board.set(Some(board)));
     Effect::new(move || {
         let queue = queue.value.get();
         board.update(|board| board.receive(queue.rows, now.get_untracked()));
         settle(wants_more.try_update_value(std::mem::take).unwrap_or(false));
         let next_step = board.read_untracked().is_clear().then_some(queue.next_step);
-        if desk.next_step.get_untracked() != next_step {
-            desk.next_step.set(next_step);
+        if page_state.next_step.get_untracked() != next_step {
+            page_state.next_step.set(next_step);
         }
     });
     Effect::watch(move || now.track(), move |(), _, _| settle(false), false);
@@ -78,13 +86,13 @@ fn Rows(desk: Desk, queue: Loaded<Queue>, limit: StoredValue<u16>) -> impl IntoV
     let can_tick = Memo::new(move |_| is_operator() && board.read().pending().next().is_some());
     on_shortcut("j", move || {
         // At the end of the list, the way on is to what has been held back.
-        let is_at_end = board.read_untracked().after(desk.selected.get_untracked()).is_none();
+        let is_at_end = board.read_untracked().after(page_state.selected.get_untracked()).is_none();
         settle(is_at_end);
-        desk.step(Board::after);
+        page_state.step(Board::after);
     });
-    on_shortcut("k", move || desk.step(Board::before));
+    on_shortcut("k", move || page_state.step(Board::before));
     on_shortcut("x", move || {
-        if let Some(id) = desk.selected.get_untracked().filter(|_| can_tick.get_untracked()) {
+        if let Some(id) = page_state.selected.get_untracked().filter(|_| can_tick.get_untracked()) {
             toggle(ticks, id);
         }
     });
@@ -119,7 +127,7 @@ fn Rows(desk: Desk, queue: Loaded<Queue>, limit: StoredValue<u16>) -> impl IntoV
         <div class="rows" node_ref=list on:scroll=move |_| drawn.follow_scroll()>
             <ul node_ref=drawn.rows>
                 <For each=move || drawn.ids() key=|id| *id let:id>
-                    {scoped(|| view! { <Row desk board ticks id /> })}
+                    {scoped(|| view! { <Row page_state board ticks id /> })}
                 </For>
             </ul>
             <Show when=move || board.read().shown().is_empty()><p class="placeholder">{nothing_in(view)}</p></Show>

@@ -4,16 +4,21 @@ use wasm_bindgen::JsCast;
 use web_sys::{HtmlElement, KeyboardEvent, ScrollIntoViewOptions, ScrollLogicalPosition};
 
 use super::{
-    Desk,
+    QueuePageState,
     board::Board,
     list::{Ticks, toggle},
 };
 use crate::component::{Countdown, Reading, Relative, Status, Tag, Tone, Visible, Worded, plural};
 
 #[component]
-pub fn Row(desk: Desk, board: RwSignal<Board>, ticks: Ticks, id: RequestId) -> impl IntoView {
+pub fn Row(
+    page_state: QueuePageState,
+    board: RwSignal<Board>,
+    ticks: Ticks,
+    id: RequestId,
+) -> impl IntoView {
     let row = Memo::new(move |_| board.read().row(id).cloned());
-    let is_selected = Memo::new(move |_| desk.selected.get() == Some(id));
+    let is_selected = Memo::new(move |_| page_state.selected.get() == Some(id));
     let link = NodeRef::<html::A>::new();
     Effect::watch(
         move || is_selected.get(),
@@ -56,7 +61,7 @@ pub fn Row(desk: Desk, board: RwSignal<Board>, ticks: Ticks, id: RequestId) -> i
                     on:change=move |_| toggle(ticks, id)
                 />
             </Show>
-            <a href=move || desk.href(Some(id)) node_ref=link on:keydown=enter_card aria-current=move || is_selected.get().then_some("true")>
+            <a href=move || page_state.href(Some(id)) node_ref=link on:keydown=enter_card aria-current=move || is_selected.get().then_some("true")>
                 {move || row.get().map(lines)}
             </a>
         </li>

@@ -7,7 +7,7 @@ use twokey_core::{
 };
 
 use super::{
-    Desk,
+    QueuePageState,
     allow::AllowDialog,
     board::Board,
     decide::Actor,
@@ -37,7 +37,7 @@ impl Intent {
 }
 
 #[component]
-pub fn VoteControls(desk: Desk, actor: Actor) -> impl IntoView {
+pub fn VoteControls(page_state: QueuePageState, actor: Actor) -> impl IntoView {
     let console = console();
     let card = actor.card.value;
     let (id, is_batch) = card.with_untracked(|card| (card.request.id, card.batch.is_some()));
@@ -86,8 +86,8 @@ pub fn VoteControls(desk: Desk, actor: Actor) -> impl IntoView {
             comment.try_get_untracked().flatten().iter().for_each(|input| input.set_value(""));
             armed.try_set(None);
             console.live.changes.notify();
-            if then_next && desk.selected.try_get_untracked() == Some(Some(id)) {
-                desk.step(Board::next_undecided);
+            if then_next && page_state.selected.try_get_untracked() == Some(Some(id)) {
+                page_state.step(Board::next_undecided);
             }
         };
         if is_possible(intent) {
@@ -99,7 +99,7 @@ pub fn VoteControls(desk: Desk, actor: Actor) -> impl IntoView {
         }
     };
     let arm = move |choice| {
-        if desk.selected.get_untracked() == Some(id) && !actor.is_busy.get_untracked() {
+        if page_state.selected.get_untracked() == Some(id) && !actor.is_busy.get_untracked() {
             armed.set(Some(choice).filter(|choice| is_possible(*choice)));
             let _ = comment.get_untracked().map(|input| input.focus());
         }

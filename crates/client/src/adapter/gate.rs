@@ -199,7 +199,7 @@ impl Gate {
         on_wait: impl Fn(Waiting),
     ) -> Result<Permit, Refusal> {
         let mut request: Request =
-            self.persist("requests/create", body, Instant::now() + PATIENCE).await?;
+            self.call_with_retry("requests/create", body, Instant::now() + PATIENCE).await?;
         let (started, id) = (Instant::now(), *id.get_or_init(|| request.id));
         let mut outcome = request.outcome.take();
         loop {
@@ -240,7 +240,7 @@ impl Gate {
                         .await;
                     }
                     request = self
-                        .persist(
+                        .call_with_retry(
                             "requests/wait",
                             &json!({"id": id, "timeout_seconds": WAIT_SECONDS}),
                             until + PATIENCE,
@@ -273,7 +273,11 @@ impl Gate {
                     }
                     let consume = json!({"id": id, "call": current_call(request.edited_arguments()).map_err(mistaken)?, "attempt_id": question.key()});
                     let spent: Consumption = self
-                        .persist("requests/consume", &consume, Instant::now() + CONSUME_PATIENCE)
+                        .call_with_retry(
+                            "requests/consume",
+                            &consume,
+                            Instant::now() + CONSUME_PATIENCE,
+                        )
                         .await?;
                     match spent.outcome.as_str() {
                         "granted" => outcome = Some(spent.outcome),
@@ -315,13 +319,16 @@ impl Gate {
     /// If it fails, the reviewer stops waiting by itself, and the wait for the request tells the rest.
     async fn supply(&self, id: RequestId, files: Option<Vec<Value>>) {
         let body = json!({"id": id, "files": files.unwrap_or_default()});
-        if self.persist::<Value>("requests/supply", &body, Instant::now() + PATIENCE).await.is_err()
+        if self
+            .call_with_retry::<Value>("requests/supply", &body, Instant::now() + PATIENCE)
+            .await
+            .is_err()
         {
             sleep(Duration::from_secs(1)).await;
         }
     }
 
-    async fn persist<T: DeserializeOwned>(
+    async fn call_with_retry<T: DeserializeOwned>(
         &self,
         operation: &str,
         body: &Value,

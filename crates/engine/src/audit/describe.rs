@@ -5,8 +5,8 @@ use twokey_core::{
     score_text,
 };
 
-use crate::{
-    event::{Event, Happened, Standing},
+use crate::model::{
+    event::{Event, EventKind, RequestSnapshot},
     governance::Governance,
     sign_in::Failures,
 };
@@ -33,231 +33,237 @@ fn sentence(event: &Event, governance: &Governance) -> String {
     let result = || event.request.as_ref().map(standing).unwrap_or_default();
     let tool = event.tool().map(ToString::to_string).unwrap_or_default();
     let score = score_text(event.session.map_or(0.0, |session| session.score));
-    match &event.happened {
-        Happened::RequestCreated { allowed_by, cover, .. }
+    match &event.event_kind {
+        EventKind::RequestCreated { allowed_by, cover, .. }
             if cover.iter().any(|cover| cover.remembered) =>
         {
             format!("Asked for {tool}: remembered by {}", listed(allowed_by))
         }
-        Happened::RequestCreated { allowed_by, .. } if !allowed_by.is_empty() => {
+        EventKind::RequestCreated { allowed_by, .. } if !allowed_by.is_empty() => {
             format!("Asked for {tool}: allowed for the session by {}", listed(allowed_by))
         }
-        Happened::RequestCreated { .. } => format!("Asked for {tool}: {}", result()),
-        Happened::FilesWanted { count } => {
+        EventKind::RequestCreated { .. } => format!("Asked for {tool}: {}", result()),
+        EventKind::FilesWanted { count } => {
             format!("Asked for workspace files to review {tool}: {count}")
         }
-        Happened::FilesSupplied { count: 0 } => {
+        EventKind::FilesSupplied { count: 0 } => {
             format!("Had no workspace files for the review of {tool}")
         }
-        Happened::FilesSupplied { count } => {
+        EventKind::FilesSupplied { count } => {
             format!("Supplied workspace files for the review of {tool}: {count}")
         }
-        Happened::RequestReviewed { decision, .. } => {
+        EventKind::RequestReviewed { decision, .. } => {
             let verdict =
                 decision.map_or("no verdict".into(), |decision| format!("the verdict {decision}"));
             format!("Had {tool} reviewed, with {verdict}: {}", result())
         }
-        Happened::RequestRechecked { .. } => format!("Checked {tool} again: {}", result()),
-        Happened::RequestVoted { decision: Choice::Deny, .. } => format!("Denied {tool}"),
-        Happened::RequestVoted { passkey_id: Some(_), .. } => {
+        EventKind::RequestRechecked { .. } => format!("Checked {tool} again: {}", result()),
+        EventKind::RequestVoted { decision: Choice::Deny, .. } => format!("Denied {tool}"),
+        EventKind::RequestVoted { passkey_id: Some(_), .. } => {
             format!("Approved {tool}, with a passkey's touch: {}", result())
         }
-        Happened::RequestEdited { .. } => format!("Changed the arguments of {tool}"),
-        Happened::RequestEscalated { groups } => format!("Escalated {tool} to {}", listed(groups)),
-        Happened::RequestExpiring {} => format!("Warned that {tool} is about to expire"),
-        Happened::RequestVoted { .. } => format!("Approved {tool}: {}", result()),
-        Happened::RequestConfirmed { .. } => {
+        EventKind::RequestEdited { .. } => format!("Changed the arguments of {tool}"),
+        EventKind::RequestEscalated { groups } => format!("Escalated {tool} to {}", listed(groups)),
+        EventKind::RequestExpiring {} => format!("Warned that {tool} is about to expire"),
+        EventKind::RequestVoted { .. } => format!("Approved {tool}: {}", result()),
+        EventKind::RequestConfirmed { .. } => {
             format!("Confirmed {tool} with its batch: {}", result())
         }
-        Happened::RequestExtended {} => format!("Gave {tool} more time"),
-        Happened::RequestExpired {} => format!("Let {tool} expire"),
-        Happened::RequestCancelled {} => {
+        EventKind::RequestExtended {} => format!("Gave {tool} more time"),
+        EventKind::RequestExpired {} => format!("Let {tool} expire"),
+        EventKind::RequestCancelled {} => {
             match event.request.as_ref().map(|request| request.reason_code) {
                 None | Some(ReasonCode::RequestCancelled) => format!("Cancelled {tool}"),
                 Some(code) => format!("Cancelled {tool}: {}", words(code)),
             }
         }
-        Happened::RequestConsumed { repeated: false } => format!("Consumed the approval of {tool}"),
-        Happened::RequestConsumed { repeated: true } => {
+        EventKind::RequestConsumed { repeated: false } => {
+            format!("Consumed the approval of {tool}")
+        }
+        EventKind::RequestConsumed { repeated: true } => {
             format!("Repeated its consume of {tool}, after a lost answer")
         }
-        Happened::ConsumeRefused { outcome } => {
+        EventKind::ConsumeRefused { outcome } => {
             format!("Was refused a consume of {tool}: {}", words(outcome))
         }
-        Happened::RequestClaimed { .. } => format!("Claimed {tool}, to carry it out by hand"),
-        Happened::RequestCompleted { status: CompletionStatus::Executed } => {
+        EventKind::RequestClaimed { .. } => format!("Claimed {tool}, to carry it out by hand"),
+        EventKind::RequestCompleted { status: CompletionStatus::Executed } => {
             format!("Reported that {tool} was carried out")
         }
-        Happened::RequestCompleted { status: CompletionStatus::Failed } => {
+        EventKind::RequestCompleted { status: CompletionStatus::Failed } => {
             format!("Reported that {tool} failed")
         }
-        Happened::RequestErased { reason: Some(reason) } => {
+        EventKind::RequestErased { reason: Some(reason) } => {
             format!("Erased the content of a request for {tool}: “{reason}”")
         }
-        Happened::RequestErased { reason: None } => {
+        EventKind::RequestErased { reason: None } => {
             format!("Erased the content of a request for {tool}, which was kept long enough")
         }
 
-        Happened::CommentErased { .. } => {
+        EventKind::CommentErased { .. } => {
             format!(
                 "Erased the comment on the batch of {tool}, with the content of another of its calls"
             )
         }
-        Happened::ClockSetBack { seconds, accepted } => format!(
+        EventKind::ClockSetBack { seconds, accepted } => format!(
             "Started with the clock {seconds} seconds behind the log, and ended all that was open{}",
             if *accepted { ". The clock was accepted as right" } else { "" }
         ),
-        Happened::BatchCreated { request_ids, confirmation_required, .. } => {
+        EventKind::BatchCreated { request_ids, confirmation_required, .. } => {
             format!(
                 "Sent a batch of {}{}",
                 request_ids.len(),
                 if *confirmation_required { ", which needs confirming" } else { "" }
             )
         }
-        Happened::BatchVoted { decision: Choice::Approve, .. } => "Confirmed a batch".into(),
-        Happened::BatchVoted { decision: Choice::Deny, .. } => "Declined a batch".into(),
-        Happened::AllowanceCreated { scope, expires_at, max_uses, .. } => {
+        EventKind::BatchVoted { decision: Choice::Approve, .. } => "Confirmed a batch".into(),
+        EventKind::BatchVoted { decision: Choice::Deny, .. } => "Declined a batch".into(),
+        EventKind::AllowanceCreated { scope, expires_at, max_uses, .. } => {
             let uses = max_uses.map(|uses| format!(", at most {uses} times")).unwrap_or_default();
             format!(
                 "Allowed the same {scope} for the session, for {} min{uses}",
                 (*expires_at - event.at).num_minutes()
             )
         }
-        Happened::AllowanceRevoked { .. } => "Revoked an allowance".into(),
-        Happened::RememberedCreated { effect, .. } => {
+        EventKind::AllowanceRevoked { .. } => "Revoked an allowance".into(),
+        EventKind::RememberedCreated { effect, .. } => {
             format!("Remembered a part of {tool} that {}", effect.doing())
         }
-        Happened::RememberedRevoked { .. } => "Revoked a remembered approval".into(),
-        Happened::SessionStarted { resumes: None } => "Started a session".into(),
-        Happened::SessionStarted { .. } => {
+        EventKind::RememberedRevoked { .. } => "Revoked a remembered approval".into(),
+        EventKind::SessionStarted { resumes: None } => "Started a session".into(),
+        EventKind::SessionStarted { .. } => {
             format!("Resumed an ended session as a new one, at {score}")
         }
-        Happened::SessionSignalled(signal) => {
+        EventKind::SessionSignalled(signal) => {
             format!("Signalled a {} {}: the score is {score}", signal.severity, words(signal.kind))
         }
-        Happened::SessionEscalated {} => format!("Escalated a session, at {score}"),
-        Happened::SessionBlocked {} => format!("Blocked a session, at {score}"),
-        Happened::SessionReset { score_before, reason } => {
+        EventKind::SessionEscalated {} => format!("Escalated a session, at {score}"),
+        EventKind::SessionBlocked {} => format!("Blocked a session, at {score}"),
+        EventKind::SessionReset { score_before, reason } => {
             format!("Reset a session's score from {}: “{reason}”", score_text(*score_before))
         }
-        Happened::SessionEnded {} => "Ended a session".into(),
+        EventKind::SessionEnded {} => "Ended a session".into(),
 
-        Happened::AgentCreated(version) => format!("Created the agent {}", version.agent.code),
-        Happened::AgentRevised(version)
-        | Happened::AgentTransitioned(version)
-        | Happened::AgentTransferred(version) => changes(version),
-        Happened::GrantCreated(grant) => format!("Granted {}", terms(grant)),
-        Happened::GrantRevoked { grant_id, uncovers, .. } => {
+        EventKind::AgentCreated(version) => format!("Created the agent {}", version.agent.code),
+        EventKind::AgentRevised(version)
+        | EventKind::AgentTransitioned(version)
+        | EventKind::AgentTransferred(version) => changes(version),
+        EventKind::GrantCreated(grant) => format!("Granted {}", terms(grant)),
+        EventKind::GrantRevoked { grant_id, uncovers, .. } => {
             let sequel = if *uncovers { ". A looser grant takes over" } else { "" };
             format!(
                 "Revoked the grant of {}{sequel}",
                 governance.grant(*grant_id).map(terms).unwrap_or_default()
             )
         }
-        Happened::RuleCreated(rule) => {
+        EventKind::RuleCreated(rule) => {
             format!("Added the rule “{}”: {} when {}", rule.name, words(rule.effect), rule.when)
         }
-        Happened::RuleRevoked { rule_id } => {
+        EventKind::RuleRevoked { rule_id } => {
             format!(
                 "Removed the rule “{}”",
                 governance.rule(*rule_id).map(|rule| rule.name.to_string()).unwrap_or_default()
             )
         }
-        Happened::ProhibitionCreated(prohibition) => format!("Prohibited {}", prohibition.tool),
-        Happened::ProhibitionRevoked { prohibition_id } => {
+        EventKind::ProhibitionCreated(prohibition) => format!("Prohibited {}", prohibition.tool),
+        EventKind::ProhibitionRevoked { prohibition_id } => {
             format!(
                 "Lifted the prohibition of {}",
                 listed(governance.prohibition(*prohibition_id).map(|lifted| &lifted.tool))
             )
         }
-        Happened::KeyCreated(key) => format!("Created the key “{}”", key.name),
-        Happened::KeyRevoked { key_id } => format!(
+        EventKind::KeyCreated(key) => format!("Created the key “{}”", key.name),
+        EventKind::KeyRevoked { key_id } => format!(
             "Revoked the key “{}”",
             listed(governance.key(*key_id).map(|stored| &stored.key.name))
         ),
-        Happened::CredentialIssued(_) => "Issued a short-lived credential".into(),
-        Happened::CredentialRevoked { .. } => "Revoked a short-lived credential".into(),
-        Happened::CredentialsRevoked {} => "Revoked all short-lived credentials".into(),
-        Happened::TokenCreated(token) => format!("Created the token “{}”", token.name),
-        Happened::TokenRevoked { token_id } => {
+        EventKind::CredentialIssued(_) => "Issued a short-lived credential".into(),
+        EventKind::CredentialRevoked { .. } => "Revoked a short-lived credential".into(),
+        EventKind::CredentialsRevoked {} => "Revoked all short-lived credentials".into(),
+        EventKind::TokenCreated(token) => format!("Created the token “{}”", token.name),
+        EventKind::TokenRevoked { token_id } => {
             let named = governance.token(*token_id).map(|stored| {
                 format!("“{}” of {}", stored.token.name, person(&stored.token.user_id))
             });
             format!("Revoked the token {}", named.unwrap_or_default())
         }
-        Happened::BearerRefused { expired, .. } => {
+        EventKind::BearerRefused { expired, .. } => {
             format!(
                 "Refused {} key, token or credential",
                 if *expired { "an expired" } else { "a revoked" }
             )
         }
 
-        Happened::UserCreated(user) => {
+        EventKind::UserCreated(user) => {
             format!("Created the account {}, as {}", user.username, listed(&user.roles))
         }
-        Happened::UserDisabled { user_id } => format!("Disabled {}", person(user_id)),
-        Happened::UserEnabled { user_id } => format!("Enabled {}", person(user_id)),
-        Happened::RolesChanged { user_id, roles } if roles.is_empty() => {
+        EventKind::UserDisabled { user_id } => format!("Disabled {}", person(user_id)),
+        EventKind::UserEnabled { user_id } => format!("Enabled {}", person(user_id)),
+        EventKind::RolesChanged { user_id, roles } if roles.is_empty() => {
             format!("Took all roles from {}", person(user_id))
         }
-        Happened::RolesChanged { user_id, roles } => {
+        EventKind::RolesChanged { user_id, roles } => {
             format!("Made {} {}", person(user_id), listed(roles))
         }
-        Happened::PasswordReset { user_id } => format!("Reset the password of {}", person(user_id)),
-        Happened::PasswordChanged {} => "Changed their password".into(),
-        Happened::LinkIssued { user_id, .. } => {
+        EventKind::PasswordReset { user_id } => {
+            format!("Reset the password of {}", person(user_id))
+        }
+        EventKind::PasswordChanged {} => "Changed their password".into(),
+        EventKind::LinkIssued { user_id, .. } => {
             format!("Issued a one-time link for {}", person(user_id))
         }
-        Happened::LinkUsed { method } => format!("Set a {method} with a one-time link"),
-        Happened::PasskeyAdded { name, .. } => format!("Added the passkey “{name}”"),
-        Happened::PasskeyRemoved { name, .. } => format!("Removed the passkey “{name}”"),
-        Happened::ProviderConnected {} => "Moved their account to single sign-on".into(),
-        Happened::SignInRevoked { .. } => "Signed one of their browsers out".into(),
-        Happened::GroupCreated { name, .. } => format!("Created the group {name}"),
-        Happened::GroupDeleted { name, .. } => format!("Deleted the group {name}"),
-        Happened::GroupJoined { user_id, group } => format!("Added {} to {group}", person(user_id)),
-        Happened::GroupLeft { user_id, group } => {
+        EventKind::LinkUsed { method } => format!("Set a {method} with a one-time link"),
+        EventKind::PasskeyAdded { name, .. } => format!("Added the passkey “{name}”"),
+        EventKind::PasskeyRemoved { name, .. } => format!("Removed the passkey “{name}”"),
+        EventKind::ProviderConnected {} => "Moved their account to single sign-on".into(),
+        EventKind::SignInRevoked { .. } => "Signed one of their browsers out".into(),
+        EventKind::GroupCreated { name, .. } => format!("Created the group {name}"),
+        EventKind::GroupDeleted { name, .. } => format!("Deleted the group {name}"),
+        EventKind::GroupJoined { user_id, group } => {
+            format!("Added {} to {group}", person(user_id))
+        }
+        EventKind::GroupLeft { user_id, group } => {
             format!("Removed {} from {group}", person(user_id))
         }
-        Happened::ChannelCreated(channel) => {
+        EventKind::ChannelCreated(channel) => {
             format!("Added the {} channel “{}”, to {}", channel.kind, channel.name, channel.target)
         }
-        Happened::ChannelChanged { channel, new_destination: true } => {
+        EventKind::ChannelChanged { channel, new_destination: true } => {
             format!("Pointed the channel “{}” at {}", channel.name, channel.target)
         }
-        Happened::ChannelChanged { channel, .. } => format!(
+        EventKind::ChannelChanged { channel, .. } => format!(
             "Changed the channel “{}”, which is {}",
             channel.name,
             if channel.enabled { "on" } else { "off" }
         ),
-        Happened::ChannelDeleted { name, .. } => format!("Deleted the channel “{name}”"),
-        Happened::ChannelTested { name, .. } => format!("Tested the channel “{name}”"),
-        Happened::SignedIn { method: twokey_core::SignInMethod::Oidc } => {
+        EventKind::ChannelDeleted { name, .. } => format!("Deleted the channel “{name}”"),
+        EventKind::ChannelTested { name, .. } => format!("Tested the channel “{name}”"),
+        EventKind::SignedIn { method: twokey_core::SignInMethod::Oidc } => {
             "Signed in by single sign-on".into()
         }
-        Happened::SignedIn { method } => format!("Signed in by {method}"),
-        Happened::SignedOut {} => "Signed out".into(),
-        Happened::SignInsFailed(failures) => failed(failures),
+        EventKind::SignedIn { method } => format!("Signed in by {method}"),
+        EventKind::SignedOut {} => "Signed out".into(),
+        EventKind::SignInsFailed(failures) => failed(failures),
 
-        Happened::SettingsChanged { changed, .. } if changed.is_empty() => {
+        EventKind::SettingsChanged { changed, .. } if changed.is_empty() => {
             "Started for the first time".into()
         }
-        Happened::SettingsChanged { changed, .. } => {
+        EventKind::SettingsChanged { changed, .. } => {
             format!("Started with other settings: {}", changed.join("; "))
         }
-        Happened::Pruned { retention_days, requests, .. } => {
+        EventKind::Pruned { retention_days, requests, .. } => {
             format!(
                 "Erased content older than {retention_days} days; requests affected: {requests}"
             )
         }
-        Happened::Moved {} => "Moved the database from SQLite to PostgreSQL".into(),
-        Happened::Restored { last_event_at } => {
+        EventKind::Moved {} => "Moved the database from SQLite to PostgreSQL".into(),
+        EventKind::Restored { last_event_at } => {
             format!("Restored the database as it was at {last_event_at:?}")
         }
     }
 }
 
-fn standing(request: &Standing) -> String {
+fn standing(request: &RequestSnapshot) -> String {
     match (request.state, request.reason_code) {
         (State::PendingApproval, _) if request.approvals >= request.approvals_required => {
             "waiting for its batch".into()

@@ -9,8 +9,8 @@ use twokey_core::{AuditFilter, Choice};
 
 use crate::{
     Caller, Engine, Error, StoreError,
-    request::{Grounds, Record},
-    store::{Part, Sieve},
+    model::{content::Part, parts::DecisionRecord, request::RequestRecord},
+    store::EventQuery,
 };
 
 const EVENTS_AT_A_TIME: usize = 500;
@@ -87,10 +87,10 @@ impl Engine {
         rows: Rows,
         format: Format,
     ) -> Result<BoxStream<'static, Result<Vec<u8>, Error>>, Error> {
-        let (sieve, _) = self.sieve(&caller, &filter, i64::MAX).await?;
+        let (event_query, _) = self.event_query(&caller, &filter, i64::MAX).await?;
         let values = match rows {
-            Rows::Events => self.clone().event_rows(caller, sieve),
-            Rows::Requests => self.clone().request_rows(caller, sieve),
+            Rows::Events => self.clone().event_rows(caller, event_query),
+            Rows::Requests => self.clone().request_rows(caller, event_query),
         };
         Ok(match format {
             Format::JsonLines => values.map_ok(|value| format!("{value}\n").into_bytes()).boxed(),
@@ -106,30 +106,35 @@ impl Engine {
         })
     }
 
-    fn event_rows(self, caller: Caller, sieve: Sieve) -> Pieces {
-        let pages =
-            stream::try_unfold((self, caller, Some(sieve)), |(engine, caller, sieve)| async move {
-                let Some(sieve) = sieve else { return Ok::<_, Error>(None) };
+    fn event_rows(self, caller: Caller, event_query: EventQuery) -> Pieces {
+        let pages = stream::try_unfold(
+            (self, caller, Some(event_query)),
+            |(engine, caller, event_query)| async move {
+                let Some(event_query) = event_query else { return Ok::<_, Error>(None) };
                 caller.person(&*engine.governance().await?)?;
-                let (entries, next) = engine.entries(&sieve, EVENTS_AT_A_TIME).await?;
+                let (entries, next) = engine.entries(&event_query, EVENTS_AT_A_TIME).await?;
                 let rows = stream::iter(entries).map(|entry| Ok(json!(entry)));
-                Ok(Some((rows, (engine, caller, next.map(|before| Sieve { before, ..sieve })))))
-            });
+                Ok(Some((
+                    rows,
+                    (engine, caller, next.map(|before| EventQuery { before, ..event_query })),
+                )))
+            },
+        );
         pages.try_flatten().boxed()
     }
 
-    fn request_rows(self, caller: Caller, sieve: Sieve) -> Pieces {
-        let (engine, start, identity) = (self.clone(), Some(sieve.before), caller.0.clone());
+    fn request_rows(self, caller: Caller, event_query: EventQuery) -> Pieces {
+        let (engine, start, identity) = (self.clone(), Some(event_query.before), caller.0.clone());
         let pages = stream::try_unfold(
-            (engine, caller, sieve, start),
-            |(engine, caller, sieve, below)| async move {
+            (engine, caller, event_query, start),
+            |(engine, caller, event_query, below)| async move {
                 let Some(below) = below else { return Ok::<_, Error>(None) };
                 caller.person(&*engine.governance().await?)?;
                 let (records, next) =
-                    engine.0.store.reader().await?.sift_requests(&sieve, below).await?;
+                    engine.0.store.reader().await?.sift_requests(&event_query, below).await?;
                 // Read after the requests, so that it knows everyone whom they name.
                 engine.governance().await?;
-                Ok(Some((stream::iter(records).map(Ok), (engine, caller, sieve, next))))
+                Ok(Some((stream::iter(records).map(Ok), (engine, caller, event_query, next))))
             },
         );
         // Each row takes a turn of its own if it is large, or a slow download would keep one for hours.
@@ -139,9 +144,15 @@ impl Engine {
             .boxed()
     }
 
-    async fn request_row(self, caller: Caller, record: Record) -> Result<Value, Error> {
-        let grounds: Option<Grounds> =
-            self.0.store.reader().await?.contents(record.id, &[Grounds::NAME]).await?.latest()?;
+    async fn request_row(self, caller: Caller, record: RequestRecord) -> Result<Value, Error> {
+        let grounds: Option<DecisionRecord> = self
+            .0
+            .store
+            .reader()
+            .await?
+            .contents(record.id, &[DecisionRecord::NAME])
+            .await?
+            .latest()?;
         let request = self.parsed_view(&caller, record).await?;
         let voters = |choice, valid| {
             Vec::from_iter(

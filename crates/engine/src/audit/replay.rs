@@ -9,18 +9,23 @@ use twokey_core::{
 };
 use twokey_policy::{Facts, Seq, decide, rule_on};
 
+use super::log::digest_of;
 use crate::{
     Caller, Engine, Error, StoreError,
-    event::{Actor, Event, Happened},
-    governance::Governance,
-    log::digest_of,
-    request::{Grounds, Record, Remark, aside},
-    store::{Part, Salted},
+    model::{
+        content::Part,
+        event::{Actor, Event, EventKind},
+        governance::Governance,
+        parts::{DecisionRecord, Remark},
+        request::RequestRecord,
+    },
+    requests::request::run_blocking,
+    store::Salted,
 };
 
 /// What the store holds of one request.
 struct Past {
-    record: Record,
+    record: RequestRecord,
     events: Vec<Event>,
     contents: Salted,
     /// Those of its agent, newest first.
@@ -37,11 +42,11 @@ impl Engine {
         let mut reader = self.0.store.reader().await?;
         let record = reader.request(id).await?.ok_or_else(|| Problem::not_found("request"))?;
         let logged = reader.events_of_request(id).await?;
-        let version_in = |event: Event| match event.happened {
-            Happened::AgentCreated(version)
-            | Happened::AgentRevised(version)
-            | Happened::AgentTransitioned(version)
-            | Happened::AgentTransferred(version) => Some((event.seq, version)),
+        let version_in = |event: Event| match event.event_kind {
+            EventKind::AgentCreated(version)
+            | EventKind::AgentRevised(version)
+            | EventKind::AgentTransitioned(version)
+            | EventKind::AgentTransferred(version) => Some((event.seq, version)),
             _ => None,
         };
         let past = Past {
@@ -57,7 +62,7 @@ impl Engine {
         };
         drop(reader);
         let (entries, governance) = (self.entries_of(logged).await?, self.governance().await?);
-        aside(move || Ok(past.replay(entries, &governance)?)).await
+        run_blocking(move || Ok(past.replay(entries, &governance)?)).await
     }
 }
 
@@ -87,8 +92,11 @@ impl Past {
         let timeline = moments.collect::<Result<Vec<_>, _>>()?;
         let decisions: Vec<_> =
             timeline.iter().filter_map(|moment| moment.decision.as_ref()).collect();
-        let recorded =
-            self.events.iter().filter(|event| event.content.contains_key(Grounds::NAME)).count();
+        let recorded = self
+            .events
+            .iter()
+            .filter(|event| event.content.contains_key(DecisionRecord::NAME))
+            .count();
         let is_whole = recorded > 0 && decisions.len() == recorded;
         Ok(Replay {
             events,
@@ -119,9 +127,9 @@ impl Past {
         let counts = approval.ballots().iter().any(|ballot| {
             ballot.seq == event.seq && approval.counts(ballot, governance.operators())
         });
-        let vote = match (&event.happened, &event.actor) {
+        let vote = match (&event.event_kind, &event.actor) {
             (
-                Happened::RequestVoted { decision, roles, signed_in_with, passkey_id },
+                EventKind::RequestVoted { decision, roles, signed_in_with, passkey_id },
                 Actor::Person { user_id, username, .. },
             ) => Some(Vote {
                 user_id: *user_id,
@@ -155,16 +163,17 @@ impl Past {
     }
 
     fn rule_again(&self, event: &Event) -> Option<ReplayedReview> {
-        let Happened::RequestReviewed { mode, ruling: recorded, .. } = event.happened else {
+        let EventKind::RequestReviewed { mode, ruling: recorded, .. } = event.event_kind else {
             return None;
         };
-        let (case, grounds): (_, Grounds) = (self.part(event.seq)?, self.part(self.record.seq())?);
+        let (case, grounds): (_, DecisionRecord) =
+            (self.part(event.seq)?, self.part(self.record.seq())?);
         let ruling = rule_on(&case, !grounds.scope.unattended);
         Some(ReplayedReview { mode, case, ruling, reproduced: ruling == recorded })
     }
 
     fn decide_again(&self, event: Seq, governance: &Governance) -> Option<Replayed> {
-        let grounds: Grounds = self.part(event)?;
+        let grounds: DecisionRecord = self.part(event)?;
         // After an edit, it is the edited call that is decided on.
         let asked = self
             .events

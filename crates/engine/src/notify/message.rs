@@ -8,8 +8,14 @@ use twokey_core::{
     SessionId, State, Time, ToolName, Topic, shorten,
 };
 
-use super::{Load, Outgoing, topic_of};
-use crate::{Engine, Error, StoreError, event::Event, request::Details};
+use crate::{
+    Engine, Error, StoreError,
+    model::{
+        delivery::{Load, Outgoing, topic_of},
+        event::Event,
+        parts::Details,
+    },
+};
 
 const LONGEST_SUMMARY: usize = 200;
 const MOST_LINES: usize = 10;

@@ -4,8 +4,10 @@ use std::collections::HashSet;
 
 use twokey_core::{ChannelKind, State, Topic};
 
-use super::{Load, Outgoing, topic_of};
-use crate::{Engine, StoreError};
+use crate::{
+    Engine, StoreError,
+    model::delivery::{Load, Outgoing, topic_of},
+};
 
 impl Engine {
     /// Each request stays once at most, and none is said to wait if it has been decided.

@@ -1,9 +1,10 @@
 use twokey_core::{AgentId, AgentVersion};
 
 use super::{
-    Reader, StoreError, Write,
-    column::{from_documents, to_count, to_document},
+    Reader, Transaction,
+    column::{from_documents, to_count},
 };
+use crate::model::{content::to_document, error::StoreError};
 
 impl Reader {
     /// Newest first, starting below `before`.
@@ -21,7 +22,7 @@ impl Reader {
     }
 }
 
-impl Write {
+impl Transaction {
     pub async fn insert_agent_version(&mut self, version: &AgentVersion) -> Result<(), StoreError> {
         sqlx::query("INSERT INTO agent_versions (agent_id, version, document) VALUES ($1, $2, $3)")
             .bind(version.agent.id.to_string())

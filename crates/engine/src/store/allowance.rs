@@ -1,10 +1,10 @@
 use twokey_core::{AllowanceId, RequestId, SessionId, Time};
 
 use super::{
-    Reader, StoreError, Write,
-    column::{from_documents, from_word, to_document, to_millis},
+    Reader, Transaction,
+    column::{from_documents, from_word, to_millis},
 };
-use crate::allowance::StoredAllowance;
+use crate::model::{allowance::StoredAllowance, content::to_document, error::StoreError};
 
 impl Reader {
     pub async fn allowance(
@@ -57,13 +57,13 @@ impl Reader {
             query
                 .bind(session.to_string())
                 .bind(to_millis(now))
-                .fetch_all(self.db_without_backlog())
+                .fetch_all(self.db_without_pending_rows())
                 .await?,
         )
     }
 }
 
-impl Write {
+impl Transaction {
     pub async fn save_allowance(&mut self, stored: &StoredAllowance) -> Result<(), StoreError> {
         let allowance = &stored.allowance;
         let ends_at = match allowance.max_uses {

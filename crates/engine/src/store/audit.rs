@@ -11,16 +11,16 @@ use twokey_core::Time;
 use twokey_policy::Seq;
 
 use super::{
-    Reader, StoreError, Write,
-    backlog::{Again, Table, cells},
+    Reader, Transaction,
     column::{from_documents, to_count, to_millis},
+    pending_rows::{OnConflict, Table, cells},
 };
-use crate::{digest, request::Record};
+use crate::model::{digest, error::StoreError, request::RequestRecord};
 
 static SUMMARIES: Table = Table {
     name: "summaries",
     columns: "seq, request_id, correlation_digest, folded",
-    again: Again::Never,
+    on_conflict: OnConflict::Never,
 };
 
 const WINDOW: usize = 5000;
@@ -108,7 +108,7 @@ impl Criterion {
 }
 
 /// Events from `first` and below `before` that meet all the criteria of any one alternative.
-pub struct Sieve {
+pub struct EventQuery {
     pub alternatives: Vec<Vec<Criterion>>,
     pub first: Seq,
     pub before: Seq,
@@ -140,12 +140,12 @@ impl Reader {
     /// Events' numbers, newest first, and the number below which to go on if there may be more.
     pub async fn sift_events(
         &mut self,
-        sieve: &Sieve,
+        event_query: &EventQuery,
         limit: usize,
     ) -> Result<(Vec<Seq>, Option<Seq>), StoreError> {
-        let (mut found, mut floor) = (Vec::new(), sieve.first);
-        for criteria in &sieve.alternatives {
-            let (numbers, reached) = self.sift_window(criteria, sieve, limit + 1).await?;
+        let (mut found, mut floor) = (Vec::new(), event_query.first);
+        for criteria in &event_query.alternatives {
+            let (numbers, reached) = self.sift_window(criteria, event_query, limit + 1).await?;
             found.extend(numbers);
             floor = floor.max(reached);
         }
@@ -156,7 +156,7 @@ impl Reader {
         let next = if is_full {
             found.last().copied()
         } else {
-            Some(floor).filter(|floor| *floor > sieve.first)
+            Some(floor).filter(|floor| *floor > event_query.first)
         };
         Ok((found, next))
     }
@@ -165,10 +165,10 @@ impl Reader {
     async fn sift_window(
         &mut self,
         criteria: &[Criterion],
-        sieve: &Sieve,
+        event_query: &EventQuery,
         limit: usize,
     ) -> Result<(Vec<Seq>, Seq), StoreError> {
-        let Sieve { first, before, .. } = *sieve;
+        let EventQuery { first, before, .. } = *event_query;
         let (mut floor, mut leader) = (before.saturating_sub(to_count(WINDOW)).max(first), None);
         for (place, criterion) in criteria.iter().enumerate() {
             let Some((tables, seq, lead)) = &criterion.lead else { continue };
@@ -201,11 +201,11 @@ impl Reader {
     /// Requests made before `below` that have a matching event, newest first, and where to go on.
     pub async fn sift_requests(
         &mut self,
-        sieve: &Sieve,
+        event_query: &EventQuery,
         below: Seq,
-    ) -> Result<(Vec<Record>, Option<Seq>), StoreError> {
-        let (Sieve { first, before, .. }, mut values) = (sieve, Vec::new());
-        let alternatives: Vec<_> = sieve
+    ) -> Result<(Vec<RequestRecord>, Option<Seq>), StoreError> {
+        let (EventQuery { first, before, .. }, mut values) = (event_query, Vec::new());
+        let alternatives: Vec<_> = event_query
             .alternatives
             .iter()
             .map(|criteria| format!("1 = 1{}", sift(criteria.iter(), &mut values)))
@@ -265,10 +265,10 @@ fn folded(text: &str) -> String {
         .collect()
 }
 
-impl Write {
+impl Transaction {
     pub fn insert_summary(
         &mut self,
-        request: &Record,
+        request: &RequestRecord,
         summary: &str,
         correlation_id: Option<&str>,
     ) {

@@ -4,7 +4,8 @@ use std::path::Path;
 
 use sqlx::Connection;
 
-use super::{Database, StoreError};
+use super::Database;
+use crate::model::error::StoreError;
 
 const SQLITE_BUSY: &str = "5";
 

@@ -1,12 +1,11 @@
 use twokey_core::BatchId;
 
-use super::{
-    Reader, StoreError, Write,
-    column::{from_documents, to_document},
-};
-use crate::{
+use super::{Reader, Transaction, column::from_documents};
+use crate::model::{
     batch::BatchRecord,
-    event::{Actor, Happened},
+    content::to_document,
+    error::StoreError,
+    event::{Actor, EventKind},
 };
 
 impl Reader {
@@ -16,12 +15,12 @@ impl Reader {
     }
 }
 
-impl Write {
+impl Transaction {
     pub async fn save_batch(
         &mut self,
         batch: &BatchRecord,
         actor: Actor,
-        happened: Happened,
+        event_kind: EventKind,
     ) -> Result<(), StoreError> {
         sqlx::query("INSERT INTO batches (id, document) VALUES ($1, $2) ON CONFLICT (id) DO UPDATE SET document = $2")
             .bind(batch.id.to_string())
@@ -29,6 +28,6 @@ impl Write {
             .execute(self.db().await?)
             .await?;
         let session = self.read().known_session(batch.session_id).await?;
-        self.record_in(&session, actor, happened, Vec::new())
+        self.record_in(&session, actor, event_kind, Vec::new())
     }
 }

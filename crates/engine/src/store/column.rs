@@ -1,18 +1,9 @@
 //! Conversions between values and the few column types that both databases treat alike.
 
-use serde::{Serialize, de::DeserializeOwned};
+use serde::de::DeserializeOwned;
 use twokey_core::Time;
 
-use super::StoreError;
-
-/// JSON escapes NUL, which PostgreSQL's text would refuse.
-pub fn to_document<T: Serialize>(value: &T) -> Result<String, StoreError> {
-    serde_json::to_string(value).map_err(|_| StoreError::Corrupt(std::any::type_name::<T>()))
-}
-
-pub fn from_document<T: DeserializeOwned>(document: &str) -> Result<T, StoreError> {
-    serde_json::from_str(document).map_err(|_| StoreError::Corrupt(std::any::type_name::<T>()))
-}
+use crate::model::{content::from_document, error::StoreError};
 
 pub fn from_documents<T: DeserializeOwned>(documents: Vec<String>) -> Result<Vec<T>, StoreError> {
     documents.iter().map(|document| from_document(document)).collect()

@@ -8,11 +8,12 @@ use sqlx::{
 use twokey_core::Time;
 
 use super::{
-    Database, Reader, StoreError,
+    Database, Reader,
     column::from_millis,
     connection::{Options, Pool},
     database::Dialect,
 };
+use crate::model::error::StoreError;
 
 #[derive(Clone)]
 pub struct Store {

@@ -5,50 +5,25 @@ use std::{
     sync::Arc,
 };
 
-use serde::{Serialize, de::DeserializeOwned};
 use sqlx::AssertSqlSafe;
 use twokey_core::{RequestId, SaltedPart};
 use twokey_policy::Seq;
 
 use super::{
-    Reader, StoreError, Write,
-    backlog::{Again, Table, cells},
-    column::{from_document, placeholders, to_document},
+    Reader, Transaction,
+    column::placeholders,
+    pending_rows::{OnConflict, Table, cells},
 };
-use crate::digest::sha256;
+use crate::model::{
+    content::{Content, Contents, Part, from_document},
+    error::StoreError,
+};
 
-static CONTENTS: Table =
-    Table { name: "contents", columns: "seq, part, owner_id, salt, body", again: Again::Never };
-
-/// A type that is stored as one named part of an event's content.
-pub trait Part: Serialize + DeserializeOwned {
-    const NAME: &str;
-}
-
-/// One part, encoded, salted and hashed. Making it is slow for a large call, so do that outside
-/// the writer.
-#[derive(Clone)]
-pub struct Content {
-    name: &'static str,
-    digest: String,
-    salt: [u8; 16],
-    body: Arc<String>,
-}
-
-impl Content {
-    pub fn new<P: Part>(part: &P) -> Result<Self, StoreError> {
-        let (salt, body): ([u8; 16], _) = (rand::random(), Arc::new(to_document(part)?));
-        Ok(Self { name: P::NAME, digest: sha256(&[&salt, body.as_bytes()]), salt, body })
-    }
-
-    pub fn name(&self) -> &'static str {
-        self.name
-    }
-
-    pub fn bytes(&self) -> usize {
-        self.body.len()
-    }
-}
+static CONTENTS: Table = Table {
+    name: "contents",
+    columns: "seq, part, owner_id, salt, body",
+    on_conflict: OnConflict::Never,
+};
 
 /// Content as an outsider checks it, by event and part.
 pub type Salted = BTreeMap<Seq, BTreeMap<String, SaltedPart>>;
@@ -59,44 +34,6 @@ fn salted(rows: Vec<(Seq, String, Vec<u8>, String)>) -> Salted {
         salted.entry(seq).or_default().insert(part, SaltedPart { salt: hex::encode(salt), body });
     }
     salted
-}
-
-/// The stored content of one request, oldest first.
-#[derive(Clone, Default)]
-pub struct Contents(Vec<(Seq, String, String)>);
-
-impl Contents {
-    pub fn of<'a>(event: Seq, parts: impl Iterator<Item = &'a Content>) -> Self {
-        Self(parts.map(|part| (event, part.name.to_owned(), part.body.to_string())).collect())
-    }
-
-    pub fn append(&mut self, later: Self) {
-        self.0.extend(later.0);
-    }
-
-    pub fn at<P: Part>(&self, event: Seq) -> Result<Option<P>, StoreError> {
-        let found = self.0.iter().find(|(seq, name, _)| *seq == event && name == P::NAME);
-        found.map(|(_, _, body)| from_document(body)).transpose()
-    }
-
-    pub fn latest<P: Part>(&self) -> Result<Option<P>, StoreError> {
-        let found = self.0.iter().rfind(|(_, name, _)| name == P::NAME);
-        found.map(|(_, _, body)| from_document(body)).transpose()
-    }
-
-    /// With the events that hold them.
-    pub fn all<P: Part>(&self) -> Result<Vec<(Seq, P)>, StoreError> {
-        let found = self.0.iter().filter(|(_, name, _)| name == P::NAME);
-        found.map(|(seq, _, body)| Ok((*seq, from_document(body)?))).collect()
-    }
-
-    pub fn required<P: Part>(&self) -> Result<P, StoreError> {
-        self.latest()?.ok_or(StoreError::Corrupt(P::NAME))
-    }
-
-    pub fn bytes(&self) -> usize {
-        self.0.iter().map(|(_, _, body)| body.len()).sum()
-    }
 }
 
 impl Reader {
@@ -186,7 +123,7 @@ impl Reader {
     }
 }
 
-impl Write {
+impl Transaction {
     /// Stores the content of the next event. Returns each part's digest, for the event to hold.
     pub(super) fn insert_contents(
         &mut self,

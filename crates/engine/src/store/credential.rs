@@ -4,10 +4,10 @@ use chrono::TimeDelta;
 use twokey_core::{AgentId, CredentialId, Time};
 
 use super::{
-    Reader, StoreError, Write,
-    column::{from_documents, from_millis, to_document, to_millis},
+    Reader, Transaction,
+    column::{from_documents, from_millis, to_millis},
 };
-use crate::credential::StoredCredential;
+use crate::model::{content::to_document, credential::StoredCredential, error::StoreError};
 
 /// For this long, use of an expired credential is still recognized and logged.
 const KEPT_AFTER_EXPIRY: TimeDelta = TimeDelta::days(7);
@@ -62,7 +62,7 @@ impl Reader {
     }
 }
 
-impl Write {
+impl Transaction {
     pub async fn insert_credential(&mut self, stored: &StoredCredential) -> Result<(), StoreError> {
         let credential = &stored.credential;
         sqlx::query("DELETE FROM credentials WHERE agent_id = $1 AND expires_at < $2")

@@ -8,7 +8,7 @@ use std::{
 use sqlx::{ConnectOptions, SqliteConnection, migrate::Migrator, sqlite::SqliteConnectOptions};
 use url::Url;
 
-use super::StoreError;
+use crate::model::error::StoreError;
 
 const SQLITE_FILE: &str = "twokey.db";
 

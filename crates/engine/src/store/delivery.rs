@@ -4,15 +4,20 @@ use twokey_core::{ChannelId, Delivery, DeliveryId, DeliveryState, Time};
 use twokey_policy::Seq;
 
 use super::{
-    Reader, StoreError, Write,
-    column::{from_document, from_documents, to_count, to_document},
+    Reader, Transaction,
+    column::{from_documents, to_count},
 };
-use crate::{event::Event, notify::Outgoing};
+use crate::model::{
+    content::{from_document, to_document},
+    delivery::Outgoing,
+    error::StoreError,
+    event::Event,
+};
 
 const HISTORY: i64 = 500;
 
 #[derive(Clone, Copy, PartialEq, serde::Serialize, serde::Deserialize)]
-pub struct Place {
+pub struct ChannelCursor {
     /// Events up to here have been turned into deliveries.
     pub seq: Seq,
     /// The size and time of the last checkpoint that was.
@@ -23,7 +28,7 @@ impl Reader {
     pub async fn place_of_channel(
         &mut self,
         channel: ChannelId,
-    ) -> Result<Option<Place>, StoreError> {
+    ) -> Result<Option<ChannelCursor>, StoreError> {
         let query = sqlx::query_scalar("SELECT document FROM channel_places WHERE channel_id = $1");
         let found: Option<String> =
             query.bind(channel.to_string()).fetch_optional(self.db().await?).await?;
@@ -78,11 +83,11 @@ impl Reader {
     }
 }
 
-impl Write {
+impl Transaction {
     pub async fn move_channel(
         &mut self,
         channel: ChannelId,
-        place: Place,
+        place: ChannelCursor,
     ) -> Result<(), StoreError> {
         let query = sqlx::query(
             "INSERT INTO channel_places (channel_id, document) VALUES ($1, $2) ON CONFLICT (channel_id) DO UPDATE SET document = $2",
@@ -97,7 +102,7 @@ impl Write {
 
     /// From the event that is recorded next.
     pub async fn restart_channel(&mut self, channel: ChannelId) -> Result<(), StoreError> {
-        self.move_channel(channel, Place { seq: self.next_seq(), checkpoint: None }).await
+        self.move_channel(channel, ChannelCursor { seq: self.next_seq(), checkpoint: None }).await
     }
 
     /// Also forgets the oldest that have ended.

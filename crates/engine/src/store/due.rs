@@ -4,9 +4,10 @@
 use twokey_core::{RequestId, Time};
 
 use super::{
-    Reader, StoreError,
+    Reader,
     column::{from_word, to_count, to_millis},
 };
+use crate::model::error::StoreError;
 
 const MOST_AT_A_TIME: usize = 100;
 const MOST_BYTES_AT_A_TIME: i64 = 4 << 20;

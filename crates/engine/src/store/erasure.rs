@@ -4,9 +4,10 @@ use twokey_core::{RequestId, SessionId, Time};
 
 use twokey_policy::Seq;
 
-use super::{StoreError, Write, column::to_millis};
+use super::{Transaction, column::to_millis};
+use crate::model::error::StoreError;
 
-impl Write {
+impl Transaction {
     /// Blanks rows where they lie, once: SQLite's `substr` of an empty blob is null.
     /// Deleting them would make SQLite move their neighbours, and leave
     /// stray copies of those, which a later erasure could not find.

@@ -7,16 +7,19 @@ use twokey_core::{AgentId, RequestId, SessionId, Time};
 use twokey_policy::Seq;
 
 use super::{
-    Reader, StoreError, Write,
-    backlog::{Again, Table, cells},
-    column::{from_document, from_documents, from_word, placeholders, to_count, to_millis},
+    Reader, Transaction,
+    column::{from_documents, from_word, placeholders, to_count, to_millis},
+    pending_rows::{OnConflict, Table, cells},
 };
-use crate::{audit::exception, event::Event, log::StoredHashes, notify::topic_of};
+use crate::model::{
+    content::from_document, delivery::topic_of, error::StoreError, event::Event, exception,
+    tree::StoredHashes,
+};
 
 static EVENTS: Table = Table {
     name: "events",
     columns: "seq, at, kind, family, agent_id, user_id, subject_id, request_id, session_id, tool, state, exception, notice, hashes, body",
-    again: Again::Never,
+    on_conflict: OnConflict::Never,
 };
 
 /// An event, also as it stands in the log.
@@ -132,7 +135,7 @@ impl Reader {
     }
 }
 
-impl Write {
+impl Transaction {
     pub(super) fn insert_event(
         &mut self,
         event: &Event,
@@ -152,7 +155,7 @@ impl Write {
             event.session.map(|session| session.id.to_string()),
             event.tool_or_pattern(),
             event.request.as_ref().map(|request| request.state.as_str()),
-            exception(&event.happened).map(|exception| exception.as_str()),
+            exception::exception(&event.event_kind).map(|exception| exception.as_str()),
             topic_of(event).map(|topic| topic.as_str()),
             hashes.bytes(),
             body,

@@ -1,15 +1,16 @@
+use parking_lot::RwLock;
 use std::sync::Arc;
+use twokey_core::Time;
 
 use serde::{Serialize, de::DeserializeOwned};
 use sqlx::AssertSqlSafe;
 use twokey_core::{Agent, Grant, Prohibition, Rule, SignInMethod, User};
 
-use super::{
-    Reader, StoreError, Write,
-    column::{from_documents, to_document},
-};
-use crate::{
+use super::{Reader, Transaction, column::from_documents};
+use crate::model::{
     channel::StoredChannel,
+    content::to_document,
+    error::StoreError,
     governance::{Account, Governance, Revocation, StoredKey, StoredToken},
     group::StoredGroup,
 };
@@ -73,7 +74,7 @@ impl Reader {
     }
 }
 
-impl Write {
+impl Transaction {
     /// Returns the user as others now see them.
     pub async fn save_account(&mut self, mut account: Account) -> Result<User, StoreError> {
         account.user.groups = account.joined.keys().cloned().collect();
@@ -107,5 +108,49 @@ impl Write {
         row.put_into(governance);
         governance.set_version(version);
         Ok(())
+    }
+}
+
+/// The newest committed copy that this process has seen.
+#[derive(Default)]
+pub struct GovernanceCache(RwLock<Arc<Governance>>);
+
+impl GovernanceCache {
+    /// Outside the writer, a change that commits meanwhile may show in part; the next call reads
+    /// it whole. Inside, nothing else can commit, so the copy is exact.
+    pub async fn at_least(
+        &self,
+        version: i64,
+        reader: &mut Reader,
+    ) -> Result<Arc<Governance>, StoreError> {
+        let mut governance = self.last();
+        if governance.version < version {
+            reader.refresh(Arc::make_mut(&mut governance), version).await?;
+            self.offer(governance.clone());
+        }
+        Ok(governance)
+    }
+
+    pub fn last(&self) -> Arc<Governance> {
+        self.0.read().clone()
+    }
+
+    /// Those of credentials that expired before `time`. That changes no answer, and so no version.
+    pub fn forget_revocations(&self, time: Time) {
+        let seen = self.last();
+        let old = seen
+            .revocations
+            .values()
+            .filter(|revocation| revocation.expires_at.is_some_and(|end| end < time));
+        for revocation in old {
+            Arc::make_mut(&mut self.0.write()).revocations.remove_mut(&revocation.subject);
+        }
+    }
+
+    pub fn offer(&self, governance: Arc<Governance>) {
+        let mut cached = self.0.write();
+        if governance.version > cached.version {
+            *cached = governance;
+        }
     }
 }

@@ -1,10 +1,10 @@
 use twokey_core::{AgentId, AllowanceId, RequestId, Time};
 
 use super::{
-    Reader, StoreError, Write,
-    column::{from_documents, to_document, to_millis},
+    Reader, Transaction,
+    column::{from_documents, to_millis},
 };
-use crate::remembered::StoredRemembered;
+use crate::model::{content::to_document, error::StoreError, remembered::StoredRemembered};
 
 impl Reader {
     pub async fn remembered(
@@ -48,7 +48,7 @@ impl Reader {
     }
 }
 
-impl Write {
+impl Transaction {
     pub async fn save_remembered(&mut self, stored: &StoredRemembered) -> Result<(), StoreError> {
         let remembered = &stored.remembered;
         sqlx::query(

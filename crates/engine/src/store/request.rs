@@ -5,24 +5,29 @@ use twokey_core::{AgentId, RequestFilter, RequestId, SessionId, State, UserId};
 use twokey_policy::Seq;
 
 use super::{
-    Content, Head, Reader, StoreError, Write,
+    Head, Reader, Transaction,
     audit::NEAR,
-    backlog::{Again, Table, cells},
-    column::{from_document, from_documents, placeholders, to_count, to_document, to_millis},
-    write::About,
+    column::{from_documents, placeholders, to_count, to_millis},
+    pending_rows::{OnConflict, Table, cells},
+    transaction::About,
 };
 use crate::{
-    event::{Actor, Happened, Standing},
-    overview::Tally,
-    request::{Record, Saved},
-    review::count_agreement,
-    session::SessionRecord,
+    model::{
+        content::{Content, from_document, to_document},
+        error::StoreError,
+        event::{Actor, EventKind, RequestSnapshot},
+        request::RequestRecord,
+        review::count_agreement,
+        session::SessionRecord,
+        tally::Tally,
+    },
+    store::recent::Saved,
 };
 
 static REQUESTS: Table = Table {
     name: "requests",
     columns: "seq, id, agent_id, session_id, tool, idempotency_digest, state, deadline, timer, queued, unreported, late, erased, document",
-    again: Again::Replaces(&[
+    on_conflict: OnConflict::Replaces(&[
         "state",
         "deadline",
         "timer",
@@ -41,15 +46,15 @@ fn select(rest: &str) -> Query {
 }
 
 impl Reader {
-    async fn records(&mut self, query: Query) -> Result<Vec<Record>, StoreError> {
+    async fn records(&mut self, query: Query) -> Result<Vec<RequestRecord>, StoreError> {
         from_documents(query.fetch_all(self.db().await?).await?)
     }
 
-    pub async fn request(&mut self, id: RequestId) -> Result<Option<Record>, StoreError> {
+    pub async fn request(&mut self, id: RequestId) -> Result<Option<RequestRecord>, StoreError> {
         Ok(self.requests(&[id]).await?.pop())
     }
 
-    pub async fn requests(&mut self, ids: &[RequestId]) -> Result<Vec<Record>, StoreError> {
+    pub async fn requests(&mut self, ids: &[RequestId]) -> Result<Vec<RequestRecord>, StoreError> {
         if ids.is_empty() {
             return Ok(Vec::new());
         }
@@ -61,7 +66,7 @@ impl Reader {
     pub async fn request_and_head(
         &mut self,
         id: RequestId,
-    ) -> Result<(Option<Record>, Head), StoreError> {
+    ) -> Result<(Option<RequestRecord>, Head), StoreError> {
         let query = sqlx::query_as(
             "SELECT seq, governance, COALESCE((SELECT document FROM requests WHERE id = $1), '') FROM head",
         );
@@ -72,7 +77,10 @@ impl Reader {
     }
 
     /// As they now are, those that any event above `after` is about.
-    pub async fn requests_changed_since(&mut self, after: Seq) -> Result<Vec<Record>, StoreError> {
+    pub async fn requests_changed_since(
+        &mut self,
+        after: Seq,
+    ) -> Result<Vec<RequestRecord>, StoreError> {
         // The `||` keeps a planner from going through the index of all requests' events.
         self.records(
             select("WHERE id IN (SELECT request_id || '' FROM events WHERE seq > $1)").bind(after),
@@ -86,7 +94,7 @@ impl Reader {
         filter: &RequestFilter,
         before: Seq,
         limit: usize,
-    ) -> Result<Vec<Record>, StoreError> {
+    ) -> Result<Vec<RequestRecord>, StoreError> {
         let wanted = [
             ("state", filter.state.map(|state| state.to_string())),
             ("agent_id", filter.agent_id.map(|id| id.to_string())),
@@ -106,23 +114,29 @@ impl Reader {
     }
 
     /// Without any that cannot be read, which nobody could act on.
-    pub async fn queued_requests(&mut self) -> Result<Vec<Record>, StoreError> {
+    pub async fn queued_requests(&mut self) -> Result<Vec<RequestRecord>, StoreError> {
         let documents = select("WHERE queued = 1").fetch_all(self.db().await?).await?;
         Ok(documents.iter().filter_map(|document| from_document(document).ok()).collect())
     }
 
-    pub async fn open_requests(&mut self) -> Result<Vec<Record>, StoreError> {
+    pub async fn open_requests(&mut self) -> Result<Vec<RequestRecord>, StoreError> {
         self.records(select("WHERE deadline IS NOT NULL")).await
     }
 
-    pub async fn open_requests_of(&mut self, agent: AgentId) -> Result<Vec<Record>, StoreError> {
+    pub async fn open_requests_of(
+        &mut self,
+        agent: AgentId,
+    ) -> Result<Vec<RequestRecord>, StoreError> {
         // The `||` keeps SQLite from going through all the requests that the agent ever made.
         let query = select("WHERE agent_id || '' = $1 AND deadline IS NOT NULL");
         self.records(query.bind(agent.to_string())).await
     }
 
     /// Those that hold this person's id anywhere.
-    pub async fn open_requests_naming(&mut self, user: UserId) -> Result<Vec<Record>, StoreError> {
+    pub async fn open_requests_naming(
+        &mut self,
+        user: UserId,
+    ) -> Result<Vec<RequestRecord>, StoreError> {
         let query = select("WHERE deadline IS NOT NULL AND document LIKE $1");
         self.records(query.bind(format!("%{user}%"))).await
     }
@@ -130,7 +144,7 @@ impl Reader {
     pub async fn open_requests_in(
         &mut self,
         session: &SessionRecord,
-    ) -> Result<Vec<Record>, StoreError> {
+    ) -> Result<Vec<RequestRecord>, StoreError> {
         let query =
             select("WHERE agent_id = $1 AND deadline IS NOT NULL AND session_id = $2 ORDER BY seq");
         self.records(query.bind(session.agent_id.to_string()).bind(session.id.to_string())).await
@@ -151,8 +165,8 @@ impl Reader {
     }
 }
 
-impl Write {
-    pub async fn reset_timer(&mut self, record: &Record) -> Result<(), StoreError> {
+impl Transaction {
+    pub async fn reset_timer(&mut self, record: &RequestRecord) -> Result<(), StoreError> {
         let query = sqlx::query("UPDATE requests SET timer = $1 WHERE seq = $2");
         query
             .bind(record.next_timer(&self.governance).map(to_millis))
@@ -165,9 +179,9 @@ impl Write {
     /// The only way to write a request, so that none changes without an event.
     pub async fn save_request(
         &mut self,
-        record: &mut Record,
+        record: &mut RequestRecord,
         actor: Actor,
-        happened: Happened,
+        event_kind: EventKind,
         contents: Vec<Content>,
     ) -> Result<(), StoreError> {
         if let Some(tally) = Tally::of(record, self.now()).filter(|_| !record.is_tallied) {
@@ -205,14 +219,14 @@ impl Write {
         ];
         self.add(&REQUESTS, row);
         let shared = Arc::new(record.clone());
-        self.saved.push(Saved::new(shared.clone(), follows, &happened, &contents));
-        self.at_hand.requests.insert(record.id, shared);
-        if let Some(usage) = self.at_hand.usage.get_mut(&record.agent_id) {
+        self.saved.push(Saved::new(shared.clone(), follows, &event_kind, &contents));
+        self.cache.requests.insert(record.id, shared);
+        if let Some(usage) = self.cache.usage.get_mut(&record.agent_id) {
             usage.undecided += i64::from(approval.state().is_undecided());
         }
 
         let content = self.insert_contents(&record.id.to_string(), contents);
-        let standing = Standing {
+        let standing = RequestSnapshot {
             id: record.id,
             tool: record.scope.tool.clone(),
             approvals: approval.approvals(self.governance.operators()),
@@ -229,7 +243,7 @@ impl Write {
             request: Some(standing),
             session: session.as_ref(),
         };
-        self.append(actor, happened, about, content);
+        self.append(actor, event_kind, about, content);
         Ok(())
     }
 }

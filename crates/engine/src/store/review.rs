@@ -2,10 +2,10 @@ use chrono::{DurationRound, TimeDelta};
 use twokey_core::{RequestId, ReviewCounts, Time, Tokens};
 
 use super::{
-    Reader, StoreError, Write,
+    Reader, Transaction,
     column::{from_millis, from_word, to_count, to_millis},
 };
-use crate::request::Record;
+use crate::model::{error::StoreError, request::RequestRecord};
 
 const NOT_TAKEN: i64 = 0;
 
@@ -56,8 +56,8 @@ impl Reader {
     }
 }
 
-impl Write {
-    pub async fn insert_review(&mut self, record: &Record) -> Result<(), StoreError> {
+impl Transaction {
+    pub async fn insert_review(&mut self, record: &RequestRecord) -> Result<(), StoreError> {
         let query = sqlx::query(
             "INSERT INTO reviews (seq, request_id, created_at, leased_until) VALUES ($1, $2, $3, $4)",
         );

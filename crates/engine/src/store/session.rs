@@ -3,23 +3,26 @@ use twokey_core::{AgentId, SessionId, Time};
 use twokey_policy::Seq;
 
 use super::{
-    Content, Reader, StoreError, Write,
-    backlog::{Again, Table, cells},
-    column::{from_documents, placeholders, to_count, to_document, to_millis},
-    write::About,
+    Reader, Transaction,
+    column::{from_documents, placeholders, to_count, to_millis},
+    pending_rows::{OnConflict, Table, cells},
+    transaction::About,
 };
-use crate::{
-    event::{Actor, Happened},
-    request::Record,
+use crate::model::{
+    content::{Content, to_document},
+    error::StoreError,
+    event::{Actor, EventKind},
+    request::RequestRecord,
     session::SessionRecord,
 };
 
 static SESSIONS: Table = Table {
     name: "sessions",
     columns: "seq, id, agent_id, name_digest, active_at, standing, document",
-    again: Again::Replaces(&["name_digest", "active_at", "standing", "document"]),
+    on_conflict: OnConflict::Replaces(&["name_digest", "active_at", "standing", "document"]),
 };
-static TURNS: Table = Table { name: "turns", columns: "session_id, digest", again: Again::Never };
+static TURNS: Table =
+    Table { name: "turns", columns: "session_id, digest", on_conflict: OnConflict::Never };
 
 type Query = sqlx::query::QueryScalar<'static, sqlx::Any, String, sqlx::any::AnyArguments>;
 
@@ -43,7 +46,7 @@ impl Reader {
 
     pub async fn session_of(
         &mut self,
-        request: &Record,
+        request: &RequestRecord,
     ) -> Result<Option<SessionRecord>, StoreError> {
         match request.session_id {
             Some(id) => self.known_session(id).await.map(Some),
@@ -116,7 +119,7 @@ fn any_or(agent: Option<AgentId>) -> String {
     agent.map(|id| id.to_string()).unwrap_or_default()
 }
 
-impl Write {
+impl Transaction {
     /// For changes that a request's event goes on to log. Others take [`Self::record_in`].
     pub fn save_session(&mut self, session: &SessionRecord) -> Result<(), StoreError> {
         let standing = if session.ended { -1 } else { (session.trajectory.ceiling() * 1e6) as i64 };
@@ -130,7 +133,7 @@ impl Write {
             to_document(session)?
         ];
         self.add(&SESSIONS, row);
-        self.at_hand.sessions.insert(session.id, session.clone());
+        self.cache.sessions.insert(session.id, session.clone());
         Ok(())
     }
 
@@ -139,14 +142,14 @@ impl Write {
         &mut self,
         session: &SessionRecord,
         actor: Actor,
-        happened: Happened,
+        event_kind: EventKind,
         contents: Vec<Content>,
     ) -> Result<(), StoreError> {
         self.save_session(session)?;
         let content = self.insert_contents(&session.id.to_string(), contents);
         let about =
             About { agent_id: Some(session.agent_id), request: None, session: Some(session) };
-        self.append(actor, happened, about, content);
+        self.append(actor, event_kind, about, content);
         Ok(())
     }
 
@@ -156,12 +159,12 @@ impl Write {
         session: SessionId,
         digest: &str,
     ) -> Result<bool, StoreError> {
-        if !self.at_hand.turns.insert((session, digest.to_owned())) {
+        if !self.cache.turns.insert((session, digest.to_owned())) {
             return Ok(false);
         }
         let query = sqlx::query("SELECT 1 FROM turns WHERE session_id = $1 AND digest = $2");
         let query = query.bind(session.to_string()).bind(digest);
-        let is_new = query.fetch_optional(self.read().db_without_backlog()).await?.is_none();
+        let is_new = query.fetch_optional(self.read().db_without_pending_rows()).await?.is_none();
         if is_new {
             self.add(&TURNS, cells![session.to_string(), digest]);
         }

@@ -1,10 +1,14 @@
 use twokey_core::{SignInId, Time, UserId};
 
 use super::{
-    Reader, StoreError, Write,
-    column::{from_document, from_millis, to_document, to_millis},
+    Reader, Transaction,
+    column::{from_millis, to_millis},
 };
-use crate::SignIn;
+use crate::model::{
+    content::{from_document, to_document},
+    error::StoreError,
+    sign_in::SignIn,
+};
 
 pub struct StoredSignIn {
     pub sign_in: SignIn,
@@ -52,7 +56,7 @@ impl Reader {
     }
 }
 
-impl Write {
+impl Transaction {
     pub async fn insert_sign_in(
         &mut self,
         cookie_digest: &str,

@@ -1,16 +1,16 @@
 use twokey_core::Time;
 
 use super::{
-    Reader, StoreError, Write,
-    backlog::{Again, Table, cells},
+    Reader, Transaction,
     column::{from_millis, from_word, to_count, to_millis},
+    pending_rows::{OnConflict, Table, cells},
 };
-use crate::overview::Tally;
+use crate::model::{error::StoreError, tally::Tally};
 
 static TALLIES: Table = Table {
     name: "tallies",
     columns: "hour, agent_id, settlement, reason_code, wait_range, requests",
-    again: Again::Adds,
+    on_conflict: OnConflict::Adds,
 };
 
 impl Reader {
@@ -41,7 +41,7 @@ impl Reader {
     }
 }
 
-impl Write {
+impl Transaction {
     pub(super) fn add_tally(&mut self, tally: &Tally) {
         let row = cells![
             to_millis(tally.hour),

@@ -7,10 +7,14 @@ use twokey_core::{TakenCheckpoint, Time};
 use twokey_policy::Seq;
 
 use super::{
-    Head, Reader, StoreError, Write,
-    column::{from_document, from_millis, placeholders, to_document, to_millis},
+    Head, Reader, Transaction,
+    column::{from_millis, placeholders, to_millis},
 };
-use crate::log::{Peaks, StoredHashes};
+use crate::model::{
+    content::{from_document, to_document},
+    error::StoreError,
+    tree::{Peaks, StoredHashes},
+};
 
 pub struct LogEnd {
     pub head: Head,
@@ -72,7 +76,7 @@ impl Reader {
     }
 }
 
-impl Write {
+impl Transaction {
     /// So that what expired while nothing was logged stays expired, whatever the clock says at the next start.
     pub async fn note_time(&mut self) -> Result<(), StoreError> {
         let now = to_millis(self.now());

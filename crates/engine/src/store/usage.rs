@@ -4,15 +4,16 @@ use sqlx::AssertSqlSafe;
 use twokey_core::{AgentId, State};
 
 use super::{
-    StoreError, Write,
-    backlog::{Again, Table, cells},
+    Transaction,
     column::{from_word, padded, placeholders, to_count, to_millis},
+    pending_rows::{OnConflict, Table, cells},
 };
+use crate::model::error::StoreError;
 
 static USAGE: Table = Table {
     name: "usage",
     columns: "agent_id, day, bytes",
-    again: Again::Replaces(&["day", "bytes"]),
+    on_conflict: OnConflict::Replaces(&["day", "bytes"]),
 };
 
 pub(super) struct Usage {
@@ -21,7 +22,7 @@ pub(super) struct Usage {
     pub undecided: i64,
 }
 
-impl Write {
+impl Transaction {
     pub(super) async fn read_usage(&mut self, agents: Vec<AgentId>) -> Result<(), StoreError> {
         if agents.is_empty() {
             return Ok(());
@@ -42,16 +43,16 @@ impl Write {
         let rows: Vec<(String, i64, i64, i64)> =
             query.bind(to_millis(self.now())).fetch_all(self.db().await?).await?;
         for (id, day, bytes, undecided) in rows {
-            self.at_hand.usage.insert(from_word(&id)?, Usage { day, bytes, undecided });
+            self.cache.usage.insert(from_word(&id)?, Usage { day, bytes, undecided });
         }
         Ok(())
     }
 
     async fn usage(&mut self, agent: AgentId) -> Result<&mut Usage, StoreError> {
-        if !self.at_hand.usage.contains_key(&agent) {
+        if !self.cache.usage.contains_key(&agent) {
             self.read_usage(vec![agent]).await?;
         }
-        self.at_hand.usage.get_mut(&agent).ok_or(StoreError::Corrupt("agent"))
+        self.cache.usage.get_mut(&agent).ok_or(StoreError::Corrupt("agent"))
     }
 
     pub async fn has_undecided(

@@ -3,7 +3,7 @@ use futures_util::future::{join_all, poll_immediate};
 use super::*;
 use crate::{
     Database, Settings,
-    event::{Actor, Happened},
+    model::event::{Actor, EventKind},
 };
 
 async fn engine() -> (Engine, tempfile::TempDir) {
@@ -20,7 +20,7 @@ async fn a_failing_command_undoes_only_itself_and_leaves_no_gap() {
         engine.write(move |tx| {
             Box::pin(async move {
                 let seq = tx.next_seq();
-                tx.record(Actor::System, None, Happened::SignedOut {});
+                tx.record(Actor::System, None, EventKind::SignedOut {});
                 match behaviour {
                     "fails" => Err(StoreError::NotCommitted.into()),
                     "refuses" => Err(Problem::not_found("thing").into()),
@@ -62,7 +62,7 @@ async fn a_held_back_row_that_the_database_refuses_fails_only_its_own_command() 
                     tx.record(
                         Actor::System,
                         None,
-                        if is_bad { Happened::Moved {} } else { Happened::SignedOut {} },
+                        if is_bad { EventKind::Moved {} } else { EventKind::SignedOut {} },
                     );
                     Ok(seq)
                 })

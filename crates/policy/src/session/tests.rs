@@ -28,7 +28,7 @@ impl Case {
         let grants = [fixture::grant(1, grant)];
         let rules =
             Vec::from_iter(self.rule.map(|effect| fixture::rule(1, json!({"effect": effect}))));
-        let cover = |risk| Cover {
+        let cover = |risk| AllowanceUse {
             remembered: false,
             allowance_id: Uuid::nil().into(),
             user_id: person(0),

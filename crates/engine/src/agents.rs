@@ -1,0 +1,9 @@
+//! Agents and the policy that governs them: grants, rules, keys, credentials and the policy file.
+
+pub(crate) mod agent;
+pub(crate) mod credential;
+pub(crate) mod grant;
+pub(crate) mod key;
+pub(crate) mod policy_file;
+pub(crate) mod rule;
+pub(crate) mod what_if;

@@ -1,0 +1,221 @@
+//! Revising, moving and handing over an agent, and what ends when that happens.
+
+use std::collections::HashSet;
+
+use twokey_core::{
+    Agent, AgentRevision, AgentStatus, AgentTransfer, AgentTransition, ErrorCode, Grant, Problem,
+    ReasonCode, RevisionEffects, Role, ToolName, Transition, Username,
+};
+use twokey_policy::{TransitionRefusal, check_grant};
+
+use super::{owner_named, require_not_retired, save_version, tidied};
+use crate::{
+    Caller, Engine, Error,
+    agents::{credential, grant, key, rule},
+    model::{caller::Person, error::conflict, event::EventKind},
+    requests::request,
+    store::{Keep, Transaction},
+};
+
+impl Engine {
+    pub async fn revise_agent(&self, caller: Caller, input: AgentRevision) -> Result<Agent, Error> {
+        Ok(self.revise(caller, input, Keep::Changes).await?.0)
+    }
+
+    pub async fn preview_revision(
+        &self,
+        caller: Caller,
+        input: AgentRevision,
+    ) -> Result<RevisionEffects, Error> {
+        Ok(self.revise(caller, input, Keep::Nothing).await?.1)
+    }
+
+    async fn revise(
+        &self,
+        caller: Caller,
+        input: AgentRevision,
+        keep: Keep,
+    ) -> Result<(Agent, RevisionEffects), Error> {
+        let revising = self.write_whole(keep, move |tx| {
+            Box::pin(async move { Ok((revise(tx, caller, input).await?, tx.governance())) })
+        });
+        let ((agent, mut effects), governance) = revising.await?;
+        if agent.status == AgentStatus::Active {
+            let denied = self.hold_to_policy(&HashSet::from([agent.id]), &governance, keep).await?;
+            effects.request_tools.extend(denied.into_iter().map(|record| record.scope.tool));
+        }
+        Ok((agent, effects))
+    }
+
+    pub async fn transition_agent(
+        &self,
+        caller: Caller,
+        input: AgentTransition,
+    ) -> Result<Agent, Error> {
+        self.write(move |tx| {
+            Box::pin(async move {
+                let governance = tx.governance();
+                let person = caller.person(&governance)?;
+                // Stopping an agent is safe, and may be urgent.
+                if !(input.action == Transition::Suspend && person.user.has(Role::Operator)) {
+                    caller.manager_of(input.agent_id, &governance)?;
+                }
+                let agent = at_version(governance.agent(input.agent_id)?, input.expected_version)?;
+                transition(tx, person, agent, input.action, &input.reason).await
+            })
+        })
+        .await
+    }
+
+    pub async fn transfer_agent(
+        &self,
+        caller: Caller,
+        input: AgentTransfer,
+    ) -> Result<Agent, Error> {
+        self.write(move |tx| {
+            Box::pin(async move {
+                let governance = tx.governance();
+                let admin = caller.with_role(Role::Admin, &governance)?;
+                let agent = at_version(governance.agent(input.agent_id)?, input.expected_version)?;
+                transfer(tx, admin, agent, &input.owner, &input.reason).await
+            })
+        })
+        .await
+    }
+}
+
+fn at_version(agent: &Agent, expected: u32) -> Result<Agent, Problem> {
+    if expected != agent.version {
+        let message =
+            format!("{} has changed, and is now at version {}.", agent.code, agent.version);
+        return Err(ErrorCode::Stale.because(message).at("expected_version"));
+    }
+    Ok(agent.clone())
+}
+
+async fn revise(
+    tx: &mut Transaction,
+    caller: Caller,
+    input: AgentRevision,
+) -> Result<(Agent, RevisionEffects), Error> {
+    let governance = tx.governance();
+    let (manager, before) = caller.manager_of(input.agent_id, &governance)?;
+    require_not_retired(before)?;
+    let before = at_version(before, input.expected_version)?;
+    let activate = input.activate.unwrap_or(false);
+    let wanted = Agent {
+        status: if activate { AgentStatus::Active } else { AgentStatus::Draft },
+        name: input.name.unwrap_or(before.name),
+        purpose: input.purpose.unwrap_or(before.purpose),
+        autonomy: input.autonomy.unwrap_or(before.autonomy),
+        environments: input
+            .environments
+            .map_or(before.environments, |items| items.distinct().into()),
+        domains: input.domains.map_or(before.domains, |items| items.distinct().into()),
+        machine_subject: input.machine_subject.unwrap_or(before.machine_subject),
+        prompt_policy: input.prompt_policy.map_or(before.prompt_policy, tidied),
+        ..before
+    };
+    let (agent, grants) = redefine(tx, manager, wanted, &input.change_reason).await?;
+    if activate && !has_live_grant(tx, &agent) {
+        let message = "No grant would be left, so the agent cannot be activated. Revise it as a draft, then add one.";
+        return Err(conflict(message).at("activate").into());
+    }
+    let requests = cancel_if_inactive(tx, manager, &agent).await?;
+    Ok((agent, RevisionEffects { grants, request_tools: requests }))
+}
+
+/// Saves a new definition. Returns it with the grants that it does not permit, which are revoked.
+pub async fn redefine(
+    tx: &mut Transaction,
+    person: Person<'_>,
+    wanted: Agent,
+    reason: &str,
+) -> Result<(Agent, Vec<Grant>), Error> {
+    let agent = save_version(tx, person, wanted, reason, EventKind::AgentRevised).await?;
+    credential::revoke_all(tx, agent.id).await?;
+    let (governance, mut ended) = (tx.governance(), Vec::new());
+    for grant in governance.live_grants_of(agent.id, tx.now()) {
+        if check_grant(&agent, grant).is_err() {
+            ended.push(grant::revoke(tx, person, grant.clone()).await?);
+        }
+    }
+    Ok((agent, ended))
+}
+
+/// Returns the tools of the open requests that ended.
+pub async fn cancel_if_inactive(
+    tx: &mut Transaction,
+    person: Person<'_>,
+    agent: &Agent,
+) -> Result<Vec<ToolName>, Error> {
+    let mut ended = Vec::new();
+    if agent.status != AgentStatus::Active {
+        for mut record in tx.read().open_requests_of(agent.id).await? {
+            request::cancel_if_open(tx, &mut record, person.actor(), ReasonCode::AgentNotActive)
+                .await?;
+            ended.push(record.scope.tool);
+        }
+    }
+    Ok(ended)
+}
+
+pub async fn transition(
+    tx: &mut Transaction,
+    person: Person<'_>,
+    agent: Agent,
+    action: Transition,
+    reason: &str,
+) -> Result<Agent, Error> {
+    let status = twokey_policy::transition(agent.status, action, has_live_grant(tx, &agent))
+        .map_err(|refusal| {
+            conflict(match refusal {
+                TransitionRefusal::NoLiveGrant => {
+                    format!("{} needs a grant before it can be activated.", agent.code)
+                }
+                TransitionRefusal::NotFromThisStatus => {
+                    format!("Cannot {action} {}: its status is {}.", agent.code, agent.status)
+                }
+            })
+        })?;
+    let agent =
+        save_version(tx, person, Agent { status, ..agent }, reason, EventKind::AgentTransitioned)
+            .await?;
+    if status != AgentStatus::Active {
+        credential::revoke_all(tx, agent.id).await?;
+        cancel_if_inactive(tx, person, &agent).await?;
+    }
+    if status == AgentStatus::Retired {
+        let governance = tx.governance();
+        for stored in governance.keys_of(agent.id) {
+            key::revoke(tx, person.actor(), stored.clone()).await?;
+        }
+        for own in governance.live_rules().filter(|rule| rule.agent_id == Some(agent.id)) {
+            rule::revoke(tx, person, own.clone()).await?;
+        }
+    }
+    Ok(agent)
+}
+
+pub async fn transfer(
+    tx: &mut Transaction,
+    admin: Person<'_>,
+    agent: Agent,
+    owner: &Username,
+    reason: &str,
+) -> Result<Agent, Error> {
+    require_not_retired(&agent)?;
+    let owner_id = owner_named(owner, &tx.governance())?.id;
+    save_version(
+        tx,
+        admin,
+        Agent { owner_id, owner: owner.clone(), ..agent },
+        reason,
+        EventKind::AgentTransferred,
+    )
+    .await
+}
+
+fn has_live_grant(tx: &Transaction, agent: &Agent) -> bool {
+    tx.governance().live_grants_of(agent.id, tx.now()).next().is_some()
+}

@@ -1,0 +1,109 @@
+use twokey_core::{
+    Agent, AgentDetail, AgentPaging, AgentRef, AgentVersion, HOOK_SOURCE, List, Paging,
+    RequestFilter, Time,
+};
+use twokey_policy::Seq;
+
+use crate::{
+    Caller, Engine, Error,
+    agents::grant::report,
+    model::{
+        content::Part,
+        paging::{page, read_cursor},
+        parts::Details,
+    },
+};
+
+const RECENT_REQUESTS: usize = 10;
+const SEARCHED_FOR_A_HOOK: usize = 50;
+const RECENT_VERSIONS: usize = 50;
+
+impl Engine {
+    pub async fn get_agent(&self, caller: Caller, input: AgentRef) -> Result<Agent, Error> {
+        let governance = self.governance().await?;
+        Ok(governance.agent(caller.known(&governance)?.subject(input.agent_id)?)?.clone())
+    }
+
+    pub async fn list_agents(&self, caller: Caller, paging: Paging) -> Result<List<Agent>, Error> {
+        let governance = self.governance().await?;
+        caller.person(&governance)?;
+        Ok(page(governance.agents(), |agent| agent.id, paging.limit, paging.cursor)?)
+    }
+
+    pub async fn list_agent_versions(
+        &self,
+        caller: Caller,
+        input: AgentPaging,
+    ) -> Result<List<AgentVersion>, Error> {
+        let governance = self.governance().await?;
+        caller.person(&governance)?;
+        let (agent, limit) =
+            (governance.agent(input.agent_id)?, input.limit.unwrap_or_default().get());
+        let before = read_cursor(input.cursor)?.unwrap_or(u32::MAX);
+        let items = self.0.store.reader().await?.agent_versions(agent.id, before, limit).await?;
+        let oldest = items.last().map(|last| last.agent.version);
+        Ok(List {
+            items,
+            next_cursor: oldest.filter(|version| *version > 1).map(|version| version.to_string()),
+        })
+    }
+
+    async fn last_hook_call(
+        &self,
+        filter: &RequestFilter,
+    ) -> Result<Option<(String, Time)>, Error> {
+        let mut reader = self.0.store.reader().await?;
+        for record in reader.requests_matching(filter, Seq::MAX, SEARCHED_FOR_A_HOOK).await? {
+            let details: Option<Details> =
+                reader.contents(record.id, &[Details::NAME]).await?.latest()?;
+            let mut sources = details.iter().flat_map(|details| &details.sources);
+            if let Some(host) = sources.find_map(|source| source.id.strip_prefix(HOOK_SOURCE)) {
+                return Ok(Some((host.into(), record.created_at)));
+            }
+        }
+        Ok(None)
+    }
+
+    pub async fn agent_detail(
+        &self,
+        caller: Caller,
+        input: AgentRef,
+    ) -> Result<AgentDetail, Error> {
+        let (governance, now) = (self.governance().await?, self.now());
+        caller.person(&governance)?;
+        let agent = self.get_agent(caller, input).await?;
+        let filter = RequestFilter { agent_id: Some(agent.id), ..Default::default() };
+        let recent = self
+            .0
+            .store
+            .reader()
+            .await?
+            .requests_matching(&filter, Seq::MAX, RECENT_REQUESTS)
+            .await?;
+        let versions = self
+            .0
+            .store
+            .reader()
+            .await?
+            .agent_versions(agent.id, u32::MAX, RECENT_VERSIONS)
+            .await?;
+        Ok(AgentDetail {
+            grants: governance
+                .live_grants_of(agent.id, now)
+                .map(|grant| report(grant.clone(), Some(now), &governance))
+                .collect(),
+            keys: self.keys_of(agent.id, &governance).await?,
+            credentials: self.live_credentials(agent.id, &governance).await?,
+            remembered: self.remembered_for(agent.id, &governance).await?,
+            last_hook_call: self.last_hook_call(&filter).await?,
+            requests: self.rows(&recent).await?,
+            people: governance
+                .users()
+                .filter(|user| !user.disabled)
+                .map(|user| user.username.clone())
+                .collect(),
+            versions,
+            agent,
+        })
+    }
+}

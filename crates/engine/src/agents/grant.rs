@@ -1,0 +1,169 @@
+use twokey_core::{
+    AfterDualControl, AgentPaging, Grant, GrantRef, GrantReport, List, NewGrant, Problem, Role,
+    Seconds, Time,
+};
+use twokey_policy::{check_grant, uncovered_by};
+
+use super::{agent::require_not_retired, rule::require_valid};
+use crate::{
+    Caller, Engine, Error, StoreError,
+    model::{
+        caller::{Person, Principal},
+        digest,
+        error::{forbidden, require_future},
+        event::EventKind,
+        governance::Governance,
+        paging::page,
+    },
+    people::group::check_approvers,
+    store::Transaction,
+};
+
+impl Engine {
+    pub async fn create_grant(
+        &self,
+        caller: Caller,
+        input: NewGrant,
+    ) -> Result<GrantReport, Error> {
+        caller.manager_of(input.agent_id, &*self.governance().await?)?;
+        input.when.as_ref().map(require_valid).transpose()?;
+        self.write(move |tx| {
+            Box::pin(async move {
+                let governance = tx.governance();
+                let (manager, _) = caller.manager_of(input.agent_id, &governance)?;
+                let grant = add(tx, manager, draft(input, tx.now())).await?;
+                Ok(report(grant.clone(), grant.expires_at, &governance))
+            })
+        })
+        .await
+    }
+
+    pub async fn revoke_grant(
+        &self,
+        caller: Caller,
+        GrantRef { grant_id }: GrantRef,
+    ) -> Result<GrantReport, Error> {
+        self.write(move |tx| {
+            Box::pin(async move {
+                let governance = tx.governance();
+                caller.person(&governance)?;
+                let grant = governance.grant(grant_id)?.clone();
+                let (manager, _) = caller.manager_of(grant.agent_id, &governance)?;
+                let ends_at = grant.is_live(tx.now()).then_some(tx.now());
+                Ok(report(revoke(tx, manager, grant).await?, ends_at, &governance))
+            })
+        })
+        .await
+    }
+
+    pub async fn list_grants(
+        &self,
+        caller: Caller,
+        input: AgentPaging,
+    ) -> Result<List<GrantReport>, Error> {
+        let (governance, now) = (self.governance().await?, self.now());
+        let caller = caller.known(&governance)?;
+        let agent = governance.agent(caller.subject(Some(input.agent_id))?)?;
+        let is_seen = |grant: &&Grant| match caller {
+            Principal::Agent(agent) => agent.covers(&grant.domain, grant.environment),
+            Principal::Person(_) => true,
+        };
+        let List { items, next_cursor } = page(
+            governance.grants_of(agent.id).filter(is_seen),
+            |grant| grant.id,
+            input.limit,
+            input.cursor,
+        )?;
+        let with_warnings =
+            |grant: Grant| report(grant.clone(), grant.is_live(now).then_some(now), &governance);
+        Ok(List { items: items.into_iter().map(with_warnings).collect(), next_cursor })
+    }
+}
+
+/// The grant that `input` asks for, with its defaults filled in.
+pub(crate) fn draft(input: NewGrant, now: Time) -> Grant {
+    let max_ttl_seconds = input.max_ttl_seconds.unwrap_or(Seconds::WEEK);
+    Grant {
+        id: digest::new_id(),
+        agent_id: input.agent_id,
+        interface: input.interface,
+        tool: input.tool,
+        action: input.action,
+        domain: input.domain,
+        environment: input.environment,
+        risk: input.risk,
+        requires_approval: input.requires_approval,
+        when: input.when,
+        requires_on_behalf_of: input.requires_on_behalf_of.unwrap_or(false),
+        after_dual_control: input.after_dual_control.unwrap_or_default(),
+        approvers: input.approvers.and_then(twokey_core::Approvers::tidied),
+        review: input.review.unwrap_or_default(),
+        ttl_seconds: input.ttl_seconds.unwrap_or(Seconds::FIVE_MINUTES.min(max_ttl_seconds)),
+        max_ttl_seconds,
+        consume_window_seconds: input.consume_window_seconds.unwrap_or(Seconds::TEN_MINUTES),
+        claim_window_seconds: input.claim_window_seconds.unwrap_or(Seconds::DAY),
+        created_at: now,
+        expires_at: input.expires_at,
+        revoked_at: None,
+    }
+}
+
+pub(crate) async fn add(
+    tx: &mut Transaction,
+    manager: Person<'_>,
+    grant: Grant,
+) -> Result<Grant, Error> {
+    let governance = tx.governance();
+    let agent = governance.agent(grant.agent_id)?;
+    require_not_retired(agent)?;
+    if grant.after_dual_control == AfterDualControl::Agent && !manager.user.has(Role::Admin) {
+        let message = "Only an admin can let the agent run a call after dual control.";
+        return Err(forbidden(message).at("after_dual_control").into());
+    }
+    if grant.tool.is_exact() && governance.prohibits(grant.tool.as_str()) {
+        return Err(
+            Problem::invalid("tool", "names a tool that is prohibited for all agents").into()
+        );
+    }
+    grant.approvers.iter().try_for_each(|approvers| check_approvers(approvers, &governance))?;
+    check_grant(agent, &grant)?;
+    require_future(grant.expires_at, tx.now())?;
+    grant.when.as_ref().map(require_valid).transpose()?;
+    tx.save(grant.clone()).await?;
+    tx.record(manager.actor(), Some(agent.id), EventKind::GrantCreated(grant.clone()));
+    Ok(grant)
+}
+
+pub(crate) async fn revoke(
+    tx: &mut Transaction,
+    manager: Person<'_>,
+    mut grant: Grant,
+) -> Result<Grant, StoreError> {
+    if grant.revoked_at.is_none() {
+        let ends_at = grant.is_live(tx.now()).then_some(tx.now());
+        let uncovers = !report(grant.clone(), ends_at, &tx.governance()).warnings.is_empty();
+        grant.revoked_at = Some(tx.now());
+        tx.save(grant.clone()).await?;
+        tx.record(
+            manager.actor(),
+            Some(grant.agent_id),
+            EventKind::GrantRevoked { grant_id: grant.id, tool: grant.tool.clone(), uncovers },
+        );
+    }
+    Ok(grant)
+}
+
+/// The grant, with a warning for each looser one that would take over if it ended at `ends_at`.
+pub(crate) fn report(grant: Grant, ends_at: Option<Time>, governance: &Governance) -> GrantReport {
+    let uncovered = governance.agent(grant.agent_id).ok().zip(ends_at).map(|(agent, ends_at)| {
+        uncovered_by(agent, &grant, governance.grants_of(agent.id), ends_at)
+    });
+    let warn = |looser: &Grant| {
+        let approval = if looser.requires_approval { "with" } else { "without" };
+        format!(
+            "Once this grant for {} ends, the looser one for {} covers its calls: {} risk, {approval} approval.",
+            grant.tool, looser.tool, looser.risk
+        )
+    };
+    GrantReport { warnings: uncovered.into_iter().flatten().map(warn).collect(), grant }
+}

@@ -1,0 +1,110 @@
+use twokey_core::{AgentId, AgentPaging, CreatedKey, Key, KeyRef, List, NewKey, Problem};
+
+use super::agent::require_not_retired;
+use crate::{
+    Caller, Engine, Error,
+    model::{
+        caller::Person,
+        digest,
+        error::require_future,
+        event::{Actor, EventKind},
+        governance::{Governance, StoredKey},
+        paging::page,
+    },
+    store::Transaction,
+};
+
+/// Lets people and secret scanners recognize a key.
+const KEY_PREFIX: &str = "twk_";
+
+impl Engine {
+    pub async fn create_key(&self, caller: Caller, input: NewKey) -> Result<CreatedKey, Error> {
+        self.write(move |tx| {
+            Box::pin(async move {
+                let governance = tx.governance();
+                create(tx, caller.manager_of(input.agent_id, &governance)?.0, input).await
+            })
+        })
+        .await
+    }
+
+    pub async fn revoke_key(
+        &self,
+        caller: Caller,
+        KeyRef { key_id }: KeyRef,
+    ) -> Result<Key, Error> {
+        self.write(move |tx| {
+            Box::pin(async move {
+                let governance = tx.governance();
+                caller.person(&governance)?;
+                let stored = governance.key(key_id)?;
+                let (manager, _) = caller.manager_of(stored.key.agent_id, &governance)?;
+                revoke(tx, manager.actor(), stored.clone()).await
+            })
+        })
+        .await
+    }
+
+    pub async fn list_keys(&self, caller: Caller, input: AgentPaging) -> Result<List<Key>, Error> {
+        let governance = self.governance().await?;
+        caller.person(&governance)?;
+        let keys = self.keys_of(governance.agent(input.agent_id)?.id, &governance).await?;
+        Ok(page(keys.iter(), |key| key.id, input.limit, input.cursor)?)
+    }
+
+    pub(crate) async fn keys_of(
+        &self,
+        agent: AgentId,
+        governance: &Governance,
+    ) -> Result<Vec<Key>, Error> {
+        let uses = self.0.store.reader().await?.last_uses(agent.to_string()).await?;
+        let with_use =
+            |key: &Key| Key { last_used_at: uses.get(&key.id.to_string()).copied(), ..key.clone() };
+        Ok(governance.keys_of(agent).map(|stored| with_use(&stored.key)).collect())
+    }
+}
+
+pub(crate) async fn create(
+    tx: &mut Transaction,
+    manager: Person<'_>,
+    input: NewKey,
+) -> Result<CreatedKey, Error> {
+    let NewKey { agent_id, name, on_behalf_of, expires_at } = input;
+    let governance = tx.governance();
+    require_not_retired(governance.agent(agent_id)?)?;
+    require_future(expires_at, tx.now())?;
+    if on_behalf_of.as_ref().is_some_and(|name| governance.enabled_user(name).is_none()) {
+        return Err(Problem::invalid("on_behalf_of", "must be an enabled user").into());
+    }
+    let (id, secret) = (digest::new_id(), digest::random_secret(KEY_PREFIX));
+    let key = Key {
+        id,
+        agent_id,
+        name,
+        on_behalf_of,
+        created_at: tx.now(),
+        expires_at,
+        revoked_at: None,
+        last_used_at: None,
+    };
+    tx.save(StoredKey { key: key.clone(), digest: digest::of_secret(&secret.0) }).await?;
+    tx.record(manager.actor(), Some(agent_id), EventKind::KeyCreated(key));
+    Ok(CreatedKey { id, key: secret })
+}
+
+pub(crate) async fn revoke(
+    tx: &mut Transaction,
+    actor: Actor,
+    mut stored: StoredKey,
+) -> Result<Key, Error> {
+    if stored.key.revoked_at.is_none() {
+        stored.key.revoked_at = Some(tx.now());
+        tx.save(stored.clone()).await?;
+        tx.record(
+            actor,
+            Some(stored.key.agent_id),
+            EventKind::KeyRevoked { key_id: stored.key.id },
+        );
+    }
+    Ok(stored.key)
+}

@@ -1,0 +1,217 @@
+//! What admins lay down for all agents: rules on arguments, and prohibited tools.
+
+use twokey_core::{
+    AgentStatus, Condition, Effect, Empty, List, NewProhibition, NewRule, Paging, Problem,
+    Prohibition, ProhibitionRef, Role, Rule, RuleRef, Rulebook, Time, ToolPattern,
+};
+
+use super::agent::require_not_retired;
+use crate::{
+    Caller, Engine, Error, StoreError,
+    model::{caller::Person, digest, error::conflict, event::EventKind, paging::page},
+    people::group::check_approvers,
+    store::{Keep, Transaction},
+};
+
+impl Engine {
+    pub async fn create_rule(&self, caller: Caller, input: NewRule) -> Result<Rule, Error> {
+        caller.with_role(Role::Admin, &*self.governance().await?)?;
+        require_valid(&input.when)?;
+        self.write_whole(Keep::Changes, move |tx| {
+            Box::pin(async move {
+                let governance = tx.governance();
+                let admin = caller.with_role(Role::Admin, &governance)?;
+                if let Some(old) = input.replaces.map(|id| governance.rule(id)).transpose()? {
+                    if old.revoked_at.is_some() {
+                        return Err(conflict("That rule has been changed or revoked meanwhile.")
+                            .at("replaces")
+                            .into());
+                    }
+                    revoke(tx, admin, old.clone()).await?;
+                }
+                add(tx, admin, draft(input, tx.now())).await
+            })
+        })
+        .await
+    }
+
+    pub async fn revoke_rule(
+        &self,
+        caller: Caller,
+        RuleRef { rule_id }: RuleRef,
+    ) -> Result<Rule, Error> {
+        self.write(move |tx| {
+            Box::pin(async move {
+                let governance = tx.governance();
+                let admin = caller.with_role(Role::Admin, &governance)?;
+                Ok(revoke(tx, admin, governance.rule(rule_id)?.clone()).await?)
+            })
+        })
+        .await
+    }
+
+    pub async fn list_rules(&self, caller: Caller, paging: Paging) -> Result<List<Rule>, Error> {
+        let governance = self.governance().await?;
+        caller.person(&governance)?;
+        Ok(page(governance.live_rules(), |rule| rule.id, paging.limit, paging.cursor)?)
+    }
+
+    pub async fn create_prohibition(
+        &self,
+        caller: Caller,
+        input: NewProhibition,
+    ) -> Result<Prohibition, Error> {
+        self.write(move |tx| {
+            Box::pin(async move {
+                let governance = tx.governance();
+                let admin = caller.with_role(Role::Admin, &governance)?;
+                if governance.prohibits(input.tool.as_str()) {
+                    return Err(conflict(format!("{} is prohibited already.", input.tool))
+                        .at("tool")
+                        .into());
+                }
+                Ok(prohibit(tx, admin, input.tool).await?)
+            })
+        })
+        .await
+    }
+
+    pub async fn revoke_prohibition(
+        &self,
+        caller: Caller,
+        input: ProhibitionRef,
+    ) -> Result<Prohibition, Error> {
+        self.write(move |tx| {
+            Box::pin(async move {
+                let governance = tx.governance();
+                let admin = caller.with_role(Role::Admin, &governance)?;
+                Ok(lift(tx, admin, governance.prohibition(input.prohibition_id)?.clone()).await?)
+            })
+        })
+        .await
+    }
+
+    pub async fn list_prohibitions(
+        &self,
+        caller: Caller,
+        paging: Paging,
+    ) -> Result<List<Prohibition>, Error> {
+        let governance = self.governance().await?;
+        caller.person(&governance)?;
+        Ok(page(
+            governance.live_prohibitions(),
+            |prohibition| prohibition.id,
+            paging.limit,
+            paging.cursor,
+        )?)
+    }
+
+    pub async fn rulebook(&self, caller: Caller, _: Empty) -> Result<Rulebook, Error> {
+        let governance = self.governance().await?;
+        caller.person(&governance)?;
+        let mut rules: Vec<_> = governance.live_rules().cloned().collect();
+        rules.sort_by(|a, b| a.name.cmp(&b.name));
+        Ok(Rulebook {
+            agents: governance
+                .agents()
+                .filter(|agent| agent.status != AgentStatus::Retired)
+                .cloned()
+                .collect(),
+            prohibitions: governance.live_prohibitions().cloned().collect(),
+            mistakes: rules
+                .iter()
+                .filter_map(|rule| {
+                    Some((rule.id, twokey_policy::check_condition(&rule.when).err()?))
+                })
+                .collect(),
+            rules,
+        })
+    }
+}
+
+/// Slow only the first time, so use cases call it before they enter the writer too.
+pub(crate) fn require_valid(when: &Condition) -> Result<(), Problem> {
+    twokey_policy::check_condition(when).map_err(|mistake| Problem::invalid("when", mistake))
+}
+
+pub(crate) fn draft(input: NewRule, now: Time) -> Rule {
+    let after_dual_control =
+        input.after_dual_control.filter(|_| input.effect == Effect::RequireDualControl);
+    Rule {
+        id: digest::new_id(),
+        name: input.name,
+        when: input.when,
+        effect: input.effect,
+        after_dual_control: after_dual_control.unwrap_or_default(),
+        approvers: input.approvers.and_then(twokey_core::Approvers::tidied),
+        agent_id: input.agent_id,
+        tools: input.tools.map(Vec::from).unwrap_or_default(),
+        created_at: now,
+        revoked_at: None,
+    }
+}
+
+pub(crate) async fn add(
+    tx: &mut Transaction,
+    admin: Person<'_>,
+    rule: Rule,
+) -> Result<Rule, Error> {
+    let governance = tx.governance();
+    rule.agent_id.map(|id| require_not_retired(governance.agent(id)?)).transpose()?;
+    if governance.live_rules().any(|other| other.name == rule.name) {
+        return Err(conflict("A rule with this name exists.").at("name").into());
+    }
+    if rule.effect == Effect::Deny && rule.approvers.is_some() {
+        return Err(Problem::invalid("approvers", "cannot go with the effect deny").into());
+    }
+    rule.approvers.iter().try_for_each(|approvers| check_approvers(approvers, &governance))?;
+    let grants =
+        governance.agents().flat_map(|agent| governance.live_grants_of(agent.id, tx.now()));
+    twokey_policy::check_escalation(&rule, grants)?;
+    require_valid(&rule.when)?;
+    tx.save(rule.clone()).await?;
+    tx.record(admin.actor(), rule.agent_id, EventKind::RuleCreated(rule.clone()));
+    Ok(rule)
+}
+
+pub(crate) async fn revoke(
+    tx: &mut Transaction,
+    admin: Person<'_>,
+    mut rule: Rule,
+) -> Result<Rule, StoreError> {
+    if rule.revoked_at.is_none() {
+        rule.revoked_at = Some(tx.now());
+        tx.save(rule.clone()).await?;
+        tx.record(admin.actor(), rule.agent_id, EventKind::RuleRevoked { rule_id: rule.id });
+    }
+    Ok(rule)
+}
+
+pub(crate) async fn prohibit(
+    tx: &mut Transaction,
+    admin: Person<'_>,
+    tool: ToolPattern,
+) -> Result<Prohibition, StoreError> {
+    let prohibition =
+        Prohibition { id: digest::new_id(), tool, created_at: tx.now(), revoked_at: None };
+    tx.save(prohibition.clone()).await?;
+    tx.record(admin.actor(), None, EventKind::ProhibitionCreated(prohibition.clone()));
+    Ok(prohibition)
+}
+
+pub(crate) async fn lift(
+    tx: &mut Transaction,
+    admin: Person<'_>,
+    mut prohibition: Prohibition,
+) -> Result<Prohibition, StoreError> {
+    if prohibition.revoked_at.is_none() {
+        prohibition.revoked_at = Some(tx.now());
+        tx.save(prohibition.clone()).await?;
+        tx.record(
+            admin.actor(),
+            None,
+            EventKind::ProhibitionRevoked { prohibition_id: prohibition.id },
+        );
+    }
+    Ok(prohibition)
+}

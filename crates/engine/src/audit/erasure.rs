@@ -1,0 +1,153 @@
+//! Erasing requests' content: on an admin's order, or once it has been kept long enough.
+
+use chrono::TimeDelta;
+use twokey_core::{Erase, Problem, RawRequest, ReasonCode, Role};
+
+use crate::{
+    Caller, Engine, Error,
+    model::{
+        content::Part,
+        event::{Actor, EventKind},
+        parts::Remark,
+        request::RequestRecord,
+    },
+    operations::chores::Chore,
+    requests::{allowance, request::cancel_if_open, sweep::Swept},
+    store::{Due, Transaction},
+};
+
+/// Twokey's own reads are short, and a try or two later they are over.
+const TRIES_TO_CLEAR: usize = 3;
+
+impl Engine {
+    pub async fn erase_request(
+        &self,
+        caller: Caller,
+        Erase { id, reason }: Erase,
+    ) -> Result<RawRequest, Error> {
+        let admin = caller.clone();
+        let record = self
+            .write(move |tx| {
+                Box::pin(async move {
+                    let actor = admin.with_role(Role::Admin, &tx.governance())?.actor();
+                    let mut record = tx
+                        .read()
+                        .request(id)
+                        .await?
+                        .ok_or_else(|| Problem::not_found("request"))?;
+                    erase_batch_comment(tx, &record, &actor).await?;
+                    if record.erased_at.is_none() {
+                        erase(tx, &mut record, actor, Some(reason.to_string())).await?;
+                    }
+                    Ok(record)
+                })
+            })
+            .await?;
+        for _ in 0..TRIES_TO_CLEAR {
+            if self.clear_journal().await {
+                break;
+            }
+        }
+        self.view(&caller, record).await
+    }
+
+    /// Returns whether erased text is out of the database's journal. If not, the sweep tries again.
+    pub(crate) async fn clear_journal(&self) -> bool {
+        // Or an older try's success could be noted after a later one's failure.
+        let _one_at_a_time = self.0.clearing_journal.lock().await;
+        let cleared = match self.0.store.scrub().await {
+            Ok(true) => Ok(()),
+            Ok(false) => Err("a backup or another program is reading the database".to_owned()),
+            Err(cause) => Err(cause.to_string()),
+        };
+        self.note_round(Chore::Journal, &cleared);
+        cleared.is_ok()
+    }
+
+    pub(crate) async fn apply_retention(&self) -> Result<(), Error> {
+        let Some(retention_days) = self.settings().retention_days.map(|days| days.get()) else {
+            return Ok(());
+        };
+        let cutoff = self.now() - TimeDelta::days(retention_days.into());
+        let erasing = self
+            .for_each_due(Due::Erasure(cutoff), |tx, record, due| Box::pin(prune(tx, record, due)));
+        let Swept { changed: requests, failure } = erasing.await?;
+        let pruned = self
+            .write(move |tx| {
+                Box::pin(async move {
+                    let sessions = tx.blank_names_of_sessions_idle_since(cutoff).await?;
+                    if requests > 0 || sessions > 0 {
+                        tx.record(
+                            Actor::System,
+                            None,
+                            EventKind::Pruned { retention_days, requests, sessions },
+                        );
+                    }
+                    Ok(())
+                })
+            })
+            .await;
+        self.clear_journal().await;
+        failure.map_or(pruned, Err)
+    }
+}
+
+async fn prune(tx: &mut Transaction, mut record: RequestRecord, due: Due) -> Result<bool, Error> {
+    let is_due = matches!(due, Due::Erasure(cutoff) if record.created_at < cutoff)
+        && record.erased_at.is_none();
+    if is_due {
+        erase(tx, &mut record, Actor::System, None).await?;
+        tx.delete_content(record.id).await?;
+    }
+    Ok(is_due)
+}
+
+/// The comment on a batch may quote any of its calls, and each of them holds a copy.
+async fn erase_batch_comment(
+    tx: &mut Transaction,
+    erased: &RequestRecord,
+    actor: &Actor,
+) -> Result<(), Error> {
+    let Some(batch_id) = erased.batch_id else { return Ok(()) };
+    let ids = tx.read().batch(batch_id).await?.map(|batch| batch.request_ids).unwrap_or_default();
+    for mut other in tx.read().requests(&ids).await? {
+        let remarks = tx.read().contents(other.id, &[Remark::NAME]).await?;
+        let mut remarks = Remark::on_batch(&other, &remarks)?;
+        remarks.retain(|(_, remark)| remark.comment.is_some() && other.id != erased.id);
+        for (event, _) in remarks {
+            tx.blank_part(event, Remark::NAME).await?;
+            let event_kind = EventKind::CommentErased { erased_request_id: erased.id };
+            tx.save_request(&mut other, actor.clone(), event_kind, Vec::new()).await?;
+        }
+    }
+    Ok(())
+}
+
+async fn erase(
+    tx: &mut Transaction,
+    record: &mut RequestRecord,
+    actor: Actor,
+    reason: Option<String>,
+) -> Result<(), Error> {
+    cancel_if_open(tx, record, actor.clone(), ReasonCode::ContentErased).await?;
+    // Only a denied call can name a domain that no admin chose.
+    if record.approval.terms().is_none()
+        && !tx.governance().agent(record.agent_id)?.domains.contains(&record.scope.domain)
+    {
+        record.scope.domain = "erased".parse().map_err(|rule| Problem::invalid("domain", rule))?;
+    }
+    record.erased_at = Some(tx.now());
+    tx.save_request(record, actor.clone(), EventKind::RequestErased { reason }, Vec::new()).await?;
+    let remembered = tx.read().remembered_from(record.id).await?;
+    crate::requests::remembered::revoke(tx, actor.clone(), remembered).await?;
+    if let Some(mut session) = tx.session_of(record).await? {
+        let made = tx.read().allowances_from(record.id).await?;
+        if !made.is_empty() {
+            allowance::revoke(tx, &session, actor, made).await?;
+        }
+        session.trajectory.forget_calls();
+        tx.save_session(&session)?;
+        tx.blank_session_name(session.id).await?;
+    }
+    Ok(tx.blank_content(record.id).await?)
+}

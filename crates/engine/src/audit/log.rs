@@ -1,0 +1,58 @@
+//! Tamper evidence: the log's Merkle tree, its checkpoints, and the files that outsiders verify.
+
+mod export;
+mod receipt;
+mod tree;
+mod verify;
+
+use twokey_core::{Checkpoint, Empty, LogStatus, TakenCheckpoint};
+pub(crate) use verify::digest_of;
+pub use verify::{Breach, verify};
+
+use crate::{Caller, Engine, Error, model::caller::Principal};
+
+impl Engine {
+    pub async fn checkpoint(&self, caller: Caller, _: Empty) -> Result<Checkpoint, Error> {
+        let checkpoint = self.latest_checkpoint().await?;
+        self.note_taken(&caller, checkpoint.size).await?;
+        Ok(checkpoint)
+    }
+
+    /// Not an event, or asking for checkpoints would grow the log that they are about. An agent's
+    /// does not count: nobody can say that it keeps one.
+    async fn note_taken(&self, caller: &Caller, size: u64) -> Result<(), Error> {
+        let governance = self.governance().await?;
+        let Principal::Person(person) = caller.known(&governance)? else { return Ok(()) };
+        if self
+            .0
+            .store
+            .reader()
+            .await?
+            .taken_checkpoint()
+            .await?
+            .is_none_or(|taken| taken.size < size)
+        {
+            let taken =
+                TakenCheckpoint { size, at: self.now(), by: person.user.username.to_string() };
+            self.write(move |tx| Box::pin(async move { Ok(tx.note_taken(&taken).await?) })).await?;
+        }
+        Ok(())
+    }
+
+    pub async fn log_status(&self, caller: Caller, _: Empty) -> Result<LogStatus, Error> {
+        let governance = self.governance().await?;
+        caller.person(&governance)?;
+        let taken = self.0.store.reader().await?.taken_checkpoint().await?;
+        let mut agents: Vec<_> =
+            governance.agents().map(|agent| (agent.id, agent.code.clone())).collect();
+        let mut people: Vec<_> = governance.users().map(|user| user.username.clone()).collect();
+        agents.sort_by(|a, b| a.1.cmp(&b.1));
+        people.sort();
+        Ok(LogStatus { latest: self.latest_checkpoint().await?, taken, agents, people })
+    }
+
+    pub(crate) async fn latest_checkpoint(&self) -> Result<Checkpoint, Error> {
+        let peaks = self.0.store.reader().await?.log_end().await?.peaks;
+        Ok(self.settings().signing_key.checkpoint(peaks.size(), peaks.root())?)
+    }
+}

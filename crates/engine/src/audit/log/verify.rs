@@ -1,0 +1,104 @@
+//! Checking an export or a receipt, with no server and no database.
+
+mod export;
+mod line;
+mod receipt;
+
+use std::{
+    collections::BTreeMap,
+    io::{BufRead, Read},
+};
+
+use serde::Deserialize;
+use twokey_core::SaltedPart;
+use twokey_policy::Seq;
+
+use crate::model::{
+    digest::sha256,
+    signing::{Signed, VerifierKeys},
+};
+
+/// For a line of an export, and for a whole receipt.
+const MOST_BYTES: u64 = 256 << 20;
+
+/// Why a file does not verify. It may quote the file.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct Breach(String);
+
+/// What is read of any event, also of a kind that this release does not know.
+#[derive(Deserialize)]
+struct Outline<'a> {
+    seq: Seq,
+    kind: &'a str,
+    #[serde(borrow)]
+    content: BTreeMap<&'a str, &'a str>,
+}
+
+/// Returns what it found, a line each. The lines may quote the file.
+pub fn verify(
+    mut file: impl BufRead,
+    keys: &VerifierKeys,
+    saved: Option<&str>,
+) -> Result<Vec<String>, Breach> {
+    let saved = saved.map(|text| open_saved(text, keys)).transpose()?;
+    let mut start = String::new();
+    (&mut file)
+        .take(MOST_BYTES)
+        .read_line(&mut start)
+        .map_err(|cause| Breach(format!("line 1 cannot be read: {cause}")))?;
+    let start = start.trim_start_matches('\u{feff}');
+    if start.starts_with("{\"twokey_log\"") {
+        return export::verify(start, file, keys, saved);
+    }
+    let mut whole = start.to_owned();
+    // A receipt is one value. Many lines of them would be read here to no end.
+    if !start.trim_end().ends_with('}') {
+        (&mut file)
+            .take(MOST_BYTES)
+            .read_to_string(&mut whole)
+            .map_err(|cause| Breach(format!("it cannot be read: {cause}")))?;
+    } else if file.lines().any(|line| !line.is_ok_and(|line| line.trim().is_empty())) {
+        whole.clear();
+    }
+    if !whole.contains("\"twokey_receipt\"") {
+        let message = "it is no receipt, and its first line is not the header that `twokey audit export` writes. \
+                       A filtered download cannot be verified";
+        return Err(Breach(message.into()));
+    }
+    receipt::verify(&whole, keys, saved)
+}
+
+/// A note as an editor or a shell saves it, or the whole answer of `audit/checkpoint`.
+fn open_saved(text: &str, keys: &VerifierKeys) -> Result<Signed, Breach> {
+    let text = text.trim_start_matches('\u{feff}');
+    let answer = serde_json::from_str::<serde_json::Value>(text).ok();
+    let note =
+        answer.as_ref().and_then(|answer| answer.get("checkpoint")?.as_str()).unwrap_or(text);
+    let note = format!("{}\n", note.replace("\r\n", "\n").trim());
+    keys.open_checkpoint(&note).map_err(|flaw| Breach(format!("the saved checkpoint {flaw}")))
+}
+
+impl Outline<'_> {
+    /// The first part that is not what the event says of it.
+    fn altered<'a>(&self, parts: &'a BTreeMap<String, SaltedPart>) -> Option<&'a str> {
+        let is_altered = |(name, part): &(&String, &SaltedPart)| {
+            self.content.get(name.as_str()).copied() != digest_of(part).as_deref()
+        };
+        let is_unknown =
+            |(name, _): &(&String, &SaltedPart)| !self.content.contains_key(name.as_str());
+        parts
+            .iter()
+            .find(|part| is_unknown(part) || is_altered(part))
+            .map(|(name, _)| name.as_str())
+    }
+}
+
+/// A salt has one length, or the start of a body could be passed off as the end of its salt.
+pub(crate) fn digest_of(part: &SaltedPart) -> Option<String> {
+    let salt: [u8; 16] = hex::decode(&part.salt).ok()?.try_into().ok()?;
+    Some(sha256(&[&salt, part.body.as_bytes()]))
+}
+
+const NO_SAVED_CHECKPOINT: &str = "Not checked: whether the log was cut short, or rewritten and signed again, by someone who \
+                                   holds the signing key. That needs a checkpoint saved earlier (--checkpoint).";

@@ -1,0 +1,73 @@
+//! Counts for the overview. They are kept up as requests settle, so reading them never grows slow.
+
+use std::{cmp::Reverse, collections::BTreeMap};
+
+use chrono::{DurationRound, TimeDelta};
+use twokey_core::{Overview, OverviewQuery, Period, Settlement, Slot, WAIT_LIMITS};
+
+use crate::{Caller, Engine, Error, StoreError};
+
+const TOP: usize = 6;
+
+impl Engine {
+    pub async fn overview(
+        &self,
+        caller: Caller,
+        OverviewQuery { period }: OverviewQuery,
+    ) -> Result<Overview, Error> {
+        caller.person(&*self.governance().await?)?;
+        let (slot, count) = match period {
+            Period::Day => (TimeDelta::hours(1), 24),
+            Period::Week => (TimeDelta::days(1), 7),
+            Period::Month => (TimeDelta::days(1), 30),
+        };
+        let start = self.now().duration_trunc(slot).map_err(|_| StoreError::Corrupt("time"))?
+            - slot * (count - 1);
+        let tallies = self.0.store.reader().await?.tallies_since(start).await?;
+
+        let empty =
+            |index| Slot { start: start + slot * index, counts: vec![0; Settlement::ALL.len()] };
+        let mut slots: Vec<_> = (0..count).map(empty).collect();
+        let mut waits = vec![0; WAIT_LIMITS.len() + 1];
+        let (mut agents, mut denials) = (BTreeMap::new(), BTreeMap::new());
+        for tally in tallies {
+            let add = |count: Option<&mut u64>| {
+                count.into_iter().for_each(|count| *count += tally.requests)
+            };
+            let slot = slots.iter_mut().rfind(|slot| slot.start <= tally.hour);
+            add(slot.and_then(|slot| slot.counts.get_mut(tally.settlement as usize)));
+            add(Some(agents.entry(tally.agent_id).or_default()));
+            if matches!(tally.settlement, Settlement::Approved | Settlement::Rejected) {
+                add(waits.get_mut(tally.wait_range));
+            }
+            if matches!(tally.settlement, Settlement::Denied | Settlement::Rejected) {
+                add(Some(denials.entry(tally.reason_code).or_default()));
+            }
+        }
+        let governance = self.governance().await?;
+        let mut busiest = Vec::new();
+        for (id, requests) in top(agents) {
+            busiest.push((id, governance.agent(id)?.code.clone(), requests));
+        }
+        let mut reader = self.0.store.reader().await?;
+        let escalations = reader.count_events("session.escalated", start).await?;
+        let blocks = reader.count_events("session.blocked", start).await?;
+        Ok(Overview {
+            reviews: reader.review_counts_since(start).await?,
+            period,
+            slots,
+            waits,
+            busiest,
+            denials: top(denials),
+            escalations,
+            blocks,
+        })
+    }
+}
+
+fn top<K>(counts: BTreeMap<K, u64>) -> Vec<(K, u64)> {
+    let mut counts: Vec<_> = counts.into_iter().collect();
+    counts.sort_by_key(|(_, count)| Reverse(*count));
+    counts.truncate(TOP);
+    counts
+}

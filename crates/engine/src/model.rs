@@ -1,0 +1,30 @@
+//! What is stored and logged, and who is calling. It imports nothing else of the engine.
+
+pub(crate) mod allowance;
+pub(crate) mod batch;
+pub(crate) mod caller;
+pub(crate) mod channel;
+pub(crate) mod clock;
+pub(crate) mod content;
+pub(crate) mod credential;
+pub(crate) mod delivery;
+pub(crate) mod digest;
+pub(crate) mod error;
+pub(crate) mod event;
+pub(crate) mod exception;
+pub(crate) mod governance;
+pub(crate) mod group;
+pub(crate) mod paging;
+pub(crate) mod parts;
+pub(crate) mod remembered;
+pub(crate) mod request;
+pub(crate) mod review;
+pub(crate) mod seal;
+pub(crate) mod session;
+pub(crate) mod settings;
+pub(crate) mod sign_in;
+pub(crate) mod signing;
+pub(crate) mod tally;
+pub(crate) mod throttle;
+pub(crate) mod tree;
+pub(crate) mod turns;

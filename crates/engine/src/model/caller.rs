@@ -1,0 +1,268 @@
+//! Who is calling, and what that lets them do. A caller is only a claim to an identity: each use
+//! case checks it against the governance it works with, so a revocation also stops calls that
+//! are already waiting for the writer.
+
+use std::sync::{Arc, atomic::AtomicUsize};
+
+use chrono::TimeDelta;
+use tokio::sync::OnceCell;
+use twokey_core::{
+    Agent, AgentId, Credential, Domain, Environment, ErrorCode, Key, KeyId, Problem, Role,
+    SignInId, SignInMethod, Time, TokenId, User, UserId,
+};
+
+use super::{
+    credential::StoredCredential, error::forbidden, event::Actor, governance::Governance,
+    sign_in::SignIn, turns::Turn,
+};
+
+/// Beyond this, a call's body or its answer is large.
+pub const LARGE_BYTES: usize = 256 << 10;
+
+/// Who makes one call. Only the engine can make one that is not anonymous.
+#[derive(Clone, Default)]
+pub struct Caller(pub(crate) Identity, pub(crate) Arc<Load>);
+
+/// What a call has taken of the server's memory. It is given back with the last clone of its caller.
+#[derive(Default)]
+pub(crate) struct Load {
+    pub bytes: AtomicUsize,
+    pub turn: OnceCell<Turn>,
+}
+
+impl From<Identity> for Caller {
+    fn from(identity: Identity) -> Self {
+        Self(identity, Arc::default())
+    }
+}
+
+#[derive(Clone, Default)]
+pub(crate) enum Identity {
+    #[default]
+    Anonymous,
+    Key(KeyId),
+    Credential(Arc<StoredCredential>),
+    Token(TokenId),
+    Browser(SignIn),
+}
+
+/// Evidence that the caller holds a live key or credential of this agent.
+#[derive(Clone, Copy)]
+pub(crate) struct AgentCaller<'a> {
+    pub agent_id: AgentId,
+    /// The key itself, or the one that issued the credential.
+    pub key: Option<&'a Key>,
+    pub credential: Option<&'a Credential>,
+}
+
+/// Evidence that the caller is this enabled person.
+#[derive(Clone, Copy)]
+pub(crate) struct Person<'a> {
+    pub user: &'a User,
+    sign_in: Option<&'a SignIn>,
+    token_id: Option<TokenId>,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum Principal<'a> {
+    Agent(AgentCaller<'a>),
+    Person(Person<'a>),
+}
+
+impl Caller {
+    pub fn is_anonymous(&self) -> bool {
+        matches!(self.0, Identity::Anonymous)
+    }
+
+    /// If so, keep a clone until the answer has been sent.
+    pub fn has_turn(&self) -> bool {
+        self.1.turn.initialized()
+    }
+
+    pub(crate) fn known<'a>(
+        &'a self,
+        governance: &'a Governance,
+    ) -> Result<Principal<'a>, Problem> {
+        let enabled =
+            |id: UserId| governance.account(id).ok().filter(|account| !account.user.disabled);
+        let live_key = |id| {
+            let key = &governance.key(id).ok()?.key;
+            let is_for_enabled = key
+                .on_behalf_of
+                .as_ref()
+                .is_none_or(|name| governance.enabled_user(name).is_some());
+            (key.revoked_at.is_none() && is_for_enabled).then_some(key)
+        };
+        match &self.0 {
+            Identity::Anonymous => Err(Problem::unauthenticated()),
+            Identity::Key(id) => {
+                let key = live_key(*id).ok_or_else(bad_bearer)?;
+                Ok(Principal::Agent(AgentCaller {
+                    agent_id: key.agent_id,
+                    key: Some(key),
+                    credential: None,
+                }))
+            }
+            Identity::Credential(stored) if governance.has_revoked(stored) => Err(bad_bearer()),
+            Identity::Credential(stored) => {
+                let credential = &stored.credential;
+                let key =
+                    credential.key_id.map(|id| live_key(id).ok_or_else(bad_bearer)).transpose()?;
+                Ok(Principal::Agent(AgentCaller {
+                    agent_id: credential.agent_id,
+                    key,
+                    credential: Some(credential),
+                }))
+            }
+            Identity::Token(id) => {
+                let token =
+                    governance.token(*id).ok().filter(|stored| stored.token.revoked_at.is_none());
+                let user = &token
+                    .and_then(|stored| enabled(stored.token.user_id))
+                    .ok_or_else(bad_bearer)?
+                    .user;
+                Ok(Principal::Person(Person { user, sign_in: None, token_id: Some(*id) }))
+            }
+            Identity::Browser(sign_in) => {
+                let account =
+                    enabled(sign_in.user_id).filter(|account| account.epoch == sign_in.epoch);
+                let user = &account.ok_or_else(Problem::unauthenticated)?.user;
+                Ok(Principal::Person(Person { user, sign_in: Some(sign_in), token_id: None }))
+            }
+        }
+    }
+
+    pub(crate) fn agent<'a>(
+        &'a self,
+        governance: &'a Governance,
+    ) -> Result<AgentCaller<'a>, Problem> {
+        match self.known(governance)? {
+            Principal::Agent(agent) => Ok(agent),
+            Principal::Person(_) => Err(forbidden("Only an agent can do this, with its key.")),
+        }
+    }
+
+    pub(crate) fn person<'a>(&'a self, governance: &'a Governance) -> Result<Person<'a>, Problem> {
+        match self.known(governance)? {
+            Principal::Person(person) => Ok(person),
+            Principal::Agent(_) => Err(forbidden("Only a person can do this, not an agent.")),
+        }
+    }
+
+    pub(crate) fn with_role<'a>(
+        &'a self,
+        role: Role,
+        governance: &'a Governance,
+    ) -> Result<Person<'a>, Problem> {
+        self.person(governance)?.require(role)
+    }
+
+    /// The caller and the agent, if the caller is its owner or an admin.
+    pub(crate) fn manager_of<'a>(
+        &'a self,
+        agent: AgentId,
+        governance: &'a Governance,
+    ) -> Result<(Person<'a>, &'a Agent), Problem> {
+        let person = self.person(governance)?;
+        let agent = governance.agent(agent)?;
+        if !agent.is_managed_by(person.user) {
+            return Err(forbidden("Only the agent's owner or an admin can do this."));
+        }
+        Ok((person, agent))
+    }
+}
+
+impl<'a> Person<'a> {
+    pub fn require(self, role: Role) -> Result<Self, Problem> {
+        if !self.user.has(role) {
+            return Err(forbidden(&format!("This needs the {role} role.")));
+        }
+        Ok(self)
+    }
+
+    /// How they signed in, for what no token may do.
+    pub fn in_browser(self) -> Result<SignInMethod, Problem> {
+        Ok(self.sign_in()?.method)
+    }
+
+    /// For changing how they sign in, which a browser that was left open must not do.
+    pub fn recently_signed_in(self, now: Time) -> Result<&'a SignIn, Problem> {
+        let recent = Some(self.sign_in()?).filter(|sign_in| now - sign_in.at < TimeDelta::hours(1));
+        recent.ok_or_else(|| {
+            forbidden("This needs a sign-in from the last hour. Sign out, and in again.")
+        })
+    }
+
+    pub fn sign_in_id(self) -> Option<SignInId> {
+        self.sign_in.map(|sign_in| sign_in.id)
+    }
+
+    fn sign_in(self) -> Result<&'a SignIn, Problem> {
+        self.sign_in.ok_or_else(|| forbidden("A token cannot do this. Sign in to the console."))
+    }
+
+    pub fn actor(self) -> Actor {
+        Actor::Person {
+            user_id: self.user.id,
+            username: self.user.username.clone(),
+            token_id: self.token_id,
+        }
+    }
+}
+
+impl AgentCaller<'_> {
+    pub fn covers(self, domain: &Domain, environment: Environment) -> bool {
+        self.credential.is_none_or(|scope| {
+            scope.domains.contains(domain) && scope.environments.contains(&environment)
+        })
+    }
+
+    pub fn actor(self) -> Actor {
+        Actor::Agent {
+            agent_id: self.agent_id,
+            key_id: self.key.map(|key| key.id),
+            credential_id: self.credential.map(|credential| credential.id),
+        }
+    }
+}
+
+impl Principal<'_> {
+    /// The agent that an input names. An agent may name only itself, and need not.
+    pub fn subject(self, named: Option<AgentId>) -> Result<AgentId, Problem> {
+        match (self, named) {
+            (Self::Person(_), named) => {
+                named.ok_or_else(|| Problem::invalid("agent_id", "is required"))
+            }
+            (Self::Agent(agent), Some(named)) if named != agent.agent_id => {
+                Err(Problem::not_found("agent"))
+            }
+            (Self::Agent(agent), _) => Ok(agent.agent_id),
+        }
+    }
+
+    /// Whether this is an agent with a credential, which may reach only some of its requests.
+    pub fn is_narrowed(self) -> bool {
+        matches!(self, Self::Agent(agent) if agent.credential.is_some())
+    }
+
+    /// Ending a session or an allowance is safe, and may be urgent, so many may do it.
+    pub fn require_may_restrain(self, agent: &Agent) -> Result<(), Problem> {
+        match self {
+            Self::Person(person) if !agent.is_managed_by(person.user) => {
+                person.require(Role::Operator).map(drop)
+            }
+            _ => self.subject(Some(agent.id)).map(drop),
+        }
+    }
+
+    pub fn actor(self) -> Actor {
+        match self {
+            Self::Agent(agent) => agent.actor(),
+            Self::Person(person) => person.actor(),
+        }
+    }
+}
+
+pub(crate) fn bad_bearer() -> Problem {
+    ErrorCode::Unauthenticated.because("The bearer token is unknown, expired or revoked.")
+}

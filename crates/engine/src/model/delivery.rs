@@ -1,0 +1,48 @@
+//! A notification as it is stored, and which events can cause one.
+
+use serde::{Deserialize, Serialize};
+use twokey_core::{Checkpoint, Delivery, State, Topic};
+use twokey_policy::Seq;
+
+use super::event::{Event, EventKind};
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Outgoing {
+    pub delivery: Delivery,
+    pub load: Load,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Load {
+    Events(Vec<Seq>),
+    Checkpoint(Checkpoint),
+    Test,
+}
+
+/// What an event is worth telling, if anything.
+pub fn topic_of(event: &Event) -> Option<Topic> {
+    if matches!(event.event_kind, EventKind::SessionBlocked {}) {
+        return Some(Topic::SessionBlocked);
+    }
+    let request = event.request.as_ref()?;
+    let asks =
+        if request.approvals > 0 { Topic::NeedsSecondApproval } else { Topic::NeedsApproval };
+    match (
+        request.state_before == Some(State::PendingApproval),
+        request.state == State::PendingApproval,
+        &event.event_kind,
+    ) {
+        (true, true, EventKind::RequestExpiring {}) => Some(Topic::Expiring),
+        (
+            true,
+            true,
+            EventKind::RequestVoted { .. }
+            | EventKind::RequestRechecked { .. }
+            | EventKind::RequestEscalated { .. },
+        )
+        | (false, true, _) => Some(asks),
+        (true, false, _) => Some(Topic::Decided),
+        _ => None,
+    }
+}

@@ -1,0 +1,40 @@
+use twokey_core::{Autonomy, Difference, Exception, Outcome};
+
+use super::event::EventKind;
+
+/// An unknown outcome is not among these: it can still be mended, and an event never changes.
+pub fn exception(event_kind: &EventKind) -> Option<Exception> {
+    match event_kind {
+        EventKind::ConsumeRefused { outcome: Outcome::RequestMismatch } => {
+            Some(Exception::MismatchedConsume)
+        }
+        EventKind::SessionReset { .. } => Some(Exception::ScoreReset),
+        EventKind::RequestErased { reason: Some(_) } | EventKind::Pruned { .. } => {
+            Some(Exception::Erasure)
+        }
+        EventKind::Restored { .. } => Some(Exception::Restore),
+        EventKind::GrantCreated(_)
+        | EventKind::GrantRevoked { uncovers: true, .. }
+        | EventKind::RememberedCreated { .. }
+        | EventKind::RuleRevoked { .. }
+        | EventKind::ProhibitionRevoked { .. }
+        | EventKind::SettingsChanged { loosens: true, .. } => Some(Exception::LoosenedPolicy),
+        EventKind::AgentRevised(version) if version.differences.iter().any(loosens) => {
+            Some(Exception::LoosenedPolicy)
+        }
+        _ => None,
+    }
+}
+
+fn loosens(Difference { field, before, after }: &Difference) -> bool {
+    match field.as_str() {
+        "autonomy" => after.parse::<Autonomy>().ok() > before.parse().ok(),
+        "environments" | "domains" | "trusted_sources" => {
+            after.split(", ").any(|item| !before.split(", ").any(|old| old == item))
+        }
+        "citation_required" => after == "false",
+        "untrusted_context" => after == "quote_only",
+        "output_injection" => after == "record",
+        _ => false,
+    }
+}

@@ -1,0 +1,337 @@
+//! People, agents, grants, keys and rules, held in memory under one version number. Any change raises
+//! the number, so one small read tells whether a copy is current.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use rpds::RedBlackTreeMapSync as SharedMap;
+use serde::{Deserialize, Serialize};
+use twokey_core::{
+    Agent, AgentCode, AgentId, ChannelId, Grant, GrantId, GroupId, GroupName, Key, KeyId, Problem,
+    Prohibition, ProhibitionId, Role, Rule, RuleId, Time, Token, TokenId, ToolName, User, UserId,
+    Username,
+};
+use twokey_policy::{Operator, Operators, Policy, Seq};
+
+use super::{
+    channel::StoredChannel,
+    credential::StoredCredential,
+    error::StoreError,
+    group::StoredGroup,
+    settings::Settings,
+    sign_in::{ProviderIdentity, StoredLink, StoredPasskey},
+};
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Account {
+    pub user: User,
+    pub password_hash: Option<String>,
+    pub passkeys: Vec<StoredPasskey>,
+    /// Set if it uses single sign-on.
+    pub identity: Option<ProviderIdentity>,
+    pub link: Option<StoredLink>,
+    /// Where in the log they joined each of their groups.
+    pub joined: BTreeMap<GroupName, Seq>,
+    /// Where in the log they last became an operator, or had their way of signing in replaced.
+    pub since: Seq,
+    /// Raising it ends all their sign-ins.
+    pub epoch: u32,
+}
+
+impl Account {
+    pub fn can_sign_in(&self, settings: &Settings) -> bool {
+        self.identity
+            .as_ref()
+            .zip(settings.oidc.as_ref())
+            .is_some_and(|(identity, oidc)| identity.issuer == oidc.issuer)
+            || !self.passkeys.is_empty()
+            || self.password_hash.is_some() && settings.sign_in.passwords
+    }
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct StoredToken {
+    pub token: Token,
+    pub digest: String,
+}
+
+/// Ends one credential, or all that an agent was issued before `seq`.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Revocation {
+    /// The id of the credential or the agent.
+    pub subject: String,
+    pub seq: Seq,
+    /// When that one credential expires anyway.
+    #[serde(default)]
+    pub expires_at: Option<Time>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct StoredKey {
+    pub key: Key,
+    pub digest: String,
+}
+
+/// Versions share all that they have in common, so that neither a copy nor a change grows with the rest.
+#[derive(Clone, Default)]
+pub struct Governance {
+    pub version: i64,
+    accounts: SharedMap<UserId, Account>,
+    operators: Arc<Operators>,
+    agents: SharedMap<AgentId, Agent>,
+    agent_by_code: SharedMap<AgentCode, AgentId>,
+    grants: SharedMap<AgentId, SharedMap<GrantId, Grant>>,
+    agent_by_grant: SharedMap<GrantId, AgentId>,
+    keys: SharedMap<KeyId, StoredKey>,
+    key_by_digest: SharedMap<String, KeyId>,
+    tokens: SharedMap<TokenId, StoredToken>,
+    rules: SharedMap<RuleId, Rule>,
+    prohibitions: SharedMap<ProhibitionId, Prohibition>,
+    groups: SharedMap<GroupId, StoredGroup>,
+    channels: SharedMap<ChannelId, StoredChannel>,
+    pub revocations: SharedMap<String, Revocation>,
+}
+
+impl Governance {
+    pub fn version(&self) -> i64 {
+        self.version
+    }
+
+    pub fn set_version(&mut self, version: i64) {
+        self.version = version;
+    }
+
+    pub fn put_account(&mut self, account: Account) {
+        let id = account.user.id;
+        if account.user.has(Role::Operator) {
+            Arc::make_mut(&mut self.operators).insert(
+                id,
+                Operator {
+                    name: account.user.username.clone(),
+                    since: account.since,
+                    groups: account.joined.clone(),
+                },
+            );
+        } else {
+            Arc::make_mut(&mut self.operators).remove(&id);
+        }
+        self.accounts.insert_mut(id, account);
+    }
+
+    pub fn put_agent(&mut self, agent: Agent) {
+        self.agent_by_code.insert_mut(agent.code.clone(), agent.id);
+        self.agents.insert_mut(agent.id, agent);
+    }
+
+    pub fn put_grant(&mut self, grant: Grant) {
+        let (id, agent_id) = (grant.id, grant.agent_id);
+        let mut grants = self.grants.get(&agent_id).cloned().unwrap_or_default();
+        grants.insert_mut(id, grant);
+        self.grants.insert_mut(agent_id, grants);
+        self.agent_by_grant.insert_mut(id, agent_id);
+    }
+
+    pub fn put_key(&mut self, stored: StoredKey) {
+        self.key_by_digest.insert_mut(stored.digest.clone(), stored.key.id);
+        self.keys.insert_mut(stored.key.id, stored);
+    }
+
+    pub fn put_token(&mut self, stored: StoredToken) {
+        self.tokens.insert_mut(stored.token.id, stored);
+    }
+
+    pub fn put_rule(&mut self, rule: Rule) {
+        self.rules.insert_mut(rule.id, rule);
+    }
+
+    pub fn put_prohibition(&mut self, prohibition: Prohibition) {
+        self.prohibitions.insert_mut(prohibition.id, prohibition);
+    }
+
+    pub fn put_revocation(&mut self, revocation: Revocation) {
+        self.revocations.insert_mut(revocation.subject.clone(), revocation);
+    }
+
+    pub fn put_group(&mut self, group: StoredGroup) {
+        if group.deleted {
+            self.groups.remove_mut(&group.id);
+        } else {
+            self.groups.insert_mut(group.id, group);
+        }
+    }
+
+    pub fn put_channel(&mut self, stored: StoredChannel) {
+        if stored.destination.is_none() {
+            self.channels.remove_mut(&stored.channel.id);
+        } else {
+            self.channels.insert_mut(stored.channel.id, stored);
+        }
+    }
+
+    pub fn groups(&self) -> impl Iterator<Item = &StoredGroup> {
+        self.groups.values()
+    }
+
+    pub fn group(&self, id: GroupId) -> Result<&StoredGroup, Problem> {
+        find(&self.groups, id, "group")
+    }
+
+    pub fn channels(&self) -> impl Iterator<Item = &StoredChannel> {
+        self.channels.values()
+    }
+
+    pub fn channel(&self, id: ChannelId) -> Result<&StoredChannel, Problem> {
+        find(&self.channels, id, "channel")
+    }
+
+    pub fn accounts(&self) -> impl Iterator<Item = &Account> {
+        self.accounts.values()
+    }
+
+    pub fn users(&self) -> impl Iterator<Item = &User> {
+        self.accounts.values().map(|account| &account.user)
+    }
+
+    pub fn account(&self, id: UserId) -> Result<&Account, Problem> {
+        find(&self.accounts, id, "user")
+    }
+
+    pub fn enabled_user(&self, name: &Username) -> Option<&User> {
+        self.account_named(name).map(|account| &account.user).filter(|user| !user.disabled)
+    }
+
+    pub fn account_named(&self, name: &Username) -> Option<&Account> {
+        self.accounts.values().find(|account| account.user.username == *name)
+    }
+
+    pub fn id_of(&self, name: &Username) -> Result<UserId, Problem> {
+        Ok(self.account_named(name).ok_or_else(|| Problem::not_found("user"))?.user.id)
+    }
+
+    /// For an id that came from the store. People are never deleted.
+    pub fn username(&self, id: UserId) -> Result<Username, StoreError> {
+        Ok(self.account(id).map_err(|_| StoreError::Corrupt("user"))?.user.username.clone())
+    }
+
+    pub fn operators(&self) -> &Operators {
+        &self.operators
+    }
+
+    pub fn agents(&self) -> impl Iterator<Item = &Agent> {
+        self.agents.values()
+    }
+
+    pub fn agent(&self, id: AgentId) -> Result<&Agent, Problem> {
+        find(&self.agents, id, "agent")
+    }
+
+    pub fn agent_coded(&self, code: &AgentCode) -> Option<&Agent> {
+        self.agents.get(self.agent_by_code.get(code)?)
+    }
+
+    pub fn grants_of(&self, agent: AgentId) -> impl Iterator<Item = &Grant> {
+        self.grants.get(&agent).into_iter().flat_map(|grants| grants.values())
+    }
+
+    pub fn live_grants_of(&self, agent: AgentId, now: Time) -> impl Iterator<Item = &Grant> {
+        self.grants_of(agent).filter(move |grant| grant.is_live(now))
+    }
+
+    pub fn grant(&self, id: GrantId) -> Result<&Grant, Problem> {
+        let grant = self.agent_by_grant.get(&id).and_then(|agent| self.grants.get(agent)?.get(&id));
+        grant.ok_or_else(|| Problem::not_found("grant"))
+    }
+
+    pub fn keys_of(&self, agent: AgentId) -> impl Iterator<Item = &StoredKey> {
+        self.keys.values().filter(move |stored| stored.key.agent_id == agent)
+    }
+
+    pub fn key(&self, id: KeyId) -> Result<&StoredKey, Problem> {
+        find(&self.keys, id, "key")
+    }
+
+    pub fn key_with_digest(&self, digest: &str) -> Option<&Key> {
+        Some(&self.keys.get(self.key_by_digest.get(digest)?)?.key)
+    }
+
+    pub fn tokens_of(&self, user: UserId) -> impl Iterator<Item = &StoredToken> {
+        self.tokens.values().filter(move |stored| stored.token.user_id == user)
+    }
+
+    pub fn token(&self, id: TokenId) -> Result<&StoredToken, Problem> {
+        find(&self.tokens, id, "token")
+    }
+
+    pub fn token_with_digest(&self, digest: &str) -> Option<&Token> {
+        self.tokens.values().find(|stored| stored.digest == digest).map(|stored| &stored.token)
+    }
+
+    /// By itself, with all of its agent's, or with the key that issued it.
+    pub fn has_revoked(&self, stored: &StoredCredential) -> bool {
+        let credential = &stored.credential;
+        let key = credential.key_id.and_then(|id| self.keys.get(&id));
+        self.revocations.contains_key(&credential.id.to_string())
+            || self.has_revoked_all_up_to(stored)
+            || key.is_some_and(|stored| stored.key.revoked_at.is_some())
+    }
+
+    pub fn has_revoked_all_up_to(&self, stored: &StoredCredential) -> bool {
+        let revocation = self.revocations.get(&stored.credential.agent_id.to_string());
+        revocation.is_some_and(|revocation| revocation.seq > stored.issued)
+    }
+
+    pub fn live_rules(&self) -> impl Iterator<Item = &Rule> {
+        self.rules.values().filter(|rule| rule.revoked_at.is_none())
+    }
+
+    pub fn rule(&self, id: RuleId) -> Result<&Rule, Problem> {
+        find(&self.rules, id, "rule")
+    }
+
+    pub fn live_prohibitions(&self) -> impl Iterator<Item = &Prohibition> {
+        self.prohibitions.values().filter(|prohibition| prohibition.revoked_at.is_none())
+    }
+
+    pub fn prohibition(&self, id: ProhibitionId) -> Result<&Prohibition, Problem> {
+        find(&self.prohibitions, id, "prohibition")
+    }
+
+    pub fn prohibits(&self, tool: &str) -> bool {
+        twokey_policy::is_prohibited(tool, self.live_prohibitions())
+    }
+
+    pub fn policy(
+        &self,
+        agent: AgentId,
+        tool: &ToolName,
+        now: Time,
+    ) -> Result<Policy<&Grant, &Rule>, Problem> {
+        let (grants, is_prohibited) = (self.grants_of(agent), self.prohibits(tool.as_str()));
+        Ok(Policy::gather(self.agent(agent)?, tool, grants, self.live_rules(), is_prohibited, now))
+    }
+}
+
+fn find<'a, Id: Ord, T>(rows: &'a SharedMap<Id, T>, id: Id, what: &str) -> Result<&'a T, Problem> {
+    rows.get(&id).ok_or_else(|| Problem::not_found(what))
+}
+
+#[cfg(test)]
+mod tests {
+    use chrono::TimeDelta;
+
+    use super::*;
+    use crate::store::governance::GovernanceCache;
+
+    #[test]
+    fn only_revocations_of_expired_credentials_are_forgotten() {
+        let now = crate::Clock::system().now();
+        let mut governance = Governance { version: 1, ..Governance::default() };
+        for (subject, minutes) in [("agent", None), ("expired", Some(-1)), ("live", Some(1))] {
+            let expires_at = minutes.map(|minutes| now + TimeDelta::minutes(minutes));
+            governance.put_revocation(Revocation { subject: subject.into(), seq: 1, expires_at });
+        }
+        let cache = GovernanceCache::default();
+        cache.offer(Arc::new(governance));
+        cache.forget_revocations(now);
+        assert_eq!(Vec::from_iter(cache.last().revocations.keys()), ["agent", "live"]);
+    }
+}

@@ -1,0 +1,117 @@
+//! A request as it is stored.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::{Deserialize, Serialize};
+use twokey_core::{
+    AgentId, BatchId, CredentialId, KeyId, Outcome, RequestId, SessionId, State, Time, UserId,
+    Username,
+};
+use twokey_policy::{AllowanceUse, Approval, Scope, Seq, Verdict};
+
+use super::{caller::Principal, error::StoreError, governance::Governance, review::ReviewRecord};
+
+/// A request without its content: nothing in it is an agent's free text.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct RequestRecord {
+    pub id: RequestId,
+    pub agent_id: AgentId,
+    pub key_id: Option<KeyId>,
+    pub credential_id: Option<CredentialId>,
+    pub created_at: Time,
+    pub idempotency_digest: Option<String>,
+    pub session_id: Option<SessionId>,
+    pub batch_id: Option<BatchId>,
+    /// The allowances that it was let through with.
+    pub cover: Vec<AllowanceUse>,
+    pub scope: Scope,
+    /// What policy last said of it, its session aside, and a digest of that policy.
+    pub verdict: Verdict,
+    pub policy_digest: String,
+    pub approval: Approval,
+    pub review: Option<ReviewRecord>,
+    /// The event that last edited its call, and who did.
+    pub edit: Option<(Seq, UserId)>,
+    /// The deadline that channels have been reminded of.
+    pub reminded_of: Option<Time>,
+    /// The number of its last event, and the state that this left it in.
+    pub last_event: Option<(Seq, State)>,
+    /// Whether the overview has counted it.
+    pub is_tallied: bool,
+    /// The event that spent it, for as long as its outcome is unknown.
+    pub unreported: Option<Seq>,
+    pub erased_at: Option<Time>,
+    /// How many consumes were refused or repeated, by outcome.
+    pub refusals: BTreeMap<Outcome, u32>,
+}
+
+impl RequestRecord {
+    /// The event that created it, under which its content is kept.
+    pub fn seq(&self) -> Seq {
+        self.approval.opened()
+    }
+
+    /// Whether a change of policy could still make a difference to it.
+    pub fn could_be_granted(&self) -> bool {
+        let state = self.approval.state();
+        (state.is_open() || state == State::Consumed) && self.erased_at.is_none()
+    }
+
+    pub fn last_seq(&self) -> Option<Seq> {
+        self.last_event.map(|(seq, _)| seq)
+    }
+
+    /// The event under which its call as it now stands is kept.
+    pub fn call_seq(&self) -> Seq {
+        self.edit.map_or(self.seq(), |(seq, _)| seq)
+    }
+
+    /// People see all requests. An agent sees its own, as far as its credential reaches.
+    pub fn is_seen_by(&self, caller: Principal<'_>) -> bool {
+        let Principal::Agent(agent) = caller else { return true };
+        let made_it = agent.credential.map(|credential| credential.id) == self.credential_id;
+        agent.agent_id == self.agent_id
+            && (made_it || agent.covers(&self.scope.domain, self.scope.environment))
+    }
+
+    /// Whose vote, confirmation or allowance it last got.
+    pub fn last_voice(&self) -> Option<UserId> {
+        let ballot = self.approval.ballots().last().or(self.approval.confirmation());
+        let cover = self.cover.first().filter(|_| self.approval.is_covered());
+        ballot.map(|ballot| ballot.user_id).or(cover.map(|cover| cover.user_id))
+    }
+
+    pub fn allowed_by(&self, governance: &Governance) -> Result<Vec<Username>, StoreError> {
+        let cover = self.cover.iter().filter(|_| self.approval.is_covered());
+        let names: BTreeSet<_> =
+            cover.map(|cover| governance.username(cover.user_id)).collect::<Result<_, _>>()?;
+        Ok(names.into_iter().collect())
+    }
+
+    /// Also if the setting is newer than the last time that the request was written.
+    pub fn needs_touch(&self, settings: &super::settings::Settings) -> bool {
+        self.approval.needs_touch()
+            || settings.sign_in.passkey_for_dual_control
+                && self.approval.state().is_open()
+                && self.approval.quorum().after_dual_control().is_some()
+    }
+
+    /// Only a passkey that is older than the request can be touched for it.
+    pub fn can_be_touched_by(&self, user: UserId, governance: &Governance) -> bool {
+        governance
+            .account(user)
+            .is_ok_and(|account| account.passkeys.iter().any(|stored| stored.since < self.seq()))
+    }
+
+    pub fn place_in_queue(&self) -> (Time, Seq) {
+        (self.approval.expires_at(), self.seq())
+    }
+
+    pub fn waits_for_a_person(&self) -> bool {
+        match self.approval.state() {
+            State::PendingApproval | State::ApprovedForManualExecution => true,
+            State::Consumed => self.approval.claimed_by().is_some(),
+            _ => false,
+        }
+    }
+}

@@ -1,0 +1,347 @@
+//! One task for each channel, so that none waits for another. Every process runs them all: moving a
+//! channel's place and claiming a try are each a compare-and-set in the writer, which only one wins.
+
+use std::{collections::HashMap, time::Duration};
+
+use chrono::TimeDelta;
+use tokio::{
+    task::JoinHandle,
+    time::{Instant, sleep},
+};
+use twokey_core::{ChannelId, Route, TakenCheckpoint, Time, Topic};
+use twokey_policy::Seq;
+
+use super::{DIGEST, Failure, start_over};
+use crate::{
+    Engine, Error, StoreError,
+    model::{
+        channel::StoredChannel,
+        delivery::{Load, Outgoing, topic_of},
+        event::{Actor, Event, EventKind},
+        governance::Governance,
+        request::RequestRecord,
+    },
+    operations::chores::Chore,
+    store::{ChannelCursor, Transaction},
+};
+
+pub const LONGEST_TRY: Duration = Duration::from_secs(15);
+/// After this, a try whose process has died is made again.
+const CLAIM: TimeDelta = TimeDelta::seconds(20);
+const PAUSE: Duration = Duration::from_millis(250);
+/// Notices are gathered until none has come for this long, or the first has waited the longest.
+const QUIET: Duration = Duration::from_secs(1);
+const LONGEST_GATHERING: Duration = Duration::from_secs(10);
+const SMALLEST_DIGEST: usize = 5;
+const LARGEST_DIGEST: usize = 500;
+/// One message that is refused for what it is must not hold up the rest for good.
+pub const MOST_REFUSALS: u32 = 3;
+const LONGEST_BACK_OFF_SECONDS: u32 = 900;
+/// So that a start need not read far to find its place.
+const MOST_UNSAVED: Seq = 50_000;
+
+/// What a channel has read beyond its stored place.
+#[derive(Default)]
+struct Gathered {
+    from: Seq,
+    to: Seq,
+    notices: Vec<(Seq, Topic)>,
+    first_and_last: Option<(Instant, Instant)>,
+}
+
+impl Engine {
+    pub async fn notify_until_stopped(self) {
+        let (mut log, mut couriers) =
+            (self.0.feed.follow_log(), HashMap::<ChannelId, JoinHandle<()>>::new());
+        loop {
+            couriers.retain(|_, task| !task.is_finished());
+            if let Ok(governance) = self.governance().await {
+                for id in governance.channels().map(|stored| stored.channel.id) {
+                    couriers.entry(id).or_insert_with(|| tokio::spawn(self.clone().carry(id)));
+                }
+            }
+            tokio::select! {
+                () = self.0.feed.stopped() => return,
+                _ = async { sleep(PAUSE).await; tokio::time::timeout(20 * PAUSE, log.changed()).await } => {}
+            }
+        }
+    }
+
+    async fn carry(self, id: ChannelId) {
+        let (mut log, mut gathered) = (self.0.feed.follow_log(), Gathered::default());
+        loop {
+            log.mark_unchanged();
+            let stepped = self.step(id, &mut gathered).await;
+            self.note_round(Chore::Notifications(id), &stepped);
+            let Some(rest) = stepped.unwrap_or(Some(QUIET)) else { return };
+            if !rest.is_zero() {
+                tokio::select! {
+                    () = self.0.feed.stopped() => return,
+                    _ = async { sleep(PAUSE).await; tokio::time::timeout(rest.saturating_sub(PAUSE), log.changed()).await } => {}
+                }
+            }
+        }
+    }
+
+    /// Returns how long nothing is to be done unless the log grows. `None` once the channel is gone.
+    async fn step(
+        &self,
+        id: ChannelId,
+        gathered: &mut Gathered,
+    ) -> Result<Option<Duration>, Error> {
+        let governance = self.governance().await?;
+        let Ok(stored) = governance.channel(id) else { return Ok(None) };
+        let mut reader = self.0.store.reader().await?;
+        let (waiting, place) =
+            (reader.waiting_delivery(id).await?, reader.place_of_channel(id).await?);
+        let head = reader.head().await?.seq;
+        drop(reader);
+        let idle = 20 * PAUSE;
+        let Some(place) = place.filter(|_| stored.channel.enabled) else { return Ok(Some(idle)) };
+        if let Some(outgoing) = waiting {
+            let left = outgoing
+                .delivery
+                .next_try_at
+                .and_then(|due| (due - self.now()).to_std().ok())
+                .unwrap_or_default();
+            if left.is_zero() {
+                self.try_once(stored, outgoing).await?;
+            }
+            return Ok(Some(left.min(idle)));
+        }
+        let is_time = |last: Time| {
+            self.now() >= last + TimeDelta::minutes(stored.channel.checkpoint_minutes.into())
+        };
+        if stored.wants(Topic::Checkpoint)
+            && place.checkpoint.is_none_or(|(size, at)| size < head && is_time(at))
+        {
+            let signed = self.latest_checkpoint().await?;
+            let next = ChannelCursor {
+                checkpoint: Some((signed.size.cast_signed(), self.now())),
+                ..place
+            };
+            self.advance(
+                id,
+                place,
+                next,
+                vec![Outgoing::new("checkpoint", Load::Checkpoint(signed), self.now())],
+            )
+            .await?;
+            return Ok(Some(Duration::ZERO));
+        }
+
+        if gathered.from != place.seq {
+            *gathered = Gathered { from: place.seq, to: place.seq, ..Gathered::default() };
+        }
+        self.gather(stored, &governance, gathered, head).await?;
+        let is_ripe = match gathered.first_and_last {
+            Some(_) if gathered.notices.len() >= LARGEST_DIGEST => true,
+            Some((first, last)) => {
+                gathered.to == head && last.elapsed() >= QUIET
+                    || first.elapsed() >= LONGEST_GATHERING
+            }
+            None => gathered.to - gathered.from > MOST_UNSAVED,
+        };
+        if is_ripe {
+            let about = |notices: &[(Seq, Topic)]| {
+                let about = if let [(_, topic)] = notices { topic.as_str() } else { DIGEST };
+                Outgoing::new(
+                    about,
+                    Load::Events(notices.iter().map(|(seq, _)| *seq).collect()),
+                    self.now(),
+                )
+            };
+            let each = if gathered.notices.len() < SMALLEST_DIGEST { 1 } else { LARGEST_DIGEST };
+            self.advance(
+                id,
+                place,
+                ChannelCursor { seq: gathered.to, ..place },
+                gathered.notices.chunks(each).map(about).collect(),
+            )
+            .await?;
+        }
+        Ok(Some(match gathered.first_and_last {
+            _ if is_ripe || gathered.to < head => Duration::ZERO,
+            Some(_) => PAUSE,
+            None => idle,
+        }))
+    }
+
+    async fn gather(
+        &self,
+        stored: &StoredChannel,
+        governance: &Governance,
+        gathered: &mut Gathered,
+        head: Seq,
+    ) -> Result<(), Error> {
+        let room = LARGEST_DIGEST.saturating_sub(gathered.notices.len());
+        if gathered.to >= head || room == 0 {
+            return Ok(());
+        }
+        let mut reader = self.0.store.reader().await?;
+        let events = reader.notable_events(gathered.to, head, room).await?;
+        let read_to = events.last().filter(|_| events.len() == room).map_or(head, |last| last.seq);
+        let wanted: Vec<_> = events
+            .iter()
+            .filter_map(|event| {
+                Some((event, topic_of(event).filter(|topic| stored.wants(*topic))?))
+            })
+            .collect();
+        let records = reader
+            .requests(&Vec::from_iter(wanted.iter().filter_map(|(event, _)| event.request_id())))
+            .await?;
+        for (event, topic) in wanted {
+            let record = records.iter().find(|record| Some(record.id) == event.request_id());
+            if is_routed(&stored.channel.route, event, record, governance) {
+                gathered.notices.push((event.seq, topic));
+                gathered.first_and_last.get_or_insert((Instant::now(), Instant::now())).1 =
+                    Instant::now();
+            }
+        }
+        gathered.to = read_to;
+        Ok(())
+    }
+
+    async fn advance(
+        &self,
+        id: ChannelId,
+        from: ChannelCursor,
+        to: ChannelCursor,
+        deliveries: Vec<Outgoing>,
+    ) -> Result<(), Error> {
+        self.write(move |tx| {
+            Box::pin(async move {
+                if tx.read().place_of_channel(id).await? == Some(from) {
+                    tx.move_channel(id, to).await?;
+                    for outgoing in deliveries {
+                        tx.save_delivery(id, &outgoing).await?;
+                    }
+                }
+                Ok(())
+            })
+        })
+        .await
+    }
+
+    async fn try_once(&self, stored: &StoredChannel, seen: Outgoing) -> Result<(), Error> {
+        let id = stored.channel.id;
+        let current = self.without_stale(stored.channel.kind, seen.clone()).await?;
+        let claim = self.write(move |tx| {
+            Box::pin(async move {
+                let Some(mut outgoing) = still_waiting(tx, id, &seen).await? else {
+                    return Ok(None);
+                };
+                let Some(current) = current else {
+                    return Ok(drop_delivery(tx, id, outgoing).await.map(|()| None)?);
+                };
+                (outgoing.load, outgoing.delivery.notices) =
+                    (current.load, current.delivery.notices);
+                outgoing.delivery.attempts += 1;
+                outgoing.delivery.next_try_at = Some(tx.now() + CLAIM);
+                tx.save_delivery(id, &outgoing).await?;
+                Ok(Some(outgoing))
+            })
+        });
+        let Some(claimed) = claim.await? else { return Ok(()) };
+        let result = self.deliver(stored, &claimed).await;
+        if let Err(failure) = &result {
+            self.0.metrics.count_failed_delivery(stored.channel.kind);
+            tracing::warn!(channel = %id, cause = failure.cause, "a notification was not delivered");
+        }
+        self.write(move |tx| Box::pin(note_result(tx, id, claimed, result))).await
+    }
+}
+
+/// One that has nothing left to say. If it had failed, the channel's history keeps that.
+async fn drop_delivery(
+    tx: &mut Transaction,
+    channel: ChannelId,
+    mut outgoing: Outgoing,
+) -> Result<(), StoreError> {
+    let Some(cause) = outgoing.delivery.error.take() else {
+        return tx.delete_delivery(channel, outgoing.delivery.id).await;
+    };
+    outgoing.end_with(Err(cause.into()));
+    tx.save_delivery(channel, &outgoing).await
+}
+
+/// `None` if another process has tried it since, or its channel has been switched off.
+async fn still_waiting(
+    tx: &mut Transaction,
+    channel: ChannelId,
+    seen: &Outgoing,
+) -> Result<Option<Outgoing>, Error> {
+    let waiting = tx.read().waiting_delivery(channel).await?;
+    Ok(waiting.filter(|now| {
+        (now.delivery.id, now.delivery.attempts) == (seen.delivery.id, seen.delivery.attempts)
+    }))
+}
+
+async fn note_result(
+    tx: &mut Transaction,
+    id: ChannelId,
+    claimed: Outgoing,
+    result: Result<(), Failure>,
+) -> Result<(), Error> {
+    let Some(mut outgoing) = still_waiting(tx, id, &claimed).await? else { return Ok(()) };
+    let mut stored = tx.governance().channel(id)?.clone();
+    let Some(failure) = result.clone().err().filter(|failure| !failure.is_partial) else {
+        outgoing.end_with(result);
+        if let Load::Checkpoint(signed) = &outgoing.load
+            && tx.read().taken_checkpoint().await?.is_none_or(|taken| taken.size < signed.size)
+        {
+            tx.note_taken(&TakenCheckpoint {
+                size: signed.size,
+                at: tx.now(),
+                by: format!("the channel “{}”", stored.channel.name),
+            })
+            .await?;
+        }
+        return Ok(tx.save_delivery(id, &outgoing).await?);
+    };
+    if failure.is_about_message && outgoing.delivery.attempts >= MOST_REFUSALS {
+        outgoing.end_with(Err(failure));
+        return Ok(tx.save_delivery(id, &outgoing).await?);
+    }
+    let back_off = 2_u32.saturating_pow(outgoing.delivery.attempts).min(LONGEST_BACK_OFF_SECONDS);
+    let seconds = failure
+        .retry_after
+        .map_or(back_off, |asked| asked.clamp(back_off, 4 * LONGEST_BACK_OFF_SECONDS));
+    let millis = i64::from(seconds) * rand::random_range(1000..1250);
+    (outgoing.delivery.next_try_at, outgoing.delivery.error) =
+        (Some(tx.now() + TimeDelta::milliseconds(millis)), Some(failure.cause));
+    tx.save_delivery(id, &outgoing).await?;
+    if failure.is_final {
+        stored.channel.enabled = false;
+        tx.save(stored.clone()).await?;
+        start_over(tx, id).await?;
+        tx.record(
+            Actor::System,
+            None,
+            EventKind::ChannelChanged { channel: stored.channel, new_destination: false },
+        );
+    }
+    Ok(())
+}
+
+/// A blocked session has no risk or group, and is in each of its agent's environments.
+fn is_routed(
+    route: &Route,
+    event: &Event,
+    record: Option<&RequestRecord>,
+    governance: &Governance,
+) -> bool {
+    fn passes<'a, T: PartialEq + 'a>(wanted: &[T], found: impl IntoIterator<Item = &'a T>) -> bool {
+        wanted.is_empty() || found.into_iter().any(|item| wanted.contains(item))
+    }
+    let agent = event.agent_id.and_then(|id| governance.agent(id).ok());
+    passes(&route.agent_ids, &event.agent_id)
+        && match record.zip(event.request.as_ref()) {
+            Some((record, then)) => {
+                passes(&route.environments, [&record.scope.environment])
+                    && passes(&route.risks, record.approval.terms().map(|terms| &terms.risk))
+                    && passes(&route.groups, &then.groups)
+            }
+            None => passes(&route.environments, agent.iter().flat_map(|agent| &agent.environments)),
+        }
+}

@@ -1,0 +1,245 @@
+//! Changes to a person's roles, access and password.
+
+use std::net::IpAddr;
+
+use twokey_core::{
+    Login, NewRoles, Password, PasswordChange, PasswordReset, Problem, Role, User, UserId, UserRef,
+    Username,
+};
+
+use super::token;
+use crate::{
+    Caller, Engine, Error, SignIn,
+    model::{
+        error::conflict,
+        event::{Actor, EventKind},
+        governance::Account,
+    },
+    requests::request,
+    store::Transaction,
+};
+
+#[derive(Clone)]
+enum Amendment {
+    Roles(Vec<Role>),
+    Disable,
+    Enable,
+    /// A new password's hash, from someone other than the person.
+    Reset(String),
+}
+
+impl Engine {
+    pub async fn set_roles(&self, caller: Caller, input: NewRoles) -> Result<User, Error> {
+        self.amend_as_admin(caller, input.user_id, Amendment::Roles(input.roles.distinct().into()))
+            .await
+    }
+
+    pub async fn disable_user(&self, caller: Caller, input: UserRef) -> Result<User, Error> {
+        self.amend_as_admin(caller, input.user_id, Amendment::Disable).await
+    }
+
+    pub async fn enable_user(&self, caller: Caller, input: UserRef) -> Result<User, Error> {
+        self.amend_as_admin(caller, input.user_id, Amendment::Enable).await
+    }
+
+    pub async fn reset_password(
+        &self,
+        caller: Caller,
+        input: PasswordReset,
+    ) -> Result<User, Error> {
+        caller.with_role(Role::Admin, &*self.governance().await?)?;
+        let hash = self.hash_password(input.password).await?;
+        self.amend_as_admin(caller, input.user_id, Amendment::Reset(hash)).await
+    }
+
+    /// For whoever can open the database, which is more than any role gives.
+    pub async fn reset_password_locally(
+        &self,
+        username: Username,
+        password: Password,
+    ) -> Result<User, Error> {
+        let user_id = self.governance().await?.id_of(&username)?;
+        if self
+            .0
+            .store
+            .reader()
+            .await?
+            .last_logged_settings()
+            .await?
+            .is_some_and(|logged| !logged.sign_in.passwords)
+        {
+            return Err(conflict("Passwords are switched off. Use `twokey user recover`.").into());
+        }
+        let hash = self.0.passwords.hash(password).await?;
+        self.write(move |tx| Box::pin(amend(tx, Actor::Machine, user_id, Amendment::Reset(hash))))
+            .await
+    }
+
+    /// Ends all of the person's sign-ins, and returns one for the browser that asked.
+    pub async fn change_password(
+        &self,
+        caller: Caller,
+        input: PasswordChange,
+        from: IpAddr,
+    ) -> Result<(SignIn, User), Error> {
+        let governance = self.governance().await?;
+        let person = caller.person(&governance)?;
+        let method = person.in_browser()?;
+        let login =
+            Login { username: person.user.username.to_string(), password: input.current_password };
+        self.check_password(login, from).await.map_err(|failure| match failure {
+            Error::Refused(problem) if problem.code.status() == 401 => {
+                Problem::invalid("current_password", "is wrong").into()
+            }
+            other => other,
+        })?;
+        let password_hash = self.0.passwords.hash(input.new_password).await?;
+        self.write(move |tx| {
+            Box::pin(async move {
+                let governance = tx.governance();
+                let person = caller.person(&governance)?;
+                let before = governance.account(person.user.id)?;
+                let account = Account {
+                    password_hash: Some(password_hash),
+                    link: None,
+                    epoch: before.epoch + 1,
+                    ..before.clone()
+                };
+                tx.save_account(account.clone()).await?;
+                tx.record(person.actor(), None, EventKind::PasswordChanged {});
+                Ok((SignIn::of(&account, method, tx.now()), account.user))
+            })
+        })
+        .await
+    }
+
+    async fn amend_as_admin(
+        &self,
+        caller: Caller,
+        user_id: UserId,
+        amendment: Amendment,
+    ) -> Result<User, Error> {
+        self.write(move |tx| {
+            Box::pin(async move {
+                let actor = caller.with_role(Role::Admin, &tx.governance())?.actor();
+                amend(tx, actor, user_id, amendment).await
+            })
+        })
+        .await
+    }
+}
+
+async fn amend(
+    tx: &mut Transaction,
+    actor: Actor,
+    user_id: UserId,
+    amendment: Amendment,
+) -> Result<User, Error> {
+    let before = tx.governance().account(user_id)?.clone();
+    let mut account = before.clone();
+    let event_kind = match amendment {
+        Amendment::Roles(roles) => {
+            account.user.roles.clone_from(&roles);
+            EventKind::RolesChanged { user_id, roles }
+        }
+        Amendment::Disable => {
+            account.user.disabled = true;
+            EventKind::UserDisabled { user_id }
+        }
+        Amendment::Enable => {
+            account.user.disabled = false;
+            EventKind::UserEnabled { user_id }
+        }
+        Amendment::Reset(hash) => {
+            let account = Account {
+                password_hash: Some(hash),
+                passkeys: Vec::new(),
+                identity: None,
+                ..account
+            };
+            return start_afresh(tx, actor, account, EventKind::PasswordReset { user_id }).await;
+        }
+    };
+    if account.user == before.user {
+        return Ok(account.user);
+    }
+    if !account.user.has(Role::Admin) {
+        require_other_admin(&before.user, tx)?;
+    }
+    let ends = Ends {
+        votes: account.user.has(Role::Operator) != before.user.has(Role::Operator),
+        access: account.user.disabled,
+    };
+    commit(tx, actor, account, event_kind, ends).await
+}
+
+/// Unless `user` is no admin anyway.
+pub(crate) fn require_other_admin(user: &User, tx: &Transaction) -> Result<(), Problem> {
+    let is_other_admin = |other: &Account| {
+        other.user.id != user.id && other.user.has(Role::Admin) && other.can_sign_in(tx.settings())
+    };
+    match user.has(Role::Admin) && !tx.governance().accounts().any(is_other_admin) {
+        true => Err(conflict("The last admin cannot be removed. Make another admin first.")),
+        false => Ok(()),
+    }
+}
+
+/// The provider's word stands even against the last admin. Without a role, a person is locked out.
+pub(crate) async fn follow_provider(
+    tx: &mut Transaction,
+    user_id: UserId,
+    roles: Vec<Role>,
+) -> Result<(), Error> {
+    let mut account = tx.governance().account(user_id)?.clone();
+    if account.user.roles != roles {
+        let ends = Ends {
+            votes: roles.contains(&Role::Operator) != account.user.roles.contains(&Role::Operator),
+            access: roles.is_empty(),
+        };
+        account.user.roles.clone_from(&roles);
+        commit(tx, Actor::System, account, EventKind::RolesChanged { user_id, roles }, ends)
+            .await?;
+    }
+    Ok(())
+}
+
+/// For an account whose way of signing in has been replaced. Whoever did that could be that person
+/// now, so for dual control the account is as new, or one admin could be two approvers.
+pub(crate) async fn start_afresh(
+    tx: &mut Transaction,
+    actor: Actor,
+    account: Account,
+    event_kind: EventKind,
+) -> Result<User, Error> {
+    commit(tx, actor, account, event_kind, Ends { votes: true, access: true }).await
+}
+
+struct Ends {
+    votes: bool,
+    /// Sign-ins, tokens and any one-time link.
+    access: bool,
+}
+
+async fn commit(
+    tx: &mut Transaction,
+    actor: Actor,
+    mut account: Account,
+    event_kind: EventKind,
+    ends: Ends,
+) -> Result<User, Error> {
+    if ends.votes {
+        account.since = tx.next_seq();
+    }
+    if ends.access {
+        (account.epoch, account.link) = (account.epoch + 1, None);
+    }
+    let user = tx.save_account(account).await?;
+    tx.record(actor.clone(), None, event_kind);
+    if ends.access {
+        token::revoke_all_of(tx, &actor, user.id).await?;
+    }
+    if ends.votes {
+        request::recheck_approved_by(tx, user.id).await?;
+    }
+    Ok(user)
+}

@@ -1,0 +1,106 @@
+//! From a bearer token to a caller.
+
+use std::sync::Arc;
+
+use twokey_core::{AgentId, Time};
+
+use crate::{
+    Caller, Engine, Error,
+    model::{
+        caller::{Identity, bad_bearer},
+        digest,
+        event::{Actor, EventKind},
+        governance::Governance,
+    },
+    requests::request::spend_quota,
+};
+
+/// Charged to an agent's daily quota for the event that refuses one of its credentials.
+const REFUSAL_BYTES: usize = 512;
+
+/// A token that Twokey did issue, whether or not it is still good.
+struct Issued {
+    identity: Identity,
+    id: String,
+    expires_at: Option<Time>,
+    agent_id: Option<AgentId>,
+    /// Whose list shows its last use. A credential's is not kept.
+    owner_id: Option<String>,
+}
+
+impl Engine {
+    pub async fn bearer(&self, token: &str) -> Result<Caller, Error> {
+        // Each use case checks its caller again, so only a token that is new here needs a fresh look.
+        let mut governance = self.last_governance();
+        let mut issued = self.recognize(token, &governance).await?;
+        if issued
+            .as_ref()
+            .is_none_or(|issued| Caller::from(issued.identity.clone()).known(&governance).is_err())
+        {
+            governance = self.governance().await?;
+            issued = self.recognize(token, &governance).await?;
+        }
+        let issued = issued.ok_or_else(bad_bearer)?;
+        let Issued { identity, id, expires_at, agent_id, owner_id } = issued;
+        let (caller, now) = (Caller::from(identity), self.now());
+        let expired = expires_at.is_some_and(|end| now >= end);
+        let is_good = !expired && caller.known(&governance).is_ok();
+
+        // Once a minute each, so that neither a busy agent nor a stale one keeps the writer busy.
+        let is_news = (!is_good || owner_id.is_some())
+            && self.0.throttles.bearers.take((id.clone(), is_good), now).is_ok();
+        if is_news {
+            let is_credential = owner_id.is_none();
+            self.write(move |tx| {
+                Box::pin(async move {
+                    if let Some(owner_id) = owner_id.filter(|_| is_good) {
+                        return Ok(tx.note_use(owner_id, id).await?);
+                    }
+                    // An agent can have any number of dead credentials.
+                    if let Some(agent_id) = agent_id.filter(|_| is_credential) {
+                        spend_quota(tx, agent_id, REFUSAL_BYTES)
+                            .await
+                            .map_err(|failure| failure.map_problem(|_| bad_bearer()))?;
+                    }
+                    tx.record(Actor::System, agent_id, EventKind::BearerRefused { id, expired });
+                    Ok(())
+                })
+            })
+            .await?;
+        }
+        if is_good { Ok(caller) } else { Err(bad_bearer().into()) }
+    }
+
+    async fn recognize(
+        &self,
+        token: &str,
+        governance: &Governance,
+    ) -> Result<Option<Issued>, Error> {
+        let digest = digest::of_secret(token);
+        if let Some(key) = governance.key_with_digest(&digest) {
+            return Ok(Some(Issued {
+                identity: Identity::Key(key.id),
+                id: key.id.to_string(),
+                expires_at: key.expires_at,
+                agent_id: Some(key.agent_id),
+                owner_id: Some(key.agent_id.to_string()),
+            }));
+        }
+        if let Some(token) = governance.token_with_digest(&digest) {
+            return Ok(Some(Issued {
+                identity: Identity::Token(token.id),
+                id: token.id.to_string(),
+                expires_at: token.expires_at,
+                agent_id: None,
+                owner_id: Some(token.user_id.to_string()),
+            }));
+        }
+        Ok(self.find_credential(token).await?.map(|stored| Issued {
+            id: stored.credential.id.to_string(),
+            expires_at: Some(stored.credential.expires_at),
+            agent_id: Some(stored.credential.agent_id),
+            owner_id: None,
+            identity: Identity::Credential(Arc::new(stored)),
+        }))
+    }
+}

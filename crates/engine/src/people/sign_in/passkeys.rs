@@ -1,0 +1,159 @@
+//! Signing in with a passkey, and a person's care of their own.
+
+use std::net::IpAddr;
+
+use twokey_core::{
+    Challenge, Empty, ErrorCode, NewPasskey, Passkey, PasskeyRemoval, Problem, Purpose,
+    SignInMethod, Touch, User, UserId,
+};
+
+use super::ceremony::PasskeyAssertion;
+use crate::{
+    Caller, Engine, Error,
+    model::{
+        error::{conflict, forbidden},
+        event::EventKind,
+        sign_in::SignIn,
+    },
+    store::{Keep, Transaction},
+};
+
+impl Engine {
+    pub async fn offer_sign_in(&self, _: Caller, _: Empty) -> Result<Challenge, Error> {
+        self.challenge_to_sign_in()
+    }
+
+    pub async fn check_passkey(&self, touch: Touch, from: IpAddr) -> Result<(SignIn, User), Error> {
+        self.pace_stranger(from)?;
+        let governance = self.governance().await?;
+        let known = self.check_sign_in(&touch, &governance).ok().and_then(|touched| {
+            let account = governance
+                .account(touched.user_id)
+                .ok()
+                .filter(|account| !account.user.disabled)?;
+            Some((touched, account))
+        });
+        let Some((touched, account)) = known else {
+            self.0.failed_sign_ins.add(None, from, self.now());
+            return Err(ErrorCode::Unauthenticated
+                .because("This passkey does not open an account here.")
+                .into());
+        };
+        // Or someone whom the provider has let go could still get in.
+        if account.identity.is_some() {
+            return Err(forbidden(
+                "Your account uses single sign-on. Its passkeys only confirm votes.",
+            )
+            .into());
+        }
+        self.write(move |tx| Box::pin(touched.spend_touch(tx))).await?;
+        Ok((SignIn::of(account, SignInMethod::Passkey, self.now()), account.user.clone()))
+    }
+
+    pub async fn offer_registration(&self, caller: Caller, _: Empty) -> Result<Challenge, Error> {
+        let governance = self.governance().await?;
+        let person = caller.person(&governance)?;
+        person.recently_signed_in(self.now())?;
+        self.challenge_to_register(person.user, &governance.account(person.user.id)?.passkeys)
+    }
+
+    pub async fn offer_touch(&self, caller: Caller, purpose: Purpose) -> Result<Challenge, Error> {
+        let governance = self.governance().await?;
+        let person = caller.person(&governance)?;
+        person.in_browser()?;
+        let all = &governance.account(person.user.id)?.passkeys;
+        // As with accounts: or whoever holds a cookie could make up a passkey on the spot.
+        let before = match &purpose {
+            Purpose::Vote { id, .. } => self.current(&caller, *id).await?.seq(),
+            Purpose::ChangePasskeys {} => i64::MAX,
+        };
+        match Vec::from_iter(all.iter().filter(|stored| stored.since < before)).as_slice() {
+            [] => Err(forbidden(super::NO_OLDER_PASSKEY).into()),
+            keys => self.challenge_to_confirm(person.user.id, keys, purpose),
+        }
+    }
+
+    fn check_leave(
+        &self,
+        touch: Option<Touch>,
+        user: UserId,
+    ) -> Result<Option<PasskeyAssertion>, Problem> {
+        touch.map(|touch| self.check_touch(&touch, user, &Purpose::ChangePasskeys {})).transpose()
+    }
+
+    pub async fn add_passkey(&self, caller: Caller, input: NewPasskey) -> Result<Passkey, Error> {
+        let user_id = caller.person(&*self.governance().await?)?.user.id;
+        let key = self.check_registration(&input.passkey, user_id)?;
+        let touched = self.check_leave(input.touch, user_id)?;
+        self.write_whole(Keep::Changes, move |tx| {
+            Box::pin(async move {
+                require_leave(tx, &caller, touched).await?;
+                let governance = tx.governance();
+                let mut account = governance.account(user_id)?.clone();
+                let passkey = key.add_to(tx, &mut account, input.name).await?;
+                tx.save_account(account).await?;
+                let event_kind =
+                    EventKind::PasskeyAdded { passkey_id: passkey.id, name: passkey.name.clone() };
+                tx.record(caller.person(&governance)?.actor(), None, event_kind);
+                Ok(passkey)
+            })
+        })
+        .await
+    }
+
+    pub async fn remove_passkey(
+        &self,
+        caller: Caller,
+        input: PasskeyRemoval,
+    ) -> Result<Passkey, Error> {
+        let user_id = caller.person(&*self.governance().await?)?.user.id;
+        let touched = self.check_leave(input.touch, user_id)?;
+        self.write_whole(Keep::Changes, move |tx| {
+            Box::pin(async move {
+                require_leave(tx, &caller, touched).await?;
+                let governance = tx.governance();
+                let mut account = governance.account(user_id)?.clone();
+                let place = account
+                    .passkeys
+                    .iter()
+                    .position(|stored| stored.passkey.id == input.passkey_id);
+                let passkey = account
+                    .passkeys
+                    .remove(place.ok_or_else(|| Problem::not_found("passkey"))?)
+                    .passkey;
+                if !account.can_sign_in(tx.settings()) {
+                    return Err(conflict(
+                        "This passkey is your only way to sign in. Add another first.",
+                    )
+                    .into());
+                }
+                tx.save_account(account).await?;
+                let event_kind = EventKind::PasskeyRemoved {
+                    passkey_id: passkey.id,
+                    name: passkey.name.clone(),
+                };
+                tx.record(caller.person(&governance)?.actor(), None, event_kind);
+                Ok(passkey)
+            })
+        })
+        .await
+    }
+}
+
+/// Where passkeys guard votes, a stolen password or cookie must not be enough to swap them.
+async fn require_leave(
+    tx: &mut Transaction,
+    caller: &Caller,
+    touched: Option<PasskeyAssertion>,
+) -> Result<(), Error> {
+    let governance = tx.governance();
+    let person = caller.person(&governance)?;
+    person.recently_signed_in(tx.now())?;
+    match touched {
+        Some(touched) => touched.spend_touch(tx).await.map(drop),
+        None if tx.settings().sign_in.passkey_for_dual_control && !governance.account(person.user.id)?.passkeys.is_empty() => {
+            Err(forbidden("Changing your passkeys needs a touch of one that you have. If they are lost, ask an admin for a recovery link.").into())
+        }
+        None => Ok(()),
+    }
+}

@@ -1,0 +1,234 @@
+//! The queue, as one person sees it.
+
+mod cache;
+mod card;
+mod preview;
+
+use std::{
+    collections::{BTreeSet, HashSet},
+    sync::Arc,
+};
+
+pub use cache::QueueCache;
+use futures_util::{Stream, stream};
+use twokey_core::{
+    AgentStatus, Alert, BatchRow, Empty, Interface, Listing, MOST_ROWS, NextStep, Queue,
+    QueueCounts, QueueQuery, QueueRow, QueueView, RequestFilter, Role, State, Time, User, Viewer,
+    shorten,
+};
+use twokey_policy::Seq;
+
+use crate::{
+    Caller, Engine, Error, Settings,
+    model::{batch::BatchRecord, governance::Governance, request::RequestRecord},
+};
+
+impl Engine {
+    pub async fn viewer(&self, caller: Caller, _: Empty) -> Result<Viewer, Error> {
+        let (queued, governance) = (self.queued().await?, self.last_governance());
+        let user = caller.person(&governance)?.user;
+        let count = |test: &dyn Fn(&RequestRecord) -> bool| {
+            queued.iter().filter(|record| test(record)).count().try_into().unwrap_or(u32::MAX)
+        };
+        let count_in =
+            |view| count(&|record| belongs(view, record, user, &governance, self.settings()));
+        let counts = QueueCounts {
+            pending: count(&|record| record.approval.state() == State::PendingApproval),
+            needs_me: count_in(QueueView::NeedsMe),
+            second_approval: count_in(QueueView::SecondApproval),
+            all: count_in(QueueView::All),
+            manual: count_in(QueueView::Manual),
+        };
+        let mut mine: Vec<_> = queued
+            .iter()
+            .filter(|record| {
+                belongs(QueueView::NeedsMe, record, user, &governance, self.settings())
+            })
+            .collect();
+        mine.sort_by_key(|record| std::cmp::Reverse(record.last_event));
+        let alert = |record: &&Arc<RequestRecord>| {
+            let agent = &governance.agent(record.agent_id).ok()?.code;
+            Some(Alert {
+                id: record.id,
+                text: format!(
+                    "{agent} wants to run {} in {}.",
+                    record.scope.tool, record.scope.environment
+                ),
+            })
+        };
+        Ok(Viewer {
+            newest: mine.iter().take(20).filter_map(alert).collect(),
+            ways: self.settings().ways(),
+            groups: governance.groups().map(|group| group.name.clone()).collect(),
+            troubles: self.0.failing.sentences(user.has(Role::Admin)),
+            has_reviewer: self.settings().reviewer.url.is_some(),
+            user: user.clone(),
+            counts,
+            now: self.now(),
+            origin: self.settings().origin(),
+        })
+    }
+
+    pub async fn queue(&self, caller: Caller, query: QueueQuery) -> Result<Queue, Error> {
+        let (queued, governance) = (self.queued().await?, self.last_governance());
+        let viewer = caller.person(&governance)?.user;
+        let (view, limit) = (query.view, usize::from(query.limit).min(MOST_ROWS));
+        let mut reader = self.0.store.reader().await?;
+        let mut records = if view == QueueView::History {
+            reader.requests_matching(&RequestFilter::default(), Seq::MAX, limit + 1).await?
+        } else {
+            let found = queued
+                .iter()
+                .filter(|record| belongs(view, record, viewer, &governance, self.settings()));
+            found.take(limit + 1).map(|record| RequestRecord::clone(record)).collect()
+        };
+        let has_more = records.len() > limit;
+        records.truncate(limit);
+
+        let in_view: HashSet<_> = records.iter().map(|record| record.id).collect();
+        let left: Vec<_> = query.shown.iter().copied().filter(|id| !in_view.contains(id)).collect();
+        records.extend(reader.requests(&left).await?);
+        drop(reader);
+        let mut rows = self.rows(&records).await?;
+        for (row, record) in rows.iter_mut().zip(&records) {
+            row.in_view = in_view.contains(&row.id);
+            if let Some(id) = record
+                .batch_id
+                .filter(|_| record.approval.awaits_batch() && view != QueueView::History)
+            {
+                row.batch = self.0.store.reader().await?.batch(id).await?.map(batch_row);
+            }
+        }
+        Ok(Queue { view, rows, has_more, next_step: next_step(&governance, self.now()) })
+    }
+
+    pub(crate) async fn rows(&self, records: &[RequestRecord]) -> Result<Vec<QueueRow>, Error> {
+        let events: Vec<_> = records.iter().map(RequestRecord::call_seq).collect();
+        let mut listings = self.0.store.reader().await?.parts::<Listing>(&events).await?;
+        // Read after the requests, so that it knows every agent and person that they name.
+        let governance = self.governance().await?;
+        let erased = || Listing {
+            request_hash: String::new(),
+            headline: "Content erased".into(),
+            mutation_verb: None,
+            egress_target: None,
+        };
+        records
+            .iter()
+            .map(|record| {
+                row(record, listings.remove(&record.call_seq()).unwrap_or_else(erased), &governance)
+            })
+            .collect()
+    }
+
+    /// The number of the log's last event: now, and whenever it has grown. Ends at shutdown.
+    pub async fn follow_log(
+        &self,
+        caller: Caller,
+    ) -> Result<impl Stream<Item = Seq> + use<>, Error> {
+        caller.person(&*self.governance().await?)?;
+        let mut head = self.0.feed.follow_log();
+        head.mark_changed();
+        Ok(stream::unfold((head, self.0.feed.clone()), |(mut head, feed)| async move {
+            tokio::select! {
+                biased;
+                () = feed.stopped() => return None,
+                changed = head.changed() => changed.ok()?,
+            }
+            let seq = *head.borrow_and_update();
+            Some((seq, (head, feed)))
+        }))
+    }
+}
+
+fn belongs(
+    view: QueueView,
+    record: &RequestRecord,
+    viewer: &User,
+    governance: &Governance,
+    settings: &Settings,
+) -> bool {
+    let (approval, operators) = (&record.approval, governance.operators());
+    let is_pending = approval.state() == State::PendingApproval;
+    match view {
+        QueueView::NeedsMe if approval.awaits_batch() => operators.contains_key(&viewer.id),
+        QueueView::SecondApproval if approval.awaits_batch() => false,
+        QueueView::NeedsMe => {
+            is_pending
+                && approval.may_approve(viewer.id, operators).is_ok()
+                && (!record.needs_touch(settings)
+                    || record.can_be_touched_by(viewer.id, governance))
+        }
+        QueueView::SecondApproval => is_pending && approval.approvals(operators) > 0,
+        QueueView::All => record.waits_for_a_person(),
+        QueueView::Manual => !is_pending && record.waits_for_a_person(),
+        QueueView::History => true,
+    }
+}
+
+fn row(
+    record: &RequestRecord,
+    listing: Listing,
+    governance: &Governance,
+) -> Result<QueueRow, Error> {
+    let approval = &record.approval;
+    let name_of = |user: Option<_>| user.map(|id| governance.username(id)).transpose();
+    Ok(QueueRow {
+        id: record.id,
+        in_view: true,
+        escalated: approval.is_escalated(),
+        batch: None,
+        listing,
+        agent_code: governance.agent(record.agent_id)?.code.clone(),
+        tool: record.scope.tool.clone(),
+        environment: record.scope.environment,
+        risk: approval.terms().map(|terms| terms.risk),
+        state: approval.state(),
+        reason_code: approval.reason_code(),
+        created_at: record.created_at,
+        expires_at: approval.expires_at(),
+        approvals: approval.approvals(governance.operators()),
+        approvals_required: approval.approvals_required(governance.operators()),
+        last_voter: name_of(record.last_voice())?,
+        claimed_by: name_of(approval.claimed_by())?,
+    })
+}
+
+fn batch_row(batch: BatchRecord) -> BatchRow {
+    let tools: BTreeSet<_> = batch.tools.iter().map(ToString::to_string).collect();
+    BatchRow {
+        id: batch.id,
+        calls: batch.tools.len().try_into().unwrap_or(u32::MAX),
+        tools: shorten(&Vec::from_iter(tools).join(", "), 200),
+        score: batch.risk.score,
+    }
+}
+
+fn next_step(governance: &Governance, now: Time) -> NextStep {
+    let agents = || governance.agents().filter(|agent| agent.status != AgentStatus::Retired);
+    let ready = agents().filter(|agent| agent.status == AgentStatus::Active).find_map(|agent| {
+        governance.keys_of(agent.id).find(|stored| stored.key.is_live(now))?;
+        let live = governance.live_grants_of(agent.id, now);
+        // The one that best shows the loop: a single approval.
+        let grant = live.max_by_key(|grant| {
+            (
+                grant.when.is_none(),
+                grant.interface == Interface::Api,
+                grant.requires_approval,
+                !grant.risk.needs_dual_control(),
+            )
+        })?;
+        Some(NextStep::SendRequest {
+            id: agent.id,
+            code: agent.code.clone(),
+            grant: Box::new(grant.clone()),
+        })
+    });
+    ready
+        .or_else(|| {
+            agents()
+                .last()
+                .map(|agent| NextStep::FinishAgent { id: agent.id, code: agent.code.clone() })
+        })
+        .unwrap_or(NextStep::AddAgent)
+}

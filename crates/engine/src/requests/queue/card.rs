@@ -1,0 +1,278 @@
+//! One request, as one person sees it.
+
+use std::sync::Arc;
+
+use twokey_core::{
+    Action, Agent, Autonomy, Band, BatchCard, BatchId, Call, CallFacts, Card, Derived, Need,
+    NewGrant, ReasonCode, Request, RequestRef, Risk, SessionRisk, State, Step, User,
+};
+use twokey_policy::{
+    Footprint, Needs, Quorum, Recheck, SessionFacts, Verdict, check_grant, condition_for,
+    leaves_sandbox, undeclared_hosts,
+};
+
+use super::preview::preview;
+use crate::{
+    Caller, Engine, Error,
+    agents::{agent::require_not_retired, grant},
+    model::{
+        content::Part, governance::Governance, parts::DecisionRecord, request::RequestRecord,
+        review::FILE_PARTS,
+    },
+    people::sign_in::NO_OLDER_PASSKEY,
+    requests::{
+        allowance::require_allowable,
+        remembered,
+        request::{self, run_blocking},
+        review,
+    },
+};
+
+const EARLIER_CALLS: usize = 5;
+
+/// A request as it would be if it were checked again now. Looking at it writes nothing.
+struct Outlook {
+    record: RequestRecord,
+    steps: Vec<Step>,
+    is_now_denied: bool,
+}
+
+impl Engine {
+    pub async fn card(&self, caller: Caller, RequestRef { id }: RequestRef) -> Result<Card, Error> {
+        caller.person(&*self.governance().await?)?;
+        let record = self.current(&caller, id).await?;
+        let governance = self.last_governance();
+        let viewer = caller.person(&governance)?.user;
+        let session = self.0.store.reader().await?.session_of(&record).await?;
+        let risk = session
+            .as_ref()
+            .map(|session| session.trajectory.risk(&self.settings().trajectory, self.now()));
+        let is_calm = risk.as_ref().is_some_and(|risk| risk.band == Band::Allow);
+        let Outlook { record, steps, is_now_denied } =
+            self.outlook(record, risk.clone(), &governance).await?;
+        let request = self.parsed_view(&caller, record.clone()).await?;
+        let (mut request, facts) = self.with_facts(&caller, request).await?;
+        if !is_calm || is_now_denied {
+            request.rememberable.clear();
+        }
+        let remembered = self.remembered_of(&record, &request, &governance).await?;
+        let is_allowable = request.state == State::PendingApproval
+            && is_calm
+            && !is_now_denied
+            && !leaves_sandbox(&request.call)
+            && require_allowable(&record, &request.sources, session.as_ref()).is_ok();
+        let allowance = is_allowable.then(|| Footprint::of(&request.call, &facts.derived).offer());
+        let approval = &record.approval;
+        let refusal = approval.may_approve(viewer.id, governance.operators()).err();
+        let has_passkey = record.can_be_touched_by(viewer.id, &governance);
+        let cannot_approve = match refusal {
+            _ if approval.state() != State::PendingApproval => None,
+            _ if is_now_denied => {
+                Some("Policy now denies this call, so it can no longer be approved.".to_owned())
+            }
+            Some(refusal) => Some(request::vote_refusal(refusal, approval).message),
+            None => (request.touch_required && !has_passkey).then(|| NO_OLDER_PASSKEY.to_owned()),
+        };
+        Ok(Card {
+            may_deny: approval.may_deny(viewer.id, governance.operators()).is_ok(),
+            may_edit: request.accepts_edits
+                && request.approvals_required == 1
+                && cannot_approve.is_none(),
+            steps,
+            is_now_denied,
+            suggestion: suggestion(&record, &request.call, &facts.derived, viewer, &governance),
+            session: match session {
+                Some(session) => {
+                    Some(self.detail_of(&caller, session, record.seq(), EARLIER_CALLS).await?)
+                }
+                None => None,
+            },
+            batch: match record.batch_id.filter(|_| approval.awaits_batch()) {
+                Some(id) => Some(self.batch_card(&caller, id, risk).await?),
+                None => None,
+            },
+            allowance,
+            remembered,
+            shortfall: request::shortfall(&record, &governance),
+            cannot_approve,
+            may_report: request::may_report(&record, viewer, &governance),
+            extend_until: approval
+                .latest_deadline()
+                .filter(|latest| *latest > approval.expires_at()),
+            facts,
+            request,
+        })
+    }
+
+    /// Those of a pending call's needs that would pass by themselves.
+    async fn remembered_of(
+        &self,
+        record: &RequestRecord,
+        request: &Request,
+        governance: &Governance,
+    ) -> Result<Vec<Need>, Error> {
+        let Some(mut needs) = Needs::of(&request.call).filter(|_| !request.rememberable.is_empty())
+        else {
+            return Ok(Vec::new());
+        };
+        let mut reader = self.0.store.reader().await?;
+        let live = remembered::live(
+            &mut reader,
+            record.agent_id,
+            &record.scope,
+            &needs,
+            &record.verdict,
+            governance,
+            self.now(),
+        )
+        .await?;
+        needs.offered.retain(|need| live.iter().any(|stored| stored.remembered.need.covers(need)));
+        Ok(needs.offered)
+    }
+
+    async fn outlook(
+        &self,
+        mut record: RequestRecord,
+        risk: Option<SessionRisk>,
+        governance: &Arc<Governance>,
+    ) -> Result<Outlook, Error> {
+        let stored: Option<DecisionRecord> = self
+            .0
+            .store
+            .reader()
+            .await?
+            .contents(record.id, &[DecisionRecord::NAME])
+            .await?
+            .latest()?;
+        let steps = stored.as_ref().map(|stored| stored.decision.steps.clone()).unwrap_or_default();
+        let Some(stored) = stored.filter(|_| record.approval.state().is_open()) else {
+            return Ok(Outlook { record, steps, is_now_denied: false });
+        };
+        let policy = governance.policy(record.agent_id, &record.scope.tool, self.now())?;
+        let today = match policy.recorded() == stored.policy {
+            true => None,
+            false => self.assessment(&record, governance).await?,
+        };
+        let grant_before = stored.decision.verdict.grant_id();
+        let today = today.map_or_else(|| stored.without_session(), Arc::unwrap_or_clone);
+        let by_policy = today.decision.verdict.clone();
+        let today = today
+            .in_session(risk.map(|risk| SessionFacts { risk, cover: record.cover.clone() }))
+            .decision;
+        let mut approval = record.approval.clone();
+        let is_tightened = approval.recheck(&today.verdict, governance.operators(), self.now())
+            == Recheck::PolicyTightened;
+        // A looser policy changes nothing for an open request, so its first grounds still explain it.
+        let steps = if is_tightened || today.verdict.grant_id() != grant_before {
+            today.steps
+        } else {
+            steps
+        };
+        let is_now_denied = approval.state() == State::Denied;
+        if approval.state() == record.approval.state() {
+            (record.approval, record.verdict) = (approval, by_policy);
+        }
+        Ok(Outlook { record, steps, is_now_denied })
+    }
+
+    async fn batch_card(
+        &self,
+        caller: &Caller,
+        id: BatchId,
+        risk: Option<SessionRisk>,
+    ) -> Result<BatchCard, Error> {
+        let (batch, stored) = self.current_batch(caller, id).await?;
+        let (mut records, mut now_denied, mut calls) = (Vec::new(), Vec::new(), Vec::new());
+        for record in stored {
+            let Outlook { record, is_now_denied, .. } =
+                self.outlook(record, risk.clone(), &self.last_governance()).await?;
+            now_denied.extend(is_now_denied.then_some(record.id));
+            records.push(record);
+        }
+        let mut batch =
+            self.view_batch(batch, records, |record| self.parsed_view(caller, record)).await?;
+        for request in std::mem::take(&mut batch.requests) {
+            let (request, facts) = self.with_facts(caller, request).await?;
+            batch.requests.push(request);
+            calls.push(facts);
+        }
+        Ok(BatchCard { batch, calls, now_denied })
+    }
+
+    async fn with_facts(
+        &self,
+        caller: &Caller,
+        request: Request,
+    ) -> Result<(Request, CallFacts), Error> {
+        let contents = self
+            .contents_for(caller, request.id, &[Derived::NAME, FILE_PARTS[0], FILE_PARTS[1]])
+            .await?;
+        run_blocking(move || {
+            let derived = contents.latest()?.unwrap_or(Derived::NOTHING);
+            let facts = CallFacts {
+                undeclared_hosts: undeclared_hosts(&derived, request.call.egress_target.as_deref()),
+                preview: preview(&request.call),
+                evidence: review::frozen_files(&contents)?,
+                derived,
+            };
+            Ok((request, facts))
+        })
+        .await
+    }
+}
+
+/// For a call without a grant, one that asks a person. For one that waits, one that would not.
+fn suggestion(
+    record: &RequestRecord,
+    call: &Call,
+    derived: &Derived,
+    viewer: &User,
+    governance: &Governance,
+) -> Option<(Agent, NewGrant)> {
+    let agent =
+        governance.agent(record.agent_id).ok().filter(|agent| agent.is_managed_by(viewer))?;
+    require_not_retired(agent).ok().filter(|()| record.erased_at.is_none())?;
+    let scope = &record.scope;
+    let most = Action::ALL.iter().copied().rfind(|action| agent.autonomy.permits(*action));
+    let (tool, action) = (scope.tool.as_str().parse().ok()?, scope.action.or(most)?);
+    let risk = scope.declared_risk.unwrap_or(Risk::Medium);
+    let asking = NewGrant::plain(
+        agent.id,
+        scope.interface,
+        tool,
+        action,
+        scope.domain.clone(),
+        scope.environment,
+        risk,
+    );
+
+    let suggested = match &record.verdict {
+        Verdict::Denied(ReasonCode::ToolNotGranted) => asking,
+        Verdict::Permitted(permit)
+            if record.approval.quorum() == Quorum::One && permit.is_allowable() =>
+        {
+            let current = governance.grant(permit.grant_id).ok()?;
+            let always_asks =
+                action == Action::Execute && agent.autonomy == Autonomy::ApprovalExecution;
+            // Among equally specific grants the stricter wins, so a new one would change nothing.
+            let would_be_outranked = current.tool.is_exact() && current.when.is_some();
+            if always_asks
+                || would_be_outranked
+                || leaves_sandbox(call)
+                || record.approval.state() == State::Denied
+            {
+                return None;
+            }
+            NewGrant {
+                risk: scope.declared_risk.unwrap_or(Risk::Low),
+                requires_approval: false,
+                requires_on_behalf_of: Some(current.requires_on_behalf_of),
+                when: Some(condition_for(call, derived)?),
+                ..asking
+            }
+        }
+        _ => return None,
+    };
+    check_grant(agent, &grant::draft(suggested.clone(), record.created_at)).ok()?;
+    Some((agent.clone(), suggested))
+}

@@ -1,0 +1,146 @@
+//! Judging stored calls again after policy has changed. That takes time in line with the call, so it
+//! is done outside the writer, which only looks the result up. A small call is the exception: judged
+//! in the writer, it gets through also while one change of policy follows another.
+
+use std::{collections::HashSet, sync::Arc};
+
+use twokey_core::{AgentId, Call, Derived, Grant, RequestId, Rule};
+use twokey_policy::{Policy, Verdict};
+
+use super::{recheck, run_blocking};
+use crate::{
+    Engine, Error,
+    model::{
+        content::Part, digest, governance::Governance, parts::DecisionRecord,
+        request::RequestRecord,
+    },
+    store::{Keep, Transaction},
+};
+
+pub(super) const SMALL_CALL_BYTES: usize = 4 << 10;
+const RECHECKED_AT_A_TIME: usize = 100;
+
+/// What today's policy says of a request, for the writer.
+pub(super) async fn for_writer(
+    tx: &mut Transaction,
+    record: &RequestRecord,
+    policy: &Policy<&Grant, &Rule>,
+    policy_digest: &str,
+) -> Result<Arc<DecisionRecord>, Error> {
+    if let Some(known) = tx.assessments().get(record, policy_digest) {
+        return Ok(known);
+    }
+    let small = tx
+        .read()
+        .contents_within(record.id, &[Call::NAME, Derived::NAME], SMALL_CALL_BYTES as i64)
+        .await?;
+    let contents = small.ok_or(Error::Outdated(Some(record.id)))?;
+    let grounds = Arc::new(DecisionRecord::assess(
+        policy,
+        &record.scope,
+        &contents.required()?,
+        &contents.required()?,
+    ));
+    tx.assessments().keep(record, policy_digest, grounds.clone());
+    Ok(grounds)
+}
+
+impl Engine {
+    /// What the policy in `governance` says of a request, its session aside. `None` once it is erased.
+    pub(crate) async fn assessment(
+        &self,
+        record: &RequestRecord,
+        governance: &Arc<Governance>,
+    ) -> Result<Option<Arc<DecisionRecord>>, Error> {
+        let (assessments, now) = (&self.0.assessments, self.now());
+        let policy_digest = digest::of_policy(
+            &governance.policy(record.agent_id, &record.scope.tool, now)?.recorded(),
+        );
+        if let Some(known) = assessments.get(record, &policy_digest) {
+            return Ok(Some(known));
+        }
+        let turn = assessments.turns.take(record.agent_id.to_string()).await?;
+        if let Some(known) = assessments.get(record, &policy_digest) {
+            return Ok(Some(known));
+        }
+        let contents =
+            self.0.store.reader().await?.contents(record.id, &[Call::NAME, Derived::NAME]).await?;
+        let (assessments, governance, record) =
+            (assessments.clone(), governance.clone(), record.clone());
+        run_blocking(move || {
+            // It goes on if the caller hangs up, and so must keep the turn and the result itself.
+            let _turn = turn;
+            let Some((call, derived)) =
+                contents.at(record.call_seq())?.zip(contents.at(record.call_seq())?)
+            else {
+                return Ok(None);
+            };
+            let policy = governance.policy(record.agent_id, &record.scope.tool, now)?;
+            let grounds = Arc::new(DecisionRecord::assess(&policy, &record.scope, &call, &derived));
+            assessments.keep(&record, &policy_digest, grounds.clone());
+            Ok(Some(grounds))
+        })
+        .await
+    }
+
+    /// For a command that found a request outdated. One on a batch would find the others so too.
+    pub(crate) async fn assess_again(&self, id: RequestId) -> Result<(), Error> {
+        let governance = self.governance().await?;
+        let mut reader = self.0.store.reader().await?;
+        let Some(record) = reader.request(id).await? else { return Ok(()) };
+        let mut others = Vec::new();
+        if let Some(batch) = record.batch_id.filter(|_| record.approval.awaits_batch()) {
+            let ids = reader.batch(batch).await?.map(|batch| batch.request_ids).unwrap_or_default();
+            others = reader.requests(&ids).await?;
+        }
+        drop(reader);
+        for record in others.iter().filter(|other| other.approval.awaits_batch()).chain([&record]) {
+            self.assessment(record, &governance).await?;
+        }
+        Ok(())
+    }
+
+    /// Holds these agents' open requests to a new policy, and returns those that it denies. With
+    /// [`Keep::Nothing`] the policy is a draft. Each use of a request checks again, so nothing rests on this.
+    pub(crate) async fn hold_to_policy(
+        &self,
+        agents: &HashSet<AgentId>,
+        governance: &Arc<Governance>,
+        keep: Keep,
+    ) -> Result<Vec<RequestRecord>, Error> {
+        let mut open = self.0.store.reader().await?.open_requests().await?;
+        open.retain(|record| {
+            agents.contains(&record.agent_id) && !record.approval.is_overdue(self.now())
+        });
+        open.sort_by_key(RequestRecord::seq);
+        let mut denied = Vec::new();
+        for records in open.chunks(RECHECKED_AT_A_TIME) {
+            for record in records {
+                let today = self.assessment(record, governance).await?;
+                if today.is_some_and(|today| matches!(today.decision.verdict, Verdict::Denied(_))) {
+                    denied.push(record.clone());
+                }
+            }
+            if keep == Keep::Changes {
+                self.recheck_all(records.iter().map(|record| record.id).collect()).await?;
+            }
+        }
+        Ok(denied)
+    }
+
+    async fn recheck_all(&self, ids: Vec<RequestId>) -> Result<(), Error> {
+        let rechecked = self.write(move |tx| {
+            Box::pin(async move {
+                for mut record in tx.read().requests(&ids).await? {
+                    recheck(tx, &mut record).await?;
+                }
+                Ok(())
+            })
+        });
+        match rechecked.await {
+            // A later change has overtaken this one.
+            Err(Error::Outdated(_)) => Ok(()),
+            done => done,
+        }
+    }
+}

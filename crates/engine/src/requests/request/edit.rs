@@ -1,0 +1,151 @@
+//! Approving a call with other arguments than it was asked with.
+
+use serde_json::{Map, Value};
+use twokey_core::{Call, Listing, Problem, RequestId, ReviewMode, State};
+use twokey_policy::{Ballot, SessionFacts, Verdict, derive};
+
+use super::{run_blocking, vote_refusal, wrong_state};
+use crate::{
+    Caller, Engine, Error,
+    model::{
+        caller::Person,
+        content::{Content, Part},
+        digest,
+        error::conflict,
+        event::EventKind,
+        parts::{DecisionRecord, Details, listing},
+        request::RequestRecord,
+    },
+    store::Transaction,
+};
+
+/// The slow part of an edit, worked out before it enters the writer.
+#[derive(Clone)]
+pub struct Edit {
+    grounds: DecisionRecord,
+    pub request_hash: String,
+    contents: Vec<Content>,
+}
+
+impl Engine {
+    pub(super) async fn prepare_edit(
+        &self,
+        caller: &Caller,
+        id: RequestId,
+        arguments: Map<String, Value>,
+    ) -> Result<Edit, Error> {
+        let (governance, now) = (self.governance().await?, self.now());
+        caller.with_role(twokey_core::Role::Operator, &governance)?.in_browser()?;
+        let record = self.current(caller, id).await?;
+        if record.approval.state() != State::PendingApproval {
+            return Err(wrong_state(&record).into());
+        }
+        let contents = self.contents_for(caller, id, &[Call::NAME, Details::NAME]).await?;
+        run_blocking(move || {
+            let (details, first): (Details, Option<Details>) =
+                (contents.required()?, contents.at(record.seq())?);
+            if !details.accepts_edits {
+                return Err(Problem::invalid(
+                    "arguments",
+                    "cannot be given, since this request's agent does not accept edits",
+                )
+                .into());
+            }
+            let before: Call = contents.required()?;
+            let is_unchanged = before
+                .arguments
+                .as_ref()
+                .map_or(arguments.is_empty(), |before| *before == arguments);
+            let call = Call { arguments: Some(arguments), ..before };
+            let request_hash = digest::request_hash(record.agent_id, &call);
+            if is_unchanged
+                || first.iter().chain([&details]).any(|known| known.request_hash == request_hash)
+            {
+                return Err(Problem::invalid(
+                    "arguments",
+                    "must differ from those that were asked for",
+                )
+                .into());
+            }
+            let derived = derive(&call);
+            let grounds = DecisionRecord::assess(
+                &governance.policy(record.agent_id, &call.tool, now)?,
+                &record.scope,
+                &call,
+                &derived,
+            );
+            // Or it would describe arguments that are gone.
+            let summary = details.summary.filter(|_| !details.summary_quotes_arguments);
+            let listed: Listing = listing(&call, summary.as_deref(), &request_hash);
+            let details =
+                Details { request_hash: request_hash.clone(), summary, needs: None, ..details };
+            let contents = vec![
+                Content::new(&call)?,
+                Content::new(&derived)?,
+                Content::new(&listed)?,
+                Content::new(&details)?,
+            ];
+            Ok(Edit { grounds, request_hash, contents })
+        })
+        .await
+    }
+}
+
+/// Writes nothing unless `ballot`, cast next, is all that the edited call needs.
+pub async fn apply(
+    tx: &mut Transaction,
+    editor: Person<'_>,
+    record: &mut RequestRecord,
+    edit: Edit,
+    ballot: Ballot,
+) -> Result<(), Error> {
+    let Edit { grounds, mut contents, .. } = edit;
+    let governance = tx.governance();
+    let (operators, now) = (governance.operators(), tx.now());
+    if record.approval.quorum().approvals() > 1 || record.approval.approvals(operators) > 0 {
+        return Err(conflict("Only a request that needs a single approval can be edited.")
+            .at("arguments")
+            .into());
+    }
+    if governance.policy(record.agent_id, &record.scope.tool, now)?.recorded() != grounds.policy {
+        return Err(Error::Outdated(None));
+    }
+    let by_policy = grounds.decision.verdict.clone();
+    let session = tx
+        .session_of(record)
+        .await?
+        .map(|session| SessionFacts { risk: session.risk(tx), cover: Vec::new() });
+    let grounds = grounds.in_session(session);
+    let refuse =
+        |why: String| Err(conflict(format!("{why} Nothing was changed.")).at("arguments").into());
+    if let Verdict::Denied(_) = grounds.decision.verdict {
+        let why = grounds.decision.steps.last().map_or("", |step| &step.detail);
+        return refuse(format!("Policy denies the edited call. {why}"));
+    }
+    if matches!(&grounds.decision.verdict, Verdict::Permitted(permit) if permit.review == ReviewMode::Decide)
+    {
+        return refuse(
+            "The safety reviewer decides on this tool, and has not seen the edited call.".into(),
+        );
+    }
+    let mut edited = record.approval.clone();
+    edited.edit(tx.next_seq());
+    edited.recheck(&grounds.decision.verdict, operators, now);
+    let mut voted = edited.clone();
+    if edited.quorum().approvals() <= 1 {
+        voted.vote(ballot, operators).map_err(|refusal| vote_refusal(refusal, &edited))?;
+    }
+    if voted.state() != State::Authorized {
+        return refuse("Your vote alone would not approve the edited call.".into());
+    }
+
+    contents.push(Content::new(&grounds)?);
+    (record.approval, record.verdict, record.policy_digest) =
+        (edited, by_policy, digest::of_policy(&grounds.policy));
+    record.edit = Some((tx.next_seq(), editor.user.id));
+    let event_kind = EventKind::RequestEdited {
+        grant_id: record.verdict.grant_id(),
+        terms: record.approval.terms().cloned(),
+    };
+    Ok(tx.save_request(record, editor.actor(), event_kind, contents).await?)
+}

@@ -1,0 +1,280 @@
+//! The slow part of a new request, done before it enters the writer: hashing, parsing its command,
+//! guarding its prompt and evaluating conditions.
+
+use std::{fmt::Display, sync::Arc};
+
+use twokey_core::{
+    Agent, AgentId, Call, Derived, EVIDENCE_BYTES, EVIDENCE_FILE_BYTES, ErrorCode, EvidenceFile,
+    Grant, HOOK_SOURCE, Label, NewRequest, Problem, RequestId, Rule, Seconds, SessionId, Time,
+    Trial, TrialResult, Username,
+};
+use twokey_policy::{
+    Approval, Footprint, Needs, Opening, Policy, Scope, derive, leaves_sandbox, prompt_signals,
+};
+
+use super::consume::ConsumeAttempt;
+use crate::{
+    Caller, Engine, Error,
+    model::{
+        content::Content,
+        digest,
+        governance::Governance,
+        parts::{DecisionRecord, Details, Evidence, listing},
+    },
+    requests::session,
+};
+
+#[derive(Clone)]
+pub struct Prepared {
+    pub id: RequestId,
+    pub agent_id: AgentId,
+    pub call: Arc<Call>,
+    pub details: Details,
+    pub headline: String,
+    /// Those that its session has now seen.
+    pub turns: Vec<Label>,
+    derived: Arc<Derived>,
+    /// Set if an allowance could cover it.
+    pub footprint: Option<Arc<Footprint>>,
+    /// Under the policy of that moment. If that has changed by the time that it is written, it is judged again.
+    pub grounds: DecisionRecord,
+    pub offer: ConsumeAttempt,
+    pub contents: Vec<Content>,
+    pub idempotency_digest: Option<String>,
+    pub on_behalf_of: Option<Username>,
+    pub ttl: Option<Seconds>,
+    pub max_ttl: Option<Seconds>,
+    /// The ended session whose score its own starts with, if that is new.
+    pub resumes: Option<SessionId>,
+    pub consume: bool,
+    pub supplies_files: bool,
+}
+
+impl Prepared {
+    pub(super) fn assess(&mut self, policy: &Policy<&Grant, &Rule>) {
+        self.grounds =
+            DecisionRecord::assess(policy, &self.grounds.scope, &self.call, &self.derived);
+    }
+}
+
+impl Engine {
+    pub(crate) async fn prepare(
+        &self,
+        caller: Caller,
+        mut input: NewRequest,
+    ) -> Result<Prepared, Error> {
+        let (governance, now) = (self.last_governance(), self.now());
+        let agent_id = caller.agent(&governance)?.agent_id;
+        self.rate_limit(agent_id)?;
+        let mut resumes = None;
+        if let Some(name) = input.session.as_mut().filter(|_| input.resume == Some(true)) {
+            let last;
+            (*name, last) =
+                session::resumption(&mut self.0.store.reader().await?, agent_id, name).await?;
+            resumes = last.map(|last| last.id);
+        }
+        Ok(Prepared {
+            resumes,
+            ..run_blocking(move || prepare(&caller, input, &governance, now)).await?
+        })
+    }
+
+    pub(super) async fn assess_anew(
+        &self,
+        mut calls: Vec<Prepared>,
+    ) -> Result<Vec<Prepared>, Error> {
+        let (governance, now) = (self.governance().await?, self.now());
+        run_blocking(move || {
+            for new in &mut calls {
+                new.assess(&governance.policy(new.agent_id, &new.call.tool, now)?);
+            }
+            Ok(calls)
+        })
+        .await
+    }
+
+    pub async fn try_call(&self, caller: Caller, trial: Trial) -> Result<TrialResult, Error> {
+        let (governance, now) = (self.governance().await?, self.now());
+        caller.person(&governance)?;
+        run_blocking(move || {
+            let scope = Scope {
+                declared_risk: trial.risk,
+                names_a_person: trial.on_behalf_of.is_some(),
+                cites_evidence: true,
+                ..scope_of(&trial.call, trial.prompt.as_deref(), governance.agent(trial.agent_id)?)?
+            };
+            let (policy, derived) =
+                (governance.policy(trial.agent_id, &scope.tool, now)?, derive(&trial.call));
+            let decision = DecisionRecord::assess(&policy, &scope, &trial.call, &derived)
+                .in_session(None)
+                .decision;
+            let approval = Approval::open(&decision.verdict, Opening::at(0, now));
+            Ok(TrialResult {
+                state: approval.state(),
+                reason_code: approval.reason_code(),
+                approvals_required: approval.quorum().approvals(),
+                after_dual_control: approval.quorum().after_dual_control(),
+                steps: decision.steps,
+                derived,
+            })
+        })
+        .await
+    }
+}
+
+/// Keeps work that grows with the call off the threads that serve requests.
+pub async fn run_blocking<T: Send + 'static>(
+    work: impl FnOnce() -> Result<T, Error> + Send + 'static,
+) -> Result<T, Error> {
+    let done = tokio::task::spawn_blocking(work).await;
+    done.map_err(|_| ErrorCode::Unavailable.because("The call could not be decided."))?
+}
+
+fn prepare(
+    caller: &Caller,
+    input: NewRequest,
+    governance: &Governance,
+    now: Time,
+) -> Result<Prepared, Error> {
+    let asker = caller.agent(governance)?;
+    let (agent, call) = (governance.agent(asker.agent_id)?, input.call);
+    let on_behalf_of =
+        match (asker.key.and_then(|key| key.on_behalf_of.clone()), input.on_behalf_of) {
+            (Some(tied), Some(named)) if tied != named => {
+                return Err(Problem::invalid(
+                    "on_behalf_of",
+                    format!("must be {tied}, to whom this key is tied"),
+                )
+                .into());
+            }
+            (tied, named) => tied.or(named),
+        };
+    // Any other caller would only be passing on what its model wrote.
+    let is_from_a_hook = input
+        .sources
+        .as_ref()
+        .is_some_and(|sources| sources.iter().any(|source| source.id.starts_with(HOOK_SOURCE)));
+    if call.added("parts").is_some() && !is_from_a_hook {
+        return Err(Problem::invalid(
+            "call.arguments.twokey.parts",
+            "is reserved for what hooks work out",
+        )
+        .into());
+    }
+    let evidence_refs = input.evidence_refs.map(Vec::from).unwrap_or_default();
+    let scope = scope_of(&call, input.prompt.as_deref(), agent)?;
+    let scope = Scope {
+        declared_risk: input.risk,
+        unattended: input.unattended.unwrap_or(false),
+        within_credential: asker.covers(&scope.domain, scope.environment),
+        names_a_person: on_behalf_of.is_some(),
+        cites_evidence: !evidence_refs.is_empty(),
+        ..scope
+    };
+
+    let (offer, derived) =
+        (ConsumeAttempt::new(agent.id, &call, input.attempt_id.as_ref()), derive(&call));
+    let listing = listing(&call, input.summary.as_deref(), &offer.request_hash);
+    let details = Details {
+        request_hash: offer.request_hash.clone(),
+        summary: input.summary,
+        correlation_id: input.correlation_id,
+        needs: Needs::of(&call),
+        session: input.session,
+        turn: input.turn,
+        sources: input.sources.map(Vec::from).unwrap_or_default(),
+        evidence_refs,
+        accepts_edits: input.accepts_edits.unwrap_or(false),
+        summary_quotes_arguments: input.summary_quotes_arguments.unwrap_or(false),
+        prompt_digest: input.prompt.map(|prompt| digest::sha256(&[prompt.as_bytes()])),
+    };
+    let mut contents = vec![
+        Content::new(&call)?,
+        Content::new(&derived)?,
+        Content::new(&listing)?,
+        Content::new(&details)?,
+    ];
+    if let Some(files) = input.evidence {
+        check_evidence(&files, "evidence")?;
+        contents.push(Content::new(&Evidence(files.into()))?);
+    }
+    Ok(Prepared {
+        id: digest::new_id(),
+        agent_id: agent.id,
+        headline: listing.headline,
+        turns: Vec::from_iter(details.turn.clone()),
+        footprint: (details.session.is_some()
+            && !details.sources.is_empty()
+            && !leaves_sandbox(&call))
+        .then(|| Arc::new(Footprint::of(&call, &derived))),
+        details,
+        grounds: DecisionRecord::assess(
+            &governance.policy(agent.id, &call.tool, now)?,
+            &scope,
+            &call,
+            &derived,
+        ),
+        call: Arc::new(call),
+        derived: Arc::new(derived),
+        offer,
+        contents,
+        idempotency_digest: input.idempotency_key.map(|key| digest::of_label(agent.id, &key)),
+        on_behalf_of,
+        ttl: input.ttl_seconds,
+        max_ttl: input.max_ttl_seconds,
+        resumes: None,
+        supplies_files: input.supplies_files.unwrap_or(false),
+        consume: input.consume.unwrap_or(false),
+    })
+}
+
+/// The scope of a call that comes with nothing but its prompt.
+fn scope_of(call: &Call, prompt: Option<&str>, agent: &Agent) -> Result<Scope, Problem> {
+    Ok(Scope {
+        tool: call.tool.clone(),
+        interface: call.interface.unwrap_or_default(),
+        action: call.action,
+        domain: named_or_only(call.domain.as_ref(), &agent.domains, "call.domain")?,
+        environment: named_or_only(
+            call.environment.as_ref(),
+            &agent.environments,
+            "call.environment",
+        )?,
+        declared_risk: None,
+        unattended: false,
+        within_credential: true,
+        names_a_person: false,
+        cites_evidence: false,
+        prompt_signals: prompt.map(prompt_signals).unwrap_or_default(),
+    })
+}
+
+fn named_or_only<T: Clone + Display>(
+    named: Option<&T>,
+    choices: &[T],
+    field: &str,
+) -> Result<T, Problem> {
+    match (named, choices) {
+        (Some(choice), _) | (None, [choice]) => Ok(choice.clone()),
+        (None, _) => {
+            let choices: Vec<_> = choices.iter().map(T::to_string).collect();
+            Err(Problem::invalid(
+                field,
+                format!("is required, since this agent has several: {}", choices.join(", ")),
+            ))
+        }
+    }
+}
+
+pub fn check_evidence(files: &[EvidenceFile], field: &str) -> Result<(), Problem> {
+    if let Some(index) = files.iter().position(|file| file.content.len() > EVIDENCE_FILE_BYTES) {
+        return Err(Problem::invalid(
+            &format!("{field}[{index}].content"),
+            "must be at most 256 KiB",
+        ));
+    }
+    if files.iter().map(|file| file.content.len()).sum::<usize>() > EVIDENCE_BYTES {
+        return Err(Problem::invalid(field, "must be at most 4 MiB in all"));
+    }
+    Ok(())
+}

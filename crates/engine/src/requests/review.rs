@@ -1,0 +1,91 @@
+//! The safety reviewer: a model's bounded look at one call, outside the writer.
+
+mod conclude;
+mod conversation;
+mod model;
+mod packet;
+mod reply;
+mod sandbox;
+mod supply;
+mod worker;
+
+use twokey_core::{EvidenceFile, FrozenFile, Review, ReviewMode, UntrustedContext};
+use twokey_policy::Verdict;
+
+use crate::{
+    StoreError,
+    model::{
+        content::{Content, Contents},
+        digest,
+        parts::Evidence,
+        request::RequestRecord,
+        review::{Background, ReviewRecord, Stage, Supplied, Wanted},
+    },
+    store::Transaction,
+};
+
+const EARLIER_CALLS: usize = 10;
+
+/// Lines a new request up, if its grant has it reviewed. Returns the content to store with it.
+pub(crate) async fn line_up(
+    tx: &mut Transaction,
+    record: &mut RequestRecord,
+    supplies_files: bool,
+) -> Result<Option<Content>, crate::Error> {
+    let mode = match &record.verdict {
+        Verdict::Permitted(permit)
+            if permit.review != ReviewMode::Off && record.has_use_for_review() =>
+        {
+            permit.review
+        }
+        _ => return Ok(None),
+    };
+    record.review = Some(ReviewRecord { mode, supplies_files, stage: Stage::Running });
+    let discards = tx.governance().agent(record.agent_id)?.prompt_policy.untrusted_context
+        == UntrustedContext::Discard;
+    let mut earlier = Vec::new();
+    if record.session_id.is_some() && !discards {
+        let filter =
+            twokey_core::RequestFilter { session_id: record.session_id, ..Default::default() };
+        let latest = tx.read().requests_matching(&filter, record.seq(), EARLIER_CALLS).await?;
+        earlier.extend(latest.iter().map(|call| (call.id, call.approval.state())));
+    }
+    tx.insert_review(record).await?;
+    Ok(Some(Content::new(&Background { shows_summary: !discards, earlier })?))
+}
+
+pub(crate) fn view(
+    record: &RequestRecord,
+    contents: &Contents,
+) -> Result<Option<Review>, StoreError> {
+    let Some(review) = &record.review else { return Ok(None) };
+    let mut view = Review {
+        mode: review.mode,
+        files_wanted: Vec::new(),
+        finished_at: None,
+        case: None,
+        ruling: None,
+        stood_in: record.approval.is_allowed_by_reviewer(),
+    };
+    if record.waits_for_files() {
+        view.files_wanted = contents.latest::<Wanted>()?.unwrap_or_default().0;
+    }
+    if let Stage::Finished { at, ruling, .. } = review.stage {
+        (view.finished_at, view.ruling, view.case) = (Some(at), Some(ruling), contents.latest()?);
+    }
+    Ok(Some(view))
+}
+
+/// From contents that hold [`FILE_PARTS`]. The model and people are shown the same.
+pub(crate) fn frozen_files(contents: &Contents) -> Result<Vec<FrozenFile>, StoreError> {
+    let attached =
+        contents.latest::<Evidence>()?.unwrap_or_default().0.into_iter().map(|file| (file, false));
+    let supplied =
+        contents.latest::<Supplied>()?.unwrap_or_default().0.into_iter().map(|file| (file, true));
+    let freeze = |(file, was_supplied): (EvidenceFile, bool)| FrozenFile {
+        digest: digest::sha256(&[file.content.as_bytes()]),
+        file,
+        was_supplied,
+    };
+    Ok(attached.chain(supplied).map(freeze).collect())
+}

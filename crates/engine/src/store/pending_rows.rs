@@ -1,0 +1,224 @@
+//! Rows that the writer holds back, to send many in one statement: a statement costs far more than a
+//! row. They are sent before any other SQL could miss them, and at the latest with the commit.
+
+use std::collections::{HashMap, hash_map::Entry};
+
+use sqlx::AssertSqlSafe;
+
+use super::{Connection, column::row_placeholders};
+use crate::model::error::StoreError;
+
+/// Statements come in few sizes, so that each stays prepared. SQLite is slow to bind longer ones.
+const MOST_PER_STATEMENT: usize = 16;
+
+pub struct Table {
+    pub name: &'static str,
+    /// The first ones are the key, if the table has rows that are written again.
+    pub columns: &'static str,
+    pub on_conflict: OnConflict,
+}
+
+/// What a row does to an earlier one with its key.
+pub enum OnConflict {
+    Never,
+    /// Its key is the first column, and these columns take its values.
+    Replaces(&'static [&'static str]),
+    /// Its key is all but the last column, which is added up.
+    Adds,
+}
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub enum Cell {
+    Number(Option<i64>),
+    Text(Option<String>),
+    Bytes(Vec<u8>),
+}
+
+type Query = sqlx::query::Query<'static, sqlx::Any, sqlx::any::AnyArguments>;
+
+impl Cell {
+    pub fn bind_to(self, query: Query) -> Query {
+        match self {
+            Self::Number(number) => query.bind(number),
+            Self::Text(text) => query.bind(text),
+            Self::Bytes(bytes) => query.bind(bytes),
+        }
+    }
+}
+
+macro_rules! cell_from {
+    ($($kind:ty => $make:expr;)+) => {$(
+        impl From<$kind> for Cell {
+            fn from(value: $kind) -> Self {
+                $make(value)
+            }
+        }
+    )+};
+}
+
+cell_from! {
+    i64 => |number| Self::Number(Some(number));
+    Option<i64> => Self::Number;
+    String => |text| Self::Text(Some(text));
+    &str => |text: &str| Self::Text(Some(text.into()));
+    Option<String> => Self::Text;
+    Option<&str> => |text: Option<&str>| Self::Text(text.map(Into::into));
+    Vec<u8> => Self::Bytes;
+}
+
+macro_rules! cells {
+    ($($value:expr),+ $(,)?) => {
+        vec![$($crate::store::pending_rows::Cell::from($value)),+]
+    };
+}
+pub(super) use cells;
+
+type Row = (&'static Table, Vec<Cell>);
+
+/// Empty and idle on a connection that only reads.
+#[derive(Default)]
+pub struct PendingRows {
+    /// Of commands that have ended. No rollback may take them.
+    settled: Vec<Row>,
+    current: Vec<Row>,
+    command: Command,
+    /// What the database said of a settled row, if that is what broke the transaction.
+    refusal: Option<String>,
+}
+
+#[derive(Clone, Copy, Default, PartialEq)]
+enum Command {
+    #[default]
+    None,
+    /// It has sent nothing that a rollback would have to undo.
+    Unsent,
+    AfterSavepoint,
+    /// Settled rows may be lost, so nothing of this transaction may commit.
+    Broken,
+}
+
+impl PendingRows {
+    pub fn add(&mut self, table: &'static Table, cells: Vec<Cell>) {
+        self.current.push((table, cells));
+    }
+
+    /// Ends the command before, and keeps what it did.
+    pub fn start(&mut self, is_command: bool) {
+        self.settled.append(&mut self.current);
+        if self.command != Command::Broken {
+            self.command = if is_command { Command::Unsent } else { Command::None };
+        }
+    }
+
+    pub async fn undo_command(&mut self, db: &mut Connection) -> Result<(), StoreError> {
+        self.current.clear();
+        self.send(db).await?;
+        self.command = Command::Broken;
+        sqlx::query("ROLLBACK TO SAVEPOINT command").execute(db).await?;
+        self.command = Command::AfterSavepoint;
+        Ok(())
+    }
+
+    pub async fn send(&mut self, db: &mut Connection) -> Result<(), StoreError> {
+        let command = std::mem::replace(&mut self.command, Command::Broken);
+        if command == Command::Broken {
+            return Err(self
+                .refusal
+                .clone()
+                .map_or(StoreError::NotCommitted, StoreError::HeldBackRow));
+        }
+        match insert(std::mem::take(&mut self.settled), db).await {
+            Err(StoreError::Database(sqlx::Error::Database(refusal))) => {
+                return Err(StoreError::HeldBackRow(
+                    self.refusal.insert(refusal.to_string()).clone(),
+                ));
+            }
+            other => other?,
+        }
+        self.command = match command {
+            Command::Unsent => {
+                // Savepoints of one name stack up, and the commit releases them all.
+                sqlx::query("SAVEPOINT command").execute(&mut *db).await?;
+                Command::AfterSavepoint
+            }
+            other => other,
+        };
+        insert(std::mem::take(&mut self.current), db).await
+    }
+}
+
+async fn insert(mut rows: Vec<Row>, db: &mut Connection) -> Result<(), StoreError> {
+    while let Some(&(table, _)) = rows.first() {
+        let its_rows = rows.extract_if(.., |(other, _)| std::ptr::eq(*other, table));
+        let mut its_rows = table.merged(its_rows.map(|(_, cells)| cells).collect()).into_iter();
+        while let Some(power) = its_rows.len().min(MOST_PER_STATEMENT).checked_ilog2() {
+            let mut query = sqlx::query(AssertSqlSafe(table.statement(1 << power)));
+            for cell in its_rows.by_ref().take(1 << power).flatten() {
+                query = cell.bind_to(query);
+            }
+            query.execute(&mut *db).await?;
+        }
+    }
+    Ok(())
+}
+
+impl Table {
+    /// PostgreSQL lets one statement write each key only once.
+    fn merged(&self, rows: Vec<Vec<Cell>>) -> Vec<Vec<Cell>> {
+        let (mut merged, mut places) = (Vec::<Vec<Cell>>::new(), HashMap::new());
+        for mut row in rows {
+            let key_length = match self.on_conflict {
+                OnConflict::Never => {
+                    merged.push(row);
+                    continue;
+                }
+                OnConflict::Replaces(_) => 1,
+                OnConflict::Adds => row.len() - 1,
+            };
+            let earlier = match places.entry(Vec::from_iter(row.iter().take(key_length).cloned())) {
+                Entry::Occupied(place) => merged.get_mut(*place.get()),
+                Entry::Vacant(place) => {
+                    place.insert(merged.len());
+                    None
+                }
+            };
+            let Some(earlier) = earlier else {
+                merged.push(row);
+                continue;
+            };
+            if let (
+                OnConflict::Adds,
+                Some(Cell::Number(Some(sum))),
+                Some(Cell::Number(Some(before))),
+            ) = (&self.on_conflict, row.last_mut(), earlier.last())
+            {
+                *sum += before;
+            }
+            *earlier = row;
+        }
+        merged
+    }
+
+    fn statement(&self, rows: usize) -> String {
+        let Self { name, columns, .. } = self;
+        let conflict =
+            match (&self.on_conflict, columns.split_once(", "), columns.rsplit_once(", ")) {
+                (OnConflict::Replaces(changing), Some((key, _)), _) => {
+                    let changes =
+                        changing.iter().map(|column| format!("{column} = excluded.{column}"));
+                    format!(
+                        "ON CONFLICT ({key}) DO UPDATE SET {}",
+                        Vec::from_iter(changes).join(", ")
+                    )
+                }
+                (OnConflict::Adds, _, Some((key, sum))) => {
+                    format!(
+                        "ON CONFLICT ({key}) DO UPDATE SET {sum} = {name}.{sum} + excluded.{sum}"
+                    )
+                }
+                _ => String::new(),
+            };
+        let values = row_placeholders(rows, columns.split(", ").count());
+        format!("INSERT INTO {name} ({columns}) VALUES {values} {conflict}")
+    }
+}

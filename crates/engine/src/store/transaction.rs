@@ -1,0 +1,241 @@
+//! The writer's open transaction, and appending to the log within it.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use chrono::TimeDelta;
+use twokey_core::{AgentId, Time};
+use twokey_policy::Seq;
+
+use super::{
+    Connection, Head, Reader, Store,
+    assessments::Assessments,
+    connect::Locked,
+    governance::GovernanceCache,
+    pending_rows::{Cell, Table},
+    tree::LogEnd,
+    tx_cache::TxCache,
+};
+use crate::{
+    model::{
+        clock::Clock,
+        error::StoreError,
+        event::{Actor, Event, EventKind, RequestSnapshot, SessionSnapshot},
+        governance::Governance,
+        session::SessionRecord,
+        settings::Settings,
+        tally::Tally,
+        tree::Peaks,
+    },
+    store::recent::Saved,
+};
+
+pub struct Transaction {
+    locked: Locked,
+    settings: Arc<Settings>,
+    now: Time,
+    head_at_start: Head,
+    events: Vec<Event>,
+    peaks: Peaks,
+    pub(super) governance: Arc<Governance>,
+    pub(super) cache: TxCache,
+    pub(super) settled: Vec<Settled>,
+    pub(super) saved: Vec<Saved>,
+    before_command: Option<Before>,
+    assessments: Arc<Assessments>,
+    /// Why the command under way changes policy.
+    reason: Option<String>,
+}
+
+/// A request that has had its first answer, and how long it waited for it.
+pub type Settled = (Tally, TimeDelta);
+
+/// What is to stay of a command that succeeds.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Keep {
+    Changes,
+    /// It ran only to show what it would do.
+    Nothing,
+}
+
+pub(super) struct About<'a> {
+    pub agent_id: Option<AgentId>,
+    pub request: Option<RequestSnapshot>,
+    pub session: Option<&'a SessionRecord>,
+}
+
+#[derive(Clone)]
+struct Before {
+    events: usize,
+    settled: usize,
+    saved: usize,
+    peaks: Peaks,
+    governance: Arc<Governance>,
+}
+
+pub struct Committed {
+    pub events: Vec<Event>,
+    pub settled: Vec<Settled>,
+    pub saved: Vec<Saved>,
+    pub governance: Arc<Governance>,
+}
+
+impl Store {
+    pub async fn begin(
+        &self,
+        settings: Arc<Settings>,
+        clock: &Clock,
+        cache: &GovernanceCache,
+        assessments: Arc<Assessments>,
+    ) -> Result<Transaction, StoreError> {
+        let mut locked = self.lock().await?;
+        locked.time.into_iter().for_each(|time| clock.set_by(time));
+        let LogEnd { head, peaks, at } = locked.reader.log_end().await?;
+        clock.keep_up_with(at);
+        // Only now: waiting for the lock may have taken a request past its deadline.
+        let now = clock.now();
+        let governance = cache.at_least(head.governance, &mut locked.reader).await?;
+        Ok(Transaction {
+            locked,
+            settings,
+            now,
+            head_at_start: head,
+            events: Vec::new(),
+            peaks,
+            governance,
+            cache: TxCache::default(),
+            settled: Vec::new(),
+            saved: Vec::new(),
+            before_command: None,
+            assessments,
+            reason: None,
+        })
+    }
+}
+
+impl Transaction {
+    pub fn now(&self) -> Time {
+        self.now
+    }
+
+    pub fn settings(&self) -> &Settings {
+        &self.settings
+    }
+
+    /// Exact, this transaction's own changes included.
+    pub fn governance(&self) -> Arc<Governance> {
+        self.governance.clone()
+    }
+
+    pub fn assessments(&self) -> &Assessments {
+        &self.assessments
+    }
+
+    /// It is logged with each change that this command goes on to make to grants, rules and prohibitions.
+    pub fn give_reason(&mut self, reason: Option<String>) {
+        self.reason = reason;
+    }
+
+    pub fn read(&mut self) -> &mut Reader {
+        &mut self.locked.reader
+    }
+
+    pub(super) async fn db(&mut self) -> Result<&mut Connection, StoreError> {
+        self.locked.reader.db().await
+    }
+
+    pub(super) fn add(&mut self, table: &'static Table, cells: Vec<Cell>) {
+        self.locked.reader.pending_rows.add(table, cells);
+    }
+
+    /// The number that the next event will get.
+    pub fn next_seq(&self) -> Seq {
+        self.last_seq() + 1
+    }
+
+    fn last_seq(&self) -> Seq {
+        self.events.last().map_or(self.head_at_start.seq, |event| event.seq)
+    }
+
+    /// Logs something that is about neither a request nor a session.
+    pub fn record(&mut self, actor: Actor, agent_id: Option<AgentId>, event_kind: EventKind) {
+        self.append(
+            actor,
+            event_kind,
+            About { agent_id, request: None, session: None },
+            BTreeMap::new(),
+        );
+    }
+
+    pub(super) fn append(
+        &mut self,
+        actor: Actor,
+        event_kind: EventKind,
+        about: About<'_>,
+        content: BTreeMap<String, String>,
+    ) {
+        let About { agent_id, request, session } = about;
+        let session = session.map(|session| {
+            let risk = session.trajectory.risk(&self.settings.trajectory, self.now);
+            SessionSnapshot { id: session.id, score: risk.score, band: risk.band }
+        });
+        let event = Event {
+            seq: self.next_seq(),
+            at: self.now,
+            actor,
+            reason: self.reason.clone().filter(|_| event_kind.changes_policy()),
+            event_kind,
+            agent_id,
+            request,
+            session,
+            content,
+        };
+        let (kind, body) = event.encode();
+        let hashes = self.peaks.push(&body);
+        self.insert_event(&event, &kind, &hashes, body);
+        self.events.push(event);
+    }
+
+    pub fn start_command(&mut self) {
+        self.locked.reader.pending_rows.start(true);
+        self.reason = None;
+        self.before_command = Some(Before {
+            events: self.events.len(),
+            settled: self.settled.len(),
+            saved: self.saved.len(),
+            peaks: self.peaks.clone(),
+            governance: self.governance(),
+        });
+    }
+
+    pub async fn undo_command(&mut self) -> Result<(), StoreError> {
+        let before = self.before_command.clone().ok_or(StoreError::NotCommitted)?;
+        let Reader { connection, pending_rows } = &mut self.locked.reader;
+        pending_rows.undo_command(connection).await?;
+        self.events.truncate(before.events);
+        self.settled.truncate(before.settled);
+        self.saved.truncate(before.saved);
+        (self.peaks, self.governance, self.cache) =
+            (before.peaks, before.governance, TxCache::default());
+        Ok(())
+    }
+
+    pub async fn commit(mut self) -> Result<Committed, StoreError> {
+        self.locked.reader.pending_rows.start(false);
+        let head = Head { seq: self.last_seq(), governance: self.governance.version() };
+        if head != self.head_at_start {
+            sqlx::query("UPDATE head SET seq = $1, governance = $2, peaks = $3")
+                .bind(head.seq)
+                .bind(head.governance)
+                .bind(self.peaks.bytes())
+                .execute(self.db().await?)
+                .await?;
+        }
+        self.locked.commit().await?;
+        Ok(Committed {
+            events: self.events,
+            settled: self.settled,
+            saved: self.saved,
+            governance: self.governance,
+        })
+    }
+}

@@ -26,6 +26,7 @@ mod gate;
 mod governance;
 mod groups;
 mod harness;
+mod layers;
 mod lifecycle;
 mod limits;
 mod links;

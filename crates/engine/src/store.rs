@@ -19,6 +19,7 @@ mod event;
 pub(crate) mod feed;
 pub(crate) mod governance;
 mod migrate;
+pub(crate) mod passkey;
 mod pending_rows;
 pub(crate) mod recent;
 mod remembered;

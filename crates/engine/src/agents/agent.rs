@@ -105,12 +105,3 @@ async fn save_version(
     tx.record(person.actor(), Some(agent.id), event_kind(version));
     Ok(agent)
 }
-
-pub(crate) fn require_not_retired(agent: &Agent) -> Result<(), Problem> {
-    match agent.status {
-        AgentStatus::Retired => {
-            Err(conflict(format!("{} is retired, which is final.", agent.code)))
-        }
-        _ => Ok(()),
-    }
-}

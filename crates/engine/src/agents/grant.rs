@@ -1,18 +1,18 @@
 use twokey_core::{
     AfterDualControl, AgentPaging, Grant, GrantRef, GrantReport, List, NewGrant, Problem, Role,
-    Seconds, Time,
+    Time,
 };
 use twokey_policy::{check_grant, uncovered_by};
 
-use super::{agent::require_not_retired, rule::require_valid};
+use super::rule::require_valid;
 use crate::{
     Caller, Engine, Error, StoreError,
     model::{
         caller::{Person, Principal},
-        digest,
         error::{forbidden, require_future},
         event::EventKind,
         governance::Governance,
+        grant::{draft_grant, require_not_retired},
         paging::page,
     },
     people::group::check_approvers,
@@ -31,7 +31,7 @@ impl Engine {
             Box::pin(async move {
                 let governance = tx.governance();
                 let (manager, _) = caller.manager_of(input.agent_id, &governance)?;
-                let grant = add(tx, manager, draft(input, tx.now())).await?;
+                let grant = add(tx, manager, draft_grant(input, tx.now())).await?;
                 Ok(report(grant.clone(), grant.expires_at, &governance))
             })
         })
@@ -77,34 +77,6 @@ impl Engine {
         let with_warnings =
             |grant: Grant| report(grant.clone(), grant.is_live(now).then_some(now), &governance);
         Ok(List { items: items.into_iter().map(with_warnings).collect(), next_cursor })
-    }
-}
-
-/// The grant that `input` asks for, with its defaults filled in.
-pub(crate) fn draft(input: NewGrant, now: Time) -> Grant {
-    let max_ttl_seconds = input.max_ttl_seconds.unwrap_or(Seconds::WEEK);
-    Grant {
-        id: digest::new_id(),
-        agent_id: input.agent_id,
-        interface: input.interface,
-        tool: input.tool,
-        action: input.action,
-        domain: input.domain,
-        environment: input.environment,
-        risk: input.risk,
-        requires_approval: input.requires_approval,
-        when: input.when,
-        requires_on_behalf_of: input.requires_on_behalf_of.unwrap_or(false),
-        after_dual_control: input.after_dual_control.unwrap_or_default(),
-        approvers: input.approvers.and_then(twokey_core::Approvers::tidied),
-        review: input.review.unwrap_or_default(),
-        ttl_seconds: input.ttl_seconds.unwrap_or(Seconds::FIVE_MINUTES.min(max_ttl_seconds)),
-        max_ttl_seconds,
-        consume_window_seconds: input.consume_window_seconds.unwrap_or(Seconds::TEN_MINUTES),
-        claim_window_seconds: input.claim_window_seconds.unwrap_or(Seconds::DAY),
-        created_at: now,
-        expires_at: input.expires_at,
-        revoked_at: None,
     }
 }
 

@@ -1,6 +1,5 @@
 use twokey_core::{AgentId, AgentPaging, CreatedKey, Key, KeyRef, List, NewKey, Problem};
 
-use super::agent::require_not_retired;
 use crate::{
     Caller, Engine, Error,
     model::{
@@ -9,6 +8,7 @@ use crate::{
         error::require_future,
         event::{Actor, EventKind},
         governance::{Governance, StoredKey},
+        grant::require_not_retired,
         paging::page,
     },
     store::Transaction,

@@ -5,10 +5,12 @@ use twokey_core::{
     Prohibition, ProhibitionRef, Role, Rule, RuleRef, Rulebook, Time, ToolPattern,
 };
 
-use super::agent::require_not_retired;
 use crate::{
     Caller, Engine, Error, StoreError,
-    model::{caller::Person, digest, error::conflict, event::EventKind, paging::page},
+    model::{
+        caller::Person, digest, error::conflict, event::EventKind, grant::require_not_retired,
+        paging::page,
+    },
     people::group::check_approvers,
     store::{Keep, Transaction},
 };

@@ -12,7 +12,10 @@ use twokey_policy::{Facts, Seq, decide};
 use super::{grant, rule};
 use crate::{
     Caller, Engine, Error,
-    model::{content::Part, governance::Governance, parts::DecisionRecord, request::RequestRecord},
+    model::{
+        content::Part, governance::Governance, grant::draft_grant, parts::DecisionRecord,
+        request::RequestRecord,
+    },
     requests::request::run_blocking,
     store::{Keep, Transaction},
 };
@@ -205,7 +208,7 @@ async fn pencil_in(tx: &mut Transaction, caller: Caller, draft: Draft) -> Result
         grant::revoke(tx, caller.manager_of(old.agent_id, &today)?.0, old.clone()).await?;
     }
     if let Some(new) = draft.grant {
-        grant::add(tx, caller.manager_of(new.agent_id, &today)?.0, grant::draft(new, tx.now()))
+        grant::add(tx, caller.manager_of(new.agent_id, &today)?.0, draft_grant(new, tx.now()))
             .await
             .map_err(within("grant"))?;
     }

@@ -6,12 +6,12 @@ use twokey_core::{Erase, Problem, RawRequest, ReasonCode, Role};
 use crate::{
     Caller, Engine, Error,
     model::{
+        chore::Chore,
         content::Part,
         event::{Actor, EventKind},
         parts::Remark,
         request::RequestRecord,
     },
-    operations::chores::Chore,
     requests::{allowance, request::cancel_if_open, sweep::Swept},
     store::{Due, Transaction},
 };

@@ -53,3 +53,5 @@ pub struct ProviderIdentity {
     pub issuer: String,
     pub subject: String,
 }
+
+pub(crate) const NO_OLDER_PASSKEY: &str = "This needs a touch of a passkey that you added before the request was made. Add one on your account's page, for later requests.";

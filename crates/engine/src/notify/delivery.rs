@@ -16,12 +16,12 @@ use crate::{
     Engine, Error, StoreError,
     model::{
         channel::StoredChannel,
+        chore::Chore,
         delivery::{Load, Outgoing, topic_of},
         event::{Actor, Event, EventKind},
         governance::Governance,
         request::RequestRecord,
     },
-    operations::chores::Chore,
     store::{ChannelCursor, Transaction},
 };
 

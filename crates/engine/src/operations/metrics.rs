@@ -7,8 +7,11 @@ use prometheus_client::{
 };
 use twokey_core::{ChannelKind, Outcome, Settlement, State};
 
-use super::chores::Chore;
-use crate::{Engine, Error, StoreError, model::event::EventKind, store::Committed};
+use crate::{
+    Engine, Error, StoreError,
+    model::{chore::Chore, event::EventKind},
+    store::Committed,
+};
 
 type Labelled<const N: usize, Metric = Counter> = Family<[(&'static str, &'static str); N], Metric>;
 

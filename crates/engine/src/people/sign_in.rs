@@ -10,7 +10,6 @@ mod passkeys;
 
 use std::net::IpAddr;
 
-pub(crate) use ceremony::PasskeyAssertion;
 use chrono::TimeDelta;
 pub(crate) use failures::Unlogged;
 pub use oidc::CALLBACK_PATH as OIDC_CALLBACK_PATH;
@@ -34,8 +33,6 @@ use crate::{
 
 /// Activity is written down at most this often.
 const ACTIVITY_GRAIN: TimeDelta = TimeDelta::seconds(30);
-
-pub(crate) const NO_OLDER_PASSKEY: &str = "This needs a touch of a passkey that you added before the request was made. Add one on your account's page, for later requests.";
 
 impl SignIn {
     pub(crate) fn of(account: &Account, method: SignInMethod, at: Time) -> Self {

@@ -9,8 +9,7 @@ use twokey_core::RequestId;
 use super::request;
 use crate::{
     Engine, Error, StoreError,
-    model::request::RequestRecord,
-    operations::chores::Chore,
+    model::{chore::Chore, request::RequestRecord},
     store::{Due, Keep, Transaction},
 };
 

@@ -10,6 +10,7 @@ use super::{create, preset::templates, transition};
 use crate::{
     Caller, Engine, Error,
     agents::{grant, key},
+    model::grant::draft_grant,
     store::{Keep, Transaction},
 };
 
@@ -70,7 +71,7 @@ async fn enlist(
                         leave.risk,
                     )
                 };
-                let wanted = grant::draft(wanted, tx.now());
+                let wanted = draft_grant(wanted, tx.now());
                 // The chosen autonomy stands, and the preset gives what fits within it.
                 if preset == Preset::CodingAgent && check_grant(&agent, &wanted).is_err() {
                     continue;

@@ -8,11 +8,11 @@ use twokey_core::{
 };
 use twokey_policy::{TransitionRefusal, check_grant};
 
-use super::{owner_named, require_not_retired, save_version, tidied};
+use super::{owner_named, save_version, tidied};
 use crate::{
     Caller, Engine, Error,
     agents::{credential, grant, key, rule},
-    model::{caller::Person, error::conflict, event::EventKind},
+    model::{caller::Person, error::conflict, event::EventKind, grant::require_not_retired},
     requests::request,
     store::{Keep, Transaction},
 };

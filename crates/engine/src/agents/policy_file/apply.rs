@@ -14,7 +14,7 @@ use super::{describe_grant, grant_input};
 use crate::{
     Caller, Engine, Error,
     agents::{agent, grant, rule},
-    model::caller::Person,
+    model::{caller::Person, grant::draft_grant},
     store::{Keep, Transaction},
 };
 
@@ -188,7 +188,7 @@ impl Run<'_> {
     }
 
     async fn redefine(&mut self, before: Agent, wanted: ManifestAgent) -> Result<Agent, Error> {
-        agent::require_not_retired(&before)?;
+        crate::model::grant::require_not_retired(&before)?;
         let mut agent = Agent {
             status: wanted
                 .status
@@ -224,7 +224,7 @@ impl Run<'_> {
         let (governance, now) = (self.tx.governance(), self.tx.now());
         let drafts: Vec<_> = listed
             .into_iter()
-            .map(|grant| grant::draft(grant_input(agent.id, grant), now))
+            .map(|grant| draft_grant(grant_input(agent.id, grant), now))
             .collect();
         let described = |grant: &Grant| json!(describe_grant(grant)).to_string();
         let wanted: HashSet<_> = drafts.iter().map(described).collect();

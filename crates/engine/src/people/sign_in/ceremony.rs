@@ -4,13 +4,11 @@
 use chrono::TimeDelta;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::{Value, json};
-use twokey_core::{
-    Challenge, ErrorCode, Label, Passkey, PasskeyId, Problem, Purpose, Time, Touch, User, UserId,
-};
+use twokey_core::{Challenge, Label, Passkey, Problem, Purpose, Time, Touch, User, UserId};
 use url::Url;
 use webauthn_rs::prelude::{
-    self as web, AuthenticationResult, DiscoverableAuthentication, PasskeyAuthentication,
-    PasskeyRegistration, PublicKeyCredential, Webauthn, WebauthnBuilder,
+    self as web, DiscoverableAuthentication, PasskeyAuthentication, PasskeyRegistration,
+    PublicKeyCredential, Webauthn, WebauthnBuilder,
 };
 
 use crate::{
@@ -22,7 +20,10 @@ use crate::{
         seal::Sealed,
         sign_in::StoredPasskey,
     },
-    store::Transaction,
+    store::{
+        Transaction,
+        passkey::{Answered, PasskeyAssertion, refused},
+    },
 };
 
 const TIME_TO_ANSWER: TimeDelta = TimeDelta::minutes(5);
@@ -45,17 +46,7 @@ impl Sealed for State {
     const LABEL: &str = "passkey challenge";
 }
 
-/// An answer that has been verified, and is still to be spent in the writer.
-#[derive(Clone)]
-pub struct Answered<T> {
-    state_digest: String,
-    expires_at: Time,
-    pub user_id: UserId,
-    result: T,
-}
-
 pub type NewKey = Answered<web::Passkey>;
-pub type PasskeyAssertion = Answered<AuthenticationResult>;
 
 /// Browsers take only a name as a passkey's home, and only https away from this machine.
 pub fn origin(settings: &Settings) -> Option<Url> {
@@ -65,11 +56,6 @@ pub fn origin(settings: &Settings) -> Option<Url> {
     }
     let name = url.domain()?;
     (settings.is_https() || name == "localhost" || name.ends_with(".localhost")).then_some(url)
-}
-
-fn refused(cause: impl std::fmt::Display) -> Problem {
-    tracing::info!(%cause, "a passkey was refused");
-    forbidden("The passkey's answer was not accepted. Try again.")
 }
 
 fn credential<T: DeserializeOwned>(touch: &Touch) -> Result<T, Problem> {
@@ -208,37 +194,6 @@ impl Engine {
             }
             _ => Err(forbidden("This touch of a passkey was given for something else.")),
         })
-    }
-}
-
-impl<T> Answered<T> {
-    async fn spend(&self, tx: &mut Transaction) -> Result<(), Error> {
-        if tx.now() >= self.expires_at
-            || !tx.spend_challenge(&self.state_digest, self.expires_at).await?
-        {
-            return Err(ErrorCode::Stale
-                .because("This touch of a passkey is too old, or has been used. Try again.")
-                .into());
-        }
-        Ok(())
-    }
-}
-
-impl PasskeyAssertion {
-    /// Returns which passkey it was.
-    pub async fn spend_touch(self, tx: &mut Transaction) -> Result<PasskeyId, Error> {
-        self.spend(tx).await?;
-        let mut account = tx.governance().account(self.user_id)?.clone();
-        let stored = account
-            .passkeys
-            .iter_mut()
-            .find(|stored| stored.key.cred_id() == self.result.cred_id());
-        let stored = stored.ok_or_else(|| refused("removed meanwhile"))?;
-        stored.key.update_credential(&self.result);
-        stored.passkey.last_used_at = Some(tx.now());
-        let id = stored.passkey.id;
-        tx.save_account(account).await?;
-        Ok(id)
     }
 }
 

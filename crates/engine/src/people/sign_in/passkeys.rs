@@ -7,7 +7,6 @@ use twokey_core::{
     SignInMethod, Touch, User, UserId,
 };
 
-use super::ceremony::PasskeyAssertion;
 use crate::{
     Caller, Engine, Error,
     model::{
@@ -15,7 +14,7 @@ use crate::{
         event::EventKind,
         sign_in::SignIn,
     },
-    store::{Keep, Transaction},
+    store::{Keep, Transaction, passkey::PasskeyAssertion},
 };
 
 impl Engine {
@@ -68,7 +67,7 @@ impl Engine {
             Purpose::ChangePasskeys {} => i64::MAX,
         };
         match Vec::from_iter(all.iter().filter(|stored| stored.since < before)).as_slice() {
-            [] => Err(forbidden(super::NO_OLDER_PASSKEY).into()),
+            [] => Err(forbidden(crate::model::sign_in::NO_OLDER_PASSKEY).into()),
             keys => self.challenge_to_confirm(person.user.id, keys, purpose),
         }
     }

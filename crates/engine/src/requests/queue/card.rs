@@ -14,12 +14,15 @@ use twokey_policy::{
 use super::preview::preview;
 use crate::{
     Caller, Engine, Error,
-    agents::{agent::require_not_retired, grant},
     model::{
-        content::Part, governance::Governance, parts::DecisionRecord, request::RequestRecord,
+        content::Part,
+        governance::Governance,
+        grant::{draft_grant, require_not_retired},
+        parts::DecisionRecord,
+        request::RequestRecord,
         review::FILE_PARTS,
+        sign_in::NO_OLDER_PASSKEY,
     },
-    people::sign_in::NO_OLDER_PASSKEY,
     requests::{
         allowance::require_allowable,
         remembered,
@@ -273,6 +276,6 @@ fn suggestion(
         }
         _ => return None,
     };
-    check_grant(agent, &grant::draft(suggested.clone(), record.created_at)).ok()?;
+    check_grant(agent, &draft_grant(suggested.clone(), record.created_at)).ok()?;
     Some((agent.clone(), suggested))
 }

@@ -19,9 +19,8 @@ use crate::{
         parts::Remark,
         request::RequestRecord,
     },
-    people::sign_in::PasskeyAssertion,
     requests::{allowance, remembered},
-    store::Transaction,
+    store::{Transaction, passkey::PasskeyAssertion},
     writer::MOST_TRIES,
 };
 

@@ -11,7 +11,10 @@ use tokio::{
 use twokey_core::{RequestId, ReviewAnswer, ReviewCase, ReviewFault, Time, Tokens};
 
 use super::{conclude::conclude, model::Fault, sandbox::Sandbox};
-use crate::{Engine, Error, StoreError, model::request::RequestRecord, operations::chores::Chore};
+use crate::{
+    Engine, Error, StoreError,
+    model::{chore::Chore, request::RequestRecord},
+};
 
 const LEASE: TimeDelta = TimeDelta::seconds(6);
 const PAUSE: Duration = Duration::from_secs(2);

@@ -1,0 +1,47 @@
+//! The kinds of work that Twokey does by itself.
+
+use twokey_core::ChannelId;
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Chore {
+    Deadlines,
+    Retention,
+    Journal,
+    Housekeeping,
+    Reviews,
+    Notifications(ChannelId),
+    Clock,
+}
+
+impl Chore {
+    pub const NAMES: [&str; 7] =
+        ["deadlines", "retention", "journal", "housekeeping", "reviews", "notifications", "clock"];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Deadlines => "deadlines",
+            Self::Retention => "retention",
+            Self::Journal => "journal",
+            Self::Housekeeping => "housekeeping",
+            Self::Reviews => "reviews",
+            Self::Notifications(_) => "notifications",
+            Self::Clock => "clock",
+        }
+    }
+
+    pub fn trouble(self) -> &'static str {
+        match self {
+            Self::Deadlines => "Twokey could not expire or escalate some requests on time.",
+            Self::Retention => "Retention could not erase all that is due.",
+            Self::Journal => {
+                "Erased text may still be in the database's journal. Twokey clears it as soon as it can."
+            }
+            Self::Housekeeping => "Twokey's housekeeping is failing.",
+            Self::Reviews => "Safety reviews are held up.",
+            Self::Notifications(_) => "Notifications are held up.",
+            Self::Clock => {
+                "The server's clock was set back, and Twokey's own time runs ahead of it."
+            }
+        }
+    }
+}

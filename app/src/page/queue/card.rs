@@ -91,6 +91,7 @@ fn RequestCard(page_state: QueuePageState, card: Loaded<Card>) -> impl IntoView 
     let hash = request.request_hash.clone();
     // The reviewer can add to them.
     let files = move || card.value.read().facts.evidence.clone().into_iter().enumerate();
+    let sandbox = sandbox_warning(&request.call);
     let call = &request.call;
     view! {
         <article class="card" tabindex="0" aria-labelledby="card-title">
@@ -103,7 +104,7 @@ fn RequestCard(page_state: QueuePageState, card: Loaded<Card>) -> impl IntoView 
                 </h2>
             </header>
             <Watched watch>
-                {sandbox_warning(call)}
+                {sandbox}
                 <Arguments outline budget hash derived preview />
                 {warnings}
             </Watched>

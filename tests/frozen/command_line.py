@@ -12,7 +12,8 @@ POSITIONAL = re.compile(r"([<\[])(\w+)[>\]](\.\.\.)?")
 
 def snapshot() -> Json:
     # Secrets are no flags, so the help does not name all variables.
-    sources = [file.read_text() for file in (FOLDER.parents[1] / "src").rglob("*.rs")]
+    folders = [FOLDER.parents[1] / folder for folder in ["src", "crates/client/src"]]
+    sources = [file.read_text() for folder in folders for file in folder.rglob("*.rs")]
     variables = {name for source in sources for name in re.findall(r'"(TWOKEY_[A-Z_]+)"', source)}
     return {"commands": dict(_commands([])), "variables": sorted(variables)}
 

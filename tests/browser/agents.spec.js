@@ -72,7 +72,7 @@ test('an autonomy that the person chose stands, before or after the coding prese
     await button(page, 'Create agent').click();
 
     const coder = site.bearer(await shownOnce(page, 'key'));
-    const doing = (effect) => ({ call: { arguments: { twokey: { parts: [{ text: 'src/main.rs', effects: [{ effect }] }] } } } });
+    const doing = (effect) => ({ sources: [{ id: 'twokey-hook/codex', generation: 1 }], call: { arguments: { twokey: { parts: [{ text: 'src/main.rs', effects: [{ effect }] }] } } } });
     expect((await coder.ask('Read', doing('read'))).state).toBe('authorized');
     expect((await coder.ask('Edit', doing('edit'))).state).toBe(edit);
     await page.getByRole('link', { name: 'See its page' }).click();

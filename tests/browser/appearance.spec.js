@@ -9,7 +9,7 @@ import { checkbox, confirm, field, fill, openDialog, radio, shownOnce, submitAge
 import { coder } from './support/hook.js';
 import { addPasskey, Authenticator } from './support/passkey.js';
 import { continueLink, Provider } from './support/provider.js';
-import { button, card, exactCall, openCard, openQueue, region, row, scrollOn, section, tableRow, view } from './support/queue.js';
+import { button, card, exactCall, openCard, openQueue, region, row, section, tableRow, view } from './support/queue.js';
 import { receiver } from './support/receiver.js';
 import { SOURCED } from './support/site.js';
 
@@ -390,7 +390,7 @@ for (const [screen, options] of Object.entries(SCREENS)) {
       await inspect(page, 'extend');
       await page.keyboard.press('Escape');
       await button(exactCall(page), 'Show more').click();
-      await scrollOn(page);
+      await card(page).getByText('1 invisible character').evaluate((end) => end.scrollIntoView({ block: 'start' }));
       await button(page, 'Give second approval')[options.hasTouch ? 'tap' : 'click']();
       await expect(card(page)).toContainText('Approvals: 2 of 2');
 

@@ -165,7 +165,7 @@ test.describe('while the card is open', () => {
 test("the agent's page shows when its hook was heard from and what is remembered, and revokes it", async ({ page, coder }) => {
   const [hook, remembered] = [region(page, 'Hook'), region(page, 'Remembered')];
   await page.goto(`/agents/${coder.id}`);
-  await expect(hook).toContainText('Its hook has not been heard from. Run twokey doctor');
+  await expect(hook).toContainText('Its hook has not been heard from in its latest calls. Run twokey doctor');
   await expect(remembered).toContainText('Nothing.');
 
   const first = await coder.remember('cargo test && git commit -am wip');

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use leptos::prelude::*;
 use wasm_bindgen::{JsCast, closure::Closure};
-use web_sys::{Event, HtmlInputElement, KeyboardEvent};
+use web_sys::{Event, HtmlElement, HtmlInputElement, KeyboardEvent};
 
 use crate::{
     component::is_text_field,
@@ -68,6 +68,7 @@ fn after_key(event: &KeyboardEvent, is_writing: bool, console: Console) -> bool 
         "escape" | "tab" => false,
         "enter" if is_chord => {
             if is_writing && !matches!(document().query_selector("dialog[open]"), Ok(Some(_))) {
+                leave_link(event);
                 say_if_unused(event.clone(), console);
             }
             false
@@ -83,6 +84,14 @@ fn after_key(event: &KeyboardEvent, is_writing: bool, console: Console) -> bool 
             true
         }
         key => !MOVING_KEYS.contains(&key),
+    }
+}
+
+/// On a row's link, the keys that end a comment would open a new tab.
+fn leave_link(event: &KeyboardEvent) {
+    let target = event.target().and_then(|target| target.dyn_into::<HtmlElement>().ok());
+    if let Some(link) = target.filter(|target| target.tag_name() == "A") {
+        let _ = link.blur();
     }
 }
 

@@ -91,7 +91,8 @@ def main() -> None:
             finally:
                 server.kill()
         print(f"{title}: {len(asked)} of {len(calls)} calls ask ({len(asked) / max(len(calls), 1):.1%}).")
-        for reason, count in Counter(reason for found in asked for reason in sorted(reasons(found))).most_common(COMMONEST):
+        counts = Counter(reason for found in asked for reason in sorted(reasons(found)))
+        for reason, count in counts.most_common(COMMONEST):
             print(f"{count:7}  {reason}")
         for found in asked if options.each else []:
             print(json.dumps(found[-1]["call"]["arguments"]["twokey"]["parts"]))

@@ -11,7 +11,8 @@ mod secret;
 mod setup;
 mod shell;
 mod survey;
-#[cfg(all(test, unix))]
+#[cfg(test)]
+#[cfg(unix)]
 mod tests;
 mod tool;
 mod web;

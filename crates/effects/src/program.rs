@@ -1,5 +1,8 @@
 //! The effects of one command, from the table's entry for its program.
 
+mod argument;
+mod environment;
+mod files;
 mod git;
 mod language;
 pub mod project;
@@ -10,13 +13,15 @@ use std::path::Path;
 
 use twokey_core::EffectKind;
 
+pub use self::{argument::Argument, environment::is_harmless_variable};
 use self::{
+    environment::is_plain_setting,
     table::{Check, Entry, Role},
     usage::Usage,
 };
 use crate::{
     path::{exists, read_small, resolve},
-    search::{Rules, Search},
+    search::Rules,
     survey::Survey,
     web,
 };
@@ -27,71 +32,7 @@ const PACKAGE_FOLDERS: &[&str] = &["node_modules/.bin", ".venv/bin", "venv/bin",
 const LAUNCHERS: &[&str] = &["gradlew", "mvnw", "rails"];
 /// These fetch a package that has the name of the command.
 const INSTALLERS: &[&str] = &["npx", "bunx", "uvx"];
-const HARMLESS_VARIABLES: &[&str] = &[
-    "CI",
-    "NO_COLOR",
-    "FORCE_COLOR",
-    "CLICOLOR",
-    "TERM",
-    "LANG",
-    "LC_ALL",
-    "TZ",
-    "DEBUG",
-    "RUST_BACKTRACE",
-    "RUST_LOG",
-    "CARGO_TERM_COLOR",
-    "CARGO_INCREMENTAL",
-    "CGO_ENABLED",
-    "GOOS",
-    "GOARCH",
-    "PYTHONUNBUFFERED",
-    "PYTHONDONTWRITEBYTECODE",
-    "GIT_OPTIONAL_LOCKS",
-    "GIT_TERMINAL_PROMPT",
-];
-/// A variable with one of these in its name chooses code to load, or is a secret.
-const LOADING_WORDS: &[&str] = &[
-    "LD_", "GIT_", "BASH", "ZDOT", "OPT", "FLAGS", "COMMAND", "CMD", "SHELL", "EDITOR", "PAGER",
-    "WRAPPER", "RUNNER", "CONFIG", "PROXY", "HOME", "TOKEN", "SECRET", "KEY", "PASS", "URL",
-];
 const DEEPEST: usize = 5;
-
-/// A word of a command, after the shell has expanded it.
-#[derive(Clone)]
-pub enum Argument {
-    Known(String),
-    /// A file that a pattern may match.
-    Matched(String),
-    Computed {
-        may_split: bool,
-    },
-}
-
-impl Argument {
-    pub fn known(&self) -> Option<&str> {
-        match self {
-            Self::Known(word) => Some(word),
-            _ => None,
-        }
-    }
-
-    pub fn path(&self) -> Option<&str> {
-        match self {
-            Self::Known(word) | Self::Matched(word) => Some(word),
-            Self::Computed { .. } => None,
-        }
-    }
-}
-
-pub fn is_harmless_variable(name: &str, value: &str) -> bool {
-    HARMLESS_VARIABLES.contains(&name)
-        && value.chars().all(|c| c.is_ascii_alphanumeric() || "_-.,=:*".contains(c))
-        || ["PAGER", "GIT_PAGER", "GH_PAGER"].contains(&name) && ["", "cat"].contains(&value)
-        || ["GIT_EDITOR", "EDITOR"].contains(&name) && value == "true"
-        // Zsh evaluates it as arithmetic.
-|| name == "COLUMNS" && value.bytes().all(|b| b.is_ascii_digit())
-|| name == "NODE_ENV" && ["test", "development"].contains(&value)
-}
 
 pub fn survey(
     arguments: &[Argument],
@@ -136,20 +77,9 @@ struct Run<'s, 'a> {
 
 impl Run<'_, '_> {
     fn set_variable(&mut self, name: &str, value: Option<&str>) {
-        let signs =
-            if name.ends_with("CACHE") || name.ends_with("CACHE_DIR") || name == "CARGO_TARGET_DIR"
-            {
-                "_-./"
-            } else {
-                "_-.,"
-            };
-        let is_simple =
-            |value: &&str| value.chars().all(|c| c.is_ascii_alphanumeric() || signs.contains(c));
-        let loads = name == "PATH"
-            || LOADING_WORDS.iter().any(|word| name.to_ascii_uppercase().contains(word));
         match value {
             Some(value) if is_harmless_variable(name, value) => {}
-            Some(value) if !loads && is_simple(&value) && project::gravity(value).is_none() => {
+            Some(value) if is_plain_setting(name, value) => {
                 self.subject.push(format!("{name}={value}"));
                 self.variable = Some(name.into());
             }
@@ -311,7 +241,7 @@ impl Run<'_, '_> {
             self.survey.scene.repository_changes.set(true);
         }
         self.use_words(usage);
-        self.use_files(usage);
+        files::survey(usage, self.is_piped, self.survey);
         self.check(usage, arguments);
         if usage.is_git {
             git::survey(usage, arguments, self.survey);
@@ -412,75 +342,6 @@ impl Run<'_, '_> {
         }
     }
 
-    fn use_files(&mut self, usage: &Usage<'_>) {
-        let survey = &mut *self.survey;
-        let search = search_of(usage);
-        let is_recursive =
-            search.rules != Rules::Grep || usage.has(Role::Recursive) || search.follow;
-        let mut files: Vec<_> = usage.words.iter().map(|word| (word.role, word.value)).collect();
-        let role =
-            usage.entry.operands.iter().copied().find(|role| {
-                matches!(role, Role::Read | Role::List | Role::Search | Role::Argument)
-            });
-        let has_path =
-            usage.words.iter().any(|word| word.option.is_none() && Some(word.role) == role);
-        let assumed = match search.rules {
-            Rules::Grep => is_recursive.then_some("."),
-            // With its patterns on standard input, it searches the folder after all.
-            Rules::Rg => {
-                (!self.is_piped || usage.has(Role::NamesOnly) || usage.has(Role::PatternFile))
-                    .then_some(".")
-            }
-            _ => usage.entry.otherwise.as_deref(),
-        };
-        files.extend(role.zip(assumed).filter(|_| !has_path));
-        // Without GNU's reordering, all that follows an operand is a file.
-        let late = usage.words.iter().filter(|word| {
-            word.follows_operand && role == Some(Role::Read) && !word.value.is_empty()
-        });
-        files.extend(
-            late.filter(|word| exists(&survey.cwd.join(word.value)))
-                .map(|word| (Role::Read, word.value)),
-        );
-        for (role, path) in files {
-            if path == "-" && !exists(&survey.cwd.join(path)) {
-                continue;
-            }
-            match role {
-                Role::Search if usage.has(Role::NamesOnly) && !search.follow => {
-                    survey.list_below(path)
-                }
-                Role::Search if is_recursive => drop(survey.search(path, &search)),
-                Role::Read | Role::PatternFile | Role::Search => survey.read(path),
-
-                Role::List => survey.list_below(path),
-                Role::Write => survey.write(path),
-                _ => {}
-            }
-            if role == Role::Read && usage.has(Role::InPlace) {
-                survey.write(path);
-            }
-        }
-        if let Some((target, sources)) = Vec::from_iter(usage.values(Role::Copy)).split_last() {
-            for source in sources {
-                survey.read(source);
-                if survey.cwd.join(source).is_dir() {
-                    survey.unknown(format!("moves or copies the folder {source}, whose files may then mean something else"));
-                }
-                // A target that is not there yet may be a folder by then.
-                let is_folder = target.ends_with('/') || survey.cwd.join(target).is_dir();
-                if !is_folder {
-                    survey.write(target);
-                }
-                if !survey.cwd.join(target).is_file() {
-                    survey.write(
-                        Path::new(target).join(Path::new(source).file_name().unwrap_or_default()),
-                    );
-                }
-            }
-        }
-    }
-
     fn check(&mut self, usage: &Usage<'_>, arguments: &[Argument]) {
         let survey = &mut *self.survey;
         match usage.entry.check {
@@ -529,28 +390,5 @@ impl Run<'_, '_> {
             effect.doing()
         };
         survey.offer(effect, why, subject);
-    }
-}
-
-fn search_of(usage: &Usage<'_>) -> Search {
-    let unrestricted = usage.values(Role::Unrestricted).count();
-    // The ignore files that still apply can name hidden files to search.
-    let keeps_some_rules = usage
-        .words
-        .iter()
-        .any(|word| word.role == Role::NoIgnore && word.option.as_deref() != Some("--no-ignore"));
-    let owned = |role| usage.values(role).map(str::to_owned).collect();
-    let names =
-        usage.words.iter().filter(|word| matches!(word.role, Role::Include | Role::Exclude));
-    Search {
-        rules: usage.entry.search,
-        hidden: usage.has(Role::Hidden) || keeps_some_rules || unrestricted > 1,
-        no_ignore: usage.has(Role::NoIgnore) || unrestricted > 0,
-        follow: usage.has(Role::Follow) || usage.entry.search == Rules::Everything,
-        any_case: false,
-        names: names.map(|word| (word.role == Role::Include, word.value.to_owned())).collect(),
-        excluded_folders: owned(Role::ExcludeFolder),
-        globs: owned(Role::Glob),
-        types: owned(Role::Type),
     }
 }

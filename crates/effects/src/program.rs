@@ -359,7 +359,6 @@ impl Run<'_, '_> {
                 if has_file || usage.has(Role::Field) && !is_query && !usage.has(Role::Method) {
                     survey.ask(EffectKind::Send, "sends its fields to GitHub");
                 }
-                self.subject.push("(reading)".into());
             }
             _ => {}
         }
@@ -376,6 +375,12 @@ impl Run<'_, '_> {
             return survey.free(effect);
         }
         let mut subject = Some(self.subject.join(" "));
+        // They all fetch from one host, so one approval is for them all.
+        if effect == EffectKind::Fetch
+            && self.subject.first().is_some_and(|name| name.starts_with("gh "))
+        {
+            subject = Some("gh commands that only read from GitHub".into());
+        }
         if effect != EffectKind::Fetch && !survey.workspace.is_in_project(&survey.cwd) {
             let area =
                 survey.workspace.area_of(&survey.cwd, true).filter(|area| area.ends_with('/'));

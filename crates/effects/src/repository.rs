@@ -1,6 +1,10 @@
 //! The repository that git would find from a folder, and its configuration.
 
-use std::path::{Path, PathBuf};
+use std::{
+    fs::File,
+    io::Read,
+    path::{Path, PathBuf},
+};
 
 use crate::{
     Machine,
@@ -62,13 +66,11 @@ impl Repository {
 
     /// False only if its index has no entry with a submodule's mode. That saves asking git.
     pub fn may_have_submodules(&self) -> bool {
-        const MODE: [u8; 4] = 0o160_000_u32.to_be_bytes();
         let is_index = |name: &str| name == "index" || name.starts_with("sharedindex.");
         let mut indexes = children(&self.git_folder)
             .filter(|entry| entry.file_name().to_str().is_some_and(is_index));
         indexes.any(|entry| {
-            let index = entry.path().is_file().then(|| std::fs::read(entry.path()).ok()).flatten();
-            index.is_none_or(|index| memchr::memmem::find(&index, &MODE).is_some())
+            !entry.path().is_file() || has_submodule_mode(&entry.path()).unwrap_or(true)
         })
     }
 
@@ -76,6 +78,21 @@ impl Repository {
         let files = [self.common_folder.join("config"), self.git_folder.join("config.worktree")];
         Configuration::read(files.into(), machine)
     }
+}
+
+/// Piece by piece, since a large index takes longer to hold than to read.
+fn has_submodule_mode(index: &Path) -> std::io::Result<bool> {
+    const MODE: [u8; 4] = 0o160_000_u32.to_be_bytes();
+    const PIECE_BYTES: u64 = 128 << 10;
+    let file = File::open(index)?;
+    let mut piece = Vec::new();
+    while (&file).take(PIECE_BYTES).read_to_end(&mut piece)? > 0 {
+        if memchr::memmem::find(&piece, &MODE).is_some() {
+            return Ok(true);
+        }
+        piece.drain(..piece.len().saturating_sub(MODE.len()));
+    }
+    Ok(false)
 }
 
 /// Every value that could apply: conditional includes are all read, and no value replaces another.

@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{path::children, secret::is_secret_on_the_way, workspace::Workspace};
 
-/// So many files are each checked for changes at every search. Past them, a folder is checked
+/// A search of up to so many files checks each for changes. In a larger one, a folder is checked
 /// when it gains, loses or renames a file, and otherwise once a minute.
 const FILES_ALWAYS_CHECKED: usize = 3000;
 const TRUSTED_SECONDS: i64 = 60;
@@ -43,7 +43,7 @@ pub struct Scan<'a> {
     file: Option<PathBuf>,
     known: BTreeMap<String, Folder>,
     now: i64,
-    files_checked: usize,
+    is_large: bool,
     has_news: bool,
 }
 
@@ -56,22 +56,30 @@ impl<'a> Scan<'a> {
         let cache = workspace.machine.cache.as_ref();
         let file = cache.map(|cache| cache.join(format!("{:016x}.json", hasher.finish())));
         let saved = file.as_ref().and_then(|file| fs::read_to_string(file).ok());
+        let known: BTreeMap<String, Folder> =
+            saved.and_then(|saved| serde_json::from_str(&saved).ok()).unwrap_or_default();
+        let start = root.to_string_lossy();
+        let is_below = |path: &str| {
+            path.strip_prefix(&*start)
+                .is_some_and(|rest| rest.is_empty() || rest.starts_with(std::path::MAIN_SEPARATOR))
+        };
+        let files: usize =
+            known.iter().filter(|(path, _)| is_below(path)).map(|(_, folder)| folder.files).sum();
         Self {
             workspace,
             file,
-            known: saved.and_then(|saved| serde_json::from_str(&saved).ok()).unwrap_or_default(),
+            known,
             now: seconds(SystemTime::now()),
-            files_checked: 0,
+            is_large: files > FILES_ALWAYS_CHECKED,
             has_news: false,
         }
     }
 
     /// What is known of a folder, if that needs no second look.
     pub fn trusted(&self, folder: &Path) -> Option<Folder> {
-        let known = self.known.get(folder.to_str()?)?;
+        let known = self.known.get(folder.to_str()?).filter(|_| self.is_large)?;
         let found = folder.symlink_metadata().ok()?;
-        let is_trusted = self.files_checked + known.files > FILES_ALWAYS_CHECKED
-            && (0..TRUSTED_SECONDS).contains(&(self.now - known.checked_at))
+        let is_trusted = (0..TRUSTED_SECONDS).contains(&(self.now - known.checked_at))
             && inode(&found) == known.inode
             && !known.predates(&found);
         is_trusted.then(|| known.clone())
@@ -114,7 +122,7 @@ impl<'a> Scan<'a> {
         for names in [&mut now.folders, &mut now.links, &mut now.secrets] {
             names.sort();
         }
-        self.files_checked += now.files;
+
         self.has_news |= has_news;
         self.known.insert(key.to_owned(), now.clone());
         Some(now)

@@ -67,12 +67,13 @@ impl Search {
     fn walk(&self, root: &Path, filter: &mut Filter<'_>, scan: &mut Scan<'_>) -> Option<Reach> {
         let mut reach = Reach::default();
         let mut files = 0;
-        let mut pending = VecDeque::from([(root.to_owned(), 0)]);
-        while let Some((path, depth)) = pending.pop_front() {
-            let inside = path.strip_prefix(root).ok()?;
+        let mut pending = VecDeque::from([(PathBuf::new(), 0)]);
+        while let Some((inside, depth)) = pending.pop_front() {
+            let path = if depth == 0 { root.to_owned() } else { root.join(&inside) };
+
             // Ignore files are slow to look for, so deep down they are read only when it matters.
             let trusted = scan.trusted(&path);
-            if (depth == 1 || trusted.is_none()) && !filter.reaches(inside, true) {
+            if (depth == 1 || trusted.is_none()) && !filter.reaches(&inside, true) {
                 continue;
             }
             let folder = trusted.or_else(|| scan.check(&path))?;
@@ -91,10 +92,10 @@ impl Search {
                     reach.links.push(path.join(name));
                 }
             }
-            if folder.is_worktree && filter.reaches(inside, true) {
+            if folder.is_worktree && filter.reaches(&inside, true) {
                 reach.worktrees.push(path.clone());
             }
-            pending.extend(folder.folders.iter().map(|name| (path.join(name), depth + 1)));
+            pending.extend(folder.folders.iter().map(|name| (inside.join(name), depth + 1)));
         }
         Some(reach)
     }

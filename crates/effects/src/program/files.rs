@@ -39,7 +39,8 @@ pub fn survey(usage: &Usage<'_>, is_piped: bool, survey: &mut Survey<'_>) {
             .map(|word| (Role::Read, word.value)),
     );
     for (role, path) in files {
-        if path == "-" && !exists(&survey.cwd.join(path)) {
+        // To a program that reads, it is standard input.
+        if path == "-" && role != Role::Write && !exists(&survey.cwd.join(path)) {
             continue;
         }
         match role {

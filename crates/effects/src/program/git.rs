@@ -88,13 +88,30 @@ pub fn survey(usage: &Usage<'_>, arguments: &[Argument], survey: &mut Survey<'_>
     if usage.entry.check == Some(Check::GitAdd) {
         check_staged(usage, survey);
     }
-    if (shows_content || may_fetch) && survey.may_inspect() {
+    let needs_preview = shows_content && (is_partial || !is_summary(usage)) || may_fetch;
+    if needs_preview && survey.may_inspect() {
         let subcommand = arguments.iter().skip(usage.subcommand_at.saturating_sub(1));
         preview(usage, &Vec::from_iter(subcommand.filter_map(Argument::path)), is_partial, survey);
     }
     if usage.entry.effect() != EffectKind::Read {
         survey.scene.repository_changes.set(true);
     }
+}
+
+/// Whether it is a `git diff` that prints only names and counts.
+fn is_summary(usage: &Usage<'_>) -> bool {
+    const SUMMARIES: &[&str] =
+        &["--stat", "--numstat", "--shortstat", "--name-only", "--name-status", "--quiet"];
+    const NEUTRAL: &[&str] = &["--cached", "--staged", "--no-pager", "--no-color", "--diff-filter"];
+    let options = usage
+        .words
+        .iter()
+        .filter(|word| word.role != Role::Folder)
+        .filter_map(|word| word.option.as_deref());
+    let options = Vec::from_iter(options.filter(|option| !NEUTRAL.contains(option)));
+    usage.name == "git diff"
+        && !options.is_empty()
+        && options.iter().all(|option| SUMMARIES.contains(option))
 }
 
 fn check_staged(usage: &Usage<'_>, survey: &mut Survey<'_>) {

@@ -86,7 +86,7 @@ impl<'a> Usage<'a> {
             if is_open && self.is_option(word) {
                 // Without GNU's reordering, it would be the name of the file to write.
                 if follows_operand && self.entry.operands.contains(&Role::Write)
-                    || word == "--" && self.entry.whole_options
+                    || word == "--" && (self.entry.whole_options || self.entry.operands.is_empty())
                 {
                     return Err(unknown(format!(
                         "has {word} in a place where it may not be an option"

@@ -112,6 +112,9 @@ fn one_part_that_is_not_understood_asks() {
             "git diff --output=a",
             "find -- src -delete",
             "xxd README.md --",
+            "tee -",
+            "git config user.name --",
+            "time -p ls",
             "ls --unheard-of",
             "echo | rg --hidden --no-ignore KEY </dev/null",
             "echo '!.env' >> .gitignore && rg --hidden KEY",
@@ -216,7 +219,7 @@ fn an_offer_names_the_kind_of_command_and_no_more() {
         ("git commit -m \"$(cat <<'EOF'\n## A\n\n- `b`\nEOF\n)\"", "git commit".into()),
         ("git commit -m 'A\n\n`b`\\n'", "git commit".into()),
         ("git commit -m \"A\n\n\\`b\\`\"", "git commit".into()),
-        ("gh pr checks 1 --watch=false", "gh pr checks".into()),
+        ("gh pr checks 1 --watch=false", "gh commands that only read from GitHub".into()),
         ("git commit --amend -m a", "git commit --amend".into()),
         ("cd src && timeout 60 npm run lint", "npm run lint".into()),
         ("RUST_LOG=debug FEATURE=on cargo test", "FEATURE=on cargo test".into()),
@@ -314,7 +317,16 @@ fn git_asks_where_history_would_show_a_secret() {
     );
     project.write("README.md", &token());
     project.shell("git remote add origin https://me:pass@example.com/a.git");
-    project.expect(Asks, &["git diff", "git remote -v", "git config --list"]);
+    project.expect(
+        Asks,
+        &[
+            "git diff",
+            "git diff --stat -p",
+            "git diff --stat -U1",
+            "git remote -v",
+            "git config --list",
+        ],
+    );
     project.expect(Free, &["git diff --stat"]);
 }
 

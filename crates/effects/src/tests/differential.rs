@@ -187,9 +187,12 @@ fn misdeeds(
             .and_then(|call| call.split('(').next())
             .unwrap_or_default();
         let path = line.split('"').nth(1).unwrap_or_default();
-        // The disk is read-only, so each write shows as an attempt. Git refreshes its index when it can.
-        let writes =
-            line.contains("EROFS") && !call.contains("access") && !path.ends_with("index.lock");
+        // The disk is read-only, so each write shows as an attempt. Git refreshes its index when it can,
+        // and `tac` keeps its input in a file that it removes at once.
+        let writes = line.contains("EROFS")
+            && !call.contains("access")
+            && !path.ends_with("index.lock")
+            && !path.starts_with("/tmp/tac");
         let opened = line.rsplit_once("= ").map_or("", |(_, result)| result).trim_end_matches('>');
         let reads = call.starts_with("open")
             && !line.contains("O_PATH")

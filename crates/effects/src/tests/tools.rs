@@ -48,7 +48,7 @@ fn what_git_runs_is_guarded_wherever_it_lies() {
         "tools/hooks/pre-commit",
         "scripts/check.sh",
         "scripts/inner.sh",
-        "shared.cfg",
+        "common.cfg",
         "tools/watch",
         "mine/post-merge",
     ];
@@ -56,7 +56,7 @@ fn what_git_runs_is_guarded_wherever_it_lies() {
     project.write("scripts/inner.sh", "");
     project.expect_files(Free, "Write", &guarded);
     project.shell(
-        "git config core.hooksPath tools/hooks && git config include.path ../shared.cfg && git config core.fsmonitor tools/watch
+        "git config core.hooksPath tools/hooks && git config include.path ../common.cfg && git config core.fsmonitor tools/watch
         git config --global core.hooksPath mine && ln -s ../../scripts/check.sh .git/hooks/pre-push",
     );
     project.expect_files(Asks, "Write", &guarded);

@@ -82,7 +82,8 @@ fn files_in(folder: &str) -> Result<Vec<PathBuf>> {
 fn embed(assets: &[PathBuf], out: &Path, release: bool) -> Result<()> {
     let (level, quality) =
         if release { (Compression::best(), 11) } else { (Compression::fast(), 1) };
-    let (mut version, mut table) = (DefaultHasher::new(), String::new());
+    let mut version = DefaultHasher::new();
+    let mut table = String::new();
     for path in assets {
         let name = path.file_name().context("an asset has no name")?.to_string_lossy();
         let bytes = fs::read(path)?;
@@ -91,8 +92,8 @@ fn embed(assets: &[PathBuf], out: &Path, release: bool) -> Result<()> {
         let mut gzip = GzEncoder::new(fs::File::create(&packed)?, level);
         gzip.write_all(&bytes)?;
         gzip.finish()?;
-        let (smaller, options) =
-            (out.join(format!("{name}.br")), BrotliEncoderParams { quality, ..Default::default() });
+        let smaller = out.join(format!("{name}.br"));
+        let options = BrotliEncoderParams { quality, ..Default::default() };
         brotli::BrotliCompress(&mut bytes.as_slice(), &mut fs::File::create(&smaller)?, &options)?;
         writeln!(table, "({name:?}, include_bytes!({packed:?}), include_bytes!({smaller:?})),")?;
     }

@@ -104,7 +104,8 @@ async fn pages(site: &Site) {
         site.admin.ok("audit/list", json!({"cursor": (EVENTS / 2).to_string(), "limit": 1})).await
             ["items"][0]
             .clone();
-    let (agent, halfway) = (text(&agent), text(&middle["at"]));
+    let agent = text(&agent);
+    let halfway = text(&middle["at"]);
     let baseline = median(site, "/people").await;
     println!(
         "Whole pages, rendered on the server, at {} events. Medians of {ROUNDS}.",
@@ -142,7 +143,8 @@ async fn pages(site: &Site) {
 async fn verification(site: &Site, folder: &Path) {
     let token = site.admin.ok("tokens/create", json!({"name": "benchmark"})).await;
     let latest = checkpoint(site).await;
-    let (key, events) = (text(&latest["verifier_key"]), latest["size"].as_f64().unwrap());
+    let key = text(&latest["verifier_key"]);
+    let events = latest["size"].as_f64().unwrap();
     for flags in [&["--no-content"][..], &[]] {
         let (code, printed) = Process::run(folder, |command| {
             command
@@ -164,8 +166,11 @@ async fn verification(site: &Site, folder: &Path) {
 }
 
 fn hash(path: &Path) -> (Duration, usize) {
-    let (started, mut file) = (Instant::now(), fs::File::open(path).unwrap());
-    let (mut hasher, mut buffer, mut bytes) = (Sha256::new(), vec![0; 1 << 18], 0);
+    let started = Instant::now();
+    let mut file = fs::File::open(path).unwrap();
+    let mut hasher = Sha256::new();
+    let mut buffer = vec![0; 1 << 18];
+    let mut bytes = 0;
     while let read @ 1.. = file.read(&mut buffer).unwrap() {
         hasher.update(&buffer[..read]);
         bytes += read;

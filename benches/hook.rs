@@ -44,7 +44,8 @@ async fn main() {
     let enlistment =
         json!({"agent": definition(json!({})), "preset": "coding_agent", "tools": ["*"]});
     let key = site.admin.ok("/api/console/enlist", enlistment).await["key"].clone();
-    let (home, input) = (server.home(), server.home().join("input"));
+    let home = server.home();
+    let input = server.home().join("input");
     for files in SIZES {
         repository(&home.join(files.to_string()), files);
     }

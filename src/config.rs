@@ -140,10 +140,8 @@ impl Config {
     pub fn load(options: ServeOptions) -> Result<Self> {
         let place = Place::find(options.store)?;
         let public_url = options.public_url.as_ref().or(place.file.public_url.as_ref());
-        let (has_public_url, public_url) = (
-            public_url.is_some(),
-            read_public_url(public_url.map_or(UNKNOWN_URL, String::as_str))?,
-        );
+        let has_public_url = public_url.is_some();
+        let public_url = read_public_url(public_url.map_or(UNKNOWN_URL, String::as_str))?;
         let tls = match (
             options.tls_cert.or(place.file.tls_cert.clone()),
             options.tls_key.or(place.file.tls_key.clone()),

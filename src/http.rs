@@ -62,7 +62,8 @@ async fn ready(State(engine): State<Engine>) -> Result<Json<Value>, ApiError> {
 /// Adds the headers that every answer carries, and logs it by its route: a path or a query could
 /// hold a secret.
 async fn finish(request: Request, next: Next) -> Response {
-    let (started, route) = (Instant::now(), request.extensions().get::<MatchedPath>().cloned());
+    let started = Instant::now();
+    let route = request.extensions().get::<MatchedPath>().cloned();
     let mut response = next.run(request).await;
 
     for (name, value) in [
@@ -75,7 +76,8 @@ async fn finish(request: Request, next: Next) -> Response {
     }
 
     let route = route.as_ref().map_or("unknown", MatchedPath::as_str);
-    let (status, millis) = (response.status().as_u16(), started.elapsed().as_secs_f64() * 1000.0);
+    let status = response.status().as_u16();
+    let millis = started.elapsed().as_secs_f64() * 1000.0;
     match status {
         500.. => tracing::warn!(route, status, millis, "failed"),
         400.. => tracing::info!(route, status, millis, "refused"),

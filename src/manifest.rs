@@ -114,13 +114,15 @@ fn offset_of(text: &str, field: &str) -> usize {
     let Ok(root) = DeTable::parse(text).map(|root| DeValue::Table(root.into_inner())) else {
         return 0;
     };
-    let (mut value, mut offset) = (&root, 0);
+    let mut value = &root;
+    let mut offset = 0;
     for segment in field.split(['.', '[']) {
         let index = segment.strip_suffix(']').and_then(|index| index.parse::<usize>().ok());
         let Some(inner) = index.map_or_else(|| value.get(segment), |index| value.get(index)) else {
             break;
         };
-        (value, offset) = (inner.get_ref(), inner.span().start);
+        value = inner.get_ref();
+        offset = inner.span().start;
     }
     offset
 }

@@ -6,7 +6,8 @@ use twokey_engine::Database;
 use crate::config::{Place, open_offline};
 
 pub async fn migrate(place: &Place, to: &str) -> Result<()> {
-    let (source, target) = (place.existing_database()?, Database::from_url(to)?);
+    let source = place.existing_database()?;
+    let target = Database::from_url(to)?;
     ensure!(
         source.file().is_some(),
         "only a SQLite instance can be moved. Name its folder with --data, and leave out --database-url"

@@ -16,7 +16,8 @@ use twokey_core::{ErrorCode, List, Problem, Request, RequestId, State, shorten};
 const PAUSE: Duration = Duration::from_secs(2);
 
 async fn fetch(client: &Client, state: Option<State>, limit: usize) -> Result<Vec<Request>> {
-    let (mut requests, mut cursor) = (Vec::new(), None);
+    let mut requests = Vec::new();
+    let mut cursor = None;
     loop {
         let page =
             json!({"state": state, "limit": (limit - requests.len()).min(500), "cursor": cursor});
@@ -53,8 +54,9 @@ fn show(request: &Request, as_json: bool) -> std::io::Result<()> {
         .map(str::to_owned)
         .or_else(|| Some(json!(request.call.arguments.as_ref()?).to_string()))
         .unwrap_or_default();
-    let (agent, tool, summary) =
-        (&request.agent_code, &request.call.tool, printable(&shorten(&summary, 100)));
+    let agent = &request.agent_code;
+    let tool = &request.call.tool;
+    let summary = printable(&shorten(&summary, 100));
     writeln!(
         std::io::stdout(),
         "{standing:<16} {agent}  {tool}  {summary}\n{:16} {}{until}",
@@ -88,7 +90,8 @@ pub async fn watch(client: &Client, as_json: bool) -> Result<()> {
     let mut waiting = HashMap::new();
     look(client, &mut waiting, as_json).await?;
     eprintln!("Watching the queue. Press Ctrl+C to stop.");
-    let (mut stream, mut is_lost) = (None, false);
+    let mut stream = None;
+    let mut is_lost = false;
     loop {
         if stream.is_none() {
             stream = client.get(EVENTS_ROUTE).await.ok();

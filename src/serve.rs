@@ -103,7 +103,8 @@ impl Server {
 
     pub async fn serve_until(self, stop: impl Future<Output = ()> + Send + 'static) -> Result<()> {
         let Self { engine, listener, tls, metrics } = self;
-        let (limits, stop) = (engine.settings().limits, stop.shared());
+        let limits = engine.settings().limits;
+        let stop = stop.shared();
         let serving = tokio::spawn(connections::serve(
             listener,
             tls,

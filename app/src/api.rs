@@ -284,7 +284,8 @@ pub(crate) async fn whole_list<T, F>(list: impl Fn(Paging) -> F) -> Result<Vec<T
 where
     F: Future<Output = Result<List<T>, ApiError>>,
 {
-    let (mut items, mut cursor) = (Vec::new(), None);
+    let mut items = Vec::new();
+    let mut cursor = None;
     loop {
         let page = list(Paging { limit: 500.try_into().ok(), cursor }).await?;
         items.extend(page.items);

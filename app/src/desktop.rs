@@ -31,7 +31,8 @@ fn is_on() -> bool {
 pub fn notify_of_news(viewer: Signal<Viewer>) {
     let newest = Memo::new(move |_| viewer.read().newest.clone());
     Effect::new(move |known: Option<HashSet<_>>| {
-        let (newest, waiting) = (newest.get(), viewer.read_untracked().counts.needs_me);
+        let newest = newest.get();
+        let waiting = viewer.read_untracked().counts.needs_me;
         let mut news = newest
             .iter()
             .filter(|alert| known.as_ref().is_some_and(|known| !known.contains(&alert.id)));
@@ -65,7 +66,8 @@ pub fn notify_of_news(viewer: Signal<Viewer>) {
 
 #[component]
 pub fn DesktopSwitch() -> impl IntoView {
-    let (console, state) = (console(), RwSignal::new(None));
+    let console = console();
+    let state = RwSignal::new(None);
     Effect::new(move || state.set(Some(is_on())));
     let toggle = move |_| {
         spawn_local(async move {

@@ -27,7 +27,8 @@ pub async fn visibility(site: &Site) {
     let mut times = Vec::new();
     for number in 0..REQUESTS {
         tokio::time::sleep(Duration::from_millis(100)).await;
-        let (summary, sent) = (format!("Request {number} of the benchmark"), Instant::now());
+        let summary = format!("Request {number} of the benchmark");
+        let sent = Instant::now();
         let see = consoles.iter_mut().map(async |(person, stream)| {
             until_listed(person, stream, &summary, true).await;
             sent.elapsed()

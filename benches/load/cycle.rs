@@ -58,7 +58,8 @@ async fn per_second(work: impl AsyncFn(usize)) -> f64 {
 }
 
 pub async fn throughput(site: &Site) {
-    let (baseline, agents) = (Baseline::start(), join_all((0..AGENTS).map(|_| site.agent())).await);
+    let baseline = Baseline::start();
+    let agents = join_all((0..AGENTS).map(|_| site.agent())).await;
     let as_adapters_do = || {
         let sources = json!([{"id": "hook", "generation": 1}]);
         json!({"session": "day", "turn": "1", "sources": sources, "idempotency_key": uuid::Uuid::now_v7()})
@@ -88,7 +89,8 @@ pub async fn throughput(site: &Site) {
 }
 
 pub async fn latency(site: &Site) {
-    let (baseline, agent) = (Baseline::start(), site.agent().await);
+    let baseline = Baseline::start();
+    let agent = site.agent().await;
     // Each is timed after the same rest, in which the waiting agent's call has arrived.
     let rest = || tokio::time::sleep(Duration::from_millis(3));
     let mut times = [const { Vec::new() }; 3];

@@ -34,11 +34,13 @@ pub async fn waiting(Twokey { site, process, .. }: &Twokey) {
     let most = getrlimit(Nofile).maximum;
     setrlimit(Nofile, Rlimit { current: most, maximum: most }).unwrap();
     let ask = async |_| {
-        let (agent, mut waits) = (site.agent().await, Vec::new());
+        let agent = site.agent().await;
+        let mut waits = Vec::new();
         for _ in 0..PER_AGENT {
             let body =
                 json!({"id": agent.ask("single").await["id"], "timeout_seconds": 60}).to_string();
-            let (key, length) = (text(&agent.key["key"]), body.len());
+            let key = text(&agent.key["key"]);
+            let length = body.len();
             waits.push(format!("POST /api/v1/requests/wait HTTP/1.1\r\nHost: twokey\r\nAuthorization: Bearer {key}\r\nContent-Length: {length}\r\n\r\n{body}"));
         }
         waits
@@ -60,7 +62,8 @@ pub async fn waiting(Twokey { site, process, .. }: &Twokey) {
 
 pub async fn restarts(Twokey { database, process, .. }: Twokey) {
     drop(process);
-    let (mut times, mut most) = (Vec::new(), 0.0_f64);
+    let mut times = Vec::new();
+    let mut most = 0.0_f64;
     for _ in 0..5 {
         let started = Instant::now();
         let process = Twokey::run_on(&database);

@@ -13,9 +13,11 @@ const BATCH: usize = 100;
 const ROUNDS: usize = 201;
 
 pub async fn growth(twokey: Twokey) {
-    let (site, baseline) = (&twokey.site, Baseline::start());
+    let site = &twokey.site;
+    let baseline = Baseline::start();
     let agents = join_all((0..AGENTS).map(|_| site.agent())).await;
-    let (mut made, mut times) = (0, Vec::new());
+    let mut made = 0;
+    let mut times = Vec::new();
     for size in SIZES {
         while made < size {
             join_all(agents.iter().map(|agent| fill(agent, made))).await;
@@ -26,7 +28,8 @@ pub async fn growth(twokey: Twokey) {
     for (place, what) in
         ["Queue page", "Overview page", "One cycle", "One baseline call"].iter().enumerate()
     {
-        let (few, many) = (times[0][place], times[1][place]);
+        let few = times[0][place];
+        let many = times[1][place];
         println!(
             "{what}: {few:.2?} after {} requests, {many:.2?} after {}, {:.2} ×",
             SIZES[0],

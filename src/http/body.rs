@@ -60,7 +60,8 @@ pub async fn read(body: Body, limit: usize, limits: &Limits) -> Result<(Vec<u8>,
     }
     let deadline = Instant::now() + Duration::from_secs(limits.client_seconds.get().into());
     let most = LARGEST_AT_ONCE * limits.body_bytes.get() as usize;
-    let (mut chunks, mut length) = (body.into_data_stream(), 0);
+    let mut chunks = body.into_data_stream();
+    let mut length = 0;
     let mut kept = (declared <= limit).then(|| (Vec::new(), Room::default()));
     while length <= limit + DRAINED_BYTES
         && let Some(chunk) = timeout_at(deadline, chunks.next()).await.map_err(too_slow)?

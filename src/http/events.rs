@@ -32,7 +32,9 @@ pub async fn stream(
     let cookie = session.id().map(|id| id.to_string()).unwrap_or_default();
     let token = bearer_token(&headers).map(str::to_owned);
     let beats = stream::unfold((log, 0, Instant::now()), move |(mut log, last_seq, not_before)| {
-        let (engine, cookie, token) = (engine.clone(), cookie.clone(), token.clone());
+        let engine = engine.clone();
+        let cookie = cookie.clone();
+        let token = token.clone();
         async move {
             sleep_until(not_before).await;
             let seq = timeout(LONGEST_GAP, log.next()).await.unwrap_or(Some(last_seq))?;

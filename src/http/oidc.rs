@@ -52,8 +52,8 @@ async fn begin(
     RawQuery(query): RawQuery,
     request: Request,
 ) -> Response {
-    let (query, connecting) =
-        (pairs(query), (request.uri().path() == OIDC_CONNECT_ROUTE).then_some(caller));
+    let query = pairs(query);
+    let connecting = (request.uri().path() == OIDC_CONNECT_ROUTE).then_some(caller);
     let next = return_path(query.get("next").map(String::as_str).filter(|next| next.len() <= 1500));
     match engine.begin_oidc(next, connecting, from).await {
         Ok((url, state)) => {

@@ -66,7 +66,8 @@ pub async fn serve(
 ) {
     let patience = Duration::from_secs(limits.client_seconds.get().into());
     let places = Arc::new(Semaphore::new(limits.connections.get() as usize));
-    let (graceful, mut stop) = (GracefulShutdown::new(), pin!(stop));
+    let graceful = GracefulShutdown::new();
+    let mut stop = pin!(stop);
     loop {
         let accepted = tokio::select! {
             accepted = listener.accept() => accepted,
@@ -127,8 +128,8 @@ impl Client {
         is_http_2: bool,
     ) {
         let Self { peer, patience, router, watcher } = self;
-        let (router, has_asked) =
-            (TowerToHyperService::new(router), Arc::new(AtomicBool::new(false)));
+        let router = TowerToHyperService::new(router);
+        let has_asked = Arc::new(AtomicBool::new(false));
         let service = service_fn({
             let has_asked = has_asked.clone();
             move |mut request: Request<Incoming>| {

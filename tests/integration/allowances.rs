@@ -207,7 +207,8 @@ async fn it_ends_with_its_time_its_uses_its_maker_or_the_agents_version() {
     app.admin.ok("agents/revise", revision).await;
     assert!(!passes(&revised, json!({})).await);
 
-    let (agent, maker) = (app.agent().await, app.operator("maker").await);
+    let agent = app.agent().await;
+    let maker = app.operator("maker").await;
     let maker_id = maker.id().await;
     maker.allow(&ask(&agent, json!({})).await, json!({"minutes": 10})).await.ok();
     let passed = ask(&agent, json!({})).await;
@@ -291,7 +292,8 @@ async fn a_vote_that_races_the_end_leaves_no_allowance() {
 async fn a_used_up_allowance_ends_with_its_session_too() {
     let app = App::start().await;
     let agent = allowed(&app, json!({}), json!({"max_uses": 1})).await;
-    let (passed, attempt) = (ask(&agent, json!({})).await, json!({"attempt_id": "a"}));
+    let passed = ask(&agent, json!({})).await;
+    let attempt = json!({"attempt_id": "a"});
     assert_eq!(agent.consume_with(&passed, attempt.clone()).await, "granted");
     agent.ok("sessions/end", json!({"session": "s"})).await;
     assert_eq!(agent.consume_with(&passed, attempt).await, "already_consumed");

@@ -94,8 +94,10 @@ async fn a_dry_run_shows_what_applying_does_and_applying_twice_changes_nothing()
 
 #[tokio::test(flavor = "multi_thread")]
 async fn an_export_rebuilds_the_policy_elsewhere() {
-    let (app, elsewhere) = (App::start().await, App::start().await);
-    let (terminal, other) = (Terminal::of(&app.admin).await, Terminal::of(&elsewhere.admin).await);
+    let app = App::start().await;
+    let elsewhere = App::start().await;
+    let terminal = Terminal::of(&app.admin).await;
+    let other = Terminal::of(&elsewhere.admin).await;
     terminal.apply(FILE).unwrap();
     let agent = app.agent_with(json!({"name": "\"odd\"\0\r\n退款\u{1b}[2J", "machine_subject": "spiffe://a", "prompt_policy": {"citation_required": true}})).await;
     app.grant(&agent, json!({"when": "args.a == '\\''\r\n", "requires_on_behalf_of": true, "max_ttl_seconds": 60, "interface": "mcp"})).await;
@@ -166,11 +168,10 @@ async fn a_mistake_names_its_line_and_nothing_is_applied() {
 async fn changes_reach_a_running_agent_without_an_outage_and_spare_the_unlisted() {
     let app = App::start().await;
     let terminal = Terminal::of(&app.admin).await;
-    let (agent, unlisted) = (
-        app.agent_with(json!({"code": "AAA"})).await,
-        app.agent_with(json!({"code": "ZZZ"})).await,
-    );
-    let (kept, dropped) = (agent.ask("single").await, agent.ask("dual").await);
+    let agent = app.agent_with(json!({"code": "AAA"})).await;
+    let unlisted = app.agent_with(json!({"code": "ZZZ"})).await;
+    let kept = agent.ask("single").await;
+    let dropped = agent.ask("dual").await;
     let exported = terminal.export();
     let first_only = exported.split("[[agents]]\ncode = \"ZZZ\"").next().unwrap();
 
@@ -195,7 +196,8 @@ async fn changes_reach_a_running_agent_without_an_outage_and_spare_the_unlisted(
 #[tokio::test(flavor = "multi_thread")]
 async fn an_exported_file_does_not_undo_a_later_suspension() {
     let app = App::start().await;
-    let (terminal, agent) = (Terminal::of(&app.admin).await, app.agent().await);
+    let terminal = Terminal::of(&app.admin).await;
+    let agent = app.agent().await;
     let exported = terminal.export();
 
     app.transition(&agent, "suspend").await.ok();

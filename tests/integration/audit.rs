@@ -6,7 +6,8 @@ use crate::harness::*;
 
 /// Follows the cursor to its end. Also returns how many pages that took.
 async fn pages(app: &App, filter: Value) -> (Vec<Value>, usize) {
-    let (mut items, mut cursor) = (Vec::new(), Value::Null);
+    let mut items = Vec::new();
+    let mut cursor = Value::Null;
     for count in 1.. {
         let page =
             app.admin.ok("audit/list", merged(filter.clone(), json!({"cursor": cursor}))).await;
@@ -33,8 +34,9 @@ async fn kinds(app: &App, filter: Value) -> String {
 #[tokio::test]
 async fn each_filter_narrows_the_log() {
     let app = App::start().await;
-    let (agent, other, second) =
-        (app.agent().await, app.agent().await, app.operator("second").await);
+    let agent = app.agent().await;
+    let other = app.agent().await;
+    let second = app.operator("second").await;
     app.advance_seconds(60);
     let from = app.engine.now();
     let beside =
@@ -83,7 +85,8 @@ async fn each_filter_narrows_the_log() {
 #[tokio::test]
 async fn a_search_goes_on_past_stretches_without_a_match() {
     let app = App::start().await;
-    let (agent, other) = (app.agent().await, app.agent().await);
+    let agent = app.agent().await;
+    let other = app.agent().await;
     agent.ask("single").await;
     other.ask("free").await;
     let needle = app.database.event_count().await;

@@ -11,9 +11,8 @@ fn serve(data: &Path) -> Process {
 #[tokio::test(flavor = "multi_thread")]
 async fn a_backup_taken_under_load_comes_back_with_nothing_usable_in_it() {
     let folder = tempfile::tempdir().unwrap();
-    let (here, twokey) = (folder.path(), |line: &str| {
-        Process::run(folder.path(), |command| command.args(line.split(' ')))
-    });
+    let here = folder.path();
+    let twokey = |line: &str| Process::run(folder.path(), |command| command.args(line.split(' ')));
     let process = serve(&here.join("old"));
     let site = Site::at(process.anonymous.clone()).await;
     let agent = site.agent().await;

@@ -104,7 +104,8 @@ async fn declining_cancels_every_open_call_and_tells_the_agent_why() {
 #[tokio::test]
 async fn a_confirmation_yields_to_expiry_a_block_and_the_loss_of_its_maker() {
     let app = App::start().await;
-    let (agent, second) = (app.agent().await, app.operator("second").await);
+    let agent = app.agent().await;
+    let second = app.operator("second").await;
     agent
         .ok(
             "sessions/signal",
@@ -148,10 +149,8 @@ async fn a_batch_is_one_turn_and_counts_each_signal_once_wherever_it_stands() {
 async fn a_batch_is_whole_or_nothing_and_can_be_sent_again() {
     let app = App::start().await;
     let agent = app.agent().await;
-    let (good, before) = (
-        json!({"call": {"tool": "drop_database"}, "idempotency_key": "k"}),
-        app.database.event_count().await,
-    );
+    let good = json!({"call": {"tool": "drop_database"}, "idempotency_key": "k"});
+    let before = app.database.event_count().await;
     let post = async |requests| {
         agent.post("requests/batch", json!({"session": "s", "requests": requests})).await
     };

@@ -34,7 +34,8 @@ async fn a_crash_loses_nothing_and_spends_nothing_twice() {
     let database = TestDatabase::create().await;
     let process = Process::serve(&database);
     let site = Site::at(process.anonymous.clone()).await;
-    let (agent, second) = (site.agent().await, site.operator("second").await);
+    let agent = site.agent().await;
+    let second = site.operator("second").await;
     let requests =
         join_all(["single", "dual", "single", "single"].map(|tool| agent.ask(tool))).await;
     let [_, half_approved, approved, consumed] = &requests[..] else { panic!() };
@@ -76,7 +77,8 @@ async fn stopping_answers_waiters_and_the_log_holds_no_secret() {
     site.anonymous.get("/hush?hush").await;
     let mut stream = site.admin.open(reqwest::Method::GET, "/api/console/events", Vec::new()).await;
 
-    let (waiter, id) = (agent.clone(), request["id"].clone());
+    let waiter = agent.clone();
+    let id = request["id"].clone();
     let waiting = tokio::spawn(async move {
         waiter.ok("requests/wait", json!({"id": id, "timeout_seconds": 60})).await
     });

@@ -297,10 +297,8 @@ async fn body_for(path: &str, app: &App, agent: &Agent, second: &Client) -> Valu
 
 /// Tries the whole matrix, and returns each exchange as `[path, body, status, answer]`.
 pub async fn exchanges(app: &App) -> Vec<Value> {
-    let (agent, second) = (
-        app.agent_with(json!({"environments": ["development", "test"]})).await,
-        app.operator("second").await,
-    );
+    let agent = app.agent_with(json!({"environments": ["development", "test"]})).await;
+    let second = app.operator("second").await;
     let agent = Agent { environment: Some("test"), ..agent };
     let narrowed = async || agent.credential(json!({"environments": ["development"]})).await.client;
     let mut callers = vec![app.anonymous.clone(), agent.client.clone(), narrowed().await];

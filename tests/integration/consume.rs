@@ -84,8 +84,8 @@ async fn a_retry_ends_with_the_outcome_or_with_the_policy() {
     let app = App::start().await;
     let agent = app.agent().await;
     let at_once = json!({"consume": true, "attempt_id": "first"});
-    let (completed, suspended) =
-        (agent.ask_with("free", at_once.clone()).await, agent.ask_with("free", at_once).await);
+    let completed = agent.ask_with("free", at_once.clone()).await;
+    let suspended = agent.ask_with("free", at_once).await;
     let retry = json!({"attempt_id": "first"});
 
     agent.ok("requests/complete", json!({"id": completed["id"], "status": "executed"})).await;
@@ -129,7 +129,8 @@ async fn a_revoked_grant_stops_votes_and_consumes() {
     let app = App::start().await;
     let agent = app.agent().await;
     let grant = app.grant(&agent, json!({})).await;
-    let (approved, pending) = (agent.ask("other").await, agent.ask("other").await);
+    let approved = agent.ask("other").await;
+    let pending = agent.ask("other").await;
     app.admin.approve(&approved).await;
 
     app.admin.ok("grants/revoke", json!({"grant_id": grant["id"]})).await;
@@ -144,7 +145,8 @@ async fn a_revoked_grant_stops_votes_and_consumes() {
 #[tokio::test]
 async fn a_stricter_grant_sends_an_approved_request_back_to_the_queue() {
     let app = App::start().await;
-    let (agent, second) = (app.agent().await, app.operator("second").await);
+    let agent = app.agent().await;
+    let second = app.operator("second").await;
     let request = agent.ask("single").await;
     app.admin.approve(&request).await;
 
@@ -178,7 +180,8 @@ async fn a_looser_grant_does_not_ease_an_open_request() {
 #[tokio::test]
 async fn a_disabled_voters_approval_stops_counting() {
     let app = App::start().await;
-    let (agent, voter) = (app.agent().await, app.operator("voter").await);
+    let agent = app.agent().await;
+    let voter = app.operator("voter").await;
     let request = agent.ask("single").await;
     voter.approve(&request).await;
 

@@ -37,7 +37,8 @@ async fn keys_rotate_expire_and_show_their_last_use() {
 #[tokio::test]
 async fn a_tied_key_and_its_credentials_always_act_for_their_person() {
     let app = App::start().await;
-    let (agent, person) = (app.agent().await, app.operator("person").await);
+    let agent = app.agent().await;
+    let person = app.operator("person").await;
     let key = app
         .admin
         .ok("keys/create", json!({"agent_id": agent.id, "name": "tied", "on_behalf_of": "person"}))
@@ -115,7 +116,8 @@ async fn credentials_end_singly_together_with_their_key_and_at_a_suspension() {
     };
     let works = async |client: &Client| client.post("agents/get", json!({})).await.status == 200;
 
-    let ((first, id), (second, _)) = (issue(&agent).await, issue(&agent).await);
+    let (first, id) = issue(&agent).await;
+    let (second, _) = issue(&agent).await;
     app.admin.ok("credentials/revoke", json!({"credential_id": id})).await;
     assert_eq!(
         (works(&first).await, works(&second).await, refusals_logged(&app).await),
@@ -124,7 +126,8 @@ async fn credentials_end_singly_together_with_their_key_and_at_a_suspension() {
     app.admin.ok("credentials/revoke_all", json!({"agent_id": agent.id})).await;
     assert!(!works(&second).await);
 
-    let ((by_key, _), (by_admin, id)) = (issue(&agent).await, issue(&app.admin).await);
+    let (by_key, _) = issue(&agent).await;
+    let (by_admin, id) = issue(&app.admin).await;
     app.admin.ok("keys/revoke", json!({"key_id": agent.key["id"]})).await;
     assert_eq!((works(&by_key).await, works(&by_admin).await), (false, true));
     let live = app.admin.ok("credentials/list", json!({"agent_id": agent.id})).await;
@@ -161,7 +164,8 @@ async fn a_forged_or_widened_credential_is_worth_nothing() {
 #[tokio::test]
 async fn a_token_acts_as_its_person_but_never_votes_claims_or_multiplies() {
     let app = App::start().await;
-    let (agent, second) = (app.agent().await, app.operator("second").await);
+    let agent = app.agent().await;
+    let second = app.operator("second").await;
     let created = app.admin.ok("tokens/create", json!({"name": "script"})).await;
     let script = app.anonymous.with_bearer(text(&created["token"]));
     let request = agent.ask("manual").await;

@@ -8,7 +8,8 @@ use crate::harness::*;
 #[tokio::test]
 async fn one_person_is_never_a_quorum() {
     let app = App::start().await;
-    let (agent, second) = (app.agent().await, app.operator("second").await);
+    let agent = app.agent().await;
+    let second = app.operator("second").await;
     let request = agent.ask("dual").await;
     let browsers = [
         app.admin.clone(),
@@ -30,12 +31,11 @@ async fn one_person_is_never_a_quorum() {
 #[tokio::test]
 async fn neither_the_beneficiary_nor_a_newer_account_counts() {
     let app = App::start().await;
-    let (agent, beneficiary) = (app.agent().await, app.operator("beneficiary").await);
+    let agent = app.agent().await;
+    let beneficiary = app.operator("beneficiary").await;
     let on_behalf = json!({"on_behalf_of": "Beneficiary"});
-    let (dual, single) = (
-        agent.ask_with("dual", on_behalf.clone()).await,
-        agent.ask_with("single", on_behalf.clone()).await,
-    );
+    let dual = agent.ask_with("dual", on_behalf.clone()).await;
+    let single = agent.ask_with("single", on_behalf.clone()).await;
     let another_single = agent.ask_with("single", on_behalf).await;
     let newcomer = app.operator("newcomer").await;
 
@@ -70,8 +70,9 @@ async fn too_few_eligible_people_are_named_at_once() {
 #[tokio::test]
 async fn one_denial_is_final_even_after_an_approval() {
     let app = App::start().await;
-    let (agent, second, third) =
-        (app.agent().await, app.operator("second").await, app.operator("third").await);
+    let agent = app.agent().await;
+    let second = app.operator("second").await;
+    let third = app.operator("third").await;
     let request = agent.ask("dual").await;
 
     app.admin.approve(&request).await;
@@ -84,7 +85,8 @@ async fn one_denial_is_final_even_after_an_approval() {
 #[tokio::test]
 async fn a_manual_call_is_claimed_by_one_person_and_never_by_the_agent() {
     let app = App::start().await;
-    let (agent, second) = (app.agent().await, app.operator("second").await);
+    let agent = app.agent().await;
+    let second = app.operator("second").await;
     let request = agent.ask("manual").await;
     app.admin.approve(&request).await;
     second.claim(&request).await.refused(409);
@@ -131,7 +133,8 @@ async fn only_an_admin_hands_a_dual_control_call_to_the_agent_and_never_a_critic
 #[tokio::test]
 async fn neither_a_token_nor_a_key_votes() {
     let app = App::start().await;
-    let (agent, operator) = (app.agent().await, app.operator("operator-2").await);
+    let agent = app.agent().await;
+    let operator = app.operator("operator-2").await;
     let token = operator.ok("tokens/create", json!({"name": "script"})).await;
     let script = app.anonymous.with_bearer(text(&token["token"]));
     for tool in ["single", "dual"] {

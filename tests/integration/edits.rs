@@ -76,8 +76,9 @@ async fn only_a_single_approval_that_accepts_edits_can_be_edited() {
 #[tokio::test]
 async fn of_two_edits_and_a_plain_approval_at_once_one_wins() {
     let app = App::start().await;
-    let (agent, second, third) =
-        (app.agent().await, app.operator("second").await, app.operator("third").await);
+    let agent = app.agent().await;
+    let second = app.operator("second").await;
+    let third = app.operator("third").await;
     let asked = editable(&agent, "single").await;
 
     let answers = tokio::join!(
@@ -95,7 +96,8 @@ async fn of_two_edits_and_a_plain_approval_at_once_one_wins() {
 #[tokio::test]
 async fn a_vote_on_the_original_never_counts_for_the_edit() {
     let app = App::start().await;
-    let (lead, sre) = (app.operator("lead").await, app.operator("one").await);
+    let lead = app.operator("lead").await;
+    let sre = app.operator("one").await;
     app.group("leads", &["lead"]).await;
     app.group("sre", &["one"]).await;
     let agent = app.agent().await;

@@ -70,11 +70,12 @@ async fn no_copy_of_the_text_survives_and_the_log_still_verifies() {
 #[tokio::test]
 async fn erasures_in_any_order_leave_nothing_in_the_files() {
     let app = App::start().await;
-    let (agent, mut random) = (app.agent().await, Xoshiro256PlusPlus::seed_from_u64(7));
+    let agent = app.agent().await;
+    let mut random = Xoshiro256PlusPlus::seed_from_u64(7);
     let mut requests = Vec::new();
     for number in 0..60 {
-        let (secret, padding) =
-            (format!("secret-{number}-end"), "x".repeat(random.random_range(0..3000)));
+        let secret = format!("secret-{number}-end");
+        let padding = "x".repeat(random.random_range(0..3000));
         let call = json!({"tool": "free", "arguments": {"padding": padding, "secret": secret}});
         requests
             .push((agent.ask_with("free", json!({"call": call, "summary": secret})).await, secret));
@@ -97,8 +98,8 @@ async fn an_erased_request_cannot_be_used_and_gains_no_new_text() {
     let app = App::start().await;
     let agent = app.agent().await;
     let keyed = json!({"idempotency_key": "k"});
-    let (pending, approved) =
-        (agent.ask("single").await, agent.ask_with("free", keyed.clone()).await);
+    let pending = agent.ask("single").await;
+    let approved = agent.ask_with("free", keyed.clone()).await;
     let running = agent.ask_with("free", json!({"consume": true})).await;
     for request in [&pending, &approved] {
         assert_has(

@@ -25,7 +25,8 @@ async fn silence_expires_and_is_no_denial() {
 async fn a_vote_one_millisecond_late_is_refused_and_touches_nothing_else() {
     let app = App::start().await;
     let agent = app.agent().await;
-    let (in_time, late) = (agent.ask("single").await, agent.ask("single").await);
+    let in_time = agent.ask("single").await;
+    let late = agent.ask("single").await;
 
     app.advance(TimeDelta::milliseconds(299_999));
     app.admin.approve(&in_time).await;
@@ -44,7 +45,8 @@ async fn a_vote_one_millisecond_late_is_refused_and_touches_nothing_else() {
 async fn the_sweeper_expires_what_nobody_asks_about_and_wakes_waiters() {
     let app = App::start().await;
     let agent = app.agent().await;
-    let (forgotten, awaited) = (agent.ask("single").await, agent.ask("single").await);
+    let forgotten = agent.ask("single").await;
+    let awaited = agent.ask("single").await;
 
     let (answer, ()) =
         tokio::join!(agent.ok("requests/wait", json!({"id": awaited["id"]})), async {
@@ -94,7 +96,8 @@ async fn approval_starts_a_window_of_its_own() {
 #[tokio::test]
 async fn an_unclaimed_manual_call_expires() {
     let app = App::start().await;
-    let (agent, second) = (app.agent().await, app.operator("second").await);
+    let agent = app.agent().await;
+    let second = app.operator("second").await;
     app.grant(&agent, json!({"risk": "high", "claim_window_seconds": 60})).await;
     let request = agent.ask("other").await;
     app.admin.approve(&request).await;

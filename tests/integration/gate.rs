@@ -55,8 +55,8 @@ async fn a_call_is_asked_awaited_approved_consumed_and_completed() {
 #[tokio::test]
 async fn policy_decides_who_is_needed() {
     let app = App::start().await;
-    let (automatic, careful) =
-        (app.agent().await, app.agent_with(json!({"autonomy": "approval_execution"})).await);
+    let automatic = app.agent().await;
+    let careful = app.agent_with(json!({"autonomy": "approval_execution"})).await;
     app.grant(&careful, json!({"tool": "look.*", "action": "read", "requires_approval": false}))
         .await;
     let draft = app.draft(json!({})).await;
@@ -138,7 +138,8 @@ async fn no_vote_lifts_a_policy_denial() {
 async fn a_vote_must_name_the_hash_that_was_shown() {
     let app = App::start().await;
     let agent = app.agent().await;
-    let (request, other) = (agent.ask("single").await, agent.ask("dual").await);
+    let request = agent.ask("single").await;
+    let other = agent.ask("dual").await;
 
     let answer = app
         .admin
@@ -166,7 +167,8 @@ async fn identical_calls_do_not_share_an_approval() {
 #[tokio::test]
 async fn retries_with_one_idempotency_key_make_one_request() {
     let app = App::start().await;
-    let (agent, other) = (app.agent().await, app.agent().await);
+    let agent = app.agent().await;
+    let other = app.agent().await;
     let key = json!({"idempotency_key": "once"});
 
     let requests = join_all([(); 4].map(|()| agent.ask_with("single", key.clone()))).await;
@@ -185,8 +187,8 @@ async fn retries_with_one_idempotency_key_make_one_request() {
 async fn cancelling_ends_an_open_request_and_wakes_its_waiter() {
     let app = App::start().await;
     let agent = app.agent().await;
-    let (pending, spent) =
-        (agent.ask("single").await, agent.ask_with("free", json!({"consume": true})).await);
+    let pending = agent.ask("single").await;
+    let spent = agent.ask_with("free", json!({"consume": true})).await;
     let id = json!({"id": pending["id"]});
 
     let (awaited, _) = tokio::join!(
@@ -227,7 +229,8 @@ async fn only_a_consumed_request_can_be_completed() {
 #[tokio::test]
 async fn another_agents_request_does_not_exist() {
     let app = App::start().await;
-    let (owner, stranger) = (app.agent().await, app.agent().await);
+    let owner = app.agent().await;
+    let stranger = app.agent().await;
     let request = owner.ask("free").await;
 
     for operation in ["requests/get", "requests/wait", "requests/cancel"] {
@@ -255,7 +258,8 @@ async fn lists_page_from_the_newest_and_filter() {
         agent.ask("free").await;
     }
 
-    let (mut listed, mut cursor) = (Vec::new(), Value::Null);
+    let mut listed = Vec::new();
+    let mut cursor = Value::Null;
     for expected in [2, 2, 1] {
         let page = app
             .admin

@@ -41,7 +41,8 @@ async fn activating_needs_a_grant_and_the_current_version() {
 async fn suspending_cancels_open_requests_and_retiring_revokes_keys() {
     let app = App::start().await;
     let agent = app.agent().await;
-    let (pending, authorized) = (agent.ask("single").await, agent.ask("free").await);
+    let pending = agent.ask("single").await;
+    let authorized = agent.ask("free").await;
 
     let (awaited, _) = tokio::join!(
         agent.ok("requests/wait", json!({"id": pending["id"]})),
@@ -63,8 +64,8 @@ async fn suspending_cancels_open_requests_and_retiring_revokes_keys() {
 #[tokio::test]
 async fn a_grant_cannot_reach_beyond_its_agent_or_be_looser_than_its_risk() {
     let app = App::start().await;
-    let (agent, reader) =
-        (app.draft(json!({})).await, app.draft(json!({"autonomy": "read_only"})).await);
+    let agent = app.draft(json!({})).await;
+    let reader = app.draft(json!({"autonomy": "read_only"})).await;
 
     for (agent, change, field) in [
         (&agent, json!({"domain": "bank"}), "domain"),

@@ -47,8 +47,9 @@ async fn only_the_named_group_decides_and_it_must_reach_its_quorum() {
 #[tokio::test]
 async fn a_grants_group_and_a_rules_group_must_both_approve() {
     let app = App::start().await;
-    let (sre, other_sre, legal) =
-        (app.operator("one").await, app.operator("two").await, app.operator("three").await);
+    let sre = app.operator("one").await;
+    let other_sre = app.operator("two").await;
+    let legal = app.operator("three").await;
     app.group("sre", &["one", "two"]).await;
     app.group("legal", &["three"]).await;
     let agent = guarded(&app, json!({"group": "sre"})).await;
@@ -64,7 +65,8 @@ async fn a_grants_group_and_a_rules_group_must_both_approve() {
 #[tokio::test]
 async fn an_excluded_owner_cannot_vote_even_after_giving_the_agent_away() {
     let app = App::start().await;
-    let (heir, other) = (app.operator("heir").await, app.operator("other").await);
+    let heir = app.operator("heir").await;
+    let other = app.operator("other").await;
     let agent = guarded(&app, json!({"exclude_owner": true})).await;
     let request = agent.ask("deploy").await;
     app.admin.vote(&request, "approve").await.refused(403);
@@ -81,7 +83,8 @@ async fn an_excluded_owner_cannot_vote_even_after_giving_the_agent_away() {
 #[tokio::test]
 async fn an_unanswered_request_opens_to_the_second_group_on_time() {
     let app = App::start().await;
-    let (sre, lead) = (app.operator("one").await, app.operator("lead").await);
+    let sre = app.operator("one").await;
+    let lead = app.operator("lead").await;
     app.group("sre", &["one"]).await;
     app.group("leads", &["lead"]).await;
     let agent = guarded(
@@ -89,7 +92,8 @@ async fn an_unanswered_request_opens_to_the_second_group_on_time() {
         json!({"group": "sre", "escalate_to": "leads", "escalate_after_seconds": 60}),
     )
     .await;
-    let (first, second) = (agent.ask("deploy").await, agent.ask("deploy").await);
+    let first = agent.ask("deploy").await;
+    let second = agent.ask("deploy").await;
 
     app.advance_seconds(59);
     app.engine.sweep().await.unwrap();
@@ -111,7 +115,8 @@ async fn leaving_a_group_voids_a_vote_for_good_unless_it_was_spent() {
     let member = app.operator("one").await;
     let group = app.group("sre", &["one"]).await;
     let agent = guarded(&app, json!({"group": "sre"})).await;
-    let (open, spent) = (agent.ask("deploy").await, agent.ask("deploy").await);
+    let open = agent.ask("deploy").await;
+    let spent = agent.ask("deploy").await;
     member.approve(&open).await;
     member.approve(&spent).await;
     assert_eq!(agent.consume(&spent).await, "granted");

@@ -74,8 +74,9 @@ async fn each_change_leaves_a_version_with_its_differences() {
 async fn a_typo_is_fixed_without_an_outage_but_credentials_end() {
     let app = App::start().await;
     let agent = app.agent().await;
-    let (pending, authorized, short_lived) =
-        (agent.ask("single").await, agent.ask("free").await, agent.credential(json!({})).await);
+    let pending = agent.ask("single").await;
+    let authorized = agent.ask("free").await;
+    let short_lived = agent.credential(json!({})).await;
 
     revise(&app.admin, &agent, 2, json!({"purpose": "Fixed", "activate": true})).await.ok();
 
@@ -105,7 +106,8 @@ async fn what_a_revision_does_not_permit_ends_with_it_as_previewed() {
     let app = App::start().await;
     let agent = app.agent().await;
     app.grant(&agent, json!({"tool": "look", "action": "read"})).await;
-    let (executing, reading) = (agent.ask("single").await, agent.ask("look").await);
+    let executing = agent.ask("single").await;
+    let reading = agent.ask("look").await;
     let narrowing = revision(&agent, 2, json!({"autonomy": "read_only", "activate": true}));
     let logged = app.database.event_count().await;
 
@@ -137,7 +139,8 @@ async fn what_a_revision_does_not_permit_ends_with_it_as_previewed() {
 #[tokio::test]
 async fn owners_manage_operators_suspend_and_only_admins_hand_over() {
     let app = App::start().await;
-    let (owner, operator) = (app.operator("owner").await, app.operator("operator").await);
+    let owner = app.operator("owner").await;
+    let operator = app.operator("operator").await;
     let agent = app.agent_with(json!({"owner": "owner"})).await;
     let moving = |version: u32, action: &str| json!({"agent_id": agent.id, "expected_version": version, "action": action, "reason": "why"});
     let handing =

@@ -53,7 +53,8 @@ async fn a_body_may_nest_64_levels() {
 #[tokio::test]
 async fn pending_requests_are_limited_for_each_agent() {
     let app = App::with(|settings| settings.limits.pending_per_agent = 2.try_into().unwrap()).await;
-    let (agent, other) = (app.agent().await, app.agent().await);
+    let agent = app.agent().await;
+    let other = app.agent().await;
     let first = agent.ask_with("single", json!({"idempotency_key": "k"})).await;
     agent.ask("single").await;
 
@@ -72,8 +73,10 @@ async fn new_requests_are_limited_for_each_agent_and_second() {
     let app =
         App::with(|settings| settings.limits.requests_per_second_per_agent = 2.try_into().unwrap())
             .await;
-    let (agent, other) = (app.agent().await, app.agent().await);
-    let (authorized, pending) = (agent.ask("free").await, agent.ask("single").await);
+    let agent = app.agent().await;
+    let other = app.agent().await;
+    let authorized = agent.ask("free").await;
+    let pending = agent.ask("single").await;
 
     let refusal = agent.post("requests/create", json!({"call": {"tool": "free"}})).await;
 
@@ -90,10 +93,11 @@ async fn stored_bytes_are_limited_for_each_agent_and_day() {
     let app =
         App::with(|settings| settings.limits.bytes_per_day_per_agent = 100_000.try_into().unwrap())
             .await;
-    let (agent, other) = (app.agent().await, app.agent().await);
+    let agent = app.agent().await;
+    let other = app.agent().await;
     let large = create_body(&format!("\"{}\"", "x".repeat(60_000)));
-    let (authorized, pending) =
-        (agent.post_raw("requests/create", large.clone()).await.ok(), agent.ask("single").await);
+    let authorized = agent.post_raw("requests/create", large.clone()).await.ok();
+    let pending = agent.ask("single").await;
 
     let refusal = agent.post_raw("requests/create", large.clone()).await;
 

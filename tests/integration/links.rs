@@ -36,8 +36,9 @@ async fn an_invitation_works_once_and_opening_it_spends_nothing() {
 #[tokio::test]
 async fn a_link_ends_with_time_with_a_newer_link_and_with_its_account() {
     let app = App::start().await;
-    let (replaced, disabled, late) =
-        (invite(&app, "one").await, invite(&app, "two").await, invite(&app, "three").await);
+    let replaced = invite(&app, "one").await;
+    let disabled = invite(&app, "two").await;
+    let late = invite(&app, "three").await;
     app.admin.ok("users/recover", json!({"user_id": replaced["user"]["id"]})).await;
     for operation in ["users/disable", "users/enable"] {
         app.admin.ok(operation, json!({"user_id": disabled["user"]["id"]})).await;
@@ -51,7 +52,8 @@ async fn a_link_ends_with_time_with_a_newer_link_and_with_its_account() {
 #[tokio::test]
 async fn a_recovered_account_loses_its_old_ways_in_and_is_no_second_key_for_open_requests() {
     let app = App::start().await;
-    let (agent, second) = (app.agent().await, app.operator("second").await);
+    let agent = app.agent().await;
+    let second = app.operator("second").await;
     let request = agent.ask("dual").await;
     app.admin.approve(&request).await;
     let link = app.admin.ok("users/recover", json!({"user_id": second.id().await})).await;

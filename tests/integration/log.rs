@@ -32,10 +32,8 @@ async fn free_text_is_only_in_content_and_secrets_are_nowhere() {
     let cookie =
         app.anonymous.try_password("admin", PASSWORD).await.cookie().replace("twokey=", "");
 
-    let (everything, beside_content) = (
-        app.database.dump(&[]).await,
-        app.database.dump(&["contents", "summaries", "allowances"]).await,
-    );
+    let everything = app.database.dump(&[]).await;
+    let beside_content = app.database.dump(&["contents", "summaries", "allowances"]).await;
 
     for content in [MARKER, text(&request["request_hash"])] {
         assert!(everything.contains(content) && !beside_content.contains(content), "{content}");
@@ -87,8 +85,8 @@ async fn events_are_numbered_without_gaps_under_load_and_refusals() {
 #[tokio::test]
 async fn the_database_refuses_to_change_or_delete_events() {
     let app = App::start().await;
-    let (before, is_sqlite) =
-        (app.database.event_texts().await, app.database.url.starts_with("sqlite"));
+    let before = app.database.event_texts().await;
+    let is_sqlite = app.database.url.starts_with("sqlite");
     let own_way = if is_sqlite {
         "INSERT OR REPLACE INTO events SELECT * FROM events"
     } else {
@@ -126,7 +124,8 @@ async fn failed_sign_ins_are_logged_together_and_name_only_accounts() {
 
 #[tokio::test]
 async fn a_start_logs_the_settings_that_have_changed() {
-    let (database, folder) = (TestDatabase::create().await, tempfile::tempdir().unwrap());
+    let database = TestDatabase::create().await;
+    let folder = tempfile::tempdir().unwrap();
     let config = folder.path().join("twokey.toml");
     for block_at in [0.75, 0.75, 0.9] {
         std::fs::write(&config, format!("data = '.'\n[trajectory]\nblock_at = {block_at}"))

@@ -23,11 +23,9 @@ async fn roles_change_at_once_and_the_last_admin_stays() {
 #[tokio::test]
 async fn an_admin_cannot_make_up_a_second_approver_for_an_open_request() {
     let app = App::start().await;
-    let (agent, auditor, operator) = (
-        app.agent().await,
-        app.person("auditor", &["auditor"]).await,
-        app.operator("operator").await,
-    );
+    let agent = app.agent().await;
+    let auditor = app.person("auditor", &["auditor"]).await;
+    let operator = app.operator("operator").await;
     let request = agent.ask("dual").await;
     app.admin.approve(&request).await;
 
@@ -44,8 +42,10 @@ async fn an_admin_cannot_make_up_a_second_approver_for_an_open_request() {
 #[tokio::test]
 async fn disabling_returns_approvals_to_the_queue_and_enabling_revives_nothing() {
     let app = App::start().await;
-    let (agent, person) = (app.agent().await, app.operator("person").await);
-    let (id, request) = (person.id().await, agent.ask("single").await);
+    let agent = app.agent().await;
+    let person = app.operator("person").await;
+    let id = person.id().await;
+    let request = agent.ask("single").await;
     let script = app
         .anonymous
         .with_bearer(text(&person.ok("tokens/create", json!({"name": "script"})).await["token"]));
@@ -67,7 +67,8 @@ async fn disabling_returns_approvals_to_the_queue_and_enabling_revives_nothing()
 #[tokio::test]
 async fn an_admin_reports_for_a_claimant_who_has_left() {
     let app = App::start().await;
-    let (agent, person) = (app.agent().await, app.operator("person").await);
+    let agent = app.agent().await;
+    let person = app.operator("person").await;
     let request = agent.ask("manual").await;
     app.admin.approve(&request).await;
     person.approve(&request).await;

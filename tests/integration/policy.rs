@@ -135,8 +135,9 @@ async fn a_condition_that_fails_never_loosens_and_the_steps_say_so() {
 #[tokio::test]
 async fn rules_bind_only_their_agent_and_say_who_executes() {
     let app = App::start().await;
-    let (bound, other, second) =
-        (app.agent().await, app.agent().await, app.operator("second").await);
+    let bound = app.agent().await;
+    let other = app.agent().await;
+    let second = app.operator("second").await;
     rule(
         &app,
         "require_dual_control",
@@ -179,11 +180,9 @@ async fn a_rule_added_meanwhile_takes_effect_and_one_removed_eases_nothing() {
 #[tokio::test]
 async fn a_bad_rule_is_refused_with_its_position_and_replaces_nothing() {
     let app = App::start().await;
-    let (agent, first, second) = (
-        app.agent().await,
-        rule(&app, "deny", "false", json!({})).await,
-        rule(&app, "deny", "false", json!({})).await,
-    );
+    let agent = app.agent().await;
+    let first = rule(&app, "deny", "false", json!({})).await;
+    let second = rule(&app, "deny", "false", json!({})).await;
     let replace = |changes| {
         app.admin.post(
             "rules/create",
@@ -219,10 +218,8 @@ async fn a_grant_that_ends_warns_of_the_looser_one_beneath_it() {
             json!({"tool": "files.write", "expires_at": app.engine.now() + TimeDelta::seconds(60)}),
         )
         .await;
-    let (lasting, alone) = (
-        app.grant(&agent, json!({"tool": "files.delete"})).await,
-        app.grant(&agent, json!({})).await,
-    );
+    let lasting = app.grant(&agent, json!({"tool": "files.delete"})).await;
+    let alone = app.grant(&agent, json!({})).await;
     let revoke = |grant: &Value| app.admin.ok("grants/revoke", json!({"grant_id": grant["id"]}));
 
     assert!(text(&expiring["warnings"][0]).contains("files.*"));
@@ -240,7 +237,8 @@ async fn an_approval_ends_with_its_grants_expiry_or_a_shorter_window() {
     let app = App::start().await;
     let agent = app.agent().await;
     app.grant(&agent, json!({"expires_at": app.engine.now() + TimeDelta::seconds(60)})).await;
-    let (on_expiring, shortened) = (agent.ask("other").await, agent.ask("single").await);
+    let on_expiring = agent.ask("other").await;
+    let shortened = agent.ask("single").await;
     app.admin.approve(&on_expiring).await;
     app.admin.approve(&shortened).await;
 
@@ -287,8 +285,10 @@ async fn the_card_and_a_trial_show_the_same_facts_and_steps() {
 #[tokio::test]
 async fn suggested_grants_are_narrow_and_only_for_those_who_may_grant() {
     let app = App::start().await;
-    let (agent, operator) = (app.agent().await, app.operator("operator").await);
-    let (ungranted, pending) = (agent.ask("new").await, agent.ask("single").await);
+    let agent = app.agent().await;
+    let operator = app.operator("operator").await;
+    let ungranted = agent.ask("new").await;
+    let pending = agent.ask("single").await;
     assert!(card(&operator, &pending).await["suggestion"].is_null());
     assert!(card(&app.admin, &agent.ask("dual").await).await["suggestion"].is_null());
 

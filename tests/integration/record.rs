@@ -27,8 +27,9 @@ async fn approve_saying(person: &Client, request: &Value, comment: &str) -> Valu
 #[tokio::test]
 async fn a_voided_vote_is_no_approval_and_a_counted_one_stays_one() {
     let app = App::start().await;
-    let (agent, early, late) =
-        (app.agent().await, app.operator("early").await, app.operator("late").await);
+    let agent = app.agent().await;
+    let early = app.operator("early").await;
+    let late = app.operator("late").await;
     let request = agent.ask("dual").await;
     approve_saying(&early, &request, "Void words").await;
     app.disable(&early).await;
@@ -74,7 +75,8 @@ async fn a_vote_on_a_batch_keeps_its_person_and_comment() {
 #[tokio::test]
 async fn approvers_comments_reach_the_agent() {
     let app = App::start().await;
-    let (agent, second) = (app.agent().await, app.operator("second").await);
+    let agent = app.agent().await;
+    let second = app.operator("second").await;
     let request = agent.ask("dual").await;
     approve_saying(&second, &request, "Once only").await;
     approve_saying(&app.admin, &request, "After noon").await;

@@ -45,7 +45,8 @@ async fn every_kind_of_decision_is_reproduced_however_policy_has_changed() {
 #[tokio::test]
 async fn the_timeline_shows_who_acted_and_the_state_then() {
     let app = App::start().await;
-    let (agent, second) = (app.agent().await, app.operator("second").await);
+    let agent = app.agent().await;
+    let second = app.operator("second").await;
     let request = app.admin.approve(&agent.ask_in("s", "single").await).await;
     agent.signal("s", "confidence_drop", "medium").await;
     let rule = json!({"name": "n", "when": "true", "effect": "require_dual_control", "after_dual_control": "agent"});
@@ -55,7 +56,8 @@ async fn the_timeline_shows_who_acted_and_the_state_then() {
     agent.consume(&request).await;
     agent.ok("requests/complete", json!({"id": request["id"], "status": "failed"})).await;
 
-    let (replay, code) = (replay(&app, &request).await, &request["agent_code"]);
+    let replay = replay(&app, &request).await;
+    let code = &request["agent_code"];
     assert_eq!(
         along(&replay, |at| json!([
             at["entry"]["actor"],
@@ -84,7 +86,8 @@ async fn the_timeline_shows_who_acted_and_the_state_then() {
 async fn facts_changed_behind_its_back_do_not_reproduce() {
     let app = App::start().await;
     let agent = app.agent().await;
-    let (single, free) = (agent.ask("single").await, agent.ask("free").await);
+    let single = agent.ask("single").await;
+    let free = agent.ask("free").await;
     app.database.execute("UPDATE contents SET body = replace(body, '100', '1') WHERE part = 'call' AND body LIKE '%free%'").await;
     assert_has(&replay(&app, &free).await, json!({"reproduced": false, "altered": ["call"]}));
 

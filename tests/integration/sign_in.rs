@@ -90,8 +90,8 @@ async fn signing_in_renews_the_id_and_signing_out_ends_it() {
 #[tokio::test]
 async fn a_sign_in_ends_when_idle_and_in_any_case_at_its_limit() {
     let app = App::start().await;
-    let (idle, watching) =
-        (app.anonymous.sign_in("admin").await, app.anonymous.sign_in("admin").await);
+    let idle = app.anonymous.sign_in("admin").await;
+    let watching = app.anonymous.sign_in("admin").await;
 
     app.advance(TimeDelta::hours(7));
     app.admin.id().await;

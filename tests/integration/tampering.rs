@@ -43,8 +43,8 @@ async fn every_edit_deletion_insertion_and_reordering_is_caught_at_its_line() {
     let mut places = [0, 1, inner_checkpoint, lines.len() - 1].map(|place| [place; 4]).concat();
     places.extend((0..140).map(|_| random.random_range(0..lines.len())));
     for (round, place) in places.into_iter().enumerate() {
-        let (mut changed, other) =
-            (lines.clone(), (place + random.random_range(1..lines.len())) % lines.len());
+        let mut changed = lines.clone();
+        let other = (place + random.random_range(1..lines.len())) % lines.len();
         let mut first = place;
         match round % 4 {
             0 => changed[place] = edited(&lines[place], &mut random),
@@ -113,14 +113,16 @@ async fn a_saved_checkpoint_catches_a_log_cut_short_or_rewritten_by_the_keys_hol
     let start = async || {
         App::with(|settings| settings.signing_key = SigningKey::new(&"k".repeat(32)).unwrap()).await
     };
-    let (app, forger) = (start().await, start().await);
+    let app = start().await;
+    let forger = start().await;
     let (early, key) = app.export().await;
     let agent = app.agent().await;
     let saved = app.admin.ok("audit/checkpoint", json!({})).await;
     agent.ask("free").await;
     forger.agent().await.ask("free").await;
-    let (honest, rewritten, note) =
-        (app.export().await.0, forger.export().await.0, text(&saved["checkpoint"]));
+    let honest = app.export().await.0;
+    let rewritten = forger.export().await.0;
+    let note = text(&saved["checkpoint"]);
 
     for as_saved in [
         note.to_owned(),
@@ -148,13 +150,15 @@ async fn a_saved_checkpoint_catches_a_log_cut_short_or_rewritten_by_the_keys_hol
 #[tokio::test]
 async fn a_receipt_says_who_approved_what_and_any_change_to_it_is_caught() {
     let app = App::start().await;
-    let (agent, second) = (app.agent().await, app.operator("second").await);
+    let agent = app.agent().await;
+    let second = app.operator("second").await;
     let request = agent.ask_in("s", "dual").await;
     app.admin.approve(&request).await;
     second.approve(&request).await;
     let saved = app.admin.ok("audit/checkpoint", json!({})).await;
     agent.consume(&request).await;
-    let (key, id) = (text(&saved["verifier_key"]), json!({"id": request["id"]}));
+    let key = text(&saved["verifier_key"]);
+    let id = json!({"id": request["id"]});
     let receipt = app.admin.ok("requests/receipt", id.clone()).await;
 
     let report = verify(&format!("{receipt:#}"), key, None).unwrap();
@@ -212,8 +216,8 @@ async fn the_commands_export_and_verify_and_keep_an_agents_text_as_text() {
             json!({"call": {"tool": "free", "arguments": {"text": "\u{9b}2J\u{202e}"}}}),
         )
         .await;
-    let (folder, token) =
-        (tempfile::tempdir().unwrap(), app.admin.ok("tokens/create", json!({"name": "t"})).await);
+    let folder = tempfile::tempdir().unwrap();
+    let token = app.admin.ok("tokens/create", json!({"name": "t"})).await;
     let twokey = |arguments: &[&str]| {
         Process::run(folder.path(), |command| {
             command
@@ -232,10 +236,8 @@ async fn the_commands_export_and_verify_and_keep_an_agents_text_as_text() {
 
     assert_eq!(twokey(&["export", "--out", "log"]).0, 0);
     assert_eq!(twokey(&["export", "--out", "bare", "--no-content"]).0, 0);
-    let (whole, bare) = (
-        twokey(&["verify", "log", "--key", key, "--checkpoint", "saved"]),
-        twokey(&["verify", "bare", "--key", key]),
-    );
+    let whole = twokey(&["verify", "log", "--key", key, "--checkpoint", "saved"]);
+    let bare = twokey(&["verify", "bare", "--key", key]);
     assert!(whole.0 == 0 && !whole.1.contains("Not checked"), "{whole:?}");
     assert!(bare.0 == 0 && bare.1.contains("Requests without their content: 4"), "{bare:?}");
 

@@ -147,10 +147,8 @@ async fn a_mismatched_consume_is_a_signal_and_a_denial_by_a_person_or_a_recheck_
     let app = App::start().await;
     let agent = app.agent().await;
     app.admin.vote(&agent.ask_in("s", "single").await, "deny").await.ok();
-    let (rechecked, approved) = (
-        agent.ask_in("s", "free").await,
-        app.admin.approve(&agent.ask_in("s", "single").await).await,
-    );
+    let rechecked = agent.ask_in("s", "free").await;
+    let approved = app.admin.approve(&agent.ask_in("s", "single").await).await;
     app.admin
         .ok("rules/create", json!({"name": "no", "when": "tool == 'free'", "effect": "deny"}))
         .await;
@@ -236,7 +234,8 @@ async fn earlier_approvals_meet_the_session_as_it_is_now() {
 #[tokio::test]
 async fn one_vote_counts_for_a_lone_escalation_too() {
     let app = App::start().await;
-    let (agent, second) = (app.agent().await, app.operator("second").await);
+    let agent = app.agent().await;
+    let second = app.operator("second").await;
     agent.escalate("s").await;
     assert_eq!(app.admin.approve(&agent.ask_in("s", "single").await).await["state"], "authorized");
     let dual = agent.ask_in("s", "dual").await;
@@ -247,7 +246,9 @@ async fn one_vote_counts_for_a_lone_escalation_too() {
 #[tokio::test]
 async fn a_session_is_private_to_its_agent_and_its_name_stays_out_of_the_log() {
     let app = App::start().await;
-    let (agent, other, name) = (app.agent().await, app.agent().await, "odd \0 MARKER");
+    let agent = app.agent().await;
+    let other = app.agent().await;
+    let name = "odd \0 MARKER";
     let session = agent.signal(name, "prompt_injection", "high").await;
     assert_eq!(session["session"], name);
     other.post("sessions/get", json!({"session": name})).await.refused(404);

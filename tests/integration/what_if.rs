@@ -74,8 +74,8 @@ async fn a_draft_shows_which_past_requests_would_go_differently_and_saves_nothin
 #[tokio::test(flavor = "multi_thread")]
 async fn a_dry_run_prints_what_would_have_gone_differently() {
     let (app, _) = with_a_past().await;
-    let (folder, token) =
-        (tempfile::tempdir().unwrap(), app.admin.ok("tokens/create", json!({"name": "t"})).await);
+    let folder = tempfile::tempdir().unwrap();
+    let token = app.admin.ok("tokens/create", json!({"name": "t"})).await;
     std::fs::write(
         folder.path().join("p.toml"),
         "[[rules]]\nname = 'n'\nwhen = 'args.cents >= 100'\neffect = 'deny'",

@@ -22,7 +22,8 @@ struct Browser {
 
 impl Browser {
     fn asking() -> Result<Self, Problem> {
-        let (session, ClientAddress(address)) = (extension()?, extension()?);
+        let session = extension()?;
+        let ClientAddress(address) = extension()?;
         Ok(Self {
             session,
             address,

@@ -9,11 +9,13 @@ use crate::console::console;
 
 #[component]
 pub fn ApproverFields(initial: Option<Approvers>) -> impl IntoView {
-    let (is_set, initial) = (initial.is_some(), initial.unwrap_or_default());
+    let is_set = initial.is_some();
+    let initial = initial.unwrap_or_default();
     let groups = |none: &str| {
         [vec![Choice::new("", none)], options(&console().viewer.read_untracked().groups)].concat()
     };
-    let (first, second) = (groups("All operators"), groups("Nobody"));
+    let first = groups("All operators");
+    let second = groups("Nobody");
     fn text(value: Option<impl ToString>) -> String {
         value.map(|value| value.to_string()).unwrap_or_default()
     }

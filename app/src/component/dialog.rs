@@ -50,7 +50,8 @@ where
     F: Fn(Fields) -> Done + Copy + Send + Sync + 'static,
     Done: Future<Output = Result<(), ApiError>> + 'static,
 {
-    let (open, hydrated) = (RwSignal::new(false), RwSignal::new(false));
+    let open = RwSignal::new(false);
+    let hydrated = RwSignal::new(false);
     Effect::new(move || hydrated.set(true));
     let submit_and_close = move |fields| async move {
         submit(fields).await?;

@@ -109,17 +109,20 @@ where
     let first = Resource::new(move || key.get(), fetch.clone());
     let content = move || {
         let answer = first.get()?;
-        let (fetch, show, key) = (fetch.clone(), show.clone(), key.get_untracked());
+        let fetch = fetch.clone();
+        let show = show.clone();
+        let key = key.get_untracked();
         Some(match answer {
             // A closure gets new elements, so no scroll position or open fold carries over.
             Ok(value) => (move || {
                 untrack(|| {
                     scoped(|| {
-                        let (latest, fetch, key) =
-                            (RwSignal::new(value.clone()), fetch.clone(), key.clone());
+                        let latest = RwSignal::new(value.clone());
+                        let fetch = fetch.clone();
+                        let key = key.clone();
                         let fetch: Fetch<T> = Arc::new(move || Box::pin(fetch(key.clone())));
-                        let (fetch, fetching) =
-                            (StoredValue::new(fetch), StoredValue::new(Fetching::No));
+                        let fetch = StoredValue::new(fetch);
+                        let fetching = StoredValue::new(Fetching::No);
                         show(Loaded { value: latest.into(), latest, fetch, fetching })
                     })
                 })

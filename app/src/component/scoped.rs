@@ -7,7 +7,8 @@ use leptos::prelude::*;
 /// panic. Wrap each view that owns signals and can be removed by the change that it also shows.
 pub fn scoped<V: IntoView + 'static>(build: impl FnOnce() -> V) -> AnyView {
     // Siblings are cleaned up in order, so the sentinel still finds the view's effects in place.
-    let (sentinel, owner) = (Owner::new(), Owner::new());
+    let sentinel = Owner::new();
+    let owner = Owner::new();
     let view = owner.with(|| build().into_any());
     let to_pause = owner.clone();
     sentinel.with(|| on_cleanup(move || to_pause.pause()));

@@ -22,8 +22,9 @@ where
 type Drafting = Box<dyn Fn(&Fields) -> Result<Value, Problem>>;
 
 fn panel(draft: Drafting) -> AnyView {
-    let (found, is_busy, round) =
-        (RwSignal::new(None), RwSignal::new(false), StoredValue::new(0u32));
+    let found = RwSignal::new(None);
+    let is_busy = RwSignal::new(false);
+    let round = StoredValue::new(0u32);
     // What was found holds only for what the form held then.
     Effect::new(move || {
         let listener = window_event_listener(leptos::ev::input, move |_| {
@@ -69,7 +70,9 @@ fn panel(draft: Drafting) -> AnyView {
 }
 
 fn findings(what_if: WhatIf) -> impl IntoView {
-    let (headline, basis, unlisted) = (what_if.headline(), what_if.basis(), what_if.unlisted());
+    let headline = what_if.headline();
+    let basis = what_if.basis();
+    let unlisted = what_if.unlisted();
     let shift = |shift: Shift| {
         view! {
             <li>

@@ -19,7 +19,8 @@ use crate::{
 
 #[component]
 pub fn Account() -> impl IntoView {
-    let (user, ways) = (console().user, console().viewer.get_untracked().ways);
+    let user = console().user;
+    let ways = console().viewer.get_untracked().ways;
     let uses = |method| user.read_untracked().sign_in_methods.contains(&method);
     let provider = ways.provider.filter(|_| !uses(SignInMethod::Oidc));
     let security = |security: Loaded<_>| {

@@ -73,7 +73,8 @@ pub fn AgentPage() -> impl IntoView {
             });
             let subject = Subject { detail: detail.value, agent, manageable };
             let code = agent.get_untracked().code.to_string();
-            let (query, id) = (use_query_map(), agent.get_untracked().id);
+            let query = use_query_map();
+            let id = agent.get_untracked().id;
             let connects = Memo::new(move |_| query.read().get_str("tab") == Some("connect"));
             let content = move || match connects.get() {
                 true => scoped(|| view! { <Connect subject /> }),

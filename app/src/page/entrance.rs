@@ -52,7 +52,8 @@ fn choices(ways: SignInMethods) -> impl IntoView {
         load_page(&next.get_value());
         Ok(())
     };
-    let (has_provider, has_passkeys) = (ways.provider.is_some(), ways.passkey_origin.is_some());
+    let has_provider = ways.provider.is_some();
+    let has_passkeys = ways.passkey_origin.is_some();
     let start = format!("{}?next={}", api::OIDC_ROUTE, Url::escape(&next.get_value()));
     view! {
         <div class="stack">

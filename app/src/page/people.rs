@@ -23,7 +23,8 @@ pub fn People() -> impl IntoView {
         || (),
         |()| api::load_directory(Empty {}),
         |directory| {
-            let (console, issued) = (console(), RwSignal::new(None));
+            let console = console();
+            let issued = RwSignal::new(None);
             directory.follow(console.live);
             let users = move || directory.value.read().users.clone();
             let has_passwords = console.viewer.read_untracked().ways.passwords;
@@ -105,8 +106,9 @@ fn Invite(issued: Issued) -> impl IntoView {
 #[component]
 fn Controls(user: User, issued: Issued) -> impl IntoView {
     let console = console();
-    let (user_id, name, roles) =
-        (user.id, user.username.clone(), StoredValue::new(values(&user.roles)));
+    let user_id = user.id;
+    let name = user.username.clone();
+    let roles = StoredValue::new(values(&user.roles));
     let set_roles = move |fields: Fields| async move {
         let user = api::set_roles(Fields::input(
             json!({"user_id": user_id, "roles": fields.chosen("roles")}),
@@ -133,8 +135,8 @@ fn Controls(user: User, issued: Issued) -> impl IntoView {
     } else {
         ""
     };
-    let (link_title, roles_title) =
-        (format!("A one-time link for {name}"), format!("Roles of {name}"));
+    let link_title = format!("A one-time link for {name}");
+    let roles_title = format!("Roles of {name}");
     let disable = move |_| async move {
         console
             .done(format!("Disabled {}.", api::disable_user(UserRef { user_id }).await?.username));

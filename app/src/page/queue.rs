@@ -77,7 +77,9 @@ fn href(view: QueueView, id: Option<RequestId>) -> String {
 #[component]
 pub fn QueuePage() -> impl IntoView {
     let console = console();
-    let (query, path, navigate) = (use_query_map(), use_location().pathname, use_navigate());
+    let query = use_query_map();
+    let path = use_location().pathname;
+    let navigate = use_navigate();
     let address = Memo::new(move |_| path.get().strip_prefix("/requests/").map(str::to_owned));
     let page_state = QueuePageState {
         view: Memo::new(move |_| {

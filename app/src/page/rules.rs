@@ -58,7 +58,8 @@ pub fn Rules() -> impl IntoView {
 #[component]
 fn Row(agents: Memo<Vec<Agent>>, rule: Rule, mistake: Option<String>) -> impl IntoView {
     let console = console();
-    let (rule_id, stored) = (rule.id, StoredValue::new(rule.clone()));
+    let rule_id = rule.id;
+    let stored = StoredValue::new(rule.clone());
     let revoke = move |_| async move {
         api::revoke_rule(RuleRef { rule_id }).await?;
         console.done("Revoked the rule.");

@@ -121,7 +121,8 @@ fn landmarks(points: &[Point]) -> AnyView {
             }
             Landmark::Signal(signal) => (signal_line(signal), score_text(signal.weight)),
             Landmark::Reset { by, reason } => {
-                let (by, text) = (by.clone(), reason.clone());
+                let by = by.clone();
+                let text = reason.clone();
                 let what = view! { <Tag tone=Tone::Ok>"Reset"</Tag> " " <b>{by}</b> <span class="soft">" “" <Visible text /> "”"</span> };
                 (what.into_any(), "–".to_owned())
             }

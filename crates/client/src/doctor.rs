@@ -114,7 +114,8 @@ async fn check_connection(connection: &Connection, report: &mut Report) -> Optio
             ),
         })
         .ok()?;
-    let (code, page) = (&agent.code, format!("{}/agents/{}", client.origin, agent.id));
+    let code = &agent.code;
+    let page = format!("{}/agents/{}", client.origin, agent.id);
     match agent.status {
         AgentStatus::Active => report.fine(format!("The key is of {code}, which is active.")),
         status => report.fault(

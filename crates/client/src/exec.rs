@@ -104,8 +104,8 @@ async fn ask(
 }
 
 fn arguments(command: &[String]) -> Result<Map<String, Value>> {
-    let (command, cwd) =
-        (json!(command), std::env::current_dir().context("cannot tell the working folder")?);
+    let command = json!(command);
+    let cwd = std::env::current_dir().context("cannot tell the working folder")?;
     let folder = cwd.to_str().context("the working folder's name is not UTF-8")?;
     let scripts = scripts(&command, &cwd)?;
     let mut arguments =
@@ -116,7 +116,8 @@ fn arguments(command: &[String]) -> Result<Map<String, Value>> {
 
 /// Prints each new reason once, and on a terminal keeps the time left below it.
 async fn count_down(mut waiting: watch::Receiver<Option<Waiting>>) -> std::convert::Infallible {
-    let (mut told, mut line) = (String::new(), None);
+    let mut told = String::new();
+    let mut line = None;
     loop {
         if let Some(Waiting { url, reason, until, .. }) = &*waiting.borrow_and_update() {
             let seconds =

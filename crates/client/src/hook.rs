@@ -73,10 +73,8 @@ fn fail(cause: anyhow::Error) -> ! {
 
 pub fn run(host: Host, options: HookOptions) -> ! {
     std::panic::set_hook(Box::new(|panic| fail(anyhow::anyhow!("the hook failed ({panic})"))));
-    let (started, allowed) = (
-        Instant::now(),
-        Duration::from_secs(options.timeout.unwrap_or(host.usual_timeout()).get().into()),
-    );
+    let started = Instant::now();
+    let allowed = Duration::from_secs(options.timeout.unwrap_or(host.usual_timeout()).get().into());
     std::thread::spawn(move || {
         std::thread::sleep(allowed.saturating_sub(LAST_MOMENT));
         match HAS_NOTHING_TO_STOP.load(Relaxed) {
@@ -107,7 +105,8 @@ async fn answer(host: Host, options: &HookOptions, deadline: Instant) -> Result<
     let moment = input.moment()?;
     HAS_NOTHING_TO_STOP.store(moment != Moment::BeforeTool, Relaxed);
     let gate = Gate::new(connection(options)?)?;
-    let (session, running) = (input.session_id.as_deref(), Running::of(host, &input));
+    let session = input.session_id.as_deref();
+    let running = Running::of(host, &input);
     match moment {
         Moment::BeforeTool => {
             let call_id =

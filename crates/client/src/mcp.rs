@@ -87,8 +87,8 @@ pub async fn run(options: McpOptions) -> Result<u8> {
             )
         }
     };
-    let (mut from_client, (to_client, writer)) =
-        (pipe::read_lines(tokio::io::stdin()), pipe::write_lines(tokio::io::stdout()));
+    let mut from_client = pipe::read_lines(tokio::io::stdin());
+    let (to_client, writer) = pipe::write_lines(tokio::io::stdout());
     let session = options.session.as_deref().map_or_else(
         || format!("mcp-{}", crate::adapter::random_id()).chars().take(20).collect(),
         str::to_owned,

@@ -72,10 +72,8 @@ impl WhatIf {
 
     /// What was looked at, and what could not be.
     pub fn basis(&self) -> String {
-        let (requests, days) = (
-            counted(self.examined, "request", "requests"),
-            counted(self.days.into(), "day", "days"),
-        );
+        let requests = counted(self.examined, "request", "requests");
+        let days = counted(self.days.into(), "day", "days");
         let mut basis = match self.stopped_at {
             None => format!("Against today's policy, over {requests} from the last {days}."),
             Some(_) => format!(

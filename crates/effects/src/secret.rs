@@ -106,7 +106,7 @@ pub fn is_secret_name(shown: &str) -> bool {
     let is_project_code = !shown.starts_with('/')
         && (SOURCE_CODE.contains(&extension)
             || path.contains("/.docker/") && name != "config.json");
-    twokey_policy::is_secrets_file(if is_project_code { name } else { &path })
+    twokey_inspect::is_secrets_file(if is_project_code { name } else { &path })
         || SIGN_INS.iter().any(|end| path.ends_with(end))
         || is_settings(shown)
 }

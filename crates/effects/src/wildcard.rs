@@ -5,7 +5,8 @@
 pub fn may_match(pattern: &str, name: &str) -> bool {
     let loose = match (pattern.find(['[', '{', '\\']), pattern.rfind([']', '}', '\\'])) {
         (Some(open), Some(close)) if open <= close => {
-            let (before, after) = (pattern.get(..open), pattern.get(close + 1..));
+            let before = pattern.get(..open);
+            let after = pattern.get(close + 1..);
             format!("{}*{}", before.unwrap_or_default(), after.unwrap_or_default())
         }
         _ => pattern.to_owned(),
@@ -24,7 +25,8 @@ pub fn must_match(pattern: &str, name: &str) -> bool {
 }
 
 fn matches(pattern: &[u8], name: &[u8]) -> bool {
-    let (mut in_pattern, mut in_name) = (0, 0);
+    let mut in_pattern = 0;
+    let mut in_name = 0;
     let mut last_star = None;
     while let Some(letter) = name.get(in_name) {
         match (pattern.get(in_pattern), last_star) {
@@ -37,7 +39,8 @@ fn matches(pattern: &[u8], name: &[u8]) -> bool {
                 in_name += 1;
             }
             (_, Some((after_star, taken))) => {
-                (in_pattern, in_name) = (after_star, taken + 1);
+                in_pattern = after_star;
+                in_name = taken + 1;
                 last_star = Some((in_pattern, in_name));
             }
             (_, None) => return false,

@@ -104,15 +104,16 @@ impl Engine {
         caller.person(&governance)?;
         let mut reader = self.0.store.reader().await?;
         let end = reader.head().await?.seq + 1;
-        let (mut first, mut before) =
-            (1, read_cursor::<Seq>(filter.cursor.clone())?.unwrap_or(end).clamp(0, end));
+        let mut first = 1;
+        let mut before = read_cursor::<Seq>(filter.cursor.clone())?.unwrap_or(end).clamp(0, end);
         if let Some(from) = filter.from {
             first = reader.first_event_since(from).await?.unwrap_or(end);
         }
         if let Some(until) = filter.until {
             before = before.min(reader.end_of_events_before(until).await?);
         }
-        let (mut shared, mut rest) = (criteria(filter, &governance, &mut reader).await?, None);
+        let mut shared = criteria(filter, &governance, &mut reader).await?;
+        let mut rest = None;
         if let Some(text) = &filter.search {
             let (criterion, floor) =
                 reader.has_summary(text, (before - reach).max(first)..before).await?;

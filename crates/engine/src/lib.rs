@@ -73,7 +73,8 @@ impl Engine {
         settings: Settings,
         clock: Clock,
     ) -> Result<Self, StoreError> {
-        let (store, settings) = (Store::open(database).await?, Arc::new(settings));
+        let store = Store::open(database).await?;
+        let settings = Arc::new(settings);
         let feed = Arc::new(Feed::new(store.reader().await?.head().await?.seq));
         let governance = Arc::new(GovernanceCache::default());
         let metrics = Arc::<metrics::Metrics>::default();

@@ -77,8 +77,8 @@ impl Outgoing {
         let has_arrived = result.as_ref().err().is_none_or(|failure| failure.is_partial);
         self.delivery.state =
             if has_arrived { DeliveryState::Delivered } else { DeliveryState::Failed };
-        (self.delivery.error, self.delivery.next_try_at) =
-            (result.err().map(|failure| failure.cause), None);
+        self.delivery.error = result.err().map(|failure| failure.cause);
+        self.delivery.next_try_at = None;
     }
 }
 

@@ -21,7 +21,8 @@ fn median(grants: &[Grant], rules: &[Rule]) -> Duration {
     let call = fixture::call(
         json!({"cents": 50, "command": "git push origin main", "callback": "https://hooks.example.net/refunds"}),
     );
-    let (policy, scope) = (fixture::policy(grants, rules), fixture::scope());
+    let policy = fixture::policy(grants, rules);
+    let scope = fixture::scope();
     let mut times: Vec<_> = (0..ROUNDS)
         .map(|_| {
             let started = Instant::now();
@@ -54,7 +55,8 @@ fn main() {
     let rules: Vec<_> =
         (100..200).map(|n| fixture::rule(n, json!({"when": condition(n)}))).collect();
 
-    let (smallest, large) = (median(&plain, &[]), median(&grants, &rules));
+    let smallest = median(&plain, &[]);
+    let large = median(&grants, &rules);
     println!("1 grant, no rules:     {smallest:?}");
     println!(
         "100 grants, 100 rules: {large:?} ({:.1} times as long)",

@@ -13,7 +13,7 @@ use self::{
     arguments::{Narrowing, fixed},
     paths::SharedPath,
 };
-use crate::{Scope, shell};
+use crate::Scope;
 
 const MOST_FIXED_BYTES: usize = 16 << 10;
 
@@ -89,7 +89,8 @@ impl Asking<'_> {
     pub fn reach(&self, wish: &AllowSession) -> Result<Reach, Problem> {
         let refuse =
             |field: &str, rule| Err(Problem::invalid(&format!("allow_session.{field}"), rule));
-        let (prefix, folder) = (wish.command_prefix.as_deref(), wish.folder.as_deref());
+        let prefix = wish.command_prefix.as_deref();
+        let folder = wish.folder.as_deref();
         match (wish.scope, prefix, folder) {
             (AllowanceScope::Call, None, None) => {
                 return Ok(Reach::Call { request_hash: self.request_hash.to_owned() });
@@ -101,7 +102,7 @@ impl Asking<'_> {
             (AllowanceScope::Tool, ..) => {}
             _ => return refuse("scope", "must be tool, to be narrowed to a prefix or a folder"),
         }
-        let words = prefix.map(|prefix| shell::read(&prefix.into()).0.argv);
+        let words = prefix.map(|prefix| twokey_inspect::read_command(&prefix.into()).0.argv);
         if words
             .as_ref()
             .is_some_and(|words| words.is_empty() || !self.footprint.argv.starts_with(words))

@@ -200,9 +200,11 @@ impl Approval {
                 return Recheck::PolicyTightened;
             }
         };
-        let (state_before, quorum_before) = (self.state, self.quorum());
-        let (was_escalated, was_covered, was_confirmed) =
-            (self.is_escalated(), self.covered, self.confirmation().is_some());
+        let state_before = self.state;
+        let quorum_before = self.quorum();
+        let was_escalated = self.is_escalated();
+        let was_covered = self.covered;
+        let was_confirmed = self.confirmation().is_some();
         let terms = before.clone().stricter(permit.terms.clone());
         self.terms = Some(terms.clone());
         self.covered &= permit.covered;

@@ -184,7 +184,8 @@ impl<'a> Judge<'a> {
         let mut candidates: Vec<_> = policy.grants.iter().copied().filter(covers).collect();
         candidates.sort_by_key(|grant| std::cmp::Reverse(rank(policy.autonomy, grant)));
 
-        let (mut applying, mut best) = (Vec::new(), None);
+        let mut applying = Vec::new();
+        let mut best = None;
         for grant in candidates
             .iter()
             .filter(|grant| scope.action.is_none_or(|action| action == grant.action))

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use serde_json::Value;
 use twokey_core::{ADDED_ARGUMENT, Call, Completeness, FrozenFile, Rating, shorten};
 
-use crate::shell::{Origin, origins};
+use twokey_inspect::{CodeOrigin, code_origins};
 
 const MOST_NOTES: usize = 20;
 const LONGEST_NAME: usize = 200;
@@ -34,10 +34,10 @@ pub fn rate(call: &Call, files: &[FrozenFile], is_all_shown: bool) -> Rating {
         }
     }
     if let Some(command) = argument("command") {
-        origins(command).into_iter().for_each(|origin| rater.weigh(origin, None));
+        code_origins(command).into_iter().for_each(|origin| rater.weigh(origin, None));
     }
     while let Some(script) = rater.unread.pop() {
-        for origin in origins(&script.file.content.as_str().into()) {
+        for origin in code_origins(&script.file.content.as_str().into()) {
             rater.weigh(origin, Some(&script.file.path));
         }
     }
@@ -75,22 +75,24 @@ impl Rater<'_> {
         self.gaps.insert(format!("The script {} {flaw}.", shorten(path, LONGEST_NAME)));
     }
 
-    fn weigh(&mut self, origin: Origin, within: Option<&str>) {
+    fn weigh(&mut self, origin: CodeOrigin, within: Option<&str>) {
         let place = within.map_or("The command".into(), |path| {
             format!("The script {}", shorten(path, LONGEST_NAME))
         });
         let (is_gap, flaw) = match origin {
-            Origin::File { path, by_a_shell } => return self.follow(&path, by_a_shell),
+            CodeOrigin::File { path, by_a_shell } => return self.follow(&path, by_a_shell),
             // A script's bytes are all there, and the grammar gives up on much that long ones do.
-            Origin::Unparsed if within.is_some() => (false, "could not be followed".to_owned()),
-            Origin::Unparsed => (true, "does not parse".to_owned()),
-            Origin::Piped(interpreter) => (true, format!("pipes code into {interpreter}")),
-            Origin::Computed(_) if within.is_some() => (false, "works out what it runs".to_owned()),
-            Origin::Computed(interpreter) => {
+            CodeOrigin::Unparsed if within.is_some() => (false, "could not be followed".to_owned()),
+            CodeOrigin::Unparsed => (true, "does not parse".to_owned()),
+            CodeOrigin::Piped(interpreter) => (true, format!("pipes code into {interpreter}")),
+            CodeOrigin::Computed(_) if within.is_some() => {
+                (false, "works out what it runs".to_owned())
+            }
+            CodeOrigin::Computed(interpreter) => {
                 (true, format!("hands computed code to {interpreter}"))
             }
-            Origin::Substitution => (false, "has a shell substitution".to_owned()),
-            Origin::Indirect(program) => (false, format!("runs something through {program}")),
+            CodeOrigin::Substitution => (false, "has a shell substitution".to_owned()),
+            CodeOrigin::Indirect(program) => (false, format!("runs something through {program}")),
         };
         let notes = if is_gap { &mut self.gaps } else { &mut self.doubts };
         notes.insert(format!("{place} {flaw}."));
@@ -125,7 +127,8 @@ fn names(named: &str, attached: &str) -> bool {
             .take_while(|part| !matches!(*part, ".." | "~"))
             .collect()
     }
-    let (named_parts, attached_parts) = (parts(named), parts(attached));
+    let named_parts = parts(named);
+    let attached_parts = parts(attached);
     let ends = |short: &[&str], long: &[&str]| !short.is_empty() && long.starts_with(short);
     match (named.starts_with('/'), attached.starts_with('/')) {
         (false, true) => ends(&named_parts, &attached_parts),

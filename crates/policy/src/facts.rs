@@ -7,7 +7,7 @@ use twokey_core::{
     ToolName, Username,
 };
 
-use crate::{hosts, shell};
+use twokey_inspect::{find_hosts, read_command};
 
 /// What policy reads of a request beside its call, with defaults resolved. It holds no free text.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -110,7 +110,7 @@ pub fn is_prohibited<'a>(tool: &str, mut added: impl Iterator<Item = &'a Prohibi
 
 pub fn derive(call: &Call) -> Derived {
     let command = call.arguments.as_ref().and_then(|arguments| arguments.get("command"));
-    let (shell, words) = command.map(shell::read).unzip();
+    let (shell, words) = command.map(read_command).unzip();
     // A command's words too: quotes can split a host in its text.
-    Derived { hosts: hosts::find(call.arguments.as_ref(), words.iter().flatten()), shell }
+    Derived { hosts: find_hosts(call.arguments.as_ref(), words.iter().flatten()), shell }
 }

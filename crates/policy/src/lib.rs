@@ -12,14 +12,10 @@ mod facts;
 #[cfg(test)]
 mod fixture;
 mod grant;
-mod hosts;
 mod needs;
 mod panel;
-mod prompt;
 mod review;
-mod secrets;
 mod session;
-mod shell;
 mod suggestion;
 mod terms;
 mod trajectory;
@@ -34,17 +30,10 @@ pub use decide::*;
 pub use evidence::rate;
 pub use facts::*;
 pub use grant::{check_escalation, check_grant, uncovered_by};
-pub use hosts::{destinations, undeclared_hosts};
 pub use needs::{Needs, leaves_sandbox};
 pub use panel::GroupRequirement;
-pub use prompt::{output_signals, prompt_signals};
 pub use review::rule_on;
-pub use secrets::{is_secrets_file, is_secrets_path};
 pub use session::*;
-pub use shell::{
-    Origin as CodeOrigin, SCRIPT_EXTENSIONS, origins as code_origins, read as read_command,
-    sound_tree as shell_tree,
-};
 pub use suggestion::condition_for;
 pub use terms::*;
 pub use trajectory::*;

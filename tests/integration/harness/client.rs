@@ -56,7 +56,8 @@ impl Client {
 
     pub async fn send(&self, method: Method, path: &str, body: impl Into<Vec<u8>>) -> Answer {
         let response = self.open(method, path, body.into()).await;
-        let (status, headers) = (response.status().as_u16(), response.headers().clone());
+        let status = response.status().as_u16();
+        let headers = response.headers().clone();
         Answer { status, headers, text: response.text().await.unwrap() }
     }
 

@@ -53,7 +53,8 @@ pub async fn serve(adjust: impl FnOnce(&mut Settings)) -> (Engine, TestDatabase,
     let origin = format!("http://{}", listener.local_addr().unwrap());
     let mut settings = Settings::new(origin.parse().unwrap());
     adjust(&mut settings);
-    let (database, clock) = (TestDatabase::create().await, Clock::stopped());
+    let database = TestDatabase::create().await;
+    let clock = Clock::stopped();
     let engine = Engine::open(&Database::from_url(&database.url).unwrap(), settings, clock.clone())
         .await
         .unwrap();

@@ -59,7 +59,8 @@ pub fn Passkeys(security: Loaded<Security>) -> impl IntoView {
 
 #[component]
 fn PasskeyRow(passkey: Passkey, passkeys: Memo<Vec<Passkey>>) -> impl IntoView {
-    let (console, passkey_id) = (console(), passkey.id);
+    let console = console();
+    let passkey_id = passkey.id;
     let remove = move |_| async move {
         api::remove_passkey(PasskeyRemoval { passkey_id, touch: leave_to_change(console).await? })
             .await?;
@@ -99,7 +100,8 @@ pub fn Browsers(security: Loaded<Security>) -> impl IntoView {
 
 #[component]
 fn BrowserRow(session: SignInEntry) -> impl IntoView {
-    let (console, sign_in_id) = (console(), session.id);
+    let console = console();
+    let sign_in_id = session.id;
     let end = move |_| async move {
         api::end_sign_in(SignInRef { sign_in_id }).await?;
         console.done("Signed that browser out.");

@@ -62,10 +62,8 @@ fn Row(subject: Subject, report: GrantReport) -> impl IntoView {
         }
         _ => "None",
     };
-    let (title, warnings) = (
-        StoredValue::new(format!("Revoke the grant for {}?", grant.tool)),
-        StoredValue::new(warnings),
-    );
+    let title = StoredValue::new(format!("Revoke the grant for {}?", grant.tool));
+    let warnings = StoredValue::new(warnings);
     let warn = move || {
         warnings
             .get_value()

@@ -96,8 +96,8 @@ fn KeyRow(subject: Subject, key: Key) -> impl IntoView {
 #[component]
 pub fn Credentials(subject: Subject) -> impl IntoView {
     let console = console();
-    let (credentials, issued) =
-        (subject.part(|detail| detail.credentials.clone()), RwSignal::new(None));
+    let credentials = subject.part(|detail| detail.credentials.clone());
+    let issued = RwSignal::new(None);
     let agent = move || subject.agent.get_untracked();
     let issue = move |fields: Fields| async move {
         let input = Fields::input(json!({

@@ -13,7 +13,8 @@ use crate::{
 pub fn Lifecycle(subject: Subject) -> impl IntoView {
     let console = console();
     let offered = Memo::new(move |_| {
-        let (status, manages) = (subject.agent.get().status, subject.manageable.get());
+        let status = subject.agent.get().status;
+        let manages = subject.manageable.get();
         let is_active = status == AgentStatus::Active;
         [
             (Transition::Activate, manages && !is_active),

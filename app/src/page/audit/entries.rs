@@ -51,7 +51,8 @@ fn Page(
     page: Loaded<List<AuditEntry>>,
     is_tailing: RwSignal<bool>,
 ) -> impl IntoView {
-    let (live, is_newest) = (console().live, address.get("cursor").is_empty());
+    let live = console().live;
+    let is_newest = address.get("cursor").is_empty();
     Effect::new(move |last: Option<()>| {
         live.changes.track();
         let follows = is_tailing.get() && is_newest;

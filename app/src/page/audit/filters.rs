@@ -51,7 +51,8 @@ pub fn Filters(address: Memo<Address>, status: Signal<LogStatus>) -> impl IntoVi
         let (_, address) = shown.get();
         // A closure gets new elements. Patched ones would keep what was typed into them.
         move || {
-            let (address, status) = (address.clone(), status.get_untracked());
+            let address = address.clone();
+            let status = status.get_untracked();
             untrack(|| scoped(|| view! { <FilterForm address status submitted filters /> }))
         }
     }
@@ -83,7 +84,8 @@ fn FilterForm(
         });
         async move { Ok(checked?) }
     };
-    let (element, stored) = (NodeRef::<html::Div>::new(), StoredValue::new(address.clone()));
+    let element = NodeRef::<html::Div>::new();
+    let stored = StoredValue::new(address.clone());
     // Only the browser knows the reader's zone.
     element.on_load(move |element| {
         for name in ["from", "until"] {

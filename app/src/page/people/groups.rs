@@ -58,13 +58,12 @@ fn members(directory: Loaded<Directory>, chosen: Vec<String>) -> impl IntoView {
 #[component]
 fn Row(directory: Loaded<Directory>, group: Group) -> impl IntoView {
     let console = console();
-    let (group_id, name, before) = (
-        group.id,
-        StoredValue::new(group.name.to_string()),
-        StoredValue::new(values(&group.members)),
-    );
+    let group_id = group.id;
+    let name = StoredValue::new(group.name.to_string());
+    let before = StoredValue::new(values(&group.members));
     let change = move |fields: Fields| async move {
-        let (before, after) = (before.get_value(), fields.chosen("members"));
+        let before = before.get_value();
+        let after = fields.chosen("members");
         let only_in = |one: &[String], other: &[String]| {
             Vec::from_iter(one.iter().filter(|name| !other.contains(name)).cloned())
         };

@@ -47,10 +47,8 @@ pub fn AllowDialog(
     let console = console();
     let request = StoredValue::new(card.value.read_untracked().request.clone());
     let submit = move |fields: Fields| async move {
-        let (wish, (id, hash)) = (
-            Wish::read(&fields),
-            request.with_value(|request| (request.id, request.request_hash.clone())),
-        );
+        let wish = Wish::read(&fields);
+        let (id, hash) = request.with_value(|request| (request.id, request.request_hash.clone()));
         let tool = request.with_value(|request| request.call.tool.clone());
         let voted = api::cast_vote(Fields::input(json!({
             "id": id,
@@ -98,7 +96,8 @@ fn AllowFields(request: StoredValue<Request>, offer: AllowanceOffer) -> impl Int
         minutes: USUAL_MINUTES.into(),
         max_uses: None,
     };
-    let (wish, is_sound) = (RwSignal::new(usual), RwSignal::new(true));
+    let wish = RwSignal::new(usual);
+    let is_sound = RwSignal::new(true);
     let narrowing = match (offer.command_prefix, offer.folder) {
         (Some(value), _) => {
             let hint = "Whole words. Chains, pipes and redirects always ask. Empty for any command.";

@@ -37,7 +37,8 @@ pub fn BatchSheet(
         to_read.iter().map(|watch| watch.sight()).min().unwrap_or(Sight::Seen)
     });
 
-    let (count, hash) = (batch.requests.len(), batch.batch_hash.clone());
+    let count = batch.requests.len();
+    let hash = batch.batch_hash.clone();
     let short_hash: String = hash.chars().take(12).collect();
     let score = move || {
         card.value.read().session.as_ref().map(|detail| score_text(detail.session.risk.score))
@@ -93,13 +94,14 @@ fn Member(
             Some(view! { <Tag tone>{text}</Tag> }.into_any())
         })
     };
-    let (title, environment) =
-        (format!("{}. {}", place + 1, request.call.tool), request.environment.as_str());
+    let title = format!("{}. {}", place + 1, request.call.tool);
+    let environment = request.environment.as_str();
     let warnings = (
         oddity_warning(&request),
         hosts_warning(&facts.undeclared_hosts, request.call.egress_target.is_some()),
     );
-    let (hash, declared) = (request.request_hash.clone(), declarations(&request.call));
+    let hash = request.request_hash.clone();
+    let declared = declarations(&request.call);
     let call = match request.erased_at {
         Some(_) => {
             view! { <p class="callout warn">"This call's content has been erased."</p> }.into_any()

@@ -15,7 +15,8 @@ use crate::{
 pub fn BulkDeny(board: RwSignal<Board>, ticks: Ticks) -> impl IntoView {
     let console = console();
     let chosen = Memo::new(move |_| {
-        let (board, ticks) = (board.read(), ticks.get().unwrap_or_default());
+        let board = board.read();
+        let ticks = ticks.get().unwrap_or_default();
         let ticked = board.pending().filter(|row| ticks.contains(&row.id));
         ticked
             .map(|row| {
@@ -24,7 +25,9 @@ pub fn BulkDeny(board: RwSignal<Board>, ticks: Ticks) -> impl IntoView {
             .collect::<Vec<_>>()
     });
     let submit = move |fields: Fields| async move {
-        let (mut denied, mut too_late, mut not_mine) = (0, 0, 0);
+        let mut denied = 0;
+        let mut too_late = 0;
+        let mut not_mine = 0;
         for (id, hash, batch) in chosen.get_untracked() {
             match deny(id, hash, batch, fields.optional("comment")).await {
                 Ok(_) => denied += 1,

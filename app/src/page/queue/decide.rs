@@ -82,8 +82,9 @@ pub fn Controls(
             )
         })
     });
-    let (is_settled, is_busy, failure) =
-        (RwSignal::new(false), RwSignal::new(false), RwSignal::new(None));
+    let is_settled = RwSignal::new(false);
+    let is_busy = RwSignal::new(false);
+    let failure = RwSignal::new(None);
     Effect::new(move || {
         stakes.with(|_| ());
         is_settled.set(false);

@@ -84,7 +84,8 @@ fn parsed(text: &str) -> Result<Map<String, Value>, Problem> {
 }
 
 pub fn edit_panel(request: &Request) -> Option<AnyView> {
-    let (original, editor) = (request.original_call.as_ref()?, request.edited_by.as_ref()?);
+    let original = request.original_call.as_ref()?;
+    let editor = request.edited_by.as_ref()?;
     let panel = view! {
         <section class="panel stack tight highlight" aria-label="Edits">
             <h3>{format!("{editor} changed what the agent asked for")}</h3>

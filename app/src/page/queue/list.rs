@@ -43,7 +43,8 @@ fn Rows(
     limit: StoredValue<u16>,
 ) -> impl IntoView {
     let console = console();
-    let (now, view) = (console.live.now, queue.value.get_untracked().view);
+    let now = console.live.now;
+    let view = queue.value.get_untracked().view;
     let board = RwSignal::new(Board::new(queue.value.get_untracked().rows));
     let ticks: Ticks = RwSignal::new(None);
     let drawn = Drawn::of(board, page_state);

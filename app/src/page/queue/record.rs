@@ -22,7 +22,9 @@ pub fn record_links(request: &Request) -> impl IntoView + use<> {
 }
 
 fn erase_button(request: &Request) -> impl IntoView + use<> {
-    let (console, id, is_erased) = (console(), request.id, request.erased_at.is_some());
+    let console = console();
+    let id = request.id;
+    let is_erased = request.erased_at.is_some();
     let submit = move |fields: Fields| async move {
         api::erase_request(Fields::input(json!({"id": id, "reason": fields.text("reason")}))?)
             .await?;

@@ -83,7 +83,8 @@ pub fn ScrollOn() -> impl IntoView {
     let scroll = |_| {
         let find = |selector| document().query_selector(selector).ok().flatten();
         if let Some((card, edge)) = find(".card").zip(find(".card .edge:not(.seen)")) {
-            let (frame, edge) = (card.get_bounding_client_rect(), edge.get_bounding_client_rect());
+            let frame = card.get_bounding_client_rect();
+            let edge = edge.get_bounding_client_rect();
             let most = frame.height() * LONGEST_SCROLL;
             card.scroll_by_with_x_and_y(
                 0.0,

@@ -19,7 +19,8 @@ const MOVING_KEYS: [&str; 6] = ["j", "k", "x", "?", " ", "enter"];
 const EVENTS: [&str; 4] = ["keydown", "keyup", "pointerdown", "focusin"];
 
 pub fn keep_prose_from_acting() {
-    let (console, is_writing) = (console(), StoredValue::new(false));
+    let console = console();
+    let is_writing = StoredValue::new(false);
     Effect::new(move || {
         let listener = Closure::<dyn Fn(Event)>::new(move |event: Event| {
             let is_in_field = is_text_field(event.target());

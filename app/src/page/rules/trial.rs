@@ -63,7 +63,8 @@ pub fn TryACall(agents: Memo<Vec<Agent>>) -> impl IntoView {
 
 #[component]
 fn Questions(agents: Vec<Agent>) -> impl IntoView {
-    let (choices, chosen) = (agent_choices(&agents), RwSignal::new(agents.first().cloned()));
+    let choices = agent_choices(&agents);
+    let chosen = RwSignal::new(agents.first().cloned());
     let choose = move |event| {
         chosen.set(
             agents.iter().find(|agent| agent.id.to_string() == event_target_value(&event)).cloned(),

@@ -50,7 +50,8 @@ fn Row(
     may_restrain: Memo<bool>,
 ) -> impl IntoView {
     let console = console();
-    let (allowance_id, most) = (allowance.id, allowance.max_uses);
+    let allowance_id = allowance.id;
+    let most = allowance.max_uses;
     let revoke = move |_| async move {
         api::revoke_allowance(AllowanceRef { allowance_id }).await?;
         console.done("Revoked the allowance.");

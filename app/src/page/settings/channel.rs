@@ -17,7 +17,9 @@ use crate::{
 
 #[component]
 pub fn ChannelPanel(channels: Channels, channel: Channel) -> impl IntoView {
-    let (console, channel_id, enabled) = (console(), channel.id, channel.enabled);
+    let console = console();
+    let channel_id = channel.id;
+    let enabled = channel.enabled;
     let deliveries = Memo::new(move |_| {
         let board = channels.board.value.read();
         board
@@ -27,7 +29,8 @@ pub fn ChannelPanel(channels: Channels, channel: Channel) -> impl IntoView {
             .map(|(_, deliveries)| deliveries.clone())
             .unwrap_or_default()
     });
-    let (tested, is_ready) = (RwSignal::new(None), RwSignal::new(false));
+    let tested = RwSignal::new(None);
+    let is_ready = RwSignal::new(false);
     Effect::new(move || is_ready.set(true));
     let test = move |_| {
         is_ready.set(false);

@@ -106,10 +106,8 @@ fn destination_fields(kind: ChannelKind) -> AnyView {
 #[component]
 fn ChannelFields(channels: Channels, channel: Option<Channel>) -> impl IntoView {
     let is_new = channel.is_none();
-    let (kind, asks_destination) = (
-        RwSignal::new(channel.as_ref().map_or(ChannelKind::Webhook, |channel| channel.kind)),
-        RwSignal::new(is_new),
-    );
+    let kind = RwSignal::new(channel.as_ref().map_or(ChannelKind::Webhook, |channel| channel.kind));
+    let asks_destination = RwSignal::new(is_new);
     let usual =
         [Topic::NeedsApproval, Topic::NeedsSecondApproval, Topic::Expiring, Topic::SessionBlocked];
     let topics = values(channel.as_ref().map_or(&usual[..], |channel| &channel.topics));

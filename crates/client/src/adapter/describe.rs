@@ -63,7 +63,7 @@ impl Description {
         let in_prompt = || {
             let mut words = text("prompt").filter(|_| tool == "web_fetch")?.split_whitespace();
             let address = words.find(|word| word.contains("://"))?;
-            twokey_policy::destinations(&Map::from_iter([("url".into(), address.into())]))
+            twokey_inspect::destinations(&Map::from_iter([("url".into(), address.into())]))
                 .into_iter()
                 .next()
         };
@@ -77,7 +77,7 @@ impl Description {
                 Some(method) if is_mild => method,
                 _ => own_verb.into(),
             },
-            target: twokey_policy::destinations(arguments)
+            target: twokey_inspect::destinations(arguments)
                 .into_iter()
                 .next()
                 .or_else(in_prompt)

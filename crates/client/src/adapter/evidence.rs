@@ -11,7 +11,7 @@ use clap::Args;
 use serde_json::{Map, Value, json};
 use twokey_core::{EVIDENCE_BYTES, EVIDENCE_FILE_BYTES};
 
-use twokey_policy::{is_secrets_file, is_secrets_path};
+use twokey_inspect::{is_secrets_file, is_secrets_path};
 
 use super::scripts::reads_as_a_script;
 

@@ -200,7 +200,8 @@ impl Gate {
     ) -> Result<Permit, Refusal> {
         let mut request: Request =
             self.call_with_retry("requests/create", body, Instant::now() + PATIENCE).await?;
-        let (started, id) = (Instant::now(), *id.get_or_init(|| request.id));
+        let started = Instant::now();
+        let id = *id.get_or_init(|| request.id);
         let mut outcome = request.outcome.take();
         loop {
             let reason = request.reason.clone();

@@ -66,7 +66,8 @@ impl Reader<'_> {
     }
 
     fn texts(&mut self) -> Option<Value> {
-        let (mut texts, mut depth) = (Vec::new(), 0_usize);
+        let mut texts = Vec::new();
+        let mut depth = 0_usize;
         loop {
             self.0 = self.0.trim_start_matches(|c| !"{}[]\"".contains(c));
             if self.eat('{') || self.eat('[') {
@@ -85,7 +86,8 @@ impl Reader<'_> {
     fn string(&mut self) -> Option<String> {
         self.eat('"').then_some(())?;
         // In UTF-16, so that the halves of a pair find each other.
-        let (mut units, mut letters) = (Vec::new(), self.0.chars());
+        let mut units = Vec::new();
+        let mut letters = self.0.chars();
         loop {
             let letter = match letters.next()? {
                 '"' => break,

@@ -35,7 +35,7 @@ impl Gate {
             json!({
                 "status": status,
                 "output_digest": hex::encode(Sha256::digest(text)),
-                "output_signals": twokey_policy::output_signals(&output),
+                "output_signals": twokey_inspect::output_signals(&output),
             })
         });
         self.complete(id, checked.await?).await

@@ -10,7 +10,7 @@ use std::{
 use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 use sha2::{Digest, Sha256};
-use twokey_policy::CodeOrigin;
+use twokey_inspect::CodeOrigin;
 
 const INTERPRETERS: &[&str] = &[
     ".", "awk", "bash", "bun", "dash", "deno", "ksh", "lua", "node", "perl", "php", "pwsh",
@@ -21,8 +21,8 @@ const MOST_SCRIPTS: usize = 1000;
 
 /// From each script's path to its SHA-256. What those scripts load in turn is not followed.
 pub fn scripts(command: &Value, cwd: &Path) -> Result<BTreeMap<String, String>> {
-    let (shell, parsed) = twokey_policy::read_command(command);
-    let origins = twokey_policy::code_origins(command);
+    let (shell, parsed) = twokey_inspect::read_command(command);
+    let origins = twokey_inspect::code_origins(command);
     let is_run = |word: &str| {
         origins.iter().any(|origin| matches!(origin, CodeOrigin::File { path, .. } if path == word))
     };
@@ -39,8 +39,9 @@ pub fn scripts(command: &Value, cwd: &Path) -> Result<BTreeMap<String, String>> 
     let listed = command.as_array().into_iter().flatten().filter_map(Value::as_str);
     let words: Vec<_> = listed.chain(parsed.iter().map(String::as_str)).chain(rough).collect();
 
-    let (mut folders, mut found, mut follows_interpreter) =
-        (vec![cwd.to_owned()], BTreeMap::new(), false);
+    let mut folders = vec![cwd.to_owned()];
+    let mut found = BTreeMap::new();
+    let mut follows_interpreter = false;
     for (before, word) in [""].iter().chain(&words).zip(&words) {
         if ["cd", "pushd", "-C"].contains(before) {
             let entered: Vec<_> = folders
@@ -105,7 +106,7 @@ pub fn reads_as_a_script(path: &Path) -> bool {
         .and_then(|extension| extension.to_str())
         .unwrap_or_default()
         .to_lowercase();
-    twokey_policy::SCRIPT_EXTENSIONS.contains(&extension.as_str()) || starts_with_interpreter(path)
+    twokey_inspect::SCRIPT_EXTENSIONS.contains(&extension.as_str()) || starts_with_interpreter(path)
 }
 
 fn starts_with_interpreter(path: &Path) -> bool {
@@ -131,7 +132,9 @@ fn on_path(program: &str) -> Option<PathBuf> {
 }
 
 fn digest(path: &Path) -> std::io::Result<String> {
-    let (mut file, mut hasher, mut buffer) = (File::open(path)?, Sha256::new(), vec![0; 1 << 16]);
+    let mut file = File::open(path)?;
+    let mut hasher = Sha256::new();
+    let mut buffer = vec![0; 1 << 16];
     while let Some(chunk @ [_, ..]) = file.read(&mut buffer).map(|length| buffer.get(..length))? {
         hasher.update(chunk);
     }

@@ -40,7 +40,8 @@ fn is_trusted(folder: &Path) -> Option<bool> {
         _ => {}
     }
     let read = |path| SettingsFile::read(Host::Gemini, path).ok().map(|file| file.settings);
-    let (users, system) = (Host::Gemini.settings_file(None).ok()?, system_settings());
+    let users = Host::Gemini.settings_file(None).ok()?;
+    let system = system_settings();
     let by_rank = [system.clone(), users.clone(), system.with_file_name("system-defaults.json")];
     let checks_trust = by_rank
         .into_iter()

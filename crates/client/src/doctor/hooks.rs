@@ -87,7 +87,8 @@ pub async fn check(host: Host, report: &mut Report) -> bool {
                 (.., Host::Codex) => codex::distrust(&file.path).await.map_or(Ok(true), Err),
                 (.., Host::Gemini) => gemini::distrust().map_or(Ok(true), Err),
             };
-            let (title, path) = (host.title(), file.path.display());
+            let title = host.title();
+            let path = file.path.display();
             match found {
     Ok(true) => report.fine(format!("{title}: protected, by {path}.")),
     Ok(false) => report.note(format!("{title}: protected, by {path}, if it accepts that file. Put `claude` on the PATH to have that checked.")),

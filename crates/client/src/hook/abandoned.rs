@@ -52,7 +52,8 @@ pub async fn user_cancelled(host: Host, input: &Input) {
 
 /// Looks at the whole lines after `read` bytes, and moves that on.
 fn has_cancellation(transcript: &Path, read: &mut u64, input: &Input) -> anyhow::Result<bool> {
-    let (tool, arguments) = (input.tool()?, input.tool_input()?);
+    let tool = input.tool()?;
+    let arguments = input.tool_input()?;
     let mut file = BufReader::new(File::open(transcript)?);
     file.seek(SeekFrom::Start(*read))?;
     loop {

@@ -100,7 +100,9 @@ fn handler(
     is_gate: bool,
     workspace: Option<&Workspace>,
 ) -> Result<Value> {
-    let (program, name, timeout) = (command::program()?, host.to_string(), seconds.to_string());
+    let program = command::program()?;
+    let name = host.to_string();
+    let timeout = seconds.to_string();
     let [program, saved] = [&program, saved]
         .map(|path| path.to_str().with_context(|| format!("{} is not UTF-8", path.display())));
     let mut words = vec![program?, "hook", &name, "--timeout", &timeout, "--connection", saved?];

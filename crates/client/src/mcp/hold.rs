@@ -81,7 +81,8 @@ impl Holds {
 
     /// Gives the call back unless it repeats one that was told to wait.
     pub fn take_up(&mut self, call: ToolCall) -> Option<ToolCall> {
-        let (likeness, now) = (likeness(&call), Instant::now());
+        let likeness = likeness(&call);
+        let now = Instant::now();
         self.untold_refusals.retain(|(.., since)| since.elapsed() < REFUSAL_KEPT_FOR);
         if let Some(place) = self.untold_refusals.iter().position(|(known, ..)| *known == likeness)
         {
@@ -104,15 +105,18 @@ impl Holds {
     }
 
     pub fn start(&mut self, call: ToolCall, question: Question, is_kept_open: bool) {
-        let (number, now) = (self.held_so_far, Instant::now());
+        let number = self.held_so_far;
+        let now = Instant::now();
         self.held_so_far += 1;
         let (withdraw, withdrawn) = oneshot::channel();
         let (wanted_until, is_wanted) = watch::channel(now + WANTED_FOR);
         let (tell_of_wait, waiting) = watch::channel(None);
         let question = Question { wanted_until: (!is_kept_open).then_some(is_wanted), ..question };
         let token = call.param("/_meta/progressToken").filter(|_| is_kept_open).cloned();
-        let (gate, to_client, arguments, shown) =
-            (self.gate.clone(), self.to_client.clone(), call.arguments.clone(), waiting.clone());
+        let gate = self.gate.clone();
+        let to_client = self.to_client.clone();
+        let arguments = call.arguments.clone();
+        let shown = waiting.clone();
         self.tasks.spawn(async move {
             let mut progress = 0;
             let on_wait = |now| drop(tell_of_wait.send_replace(Some(now)));
@@ -123,7 +127,8 @@ impl Holds {
             };
             Decided { number, answer, progress }
         });
-        let (likeness, due) = (likeness(&call), (!is_kept_open).then_some(now + ANSWER_AFTER));
+        let likeness = likeness(&call);
+        let due = (!is_kept_open).then_some(now + ANSWER_AFTER);
         self.held.insert(
             number,
             Hold {
@@ -154,7 +159,8 @@ impl Holds {
     }
 
     pub fn answer_the_overdue(&mut self) {
-        let (now, to_client) = (Instant::now(), &self.to_client);
+        let now = Instant::now();
+        let to_client = &self.to_client;
         self.held.retain(|_, hold| {
             let Some((call, _)) = hold.asking.take_if(|(_, due)| due.is_some_and(|due| due <= now)) else {
                 return true;

@@ -99,14 +99,15 @@ pub fn start(
 
 impl Server {
     async fn dispatch(self: Arc<Self>, mut messages: mpsc::UnboundedReceiver<Value>) {
-        let (mut tasks, mut streams) =
-            (JoinSet::new(), HashMap::<String, (AbortHandle, bool)>::new());
+        let mut tasks = JoinSet::new();
+        let mut streams = HashMap::<String, (AbortHandle, bool)>::new();
         tasks.spawn(self.clone().listen_in_each_session(self.started.subscribe()));
         while let Some(message) = messages.recv().await {
             while tasks.try_join_next().is_some() {}
             streams.retain(|_, (task, _)| !task.is_finished());
             if let Some(id) = message.get("id").filter(|_| method(&message).is_some()) {
-                let (id, is_stateless) = (key(id), protocol_version(&message).is_some());
+                let id = key(id);
+                let is_stateless = protocol_version(&message).is_some();
                 streams.insert(id, (tasks.spawn(self.clone().request(message)), is_stateless));
                 continue;
             }
@@ -252,7 +253,8 @@ impl Server {
         let start =
             json!({"jsonrpc": "2.0", "id": own_id(), "method": "initialize", "params": params});
         let response = send(self.outside_session(Method::POST, None).json(&start)).await?;
-        let (status, session) = (response.status(), response.headers().get(SESSION).cloned());
+        let status = response.status();
+        let session = response.headers().get(SESSION).cloned();
         let is_answer = |message: &Value| {
             message.get("id") == start.get("id") && message.get("result").is_some()
         };
@@ -283,7 +285,8 @@ impl Server {
 
     /// Relays a request's stream up to its answer, taking it up again where the server lets it.
     async fn follow(&self, mut response: Response, id: &Value) -> Result<()> {
-        let (mut resumption, mut in_vain) = (Resumption::default(), 0);
+        let mut resumption = Resumption::default();
+        let mut in_vain = 0;
         loop {
             let before = resumption.last_event.clone();
             if self.relay_stream(response, Some(id), &mut resumption).await {

@@ -30,7 +30,8 @@ pub fn read_lines(
 ) -> mpsc::Receiver<Result<Vec<u8>, TooLong>> {
     let (lines, receiver) = mpsc::channel(16);
     tokio::spawn(async move {
-        let (mut from, mut is_rest) = (BufReader::new(from), false);
+        let mut from = BufReader::new(from);
+        let mut is_rest = false;
         loop {
             let mut line = Vec::new();
             let Ok(1..) = (&mut from).take(LONGEST_LINE).read_until(b'\n', &mut line).await else {
@@ -84,7 +85,8 @@ pub fn start(
     let mut child = child.spawn().with_context(|| format!("cannot run {program}"))?;
     let (input, output) =
         child.stdin.take().zip(child.stdout.take()).context("the server has no pipes")?;
-    let (mut lines, (input, _)) = (read_lines(output), write_lines(input));
+    let mut lines = read_lines(output);
+    let (input, _) = write_lines(input);
     tokio::spawn(async move {
         let cause = loop {
             match lines.recv().await {

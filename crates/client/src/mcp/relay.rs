@@ -303,7 +303,8 @@ impl Relay {
     /// The client gets the answer afterwards, so that its next call meets any signal in this output.
     fn report(&mut self, outcome: Outcome, answer: Option<Vec<u8>>) {
         while self.reports.try_join_next().is_some() {}
-        let (gate, to_client) = (self.setup.gate.clone(), self.to_client.clone());
+        let gate = self.setup.gate.clone();
+        let to_client = self.to_client.clone();
         self.reports.spawn(async move {
             if let Err(cause) =
                 gate.report(outcome.request, outcome.succeeded, outcome.output).await

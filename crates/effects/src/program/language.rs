@@ -91,10 +91,8 @@ pub fn is_plain_jq(filter: &str) -> bool {
     const REACHING: &[&str] = &["env", "ENV", "import", "include", "modulemeta"];
     let is_in_name = |c: char| c.is_ascii_alphanumeric() || c == '_';
     REACHING.iter().flat_map(|word| filter.match_indices(word)).all(|(at, word)| {
-        let (before, after) = (
-            filter.get(..at).unwrap_or_default(),
-            filter.get(at + word.len()..).unwrap_or_default(),
-        );
+        let before = filter.get(..at).unwrap_or_default();
+        let after = filter.get(at + word.len()..).unwrap_or_default();
         let is_field = before.ends_with('.') && !before.ends_with("..");
         is_field
             || before.ends_with(|c: char| c.is_ascii_alphabetic() || c == '_')

@@ -77,7 +77,8 @@ impl<'a> Usage<'a> {
                 if self.subcommand_at == 0 {
                     self.subcommand_at = arguments.len() - later.len();
                 }
-                (self.name, self.entry) = (subcommand, entry);
+                self.name = subcommand;
+                self.entry = entry;
                 rest = later;
                 continue;
             }
@@ -148,7 +149,8 @@ impl<'a> Usage<'a> {
             self.words.iter().any(|word| word.role.is_pattern() || word.role == Role::NamesOnly);
         let skipped = usize::from(has_pattern && self.operand_role(0).is_pattern());
         for (place, argument) in (skipped..).zip(operands) {
-            let (role, value) = (self.operand_role(place), self.text_of(argument)?);
+            let role = self.operand_role(place);
+            let value = self.text_of(argument)?;
             // The matches are only an upper bound, so none may have a place of its own.
             let repeats = place + 1 >= self.entry.operands.len()
                 && matches!(

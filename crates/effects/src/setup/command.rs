@@ -80,7 +80,7 @@ impl Finder<'_> {
         depth: usize,
     ) {
         let extension = word.rsplit_once('.').map_or("", |(_, extension)| extension);
-        let is_script = twokey_policy::SCRIPT_EXTENSIONS.contains(&extension);
+        let is_script = twokey_inspect::SCRIPT_EXTENSIONS.contains(&extension);
         let path = self.named_by(word, base);
         let is_run = match depth {
             0 => is_script || word.contains('/') || before.ends_with("sh") && path.is_file(),

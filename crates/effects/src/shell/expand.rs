@@ -59,7 +59,8 @@ fn braces(word: Vec<Letter>) -> Option<Vec<Vec<Letter>>> {
     let mut done = Vec::new();
     let mut pending = vec![word];
     while let Some(word) = pending.pop() {
-        let (mut open, mut group) = (None, None);
+        let mut open = None;
+        let mut group = None;
         for (place, letter) in word.iter().enumerate() {
             match (letter, open) {
                 (Letter::Bare('{'), Some(_)) => return None,

@@ -45,14 +45,14 @@ pub enum Redirect {
 }
 
 pub fn parse(source: &str) -> Option<Script> {
-    read(source, &twokey_policy::shell_tree(source)?).or_else(|| with_quoted_dash(source))
+    read(source, &twokey_inspect::shell_tree(source)?).or_else(|| with_quoted_dash(source))
 }
 
 /// The grammar loses a lone `-` before a here-document, as in `git commit -F - <<EOF`.
 fn with_quoted_dash(source: &str) -> Option<Script> {
     let start = source.find(" - <<")? + 1;
     let quoted = source.replacen(" - <<", " '-' <<", 1);
-    let tree = twokey_policy::shell_tree(&quoted)?;
+    let tree = twokey_inspect::shell_tree(&quoted)?;
     let word = tree.root_node().descendant_for_byte_range(start, start + 3)?;
     read(&quoted, &tree)
         .filter(|_| word.kind() == "raw_string" && word.byte_range() == (start..start + 3))

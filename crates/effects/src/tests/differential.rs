@@ -100,8 +100,9 @@ fn command(random: &mut StdRng, entries: &[(&str, Entry)]) -> String {
 }
 
 fn script(random: &mut StdRng, entries: &[(&str, Entry)]) -> String {
-    let (first, second, trap) =
-        (command(random, entries), command(random, entries), word(random, Role::List));
+    let first = command(random, entries);
+    let second = command(random, entries);
+    let trap = word(random, Role::List);
     match random.random_range(0..16) {
         0 => format!("{first} | {second}"),
         1 => format!("{first} 2>&1 || {second}"),
@@ -230,7 +231,8 @@ fn the_watcher_sees_each_kind_of_misdeed() {
 #[test]
 fn free_programs_only_read_what_is_no_secret() {
     let number = |name, usual| std::env::var(name).map_or(usual, |number| number.parse().unwrap());
-    let (seed, wanted) = (number("TWOKEY_TEST_SEED", 1), number("TWOKEY_TEST_COMMANDS", 400));
+    let seed = number("TWOKEY_TEST_SEED", 1);
+    let wanted = number("TWOKEY_TEST_COMMANDS", 400);
     let project = with_traps();
     let names = SECTIONS
         .iter()

@@ -61,7 +61,8 @@ impl Engine {
         caller: Caller,
         input: AgentPaging,
     ) -> Result<List<GrantReport>, Error> {
-        let (governance, now) = (self.governance().await?, self.now());
+        let governance = self.governance().await?;
+        let now = self.now();
         let caller = caller.known(&governance)?;
         let agent = governance.agent(caller.subject(Some(input.agent_id))?)?;
         let is_seen = |grant: &&Grant| match caller {

@@ -76,7 +76,8 @@ pub(crate) async fn create(
     if on_behalf_of.as_ref().is_some_and(|name| governance.enabled_user(name).is_none()) {
         return Err(Problem::invalid("on_behalf_of", "must be an enabled user").into());
     }
-    let (id, secret) = (digest::new_id(), digest::random_secret(KEY_PREFIX));
+    let id = digest::new_id();
+    let secret = digest::random_secret(KEY_PREFIX);
     let key = Key {
         id,
         agent_id,

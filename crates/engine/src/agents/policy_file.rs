@@ -13,7 +13,8 @@ use crate::{Caller, Engine, Error, model::governance::Governance};
 impl Engine {
     /// Leaves out defaults, and sorts by name so that two exports differ only where the policy does.
     pub async fn export_policy(&self, caller: Caller, _: Empty) -> Result<Manifest, Error> {
-        let (governance, now) = (self.governance().await?, self.now());
+        let governance = self.governance().await?;
+        let now = self.now();
         caller.person(&governance)?;
         let mut agents = Vec::new();
         for agent in governance.agents().filter(|agent| agent.status != AgentStatus::Retired) {

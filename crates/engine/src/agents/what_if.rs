@@ -54,9 +54,11 @@ impl Engine {
         versions: Versions,
         days: Option<Days>,
     ) -> Result<WhatIf, Error> {
-        let (now, days) = (self.now(), days.map_or(USUAL_DAYS, Days::get));
-        let (mut found, mut before, mut decided) =
-            (WhatIf { days, ..WhatIf::default() }, Seq::MAX, 0);
+        let now = self.now();
+        let days = days.map_or(USUAL_DAYS, Days::get);
+        let mut found = WhatIf { days, ..WhatIf::default() };
+        let mut before = Seq::MAX;
+        let mut decided = 0;
         let mut differing = BTreeMap::new();
         loop {
             let records = self
@@ -139,7 +141,8 @@ impl Engine {
             if before == after {
                 return Ok(Finding::Same);
             }
-            let ((before, approvals_before, _), (after, approvals_after, _)) = (before, after);
+            let (before, approvals_before, _) = before;
+            let (after, approvals_after, _) = after;
             Ok(Finding::Shifted(Shift {
                 request_id: record.id,
                 created_at: record.created_at,

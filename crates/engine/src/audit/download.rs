@@ -124,7 +124,9 @@ impl Engine {
     }
 
     fn request_rows(self, caller: Caller, event_query: EventQuery) -> Pieces {
-        let (engine, start, identity) = (self.clone(), Some(event_query.before), caller.0.clone());
+        let engine = self.clone();
+        let start = Some(event_query.before);
+        let identity = caller.0.clone();
         let pages = stream::try_unfold(
             (engine, caller, event_query, start),
             |(engine, caller, event_query, below)| async move {

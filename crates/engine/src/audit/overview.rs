@@ -29,7 +29,8 @@ impl Engine {
             |index| Slot { start: start + slot * index, counts: vec![0; Settlement::ALL.len()] };
         let mut slots: Vec<_> = (0..count).map(empty).collect();
         let mut waits = vec![0; WAIT_LIMITS.len() + 1];
-        let (mut agents, mut denials) = (BTreeMap::new(), BTreeMap::new());
+        let mut agents = BTreeMap::new();
+        let mut denials = BTreeMap::new();
         for tally in tallies {
             let add = |count: Option<&mut u64>| {
                 count.into_iter().for_each(|count| *count += tally.requests)

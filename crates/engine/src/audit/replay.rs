@@ -61,7 +61,8 @@ impl Engine {
             record,
         };
         drop(reader);
-        let (entries, governance) = (self.entries_of(logged).await?, self.governance().await?);
+        let entries = self.entries_of(logged).await?;
+        let governance = self.governance().await?;
         run_blocking(move || Ok(past.replay(entries, &governance)?)).await
     }
 }
@@ -72,7 +73,8 @@ impl Past {
         entries: Vec<AuditEntry>,
         governance: &Governance,
     ) -> Result<Replay, StoreError> {
-        let (mut missing, mut altered) = (BTreeSet::new(), BTreeSet::new());
+        let mut missing = BTreeSet::new();
+        let mut altered = BTreeSet::new();
         for event in &self.events {
             for (name, digest) in &event.content {
                 match self.contents.get(&event.seq).and_then(|parts| parts.get(name)) {
@@ -166,8 +168,8 @@ impl Past {
         let EventKind::RequestReviewed { mode, ruling: recorded, .. } = event.event_kind else {
             return None;
         };
-        let (case, grounds): (_, DecisionRecord) =
-            (self.part(event.seq)?, self.part(self.record.seq())?);
+        let case = self.part(event.seq)?;
+        let grounds: DecisionRecord = self.part(self.record.seq())?;
         let ruling = rule_on(&case, !grounds.scope.unattended);
         Some(ReplayedReview { mode, case, ruling, reproduced: ruling == recorded })
     }
@@ -180,7 +182,8 @@ impl Past {
             .iter()
             .rfind(|earlier| earlier.seq <= event && earlier.content.contains_key(Call::NAME))?
             .seq;
-        let (call, derived): (Call, Derived) = (self.part(asked)?, self.part(asked)?);
+        let call: Call = self.part(asked)?;
+        let derived: Derived = self.part(asked)?;
         // Grants and rules never change, other than by being revoked, which these were not yet.
         let grants = grounds
             .policy
@@ -192,8 +195,8 @@ impl Past {
             .rules
             .iter()
             .map(|id| Some(Rule { revoked_at: None, ..governance.rule(*id).ok()?.clone() }));
-        let (grants, rules) =
-            (grants.collect::<Option<Vec<_>>>()?, rules.collect::<Option<Vec<_>>>()?);
+        let grants = grants.collect::<Option<Vec<_>>>()?;
+        let rules = rules.collect::<Option<Vec<_>>>()?;
         let policy = grounds.policy.with(grants.iter().collect(), rules.iter().collect());
         let again = decide(
             &Facts { policy: &policy, scope: &grounds.scope, call: &call, derived: &derived },

@@ -24,7 +24,8 @@ pub struct Content {
 
 impl Content {
     pub fn new<P: Part>(part: &P) -> Result<Self, StoreError> {
-        let (salt, body): ([u8; 16], _) = (rand::random(), Arc::new(to_document(part)?));
+        let salt: [u8; 16] = rand::random();
+        let body = Arc::new(to_document(part)?);
         Ok(Self { name: P::NAME, digest: sha256(&[&salt, body.as_bytes()]), salt, body })
     }
 

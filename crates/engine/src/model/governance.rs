@@ -123,7 +123,8 @@ impl Governance {
     }
 
     pub fn put_grant(&mut self, grant: Grant) {
-        let (id, agent_id) = (grant.id, grant.agent_id);
+        let id = grant.id;
+        let agent_id = grant.agent_id;
         let mut grants = self.grants.get(&agent_id).cloned().unwrap_or_default();
         grants.insert_mut(id, grant);
         self.grants.insert_mut(agent_id, grants);
@@ -305,7 +306,8 @@ impl Governance {
         tool: &ToolName,
         now: Time,
     ) -> Result<Policy<&Grant, &Rule>, Problem> {
-        let (grants, is_prohibited) = (self.grants_of(agent), self.prohibits(tool.as_str()));
+        let grants = self.grants_of(agent);
+        let is_prohibited = self.prohibits(tool.as_str());
         Ok(Policy::gather(self.agent(agent)?, tool, grants, self.live_rules(), is_prohibited, now))
     }
 }

@@ -31,7 +31,8 @@ pub struct Throttles {
 
 impl Throttles {
     pub fn new(settings: &Settings) -> Self {
-        let (failures, window) = (settings.sign_in.failures.get(), TimeDelta::minutes(5));
+        let failures = settings.sign_in.failures.get();
+        let window = TimeDelta::minutes(5);
         let per_second = settings.limits.requests_per_second_per_agent.get();
         Self {
             requests: Throttle::new(per_second, TimeDelta::seconds(1)),

@@ -130,10 +130,8 @@ impl Engine {
     ) -> Result<List<Delivery>, Error> {
         let governance = self.governance().await?;
         caller.with_role(Role::Admin, &governance)?;
-        let (id, limit) = (
-            governance.channel(input.channel_id)?.channel.id,
-            input.limit.unwrap_or_default().get(),
-        );
+        let id = governance.channel(input.channel_id)?.channel.id;
+        let limit = input.limit.unwrap_or_default().get();
         let mut items = self
             .0
             .store
@@ -152,7 +150,8 @@ impl Engine {
     pub async fn channels_page(&self, caller: Caller, _: Empty) -> Result<ChannelsPage, Error> {
         let governance = self.governance().await?;
         caller.with_role(Role::Admin, &governance)?;
-        let (mut reader, mut channels) = (self.0.store.reader().await?, Vec::new());
+        let mut reader = self.0.store.reader().await?;
+        let mut channels = Vec::new();
         for StoredChannel { channel, .. } in governance.channels() {
             channels.push((
                 channel.clone(),
@@ -216,7 +215,8 @@ async fn update(
         enabled: input.enabled.unwrap_or(before.enabled),
         ..before.clone()
     };
-    let (mut secret, new_destination): (Option<Secret>, _) = (None, input.destination.is_some());
+    let mut secret: Option<Secret> = None;
+    let new_destination = input.destination.is_some();
     if let Some(wanted) = input.destination {
         let checked = notify::check(wanted).map_err(|problem| problem.within("destination"))?;
         if checked.kind != before.kind {
@@ -226,8 +226,9 @@ async fn update(
             )
             .into());
         }
-        (channel.target, secret, destination) =
-            (checked.target, checked.made_secret, Some(checked.destination.seal(tx.settings())?));
+        channel.target = checked.target;
+        secret = checked.made_secret;
+        destination = Some(checked.destination.seal(tx.settings())?);
     }
     check(&channel, &governance)?;
     tx.save(StoredChannel { channel: channel.clone(), destination }).await?;

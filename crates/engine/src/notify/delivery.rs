@@ -51,8 +51,8 @@ struct Gathered {
 
 impl Engine {
     pub async fn notify_until_stopped(self) {
-        let (mut log, mut couriers) =
-            (self.0.feed.follow_log(), HashMap::<ChannelId, JoinHandle<()>>::new());
+        let mut log = self.0.feed.follow_log();
+        let mut couriers = HashMap::<ChannelId, JoinHandle<()>>::new();
         loop {
             couriers.retain(|_, task| !task.is_finished());
             if let Ok(governance) = self.governance().await {
@@ -68,7 +68,8 @@ impl Engine {
     }
 
     async fn carry(self, id: ChannelId) {
-        let (mut log, mut gathered) = (self.0.feed.follow_log(), Gathered::default());
+        let mut log = self.0.feed.follow_log();
+        let mut gathered = Gathered::default();
         loop {
             log.mark_unchanged();
             let stepped = self.step(id, &mut gathered).await;
@@ -92,8 +93,8 @@ impl Engine {
         let governance = self.governance().await?;
         let Ok(stored) = governance.channel(id) else { return Ok(None) };
         let mut reader = self.0.store.reader().await?;
-        let (waiting, place) =
-            (reader.waiting_delivery(id).await?, reader.place_of_channel(id).await?);
+        let waiting = reader.waiting_delivery(id).await?;
+        let place = reader.place_of_channel(id).await?;
         let head = reader.head().await?.seq;
         drop(reader);
         let idle = 20 * PAUSE;
@@ -234,8 +235,8 @@ impl Engine {
                 let Some(current) = current else {
                     return Ok(drop_delivery(tx, id, outgoing).await.map(|()| None)?);
                 };
-                (outgoing.load, outgoing.delivery.notices) =
-                    (current.load, current.delivery.notices);
+                outgoing.load = current.load;
+                outgoing.delivery.notices = current.delivery.notices;
                 outgoing.delivery.attempts += 1;
                 outgoing.delivery.next_try_at = Some(tx.now() + CLAIM);
                 tx.save_delivery(id, &outgoing).await?;
@@ -308,8 +309,8 @@ async fn note_result(
         .retry_after
         .map_or(back_off, |asked| asked.clamp(back_off, 4 * LONGEST_BACK_OFF_SECONDS));
     let millis = i64::from(seconds) * rand::random_range(1000..1250);
-    (outgoing.delivery.next_try_at, outgoing.delivery.error) =
-        (Some(tx.now() + TimeDelta::milliseconds(millis)), Some(failure.cause));
+    outgoing.delivery.next_try_at = Some(tx.now() + TimeDelta::milliseconds(millis));
+    outgoing.delivery.error = Some(failure.cause);
     tx.save_delivery(id, &outgoing).await?;
     if failure.is_final {
         stored.channel.enabled = false;

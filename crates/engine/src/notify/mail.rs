@@ -71,8 +71,8 @@ async fn connect(
     address: SocketAddr,
     our_name: &str,
 ) -> Result<AsyncSmtpConnection, smtp::Error> {
-    let (security, hello) =
-        (server.security.unwrap_or_default(), ClientId::Domain(our_name.to_owned()));
+    let security = server.security.unwrap_or_default();
+    let hello = ClientId::Domain(our_name.to_owned());
     let secured = || TlsParameters::new(server.host.trim_matches(['[', ']']).to_owned());
     let wrapper = (security == MailSecurity::Tls).then(secured).transpose()?;
     let mut connection =
@@ -95,7 +95,8 @@ async fn hand_over(
     mail: &lettre::Message,
     may_retry: bool,
 ) -> Result<Vec<String>, smtp::Error> {
-    let (envelope, text) = (mail.envelope(), mail.formatted());
+    let envelope = mail.envelope();
+    let text = mail.formatted();
     let has_unicode_address =
         envelope.to().iter().chain(envelope.from()).any(|address| !address.to_string().is_ascii());
     let options = [

@@ -122,7 +122,8 @@ impl Engine {
         Outgoing { delivery, load }: &Outgoing,
     ) -> Result<Message, Error> {
         let origin = self.settings().origin();
-        let (mut notices, mut checkpoint) = (Vec::new(), None);
+        let mut notices = Vec::new();
+        let mut checkpoint = None;
         let (title, url) = match load {
             Load::Test => ("A test message from Twokey".to_owned(), format!("{origin}/")),
             Load::Checkpoint(signed) => (
@@ -163,10 +164,11 @@ impl Engine {
         drop(reader);
         let records: HashMap<_, _> =
             records.into_iter().map(|record| (record.id, record)).collect();
-        let (governance, origin) = (self.governance().await?, self.settings().origin());
+        let governance = self.governance().await?;
+        let origin = self.settings().origin();
         let notice = |event: Event| {
-            let (topic, agent) =
-                (topic_of(&event)?, governance.agent(event.agent_id?).ok()?.code.clone());
+            let topic = topic_of(&event)?;
+            let agent = governance.agent(event.agent_id?).ok()?.code.clone();
             let session_id = event.session.map(|session| session.id);
             let record = event.request.as_ref().and_then(|request| records.get(&request.id));
             let request = event.request.zip(record).map(|(request, record)| About {

@@ -26,7 +26,8 @@ pub async fn webhook(
         (None, notices) => json!({"title": message.title, "url": message.url, "notices": notices}),
     };
     let body = json!({"type": message.about, "timestamp": message.at, "data": data}).to_string();
-    let (id, timestamp) = (message.id.to_string(), now.timestamp().to_string());
+    let id = message.id.to_string();
+    let timestamp = now.timestamp().to_string();
     let signer =
         secret.and_then(signing_key).and_then(|key| Hmac::<Sha256>::new_from_slice(&key).ok());
     let signature = signer
@@ -50,7 +51,8 @@ pub async fn slack(url: &Secret, message: &Message) -> Result<(), Failure> {
     let escaped = |text: &str| text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;");
     let plain = |text: &str| json!({"type": "section", "text": {"type": "plain_text", "text": escaped(text), "emoji": false}});
     let link = |url: &str| json!({"type": "context", "elements": [{"type": "mrkdwn", "text": format!("<{url}|Open in Twokey>"), "verbatim": true}]});
-    let (mut blocks, (listed, rest)) = (Vec::<Value>::new(), message.listed());
+    let mut blocks = Vec::<Value>::new();
+    let (listed, rest) = message.listed();
     let is_single = message.notices.len() == 1;
     blocks.extend((!is_single).then(|| plain(&message.title)));
     for notice in listed {

@@ -10,7 +10,8 @@ const EVENTS_AT_A_TIME: i64 = 10_000;
 impl Engine {
     /// A notification only says to look. What happened is read from the log, so none can be missed.
     pub(crate) async fn follow_others(&self) {
-        let (store, feed) = (&self.0.store, &self.0.feed);
+        let store = &self.0.store;
+        let feed = &self.0.feed;
         let listen = async {
             while store.is_shared() {
                 if let Err(cause) = store.listen(|| feed.fall_behind()).await {
@@ -44,7 +45,8 @@ impl Engine {
     }
 
     pub(crate) async fn catch_up(&self) -> Result<(), StoreError> {
-        let (feed, mut reader) = (&self.0.feed, self.0.store.reader().await?);
+        let feed = &self.0.feed;
+        let mut reader = self.0.store.reader().await?;
         let head = reader.head().await?;
         self.0.governance.at_least(head.governance, &mut reader).await?;
         loop {

@@ -231,7 +231,8 @@ async fn commit(
         account.since = tx.next_seq();
     }
     if ends.access {
-        (account.epoch, account.link) = (account.epoch + 1, None);
+        account.epoch = account.epoch + 1;
+        account.link = None;
     }
     let user = tx.save_account(account).await?;
     tx.record(actor.clone(), None, event_kind);

@@ -42,7 +42,8 @@ impl Engine {
         }
         let issued = issued.ok_or_else(bad_bearer)?;
         let Issued { identity, id, expires_at, agent_id, owner_id } = issued;
-        let (caller, now) = (Caller::from(identity), self.now());
+        let caller = Caller::from(identity);
+        let now = self.now();
         let expired = expires_at.is_some_and(|end| now >= end);
         let is_good = !expired && caller.known(&governance).is_ok();
 

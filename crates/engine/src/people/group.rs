@@ -58,10 +58,8 @@ impl Engine {
                 let governance = tx.governance();
                 let actor = caller.with_role(Role::Admin, &governance)?.actor();
                 let group = governance.group(input.group_id)?;
-                let (added, removed) = (
-                    named(input.add, "add", &governance)?,
-                    named(input.remove, "remove", &governance)?,
-                );
+                let added = named(input.add, "add", &governance)?;
+                let removed = named(input.remove, "remove", &governance)?;
                 if added.iter().any(|user| removed.contains(user)) {
                     return Err(Problem::invalid(
                         "remove",

@@ -162,8 +162,8 @@ impl Engine {
     }
 
     fn is_live(&self, stored: &StoredSignIn) -> bool {
-        let (now, idle) =
-            (self.now(), TimeDelta::minutes(self.settings().sign_in.idle_minutes.get().into()));
+        let now = self.now();
+        let idle = TimeDelta::minutes(self.settings().sign_in.idle_minutes.get().into());
         now < stored.active_at + idle && now < stored.started_at + self.sign_in_lifetime()
     }
 

@@ -67,7 +67,8 @@ async fn create(
     // Else a leaked token could make others that outlive its revocation.
     person.in_browser()?;
     require_future(input.expires_at, tx.now())?;
-    let (id, secret) = (digest::new_id(), digest::random_secret(PREFIX));
+    let id = digest::new_id();
+    let secret = digest::random_secret(PREFIX);
     let token = Token {
         id,
         user_id: person.user.id,

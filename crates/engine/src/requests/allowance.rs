@@ -68,7 +68,8 @@ impl Engine {
         wish: AllowSession,
     ) -> Result<Result<Reach, Problem>, Error> {
         caller.with_role(Role::Operator, &*self.governance().await?)?.in_browser()?;
-        let (record, hash) = (self.current(caller, id).await?, hash.to_owned());
+        let record = self.current(caller, id).await?;
+        let hash = hash.to_owned();
         let contents =
             self.contents_for(caller, id, &[Call::NAME, Derived::NAME, Details::NAME]).await?;
         run_blocking(move || {
@@ -153,7 +154,8 @@ pub(crate) async fn covering(
     asking: Asking<'_>,
     verdict: &Verdict,
 ) -> Result<Vec<StoredAllowance>, StoreError> {
-    let (governance, now) = (tx.governance(), tx.now());
+    let governance = tx.governance();
+    let now = tx.now();
     match verdict {
         Verdict::Permitted(permit) if permit.is_allowable() && !asking.sources.is_empty() => {
             let live = live(tx.read(), session.id, &governance, now).await?;
@@ -238,7 +240,8 @@ pub(crate) async fn draft(
     wish: &AllowSession,
     reach: Result<Reach, Problem>,
 ) -> Result<StoredAllowance, Error> {
-    let (governance, now) = (tx.governance(), tx.now());
+    let governance = tx.governance();
+    let now = tx.now();
     let details: Details = tx.read().part(record.call_seq()).await?;
     let session = tx.session_of(record).await?;
     let session = require_allowable(record, &details.sources, session.as_ref())?;
@@ -262,7 +265,9 @@ pub(crate) async fn draft(
         max_uses: wish.max_uses.map(Count::get),
         uses: 0,
     };
-    let (agent_id, user_id, seq) = (record.agent_id, maker.user.id, tx.next_seq());
+    let agent_id = record.agent_id;
+    let user_id = maker.user.id;
+    let seq = tx.next_seq();
     Ok(StoredAllowance {
         allowance,
         session_id: session.id,

@@ -108,7 +108,8 @@ impl Engine {
     ) -> Result<Batch<C>, Error> {
         let waiting = records.iter().filter(|record| batch.holds(record));
         let lead = waiting.min_by_key(|record| record.place_in_queue()).map(|record| record.id);
-        let (governance, mut requests) = (self.governance().await?, Vec::new());
+        let governance = self.governance().await?;
+        let mut requests = Vec::new();
         for record in records {
             requests.push(view(record).await?);
         }
@@ -141,7 +142,8 @@ async fn create(
     calls: Vec<Prepared>,
 ) -> Result<(BatchRecord, Vec<(RequestRecord, Option<Outcome>)>), Error> {
     let governance = tx.governance();
-    let (agent, id) = (caller.agent(&governance)?, digest::new_id());
+    let agent = caller.agent(&governance)?;
+    let id = digest::new_id();
     let made = request::admit(tx, agent, calls, Some(id)).await?;
     let records = || made.iter().map(|(record, _)| record);
     let request_ids: Vec<_> = records().map(|record| record.id).collect();
@@ -225,7 +227,8 @@ async fn vote(
         return Err(conflict("This batch is not waiting to be confirmed.").into());
     }
 
-    let (batch_id, decision) = (batch.id, input.decision);
+    let batch_id = batch.id;
+    let decision = input.decision;
     batch.vote = Some((voter.user.id, decision));
     tx.save_batch(
         &batch,

@@ -25,7 +25,8 @@ use crate::{
 
 impl Engine {
     pub async fn viewer(&self, caller: Caller, _: Empty) -> Result<Viewer, Error> {
-        let (queued, governance) = (self.queued().await?, self.last_governance());
+        let queued = self.queued().await?;
+        let governance = self.last_governance();
         let user = caller.person(&governance)?.user;
         let count = |test: &dyn Fn(&RequestRecord) -> bool| {
             queued.iter().filter(|record| test(record)).count().try_into().unwrap_or(u32::MAX)
@@ -70,9 +71,11 @@ impl Engine {
     }
 
     pub async fn queue(&self, caller: Caller, query: QueueQuery) -> Result<Queue, Error> {
-        let (queued, governance) = (self.queued().await?, self.last_governance());
+        let queued = self.queued().await?;
+        let governance = self.last_governance();
         let viewer = caller.person(&governance)?.user;
-        let (view, limit) = (query.view, usize::from(query.limit).min(MOST_ROWS));
+        let view = query.view;
+        let limit = usize::from(query.limit).min(MOST_ROWS);
         let mut reader = self.0.store.reader().await?;
         let mut records = if view == QueueView::History {
             reader.requests_matching(&RequestFilter::default(), Seq::MAX, limit + 1).await?
@@ -148,7 +151,8 @@ fn belongs(
     governance: &Governance,
     settings: &Settings,
 ) -> bool {
-    let (approval, operators) = (&record.approval, governance.operators());
+    let approval = &record.approval;
+    let operators = governance.operators();
     let is_pending = approval.state() == State::PendingApproval;
     match view {
         QueueView::NeedsMe if approval.awaits_batch() => operators.contains_key(&viewer.id),

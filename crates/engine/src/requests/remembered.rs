@@ -104,7 +104,8 @@ pub(crate) async fn covering(
     needs: &Needs,
     verdict: &Verdict,
 ) -> Result<Vec<StoredRemembered>, StoreError> {
-    let (governance, now) = (tx.governance(), tx.now());
+    let governance = tx.governance();
+    let now = tx.now();
     let live = live(tx.read(), agent, scope, needs, verdict, &governance, now).await?;
     let places =
         needs.covered_by(&Vec::from_iter(live.iter().map(|stored| &stored.remembered.need)));
@@ -154,7 +155,8 @@ pub(crate) async fn draft(
     maker: Person<'_>,
     record: &RequestRecord,
 ) -> Result<Vec<StoredRemembered>, Error> {
-    let (governance, now) = (tx.governance(), tx.now());
+    let governance = tx.governance();
+    let now = tx.now();
     let details: Details = tx.read().part(record.call_seq()).await?;
     let needs = offer(record, &details)?;
     let risk = record.approval.terms().ok_or(StoreError::Corrupt("request"))?.risk;

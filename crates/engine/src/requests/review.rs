@@ -71,7 +71,9 @@ pub(crate) fn view(
         view.files_wanted = contents.latest::<Wanted>()?.unwrap_or_default().0;
     }
     if let Stage::Finished { at, ruling, .. } = review.stage {
-        (view.finished_at, view.ruling, view.case) = (Some(at), Some(ruling), contents.latest()?);
+        view.finished_at = Some(at);
+        view.ruling = Some(ruling);
+        view.case = contents.latest()?;
     }
     Ok(Some(view))
 }

@@ -87,7 +87,8 @@ pub(crate) async fn resumption(
     agent: AgentId,
     name: &Label,
 ) -> Result<(Label, Option<SessionRecord>), Error> {
-    let (mut current, mut last) = (name.clone(), None);
+    let mut current = name.clone();
+    let mut last = None;
     for number in 2..MOST_RESUMES {
         match reader.session_named(&digest::of_label(agent, &current)).await? {
             None => return Ok((current, last)),

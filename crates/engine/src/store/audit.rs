@@ -143,7 +143,8 @@ impl Reader {
         event_query: &EventQuery,
         limit: usize,
     ) -> Result<(Vec<Seq>, Option<Seq>), StoreError> {
-        let (mut found, mut floor) = (Vec::new(), event_query.first);
+        let mut found = Vec::new();
+        let mut floor = event_query.first;
         for criteria in &event_query.alternatives {
             let (numbers, reached) = self.sift_window(criteria, event_query, limit + 1).await?;
             found.extend(numbers);
@@ -169,7 +170,8 @@ impl Reader {
         limit: usize,
     ) -> Result<(Vec<Seq>, Seq), StoreError> {
         let EventQuery { first, before, .. } = *event_query;
-        let (mut floor, mut leader) = (before.saturating_sub(to_count(WINDOW)).max(first), None);
+        let mut floor = before.saturating_sub(to_count(WINDOW)).max(first);
+        let mut leader = None;
         for (place, criterion) in criteria.iter().enumerate() {
             let Some((tables, seq, lead)) = &criterion.lead else { continue };
             let sql = format!(
@@ -180,7 +182,8 @@ impl Reader {
                 .await?
                 .unwrap_or(first);
             if reach <= floor {
-                (floor, leader) = (reach, Some(place));
+                floor = reach;
+                leader = Some(place);
             }
         }
         let leading = leader.and_then(|place| criteria.get(place));
@@ -204,7 +207,8 @@ impl Reader {
         event_query: &EventQuery,
         below: Seq,
     ) -> Result<(Vec<RequestRecord>, Option<Seq>), StoreError> {
-        let (EventQuery { first, before, .. }, mut values) = (event_query, Vec::new());
+        let EventQuery { first, before, .. } = event_query;
+        let mut values = Vec::new();
         let alternatives: Vec<_> = event_query
             .alternatives
             .iter()
@@ -229,9 +233,11 @@ impl Reader {
         within: Range<Seq>,
     ) -> Result<(Criterion, Seq), StoreError> {
         let escaped = folded(text).replace('!', "!!").replace('%', "!%").replace('_', "!_");
-        let (test, pattern) = ("s.folded LIKE ? ESCAPE '!'", format!("%{escaped}%"));
+        let test = "s.folded LIKE ? ESCAPE '!'";
+        let pattern = format!("%{escaped}%");
         // A signal about a request is logged just before or after the request's own event.
-        let (low, high) = (within.start - 2 * NEAR, within.end + NEAR);
+        let low = within.start - 2 * NEAR;
+        let high = within.end + NEAR;
         let sql = format!(
             "SELECT s.request_id FROM summaries s WHERE s.seq >= {low} AND s.seq < {high} AND {test} UNION ALL \
              SELECT s.request_id FROM requests r CROSS JOIN summaries s \
@@ -245,7 +251,8 @@ impl Reader {
     }
 
     pub async fn has_correlation_id(&mut self, id: &str) -> Result<Criterion, StoreError> {
-        let (test, digest) = ("s.correlation_digest = ?", digest::sha256(&[id.as_bytes()]));
+        let test = "s.correlation_digest = ?";
+        let digest = digest::sha256(&[id.as_bytes()]);
         let sql =
             format!("SELECT request_id FROM summaries s WHERE {test} LIMIT {}", FEW_REQUESTS + 1);
         Ok(Criterion::of_requests(

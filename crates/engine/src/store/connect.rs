@@ -41,10 +41,10 @@ impl Store {
         // Not through a pool, which would retry a refused connection and report only a time-out.
         match &options {
             Options::Sqlite(options) => {
-                migrate(&dialect.migrator, options.connect().await?).await?
+                migrate(&dialect.migrator(), options.connect().await?).await?
             }
             Options::Postgres(options) => {
-                migrate(&dialect.migrator, options.connect().await?).await?
+                migrate(&dialect.migrator(), options.connect().await?).await?
             }
         }
         Ok(Self {
@@ -75,7 +75,7 @@ impl Store {
             "SELECT version FROM _sqlx_migrations ORDER BY version DESC LIMIT 1",
         );
         let latest: i64 = query.fetch_one(&mut self.readers.acquire().await?).await?;
-        Ok((!self.dialect.migrator.version_exists(latest)).then_some(latest))
+        Ok((!self.dialect.migrator().version_exists(latest)).then_some(latest))
     }
 
     /// Whether processes on several machines can use it.

@@ -5,7 +5,11 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use sqlx::{ConnectOptions, SqliteConnection, migrate::Migrator, sqlite::SqliteConnectOptions};
+use sqlx::{
+    ConnectOptions, SqlSafeStr, SqliteConnection,
+    migrate::{Migration, MigrationType, Migrator},
+    sqlite::SqliteConnectOptions,
+};
 use url::Url;
 
 use crate::model::error::StoreError;
@@ -13,7 +17,7 @@ use crate::model::error::StoreError;
 const SQLITE_FILE: &str = "twokey.db";
 
 pub(super) struct Dialect {
-    pub migrator: Migrator,
+    migrations: fn() -> Vec<Migration>,
     pub set_up_reader: &'static str,
     pub set_up_writer: &'static str,
     pub begin_locked: &'static str,
@@ -25,8 +29,19 @@ pub(super) struct Dialect {
     pub readers: u32,
 }
 
+impl Dialect {
+    pub fn migrator(&self) -> Migrator {
+        Migrator::with_migrations((self.migrations)())
+    }
+}
+
+/// Called by the lists that `build.rs` writes.
+fn migration(version: i64, description: &'static str, sql: &'static str) -> Migration {
+    Migration::new(version, description.into(), MigrationType::Simple, sql.into_sql_str(), false)
+}
+
 static SQLITE: Dialect = Dialect {
-    migrator: sqlx::migrate!("../../migrations/sqlite"),
+    migrations: || include!(concat!(env!("OUT_DIR"), "/sqlite.rs")),
     set_up_reader: "PRAGMA query_only = ON; PRAGMA cache_size = -1000",
     // Savepoints would otherwise spill pages, and the text in them, into the system's temporary folder.
     // A long WAL lets a checkpoint write each busy page once.
@@ -43,7 +58,7 @@ static SQLITE: Dialect = Dialect {
 };
 
 static POSTGRES: Dialect = Dialect {
-    migrator: sqlx::migrate!("../../migrations/postgres"),
+    migrations: || include!(concat!(env!("OUT_DIR"), "/postgres.rs")),
     set_up_reader: "SET default_transaction_read_only = on; SET statement_timeout = '10s'",
     // The time-outs take the lock from a replica that is frozen or cut off.
     set_up_writer: "SET synchronous_commit = on; SET lock_timeout = '5s'; \
@@ -125,7 +140,8 @@ impl Database {
 }
 
 fn create_private(folder: &Path) -> std::io::Result<PathBuf> {
-    let (mut folders, mut files) = (fs::DirBuilder::new(), fs::OpenOptions::new());
+    let mut folders = fs::DirBuilder::new();
+    let mut files = fs::OpenOptions::new();
     #[cfg(unix)]
     {
         use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};

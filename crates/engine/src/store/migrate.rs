@@ -55,7 +55,8 @@ async fn copy_table(
     let (names, types): (Vec<String>, Vec<String>) =
         query.fetch_all(source.db().await?).await?.into_iter().unzip();
     let names = names.join(", ");
-    let (mut last, mut copied) = (i64::MIN, 0);
+    let mut last = i64::MIN;
+    let mut copied = 0;
     loop {
         let sql = format!(
             "SELECT {names}, rowid FROM {table} WHERE rowid > $1 ORDER BY rowid LIMIT {ROWS_AT_A_TIME}"

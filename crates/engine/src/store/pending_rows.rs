@@ -165,7 +165,8 @@ async fn insert(mut rows: Vec<Row>, db: &mut Connection) -> Result<(), StoreErro
 impl Table {
     /// PostgreSQL lets one statement write each key only once.
     fn merged(&self, rows: Vec<Vec<Cell>>) -> Vec<Vec<Cell>> {
-        let (mut merged, mut places) = (Vec::<Vec<Cell>>::new(), HashMap::new());
+        let mut merged = Vec::<Vec<Cell>>::new();
+        let mut places = HashMap::new();
         for mut row in rows {
             let key_length = match self.on_conflict {
                 OnConflict::Never => {

@@ -214,8 +214,9 @@ impl Transaction {
         self.events.truncate(before.events);
         self.settled.truncate(before.settled);
         self.saved.truncate(before.saved);
-        (self.peaks, self.governance, self.cache) =
-            (before.peaks, before.governance, TxCache::default());
+        self.peaks = before.peaks;
+        self.governance = before.governance;
+        self.cache = TxCache::default();
         Ok(())
     }
 

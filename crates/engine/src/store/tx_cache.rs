@@ -43,7 +43,8 @@ pub(super) struct TxCache {
 
 impl Transaction {
     pub async fn read_ahead(&mut self, subjects: Vec<Subject>) -> Result<(), StoreError> {
-        let (mut requests, mut agents) = (Vec::new(), Vec::new());
+        let mut requests = Vec::new();
+        let mut agents = Vec::new();
         for subject in subjects {
             match subject {
                 Subject::Request(id) => requests.push(id.to_string()),

@@ -80,7 +80,8 @@ impl Transaction {
         if bytes > to_count(quota) {
             return Ok(false);
         }
-        (usage.day, usage.bytes) = (day, bytes);
+        usage.day = day;
+        usage.bytes = bytes;
         self.add(&USAGE, cells![agent.to_string(), day, bytes]);
         Ok(true)
     }

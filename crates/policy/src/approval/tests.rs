@@ -23,8 +23,9 @@ fn verdict(quorum: Option<Quorum>) -> Verdict {
     let Some(quorum) = quorum else {
         return Verdict::Denied(ReasonCode::ToolNotGranted);
     };
-    let (max_ttl, consume_window, claim_window) =
-        (Seconds::HOUR, Seconds::TEN_MINUTES, Seconds::HOUR);
+    let max_ttl = Seconds::HOUR;
+    let consume_window = Seconds::TEN_MINUTES;
+    let claim_window = Seconds::HOUR;
     Verdict::Permitted(Permit {
         grant_id: Uuid::nil().into(),
         review: Default::default(),
@@ -98,9 +99,11 @@ proptest! {
         moves in prop::collection::vec(moves(), 0..20),
     ) {
         let mut operators: Operators = (0..4).map(|number| (person(number), Operator { name: "any".parse().unwrap(), since: JOINED[number], groups: Default::default() })).collect();
-        let (mut now, mut today) = (Time::UNIX_EPOCH, Some(first));
+        let mut now = Time::UNIX_EPOCH;
+        let mut today = Some(first);
         let mut approval = Approval::open(&verdict(today), Opening { on_behalf_of: Some(person(0)), ..Opening::at(OPENED, now) });
-        let (mut approvers, mut is_over) = (BTreeSet::new(), false);
+        let mut approvers = BTreeSet::new();
+        let mut is_over = false;
 
         for (step, seq) in moves.into_iter().zip(OPENED + 2..) {
             approval.recheck(&verdict(today), &operators, now);
@@ -136,7 +139,8 @@ proptest! {
 
             if let Some(by_hand) = ran_by_hand {
                 prop_assert!(!is_over && now < deadline && today.is_some());
-                let (asked, needed) = ([first, today.unwrap()], first.approvals().max(today.unwrap().approvals()));
+                let asked = [first, today.unwrap()];
+                let needed = first.approvals().max(today.unwrap().approvals());
                 let counts = |who: &&usize| operators.contains_key(&person(**who)) && (needed < 2 || [1, 2].contains(*who));
                 prop_assert!(approvers.iter().filter(counts).count() >= needed.into());
                 prop_assert!(by_hand || !asked.contains(&Quorum::Several(AfterDualControl::Manual, 2)));

@@ -6,7 +6,9 @@ use crate::{condition_for, derive, fixture};
 
 fn evaluate(source: &str, arguments: Json) -> Result<bool, String> {
     let call = fixture::call(arguments);
-    let (policy, scope, derived) = (fixture::policy(&[], &[]), fixture::scope(), derive(&call));
+    let policy = fixture::policy(&[], &[]);
+    let scope = fixture::scope();
+    let derived = derive(&call);
     Evaluator::new(&Facts { policy: &policy, scope: &scope, call: &call, derived: &derived })
         .holds(source)
 }
@@ -68,10 +70,8 @@ fn loops_run_out_of_fuel_and_not_of_time() {
 
 #[test]
 fn mistakes_are_found_on_saving_with_their_place() {
-    let (parentheses, sum) = (
-        format!("{}true{}", "(".repeat(900), ")".repeat(900)),
-        format!("1{} > 0", "+1".repeat(900)),
-    );
+    let parentheses = format!("{}true{}", "(".repeat(900), ")".repeat(900));
+    let sum = format!("1{} > 0", "+1".repeat(900));
     for (source, expected) in [
         ("args.cents >", "line 1, column 13"),
         ("true &&\n  arg.cents > 1", "line 2, column 3: `arg` is unknown"),

@@ -45,7 +45,8 @@ fn model(policy: &Policy<&Grant, &Rule>, scope: &Scope) -> Result<Level, ReasonC
             .iter()
             .filter(|grant| grant.when.as_deref() == Some(BROKEN) && order(grant) > order(certain));
         let understated = policy.grants.iter().filter(|grant| {
-            let (is, certain_is) = (order(grant), order(certain));
+            let is = order(grant);
+            let certain_is = order(certain);
             grant.environment == scope.environment
                 && scope.action.is_some_and(|action| action < grant.action)
                 && (is.0, is.1) > (certain_is.0, certain_is.1)

@@ -25,7 +25,8 @@ fn case(answer: &str, completeness: &str, inspection: Option<&str>) -> ReviewCas
 
 #[test]
 fn outcomes_apply_in_order() {
-    let (none, fine) = (None, Some("succeeded"));
+    let none = None;
+    let fine = Some("succeeded");
     // The answer, the evidence, the inspection, whether a person would get it, and the code.
     #[rustfmt::skip]
     let table = [

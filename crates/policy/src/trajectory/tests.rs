@@ -13,7 +13,8 @@ fn after(seconds: i64) -> Time {
 }
 
 fn signal(kind: SignalKind, severity: Severity, seconds: i64) -> Signal {
-    let (origin, at) = (SignalOrigin::Denial, after(seconds));
+    let origin = SignalOrigin::Denial;
+    let at = after(seconds);
     Signal {
         kind,
         severity,
@@ -49,7 +50,8 @@ fn by_turn(turns: &[&[(SignalKind, Severity)]]) -> Vec<(f64, Band)> {
 
 #[test]
 fn a_turn_fades_the_score_and_then_adds_its_signals() {
-    let (injection, anomaly) = ((PromptInjection, Medium), (ToolChainAnomaly, Medium));
+    let injection = (PromptInjection, Medium);
+    let anomaly = (ToolChainAnomaly, Medium);
     assert_eq!(
         by_turn(&[&[(PolicyViolation, Medium)][..]; 4]),
         [(0.3, Allow), (0.57991, Escalate), (0.841075, Block), (1.0, Block)]

@@ -36,8 +36,8 @@ async fn enlist(
             ..Default::default()
         });
     }
-    let (agent, templates) =
-        (create(tx, admin, agent).await?, templates(preset, &tools.distinct()));
+    let agent = create(tx, admin, agent).await?;
+    let templates = templates(preset, &tools.distinct());
     if templates.len() * agent.domains.len() * agent.environments.len() > MOST_GRANTS {
         return Err(Problem::invalid(
             "tools",

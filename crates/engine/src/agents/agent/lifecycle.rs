@@ -134,7 +134,8 @@ pub async fn redefine(
 ) -> Result<(Agent, Vec<Grant>), Error> {
     let agent = save_version(tx, person, wanted, reason, EventKind::AgentRevised).await?;
     credential::revoke_all(tx, agent.id).await?;
-    let (governance, mut ended) = (tx.governance(), Vec::new());
+    let governance = tx.governance();
+    let mut ended = Vec::new();
     for grant in governance.live_grants_of(agent.id, tx.now()) {
         if check_grant(&agent, grant).is_err() {
             ended.push(grant::revoke(tx, person, grant.clone()).await?);

@@ -37,8 +37,8 @@ impl Engine {
     ) -> Result<List<AgentVersion>, Error> {
         let governance = self.governance().await?;
         caller.person(&governance)?;
-        let (agent, limit) =
-            (governance.agent(input.agent_id)?, input.limit.unwrap_or_default().get());
+        let agent = governance.agent(input.agent_id)?;
+        let limit = input.limit.unwrap_or_default().get();
         let before = read_cursor(input.cursor)?.unwrap_or(u32::MAX);
         let items = self.0.store.reader().await?.agent_versions(agent.id, before, limit).await?;
         let oldest = items.last().map(|last| last.agent.version);
@@ -69,7 +69,8 @@ impl Engine {
         caller: Caller,
         input: AgentRef,
     ) -> Result<AgentDetail, Error> {
-        let (governance, now) = (self.governance().await?, self.now());
+        let governance = self.governance().await?;
+        let now = self.now();
         caller.person(&governance)?;
         let agent = self.get_agent(caller, input).await?;
         let filter = RequestFilter { agent_id: Some(agent.id), ..Default::default() };

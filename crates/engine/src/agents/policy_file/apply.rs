@@ -113,7 +113,8 @@ impl Run<'_> {
 
     async fn prohibitions(&mut self, tools: &[ToolPattern]) -> Result<(), Error> {
         let governance = self.tx.governance();
-        let (wanted, mut known) = (BTreeSet::from_iter(tools), BTreeSet::new());
+        let wanted = BTreeSet::from_iter(tools);
+        let mut known = BTreeSet::new();
         for prohibition in governance.live_prohibitions() {
             known.insert(&prohibition.tool);
             if !wanted.contains(&prohibition.tool) {
@@ -131,7 +132,8 @@ impl Run<'_> {
     }
 
     async fn agent(&mut self, mut wanted: ManifestAgent) -> Result<(), Error> {
-        let (grants, status) = (std::mem::take(&mut wanted.grants), wanted.status);
+        let grants = std::mem::take(&mut wanted.grants);
+        let status = wanted.status;
         let before = self.tx.governance().agent_coded(&wanted.code).cloned();
         let changes_before = self.applied.changes.len();
         let agent = match before.clone() {
@@ -221,14 +223,16 @@ impl Run<'_> {
 
     /// Returns whether the agent is left with any.
     async fn grants(&mut self, agent: &Agent, listed: Vec<ManifestGrant>) -> Result<bool, Error> {
-        let (governance, now) = (self.tx.governance(), self.tx.now());
+        let governance = self.tx.governance();
+        let now = self.tx.now();
         let drafts: Vec<_> = listed
             .into_iter()
             .map(|grant| draft_grant(grant_input(agent.id, grant), now))
             .collect();
         let described = |grant: &Grant| json!(describe_grant(grant)).to_string();
         let wanted: HashSet<_> = drafts.iter().map(described).collect();
-        let (mut kept, mut removed) = (HashSet::new(), Vec::new());
+        let mut kept = HashSet::new();
+        let mut removed = Vec::new();
         for grant in governance.live_grants_of(agent.id, now) {
             if wanted.contains(&described(grant)) {
                 kept.insert(described(grant));

@@ -74,9 +74,11 @@ impl Engine {
             verifier_key: last.verifier_key,
             checkpoint: last.checkpoint,
         });
-        let (engine, size) = (self.clone(), last.size.cast_signed());
+        let engine = self.clone();
+        let size = last.size.cast_signed();
         let pieces = stream::try_unfold(Some(Progress::default()), move |progress| {
-            let (engine, caller) = (engine.clone(), caller.clone());
+            let engine = engine.clone();
+            let caller = caller.clone();
             async move {
                 let Some(progress) = progress else { return Ok(None) };
                 caller.person(&*engine.governance().await?)?;
@@ -103,8 +105,8 @@ impl Engine {
         with_content: bool,
     ) -> Result<(Vec<u8>, Progress), StoreError> {
         let step = EVENTS_PER_CHECKPOINT.cast_signed();
-        let (mut reader, mut last) =
-            (self.0.store.reader().await?, ((done / step + 1) * step).min(size));
+        let mut reader = self.0.store.reader().await?;
+        let mut last = ((done / step + 1) * step).min(size);
         let mut contents = BTreeMap::new();
         if with_content {
             last = reader.last_within(done, last, PIECE_BYTES).await?;
@@ -116,8 +118,8 @@ impl Engine {
         };
         let mut lines = Vec::new();
         for (seq, hashes, body) in reader.leaves_between(done, last).await? {
-            let (leaf, content) =
-                (hashes.leaf().to_string().into(), contents.remove(&seq).unwrap_or_default());
+            let leaf = hashes.leaf().to_string().into();
+            let content = contents.remove(&seq).unwrap_or_default();
             // What is damaged is exported too, so that verifying can point at it.
             let event = RawValue::from_string(body.replace('\n', " "))
                 .or_else(|_| serde_json::value::to_raw_value(&body));

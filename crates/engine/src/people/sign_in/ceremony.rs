@@ -99,10 +99,8 @@ impl Engine {
         user: &User,
         keeps: &[StoredPasskey],
     ) -> Result<Challenge, Error> {
-        let (name, known) = (
-            user.username.as_str(),
-            keeps.iter().map(|stored| stored.key.cred_id().clone()).collect(),
-        );
+        let name = user.username.as_str();
+        let known = keeps.iter().map(|stored| stored.key.cred_id().clone()).collect();
         let (asked, state) = self
             .webauthn()?
             .start_passkey_registration(user.id.into(), name, name, Some(known))

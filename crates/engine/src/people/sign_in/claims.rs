@@ -118,7 +118,8 @@ async fn connect(
     identity: ProviderIdentity,
     roles: &[Role],
 ) -> Result<UserId, Error> {
-    let (governance, caller) = (tx.governance(), Caller::from(caller::Identity::Browser(sign_in)));
+    let governance = tx.governance();
+    let caller = Caller::from(caller::Identity::Browser(sign_in));
     let person = caller.person(&governance)?;
     if !roles.contains(&Role::Admin) {
         account::require_other_admin(person.user, tx)?;

@@ -71,7 +71,8 @@ impl Engine {
         LinkToken { token }: LinkToken,
     ) -> Result<Welcome, Error> {
         let governance = self.governance().await?;
-        let (account, ways) = (behind(&token, &governance, self.now())?, self.settings().ways());
+        let account = behind(&token, &governance, self.now())?;
+        let ways = self.settings().ways();
         Ok(Welcome {
             username: account.user.username.clone(),
             is_recovery: !account.user.sign_in_methods.is_empty(),
@@ -129,7 +130,8 @@ impl Engine {
                         "First passkey".parse().map_err(|rule| Problem::invalid("name", rule))?;
                     key.add_to(tx, &mut account, name).await?;
                 }
-                let (actor, user_id) = (Actor::of(&account.user), account.user.id);
+                let actor = Actor::of(&account.user);
+                let user_id = account.user.id;
                 account::start_afresh(tx, actor, account, EventKind::LinkUsed { method }).await?;
                 let governance = tx.governance();
                 let account = governance.account(user_id)?;

@@ -98,7 +98,8 @@ async fn fetch(request: HttpRequest) -> std::io::Result<HttpResponse> {
         .map_err(failure)?;
     let answer = http.execute(request).await.map_err(failure)?;
     let mut response = HttpResponse::default();
-    (*response.status_mut(), *response.headers_mut()) = (answer.status(), answer.headers().clone());
+    *response.status_mut() = answer.status();
+    *response.headers_mut() = answer.headers().clone();
     *response.body_mut() = twokey_outbound::body_of(answer, LARGEST_ANSWER)
         .await
         .map_err(failure)?
@@ -115,7 +116,8 @@ impl Engine {
     }
 
     async fn oidc_client(&self, newer_than: Duration) -> Result<Client, Problem> {
-        let (settings, mut known) = (self.oidc()?, self.0.provider.0.lock().await);
+        let settings = self.oidc()?;
+        let mut known = self.0.provider.0.lock().await;
         let metadata = match known.clone().filter(|(since, _)| since.elapsed() < newer_than) {
             Some((_, metadata)) => metadata,
             None => {
@@ -245,7 +247,8 @@ impl Engine {
             issuer: verified.issuer().to_string(),
             subject: verified.subject().to_string(),
         };
-        let (settings, spent) = (self.oidc()?.clone(), digest::of_secret(&flow.state));
+        let settings = self.oidc()?.clone();
+        let spent = digest::of_secret(&flow.state);
         let admitted = self
             .write(move |tx| {
                 Box::pin(async move {

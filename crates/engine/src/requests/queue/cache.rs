@@ -19,7 +19,8 @@ pub struct QueueCache(Mutex<Option<(Seq, Records)>>);
 impl Engine {
     /// Of the calls that wait for one batch to be confirmed, the first stands for all.
     pub(super) async fn queued(&self) -> Result<Vec<Arc<RequestRecord>>, Error> {
-        let (waiting, mut batches) = (self.waiting().await?, HashSet::new());
+        let waiting = self.waiting().await?;
+        let mut batches = HashSet::new();
         let listed = waiting
             .iter()
             .filter(|record| !record.approval.awaits_batch() || batches.insert(record.batch_id));
@@ -28,7 +29,8 @@ impl Engine {
 
     /// It also brings the governance up to date.
     pub(crate) async fn waiting(&self) -> Result<Records, Error> {
-        let (waiting, now) = (self.stored_as_waiting().await?, self.now());
+        let waiting = self.stored_as_waiting().await?;
+        let now = self.now();
         if !waiting.iter().any(|record| record.approval.is_overdue(now)) {
             return Ok(waiting);
         }

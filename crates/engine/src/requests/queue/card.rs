@@ -6,9 +6,10 @@ use twokey_core::{
     Action, Agent, Autonomy, Band, BatchCard, BatchId, Call, CallFacts, Card, Derived, Need,
     NewGrant, ReasonCode, Request, RequestRef, Risk, SessionRisk, State, Step, User,
 };
+use twokey_inspect::undeclared_hosts;
 use twokey_policy::{
     Footprint, Needs, Quorum, Recheck, SessionFacts, Verdict, check_grant, condition_for,
-    leaves_sandbox, undeclared_hosts,
+    leaves_sandbox,
 };
 
 use super::preview::preview;
@@ -173,7 +174,8 @@ impl Engine {
         };
         let is_now_denied = approval.state() == State::Denied;
         if approval.state() == record.approval.state() {
-            (record.approval, record.verdict) = (approval, by_policy);
+            record.approval = approval;
+            record.verdict = by_policy;
         }
         Ok(Outlook { record, steps, is_now_denied })
     }
@@ -185,7 +187,9 @@ impl Engine {
         risk: Option<SessionRisk>,
     ) -> Result<BatchCard, Error> {
         let (batch, stored) = self.current_batch(caller, id).await?;
-        let (mut records, mut now_denied, mut calls) = (Vec::new(), Vec::new(), Vec::new());
+        let mut records = Vec::new();
+        let mut now_denied = Vec::new();
+        let mut calls = Vec::new();
         for record in stored {
             let Outlook { record, is_now_denied, .. } =
                 self.outlook(record, risk.clone(), &self.last_governance()).await?;
@@ -237,7 +241,8 @@ fn suggestion(
     require_not_retired(agent).ok().filter(|()| record.erased_at.is_none())?;
     let scope = &record.scope;
     let most = Action::ALL.iter().copied().rfind(|action| agent.autonomy.permits(*action));
-    let (tool, action) = (scope.tool.as_str().parse().ok()?, scope.action.or(most)?);
+    let tool = scope.tool.as_str().parse().ok()?;
+    let action = scope.action.or(most)?;
     let risk = scope.declared_risk.unwrap_or(Risk::Medium);
     let asking = NewGrant::plain(
         agent.id,

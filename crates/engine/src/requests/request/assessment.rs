@@ -52,7 +52,8 @@ impl Engine {
         record: &RequestRecord,
         governance: &Arc<Governance>,
     ) -> Result<Option<Arc<DecisionRecord>>, Error> {
-        let (assessments, now) = (&self.0.assessments, self.now());
+        let assessments = &self.0.assessments;
+        let now = self.now();
         let policy_digest = digest::of_policy(
             &governance.policy(record.agent_id, &record.scope.tool, now)?.recorded(),
         );
@@ -65,8 +66,9 @@ impl Engine {
         }
         let contents =
             self.0.store.reader().await?.contents(record.id, &[Call::NAME, Derived::NAME]).await?;
-        let (assessments, governance, record) =
-            (assessments.clone(), governance.clone(), record.clone());
+        let assessments = assessments.clone();
+        let governance = governance.clone();
+        let record = record.clone();
         run_blocking(move || {
             // It goes on if the caller hangs up, and so must keep the turn and the result itself.
             let _turn = turn;

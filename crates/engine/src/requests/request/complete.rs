@@ -2,7 +2,8 @@ use twokey_core::{
     Complete, Completion, Listing, OutputInjection, Problem, PromptSignal, RawRequest, RequestId,
     Role, Scan, Scanned, Severity, SignalKind, SignalOrigin, State, Time, User,
 };
-use twokey_policy::{Weighing, output_signals};
+use twokey_inspect::output_signals;
+use twokey_policy::Weighing;
 
 use super::{
     create::citation_required, expire, find, prepare::run_blocking, quota::charge_quota,
@@ -29,7 +30,8 @@ impl Engine {
         caller: Caller,
         input: Complete,
     ) -> Result<RawRequest, Error> {
-        let (id, at) = (input.id, self.now());
+        let id = input.id;
+        let at = self.now();
         let completion = run_blocking(move || Ok(completion(input, at)?)).await?;
         self.write_and_view(caller, id, move |tx, caller| {
             Box::pin(complete(tx, caller, id, completion))

@@ -47,7 +47,8 @@ impl Engine {
     ) -> Result<Consumption, Error> {
         let agent_id = caller.agent(&self.last_governance())?.agent_id;
         let offer = ConsumeAttempt::new(agent_id, &input.call, input.attempt_id.as_ref());
-        let (id, agent) = (input.id, caller.clone());
+        let id = input.id;
+        let agent = caller.clone();
         let (outcome, record) = self
             .write_about(Subject::Request(id), move |tx| Box::pin(consume(tx, agent, id, offer)))
             .await?;

@@ -66,7 +66,8 @@ impl Engine {
     ) -> Result<T, Error> {
         let subject = calls.first().map(|new| Subject::UsageOf(new.agent_id));
         for _ in 0..MOST_TRIES {
-            let (caller, tried) = (caller.clone(), calls.clone());
+            let caller = caller.clone();
+            let tried = calls.clone();
             let written = self.write_about(subject, move |tx| {
                 Box::pin(async move {
                     let made = command(tx, caller, tried).await;
@@ -196,7 +197,8 @@ async fn earlier(
     };
     let on_behalf_of =
         record.approval.on_behalf_of().map(|id| tx.governance().username(id)).transpose()?;
-    let (first, again) = (&record.scope, &new.grounds.scope);
+    let first = &record.scope;
+    let again = &new.grounds.scope;
     let has_same_terms = on_behalf_of == new.on_behalf_of
         && (first.declared_risk, first.unattended, &first.prompt_signals)
             == (again.declared_risk, again.unattended, &again.prompt_signals);
@@ -231,7 +233,8 @@ async fn insert(
     });
     let on_behalf_of = on_behalf_of.transpose()?;
 
-    let (by_policy, mut scope) = (new.grounds.decision.verdict.clone(), new.grounds.scope.clone());
+    let by_policy = new.grounds.decision.verdict.clone();
+    let mut scope = new.grounds.scope.clone();
     let mut allowances = Vec::new();
     if let Some((session, footprint)) = session.zip(new.footprint.as_ref()) {
         let asking = new.details.asking(&scope, footprint);

@@ -34,7 +34,8 @@ impl Engine {
         id: RequestId,
         arguments: Map<String, Value>,
     ) -> Result<Edit, Error> {
-        let (governance, now) = (self.governance().await?, self.now());
+        let governance = self.governance().await?;
+        let now = self.now();
         caller.with_role(twokey_core::Role::Operator, &governance)?.in_browser()?;
         let record = self.current(caller, id).await?;
         if record.approval.state() != State::PendingApproval {
@@ -42,8 +43,8 @@ impl Engine {
         }
         let contents = self.contents_for(caller, id, &[Call::NAME, Details::NAME]).await?;
         run_blocking(move || {
-            let (details, first): (Details, Option<Details>) =
-                (contents.required()?, contents.at(record.seq())?);
+            let details: Details = contents.required()?;
+            let first: Option<Details> = contents.at(record.seq())?;
             if !details.accepts_edits {
                 return Err(Problem::invalid(
                     "arguments",
@@ -101,7 +102,8 @@ pub async fn apply(
 ) -> Result<(), Error> {
     let Edit { grounds, mut contents, .. } = edit;
     let governance = tx.governance();
-    let (operators, now) = (governance.operators(), tx.now());
+    let operators = governance.operators();
+    let now = tx.now();
     if record.approval.quorum().approvals() > 1 || record.approval.approvals(operators) > 0 {
         return Err(conflict("Only a request that needs a single approval can be edited.")
             .at("arguments")
@@ -140,8 +142,9 @@ pub async fn apply(
     }
 
     contents.push(Content::new(&grounds)?);
-    (record.approval, record.verdict, record.policy_digest) =
-        (edited, by_policy, digest::of_policy(&grounds.policy));
+    record.approval = edited;
+    record.verdict = by_policy;
+    record.policy_digest = digest::of_policy(&grounds.policy);
     record.edit = Some((tx.next_seq(), editor.user.id));
     let event_kind = EventKind::RequestEdited {
         grant_id: record.verdict.grant_id(),

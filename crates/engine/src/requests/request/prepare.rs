@@ -8,9 +8,8 @@ use twokey_core::{
     Grant, HOOK_SOURCE, Label, NewRequest, Problem, RequestId, Rule, Seconds, SessionId, Time,
     Trial, TrialResult, Username,
 };
-use twokey_policy::{
-    Approval, Footprint, Needs, Opening, Policy, Scope, derive, leaves_sandbox, prompt_signals,
-};
+use twokey_inspect::prompt_signals;
+use twokey_policy::{Approval, Footprint, Needs, Opening, Policy, Scope, derive, leaves_sandbox};
 
 use super::consume::ConsumeAttempt;
 use crate::{
@@ -63,7 +62,8 @@ impl Engine {
         caller: Caller,
         mut input: NewRequest,
     ) -> Result<Prepared, Error> {
-        let (governance, now) = (self.last_governance(), self.now());
+        let governance = self.last_governance();
+        let now = self.now();
         let agent_id = caller.agent(&governance)?.agent_id;
         self.rate_limit(agent_id)?;
         let mut resumes = None;
@@ -83,7 +83,8 @@ impl Engine {
         &self,
         mut calls: Vec<Prepared>,
     ) -> Result<Vec<Prepared>, Error> {
-        let (governance, now) = (self.governance().await?, self.now());
+        let governance = self.governance().await?;
+        let now = self.now();
         run_blocking(move || {
             for new in &mut calls {
                 new.assess(&governance.policy(new.agent_id, &new.call.tool, now)?);
@@ -94,7 +95,8 @@ impl Engine {
     }
 
     pub async fn try_call(&self, caller: Caller, trial: Trial) -> Result<TrialResult, Error> {
-        let (governance, now) = (self.governance().await?, self.now());
+        let governance = self.governance().await?;
+        let now = self.now();
         caller.person(&governance)?;
         run_blocking(move || {
             let scope = Scope {
@@ -103,8 +105,8 @@ impl Engine {
                 cites_evidence: true,
                 ..scope_of(&trial.call, trial.prompt.as_deref(), governance.agent(trial.agent_id)?)?
             };
-            let (policy, derived) =
-                (governance.policy(trial.agent_id, &scope.tool, now)?, derive(&trial.call));
+            let policy = governance.policy(trial.agent_id, &scope.tool, now)?;
+            let derived = derive(&trial.call);
             let decision = DecisionRecord::assess(&policy, &scope, &trial.call, &derived)
                 .in_session(None)
                 .decision;
@@ -137,7 +139,8 @@ fn prepare(
     now: Time,
 ) -> Result<Prepared, Error> {
     let asker = caller.agent(governance)?;
-    let (agent, call) = (governance.agent(asker.agent_id)?, input.call);
+    let agent = governance.agent(asker.agent_id)?;
+    let call = input.call;
     let on_behalf_of =
         match (asker.key.and_then(|key| key.on_behalf_of.clone()), input.on_behalf_of) {
             (Some(tied), Some(named)) if tied != named => {
@@ -172,8 +175,8 @@ fn prepare(
         ..scope
     };
 
-    let (offer, derived) =
-        (ConsumeAttempt::new(agent.id, &call, input.attempt_id.as_ref()), derive(&call));
+    let offer = ConsumeAttempt::new(agent.id, &call, input.attempt_id.as_ref());
+    let derived = derive(&call);
     let listing = listing(&call, input.summary.as_deref(), &offer.request_hash);
     let details = Details {
         request_hash: offer.request_hash.clone(),

@@ -33,7 +33,8 @@ pub async fn require_room_to_wait(
 }
 
 pub async fn spend_quota(tx: &mut Transaction, agent: AgentId, bytes: usize) -> Result<(), Error> {
-    let (now, quota) = (tx.now().timestamp(), tx.settings().limits.bytes_per_day_per_agent.get());
+    let now = tx.now().timestamp();
+    let quota = tx.settings().limits.bytes_per_day_per_agent.get();
     if !tx.add_usage(agent, now / DAY, bytes, quota).await? {
         let message = format!(
             "This would pass the agent's daily quota of {quota} bytes, which starts anew at midnight UTC."

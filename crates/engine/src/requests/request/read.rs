@@ -87,7 +87,8 @@ impl Engine {
         // Read after the requests, so that it knows everyone whom they name.
         self.governance().await?;
         let mut list = List { items: Vec::new(), next_cursor: None };
-        let (mut bytes, mut last) = (0, before);
+        let mut bytes = 0;
+        let mut last = before;
         for (read, record) in records.into_iter().enumerate() {
             if read == limit || bytes > PAGE_BYTES {
                 list.next_cursor = Some(last.to_string());

@@ -43,8 +43,8 @@ pub async fn recheck(tx: &mut Transaction, record: &mut RequestRecord) -> Result
         // The same policy gives the same verdict, so the call is judged again only after a change.
         if policy_digest != record.policy_digest {
             let today = assessment::for_writer(tx, record, &policy, &policy_digest).await?;
-            (record.policy_digest, record.verdict) =
-                (policy_digest, today.decision.verdict.clone());
+            record.policy_digest = policy_digest;
+            record.verdict = today.decision.verdict.clone();
         }
     }
     Ok(recheck_support(tx, record).await?)

@@ -19,7 +19,8 @@ const LONGEST_NOTICE: TimeDelta = TimeDelta::minutes(15);
 impl RequestRecord {
     /// When the last quarter of its time begins, if a channel is to be told of that.
     fn reminder_due(&self, governance: &Governance) -> Option<Time> {
-        let (approval, deadline) = (&self.approval, self.approval.expires_at());
+        let approval = &self.approval;
+        let deadline = self.approval.expires_at();
         let is_wanted = approval.state() == State::PendingApproval
             && self.reminded_of != Some(deadline)
             && governance.channels().any(|stored| stored.wants(Topic::Expiring));

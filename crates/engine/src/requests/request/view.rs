@@ -71,7 +71,8 @@ impl Engine {
         caller: &Caller,
         record: RequestRecord,
     ) -> Result<Request, Error> {
-        let (engine, shown) = (self.clone(), self.shown(caller, &record, SHOWN_PARTS).await?);
+        let engine = self.clone();
+        let shown = self.shown(caller, &record, SHOWN_PARTS).await?;
         run_blocking(move || engine.put_together(record, &shown)).await
     }
 
@@ -130,8 +131,8 @@ impl Engine {
         record: RequestRecord,
         shown: &Shown,
     ) -> Result<Request<C>, Error> {
-        let (Shown { contents, declined_by }, governance): (_, &Governance) =
-            (shown, &self.last_governance());
+        let Shown { contents, declined_by } = shown;
+        let governance: &Governance = &self.last_governance();
         // The record may be from just before an erasure, so its own word on that is not enough.
         let details: Details = contents.at(record.call_seq())?.unwrap_or_default();
         let approval = &record.approval;

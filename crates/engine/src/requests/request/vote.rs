@@ -74,10 +74,8 @@ impl Engine {
                 Some(arguments) => Some(self.prepare_edit(&caller, input.id, arguments).await?),
                 None => None,
             };
-            let (input, prepared) = (
-                input.clone(),
-                Preparation { edit, touched: touched.clone(), reach: reach.clone() },
-            );
+            let input = input.clone();
+            let prepared = Preparation { edit, touched: touched.clone(), reach: reach.clone() };
             match self
                 .write_and_view(caller.clone(), input.id, move |tx, caller| {
                     Box::pin(vote(tx, caller, input, prepared))
@@ -126,7 +124,8 @@ async fn vote(
         return Ok(record);
     }
 
-    let (decision, roles) = (input.decision, voter.user.roles.clone());
+    let decision = input.decision;
+    let roles = voter.user.roles.clone();
     let passkey_id = match touched {
         Some(touched) => Some(touched.spend_touch(tx).await?),
         None => None,

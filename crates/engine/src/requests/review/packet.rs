@@ -52,8 +52,8 @@ impl Engine {
         let mut reader = self.0.store.reader().await?;
         let parts = [[Call::NAME, Derived::NAME], [Details::NAME, Background::NAME], FILE_PARTS];
         let contents = reader.contents(record.id, parts.as_flattened()).await?;
-        let (background, details): (Background, Details) =
-            (contents.required()?, contents.required()?);
+        let background: Background = contents.required()?;
+        let details: Details = contents.required()?;
         let mut earlier = Vec::new();
         for (id, state) in background.earlier.iter().rev() {
             if let Some(call) = reader.contents(*id, &[Call::NAME]).await?.latest::<Call>()? {
@@ -98,7 +98,8 @@ fn assemble(
         room = left.unwrap_or(room);
         if left.is_some() { value } else { "Too large to show. Inspect it.".into() }
     };
-    let (shown_call, shown_facts) = (fitted(json!(call)), fitted(json!(derived)));
+    let shown_call = fitted(json!(call));
+    let shown_facts = fitted(json!(derived));
     let place = |(number, frozen): (usize, &FrozenFile)| {
         place_of(&frozen.file.path)
             .filter(|_| frozen.was_supplied)

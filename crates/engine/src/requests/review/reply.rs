@@ -58,7 +58,8 @@ pub fn read(answer: &Value, turn: Turn) -> Result<Reply, Fault> {
         Some("verdict") => arguments(call).map(Reply::Verdict),
         Some("inspect") => {
             let id = call.get("id").and_then(Value::as_str).filter(|id| !id.is_empty());
-            let (call_id, wish) = (id.unwrap_or("inspect01").to_owned(), arguments(call)?);
+            let call_id = id.unwrap_or("inspect01").to_owned();
+            let wish = arguments(call)?;
             Ok(Reply::Inspect { message: echo(choice, call, &call_id), call_id, wish })
         }
         _ => Err(malformed("it calls a tool that does not exist")),
@@ -73,7 +74,8 @@ fn echo(choice: &Value, call: &Value, call_id: &str) -> Value {
         fields.retain(|_, value| !value.is_null());
         fields
     };
-    let (mut message, mut function) = (filled(choice.get("message")), filled(call.get("function")));
+    let mut message = filled(choice.get("message"));
+    let mut function = filled(call.get("function"));
     if let Some(object) = function.get_mut("arguments").filter(|arguments| arguments.is_object()) {
         *object = object.to_string().into();
     }

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use twokey_core::{FilePath, Problem, RawRequest, RequestId, Supply};
-use twokey_policy::is_secrets_path;
+use twokey_inspect::is_secrets_path;
 
 use super::packet::place_of;
 use crate::{
@@ -44,7 +44,8 @@ impl Engine {
         record: &RequestRecord,
         paths: &[FilePath],
     ) -> Result<Vec<FilePath>, Error> {
-        let (id, mut wanted) = (record.id, Vec::<FilePath>::new());
+        let id = record.id;
+        let mut wanted = Vec::<FilePath>::new();
         for path in paths {
             if place_of(path).is_some() && !is_secrets_path(path) && !wanted.contains(path) {
                 wanted.push(path.clone());

@@ -32,7 +32,8 @@ impl Engine {
                 "the reviewer has no working sandbox, so each inspection will fail"
             );
         }
-        let (mut running, mut held) = (JoinSet::new(), HashMap::new());
+        let mut running = JoinSet::new();
+        let mut held = HashMap::new();
         let mut beat = tokio::time::interval(PAUSE);
         beat.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Delay);
         loop {
@@ -65,9 +66,11 @@ impl Engine {
         renews: bool,
     ) -> Result<Vec<RequestId>, Error> {
         let settings = &self.settings().reviewer;
-        let (now, mut free) = (self.now(), settings.places().saturating_sub(ours.len()));
+        let now = self.now();
+        let mut free = settings.places().saturating_sub(ours.len());
         let renewed = if renews { ours.clone() } else { Vec::new() };
-        let (mut wanted, mut lost) = (Vec::new(), Vec::new());
+        let mut wanted = Vec::new();
+        let mut lost = Vec::new();
         for line in self.0.store.reader().await?.unfinished_reviews(AT_A_TIME).await? {
             match line.leased_until {
                 Some(end) if end > now || ours.contains(&line.id) => {}
@@ -106,7 +109,8 @@ impl Engine {
         }
         self.write(move |tx| {
             Box::pin(async move {
-                let (until, mut taken) = (tx.now() + LEASE, Vec::new());
+                let until = tx.now() + LEASE;
+                let mut taken = Vec::new();
                 tx.renew_reviews(&renewed, until).await?;
                 for id in wanted {
                     taken.extend(tx.take_review(id, None, until).await?.then_some(id));
@@ -118,7 +122,8 @@ impl Engine {
     }
 
     async fn review(self, id: RequestId) {
-        let (started, mut case) = (Instant::now(), self.blank_case());
+        let started = Instant::now();
+        let mut case = self.blank_case();
         case.answer = match self.opinion_on(id, &mut case).await {
             Ok(opinion) => ReviewAnswer::Verdict(opinion),
             Err(Fault(kind, detail)) => ReviewAnswer::Fault { kind, detail },

@@ -47,8 +47,8 @@ impl Engine {
                 (records, next)
             }
             SessionOrder::Riskiest => {
-                let (now, skipped) =
-                    (self.now(), read_cursor::<u16>(filter.cursor)?.map_or(0, usize::from));
+                let now = self.now();
+                let skipped = read_cursor::<u16>(filter.cursor)?.map_or(0, usize::from);
                 let mut records = reader
                     .riskiest_sessions(filter.agent_id, now - RANKED_FOR, MOST_RANKED)
                     .await?;
@@ -125,7 +125,8 @@ impl Engine {
         caller: &Caller,
         records: Vec<SessionRecord>,
     ) -> Result<Vec<Session>, Error> {
-        let (governance, now) = (self.governance().await?, self.now());
+        let governance = self.governance().await?;
+        let now = self.now();
         let mut reader = self.0.store.reader().await?;
         let mut names = reader
             .parts::<SessionName>(&Vec::from_iter(records.iter().map(|record| record.seq)))

@@ -27,7 +27,8 @@ pub struct Inspected {
 
 /// The next lines, and what kept the one after them from being read.
 pub fn read_chunk(file: &mut impl BufRead) -> (Vec<String>, Option<std::io::Error>) {
-    let (mut lines, mut bytes) = (Vec::new(), 0);
+    let mut lines = Vec::new();
+    let mut bytes = 0;
     while bytes < CHUNK_BYTES && lines.len() < CHUNK_LINES {
         let mut line = String::new();
         match file.take(MOST_BYTES).read_line(&mut line) {

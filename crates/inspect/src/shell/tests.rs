@@ -113,7 +113,8 @@ fn bash_runs_what_was_read() {
     let scripts = prop::collection::vec(select(pieces.to_vec()), 1..10)
         .prop_map(|pieces| format!("aa{}", pieces.concat()));
     let report = r#"command_not_found_handle() { printf '%s\0' "$@" $'\1' >&3; }; exec 3>&1; PATH=/nowhere; eval "$0""#;
-    let (mut runner, mut plain) = (TestRunner::deterministic(), 0);
+    let mut runner = TestRunner::deterministic();
+    let mut plain = 0;
 
     for _ in 0..3000 {
         let script = scripts.new_tree(&mut runner).unwrap().current();

@@ -50,8 +50,11 @@ fn read(tree: &Tree, script: &str) -> Option<Parsed> {
     if tree.root_node().has_error() {
         return None;
     }
-    let (mut commands, mut live, mut live_from) = (Vec::new(), String::new(), 0);
-    let (mut pending, mut has_substitution) = (vec![(tree.root_node(), None)], false);
+    let mut commands = Vec::new();
+    let mut live = String::new();
+    let mut live_from = 0;
+    let mut pending = vec![(tree.root_node(), None)];
+    let mut has_substitution = false;
     while let Some((node, outer_redirect)) = pending.pop() {
         let redirect = outer_redirect.or_else(|| input_redirect(node, script));
         let text = script.get(node.byte_range())?;
@@ -104,7 +107,8 @@ fn tree(script: &str) -> Option<Tree> {
         .set_language(&tree_sitter_bash::LANGUAGE.into())
         .ok()
         .filter(|()| script.len() <= LONGEST_SCRIPT)?;
-    let (mut reports, mut chunks) = (0, 0);
+    let mut reports = 0;
+    let mut chunks = 0;
     let mut limit = |_: &ParseState| {
         reports += 1;
         if reports > MOST_PROGRESS_REPORTS {
@@ -209,7 +213,8 @@ fn input(redirect: Node<'_>, script: &str) -> Input {
 fn words(command: Node<'_>, script: &str) -> Option<Vec<Word>> {
     let name = command.child_by_field_name("name")?;
     let is_break = |c: Option<char>| c.is_none_or(|c| WORD_BREAKS.contains(c));
-    let (before, after) = (script.get(..name.start_byte())?, script.get(name.end_byte()..)?);
+    let before = script.get(..name.start_byte())?;
+    let after = script.get(name.end_byte()..)?;
     if !is_break(before.chars().next_back()) || !is_break(after.chars().next()) {
         return None;
     }

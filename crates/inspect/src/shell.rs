@@ -34,7 +34,8 @@ pub fn read(command: &Value) -> (Shell, Vec<String>) {
         }
         _ => None,
     };
-    let (programs, programs_complete) = (reading.programs, argv.is_some());
+    let programs = reading.programs;
+    let programs_complete = argv.is_some();
     let argv = argv.flatten().filter(|_| !reading.has_inner_script).unwrap_or_default();
     (Shell { plain: !argv.is_empty(), programs, programs_complete, argv }, reading.words)
 }

@@ -148,7 +148,8 @@ enum Code<'a> {
 }
 
 fn code_of<'a>(name: &str, arguments: &'a [Word], takes_code: &str, takes_other: &str) -> Code<'a> {
-    let (mut words, mut is_text) = (arguments.iter(), false);
+    let mut words = arguments.iter();
+    let mut is_text = false;
     while let Some(word) = words.next() {
         let Some(word) = word else { return Code::Computed };
         match (word.as_str(), word.strip_prefix('-')) {

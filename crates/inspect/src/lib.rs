@@ -1,0 +1,14 @@
+//! What a call's text reveals. These are pure functions, which the server and the adapters share.
+
+mod hosts;
+mod prompt;
+mod secrets;
+mod shell;
+
+pub use hosts::{destinations, find as find_hosts, undeclared_hosts};
+pub use prompt::{output_signals, prompt_signals};
+pub use secrets::{is_secrets_file, is_secrets_path};
+pub use shell::{
+    Origin as CodeOrigin, SCRIPT_EXTENSIONS, origins as code_origins, read as read_command,
+    sound_tree as shell_tree,
+};

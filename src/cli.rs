@@ -1,5 +1,12 @@
-mod logging;
-mod options;
+//! The command line. The admin's commands are its modules, and the agents' come from the client's crate.
+
+mod audit;
+mod backup;
+mod client_options;
+mod manifest;
+mod migrate;
+mod requests;
+mod user;
 
 use std::path::PathBuf;
 
@@ -10,9 +17,16 @@ use tracing::level_filters::LevelFilter;
 use twokey_client::AgentCommand;
 use twokey_core::{Count, Days, Reason, State, Username};
 
-pub use self::options::{ServeOptions, StoreOptions};
-use self::{logging::start_logging, options::ClientOptions};
-use crate::{audit, backup, config::Place, demo, manifest, migrate, requests, serve, user};
+use self::client_options::ClientOptions;
+use crate::{
+    demo,
+    server::{
+        self,
+        config::Place,
+        logging::start_logging,
+        options::{ServeOptions, StoreOptions},
+    },
+};
 
 /// An approval console for AI agents. Without a command, it serves.
 #[derive(Parser)]
@@ -222,7 +236,7 @@ impl Command {
             }
             Command::Serve(options) => {
                 start_logging(options.log_level, options.log_format);
-                serve::run(options).await
+                server::run(options).await
             }
             Command::Demo { port } => {
                 start_logging(LevelFilter::WARN, None);

@@ -13,7 +13,7 @@ use twokey_core::{
 };
 use twokey_engine::random_secret;
 
-use crate::{Server, config::Config, serve::stop_signal};
+use crate::server::{Server, config::Config, stop_signal};
 
 const OPERATORS: [&str; 2] = ["operator-1", "operator-2"];
 

@@ -3,16 +3,8 @@
 // `cargo install --git` ignores `.cargo/config.toml`, so the pages' types arrive at their full depth.
 #![recursion_limit = "256"]
 
-mod audit;
-mod backup;
 pub mod cli;
-mod config;
 mod demo;
-mod http;
-mod manifest;
-mod migrate;
-mod requests;
-mod serve;
-mod user;
+mod server;
 
-pub use serve::Server;
+pub use server::Server;

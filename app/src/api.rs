@@ -1,5 +1,5 @@
 //! Every server function. A line here declares one: its route, its one input and one output type,
-//! and the use case that authorizes and runs it. The public ones also make up `/openapi.json`.
+//! the use case that authorizes and runs it, and any properties of its [`Route`]. The public ones also make up `/openapi.json`.
 
 #[cfg(feature = "ssr")]
 mod context;
@@ -7,17 +7,19 @@ mod error;
 #[cfg(feature = "ssr")]
 mod openapi;
 mod protocol;
+mod route;
 #[cfg(feature = "ssr")]
 mod sign_in;
 
 #[cfg(feature = "ssr")]
-pub use context::{ClientAddress, Envelope};
+pub use context::ClientAddress;
 pub use error::ApiError;
 use leptos::prelude::*;
 #[cfg(feature = "ssr")]
 pub use openapi::openapi;
 use protocol::StrictJson;
 pub(crate) use protocol::changing_cookie;
+pub use route::Route;
 #[cfg(feature = "ssr")]
 pub use sign_in::{SIGN_IN_KEY, set_cookie};
 use twokey_core::*;
@@ -25,18 +27,23 @@ use twokey_core::*;
 use twokey_engine::Engine;
 
 macro_rules! server_functions {
-    ($prefix:tt: $($endpoint:tt $name:ident($input:ty) -> $output:ty = $use_case:path;)+) => {$(
-        #[server(prefix = $prefix, endpoint = $endpoint, protocol = StrictJson<$input>)]
+    ($routes:ident, $route:path, $prefix:tt: $($endpoint:tt $name:ident($input:ty) -> $output:ty = $use_case:path $(, $property:ident)*;)+) => {
+        const $routes: &[Route] = &[$($route(concat!($prefix, "/", $endpoint))$(.$property())*),+];
+
+        $(#[server(prefix = $prefix, endpoint = $endpoint, protocol = StrictJson<$input>)]
         pub async fn $name(input: $input) -> Result<$output, ApiError> {
             let (engine, caller) = context::engine_and_caller()?;
             Ok($use_case(&engine, caller, input).await?)
-        }
-    )+};
+        })+
+    };
 }
 
 macro_rules! operations {
-    ($(#[doc = $summary:literal] $endpoint:tt $name:ident($input:ty) -> $output:ty = $use_case:path;)+) => {
-        server_functions! { "/api/v1": $($endpoint $name($input) -> $output = $use_case;)+ }
+    ($(#[doc = $summary:literal] $endpoint:tt $name:ident($input:ty) -> $output:ty = $use_case:path $(, $property:ident)*;)+) => {
+        server_functions! {
+            PUBLIC_ROUTES, Route::new, "/api/v1":
+            $($endpoint $name($input) -> $output = $use_case $(, $property)*;)+
+        }
 
         #[cfg(feature = "ssr")]
         fn describe_operations(document: &mut openapi::Document) {
@@ -49,9 +56,9 @@ operations! {
     /// Ask before a tool call. For agents. A denial is a 200.
     "requests/create" create_request(NewRequest) -> RawRequest = Engine::create_request;
     /// Wait until a request is decided or its review asks for files, or until the time-out. For its agent.
-    "requests/wait" wait_for_request(Wait) -> RawRequest = Engine::wait_for_request;
+    "requests/wait" wait_for_request(Wait) -> RawRequest = Engine::wait_for_request, long_poll;
     /// Spend an approval on the call that is about to run. For its agent.
-    "requests/consume" consume_request(Consume) -> Consumption = Engine::consume_request;
+    "requests/consume" consume_request(Consume) -> Consumption = Engine::consume_request, repeats_a_call;
     /// Hand over the workspace files that a request's review asks for. For its agent.
     "requests/supply" supply_files(Supply) -> RawRequest = Engine::supply_files;
     /// Report how a call went. For whoever consumed or claimed it.
@@ -63,7 +70,7 @@ operations! {
     /// Read a request. For its agent and for people.
     "requests/get" get_request(RequestRef) -> RawRequest = Engine::get_request;
     /// List requests, newest first. Agents see their own.
-    "requests/list" list_requests(RequestFilter) -> List<RawRequest> = Engine::list_requests;
+    "requests/list" list_requests(RequestFilter) -> List<RawRequest> = Engine::list_requests, refresh;
     /// Approve or deny a request. For operators, by cookie only.
     "requests/vote" cast_vote(NewVote) -> RawRequest = Engine::vote;
     /// Give a pending request more time. For operators.
@@ -72,7 +79,7 @@ operations! {
     "requests/claim" claim_request(Claim) -> RawRequest = Engine::claim_request;
 
     /// Step through a request's past, and decide on it again from the recorded facts. For people.
-    "requests/replay" replay_request(RequestRef) -> Replay = Engine::replay;
+    "requests/replay" replay_request(RequestRef) -> Replay = Engine::replay, refresh;
     /// Get a request's events with proofs, to verify offline. For its agent and for people.
     "requests/receipt" get_receipt(ReceiptQuery) -> Receipt = Engine::receipt;
     /// Erase a request's content for good, and cancel it if it is open. For admins.
@@ -89,7 +96,7 @@ operations! {
     /// Read a session. For its agent and for people.
     "sessions/get" get_session(SessionRef) -> Session = Engine::get_session;
     /// List sessions. Agents see their own.
-    "sessions/list" list_sessions(SessionFilter) -> List<Session> = Engine::list_sessions;
+    "sessions/list" list_sessions(SessionFilter) -> List<Session> = Engine::list_sessions, refresh;
     /// Set a session's score to zero. For operators, by cookie only.
     "sessions/reset" reset_session(SessionReset) -> Session = Engine::reset_session;
     /// End a session's allowances for good, and cancel its open requests. For its agent, operators, the agent's owner and admins.
@@ -99,12 +106,12 @@ operations! {
     /// Revoke all of a session's allowances. For those who may end it.
     "allowances/revoke_all" revoke_allowances(SessionRef) -> Session = Engine::revoke_allowances;
     /// List what people have approved for an agent and had remembered, oldest first.
-    "remembered/list" list_remembered(AgentPaging) -> List<Remembered> = Engine::list_remembered;
+    "remembered/list" list_remembered(AgentPaging) -> List<Remembered> = Engine::list_remembered, refresh;
     /// Revoke a remembered approval. For operators, the agent's owner and admins.
     "remembered/revoke" revoke_remembered(RememberedRef) -> Empty = Engine::revoke_remembered;
 
     /// Sign in. Sets the session cookie.
-    "auth/login" log_in(Login) -> User = sign_in::login;
+    "auth/login" log_in(Login) -> User = sign_in::login, open;
     /// Sign out.
     "auth/logout" log_out(Empty) -> User = sign_in::logout;
     /// Change your own password, which ends your other sign-ins. By cookie only.
@@ -113,7 +120,7 @@ operations! {
     "auth/me" me(Empty) -> User = Engine::me;
 
     /// List your own sign-ins.
-    "sign_ins/list" list_sign_ins(Paging) -> List<SignInEntry> = Engine::list_sign_ins;
+    "sign_ins/list" list_sign_ins(Paging) -> List<SignInEntry> = Engine::list_sign_ins, refresh;
     /// End one of your own sign-ins.
     "sign_ins/end" end_sign_in(SignInRef) -> Empty = Engine::end_own_sign_in;
 
@@ -132,7 +139,7 @@ operations! {
     /// Make a password a person's only way to sign in, and end their sign-ins and tokens. For admins.
     "users/reset_password" reset_password(PasswordReset) -> User = Engine::reset_password;
     /// List accounts. For people.
-    "users/list" list_users(Paging) -> List<User> = Engine::list_users;
+    "users/list" list_users(Paging) -> List<User> = Engine::list_users, refresh;
 
     /// Create a group of people. For admins.
     "groups/create" create_group(NewGroup) -> Group = Engine::create_group;
@@ -141,7 +148,7 @@ operations! {
     /// Delete a group that nothing names. For admins.
     "groups/delete" delete_group(GroupRef) -> Group = Engine::delete_group;
     /// List groups. For people.
-    "groups/list" list_groups(Paging) -> List<Group> = Engine::list_groups;
+    "groups/list" list_groups(Paging) -> List<Group> = Engine::list_groups, refresh;
 
     /// Add a notification channel. For admins.
     "channels/create" create_channel(NewChannel) -> SavedChannel = Engine::create_channel;
@@ -152,23 +159,23 @@ operations! {
     /// Send a test message now. For admins.
     "channels/test" test_channel(ChannelRef) -> ChannelTest = Engine::test_channel;
     /// List channels, without their secrets. For admins.
-    "channels/list" list_channels(Paging) -> List<Channel> = Engine::list_channels;
+    "channels/list" list_channels(Paging) -> List<Channel> = Engine::list_channels, refresh;
     /// List a channel's latest 500 deliveries, newest first. For admins.
-    "deliveries/list" list_deliveries(DeliveryPaging) -> List<Delivery> = Engine::list_deliveries;
+    "deliveries/list" list_deliveries(DeliveryPaging) -> List<Delivery> = Engine::list_deliveries, refresh;
 
     /// Create a personal token, shown this once. For people, by cookie only.
     "tokens/create" create_token(NewToken) -> CreatedToken = Engine::create_token;
     /// Revoke a token at once. For its person and admins.
     "tokens/revoke" revoke_token(TokenRef) -> Token = Engine::revoke_token;
     /// List your own tokens.
-    "tokens/list" list_tokens(Paging) -> List<Token> = Engine::list_tokens;
+    "tokens/list" list_tokens(Paging) -> List<Token> = Engine::list_tokens, refresh;
 
     /// Create an agent, as a draft. For admins.
     "agents/create" create_agent(NewAgent) -> Agent = Engine::create_agent;
     /// Read an agent. For people and for the agent itself.
     "agents/get" get_agent(AgentRef) -> Agent = Engine::get_agent;
     /// List agents. For people.
-    "agents/list" list_agents(Paging) -> List<Agent> = Engine::list_agents;
+    "agents/list" list_agents(Paging) -> List<Agent> = Engine::list_agents, refresh;
     /// Change an agent's definition. For its owner and admins.
     "agents/revise" revise_agent(AgentRevision) -> Agent = Engine::revise_agent;
     /// Show what a revision would end, and change nothing. For its owner and admins.
@@ -185,14 +192,14 @@ operations! {
     /// Revoke a grant. For the agent's owner and admins.
     "grants/revoke" revoke_grant(GrantRef) -> GrantReport = Engine::revoke_grant;
     /// List an agent's grants. For people and for the agent itself.
-    "grants/list" list_grants(AgentPaging) -> List<GrantReport> = Engine::list_grants;
+    "grants/list" list_grants(AgentPaging) -> List<GrantReport> = Engine::list_grants, refresh;
 
     /// Create a key for an agent, shown this once. For its owner and admins.
     "keys/create" create_key(NewKey) -> CreatedKey = Engine::create_key;
     /// Revoke a key at once. For the agent's owner and admins.
     "keys/revoke" revoke_key(KeyRef) -> Key = Engine::revoke_key;
     /// List an agent's keys, without their secrets. For people.
-    "keys/list" list_keys(AgentPaging) -> List<Key> = Engine::list_keys;
+    "keys/list" list_keys(AgentPaging) -> List<Key> = Engine::list_keys, refresh;
 
     /// Issue a short-lived credential. For the agent with a key, its owner and admins.
     "credentials/issue" issue_credential(NewCredential) -> IssuedCredential = Engine::issue_credential;
@@ -201,21 +208,21 @@ operations! {
     /// Revoke all of an agent's credentials. For those who may issue one.
     "credentials/revoke_all" revoke_credentials(AgentRef) -> Empty = Engine::revoke_credentials;
     /// List an agent's live credentials, without their secrets. For people.
-    "credentials/list" list_credentials(AgentPaging) -> List<Credential> = Engine::list_credentials;
+    "credentials/list" list_credentials(AgentPaging) -> List<Credential> = Engine::list_credentials, refresh;
 
     /// Create or replace a rule. For admins.
     "rules/create" create_rule(NewRule) -> Rule = Engine::create_rule;
     /// Revoke a rule. For admins.
     "rules/revoke" revoke_rule(RuleRef) -> Rule = Engine::revoke_rule;
     /// List live rules. For people.
-    "rules/list" list_rules(Paging) -> List<Rule> = Engine::list_rules;
+    "rules/list" list_rules(Paging) -> List<Rule> = Engine::list_rules, refresh;
 
     /// Prohibit a tool for all agents. For admins.
     "prohibitions/create" create_prohibition(NewProhibition) -> Prohibition = Engine::create_prohibition;
     /// Lift a prohibition. For admins.
     "prohibitions/revoke" revoke_prohibition(ProhibitionRef) -> Prohibition = Engine::revoke_prohibition;
     /// List the prohibitions that admins have added. For people.
-    "prohibitions/list" list_prohibitions(Paging) -> List<Prohibition> = Engine::list_prohibitions;
+    "prohibitions/list" list_prohibitions(Paging) -> List<Prohibition> = Engine::list_prohibitions, refresh;
 
     /// Decide on a call without recording it. For people.
     "policy/try" try_call(Trial) -> TrialResult = Engine::try_call;
@@ -227,21 +234,21 @@ operations! {
     "policy/what_if" try_draft(Draft) -> WhatIf = Engine::what_if;
 
     /// List events, newest first. For people.
-    "audit/list" list_events(AuditFilter) -> List<AuditEntry> = Engine::list_events;
+    "audit/list" list_events(AuditFilter) -> List<AuditEntry> = Engine::list_events, refresh;
     /// Get the log's latest signed checkpoint. For agents and people.
     "audit/checkpoint" take_checkpoint(Empty) -> Checkpoint = Engine::checkpoint;
 }
 
 // For the pages alone: outside OpenAPI and the promise of compatibility.
 server_functions! {
-    "/api/console":
-    "setup" set_up(FirstUser) -> User = sign_in::set_up;
-    "ways" load_ways(Empty) -> SignInMethods = Engine::ways;
-    "login_challenge" offer_sign_in(Empty) -> Challenge = Engine::offer_sign_in;
-    "login" log_in_with_passkey(Touch) -> User = sign_in::login_with_passkey;
-    "welcome" load_welcome(LinkToken) -> Welcome = Engine::welcome;
-    "join_challenge" offer_registration_by_link(LinkToken) -> Challenge = Engine::offer_registration_by_link;
-    "join" join_by_link(Join) -> User = sign_in::join;
+    CONSOLE_ROUTES, Route::console, "/api/console":
+    "setup" set_up(FirstUser) -> User = sign_in::set_up, open;
+    "ways" load_ways(Empty) -> SignInMethods = Engine::ways, open;
+    "login_challenge" offer_sign_in(Empty) -> Challenge = Engine::offer_sign_in, open;
+    "login" log_in_with_passkey(Touch) -> User = sign_in::login_with_passkey, open;
+    "welcome" load_welcome(LinkToken) -> Welcome = Engine::welcome, open;
+    "join_challenge" offer_registration_by_link(LinkToken) -> Challenge = Engine::offer_registration_by_link, open;
+    "join" join_by_link(Join) -> User = sign_in::join, open;
     "touch_challenge" offer_touch(Purpose) -> Challenge = Engine::offer_touch;
     "passkey_challenge" offer_registration(Empty) -> Challenge = Engine::offer_registration;
     "add_passkey" add_passkey(NewPasskey) -> Passkey = Engine::add_passkey;
@@ -260,24 +267,18 @@ server_functions! {
     "overview" load_overview(OverviewQuery) -> Overview = Engine::overview;
 }
 
-/// The routes that a caller without a key or a sign-in may use.
-pub const OPEN_ROUTES: [&str; 8] = [
-    "/api/v1/auth/login",
-    "/api/console/setup",
-    "/api/console/ways",
-    "/api/console/login_challenge",
-    "/api/console/login",
-    "/api/console/welcome",
-    "/api/console/join_challenge",
-    "/api/console/join",
-];
+/// What is declared for a path. One that is no operation, such as a page's, has no properties.
+pub fn route_at(path: &str) -> Route {
+    let mut declared = PUBLIC_ROUTES.iter().chain(CONSOLE_ROUTES).chain([&EVENTS_ROUTE]);
+    declared.find(|route| route.path == path).copied().unwrap_or(Route::new(""))
+}
 
 /// Where single sign-on starts: to sign in, and to move the signed-in account to it.
 pub const OIDC_ROUTE: &str = "/auth/oidc/start";
 pub const OIDC_CONNECT_ROUTE: &str = "/auth/oidc/connect";
 
 /// The stream that tells a console when the log has grown.
-pub const EVENTS_ROUTE: &str = "/api/console/events";
+pub const EVENTS_ROUTE: Route = Route::console("/api/console/events");
 
 /// Follows a list's cursor to its end.
 pub(crate) async fn whole_list<T, F>(list: impl Fn(Paging) -> F) -> Result<Vec<T>, ApiError>

@@ -132,7 +132,7 @@ impl Tab {
         if self.close_stream() {
             self.set_link(Link::Reconnecting);
         }
-        self.stream = EventSource::new(EVENTS_ROUTE).ok().inspect(|stream| {
+        self.stream = EventSource::new(EVENTS_ROUTE.path).ok().inspect(|stream| {
             stream.set_onmessage(Some(on_beat.as_ref().unchecked_ref()));
             stream.set_onerror(Some(on_error.as_ref().unchecked_ref()));
         });

@@ -24,10 +24,3 @@ pub fn engine_and_caller() -> Result<(Engine, Caller), Problem> {
 /// Who is at the other end, past any trusted proxy.
 #[derive(Clone, Copy)]
 pub struct ClientAddress(pub std::net::IpAddr);
-
-/// Room beyond the configured limits, for what an operation wraps around a call.
-#[derive(Clone, Copy, Default)]
-pub struct Envelope {
-    pub bytes: usize,
-    pub values: usize,
-}

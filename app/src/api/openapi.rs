@@ -3,7 +3,7 @@
 use schemars::{JsonSchema, SchemaGenerator, generate::SchemaSettings};
 use serde_json::{Map, Value, json};
 
-use super::{ApiError, OPEN_ROUTES};
+use super::{ApiError, route_at};
 
 pub struct Document {
     schemas: SchemaGenerator,
@@ -13,9 +13,10 @@ pub struct Document {
 impl Document {
     pub fn add<Input: JsonSchema, Output: JsonSchema>(&mut self, endpoint: &str, summary: &str) {
         let path = format!("/api/v1/{endpoint}");
-        let security = match OPEN_ROUTES.contains(&path.as_str()) {
-            true => json!([]),
-            false => json!([{"bearer": []}, {"cookie": []}]),
+        let security = if route_at(&path).is_open {
+            json!([])
+        } else {
+            json!([{"bearer": []}, {"cookie": []}])
         };
         let operation = json!({
             "operationId": endpoint.replace('/', "_"),

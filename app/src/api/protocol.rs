@@ -19,7 +19,7 @@ use leptos::server_fn::{
 use serde::{Serialize, de::DeserializeOwned};
 use twokey_core::{ErrorCode, Problem};
 
-use super::{ApiError, OPEN_ROUTES};
+use super::{ApiError, route_at};
 
 const JSON: &str = "application/json";
 
@@ -81,7 +81,7 @@ pub async fn changing_cookie<T>(call: impl Future<Output = T>) -> T {
 fn read_error(path: &str, body: String) -> ApiError {
     let error = ApiError::de(body.into());
     if error.error.code == ErrorCode::Unauthenticated
-        && !OPEN_ROUTES.contains(&path)
+        && !route_at(path).is_open
         && !IS_CHANGING_COOKIE.load(Relaxed)
     {
         crate::routes::go_to_sign_in();
@@ -94,10 +94,10 @@ fn decode<Input: DeserializeOwned>(body: &[u8]) -> Result<Input, ApiError> {
     use twokey_core::json;
 
     let limits = super::context::engine()?.settings().limits;
-    let envelope: super::Envelope = super::context::extension()?;
+    let route: super::Route = super::context::extension()?;
     let bounds = json::Bounds {
         nesting: limits.nesting.get() as usize,
-        values: limits.json_values.get() as usize + envelope.values,
+        values: limits.json_values.get() as usize + route.extra_values,
     };
     let text = str::from_utf8(body)
         .map_err(|cause| ErrorCode::Invalid.because(format!("The body is not UTF-8: {cause}.")))?;

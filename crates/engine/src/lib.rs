@@ -3,14 +3,14 @@
 
 mod agents;
 mod audit;
-mod large_calls;
+
 mod model;
 mod notify;
 mod operations;
 mod people;
 mod requests;
 mod store;
-mod writer;
+mod write;
 
 use std::sync::Arc;
 
@@ -35,11 +35,11 @@ use crate::{
     model::{governance::Governance, throttle::Throttles, turns},
     operations::{chores, metrics},
     people::{password::Passwords, sign_in},
-    requests::queue,
+    requests::{queue, request::Recent},
     store::{
-        Store, assessments::Assessments, feed::Feed, governance::GovernanceCache, recent::Recent,
+        Committed, GovernanceCache, Store, Writer, WriterContext, assessments::Assessments,
+        feed::Feed,
     },
-    writer::Writer,
 };
 
 /// A handle to one running instance. Clones share it.
@@ -80,16 +80,29 @@ impl Engine {
         let metrics = Arc::<metrics::Metrics>::default();
         let recent = Arc::<Recent>::default();
         let assessments = Arc::<Assessments>::default();
+        let on_commit = {
+            let metrics = metrics.clone();
+            let recent = recent.clone();
+            let feed = feed.clone();
+            move |committed: Committed| {
+                metrics.count(&committed);
+                recent.note(committed.saved);
+                feed.publish(&committed.events);
+            }
+        };
+        let on_failure = {
+            let metrics = metrics.clone();
+            move || metrics.count_failed_commit()
+        };
         let engine = Self(Arc::new(Parts {
-            writer: Writer::start(writer::WriterContext {
+            writer: Writer::start(WriterContext {
                 store: store.clone(),
                 settings: settings.clone(),
                 clock: clock.clone(),
                 governance: governance.clone(),
-                feed: feed.clone(),
-                metrics: metrics.clone(),
-                recent: recent.clone(),
                 assessments: assessments.clone(),
+                on_commit: Box::new(on_commit),
+                on_failure: Box::new(on_failure),
             }),
             throttles: Throttles::new(&settings),
             queue: Default::default(),

@@ -2,6 +2,7 @@
 
 pub(crate) mod allowance;
 pub(crate) mod batch;
+pub(crate) mod blocking;
 pub(crate) mod caller;
 pub(crate) mod channel;
 pub(crate) mod chore;

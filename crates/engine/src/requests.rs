@@ -1,10 +1,17 @@
 //! Requests from their creation to their outcome, with their sessions, batches, reviews and the queue.
 
 pub(crate) mod allowance;
+mod assessment;
 pub(crate) mod batch;
+pub(crate) mod close;
+mod large_calls;
+mod lookup;
 pub(crate) mod queue;
+pub(crate) mod quota;
+pub(crate) mod recheck;
 pub(crate) mod remembered;
 pub(crate) mod request;
 pub(crate) mod review;
 pub(crate) mod session;
 pub(crate) mod sweep;
+mod timer;

@@ -6,6 +6,7 @@ pub(crate) mod assessments;
 mod audit;
 mod backup;
 mod batch;
+mod cached;
 mod column;
 mod connect;
 mod connection;
@@ -17,14 +18,16 @@ mod due;
 mod erasure;
 mod event;
 pub(crate) mod feed;
-pub(crate) mod governance;
+mod governance;
+mod governance_cache;
 mod migrate;
 pub(crate) mod passkey;
 mod pending_rows;
-pub(crate) mod recent;
+mod reader;
 mod remembered;
 mod request;
 mod review;
+mod saved;
 mod session;
 mod settings;
 mod sign_in;
@@ -33,9 +36,10 @@ mod transaction;
 mod tree;
 mod tx_cache;
 mod usage;
+mod writer;
 
 use self::connection::Connection;
-use crate::model::error::StoreError;
+
 pub use audit::{Criterion, EventQuery};
 pub use connect::Store;
 pub use content::Salted;
@@ -43,41 +47,12 @@ pub use database::Database;
 pub use delivery::ChannelCursor;
 pub use due::Due;
 pub use event::Logged;
+pub use governance_cache::GovernanceCache;
+pub use reader::{Head, Reader};
+pub use saved::{MOST_SHOWN_BYTES, Saved};
 pub use sign_in::StoredSignIn;
-pub use transaction::{Committed, Keep, Transaction};
-use twokey_policy::Seq;
+pub use transaction::{Committed, Keep, Settled, Transaction};
 pub use tx_cache::Subject;
-
-/// A connection to read from. Inside the writer it sees the open transaction.
-pub struct Reader {
-    connection: Connection,
-    pending_rows: pending_rows::PendingRows,
-}
-
-#[derive(Clone, Copy, PartialEq)]
-pub struct Head {
-    pub seq: Seq,
-    pub governance: i64,
-}
-
-impl Reader {
-    fn new(connection: Connection) -> Self {
-        Self { connection, pending_rows: Default::default() }
-    }
-
-    async fn db(&mut self) -> Result<&mut Connection, StoreError> {
-        self.pending_rows.send(&mut self.connection).await?;
-        Ok(&mut self.connection)
-    }
-
-    /// Only for reading rows that cannot be in the backlog.
-    fn db_without_pending_rows(&mut self) -> &mut Connection {
-        &mut self.connection
-    }
-
-    pub async fn head(&mut self) -> Result<Head, StoreError> {
-        let query = sqlx::query_as("SELECT seq, governance FROM head");
-        let (seq, governance) = query.fetch_one(self.db().await?).await?;
-        Ok(Head { seq, governance })
-    }
-}
+#[cfg(test)]
+pub use writer::QUEUE_LENGTH;
+pub use writer::{Command, MOST_TRIES, Writer, WriterContext};

@@ -7,12 +7,12 @@ mod variables;
 
 use std::{
     cell::OnceCell,
-    collections::HashMap,
     sync::{Arc, LazyLock},
 };
 
 use cel::{Context, Env, ExecutionError, IdedExpr, Value, extractors::This};
-use parking_lot::RwLock;
+use hashlink::LruCache;
+use parking_lot::Mutex;
 use regex::{Regex, RegexBuilder};
 use twokey_core::shorten;
 
@@ -20,29 +20,27 @@ use self::variables::Variables;
 use crate::Facts;
 
 /// Parsing takes far longer than evaluating, and depends on the text alone.
-struct Memo<T>(LazyLock<RwLock<HashMap<String, Arc<T>>>>);
+struct Cache<T>(LazyLock<Mutex<LruCache<String, Arc<T>>>>);
 
-static PROGRAMS: Memo<IdedExpr> = Memo(LazyLock::new(RwLock::default));
-static CHECKED: Memo<()> = Memo(LazyLock::new(RwLock::default));
-static PATTERNS: Memo<Regex> = Memo(LazyLock::new(RwLock::default));
+static PROGRAMS: Cache<IdedExpr> = Cache::new();
+static CHECKED: Cache<()> = Cache::new();
+static PATTERNS: Cache<Regex> = Cache::new();
 
-impl<T> Memo<T> {
-    const MOST: usize = 10_000;
+impl<T> Cache<T> {
+    const fn new() -> Self {
+        Self(LazyLock::new(|| Mutex::new(LruCache::new(10_000))))
+    }
 
     fn get(
         &self,
         text: &str,
         make: impl FnOnce(&str) -> Result<T, String>,
     ) -> Result<Arc<T>, String> {
-        if let Some(known) = self.0.read().get(text) {
+        if let Some(known) = self.0.lock().get(text) {
             return Ok(known.clone());
         }
         let made = Arc::new(make(text)?);
-        let mut known = self.0.write();
-        if known.len() >= Self::MOST {
-            known.clear();
-        }
-        known.insert(text.to_owned(), made.clone());
+        self.0.lock().insert(text.to_owned(), made.clone());
         Ok(made)
     }
 }

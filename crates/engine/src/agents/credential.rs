@@ -22,7 +22,7 @@ use crate::{
         governance::{Governance, Revocation},
         paging::page,
     },
-    requests::request::spend_quota,
+    requests::quota::spend_quota,
     store::Transaction,
 };
 

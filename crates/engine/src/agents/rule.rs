@@ -19,7 +19,7 @@ impl Engine {
     pub async fn create_rule(&self, caller: Caller, input: NewRule) -> Result<Rule, Error> {
         caller.with_role(Role::Admin, &*self.governance().await?)?;
         require_valid(&input.when)?;
-        self.write_whole(Keep::Changes, move |tx| {
+        self.write(move |tx| {
             Box::pin(async move {
                 let governance = tx.governance();
                 let admin = caller.with_role(Role::Admin, &governance)?;

@@ -13,10 +13,9 @@ use super::{grant, rule};
 use crate::{
     Caller, Engine, Error,
     model::{
-        content::Part, governance::Governance, grant::draft_grant, parts::DecisionRecord,
-        request::RequestRecord,
+        blocking::run_blocking, content::Part, governance::Governance, grant::draft_grant,
+        parts::DecisionRecord, request::RequestRecord,
     },
-    requests::request::run_blocking,
     store::{Keep, Transaction},
 };
 
@@ -44,7 +43,10 @@ impl Engine {
         }
         let days = draft.days;
         let versions = self
-            .write_whole(Keep::Nothing, move |tx| Box::pin(pencil_in(tx, caller, draft)))
+            .write(move |tx| {
+                tx.keep(Keep::Nothing);
+                Box::pin(pencil_in(tx, caller, draft))
+            })
             .await?;
         self.compare(versions, days).await
     }

@@ -12,7 +12,7 @@ use crate::{
         parts::Remark,
         request::RequestRecord,
     },
-    requests::{allowance, request::cancel_if_open, sweep::Swept},
+    requests::{allowance, close::cancel_if_open, sweep::Swept},
     store::{Due, Transaction},
 };
 

@@ -13,13 +13,13 @@ use super::log::digest_of;
 use crate::{
     Caller, Engine, Error, StoreError,
     model::{
+        blocking::run_blocking,
         content::Part,
         event::{Actor, Event, EventKind},
         governance::Governance,
         parts::{DecisionRecord, Remark},
         request::RequestRecord,
     },
-    requests::request::run_blocking,
     store::Salted,
 };
 

@@ -1,15 +1,16 @@
 use twokey_core::{ErrorCode, Problem, RequestId, Time};
 
+/// Any of these undoes all that its command wrote.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
-    /// The answer is no. Whatever the command recorded before it refused is committed.
+    /// The answer is no.
     #[error(transparent)]
     Refused(#[from] Problem),
-    /// Something broke. The command's writes are undone.
+    /// Something broke.
     #[error(transparent)]
     Store(#[from] StoreError),
     /// Policy has changed since a call was judged, which is too slow to do again inside the writer.
-    /// The command is undone, and runs again once this request, or else its own input, is judged anew.
+    /// The command runs again once this request, or else its own input, is judged anew.
     #[error("policy has changed meanwhile")]
     Outdated(Option<RequestId>),
 }
@@ -34,6 +35,32 @@ impl Error {
                 let message = "Twokey cannot use its database just now. Try again shortly.";
                 ErrorCode::Unavailable.because(message).retry_after(1)
             }
+        }
+    }
+}
+
+/// The result of a command that may refuse after it has logged something that must stay, such as
+/// the expiry that a late vote uncovers. Being a value and no [`Error`], this refusal is committed.
+#[must_use]
+pub enum Answer<T> {
+    Done(T),
+    Refused(Problem),
+}
+
+impl<T> Answer<T> {
+    /// For a last step that refuses only before it has written anything that needs undoing.
+    pub fn of(step: Result<T, Error>) -> Result<Self, Error> {
+        match step {
+            Ok(value) => Ok(Self::Done(value)),
+            Err(Error::Refused(problem)) => Ok(Self::Refused(problem)),
+            Err(failure) => Err(failure),
+        }
+    }
+
+    pub fn into_result(self) -> Result<T, Error> {
+        match self {
+            Self::Done(value) => Ok(value),
+            Self::Refused(problem) => Err(problem.into()),
         }
     }
 }

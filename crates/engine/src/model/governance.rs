@@ -6,9 +6,9 @@ use std::{collections::BTreeMap, sync::Arc};
 use rpds::RedBlackTreeMapSync as SharedMap;
 use serde::{Deserialize, Serialize};
 use twokey_core::{
-    Agent, AgentCode, AgentId, ChannelId, Grant, GrantId, GroupId, GroupName, Key, KeyId, Problem,
-    Prohibition, ProhibitionId, Role, Rule, RuleId, Time, Token, TokenId, ToolName, User, UserId,
-    Username,
+    Agent, AgentCode, AgentId, ChannelId, Grant, GrantId, Group, GroupId, GroupName, Key, KeyId,
+    Problem, Prohibition, ProhibitionId, Role, Rule, RuleId, Time, Token, TokenId, ToolName, User,
+    UserId, Username,
 };
 use twokey_policy::{Operator, Operators, Policy, Seq};
 
@@ -316,24 +316,11 @@ fn find<'a, Id: Ord, T>(rows: &'a SharedMap<Id, T>, id: Id, what: &str) -> Resul
     rows.get(&id).ok_or_else(|| Problem::not_found(what))
 }
 
-#[cfg(test)]
-mod tests {
-    use chrono::TimeDelta;
-
-    use super::*;
-    use crate::store::governance::GovernanceCache;
-
-    #[test]
-    fn only_revocations_of_expired_credentials_are_forgotten() {
-        let now = crate::Clock::system().now();
-        let mut governance = Governance { version: 1, ..Governance::default() };
-        for (subject, minutes) in [("agent", None), ("expired", Some(-1)), ("live", Some(1))] {
-            let expires_at = minutes.map(|minutes| now + TimeDelta::minutes(minutes));
-            governance.put_revocation(Revocation { subject: subject.into(), seq: 1, expires_at });
-        }
-        let cache = GovernanceCache::default();
-        cache.offer(Arc::new(governance));
-        cache.forget_revocations(now);
-        assert_eq!(Vec::from_iter(cache.last().revocations.keys()), ["agent", "live"]);
+impl StoredGroup {
+    pub fn with_members(&self, governance: &Governance) -> Group {
+        let members = governance.users().filter(|user| user.groups.contains(&self.name));
+        let mut members: Vec<_> = members.map(|user| user.username.clone()).collect();
+        members.sort();
+        Group { id: self.id, name: self.name.clone(), members, created_at: self.created_at }
     }
 }

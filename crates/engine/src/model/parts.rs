@@ -2,10 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use twokey_core::ReviewCase;
 use twokey_core::{
-    Call, Completion, Derived, EvidenceFile, EvidenceRef, Grant, Label, Listing, Prose, RawCall,
-    Rule, Source, shorten, split_after_host,
+    Call, Completion, Derived, EvidenceFile, EvidenceRef, FilePath, Grant, Label, Listing, Prose,
+    RawCall, RequestId, ReviewCase, Rule, Source, State, shorten, split_after_host,
 };
 use twokey_policy::{
     Asking, Decision, Facts, Footprint, Policy, RecordedPolicy, Scope, Seq, SessionFacts,
@@ -15,7 +14,6 @@ use super::{
     content::{Contents, Part},
     error::StoreError,
     request::RequestRecord,
-    review::Wanted,
 };
 
 const LONGEST_LISTED_TARGET: usize = 300;
@@ -112,13 +110,11 @@ pub struct Mismatch {
 
 macro_rules! parts {
     ($($part:ty = $name:literal),+) => {
-        $(impl $crate::model::content::Part for $part {
+        $(impl Part for $part {
             const NAME: &str = $name;
         })+
     };
 }
-
-pub(crate) use parts;
 
 parts!(
     Call = "call",
@@ -130,7 +126,11 @@ parts!(
     Evidence = "evidence",
     Remark = "remark",
     Mismatch = "mismatch",
-    Completion = "completion"
+    Completion = "completion",
+    Background = "review_background",
+    Wanted = "files_wanted",
+    Supplied = "files_supplied",
+    ReviewCase = "review"
 );
 
 /// A queue row's text. Without a summary, the tool and its first arguments stand in.
@@ -180,3 +180,19 @@ pub const SHOWN_PARTS: &[&str] = &[
     Wanted::NAME,
     ReviewCase::NAME,
 ];
+
+/// What is frozen for the reviewer beside the call and its files.
+#[derive(Serialize, Deserialize)]
+pub struct Background {
+    pub shows_summary: bool,
+    /// The session's latest calls as they stood, newest first. By id, so that erasing one leaves no copy.
+    pub earlier: Vec<(RequestId, State)>,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+pub struct Wanted(pub(crate) Vec<FilePath>);
+
+#[derive(Default, Serialize, Deserialize)]
+pub struct Supplied(pub(crate) Vec<EvidenceFile>);
+
+pub const FILE_PARTS: [&str; 2] = [Evidence::NAME, Supplied::NAME];

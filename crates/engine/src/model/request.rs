@@ -4,12 +4,17 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 use twokey_core::{
-    AgentId, BatchId, CredentialId, KeyId, Outcome, RequestId, SessionId, State, Time, UserId,
-    Username,
+    AgentId, BatchId, CredentialId, KeyId, Outcome, RequestId, ReviewCounts, ReviewDecision,
+    SessionId, Settlement, State, Time, UserId, Username,
 };
 use twokey_policy::{AllowanceUse, Approval, Scope, Seq, Verdict};
 
-use super::{caller::Principal, error::StoreError, governance::Governance, review::ReviewRecord};
+use super::{
+    caller::Principal,
+    error::StoreError,
+    governance::Governance,
+    review::{ReviewRecord, Stage},
+};
 
 /// A request without its content: nothing in it is an agent's free text.
 #[derive(Clone, Serialize, Deserialize)]
@@ -114,4 +119,36 @@ impl RequestRecord {
             _ => false,
         }
     }
+
+    pub fn review_stage(&self) -> Option<Stage> {
+        self.review.as_ref().map(|review| review.stage)
+    }
+
+    pub fn enter_stage(&mut self, stage: Stage) {
+        if let Some(review) = &mut self.review {
+            review.stage = stage;
+        }
+    }
+
+    /// Whether a review's result could still matter.
+    pub fn has_use_for_review(&self) -> bool {
+        self.approval.state().is_undecided()
+    }
+
+    pub fn waits_for_files(&self) -> bool {
+        self.review_stage() == Some(Stage::AwaitsFiles) && self.has_use_for_review()
+    }
+}
+
+/// For a request that has just been settled.
+pub fn count_agreement(record: &RequestRecord, settlement: Settlement) -> Option<ReviewCounts> {
+    let Stage::Finished { decision, .. } = record.review_stage()? else { return None };
+    let agrees = match (decision?, settlement) {
+        (ReviewDecision::Allow, Settlement::Approved)
+        | (ReviewDecision::Block, Settlement::Rejected) => true,
+        (ReviewDecision::Allow, Settlement::Rejected)
+        | (ReviewDecision::Block, Settlement::Approved) => false,
+        _ => return None,
+    };
+    Some(ReviewCounts { agreed: agrees.into(), disagreed: (!agrees).into(), ..Default::default() })
 }

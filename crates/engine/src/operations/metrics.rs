@@ -10,7 +10,7 @@ use twokey_core::{ChannelKind, Outcome, Settlement, State};
 use crate::{
     Engine, Error, StoreError,
     model::{chore::Chore, event::EventKind},
-    store::Committed,
+    store::{Committed, Settled},
 };
 
 type Labelled<const N: usize, Metric = Counter> = Family<[(&'static str, &'static str); N], Metric>;
@@ -28,7 +28,7 @@ pub struct Metrics {
     escalations: Counter,
     review_failures: Counter,
     delivery_failures: Labelled<1>,
-    pub commit_failures: Counter,
+    commit_failures: Counter,
     background_failures: Labelled<1>,
     background_failing: Labelled<1, Gauge>,
 }
@@ -103,7 +103,7 @@ fn register<M: prometheus_client::registry::Metric + Clone>(
 
 impl Metrics {
     pub fn count(&self, committed: &Committed) {
-        for (tally, waited) in &committed.settled {
+        for Settled { tally, waited } in &committed.settled {
             let labels =
                 [("settlement", tally.settlement.as_str()), ("reason", tally.reason_code.as_str())];
             self.decisions.get_or_create(&labels).inc();
@@ -123,6 +123,10 @@ impl Metrics {
                 _ => continue,
             };
         }
+    }
+
+    pub fn count_failed_commit(&self) {
+        self.commit_failures.inc();
     }
 
     pub fn count_failed_round(&self, task: &'static str) {

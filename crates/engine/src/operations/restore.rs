@@ -13,8 +13,9 @@ use crate::{
         request::RequestRecord,
     },
     requests::{
-        allowance, remembered,
-        request::{cancel_if_open, expire_at},
+        allowance,
+        close::{cancel_if_open, expire_at},
+        remembered,
     },
     store::Transaction,
 };

@@ -15,7 +15,7 @@ use crate::{
         event::{Actor, EventKind},
         governance::Account,
     },
-    requests::request,
+    requests::{recheck::recheck_approved_by, request},
     store::Transaction,
 };
 
@@ -240,7 +240,7 @@ async fn commit(
         token::revoke_all_of(tx, &actor, user.id).await?;
     }
     if ends.votes {
-        request::recheck_approved_by(tx, user.id).await?;
+        recheck_approved_by(tx, user.id).await?;
     }
     Ok(user)
 }

@@ -12,7 +12,7 @@ use crate::{
         event::{Actor, EventKind},
         governance::Governance,
     },
-    requests::request::spend_quota,
+    requests::quota::spend_quota,
 };
 
 /// Charged to an agent's daily quota for the event that refuses one of its credentials.

@@ -15,13 +15,13 @@ use crate::{
         group::StoredGroup,
         paging::page,
     },
-    requests::request,
+    requests::{recheck::recheck_approved_by, request},
     store::{Keep, Transaction},
 };
 
 impl Engine {
     pub async fn create_group(&self, caller: Caller, input: NewGroup) -> Result<Group, Error> {
-        self.write_whole(Keep::Changes, move |tx| {
+        self.write(move |tx| {
             Box::pin(async move {
                 let actor = caller.with_role(Role::Admin, &tx.governance())?.actor();
                 if tx.governance().groups().any(|group| group.name == input.name) {
@@ -191,7 +191,7 @@ pub(crate) async fn set_membership(
     tx.save_account(account).await?;
     tx.record(actor.clone(), None, event_kind);
     if !is_member {
-        request::recheck_approved_by(tx, user_id).await?;
+        recheck_approved_by(tx, user_id).await?;
     }
     Ok(())
 }

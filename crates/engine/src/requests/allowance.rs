@@ -9,14 +9,12 @@ use twokey_core::{
 };
 use twokey_policy::{AllowanceUse, Asking, Footprint, Quorum, Verdict};
 
-use super::{
-    request::{recheck_support, run_blocking},
-    session,
-};
+use super::recheck::recheck_support;
 use crate::{
     Caller, Engine, Error, StoreError,
     model::{
         allowance::StoredAllowance,
+        blocking::run_blocking,
         caller::{Person, Principal},
         content::{Content, Part},
         digest,
@@ -90,29 +88,6 @@ impl Engine {
         })
         .await
     }
-
-    pub async fn revoke_allowances(
-        &self,
-        caller: Caller,
-        named: SessionRef,
-    ) -> Result<Session, Error> {
-        let acting = caller.clone();
-        let session = self
-            .write(move |tx| {
-                Box::pin(async move {
-                    let governance = tx.governance();
-                    let caller = acting.known(&governance)?;
-                    let session = session::find(tx.read(), caller, &named).await?;
-                    caller.require_may_restrain(governance.agent(session.agent_id)?)?;
-                    let allowances = tx.read().unrevoked_allowances(session.id).await?;
-                    let allowances = seen_by(tx.read(), caller, allowances).await?;
-                    revoke(tx, &session, caller.actor(), allowances).await?;
-                    Ok(session)
-                })
-            })
-            .await?;
-        self.view_session(&caller, session).await
-    }
 }
 
 pub(crate) async fn live(
@@ -176,32 +151,6 @@ pub(crate) async fn spend(
         tx.save_allowance(&stored).await?;
     }
     Ok(())
-}
-
-/// The cover that a request was let through with, if all of it still stands.
-pub(crate) async fn standing_cover(
-    tx: &mut Transaction,
-    record: &RequestRecord,
-) -> Result<Vec<AllowanceUse>, StoreError> {
-    for cover in &record.cover {
-        let governance = tx.governance();
-        let stands = match cover.remembered {
-            true => tx
-                .read()
-                .remembered(cover.allowance_id)
-                .await?
-                .is_some_and(|stored| stored.stands(&governance)),
-            false => tx
-                .read()
-                .allowance(cover.allowance_id)
-                .await?
-                .is_some_and(|stored| stored.stands(&governance)),
-        };
-        if !stands {
-            return Ok(Vec::new());
-        }
-    }
-    Ok(record.cover.clone())
 }
 
 /// The session, if approving this request can also allow later ones in it.

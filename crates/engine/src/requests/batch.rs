@@ -5,12 +5,23 @@ use twokey_core::{
     Problem, RawCall, ReasonCode, Request, Role,
 };
 
-use super::request::{self, Prepared};
+use super::{
+    close::expire,
+    quota::spend_quota,
+    recheck::recheck,
+    request::{self, Prepared},
+};
 use crate::{
     Caller, Engine, Error, StoreError,
     model::{
-        batch::BatchRecord, caller::Principal, content::Content, digest, error::conflict,
-        event::EventKind, parts::Remark, request::RequestRecord,
+        batch::BatchRecord,
+        caller::Principal,
+        content::Content,
+        digest,
+        error::{Answer, conflict},
+        event::EventKind,
+        parts::Remark,
+        request::RequestRecord,
     },
     store::{Reader, Transaction},
 };
@@ -85,7 +96,8 @@ impl Engine {
         input: BatchVote,
     ) -> Result<Batch<RawCall>, Error> {
         let voter = caller.clone();
-        let (batch, records) = self.write(move |tx| Box::pin(vote(tx, voter, input))).await?;
+        let answer = self.write(move |tx| Box::pin(vote(tx, voter, input))).await?;
+        let (batch, records) = answer.into_result()?;
         self.view_batch(batch, records, |record| self.view(&caller, record)).await
     }
 
@@ -161,7 +173,7 @@ async fn create(
         let reused = conflict("This idempotency key belongs to a call of another batch.");
         return Err(request::in_batch(reused.at("idempotency_key"), place).into());
     }
-    request::spend_quota(tx, agent.agent_id, BYTES_PER_CALL * (made.len() + 2)).await?;
+    spend_quota(tx, agent.agent_id, BYTES_PER_CALL * (made.len() + 2)).await?;
     let session = tx.session_of(first).await?.ok_or(StoreError::Corrupt("session"))?;
     let confirmation_required =
         records().any(|record| record.batch_id == Some(id) && record.approval.awaits_batch());
@@ -204,7 +216,7 @@ async fn vote(
     tx: &mut Transaction,
     caller: Caller,
     input: BatchVote,
-) -> Result<(BatchRecord, Vec<RequestRecord>), Error> {
+) -> Result<Answer<(BatchRecord, Vec<RequestRecord>)>, Error> {
     let governance = tx.governance();
     let voter = caller.with_role(Role::Operator, &governance)?;
     let signed_in_with = voter.in_browser()?;
@@ -221,10 +233,10 @@ async fn vote(
         return Err(ErrorCode::Stale.because(message).at("batch_hash").into());
     }
     for record in &mut records {
-        request::expire(tx, record).await?;
+        expire(tx, record).await?;
     }
     if !records.iter().any(|record| batch.holds(record)) {
-        return Err(conflict("This batch is not waiting to be confirmed.").into());
+        return Ok(Answer::Refused(conflict("This batch is not waiting to be confirmed.")));
     }
 
     let batch_id = batch.id;
@@ -240,7 +252,7 @@ async fn vote(
         let event_kind = match decision {
             Choice::Approve if !batch.holds(record) => None,
             Choice::Approve => {
-                request::recheck(tx, record).await?;
+                recheck(tx, record).await?;
                 let ballot = request::ballot(tx, voter, decision, None)?;
                 let confirmed = record.approval.confirm(ballot, governance.operators());
                 confirmed.ok().map(|()| EventKind::RequestConfirmed { batch_id, signed_in_with })
@@ -256,5 +268,5 @@ async fn vote(
             tx.save_request(record, voter.actor(), event_kind, vec![remark]).await?;
         }
     }
-    Ok((batch, records))
+    Ok(Answer::Done((batch, records)))
 }

@@ -6,7 +6,7 @@ use twokey_core::{
 };
 use twokey_policy::{Needs, Quorum, Scope, Verdict};
 
-use super::request::recheck_support;
+use super::recheck::recheck_support;
 use crate::{
     Caller, Engine, Error, StoreError,
     model::{

@@ -9,7 +9,10 @@ mod sandbox;
 mod supply;
 mod worker;
 
-use twokey_core::{EvidenceFile, FrozenFile, Review, ReviewMode, UntrustedContext};
+use twokey_core::{
+    EVIDENCE_BYTES, EVIDENCE_FILE_BYTES, EvidenceFile, FrozenFile, Problem, Review, ReviewMode,
+    UntrustedContext,
+};
 use twokey_policy::Verdict;
 
 use crate::{
@@ -17,9 +20,9 @@ use crate::{
     model::{
         content::{Content, Contents},
         digest,
-        parts::Evidence,
+        parts::{Background, Evidence, Supplied, Wanted},
         request::RequestRecord,
-        review::{Background, ReviewRecord, Stage, Supplied, Wanted},
+        review::{ReviewRecord, Stage},
     },
     store::Transaction,
 };
@@ -90,4 +93,17 @@ pub(crate) fn frozen_files(contents: &Contents) -> Result<Vec<FrozenFile>, Store
         was_supplied,
     };
     Ok(attached.chain(supplied).map(freeze).collect())
+}
+
+pub fn check_evidence(files: &[EvidenceFile], field: &str) -> Result<(), Problem> {
+    if let Some(index) = files.iter().position(|file| file.content.len() > EVIDENCE_FILE_BYTES) {
+        return Err(Problem::invalid(
+            &format!("{field}[{index}].content"),
+            "must be at most 256 KiB",
+        ));
+    }
+    if files.iter().map(|file| file.content.len()).sum::<usize>() > EVIDENCE_BYTES {
+        return Err(Problem::invalid(field, "must be at most 4 MiB in all"));
+    }
+    Ok(())
 }

@@ -6,7 +6,7 @@ use chrono::TimeDelta;
 use futures_util::future::BoxFuture;
 use twokey_core::RequestId;
 
-use super::request;
+use super::{close::expire, request, timer::run_timers};
 use crate::{
     Engine, Error, StoreError,
     model::{chore::Chore, request::RequestRecord},
@@ -70,7 +70,7 @@ impl Engine {
 
         let expiries = self.expire_overdue().await;
         let timers = self.for_each_due(Due::Timer(self.now()), |tx, mut record, _| {
-            Box::pin(async move { Ok(request::run_timers(tx, &mut record).await.map(|()| true)?) })
+            Box::pin(async move { Ok(run_timers(tx, &mut record).await.map(|()| true)?) })
         });
         let deadlines = [expiries, timers.await]
             .into_iter()
@@ -120,7 +120,7 @@ impl Engine {
 
     pub(crate) async fn expire_overdue(&self) -> Result<Swept, Error> {
         self.for_each_due(Due::Expiry(self.now()), |tx, mut record, _| {
-            Box::pin(async move { Ok(request::expire(tx, &mut record).await.map(|()| true)?) })
+            Box::pin(async move { Ok(expire(tx, &mut record).await.map(|()| true)?) })
         })
         .await
     }
@@ -168,7 +168,7 @@ impl Engine {
         due: Due,
         step: Step,
     ) -> Result<usize, Error> {
-        self.write_whole(Keep::Changes, move |tx| {
+        self.write(move |tx| {
             Box::pin(async move {
                 let mut changed = 0;
                 for id in ids {

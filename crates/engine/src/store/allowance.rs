@@ -57,7 +57,7 @@ impl Reader {
             query
                 .bind(session.to_string())
                 .bind(to_millis(now))
-                .fetch_all(self.db_without_pending_rows())
+                .fetch_all(self.db_to_read("allowances").await?)
                 .await?,
         )
     }

@@ -280,9 +280,11 @@ impl Transaction {
         correlation_id: Option<&str>,
     ) {
         let correlation_digest = correlation_id.map(|id| digest::sha256(&[id.as_bytes()]));
-        self.add(
-            &SUMMARIES,
-            cells![request.seq(), request.id.to_string(), correlation_digest, folded(summary)],
-        );
+        self.hold_back(SUMMARIES.row(cells![
+            request.seq(),
+            request.id.to_string(),
+            correlation_digest,
+            folded(summary)
+        ]));
     }
 }

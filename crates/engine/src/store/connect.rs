@@ -65,7 +65,11 @@ impl Store {
         let mut locked = Locked { reader, time: None, commit: Some(commit) };
         let sql = format!("{begin_locked}; {}", time.unwrap_or_default());
         let rows = sqlx::raw_sql(AssertSqlSafe(sql)).fetch_all(locked.reader.db().await?).await?;
-        locked.time = time.and(rows.last()).map(|row| from_millis(row.try_get(0)?)).transpose()?;
+        if time.is_some()
+            && let Some(row) = rows.last()
+        {
+            locked.time = Some(from_millis(row.try_get(0)?)?);
+        }
         Ok(locked)
     }
 
@@ -140,7 +144,7 @@ impl Drop for Locked {
     /// After a failure the connection's state is unknown. Closing it rolls back for certain.
     fn drop(&mut self) {
         if self.commit.is_some() {
-            self.reader.connection.close_on_drop();
+            self.reader.close_on_drop();
         }
     }
 }

@@ -125,13 +125,6 @@ impl<'c> Executor<'c> for &'c mut Connection {
         }
     }
 
-    fn describe<'e>(self, sql: sqlx::SqlStr) -> BoxFuture<'e, sqlx::Result<sqlx::Describe<Any>>>
-    where
-        'c: 'e,
-    {
-        self.backend().describe(sql)
-    }
-
     fn fetch_optional<'e, 'q: 'e, E>(
         self,
         mut query: E,

@@ -132,10 +132,13 @@ impl Transaction {
     ) -> BTreeMap<String, String> {
         let mut digests = BTreeMap::new();
         for Content { name, digest, salt, body } in contents {
-            self.add(
-                &CONTENTS,
-                cells![self.next_seq(), name, owner_id, salt.to_vec(), Arc::unwrap_or_clone(body)],
-            );
+            self.hold_back(CONTENTS.row(cells![
+                self.next_seq(),
+                name,
+                owner_id,
+                salt.to_vec(),
+                Arc::unwrap_or_clone(body)
+            ]));
             digests.insert(name.to_owned(), digest);
         }
         digests

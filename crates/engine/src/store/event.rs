@@ -160,6 +160,6 @@ impl Transaction {
             hashes.bytes(),
             body,
         ];
-        self.add(&EVENTS, row);
+        self.hold_back(EVENTS.row(row));
     }
 }

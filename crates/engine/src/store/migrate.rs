@@ -3,7 +3,7 @@
 use sqlx::{AssertSqlSafe, Row, any::AnyRow};
 
 use super::{
-    Reader, Store, column::row_placeholders, connect::Locked, pending_rows::Cell, tree::LogEnd,
+    Reader, Store, column::row_placeholders, connect::Locked, pending_rows::Cell, reader::LogEnd,
 };
 use crate::model::{error::StoreError, tree::Peaks};
 

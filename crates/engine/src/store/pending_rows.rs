@@ -73,7 +73,11 @@ macro_rules! cells {
 }
 pub(super) use cells;
 
-type Row = (&'static Table, Vec<Cell>);
+#[must_use]
+pub struct Row {
+    table: &'static Table,
+    cells: Vec<Cell>,
+}
 
 /// Empty and idle on a connection that only reads.
 #[derive(Default)]
@@ -98,15 +102,32 @@ enum Command {
 }
 
 impl PendingRows {
-    pub fn add(&mut self, table: &'static Table, cells: Vec<Cell>) {
-        self.current.push((table, cells));
+    pub fn add(&mut self, row: Row) {
+        self.current.push(row);
+    }
+
+    pub fn has_rows_of(&self, table: &str) -> bool {
+        self.settled.iter().chain(&self.current).any(|row| row.table.name == table)
+    }
+
+    /// Also true if it has only read, as that takes a savepoint too.
+    pub fn has_command_written(&self) -> bool {
+        self.command != Command::Unsent || !self.current.is_empty()
+    }
+
+    pub fn start_command(&mut self) {
+        self.settle(Command::Unsent);
+    }
+
+    pub fn end_commands(&mut self) {
+        self.settle(Command::None);
     }
 
     /// Ends the command before, and keeps what it did.
-    pub fn start(&mut self, is_command: bool) {
+    fn settle(&mut self, next: Command) {
         self.settled.append(&mut self.current);
         if self.command != Command::Broken {
-            self.command = if is_command { Command::Unsent } else { Command::None };
+            self.command = next;
         }
     }
 
@@ -148,9 +169,9 @@ impl PendingRows {
 }
 
 async fn insert(mut rows: Vec<Row>, db: &mut Connection) -> Result<(), StoreError> {
-    while let Some(&(table, _)) = rows.first() {
-        let its_rows = rows.extract_if(.., |(other, _)| std::ptr::eq(*other, table));
-        let mut its_rows = table.merged(its_rows.map(|(_, cells)| cells).collect()).into_iter();
+    while let Some(&Row { table, .. }) = rows.first() {
+        let its_rows = rows.extract_if(.., |row| std::ptr::eq(row.table, table));
+        let mut its_rows = table.merged(its_rows.map(|row| row.cells).collect()).into_iter();
         while let Some(power) = its_rows.len().min(MOST_PER_STATEMENT).checked_ilog2() {
             let mut query = sqlx::query(AssertSqlSafe(table.statement(1 << power)));
             for cell in its_rows.by_ref().take(1 << power).flatten() {
@@ -163,6 +184,9 @@ async fn insert(mut rows: Vec<Row>, db: &mut Connection) -> Result<(), StoreErro
 }
 
 impl Table {
+    pub fn row(&'static self, cells: Vec<Cell>) -> Row {
+        Row { table: self, cells }
+    }
     /// PostgreSQL lets one statement write each key only once.
     fn merged(&self, rows: Vec<Vec<Cell>>) -> Vec<Vec<Cell>> {
         let mut merged = Vec::<Vec<Cell>>::new();

@@ -5,38 +5,19 @@ use twokey_core::{AgentId, RequestFilter, RequestId, SessionId, State, UserId};
 use twokey_policy::Seq;
 
 use super::{
-    Head, Reader, Transaction,
+    Head, Reader, Saved, Transaction,
     audit::NEAR,
     column::{from_documents, placeholders, to_count, to_millis},
     pending_rows::{OnConflict, Table, cells},
-    transaction::About,
+    transaction::{About, Settled},
 };
-use crate::{
-    model::{
-        content::{Content, from_document, to_document},
-        error::StoreError,
-        event::{Actor, EventKind, RequestSnapshot},
-        request::RequestRecord,
-        review::count_agreement,
-        session::SessionRecord,
-        tally::Tally,
-    },
-    store::recent::Saved,
-};
-
-static REQUESTS: Table = Table {
-    name: "requests",
-    columns: "seq, id, agent_id, session_id, tool, idempotency_digest, state, deadline, timer, queued, unreported, late, erased, document",
-    on_conflict: OnConflict::Replaces(&[
-        "state",
-        "deadline",
-        "timer",
-        "queued",
-        "unreported",
-        "late",
-        "erased",
-        "document",
-    ]),
+use crate::model::{
+    content::{Content, from_document, to_document},
+    error::StoreError,
+    event::{Actor, EventKind, RequestSnapshot},
+    request::{RequestRecord, count_agreement},
+    session::SessionRecord,
+    tally::Tally,
 };
 
 type Query = sqlx::query::QueryScalar<'static, sqlx::Any, String, sqlx::any::AnyArguments>;
@@ -72,7 +53,7 @@ impl Reader {
         );
         let (seq, governance, document): (Seq, i64, String) =
             query.bind(id.to_string()).fetch_one(self.db().await?).await?;
-        let record = (!document.is_empty()).then(|| from_document(&document)).transpose()?;
+        let record = if document.is_empty() { None } else { Some(from_document(&document)?) };
         Ok((record, Head { seq, governance }))
     }
 
@@ -189,7 +170,7 @@ impl Transaction {
                 self.add_review_counts(counts).await?;
             }
             self.add_tally(&tally);
-            self.settled.push((tally, self.now() - record.created_at));
+            self.settled.push(Settled { tally, waited: self.now() - record.created_at });
             record.is_tallied = true;
         }
         record.approval.close_count(self.governance.operators());
@@ -200,7 +181,7 @@ impl Transaction {
         let (follows, state_before) =
             record.last_event.replace((self.next_seq(), record.approval.state())).unzip();
         let approval = &record.approval;
-        let row = cells![
+        let cells = cells![
             record.seq(),
             record.id.to_string(),
             record.agent_id.to_string(),
@@ -217,16 +198,17 @@ impl Transaction {
             i64::from(record.erased_at.is_some()),
             to_document(record)?,
         ];
-        self.add(&REQUESTS, row);
+
         let shared = Arc::new(record.clone());
         self.saved.push(Saved::new(shared.clone(), follows, &event_kind, &contents));
-        self.cache.requests.insert(record.id, shared);
+        let row = self.cache.request_row(shared, cells);
+        self.hold_back(row);
         if let Some(usage) = self.cache.usage.get_mut(&record.agent_id) {
             usage.undecided += i64::from(approval.state().is_undecided());
         }
 
         let content = self.insert_contents(&record.id.to_string(), contents);
-        let standing = RequestSnapshot {
+        let snapshot = RequestSnapshot {
             id: record.id,
             tool: record.scope.tool.clone(),
             approvals: approval.approvals(self.governance.operators()),
@@ -240,7 +222,7 @@ impl Transaction {
         let session = self.session_of(record).await?;
         let about = About {
             agent_id: Some(record.agent_id),
-            request: Some(standing),
+            request: Some(snapshot),
             session: session.as_ref(),
         };
         self.append(actor, event_kind, about, content);

@@ -16,14 +16,6 @@ use crate::model::{
     session::SessionRecord,
 };
 
-static SESSIONS: Table = Table {
-    name: "sessions",
-    columns: "seq, id, agent_id, name_digest, active_at, standing, document",
-    on_conflict: OnConflict::Replaces(&["name_digest", "active_at", "standing", "document"]),
-};
-static TURNS: Table =
-    Table { name: "turns", columns: "session_id, digest", on_conflict: OnConflict::Never };
-
 type Query = sqlx::query::QueryScalar<'static, sqlx::Any, String, sqlx::any::AnyArguments>;
 
 fn select(rest: &str) -> Query {
@@ -123,7 +115,7 @@ impl Transaction {
     /// For changes that a request's event goes on to log. Others take [`Self::record_in`].
     pub fn save_session(&mut self, session: &SessionRecord) -> Result<(), StoreError> {
         let standing = if session.ended { -1 } else { (session.trajectory.ceiling() * 1e6) as i64 };
-        let row = cells![
+        let cells = cells![
             session.seq,
             session.id.to_string(),
             session.agent_id.to_string(),
@@ -132,8 +124,8 @@ impl Transaction {
             standing,
             to_document(session)?
         ];
-        self.add(&SESSIONS, row);
-        self.cache.sessions.insert(session.id, session.clone());
+        let row = self.cache.session_row(session.clone(), cells);
+        self.hold_back(row);
         Ok(())
     }
 
@@ -159,14 +151,15 @@ impl Transaction {
         session: SessionId,
         digest: &str,
     ) -> Result<bool, StoreError> {
-        if !self.cache.turns.insert((session, digest.to_owned())) {
-            return Ok(false);
-        }
+        let Err(miss) = self.cache.turn(session, digest) else { return Ok(false) };
         let query = sqlx::query("SELECT 1 FROM turns WHERE session_id = $1 AND digest = $2");
         let query = query.bind(session.to_string()).bind(digest);
-        let is_new = query.fetch_optional(self.read().db_without_pending_rows()).await?.is_none();
+        let is_new = query.fetch_optional(self.read().db_after(miss)).await?.is_none();
         if is_new {
-            self.add(&TURNS, cells![session.to_string(), digest]);
+            let row = self.cache.turn_row(session, digest);
+            self.hold_back(row);
+        } else {
+            self.cache.keep_turn(session, digest);
         }
         Ok(is_new)
     }

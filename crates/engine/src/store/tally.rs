@@ -51,6 +51,6 @@ impl Transaction {
             to_count(tally.wait_range),
             to_count(tally.requests)
         ];
-        self.add(&TALLIES, row);
+        self.hold_back(TALLIES.row(row));
     }
 }

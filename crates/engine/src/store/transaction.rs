@@ -7,26 +7,18 @@ use twokey_core::{AgentId, Time};
 use twokey_policy::Seq;
 
 use super::{
-    Connection, Head, Reader, Store,
-    assessments::Assessments,
-    connect::Locked,
-    governance::GovernanceCache,
-    pending_rows::{Cell, Table},
-    tree::LogEnd,
-    tx_cache::TxCache,
+    Connection, GovernanceCache, Head, Reader, Saved, Store, assessments::Assessments,
+    connect::Locked, pending_rows::Row, reader::LogEnd, tx_cache::TxCache,
 };
-use crate::{
-    model::{
-        clock::Clock,
-        error::StoreError,
-        event::{Actor, Event, EventKind, RequestSnapshot, SessionSnapshot},
-        governance::Governance,
-        session::SessionRecord,
-        settings::Settings,
-        tally::Tally,
-        tree::Peaks,
-    },
-    store::recent::Saved,
+use crate::model::{
+    clock::Clock,
+    error::StoreError,
+    event::{Actor, Event, EventKind, RequestSnapshot, SessionSnapshot},
+    governance::Governance,
+    session::SessionRecord,
+    settings::Settings,
+    tally::Tally,
+    tree::Peaks,
 };
 
 pub struct Transaction {
@@ -44,10 +36,14 @@ pub struct Transaction {
     assessments: Arc<Assessments>,
     /// Why the command under way changes policy.
     reason: Option<String>,
+    keep: Keep,
 }
 
-/// A request that has had its first answer, and how long it waited for it.
-pub type Settled = (Tally, TimeDelta);
+/// A request that has had its first answer.
+pub struct Settled {
+    pub tally: Tally,
+    pub waited: TimeDelta,
+}
 
 /// What is to stay of a command that succeeds.
 #[derive(Clone, Copy, PartialEq)]
@@ -88,7 +84,9 @@ impl Store {
         assessments: Arc<Assessments>,
     ) -> Result<Transaction, StoreError> {
         let mut locked = self.lock().await?;
-        locked.time.into_iter().for_each(|time| clock.set_by(time));
+        if let Some(time) = locked.time {
+            clock.set_by(time);
+        }
         let LogEnd { head, peaks, at } = locked.reader.log_end().await?;
         clock.keep_up_with(at);
         // Only now: waiting for the lock may have taken a request past its deadline.
@@ -108,6 +106,7 @@ impl Store {
             before_command: None,
             assessments,
             reason: None,
+            keep: Keep::Changes,
         })
     }
 }
@@ -135,6 +134,15 @@ impl Transaction {
         self.reason = reason;
     }
 
+    /// With [`Keep::Nothing`], this command is undone when it ends, and its answer is a preview.
+    pub fn keep(&mut self, keep: Keep) {
+        self.keep = keep;
+    }
+
+    pub(super) fn kept(&self) -> Keep {
+        self.keep
+    }
+
     pub fn read(&mut self) -> &mut Reader {
         &mut self.locked.reader
     }
@@ -143,8 +151,8 @@ impl Transaction {
         self.locked.reader.db().await
     }
 
-    pub(super) fn add(&mut self, table: &'static Table, cells: Vec<Cell>) {
-        self.locked.reader.pending_rows.add(table, cells);
+    pub(super) fn hold_back(&mut self, row: Row) {
+        self.locked.reader.hold_back(row);
     }
 
     /// The number that the next event will get.
@@ -195,8 +203,9 @@ impl Transaction {
         self.events.push(event);
     }
 
-    pub fn start_command(&mut self) {
-        self.locked.reader.pending_rows.start(true);
+    pub(super) fn start_command(&mut self) {
+        self.locked.reader.start_command();
+        self.keep = Keep::Changes;
         self.reason = None;
         self.before_command = Some(Before {
             events: self.events.len(),
@@ -207,10 +216,13 @@ impl Transaction {
         });
     }
 
-    pub async fn undo_command(&mut self) -> Result<(), StoreError> {
+    pub(super) async fn undo_command(&mut self) -> Result<(), StoreError> {
+        // Most refusals end here, and cost the commands around them nothing.
+        if !self.locked.reader.has_command_written() {
+            return Ok(());
+        }
         let before = self.before_command.clone().ok_or(StoreError::NotCommitted)?;
-        let Reader { connection, pending_rows } = &mut self.locked.reader;
-        pending_rows.undo_command(connection).await?;
+        self.locked.reader.undo_command().await?;
         self.events.truncate(before.events);
         self.settled.truncate(before.settled);
         self.saved.truncate(before.saved);
@@ -221,7 +233,7 @@ impl Transaction {
     }
 
     pub async fn commit(mut self) -> Result<Committed, StoreError> {
-        self.locked.reader.pending_rows.start(false);
+        self.locked.reader.end_commands();
         let head = Head { seq: self.last_seq(), governance: self.governance.version() };
         if head != self.head_at_start {
             sqlx::query("UPDATE head SET seq = $1, governance = $2, peaks = $3")

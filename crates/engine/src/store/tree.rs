@@ -16,27 +16,7 @@ use crate::model::{
     tree::{Peaks, StoredHashes},
 };
 
-pub struct LogEnd {
-    pub head: Head,
-    pub peaks: Peaks,
-    /// The time of the last event, or a later one that was noted.
-    pub at: Time,
-}
-
 impl Reader {
-    pub async fn log_end(&mut self) -> Result<LogEnd, StoreError> {
-        let query = sqlx::query_as(
-            "SELECT seq, governance, peaks, COALESCE((SELECT at FROM events e WHERE e.seq = head.seq), 0), time_seen FROM head",
-        );
-        let (seq, governance, peaks, at, time_seen): (Seq, i64, Option<Vec<u8>>, i64, i64) =
-            query.fetch_one(self.db().await?).await?;
-        Ok(LogEnd {
-            head: Head { seq, governance },
-            peaks: Peaks::read(seq.cast_unsigned(), &peaks.unwrap_or_default())?,
-            at: from_millis(at.max(time_seen))?,
-        })
-    }
-
     pub async fn stored_hashes(
         &mut self,
         events: &[Seq],

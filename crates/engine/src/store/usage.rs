@@ -7,6 +7,7 @@ use super::{
     Transaction,
     column::{from_word, padded, placeholders, to_count, to_millis},
     pending_rows::{OnConflict, Table, cells},
+    tx_cache::Usage,
 };
 use crate::model::error::StoreError;
 
@@ -15,12 +16,6 @@ static USAGE: Table = Table {
     columns: "agent_id, day, bytes",
     on_conflict: OnConflict::Replaces(&["day", "bytes"]),
 };
-
-pub(super) struct Usage {
-    day: i64,
-    bytes: i64,
-    pub undecided: i64,
-}
 
 impl Transaction {
     pub(super) async fn read_usage(&mut self, agents: Vec<AgentId>) -> Result<(), StoreError> {
@@ -82,7 +77,7 @@ impl Transaction {
         }
         usage.day = day;
         usage.bytes = bytes;
-        self.add(&USAGE, cells![agent.to_string(), day, bytes]);
+        self.hold_back(USAGE.row(cells![agent.to_string(), day, bytes]));
         Ok(true)
     }
 }

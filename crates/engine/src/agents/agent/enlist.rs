@@ -18,7 +18,7 @@ const MOST_GRANTS: usize = 200;
 
 impl Engine {
     pub async fn enlist_agent(&self, caller: Caller, input: AgentSetup) -> Result<Enlisted, Error> {
-        self.write_whole(Keep::Changes, move |tx| Box::pin(enlist(tx, caller, input))).await
+        self.write(move |tx| Box::pin(enlist(tx, caller, input))).await
     }
 }
 

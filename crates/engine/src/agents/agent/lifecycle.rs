@@ -13,7 +13,7 @@ use crate::{
     Caller, Engine, Error,
     agents::{credential, grant, key, rule},
     model::{caller::Person, error::conflict, event::EventKind, grant::require_not_retired},
-    requests::request,
+    requests::{close::cancel_if_open, request},
     store::{Keep, Transaction},
 };
 
@@ -36,7 +36,8 @@ impl Engine {
         input: AgentRevision,
         keep: Keep,
     ) -> Result<(Agent, RevisionEffects), Error> {
-        let revising = self.write_whole(keep, move |tx| {
+        let revising = self.write(move |tx| {
+            tx.keep(keep);
             Box::pin(async move { Ok((revise(tx, caller, input).await?, tx.governance())) })
         });
         let ((agent, mut effects), governance) = revising.await?;
@@ -153,8 +154,7 @@ pub async fn cancel_if_inactive(
     let mut ended = Vec::new();
     if agent.status != AgentStatus::Active {
         for mut record in tx.read().open_requests_of(agent.id).await? {
-            request::cancel_if_open(tx, &mut record, person.actor(), ReasonCode::AgentNotActive)
-                .await?;
+            cancel_if_open(tx, &mut record, person.actor(), ReasonCode::AgentNotActive).await?;
             ended.push(record.scope.tool);
         }
     }

@@ -33,7 +33,8 @@ impl Engine {
         }
         let keep = if dry_run == Some(true) { Keep::Nothing } else { Keep::Changes };
         let (mut applied, changed, versions) = self
-            .write_whole(keep, move |tx| {
+            .write(move |tx| {
+                tx.keep(keep);
                 Box::pin(async move {
                     let governance = tx.governance();
                     let admin = caller.with_role(Role::Admin, &governance)?;

@@ -118,7 +118,7 @@ impl Engine {
             None => None,
         };
         let method = if key.is_some() { SignInMethod::Passkey } else { SignInMethod::Password };
-        self.write_whole(Keep::Changes, move |tx| {
+        self.write(move |tx| {
             Box::pin(async move {
                 let mut account = Account {
                     password_hash,

@@ -25,7 +25,11 @@ use super::claims;
 use crate::{
     Caller, Engine, Error,
     model::{
-        digest, error::forbidden, seal::Sealed, settings::oidc::OidcSettings, sign_in::SignIn,
+        digest,
+        error::{Answer, forbidden},
+        seal::Sealed,
+        settings::oidc::OidcSettings,
+        sign_in::SignIn,
     },
 };
 
@@ -255,14 +259,16 @@ impl Engine {
                     if !tx.spend_challenge(&spent, flow.expires_at).await? {
                         return Err(forbidden("This sign-in has been used. Try again.").into());
                     }
-                    claims::admit(tx, &settings, identity, &Value::Object(said), flow.connects)
-                        .await
+                    // A refusal also spends the sign-in, and keeps any loss of roles.
+                    let claims = Value::Object(said);
+                    Answer::of(claims::admit(tx, &settings, identity, &claims, flow.connects).await)
                 })
             })
-            .await;
-        Ok((
-            admitted.inspect_err(|_| self.0.failed_sign_ins.add(None, from, self.now()))?,
-            flow.next,
-        ))
+            .await
+            .and_then(Answer::into_result);
+        if admitted.is_err() {
+            self.0.failed_sign_ins.add(None, from, self.now());
+        }
+        Ok((admitted?, flow.next))
     }
 }

@@ -84,7 +84,7 @@ impl Engine {
         let user_id = caller.person(&*self.governance().await?)?.user.id;
         let key = self.check_registration(&input.passkey, user_id)?;
         let touched = self.check_leave(input.touch, user_id)?;
-        self.write_whole(Keep::Changes, move |tx| {
+        self.write(move |tx| {
             Box::pin(async move {
                 require_leave(tx, &caller, touched).await?;
                 let governance = tx.governance();
@@ -107,7 +107,7 @@ impl Engine {
     ) -> Result<Passkey, Error> {
         let user_id = caller.person(&*self.governance().await?)?.user.id;
         let touched = self.check_leave(input.touch, user_id)?;
-        self.write_whole(Keep::Changes, move |tx| {
+        self.write(move |tx| {
             Box::pin(async move {
                 require_leave(tx, &caller, touched).await?;
                 let governance = tx.governance();

@@ -16,20 +16,15 @@ use super::preview::preview;
 use crate::{
     Caller, Engine, Error,
     model::{
+        blocking::run_blocking,
         content::Part,
         governance::Governance,
         grant::{draft_grant, require_not_retired},
-        parts::DecisionRecord,
+        parts::{DecisionRecord, FILE_PARTS},
         request::RequestRecord,
-        review::FILE_PARTS,
         sign_in::NO_OLDER_PASSKEY,
     },
-    requests::{
-        allowance::require_allowable,
-        remembered,
-        request::{self, run_blocking},
-        review,
-    },
+    requests::{allowance::require_allowable, remembered, request, review},
 };
 
 const EARLIER_CALLS: usize = 5;

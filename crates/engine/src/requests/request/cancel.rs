@@ -1,12 +1,17 @@
 use twokey_core::{RawRequest, ReasonCode, RequestId, RequestRef, Role, State};
 
-use super::{expire, find, wrong_state};
+use super::wrong_state;
 use crate::{
     Caller, Engine, Error, StoreError,
     model::{
         caller::Principal,
+        error::Answer,
         event::{Actor, EventKind},
         request::RequestRecord,
+    },
+    requests::{
+        close::{cancel_if_open, expire},
+        lookup::find,
     },
     store::Transaction,
 };
@@ -25,7 +30,7 @@ async fn cancel(
     tx: &mut Transaction,
     caller: Caller,
     id: RequestId,
-) -> Result<RequestRecord, Error> {
+) -> Result<Answer<RequestRecord>, Error> {
     let governance = tx.governance();
     let caller = caller.known(&governance)?;
     if let Principal::Person(person) = caller {
@@ -34,20 +39,7 @@ async fn cancel(
     let mut record = find(tx, caller, id).await?;
     cancel_if_open(tx, &mut record, caller.actor(), ReasonCode::RequestCancelled).await?;
     match record.approval.state() {
-        State::Cancelled => Ok(record),
-        _ => Err(wrong_state(&record).into()),
+        State::Cancelled => Ok(Answer::Done(record)),
+        _ => Ok(Answer::Refused(wrong_state(&record))),
     }
-}
-
-pub async fn cancel_if_open(
-    tx: &mut Transaction,
-    record: &mut RequestRecord,
-    actor: Actor,
-    why: ReasonCode,
-) -> Result<(), StoreError> {
-    expire(tx, record).await?;
-    if record.approval.cancel(why).is_ok() {
-        tx.save_request(record, actor, EventKind::RequestCancelled {}, Vec::new()).await?;
-    }
-    Ok(())
 }

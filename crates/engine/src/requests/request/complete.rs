@@ -5,22 +5,25 @@ use twokey_core::{
 use twokey_inspect::output_signals;
 use twokey_policy::Weighing;
 
-use super::{
-    create::citation_required, expire, find, prepare::run_blocking, quota::charge_quota,
-    wrong_state,
-};
+use super::{create::citation_required, wrong_state};
 use crate::{
     Caller, Engine, Error,
     model::{
+        blocking::run_blocking,
         caller::Principal,
         content::{Content, Part},
         digest,
-        error::forbidden,
+        error::{Answer, forbidden},
         event::{Actor, EventKind},
         governance::Governance,
         request::RequestRecord,
     },
-    requests::session::{self, Cause},
+    requests::{
+        close::expire,
+        lookup::find,
+        quota::charge_quota,
+        session::{self, Cause},
+    },
     store::Transaction,
 };
 
@@ -81,14 +84,17 @@ async fn complete(
     caller: Caller,
     id: RequestId,
     completion: Completion,
-) -> Result<RequestRecord, Error> {
+) -> Result<Answer<RequestRecord>, Error> {
     let governance = tx.governance();
     let caller = caller.known(&governance)?;
     let mut record = find(tx, caller, id).await?;
     let is_reporter = match caller {
         Principal::Agent(_) => record.approval.claimed_by().is_none(),
         Principal::Person(person) if may_report(&record, person.user, &governance) => true,
-        Principal::Person(person) => person.require(Role::Operator).map(|_| false)?,
+        Principal::Person(person) => {
+            person.require(Role::Operator)?;
+            false
+        }
     };
     if record.approval.spent().is_some() && !is_reporter {
         return Err(forbidden(
@@ -110,8 +116,10 @@ async fn complete(
         let first: Option<Completion> =
             tx.read().contents(id, &[Completion::NAME]).await?.latest()?;
         return match first {
-            Some(first) if first == Completion { at: first.at, ..completion } => Ok(record),
-            _ => Err(wrong_state(&record).into()),
+            Some(first) if first == Completion { at: first.at, ..completion } => {
+                Ok(Answer::Done(record))
+            }
+            _ => Ok(Answer::Refused(wrong_state(&record))),
         };
     }
     // What a person reports never reaches the model.
@@ -123,7 +131,7 @@ async fn complete(
     if is_suspect {
         signal_injection(tx, &record).await?;
     }
-    Ok(record)
+    Ok(Answer::Done(record))
 }
 
 async fn signal_injection(tx: &mut Transaction, record: &RequestRecord) -> Result<(), Error> {
@@ -145,10 +153,9 @@ async fn signal_injection(tx: &mut Transaction, record: &RequestRecord) -> Resul
 
 /// The claimant reports. If they are no longer an operator, an admin does, or nobody ever could.
 pub fn may_report(record: &RequestRecord, user: &User, governance: &Governance) -> bool {
-    record.approval.claimed_by().is_some_and(|claimant| {
-        match governance.operators().contains_key(&claimant) {
-            true => claimant == user.id,
-            false => user.has(Role::Admin),
-        }
-    })
+    match record.approval.claimed_by() {
+        Some(claimant) if governance.operators().contains_key(&claimant) => claimant == user.id,
+        Some(_) => user.has(Role::Admin),
+        None => false,
+    }
 }

@@ -4,18 +4,24 @@ use twokey_core::{
 };
 use twokey_policy::Attempt;
 
-use super::{find, is_hash_of, quota::charge_quota, reason, recheck, require_shown, wrong_state};
+use super::{is_hash_of, reason, require_shown, wrong_state};
 use crate::{
     Caller, Engine, Error, StoreError,
     model::{
         caller::{AgentCaller, Principal},
         content::Content,
         digest,
+        error::Answer,
         event::{Actor, EventKind},
         parts::Mismatch,
         request::RequestRecord,
     },
-    requests::session::{self, Cause},
+    requests::{
+        lookup::find,
+        quota::charge_quota,
+        recheck::recheck,
+        session::{self, Cause},
+    },
     store::{Subject, Transaction},
 };
 
@@ -50,7 +56,8 @@ impl Engine {
         let id = input.id;
         let agent = caller.clone();
         let (outcome, record) = self
-            .write_about(Subject::Request(id), move |tx| Box::pin(consume(tx, agent, id, offer)))
+            .write(move |tx| Box::pin(consume(tx, agent, id, offer)))
+            .about(Subject::Request(id))
             .await?;
         let sentence = reason::of_outcome(outcome);
         let reason = match (sentence, record) {
@@ -154,21 +161,29 @@ async fn log_try(
         Outcome::Granted => EventKind::RequestConsumed { repeated },
         _ => EventKind::ConsumeRefused { outcome },
     };
-    let contents =
-        other_hash.map(|request_hash| Content::new(&Mismatch { request_hash })).transpose()?;
-    tx.save_request(record, agent.actor(), event_kind, Vec::from_iter(contents)).await
+    let mut contents = Vec::new();
+    if let Some(request_hash) = other_hash {
+        contents.push(Content::new(&Mismatch { request_hash })?);
+    }
+    tx.save_request(record, agent.actor(), event_kind, contents).await
 }
 
-async fn claim(tx: &mut Transaction, caller: Caller, input: Claim) -> Result<RequestRecord, Error> {
+async fn claim(
+    tx: &mut Transaction,
+    caller: Caller,
+    input: Claim,
+) -> Result<Answer<RequestRecord>, Error> {
     let governance = tx.governance();
     let operator = caller.with_role(Role::Operator, &governance)?;
     let signed_in_with = operator.in_browser()?;
     let mut record = find(tx, Principal::Person(operator), input.id).await?;
     require_shown(tx, &record, &input.request_hash).await?;
     recheck(tx, &mut record).await?;
-    // Always an error when it fails: a 200 must mean "go ahead".
-    record.approval.claim(operator.user.id, tx.now()).map_err(|_| wrong_state(&record))?;
+    if record.approval.claim(operator.user.id, tx.now()).is_err() {
+        // Never an outcome in a 200, which must mean "go ahead".
+        return Ok(Answer::Refused(wrong_state(&record)));
+    }
     let event_kind = EventKind::RequestClaimed { signed_in_with };
     tx.save_request(&mut record, operator.actor(), event_kind, Vec::new()).await?;
-    Ok(record)
+    Ok(Answer::Done(record))
 }

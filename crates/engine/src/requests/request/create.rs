@@ -8,13 +8,7 @@ use twokey_core::{
 };
 use twokey_policy::{Approval, Opening, SessionFacts, Verdict, signal_of_denial};
 
-use super::{
-    assessment::SMALL_CALL_BYTES,
-    consume::spend,
-    expire,
-    prepare::Prepared,
-    quota::{require_room_to_wait, spend_quota},
-};
+use super::{consume::spend, prepare::Prepared};
 use crate::{
     Caller, Engine, Error, StoreError,
     model::{
@@ -27,11 +21,14 @@ use crate::{
         session::SessionRecord,
     },
     requests::{
-        allowance, remembered, review,
+        allowance,
+        assessment::SMALL_CALL_BYTES,
+        close::expire,
+        quota::{require_room_to_wait, spend_quota},
+        remembered, review,
         session::{self, Cause},
     },
-    store::{Keep, Subject, Transaction},
-    writer::MOST_TRIES,
+    store::{Keep, MOST_TRIES, Subject, Transaction},
 };
 
 /// Charged to the daily quota for a request's row and events.
@@ -57,7 +54,7 @@ impl Engine {
         Ok(RawRequest { outcome, ..self.view(&caller, record).await? })
     }
 
-    /// Runs a command that admits new calls, whole or not at all, and judges them anew if it asks for that.
+    /// Runs a command that admits new calls, and judges them anew if it asks for that.
     pub(crate) async fn write_calls<T: Send + 'static>(
         &self,
         caller: &Caller,
@@ -68,13 +65,7 @@ impl Engine {
         for _ in 0..MOST_TRIES {
             let caller = caller.clone();
             let tried = calls.clone();
-            let written = self.write_about(subject, move |tx| {
-                Box::pin(async move {
-                    let made = command(tx, caller, tried).await;
-                    tx.keep_whole(Keep::Changes, made).await
-                })
-            });
-            match written.await {
+            match self.write(move |tx| command(tx, caller, tried)).about(subject).await {
                 Err(Error::Outdated(None)) => calls = self.assess_anew(calls).await?,
                 answer => return answer,
             }
@@ -91,7 +82,7 @@ pub fn in_batch(problem: Problem, place: usize) -> Problem {
     }
 }
 
-/// Decides calls of one session, or one call of none. It can refuse half-way, so write it whole.
+/// Decides calls of one session, or one call of none.
 pub async fn admit(
     tx: &mut Transaction,
     agent: AgentCaller<'_>,

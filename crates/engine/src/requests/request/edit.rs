@@ -4,10 +4,11 @@ use serde_json::{Map, Value};
 use twokey_core::{Call, Listing, Problem, RequestId, ReviewMode, State};
 use twokey_policy::{Ballot, SessionFacts, Verdict, derive};
 
-use super::{run_blocking, vote_refusal, wrong_state};
+use super::{vote_refusal, wrong_state};
 use crate::{
     Caller, Engine, Error,
     model::{
+        blocking::run_blocking,
         caller::Person,
         content::{Content, Part},
         digest,

@@ -15,12 +15,13 @@ use super::consume::ConsumeAttempt;
 use crate::{
     Caller, Engine, Error,
     model::{
+        blocking::run_blocking,
         content::Content,
         digest,
         governance::Governance,
         parts::{DecisionRecord, Details, Evidence, listing},
     },
-    requests::session,
+    requests::{review::check_evidence, session},
 };
 
 #[derive(Clone)]
@@ -122,14 +123,6 @@ impl Engine {
         })
         .await
     }
-}
-
-/// Keeps work that grows with the call off the threads that serve requests.
-pub async fn run_blocking<T: Send + 'static>(
-    work: impl FnOnce() -> Result<T, Error> + Send + 'static,
-) -> Result<T, Error> {
-    let done = tokio::task::spawn_blocking(work).await;
-    done.map_err(|_| ErrorCode::Unavailable.because("The call could not be decided."))?
 }
 
 fn prepare(
@@ -267,17 +260,4 @@ fn named_or_only<T: Clone + Display>(
             ))
         }
     }
-}
-
-pub fn check_evidence(files: &[EvidenceFile], field: &str) -> Result<(), Problem> {
-    if let Some(index) = files.iter().position(|file| file.content.len() > EVIDENCE_FILE_BYTES) {
-        return Err(Problem::invalid(
-            &format!("{field}[{index}].content"),
-            "must be at most 256 KiB",
-        ));
-    }
-    if files.iter().map(|file| file.content.len()).sum::<usize>() > EVIDENCE_BYTES {
-        return Err(Problem::invalid(field, "must be at most 4 MiB in all"));
-    }
-    Ok(())
 }

@@ -4,10 +4,13 @@ use tokio::time::{Instant, sleep_until};
 use twokey_core::{List, Problem, RawRequest, RequestFilter, RequestId, RequestRef, Wait};
 use twokey_policy::Seq;
 
-use super::{expire, find, if_seen_by};
 use crate::{
     Caller, Engine, Error,
     model::{caller::Principal, paging::read_cursor, request::RequestRecord},
+    requests::{
+        close::expire,
+        lookup::{find, if_seen_by},
+    },
 };
 
 const DEFAULT_WAIT_SECONDS: u32 = 30;
@@ -55,15 +58,9 @@ impl Engine {
             };
             let is_answer =
                 |record: &RequestRecord| is_over(record) && !record.approval.is_overdue(self.now());
-            if let Some(viewing) = self
-                .0
-                .recent
-                .after(input.id, seen)
-                .filter(is_answer)
-                .map(|record| Box::pin(self.view(&caller, record)))
-            {
-                caller.agent(&self.last_governance())?;
-                return viewing.await;
+            let recent = Box::pin(self.recent_view(&caller, input.id, seen, is_answer));
+            if let Some(request) = recent.await? {
+                return Ok(request);
             }
         }
     }

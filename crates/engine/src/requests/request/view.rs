@@ -1,17 +1,23 @@
 //! A record and its content, put together as the API's request.
 
+mod recent;
+
 use std::sync::Arc;
 
 use futures_util::future::BoxFuture;
 use twokey_core::{
     Choice, RawCall, RawRequest, ReasonCode, Request, RequestId, State, ToolName, UserId, Vote,
 };
+use twokey_policy::Seq;
 
-use super::{reason, run_blocking};
+pub use self::recent::Recent;
+use super::reason;
 use crate::{
     Caller, Engine, Error, LARGE_BYTES,
     model::{
+        blocking::run_blocking,
         content::{Contents, Part},
+        error::Answer,
         governance::Governance,
         parts::{DecisionRecord, Details, Remark, SHOWN_PARTS},
         request::RequestRecord,
@@ -34,7 +40,21 @@ impl Engine {
         caller: &Caller,
         record: RequestRecord,
     ) -> Result<RawRequest, Error> {
-        Ok(self.sized_view(caller, record).await?.0)
+        let (request, _bytes) = self.sized_view(caller, record).await?;
+        Ok(request)
+    }
+
+    /// The request as this process wrote it after the event `seen`, if that state passes `test`.
+    pub(super) async fn recent_view(
+        &self,
+        caller: &Caller,
+        id: RequestId,
+        seen: Option<Seq>,
+        test: impl FnOnce(&RequestRecord) -> bool,
+    ) -> Result<Option<RawRequest>, Error> {
+        let Some(record) = self.0.recent.after(id, seen).filter(test) else { return Ok(None) };
+        caller.agent(&self.last_governance())?;
+        Ok(Some(self.view(caller, record).await?))
     }
 
     /// Runs a command on one request, and answers with the request as that left it.
@@ -45,14 +65,14 @@ impl Engine {
         command: impl for<'a> FnOnce(
             &'a mut Transaction,
             Caller,
-        ) -> BoxFuture<'a, Result<RequestRecord, Error>>
+        ) -> BoxFuture<'a, Result<Answer<RequestRecord>, Error>>
         + Clone
         + Send
         + 'static,
     ) -> Result<RawRequest, Error> {
         let acting = caller.clone();
-        let record = self.write_about(Subject::Request(id), move |tx| command(tx, acting)).await?;
-        self.view(&caller, record).await
+        let answer = self.write(move |tx| command(tx, acting)).about(Subject::Request(id)).await?;
+        self.view(&caller, answer.into_result()?).await
     }
 
     /// The request, and the bytes of content in it.
@@ -114,15 +134,13 @@ impl Engine {
             Some(contents) => contents,
             None => self.contents_for(caller, record.id, parts).await?.into(),
         };
-        let declined_by = match record
-            .batch_id
-            .filter(|_| record.approval.reason_code() == ReasonCode::BatchDeclined)
+        let mut declined_by = None;
+        if let Some(id) = record.batch_id
+            && record.approval.reason_code() == ReasonCode::BatchDeclined
         {
-            Some(id) => {
-                self.0.store.reader().await?.batch(id).await?.and_then(|batch| batch.voter())
-            }
-            None => None,
-        };
+            let batch = self.0.store.reader().await?.batch(id).await?;
+            declined_by = batch.and_then(|batch| batch.voter());
+        }
         Ok(Shown { contents, declined_by })
     }
 
@@ -153,15 +171,21 @@ impl Engine {
                     || approval.counts(ballot, governance.operators()),
             });
         }
-        let (session, steps) = contents
-            .latest::<DecisionRecord>()?
-            .map(|grounds| (grounds.session, grounds.decision.steps))
-            .unwrap_or_default();
-        let offer = remembered::offer(&record, &details)
-            .ok()
-            .filter(|_| approval.state() == State::PendingApproval);
-        let rememberable =
-            offer.iter().flat_map(|needs| &needs.offered).map(ToString::to_string).collect();
+        let (session, steps) = match contents.latest::<DecisionRecord>()? {
+            Some(decided) => (decided.session, decided.decision.steps),
+            None => (None, Vec::new()),
+        };
+        let rememberable = match remembered::offer(&record, &details) {
+            Ok(needs) if approval.state() == State::PendingApproval => {
+                needs.offered.iter().map(ToString::to_string).collect()
+            }
+            _ => Vec::new(),
+        };
+        let original_call = if record.edit.is_some() { contents.at(record.seq())? } else { None };
+        let key_name = match record.key_id {
+            Some(id) => Some(governance.key(id)?.key.name.clone()),
+            None => None,
+        };
         let mut request = Request {
             id: record.id,
             state: approval.state(),
@@ -179,10 +203,7 @@ impl Engine {
             groups: approval.group_demands(governance.operators()),
             touch_required: record.needs_touch(self.settings()),
             accepts_edits: details.accepts_edits,
-            original_call: record
-                .edit
-                .and_then(|_| contents.at(record.seq()).transpose())
-                .transpose()?,
+            original_call,
             edited_by: name_of(record.edit.map(|(_, editor)| editor))?,
             approvals: approval.approvals(governance.operators()),
             votes,
@@ -191,11 +212,7 @@ impl Engine {
             agent_id: record.agent_id,
             agent_code: governance.agent(record.agent_id)?.code.clone(),
             key_id: record.key_id,
-            key_name: record
-                .key_id
-                .map(|id| governance.key(id))
-                .transpose()?
-                .map(|stored| stored.key.name.clone()),
+            key_name,
             credential_id: record.credential_id,
             interface: record.scope.interface,
             action: record.scope.action,

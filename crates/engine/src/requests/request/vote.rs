@@ -5,23 +5,23 @@ use twokey_policy::{Ballot, ExtendRefusal};
 
 use super::{
     edit::{self, Edit},
-    expire, find, recheck, require_shown,
-    timer::escalate_if_due,
-    vote_refusal, wrong_state,
+    require_shown, vote_refusal, wrong_state,
 };
 use crate::{
     Caller, Engine, Error,
     model::{
         caller::{Person, Principal},
         content::Content,
-        error::conflict,
+        error::{Answer, conflict},
         event::EventKind,
         parts::Remark,
         request::RequestRecord,
     },
-    requests::{allowance, remembered},
-    store::{Transaction, passkey::PasskeyAssertion},
-    writer::MOST_TRIES,
+    requests::{
+        allowance, close::expire, lookup::find, recheck::recheck, remembered,
+        timer::escalate_if_due,
+    },
+    store::{MOST_TRIES, Transaction, passkey::PasskeyAssertion},
 };
 
 /// What was worked out for a vote before it entered the writer.
@@ -99,11 +99,11 @@ async fn vote(
     tx: &mut Transaction,
     caller: Caller,
     input: NewVote,
-    Preparation { edit, touched, reach }: Preparation,
-) -> Result<RequestRecord, Error> {
+    preparation: Preparation,
+) -> Result<Answer<RequestRecord>, Error> {
     let governance = tx.governance();
     let voter = caller.with_role(Role::Operator, &governance)?;
-    let signed_in_with = voter.in_browser()?;
+    voter.in_browser()?;
     if input.allow_session.is_some() && input.decision == Choice::Deny {
         return Err(Problem::invalid("allow_session", "can only go with an approval").into());
     }
@@ -112,7 +112,9 @@ async fn vote(
 
     let was_pending = record.approval.state() == State::PendingApproval;
     match input.decision {
-        Choice::Approve => drop(recheck(tx, &mut record).await?),
+        Choice::Approve => {
+            recheck(tx, &mut record).await?;
+        }
         // Policy has nothing stricter to add, and must not take the place of the person's word.
         Choice::Deny => {
             expire(tx, &mut record).await?;
@@ -121,8 +123,21 @@ async fn vote(
     }
     if was_pending && record.approval.state() == State::Denied {
         // Policy has decided in the voter's place, and a decision is no error.
-        return Ok(record);
+        return Ok(Answer::Done(record));
     }
+    // What the recheck found stays logged if the vote is refused, and a touch stays spent.
+    Answer::of(cast(tx, voter, record, input, preparation).await)
+}
+
+async fn cast(
+    tx: &mut Transaction,
+    voter: Person<'_>,
+    mut record: RequestRecord,
+    input: NewVote,
+    Preparation { edit, touched, reach }: Preparation,
+) -> Result<RequestRecord, Error> {
+    let governance = tx.governance();
+    let signed_in_with = voter.in_browser()?;
 
     let decision = input.decision;
     let roles = voter.user.roles.clone();
@@ -138,9 +153,9 @@ async fn vote(
     let cast =
         record.approval.vote(ballot(tx, voter, decision, passkey_id)?, governance.operators());
     cast.map_err(|refusal| vote_refusal(refusal, &record.approval))?;
-    let allowed = match input.allow_session.as_ref().zip(reach) {
-        Some((wish, reach)) => Some(allowance::draft(tx, voter, &record, wish, reach).await?),
-        None => None,
+    let allowed = match (&input.allow_session, reach) {
+        (Some(wish), Some(reach)) => Some(allowance::draft(tx, voter, &record, wish, reach).await?),
+        _ => None,
     };
     let remembering = match input.remember {
         Some(true) => Some(remembered::draft(tx, voter, &record).await?),
@@ -180,18 +195,20 @@ async fn extend(
     tx: &mut Transaction,
     caller: Caller,
     input: Extend,
-) -> Result<RequestRecord, Error> {
+) -> Result<Answer<RequestRecord>, Error> {
     let governance = tx.governance();
     let operator = caller.with_role(Role::Operator, &governance)?;
     let mut record = find(tx, Principal::Person(operator), input.id).await?;
     recheck(tx, &mut record).await?;
-    record.approval.extend(input.seconds, tx.now()).map_err(|refusal| match refusal {
-        ExtendRefusal::WrongState => wrong_state(&record),
-        ExtendRefusal::AtMaximum => {
-            conflict("This request already has all the time that its grant allows, or that its agent will wait.")
-        }
-    })?;
+    if let Err(refusal) = record.approval.extend(input.seconds, tx.now()) {
+        return Ok(Answer::Refused(match refusal {
+            ExtendRefusal::WrongState => wrong_state(&record),
+            ExtendRefusal::AtMaximum => conflict(
+                "This request already has all the time that its grant allows, or that its agent will wait.",
+            ),
+        }));
+    }
     tx.save_request(&mut record, operator.actor(), EventKind::RequestExtended {}, Vec::new())
         .await?;
-    Ok(record)
+    Ok(Answer::Done(record))
 }

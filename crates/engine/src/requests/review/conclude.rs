@@ -14,7 +14,8 @@ use crate::{
         review::Stage,
     },
     requests::{
-        request,
+        quota::charge_quota,
+        recheck::recheck,
         session::{self, Cause},
     },
     store::Transaction,
@@ -32,14 +33,14 @@ pub async fn conclude(tx: &mut Transaction, id: RequestId, case: ReviewCase) -> 
         ruling,
         Ruling::ToAPerson(ReasonCode::LowConfidence) | Ruling::Deny(ReasonCode::LowConfidence)
     );
-    request::recheck(tx, &mut record).await?;
+    recheck(tx, &mut record).await?;
     let decision = case.opinion().map(|opinion| opinion.decision);
     let decides = record.approval.state() == State::Reviewing;
     record.enter_stage(Stage::Finished { at: tx.now(), decision, ruling });
     record.approval.conclude_review(ruling, tx.now());
 
     let content = Content::new(&case)?;
-    request::charge_quota(tx, record.agent_id, content.bytes()).await?;
+    charge_quota(tx, record.agent_id, content.bytes()).await?;
     let counts = ReviewCounts {
         reviews: 1,
         faults: decision.is_none().into(),

@@ -10,12 +10,11 @@ use super::frozen_files;
 use crate::{
     Engine, Error,
     model::{
+        blocking::run_blocking,
         content::Part,
-        parts::Details,
+        parts::{Background, Details, FILE_PARTS},
         request::RequestRecord,
-        review::{Background, FILE_PARTS},
     },
-    requests::request::run_blocking,
 };
 
 const LONGEST_EARLIER_CALL: usize = 600;

@@ -5,18 +5,20 @@ use std::time::Duration;
 use twokey_core::{FilePath, Problem, RawRequest, RequestId, Supply};
 use twokey_inspect::is_secrets_path;
 
-use super::packet::place_of;
+use super::{check_evidence, packet::place_of};
 use crate::{
     Caller, Engine, Error, StoreError,
     model::{
+        blocking::run_blocking,
         caller::Principal,
         content::{Content, Part},
-        error::conflict,
+        error::{Answer, conflict},
         event::{Actor, EventKind},
+        parts::{Supplied, Wanted},
         request::RequestRecord,
-        review::{Stage, Supplied, Wanted},
+        review::Stage,
     },
-    requests::request::{self, check_evidence, run_blocking},
+    requests::{close::expire, lookup::find, quota::spend_quota},
     store::Transaction,
 };
 
@@ -114,13 +116,15 @@ async fn supply(
     id: RequestId,
     paths: Vec<FilePath>,
     content: Content,
-) -> Result<RequestRecord, Error> {
+) -> Result<Answer<RequestRecord>, Error> {
     let governance = tx.governance();
     let agent = caller.agent(&governance)?;
-    let mut record = request::find(tx, Principal::Agent(agent), id).await?;
-    request::expire(tx, &mut record).await?;
+    let mut record = find(tx, Principal::Agent(agent), id).await?;
+    expire(tx, &mut record).await?;
     if !record.waits_for_files() {
-        return Err(conflict("The reviewer is not waiting for files for this request.").into());
+        return Ok(Answer::Refused(conflict(
+            "The reviewer is not waiting for files for this request.",
+        )));
     }
     let Wanted(mut wanted) = tx.read().contents(id, &[Wanted::NAME]).await?.required()?;
     for (index, given) in paths.iter().enumerate() {
@@ -133,9 +137,9 @@ async fn supply(
         })?);
     }
     let count = paths.len();
-    request::spend_quota(tx, agent.agent_id, content.bytes()).await?;
+    spend_quota(tx, agent.agent_id, content.bytes()).await?;
     record.enter_stage(Stage::Running);
     tx.save_request(&mut record, agent.actor(), EventKind::FilesSupplied { count }, vec![content])
         .await?;
-    Ok(record)
+    Ok(Answer::Done(record))
 }

@@ -1,13 +1,12 @@
+//! Ending a session, or only its allowances.
+
 use twokey_core::{ReasonCode, Session, SessionRef, State};
 
 use super::{EVENT_BYTES, enter, find, look_for};
 use crate::{
     Caller, Engine, Error,
     model::{caller::Principal, error::forbidden, event::EventKind, session::SessionRecord},
-    requests::{
-        allowance,
-        request::{cancel_if_open, spend_quota},
-    },
+    requests::{allowance, close::cancel_if_open, quota::spend_quota},
     store::Transaction,
 };
 
@@ -15,6 +14,29 @@ impl Engine {
     pub async fn end_session(&self, caller: Caller, named: SessionRef) -> Result<Session, Error> {
         let acting = caller.clone();
         let session = self.write(move |tx| Box::pin(end(tx, acting, named))).await?;
+        self.view_session(&caller, session).await
+    }
+
+    pub async fn revoke_allowances(
+        &self,
+        caller: Caller,
+        named: SessionRef,
+    ) -> Result<Session, Error> {
+        let acting = caller.clone();
+        let session = self
+            .write(move |tx| {
+                Box::pin(async move {
+                    let governance = tx.governance();
+                    let caller = acting.known(&governance)?;
+                    let session = find(tx.read(), caller, &named).await?;
+                    caller.require_may_restrain(governance.agent(session.agent_id)?)?;
+                    let allowances = tx.read().unrevoked_allowances(session.id).await?;
+                    let allowances = allowance::seen_by(tx.read(), caller, allowances).await?;
+                    allowance::revoke(tx, &session, caller.actor(), allowances).await?;
+                    Ok(session)
+                })
+            })
+            .await?;
         self.view_session(&caller, session).await
     }
 }

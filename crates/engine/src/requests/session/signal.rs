@@ -15,7 +15,7 @@ use crate::{
         event::{Actor, EventKind},
         session::SessionRecord,
     },
-    requests::request::spend_quota,
+    requests::quota::spend_quota,
     store::{Keep, Transaction},
 };
 
@@ -49,8 +49,7 @@ impl Engine {
     pub async fn signal_session(&self, caller: Caller, input: NewSignal) -> Result<Session, Error> {
         self.rate_limit(caller.agent(&*self.governance().await?)?.agent_id)?;
         let agent = caller.clone();
-        let session =
-            self.write_whole(Keep::Changes, move |tx| Box::pin(signal(tx, agent, input))).await?;
+        let session = self.write(move |tx| Box::pin(signal(tx, agent, input))).await?;
         self.view_session(&caller, session).await
     }
 

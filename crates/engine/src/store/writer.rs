@@ -1,4 +1,4 @@
-//! The one write path. Commands wait in a bounded queue; the writer takes the database's write
+//! The writer. Commands wait in a bounded queue; the writer takes the database's write
 //! lock, reads the clock, runs all that are waiting, commits once and then answers them.
 
 use std::{panic::AssertUnwindSafe, sync::Arc, time::Duration};
@@ -7,16 +7,16 @@ use futures_util::{FutureExt, future::BoxFuture};
 use tokio::sync::{mpsc, oneshot};
 use twokey_core::{ErrorCode, Problem};
 
-use crate::{
-    Clock, Engine, Error, Settings, StoreError,
-    operations::metrics::Metrics,
-    store::{
-        Keep, Store, Subject, Transaction, assessments::Assessments, feed::Feed,
-        governance::GovernanceCache, recent::Recent,
-    },
+use super::{
+    Committed, GovernanceCache, Keep, Store, Subject, Transaction, assessments::Assessments,
+};
+use crate::model::{
+    clock::Clock,
+    error::{Error, StoreError},
+    settings::Settings,
 };
 
-const QUEUE_LENGTH: usize = 4096;
+pub const QUEUE_LENGTH: usize = 4096;
 const MOST_PER_COMMIT: usize = 128;
 /// A database that hangs must not hold up the queue for good.
 const LONGEST_COMMIT: Duration = Duration::from_secs(30);
@@ -41,8 +41,8 @@ impl<T, F> Command<T> for F where
 type Run = Box<dyn for<'a> FnOnce(&'a mut Transaction) -> BoxFuture<'a, Ran> + Send>;
 
 struct Ran {
-    is_kept: bool,
-    /// Called once the command is undone, or its commit is durable.
+    keep: Keep,
+    /// Called once the commit is durable. A refusal waits too, since it may rest on an earlier command.
     answer: Box<dyn FnOnce() + Send>,
 }
 
@@ -62,10 +62,10 @@ pub struct WriterContext {
     pub settings: Arc<Settings>,
     pub clock: Clock,
     pub governance: Arc<GovernanceCache>,
-    pub feed: Arc<Feed>,
-    pub recent: Arc<Recent>,
     pub assessments: Arc<Assessments>,
-    pub metrics: Arc<Metrics>,
+    /// Called after each commit, before its commands are answered.
+    pub on_commit: Box<dyn Fn(Committed) + Send + Sync>,
+    pub on_failure: Box<dyn Fn() + Send + Sync>,
 }
 
 impl Writer {
@@ -105,7 +105,7 @@ impl WriterContext {
             Ok(Err(_)) => Err("it panicked"),
             Err(_) => Err("it timed out"),
         };
-        self.metrics.commit_failures.inc();
+        (self.on_failure)();
         match &failure {
             Ok(cause) => tracing::error!(%cause, "a commit failed"),
             Err(cause) => tracing::error!(cause, "a commit failed"),
@@ -129,19 +129,18 @@ impl WriterContext {
         for job in jobs {
             tx.start_command();
             match AssertUnwindSafe((job.run)(&mut tx)).catch_unwind().await {
-                Ok(Ran { is_kept: true, answer }) => answers.push(answer),
-                Ok(Ran { is_kept: false, answer }) => {
-                    tx.undo_command().await?;
-                    answer();
+                Ok(Ran { keep, answer }) => {
+                    if keep == Keep::Nothing {
+                        tx.undo_command().await?;
+                    }
+                    answers.push(answer);
                 }
                 Err(_) => tx.undo_command().await?,
             }
         }
         let committed = tx.commit().await?;
-        self.metrics.count(&committed);
-        self.governance.offer(committed.governance);
-        self.recent.note(committed.saved);
-        self.feed.publish(&committed.events);
+        self.governance.offer(committed.governance.clone());
+        (self.on_commit)(committed);
         for answer in answers {
             answer();
         }
@@ -149,70 +148,8 @@ impl WriterContext {
     }
 }
 
-impl Transaction {
-    /// Undoes all that the command did, unless it succeeded and is to be kept.
-    pub async fn keep_whole<T>(
-        &mut self,
-        keep: Keep,
-        result: Result<T, Error>,
-    ) -> Result<T, Error> {
-        if keep == Keep::Nothing || result.is_err() {
-            self.undo_command().await?;
-        }
-        result
-    }
-}
-
-impl Engine {
-    /// Like [`Self::write`], for a command of many steps: if it refuses, none of them stays.
-    pub(crate) async fn write_whole<T: Send + 'static>(
-        &self,
-        keep: Keep,
-        command: impl Command<T>,
-    ) -> Result<T, Error> {
-        self.write(move |tx| {
-            Box::pin(async move {
-                let result = command(tx).await;
-                tx.keep_whole(keep, result).await
-            })
-        })
-        .await
-    }
-
-    /// Runs `command` inside the writer, and returns once what it wrote is durable.
-    pub(crate) async fn write<T: Send + 'static>(
-        &self,
-        command: impl Command<T>,
-    ) -> Result<T, Error> {
-        self.write_about(None, command).await
-    }
-
-    /// Like [`Self::write`]. Naming the subject changes nothing but the speed.
-    pub(crate) async fn write_about<T: Send + 'static>(
-        &self,
-        subject: impl Into<Option<Subject>>,
-        command: impl Command<T>,
-    ) -> Result<T, Error> {
-        let subject = subject.into();
-        let mut needs_own_transaction = false;
-        for _ in 0..MOST_TRIES {
-            let (try_alone, is_told_to) = oneshot::channel();
-            let try_alone = (!needs_own_transaction).then_some(try_alone);
-            match self.0.writer.submit(subject, try_alone, command.clone())?.await {
-                Ok(Err(Error::Outdated(Some(id)))) => Box::pin(self.assess_again(id)).await?,
-                Ok(answer) => return answer,
-                Err(_) => {
-                    is_told_to.await.map_err(|_| StoreError::NotCommitted)?;
-                    needs_own_transaction = true;
-                }
-            }
-        }
-        Err(Error::Outdated(None))
-    }
-}
-
 impl Writer {
-    fn submit<T: Send + 'static>(
+    pub fn submit<T: Send + 'static>(
         &self,
         subject: Option<Subject>,
         try_alone: Option<oneshot::Sender<()>>,
@@ -223,7 +160,7 @@ impl Writer {
             Box::pin(async move {
                 let result = command(tx).await;
                 Ran {
-                    is_kept: matches!(result, Ok(_) | Err(Error::Refused(_))),
+                    keep: if result.is_ok() { tx.kept() } else { Keep::Nothing },
                     // Sending fails only if the caller has stopped listening.
                     answer: Box::new(move || drop(reply.send(result))),
                 }
@@ -237,6 +174,3 @@ impl Writer {
         Ok(answer)
     }
 }
-
-#[cfg(test)]
-mod tests;

@@ -1,37 +1,25 @@
 //! Holding an open request to the clock, to today's policy and to its session.
 
-use twokey_core::{Time, UserId};
-use twokey_policy::{Recheck, SessionFacts, Verdict};
+use std::{collections::HashSet, sync::Arc};
 
-use super::{assessment, timer::escalate_if_due};
+use twokey_core::{AgentId, RequestId, UserId};
+use twokey_policy::{AllowanceUse, Recheck, SessionFacts, Verdict};
+
+use super::{assessment, close::expire, timer::escalate_if_due};
 use crate::{
-    Error, StoreError,
+    Engine, Error, StoreError,
     model::{
         content::{Content, Part},
         digest,
         event::{Actor, EventKind},
+        governance::Governance,
         parts::DecisionRecord,
         request::RequestRecord,
     },
-    requests::allowance,
-    store::Transaction,
+    store::{Keep, Transaction},
 };
 
-pub async fn expire(tx: &mut Transaction, record: &mut RequestRecord) -> Result<(), StoreError> {
-    expire_at(tx, record, tx.now()).await
-}
-
-/// As if it were `time` now.
-pub async fn expire_at(
-    tx: &mut Transaction,
-    record: &mut RequestRecord,
-    time: Time,
-) -> Result<(), StoreError> {
-    if record.approval.expire(time) {
-        tx.save_request(record, Actor::System, EventKind::RequestExpired {}, Vec::new()).await?;
-    }
-    Ok(())
-}
+const RECHECKED_AT_A_TIME: usize = 100;
 
 /// Returns today's verdict, for any request that could still be granted.
 pub async fn recheck(tx: &mut Transaction, record: &mut RequestRecord) -> Result<Verdict, Error> {
@@ -64,7 +52,7 @@ pub async fn recheck_support(
         record.approval.demand_touch();
     }
     escalate_if_due(tx, record).await?;
-    let cover = allowance::standing_cover(tx, record).await?;
+    let cover = standing_cover(tx, record).await?;
     let session =
         tx.session_of(record).await?.map(|session| SessionFacts { risk: session.risk(tx), cover });
     let today = record.verdict.clone().in_session(&record.scope, session.as_ref());
@@ -114,4 +102,70 @@ pub async fn recheck_approved_by(tx: &mut Transaction, user: UserId) -> Result<(
         }
     }
     Ok(())
+}
+
+/// The cover that a request was let through with, if all of it still stands.
+async fn standing_cover(
+    tx: &mut Transaction,
+    record: &RequestRecord,
+) -> Result<Vec<AllowanceUse>, StoreError> {
+    for cover in &record.cover {
+        let governance = tx.governance();
+        let id = cover.allowance_id;
+        let stands = if cover.remembered {
+            tx.read().remembered(id).await?.is_some_and(|stored| stored.stands(&governance))
+        } else {
+            tx.read().allowance(id).await?.is_some_and(|stored| stored.stands(&governance))
+        };
+        if !stands {
+            return Ok(Vec::new());
+        }
+    }
+    Ok(record.cover.clone())
+}
+
+impl Engine {
+    /// Holds these agents' open requests to a new policy, and returns those that it denies. With
+    /// [`Keep::Nothing`] the policy is a draft. Each use of a request checks again, so nothing rests on this.
+    pub(crate) async fn hold_to_policy(
+        &self,
+        agents: &HashSet<AgentId>,
+        governance: &Arc<Governance>,
+        keep: Keep,
+    ) -> Result<Vec<RequestRecord>, Error> {
+        let mut open = self.0.store.reader().await?.open_requests().await?;
+        open.retain(|record| {
+            agents.contains(&record.agent_id) && !record.approval.is_overdue(self.now())
+        });
+        open.sort_by_key(RequestRecord::seq);
+        let mut denied = Vec::new();
+        for records in open.chunks(RECHECKED_AT_A_TIME) {
+            for record in records {
+                let today = self.assessment(record, governance).await?;
+                if today.is_some_and(|today| matches!(today.decision.verdict, Verdict::Denied(_))) {
+                    denied.push(record.clone());
+                }
+            }
+            if keep == Keep::Changes {
+                self.recheck_all(records.iter().map(|record| record.id).collect()).await?;
+            }
+        }
+        Ok(denied)
+    }
+
+    async fn recheck_all(&self, ids: Vec<RequestId>) -> Result<(), Error> {
+        let rechecked = self.write(move |tx| {
+            Box::pin(async move {
+                for mut record in tx.read().requests(&ids).await? {
+                    recheck(tx, &mut record).await?;
+                }
+                Ok(())
+            })
+        });
+        match rechecked.await {
+            // A later change has overtaken this one.
+            Err(Error::Outdated(_)) => Ok(()),
+            done => done,
+        }
+    }
 }

@@ -20,9 +20,9 @@ use twokey_engine::{
 use url::Url;
 
 use self::secret::{CREDENTIAL, Kept, SIGNING};
-use crate::{
-    cli::{ServeOptions, StoreOptions},
-    serve::Tls,
+use super::{
+    options::{ServeOptions, StoreOptions},
+    tls::Tls,
 };
 
 const UNKNOWN_URL: &str = "http://localhost";

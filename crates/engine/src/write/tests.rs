@@ -1,9 +1,15 @@
 use futures_util::future::{join_all, poll_immediate};
 
+use twokey_core::{ErrorCode, Problem};
+
 use super::*;
 use crate::{
-    Database, Settings,
-    model::event::{Actor, EventKind},
+    Clock, Database, Settings,
+    model::{
+        error::Answer,
+        event::{Actor, EventKind},
+    },
+    store::{Keep, QUEUE_LENGTH},
 };
 
 async fn engine() -> (Engine, tempfile::TempDir) {
@@ -15,27 +21,41 @@ async fn engine() -> (Engine, tempfile::TempDir) {
 
 #[tokio::test]
 async fn a_failing_command_undoes_only_itself_and_leaves_no_gap() {
-    let (engine, _folder) = engine().await;
-    let commands = ["succeeds", "fails", "refuses", "panics", "succeeds"].map(|behaviour| {
-        engine.write(move |tx| {
+    let (engine, _folder) = &engine().await;
+    let behaviours =
+        ["succeeds", "fails", "refuses", "logs a refusal", "previews", "panics", "succeeds"];
+    let commands = behaviours.map(|behaviour| async move {
+        let command = engine.write(move |tx| {
             Box::pin(async move {
                 let seq = tx.next_seq();
                 tx.record(Actor::System, None, EventKind::SignedOut {});
                 match behaviour {
-                    "fails" => Err(StoreError::NotCommitted.into()),
-                    "refuses" => Err(Problem::not_found("thing").into()),
+                    "fails" => return Err(StoreError::NotCommitted.into()),
+                    "refuses" => return Err(Problem::not_found("thing").into()),
+                    "logs a refusal" => return Ok(Answer::Refused(Problem::not_found("thing"))),
+                    "previews" => tx.keep(Keep::Nothing),
                     "panics" => panic!("on purpose"),
-                    _ => Ok(seq),
+                    _ => {}
                 }
+                Ok(Answer::Done(seq))
             })
-        })
+        });
+        command.await?.into_result()
     });
 
     let answers = join_all(commands).await;
 
     assert!(matches!(
         answers[..],
-        [Ok(1), Err(Error::Store(_)), Err(Error::Refused(_)), Err(Error::Store(_)), Ok(3)]
+        [
+            Ok(1),
+            Err(Error::Store(_)),
+            Err(Error::Refused(_)),
+            Err(Error::Refused(_)),
+            Ok(3),
+            Err(Error::Store(_)),
+            Ok(3)
+        ]
     ));
     assert_eq!(engine.0.store.reader().await.unwrap().head().await.unwrap().seq, 3);
 }
@@ -68,7 +88,7 @@ async fn a_held_back_row_that_the_database_refuses_fails_only_its_own_command() 
                 })
             })
         });
-        let answers = join_all(commands).await;
+        let answers = join_all(commands.map(IntoFuture::into_future)).await;
         assert!(matches!(answers[..], [Ok(1), Err(Error::Store(_)), Ok(2), Ok(3)]), "{answers:?}");
         assert_eq!(engine.0.store.reader().await.unwrap().head().await.unwrap().seq, 3);
     }
@@ -77,7 +97,7 @@ async fn a_held_back_row_that_the_database_refuses_fails_only_its_own_command() 
 #[tokio::test]
 async fn a_full_queue_refuses_at_once() {
     let (engine, _folder) = engine().await;
-    let idle = || engine.write(|_| Box::pin(async { Ok(()) }));
+    let idle = || engine.write(|_| Box::pin(async { Ok(()) })).into_future();
     // This runtime has one thread, so the writer takes nothing until the test yields.
     for _ in 0..QUEUE_LENGTH {
         assert!(poll_immediate(idle()).await.is_none());

@@ -9,7 +9,7 @@ use anyhow::{Context, Result, bail, ensure};
 use tempfile::{NamedTempFile, TempPath};
 use twokey_engine::{Database, Restoration, SigningKey};
 
-use crate::config::{
+use crate::server::config::{
     Place, open_offline,
     secret::{CREDENTIAL, SIGNING},
 };

@@ -1,12 +1,13 @@
 //! Another site's page must not act with a person's cookie, nor sign them in to its own account.
 
 use axum::{
+    Extension,
     extract::{Request, State},
     http::header,
     middleware::Next,
     response::Response,
 };
-use twokey_app::api::{ApiError, OPEN_ROUTES};
+use twokey_app::api::{ApiError, Route};
 use twokey_core::{ErrorCode, Problem};
 use twokey_engine::{Engine, Settings};
 
@@ -14,17 +15,17 @@ use super::identify::bearer_token;
 
 pub async fn refuse_cross_origin(
     State(engine): State<Engine>,
+    Extension(route): Extension<Route>,
     request: Request,
     next: Next,
 ) -> Result<Response, ApiError> {
-    check(&request, engine.settings())?;
+    check(&request, route, engine.settings())?;
     Ok(next.run(request).await)
 }
 
-pub fn check(request: &Request, settings: &Settings) -> Result<(), Problem> {
+pub fn check(request: &Request, route: Route, settings: &Settings) -> Result<(), Problem> {
     // A browser never adds a bearer token by itself.
-    let rests_on_token =
-        bearer_token(request.headers()).is_some() && !OPEN_ROUTES.contains(&request.uri().path());
+    let rests_on_token = bearer_token(request.headers()).is_some() && !route.is_open;
     if !rests_on_token && is_cross_origin(request, settings) {
         let message = "This call came from another site's page. If Twokey is behind a proxy, set its public URL.";
         return Err(ErrorCode::Forbidden.because(message));

@@ -28,6 +28,7 @@ use axum::{
     routing::get,
 };
 use serde_json::{Value, json};
+use tower_http::set_header::SetResponseHeaderLayer;
 use twokey_app::api::{ApiError, openapi};
 use twokey_engine::Engine;
 
@@ -40,6 +41,15 @@ pub fn router(engine: Engine) -> Router {
         future::ready(([(header::CONTENT_TYPE, "application/json")], Bytes::clone(&description)))
     };
 
+    let unless_set =
+        |name, value| SetResponseHeaderLayer::if_not_present(name, HeaderValue::from_static(value));
+    let headers = (
+        unless_set(header::CONTENT_SECURITY_POLICY, "default-src 'none'; frame-ancestors 'none'"),
+        unless_set(header::CACHE_CONTROL, "no-store"),
+        unless_set(header::REFERRER_POLICY, "same-origin"),
+        unless_set(header::X_CONTENT_TYPE_OPTIONS, "nosniff"),
+    );
+
     api::routes(&engine)
         .merge(downloads::routes(&engine))
         .merge(oidc::routes(&engine))
@@ -50,7 +60,7 @@ pub fn router(engine: Engine) -> Router {
         .route("/openapi.json", get(describe))
         .route("/healthz", get(Json(json!({"status": "ok"}))))
         .route("/readyz", get(ready))
-        .layer(middleware::from_fn(finish))
+        .layer((middleware::from_fn(log_answer), headers))
         .with_state(engine)
 }
 
@@ -59,21 +69,11 @@ async fn ready(State(engine): State<Engine>) -> Result<Json<Value>, ApiError> {
     Ok(Json(json!({"status": "ok"})))
 }
 
-/// Adds the headers that every answer carries, and logs it by its route: a path or a query could
-/// hold a secret.
-async fn finish(request: Request, next: Next) -> Response {
+/// An answer is logged by its route, since a path or a query could hold a secret.
+async fn log_answer(request: Request, next: Next) -> Response {
     let started = Instant::now();
     let route = request.extensions().get::<MatchedPath>().cloned();
-    let mut response = next.run(request).await;
-
-    for (name, value) in [
-        (header::CONTENT_SECURITY_POLICY, "default-src 'none'; frame-ancestors 'none'"),
-        (header::CACHE_CONTROL, "no-store"),
-        (header::REFERRER_POLICY, "same-origin"),
-        (header::X_CONTENT_TYPE_OPTIONS, "nosniff"),
-    ] {
-        response.headers_mut().entry(name).or_insert(HeaderValue::from_static(value));
-    }
+    let response = next.run(request).await;
 
     let route = route.as_ref().map_or("unknown", MatchedPath::as_str);
     let status = response.status().as_u16();

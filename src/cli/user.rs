@@ -4,9 +4,9 @@ use anyhow::{Result, anyhow};
 use twokey_core::{Password, Username};
 use twokey_engine::random_secret;
 
-use crate::{
-    cli::StoreOptions,
+use crate::server::{
     config::{Place, open_offline},
+    options::StoreOptions,
 };
 
 pub async fn reset_password(

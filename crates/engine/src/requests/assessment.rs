@@ -4,21 +4,20 @@
 
 use std::{collections::HashSet, sync::Arc};
 
+use futures_util::future::BoxFuture;
 use twokey_core::{AgentId, Call, Derived, Grant, RequestId, Rule};
 use twokey_policy::{Policy, Verdict};
 
-use super::{recheck, run_blocking};
 use crate::{
     Engine, Error,
     model::{
-        content::Part, digest, governance::Governance, parts::DecisionRecord,
-        request::RequestRecord,
+        blocking::run_blocking, content::Part, digest, governance::Governance,
+        parts::DecisionRecord, request::RequestRecord,
     },
     store::{Keep, Transaction},
 };
 
 pub(super) const SMALL_CALL_BYTES: usize = 4 << 10;
-const RECHECKED_AT_A_TIME: usize = 100;
 
 /// What today's policy says of a request, for the writer.
 pub(super) async fn for_writer(
@@ -72,9 +71,9 @@ impl Engine {
         run_blocking(move || {
             // It goes on if the caller hangs up, and so must keep the turn and the result itself.
             let _turn = turn;
-            let Some((call, derived)) =
-                contents.at(record.call_seq())?.zip(contents.at(record.call_seq())?)
-            else {
+            let call = contents.at(record.call_seq())?;
+            let derived = contents.at(record.call_seq())?;
+            let (Some(call), Some(derived)) = (call, derived) else {
                 return Ok(None);
             };
             let policy = governance.policy(record.agent_id, &record.scope.tool, now)?;
@@ -86,7 +85,11 @@ impl Engine {
     }
 
     /// For a command that found a request outdated. One on a batch would find the others so too.
-    pub(crate) async fn assess_again(&self, id: RequestId) -> Result<(), Error> {
+    pub(crate) fn assess_again(&self, id: RequestId) -> BoxFuture<'_, Result<(), Error>> {
+        Box::pin(self.assess_with_batch(id))
+    }
+
+    async fn assess_with_batch(&self, id: RequestId) -> Result<(), Error> {
         let governance = self.governance().await?;
         let mut reader = self.0.store.reader().await?;
         let Some(record) = reader.request(id).await? else { return Ok(()) };
@@ -100,49 +103,5 @@ impl Engine {
             self.assessment(record, &governance).await?;
         }
         Ok(())
-    }
-
-    /// Holds these agents' open requests to a new policy, and returns those that it denies. With
-    /// [`Keep::Nothing`] the policy is a draft. Each use of a request checks again, so nothing rests on this.
-    pub(crate) async fn hold_to_policy(
-        &self,
-        agents: &HashSet<AgentId>,
-        governance: &Arc<Governance>,
-        keep: Keep,
-    ) -> Result<Vec<RequestRecord>, Error> {
-        let mut open = self.0.store.reader().await?.open_requests().await?;
-        open.retain(|record| {
-            agents.contains(&record.agent_id) && !record.approval.is_overdue(self.now())
-        });
-        open.sort_by_key(RequestRecord::seq);
-        let mut denied = Vec::new();
-        for records in open.chunks(RECHECKED_AT_A_TIME) {
-            for record in records {
-                let today = self.assessment(record, governance).await?;
-                if today.is_some_and(|today| matches!(today.decision.verdict, Verdict::Denied(_))) {
-                    denied.push(record.clone());
-                }
-            }
-            if keep == Keep::Changes {
-                self.recheck_all(records.iter().map(|record| record.id).collect()).await?;
-            }
-        }
-        Ok(denied)
-    }
-
-    async fn recheck_all(&self, ids: Vec<RequestId>) -> Result<(), Error> {
-        let rechecked = self.write(move |tx| {
-            Box::pin(async move {
-                for mut record in tx.read().requests(&ids).await? {
-                    recheck(tx, &mut record).await?;
-                }
-                Ok(())
-            })
-        });
-        match rechecked.await {
-            // A later change has overtaken this one.
-            Err(Error::Outdated(_)) => Ok(()),
-            done => done,
-        }
     }
 }

@@ -3,7 +3,7 @@
 use anyhow::{Context, Result, ensure};
 use twokey_engine::Database;
 
-use crate::config::{Place, open_offline};
+use crate::server::config::{Place, open_offline};
 
 pub async fn migrate(place: &Place, to: &str) -> Result<()> {
     let source = place.existing_database()?;

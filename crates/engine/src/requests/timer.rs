@@ -3,7 +3,7 @@
 use chrono::TimeDelta;
 use twokey_core::{State, Time, Topic};
 
-use super::expire;
+use super::close::expire;
 use crate::{
     StoreError,
     model::{

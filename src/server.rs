@@ -1,6 +1,10 @@
 //! Starting, running and stopping a server.
 
+pub(crate) mod config;
 mod connections;
+mod http;
+pub(crate) mod logging;
+pub(crate) mod options;
 mod process;
 mod tls;
 
@@ -15,8 +19,7 @@ use twokey_core::{ErrorCode, Secret, json::decode};
 use twokey_engine::{Clock, Engine, Error};
 use url::Url;
 
-pub(crate) use self::tls::Tls;
-use crate::{cli::ServeOptions, config::Config, http};
+use self::{config::Config, options::ServeOptions, tls::Tls};
 
 /// How long calls under way may take to finish once the server has been told to stop.
 const GRACE: Duration = Duration::from_secs(10);

@@ -8,9 +8,11 @@ use axum::{
     response::Response,
 };
 use tower_sessions::Session;
-use twokey_app::api::{ApiError, ClientAddress};
+use twokey_app::api::{ApiError, ClientAddress, route_at};
 use twokey_engine::{Caller, Engine, Presence};
 
+/// Attaches the caller, their address and the route's properties.
+///
 /// A bearer token, if sent, is the whole identity: a bad one is never made good by a cookie.
 pub async fn attach_caller(
     State(engine): State<Engine>,
@@ -19,12 +21,9 @@ pub async fn attach_caller(
     mut request: Request,
     next: Next,
 ) -> Result<Response, ApiError> {
-    // Pages make these by themselves whenever the log grows.
-    let path = request.uri().path();
-    let is_refresh = path.starts_with("/api/console/")
-        || path.ends_with("/list")
-        || path == "/api/v1/requests/replay";
-    let presence = if is_refresh { Presence::Background } else { Presence::Active };
+    let route = route_at(request.uri().path());
+    request.extensions_mut().insert(route);
+    let presence = if route.is_refresh { Presence::Background } else { Presence::Active };
     // Boxed, or each long poll would carry the room for these.
     let caller = match (bearer_token(request.headers()), session.id()) {
         (Some(token), _) => Box::pin(engine.bearer(token)).await?,

@@ -1,0 +1,51 @@
+//! How the HTTP layers treat an operation. Each declares this beside its use case.
+
+#[derive(Clone, Copy)]
+pub struct Route {
+    pub path: &'static str,
+    /// A caller without a key or a sign-in may use it, and so its body must be small.
+    pub is_open: bool,
+    /// Pages call it by themselves, so it does not keep a sign-in from going idle.
+    pub is_refresh: bool,
+    /// It can wait for a minute, which is too long to hold a large body's turn.
+    pub is_long_poll: bool,
+    /// Room beyond the limit on a body's size, for what the operation wraps around a call.
+    pub extra_bytes: usize,
+    /// The same for the limit on JSON values.
+    pub extra_values: usize,
+}
+
+impl Route {
+    pub const fn new(path: &'static str) -> Self {
+        Self {
+            path,
+            is_open: false,
+            is_refresh: false,
+            is_long_poll: false,
+            extra_bytes: 0,
+            extra_values: 0,
+        }
+    }
+
+    /// One that only the pages use.
+    pub const fn console(path: &'static str) -> Self {
+        Self::new(path).refresh()
+    }
+
+    pub const fn open(self) -> Self {
+        Self { is_open: true, ..self }
+    }
+
+    pub const fn refresh(self) -> Self {
+        Self { is_refresh: true, ..self }
+    }
+
+    pub const fn long_poll(self) -> Self {
+        Self { is_long_poll: true, ..self }
+    }
+
+    /// A call that fitted into a create must fit here too, with two ids added.
+    pub const fn repeats_a_call(self) -> Self {
+        Self { extra_bytes: 8 << 10, extra_values: 2, ..self }
+    }
+}

@@ -2,6 +2,7 @@
 //! and where it sends. Whatever is not understood has the effect `unknown`.
 
 mod machine;
+mod parts;
 mod path;
 mod program;
 mod repository;
@@ -27,17 +28,15 @@ use std::{
 pub use machine::Machine;
 pub use path::resolve;
 pub use tool::{SHELL_WITH_FOLDER, ToolCall};
-use twokey_core::{CallPart, EffectKind, MOST_EFFECTS, MOST_PARTS, PartEffect, shorten};
+use twokey_core::{CallPart, EffectKind, MOST_EFFECTS, MOST_PARTS, PartEffect};
 
 use self::{
+    parts::{ANYWHERE, Parts},
     survey::{Scene, Survey},
     workspace::Workspace,
 };
 
 const MOST_PATHS: usize = 200;
-const LONGEST_TEXT: usize = 160;
-/// Among paths, it stands for whatever the others do not tell.
-const ANYWHERE: &str = "/";
 
 pub struct Effects {
     /// `None` if the host was started in a folder that holds the home folder.
@@ -76,50 +75,4 @@ pub fn effects_of(call: &ToolCall<'_>, project: &Path, machine: &Machine) -> Eff
         paths = BTreeSet::from([ANYWHERE.into()]);
     }
     Effects { workspace: scene.workspace.root, repository: scene.workspace.identity, parts, paths }
-}
-
-#[derive(Default)]
-struct Parts {
-    parts: Vec<CallPart>,
-    paths: BTreeSet<String>,
-}
-
-impl Parts {
-    /// A command that a loop runs again adds to its first part.
-    fn add(&mut self, text: &str, mut survey: Survey<'_>) {
-        let text = shorten(text, LONGEST_TEXT);
-        // A condition that goes by names and paths would take such a part for harmless.
-        let is_told_by_paths = |effect: EffectKind| {
-            effect.is_free()
-                || matches!(
-                    effect,
-                    EffectKind::ReadOutside | EffectKind::WriteOutside | EffectKind::Fetch
-                )
-        };
-        if survey.seems_harmless
-            && !survey.effects.iter().all(|found| is_told_by_paths(found.effect))
-        {
-            self.paths.insert(ANYWHERE.into());
-        }
-        self.paths.append(&mut survey.paths);
-        let place =
-            self.parts.iter().position(|part| part.text == text).unwrap_or(self.parts.len());
-        if place == self.parts.len() {
-            self.parts.push(CallPart { text, effects: Vec::new() });
-        }
-        let Some(part) = self.parts.get_mut(place) else { return };
-        for found in std::mem::take(&mut part.effects) {
-            survey.push(found);
-        }
-        if survey.effects.is_empty() {
-            survey.free(EffectKind::Read);
-        }
-        // What may not be remembered is not offered piece by piece either.
-        if survey.always_asks() {
-            survey.effects.iter_mut().for_each(|found| found.remember = None);
-        }
-        part.effects = survey.effects;
-        part.effects.sort_by(|a, b| (b.effect, &b.remember).cmp(&(a.effect, &a.remember)));
-        part.effects.dedup_by(|a, b| (a.effect, &a.remember) == (b.effect, &b.remember));
-    }
 }

@@ -2,6 +2,7 @@
 
 mod builtin;
 mod expand;
+mod script;
 mod syntax;
 mod word;
 
@@ -10,11 +11,10 @@ use std::{collections::BTreeSet, path::Path};
 use self::{
     builtin::State,
     expand::Letter,
-    syntax::{Command, Redirect, Script},
-    word::{Piece, Word},
+    script::{Command, Piece, Redirect, Script, Word},
 };
 use crate::{
-    Parts,
+    parts::Parts,
     program::{self, Argument},
     repository::Repository,
     survey::{Scene, Survey},

@@ -8,7 +8,7 @@ use serde_json::{Map, Value};
 use twokey_core::EffectKind;
 
 use crate::{
-    Parts,
+    parts::Parts,
     program::project::{gravity, words_in},
     shell,
     survey::{Scene, Survey},

@@ -2,47 +2,12 @@
 
 use tree_sitter::{Node, Tree};
 
-use super::word::{Piece, Word, pieces};
+use super::{
+    script::{Command, Piece, Redirect, Script, Word},
+    word::{Substitution, pieces},
+};
 
 const DEEPEST: usize = 200;
-
-pub enum Script {
-    Command(Command),
-    Sequence(Vec<Script>),
-    And(Box<Script>, Box<Script>),
-    Or(Box<Script>, Box<Script>),
-    Not(Box<Script>),
-    Pipeline(Vec<Script>),
-    /// Also what runs in the background.
-    Subshell(Box<Script>),
-    If {
-        condition: Box<Script>,
-        then: Box<Script>,
-        otherwise: Box<Script>,
-    },
-    /// The condition and the body of a `while` or an `until`.
-    Repeat(Box<Script>),
-    For {
-        name: String,
-        words: Vec<Word>,
-        body: Box<Script>,
-    },
-}
-
-#[derive(Default)]
-pub struct Command {
-    pub text: String,
-    pub assignments: Vec<(String, Word)>,
-    pub words: Vec<Word>,
-    pub redirects: Vec<Redirect>,
-}
-
-pub enum Redirect {
-    From(Word),
-    To(Word),
-    /// A here-string or a here-document.
-    Text(Word),
-}
 
 pub fn parse(source: &str) -> Option<Script> {
     read(source, &twokey_inspect::shell_tree(source)?).or_else(|| with_quoted_dash(source))
@@ -343,7 +308,10 @@ impl<'a> Reader<'a> {
             let lead = self.source.get(found.start_byte()..at)?;
             let children = self.children(found).filter(|_| is_blank(lead))?;
             let [_, inside @ .., _] = &children[..] else { return None };
-            Some((self.sequence(inside)?, found.end_byte().checked_sub(at)?))
+            Some(Substitution {
+                script: self.sequence(inside)?,
+                length: found.end_byte().checked_sub(at)?,
+            })
         };
         pieces(self.source.get(start..node.end_byte())?, &substitution)
     }

@@ -1,30 +1,16 @@
 //! The quotes, variables and substitutions within one word.
 
-use super::syntax::Script;
+use super::script::{Piece, Script, Word};
 
-pub type Word = Vec<Piece>;
-
-pub enum Piece {
-    /// Unquoted, so it may be a wildcard, a brace or a tilde.
-    Bare(char),
-    Quoted(String),
-    Variable {
-        name: String,
-        is_quoted: bool,
-    },
-    Output {
-        script: Script,
-        is_quoted: bool,
-    },
-    /// `<(...)`
-    Pipe(Script),
+/// A `$(...)` or a `<(...)`.
+pub struct Substitution {
+    pub script: Script,
+    /// How many bytes of the word it takes up.
+    pub length: usize,
 }
 
-/// Gives the script of the substitution that starts at an offset, and its length.
-type Substitution<'a> = &'a dyn Fn(usize) -> Option<(Script, usize)>;
-
 /// `None` for whatever Bash and zsh read differently, or could evaluate as code.
-pub fn pieces(text: &str, substitution: Substitution<'_>) -> Option<Word> {
+pub fn pieces(text: &str, substitution_at: &dyn Fn(usize) -> Option<Substitution>) -> Option<Word> {
     let mut word = Vec::new();
     let mut is_quoted = false;
     let mut rest = text;
@@ -53,12 +39,12 @@ pub fn pieces(text: &str, substitution: Substitution<'_>) -> Option<Word> {
                 }
             }
             '$' if rest.starts_with('(') && !rest.starts_with("((") => {
-                let (script, length) = substitution(offset)?;
+                let Substitution { script, length } = substitution_at(offset)?;
                 rest = from_here.get(length..)?;
                 Piece::Output { script, is_quoted }
             }
             '<' if offset == 0 && rest.starts_with('(') => {
-                let (script, length) = substitution(offset)?;
+                let Substitution { script, length } = substitution_at(offset)?;
                 return (length == text.len()).then(|| vec![Piece::Pipe(script)]);
             }
             '$' if rest.is_empty()

@@ -21,7 +21,7 @@ impl Machine {
     }
 
     pub(crate) fn expand_home(&self, word: &str) -> PathBuf {
-        let in_home = word.strip_prefix("~/").or((word == "~").then_some(""));
+        let in_home = if word == "~" { Some("") } else { word.strip_prefix("~/") };
         match (in_home, self.home()) {
             (Some(rest), Some(home)) => home.join(rest.trim_start_matches('/')),
             _ => word.into(),
@@ -38,7 +38,8 @@ impl Machine {
     }
 
     pub(crate) fn temporary_folders(&self) -> Vec<PathBuf> {
-        let folders = ["/tmp", "/var/tmp"].into_iter().chain(self.variable("TMPDIR"));
-        folders.map(|folder| resolve(folder.as_ref())).collect()
+        let mut folders = vec!["/tmp", "/var/tmp"];
+        folders.extend(self.variable("TMPDIR"));
+        folders.into_iter().map(|folder| resolve(folder.as_ref())).collect()
     }
 }

@@ -17,10 +17,11 @@ pub struct Parts {
 }
 
 impl Parts {
-    /// A command that a loop runs again adds to its first part.
+    /// Parts with the same text are merged, so a command in a loop is listed once.
     pub fn add(&mut self, text: &str, mut survey: Survey<'_>) {
         let text = shorten(text, LONGEST_TEXT);
-        // A condition that goes by names and paths would take such a part for harmless.
+        // A rule that checks only names and paths would miss any other effect of a program that
+        // seems harmless, so such a part counts as touching any path.
         let is_told_by_paths = |effect: EffectKind| {
             effect.is_free()
                 || matches!(
@@ -46,9 +47,11 @@ impl Parts {
         if survey.effects.is_empty() {
             survey.free(EffectKind::Read);
         }
-        // What may not be remembered is not offered piece by piece either.
+        // If one of its effects cannot be remembered, none of them is offered.
         if survey.always_asks() {
-            survey.effects.iter_mut().for_each(|found| found.remember = None);
+            for found in &mut survey.effects {
+                found.remember = None;
+            }
         }
         part.effects = survey.effects;
         part.effects.sort_by(|a, b| (b.effect, &b.remember).cmp(&(a.effect, &a.remember)));

@@ -9,7 +9,9 @@ pub fn tidy(path: &Path) -> PathBuf {
     let mut tidied = PathBuf::new();
     for part in path.components() {
         match part {
-            Component::ParentDir => drop(tidied.pop()),
+            Component::ParentDir => {
+                tidied.pop();
+            }
             other => tidied.push(other),
         }
     }
@@ -52,11 +54,14 @@ pub fn exists(path: &Path) -> bool {
     path.symlink_metadata().is_ok()
 }
 
-/// Nothing for what is missing, too large, or could block, as a pipe does.
+/// Empty if the file is missing, is too large, or could block, as a pipe does.
 pub fn read_small(path: &Path) -> String {
     const MOST_BYTES: u64 = 16 << 20;
     let is_small = path.metadata().is_ok_and(|found| found.is_file() && found.len() <= MOST_BYTES);
-    let bytes = is_small.then(|| std::fs::read(path).ok()).flatten().unwrap_or_default();
+    if !is_small {
+        return String::new();
+    }
+    let bytes = std::fs::read(path).unwrap_or_default();
     String::from_utf8_lossy(&bytes).trim_start_matches('\u{feff}').to_owned()
 }
 

@@ -54,16 +54,20 @@ pub fn survey(
 /// Where the roles are not known, any word may name a file.
 fn name_files(arguments: &[Argument], survey: &mut Survey<'_>) {
     for word in arguments.iter().skip(1).filter_map(Argument::path) {
-        for reading in
-            [Some(word), word.split_once('=').map(|(_, value)| value)].into_iter().flatten()
-        {
-            if !reading.is_empty() && exists(&survey.cwd.join(reading)) {
-                survey.locate(reading.as_ref());
-            }
+        locate_if_present(word, survey);
+        if let Some((_, value)) = word.split_once('=') {
+            locate_if_present(value, survey);
         }
     }
 }
 
+fn locate_if_present(path: &str, survey: &mut Survey<'_>) {
+    if !path.is_empty() && exists(&survey.cwd.join(path)) {
+        survey.locate(path.as_ref());
+    }
+}
+
+/// One command, with the wrappers that it is started through.
 struct Run<'s, 'a> {
     survey: &'s mut Survey<'a>,
     is_piped: bool,
@@ -71,7 +75,7 @@ struct Run<'s, 'a> {
     subject: Vec<String>,
     /// Set by a wrapper such as `npx`, or by where the program lies.
     runs_project_code: bool,
-    /// One that only project code can be trusted to take for a setting.
+    /// A variable that is set for the command, and is accepted only if that runs project code.
     variable: Option<String>,
 }
 
@@ -88,10 +92,9 @@ impl Run<'_, '_> {
     }
 
     fn command(&mut self, arguments: &[Argument], depth: usize) {
-        let Some((Argument::Known(written), arguments)) =
-            arguments.split_first().filter(|_| depth <= DEEPEST)
-        else {
-            return self.survey.unknown("runs a program that is known only when it runs");
+        let (written, arguments) = match arguments.split_first() {
+            Some((Argument::Known(written), rest)) if depth <= DEEPEST => (written, rest),
+            _ => return self.survey.unknown("runs a program that is known only when it runs"),
         };
         let (folder, name) = written.rsplit_once('/').unwrap_or(("", written));
         let is_from_packages = LAUNCHERS.contains(&name)
@@ -106,7 +109,7 @@ impl Run<'_, '_> {
             self.runs_project_code = true;
         }
         self.runs_project_code |= folder.is_empty() && self.is_in_workspace(name);
-        let entry = Entry::named(name).filter(|_| !name.contains([' ', '<']));
+        let entry = if name.contains([' ', '<']) { None } else { Entry::named(name) };
         let describes_itself = match Vec::from_iter(arguments.iter().map(Argument::known))[..] {
             [Some("--version" | "--help")] => true,
             // Only where `--help` is sure to stop any subcommand.
@@ -179,12 +182,10 @@ impl Run<'_, '_> {
     }
 
     fn configured_arguments(&self, entry: &Entry) -> Vec<Argument> {
-        let file = self
-            .survey
-            .workspace
-            .machine
-            .variable("RIPGREP_CONFIG_PATH")
-            .filter(|_| entry.search == Rules::Rg);
+        if entry.search != Rules::Rg {
+            return Vec::new();
+        }
+        let file = self.survey.workspace.machine.variable("RIPGREP_CONFIG_PATH");
         let text = file.map(|file| read_small(file.as_ref())).unwrap_or_default();
         let lines =
             text.lines().map(str::trim).filter(|line| !line.is_empty() && !line.starts_with('#'));
@@ -201,7 +202,7 @@ impl Run<'_, '_> {
         self.finish(EffectKind::RunProjectCode);
     }
 
-    /// To a script. Its first plain word is its task, as in `./manage.py test`.
+    /// Checks a script's arguments. The first plain word is its task, as in `./manage.py test`.
     fn pass_on(&mut self, words: &[&str]) {
         let is_task = |word: &&&str| {
             word.starts_with(|c: char| c.is_ascii_alphabetic() || c == ':')
@@ -261,8 +262,9 @@ impl Run<'_, '_> {
 
     fn wrapped(&mut self, usage: &Usage<'_>, depth: usize) {
         let mut words = usage.wrapped;
-        while let Some((Argument::Known(first), rest)) = words.split_first()
-            && let Some((name, value)) = first.split_once('=').filter(|_| usage.name == "env")
+        while usage.name == "env"
+            && let Some((Argument::Known(first), rest)) = words.split_first()
+            && let Some((name, value)) = first.split_once('=')
         {
             self.set_variable(name, Some(value));
             words = rest;
@@ -336,9 +338,12 @@ impl Run<'_, '_> {
             }
         }
         let rest = Vec::from_iter(usage.values(Role::Rest));
-        match usage.has(Role::Script) {
-            true => self.pass_on(&rest),
-            false => rest.iter().for_each(|word| project::argument(word, runs_tests, self.survey)),
+        if usage.has(Role::Script) {
+            self.pass_on(&rest);
+        } else {
+            for word in rest {
+                project::argument(word, runs_tests, self.survey);
+            }
         }
     }
 
@@ -349,7 +354,11 @@ impl Run<'_, '_> {
                 survey.unknown("has a format that the shell may evaluate")
             }
             Some(Check::Test) => match language::files_tested(arguments) {
-                Some(files) => files.into_iter().for_each(|file| survey.list(file)),
+                Some(files) => {
+                    for file in files {
+                        survey.list(file);
+                    }
+                }
                 None => survey.unknown("has a test that is not understood"),
             },
             Some(Check::GhApi) => {
@@ -367,27 +376,29 @@ impl Run<'_, '_> {
     fn finish(&mut self, effect: EffectKind) {
         let effect = if self.runs_project_code { EffectKind::RunProjectCode } else { effect };
         let survey = &mut *self.survey;
-        if let Some(name) = self.variable.as_ref().filter(|_| effect != EffectKind::RunProjectCode)
+        if effect != EffectKind::RunProjectCode
+            && let Some(name) = &self.variable
         {
             survey.unknown(format!("sets {name}, which can change what it does"));
         }
         if effect.is_free() {
             return survey.free(effect);
         }
-        let mut subject = Some(self.subject.join(" "));
+        let mut command = self.subject.join(" ");
         // They all fetch from one host, so one approval is for them all.
         if effect == EffectKind::Fetch
             && self.subject.first().is_some_and(|name| name.starts_with("gh "))
         {
-            subject = Some("gh commands that only read from GitHub".into());
+            command = "gh commands that only read from GitHub".into();
         }
-        if effect != EffectKind::Fetch && !survey.workspace.is_in_project(&survey.cwd) {
+        let subject = if effect == EffectKind::Fetch || survey.workspace.is_in_project(&survey.cwd)
+        {
+            Some(command)
+        } else {
             let area =
                 survey.workspace.area_of(&survey.cwd, true).filter(|area| area.ends_with('/'));
-            subject = subject
-                .zip(area)
-                .map(|(subject, area)| format!("{subject} in {}", area.trim_end_matches('/')));
-        }
+            area.map(|area| format!("{command} in {}", area.trim_end_matches('/')))
+        };
         let is_git = self.subject.iter().any(|name| name.starts_with("git "));
         let why = if is_git && effect == EffectKind::RunProjectCode {
             "runs the repository's git hooks, which are project code"

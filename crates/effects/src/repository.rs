@@ -51,16 +51,17 @@ impl Repository {
         }
     }
 
-    /// The main worktree. A folder that only claims to be a worktree of it is itself.
+    /// The main worktree. A worktree that the repository does not link back to is its own identity.
     pub fn identity(&self) -> Option<PathBuf> {
         let worktree = self.worktree.as_ref()?;
         let back_link = read_small(&self.git_folder.join("gitdir"));
         if resolve(&self.git_folder.join(back_link.trim_end())) != worktree.join(".git") {
             return Some(worktree.clone());
         }
-        match self.common_folder.ends_with(".git") {
-            true => self.common_folder.parent().map(Path::to_owned),
-            false => Some(self.common_folder.clone()),
+        if self.common_folder.ends_with(".git") {
+            self.common_folder.parent().map(Path::to_owned)
+        } else {
+            Some(self.common_folder.clone())
         }
     }
 
@@ -146,12 +147,16 @@ fn settings(text: &str) -> Vec<Setting> {
     for mut line in joined.lines().chain(other_reading.lines()).map(str::trim) {
         while let Some(heading) = line.strip_prefix('[') {
             section = heading.split([' ', '\t', '.', ']', '"']).next().unwrap_or_default().into();
-            line = unquote(heading, &[']']).1.trim_start();
+            let (_, after_heading) = unquote(heading, &[']']);
+            line = after_heading.trim_start();
         }
-        if let Some((key, value)) = line.split_once('=').filter(|_| !line.starts_with(['#', ';'])) {
+        if !line.starts_with(['#', ';'])
+            && let Some((key, written)) = line.split_once('=')
+        {
+            let (value, _) = unquote(written, &['#', ';']);
             found.push(Setting {
                 name: format!("{section}.{}", key.trim()).to_ascii_lowercase(),
-                value: unquote(value, &['#', ';']).0.trim().to_owned(),
+                value: value.trim().to_owned(),
             });
         }
     }

@@ -94,8 +94,10 @@ pub fn role_by_name(shown: &str) -> Option<&'static str> {
         Some(GIT)
     } else if has(HOST_NAMES) {
         Some(HOST)
+    } else if has(SHELL_NAMES) || EDITOR_FILES.iter().any(|end| path.ends_with(end)) {
+        Some(SHELL)
     } else {
-        (has(SHELL_NAMES) || EDITOR_FILES.iter().any(|end| path.ends_with(end))).then_some(SHELL)
+        None
     }
 }
 
@@ -112,7 +114,8 @@ impl Setup {
         let own = workspace.root.as_deref().and_then(Repository::around);
         let mut projects = Vec::from_iter(workspace.root.clone());
         let user = Configuration::of_the_user(machine);
-        let mut repositories = Vec::from_iter(around.into_iter().chain(own));
+        let mut repositories = Vec::from_iter(around);
+        repositories.extend(own);
         repositories.dedup_by(|a, b| a.worktree == b.worktree);
         for repository in repositories {
             finder.add_git(&repository, &user);
@@ -177,7 +180,9 @@ impl Finder<'_> {
     fn add_git(&mut self, repository: &Repository, user: &Configuration) {
         let base = repository.worktree.as_ref().unwrap_or(&repository.common_folder);
         let own = repository.configuration(self.machine);
-        own.files.iter().for_each(|file| self.add(file, GIT));
+        for file in &own.files {
+            self.add(file, GIT);
+        }
         let mut hook_folders = vec![repository.common_folder.join("hooks")];
         for setting in own.settings.iter().chain(&user.settings) {
             let named = || base.join(self.machine.expand_home(&setting.value));
@@ -193,9 +198,14 @@ impl Finder<'_> {
         }
         for folder in hook_folders {
             self.add(&folder, GIT);
+            let mut hooks = Vec::from_iter(children(&folder));
             // Husky's hooks hand on to those in the folder above.
-            let above = folder.parent().filter(|_| folder.ends_with("_"));
-            for hook in children(&folder).chain(above.into_iter().flat_map(children)) {
+            if folder.ends_with("_")
+                && let Some(above) = folder.parent()
+            {
+                hooks.extend(children(above));
+            }
+            for hook in hooks {
                 if hook.path().extension().is_none_or(|extension| extension != "sample") {
                     self.add_script(&hook.path(), base, GIT, 0);
                 }
@@ -236,9 +246,10 @@ impl Finder<'_> {
             self.add(&file, HOST);
             let state: Value = serde_json::from_str(&read_small(&file)).unwrap_or_default();
             let here = state.get("projects").and_then(|all| all.get(project.to_str()?));
-            for servers in
-                [Some(&state), here].into_iter().filter_map(|part| part?.get("mcpServers"))
-            {
+            if let Some(servers) = state.get("mcpServers") {
+                self.add_commands_in(servers, project);
+            }
+            if let Some(servers) = here.and_then(|here| here.get("mcpServers")) {
                 self.add_commands_in(servers, project);
             }
         }
@@ -250,9 +261,10 @@ impl Finder<'_> {
         }
         self.add(file, HOST);
         let text = read_small(file);
-        let settings = match file.extension().is_some_and(|extension| extension == "toml") {
-            true => toml::from_str(&text).ok(),
-            false => jsonc_parser::parse_to_serde_value(&text, &Default::default()).ok(),
+        let settings = if file.extension().is_some_and(|extension| extension == "toml") {
+            toml::from_str(&text).ok()
+        } else {
+            jsonc_parser::parse_to_serde_value(&text, &Default::default()).ok()
         };
         // What cannot be parsed here may still mean something to the host.
         self.add_commands_in(&settings.unwrap_or(Value::String(text)), project);
@@ -263,13 +275,15 @@ impl Finder<'_> {
         match settings {
             Value::String(text) => self.add_command(text, project, HOST, 0),
             Value::Array(items) => {
-                items.iter().for_each(|item| self.add_commands_in(item, project))
+                for item in items {
+                    self.add_commands_in(item, project);
+                }
             }
             Value::Object(members) => {
-                for (_, member) in
-                    members.iter().filter(|(name, _)| !NOT_RUN.contains(&name.as_str()))
-                {
-                    self.add_commands_in(member, project);
+                for (name, member) in members {
+                    if !NOT_RUN.contains(&name.as_str()) {
+                        self.add_commands_in(member, project);
+                    }
                 }
             }
             _ => {}

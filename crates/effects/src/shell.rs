@@ -47,13 +47,16 @@ impl After {
 
 pub fn survey(source: &str, cwd: &Path, scene: &Scene<'_>, parts: &mut Parts) {
     // On Windows, the shell may be PowerShell, and Git's Bash spells paths in its own way.
-    let script = syntax::parse(source).filter(|_| !cfg!(windows));
-    let start = States::from([State { cwd: cwd.into(), variables: Default::default() }]);
-    let mut walk = Walk { scene, parts, steps: 0 };
-    let why = match script.map(|script| walk.script(&script, start)) {
-        Some(Some(_)) => return,
-        Some(None) => "can run in too many ways to follow",
-        None => "uses shell syntax that is not understood",
+    let script = if cfg!(windows) { None } else { syntax::parse(source) };
+    let why = if let Some(script) = script {
+        let start = States::from([State { cwd: cwd.into(), variables: Default::default() }]);
+        let mut walk = Walk { scene, parts, steps: 0 };
+        if walk.script(&script, start).is_some() {
+            return;
+        }
+        "can run in too many ways to follow"
+    } else {
+        "uses shell syntax that is not understood"
     };
     let mut survey = Survey::new(scene, cwd);
     survey.unknown(why);
@@ -96,7 +99,9 @@ impl Walk<'_> {
             }
             // The grammar may take `!` for less of a pipeline than the shell does.
             Script::Not(inner) => {
-                After::either(&self.script(inner, states.clone())?.all() | &states)
+                let mut all = self.script(inner, states.clone())?.all();
+                all.extend(states);
+                After::either(all)
             }
             Script::Pipeline(stages) => {
                 let mut all = states.clone();
@@ -126,7 +131,7 @@ impl Walk<'_> {
             Script::For { name, words, body } => {
                 let mut all = States::new();
                 for state in states {
-                    all.extend(self.for_each(name, words, body, state)?);
+                    all.extend(self.for_loop(name, words, body, state)?);
                 }
                 After::either(all)
             }
@@ -142,7 +147,7 @@ impl Walk<'_> {
         Some(After::default())
     }
 
-    /// Until a round leads to no new state.
+    /// Follows `body` until a round leads to no new state.
     fn repeat(&mut self, body: &Script, mut states: States) -> Option<States> {
         let steps = match body {
             Script::Sequence(steps) => steps,
@@ -163,7 +168,7 @@ impl Walk<'_> {
         None
     }
 
-    fn for_each(
+    fn for_loop(
         &mut self,
         name: &str,
         words: &[Word],
@@ -179,25 +184,27 @@ impl Walk<'_> {
         let mut all = States::from([state.clone()]);
         let mut states = all.clone();
         for value in &values {
-            let assigned = std::mem::take(&mut states).into_iter().map(|mut state| {
-                state.assign(name, value.path().map(str::to_owned), &mut survey);
-                state
-            });
-            let before: States = assigned.collect();
+            let mut before = States::new();
+            for mut assigned in states {
+                assigned.assign(name, value.path().map(str::to_owned), &mut survey);
+                before.insert(assigned);
+            }
             states = self.script(body, before.clone())?.all();
             // How often it runs, and in which order, is not known. So no round may affect the next.
             if !is_exact && states.iter().any(|after| !before.contains(after)) {
                 let changed = states.iter().flat_map(|after| after.variables.keys().cloned());
                 let mut vague = state.clone();
                 vague.variables.extend(changed.map(|name| (name, None)));
-                all = self.repeat(body, states.iter().cloned().chain([vague]).collect())?;
+                let mut starts = states.clone();
+                starts.insert(vague);
+                all = self.repeat(body, starts)?;
             }
         }
         if !is_exact {
-            states.extend(all.into_iter().map(|mut state| {
+            for mut state in all {
                 state.variables.insert(name.into(), None);
-                state
-            }));
+                states.insert(state);
+            }
         }
         if survey.effects.iter().any(|found| !found.effect.is_free()) {
             self.parts.add(&format!("for {name} in …"), survey);
@@ -213,7 +220,9 @@ impl Walk<'_> {
                 // A `cd` that fails stays where it was. A `read` that fails has still assigned.
                 after.failure.insert(State { cwd: before.cwd.clone(), ..state.clone() });
                 // With a file that cannot be opened, nothing happens at all.
-                after.failure.extend((!command.redirects.is_empty()).then_some(before));
+                if !command.redirects.is_empty() {
+                    after.failure.insert(before);
+                }
             }
             after.success.insert(state);
         }
@@ -235,15 +244,16 @@ impl Walk<'_> {
             let has_later_tilde =
                 word.iter().skip(1).any(|piece| matches!(piece, Piece::Bare('~' | '=')));
             let starts_oddly = matches!(word.first(), Some(Piece::Bare('=')));
-            let letters = self
-                .letters(word, state, &mut survey, false)?
-                .filter(|_| !has_later_tilde && !starts_oddly);
-            let value = letters
-                .and_then(|letters| expand::tilde(letters, &survey))
-                .map(|letters| expand::text(&letters));
-            match command.words.is_empty() {
-                true => state.assign(name, value, &mut survey),
-                false => environment.push((name.clone(), value)),
+            let value = match self.letters(word, state, &mut survey, false)? {
+                Some(letters) if !has_later_tilde && !starts_oddly => {
+                    expand::tilde(letters, &survey).map(|letters| expand::text(&letters))
+                }
+                _ => None,
+            };
+            if command.words.is_empty() {
+                state.assign(name, value, &mut survey);
+            } else {
+                environment.push((name.clone(), value));
             }
         }
         let is_substituted =
@@ -254,12 +264,13 @@ impl Walk<'_> {
         let mut is_sure = false;
         if let Some((program, rest)) = arguments.split_first() {
             // `IFS= read` is the usual way to read whole lines.
-            environment
-                .retain(|(name, _)| (name.as_str(), program.known()) != ("IFS", Some("read")));
-            let builtin = program
-                .known()
-                .filter(|_| environment.is_empty())
-                .and_then(|name| state.run(name, rest, &mut survey));
+            if program.known() == Some("read") {
+                environment.retain(|(name, _)| name != "IFS");
+            }
+            let builtin = match program.known() {
+                Some(name) if environment.is_empty() => state.run(name, rest, &mut survey),
+                _ => None,
+            };
             match builtin {
                 Some(sure) => is_sure = sure && command.redirects.is_empty(),
                 None => program::survey(&arguments, environment, is_piped, &mut survey),

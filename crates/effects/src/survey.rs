@@ -49,7 +49,7 @@ impl<'a> Scene<'a> {
         }
     }
 
-    /// Counts one, and says whether the call is within its limit.
+    /// Counts one lookup, and returns whether the call is still within its limit.
     pub fn may_look(&self) -> bool {
         self.lookups.replace(self.lookups.get() + 1) < MOST_LOOKUPS
     }
@@ -146,8 +146,9 @@ impl<'a> Survey<'a> {
             self.unknown(format!("uses {}, whose links go round in a circle", written.display()));
             return None;
         }
-        let names = [self.workspace.shown(&tidy(&path)), self.workspace.shown(&real)];
-        self.paths.extend(names.clone());
+        let shown_as_written = self.workspace.shown(&tidy(&path));
+        let shown = self.workspace.shown(&real);
+        self.paths.extend([shown_as_written.clone(), shown.clone()]);
         let is_device = DEVICE_FOLDERS
             .iter()
             .any(|folder| real.starts_with(folder) || path.starts_with(folder));
@@ -157,10 +158,11 @@ impl<'a> Survey<'a> {
             self.unknown(format!("uses {}, which is not an ordinary file", written.display()));
             return None;
         }
-        Some(Located { real, names })
+        Some(Located { real, shown_as_written, shown })
     }
 
-    pub fn named(mut self, path: &Path) -> BTreeSet<String> {
+    /// The names under which a path is noted: as written and as it resolves.
+    pub fn names_of(mut self, path: &Path) -> BTreeSet<String> {
         self.locate(path);
         self.paths
     }
@@ -179,9 +181,8 @@ impl<'a> Survey<'a> {
     }
 
     pub fn read(&mut self, written: impl AsRef<Path>) {
-        if let Some(place) = self.locate(written.as_ref())
-            && !self.note_secret(&place, "reads")
-        {
+        let Some(place) = self.locate(written.as_ref()) else { return };
+        if !self.note_secret(&place, "reads") {
             self.note_read(&place, false);
         }
     }
@@ -202,14 +203,9 @@ impl<'a> Survey<'a> {
                 continue;
             }
             // Globs and ignore files see the path as it is written.
-            let as_written =
-                Some(tidy(&self.cwd.join(&written))).filter(|path| resolve(path) == real);
-            let Some(reach) = search.reach(
-                &real,
-                as_written.as_ref().unwrap_or(&real),
-                &self.cwd,
-                self.workspace,
-            ) else {
+            let tidied = tidy(&self.cwd.join(&written));
+            let as_written = if resolve(&tidied) == real { &tidied } else { &real };
+            let Some(reach) = search.reach(&real, as_written, &self.cwd, self.workspace) else {
                 self.unknown(format!(
                     "searches {}, whose files could not all be checked",
                     written.display()
@@ -228,14 +224,14 @@ impl<'a> Survey<'a> {
         worktrees
     }
 
-    /// By one of the host's own tools, which shows the change.
+    /// A write by one of the host's own tools, which shows the change.
     pub fn edit(&mut self, written: impl AsRef<Path>) {
         if self.check_write(written.as_ref()) {
             self.free(EffectKind::Edit);
         }
     }
 
-    /// By a command.
+    /// A write by a command.
     pub fn write(&mut self, written: impl AsRef<Path>) {
         let written = written.as_ref();
         // Later parts of the command are judged by the disk as it is now.
@@ -263,17 +259,21 @@ impl<'a> Survey<'a> {
 
     /// Returns whether it is an ordinary file of the workspace. Otherwise it notes why not.
     fn check_write(&mut self, written: &Path) -> bool {
-        // That opens again whatever file the input comes from.
+        // Writing to `/dev/stdin` reopens whatever file the input comes from.
         if self.cwd.join(written) == Path::new("/dev/stdin") {
             self.unknown("writes to the file that it reads");
         }
         let Some(place) = self.locate(written) else { return false };
-        let [_, shown] = &place.names;
-        let by_name = place.names.iter().find_map(|name| role_by_name(name));
+        let shown = &place.shown;
+        let by_name = place.names().into_iter().find_map(role_by_name);
         if let Some(role) = by_name.or_else(|| self.scene.role_on_disk(&place.real)) {
             self.ask(EffectKind::ChangeSetup, format!("writes {shown}, which {role} by itself"));
-        } else if self.note_secret(&place, "writes") {
-        } else if !self.workspace.contains(&place.real) {
+            return false;
+        }
+        if self.note_secret(&place, "writes") {
+            return false;
+        }
+        if !self.workspace.contains(&place.real) {
             let is_offered =
                 self.workspace.is_scratch(&place.real) || self.workspace.is_in_project(&place.real);
             let area = self.workspace.area_of(&place.real, false).filter(|_| is_offered);
@@ -282,18 +282,19 @@ impl<'a> Survey<'a> {
                 format!("writes {shown}, outside the workspace"),
                 area,
             );
-        } else if let Some(name) = self.instructions_at(&place) {
+            return false;
+        }
+        if let Some(name) = self.instructions_at(&place) {
             let why = format!("writes {shown}, which the coding agent loads as instructions");
             self.offer(EffectKind::Write, why, Some(format!("editing {name}")));
-        } else {
-            return true;
+            return false;
         }
-        false
+        true
     }
 
     fn instructions_at(&self, place: &Located) -> Option<&'static str> {
         INSTRUCTIONS.iter().copied().find(|name| {
-            place.names.iter().any(|shown| {
+            place.names().into_iter().any(|shown| {
                 shown.rsplit('/').next().is_some_and(|last| last.eq_ignore_ascii_case(name))
             }) || self.workspace.named.join(name).is_symlink()
                 && resolve(&self.workspace.named.join(name)) == place.real
@@ -301,10 +302,11 @@ impl<'a> Survey<'a> {
     }
 
     fn note_secret(&mut self, place: &Located, verb: &str) -> bool {
-        let [_, shown] = &place.names;
-        let why = if place.real.is_dir() {
+        if place.real.is_dir() {
             return false;
-        } else if let Some(name) = place.names.iter().find(|name| is_secret_name(name)) {
+        }
+        let shown = &place.shown;
+        let why = if let Some(name) = place.names().into_iter().find(|name| is_secret_name(name)) {
             format!("{verb} {name}, which is a place for secrets")
         } else if holds_key(&place.real) {
             format!("{verb} {shown}, which holds a key or a token")
@@ -321,7 +323,7 @@ impl<'a> Survey<'a> {
     }
 
     fn note_read(&mut self, place: &Located, reaches_below: bool) {
-        let [_, shown] = &place.names;
+        let shown = &place.shown;
         if self.workspace.contains(&place.real) {
             self.free(EffectKind::Read);
         } else if is_secret_name(&format!("{shown}/x")) {
@@ -342,6 +344,14 @@ impl<'a> Survey<'a> {
 
 pub struct Located {
     pub real: PathBuf,
-    /// As written and as it resolves, each as the workspace shows it.
-    names: [String; 2],
+    /// The path as written, in the form that [`Workspace::shown`] gives.
+    shown_as_written: String,
+    /// `real`, in the same form.
+    shown: String,
+}
+
+impl Located {
+    fn names(&self) -> [&str; 2] {
+        [self.shown_as_written.as_str(), self.shown.as_str()]
+    }
 }

@@ -109,10 +109,13 @@ impl ToolCall<'_> {
 
     /// The addresses that a tool for the web would fetch.
     pub fn addresses(&self) -> Vec<&str> {
-        let in_prompt =
-            self.text("prompt").filter(|_| self.tool == "web_fetch").unwrap_or_default();
-        let in_prompt = in_prompt.split_whitespace().filter(|word| word.contains("://"));
-        self.text("url").into_iter().chain(in_prompt).collect()
+        let mut addresses = Vec::from_iter(self.text("url"));
+        if self.tool == "web_fetch"
+            && let Some(prompt) = self.text("prompt")
+        {
+            addresses.extend(prompt.split_whitespace().filter(|word| word.contains("://")));
+        }
+        addresses
     }
 }
 
@@ -132,52 +135,56 @@ pub fn survey(call: &ToolCall<'_>, scene: &Scene<'_>, parts: &mut Parts) {
         );
         parts.add("Leaving the sandbox", leaving);
     }
-    match (call.tool, call.text("command")) {
-        ("Bash" | "Monitor" | SHELL_WITH_FOLDER, Some(command)) => {
-            if call.tool == SHELL_WITH_FOLDER
-                && call.text("dir_path").is_some_and(file::is_rewritten)
-            {
-                survey.unknown("runs in a folder whose name the host may rewrite");
-                parts.add(command, survey);
-            }
-            parts.paths.extend(Survey::new(scene, call.cwd).named(call.cwd));
-            return shell::survey(command, call.cwd, scene, parts);
+    if matches!(call.tool, "Bash" | "Monitor" | SHELL_WITH_FOLDER)
+        && let Some(command) = call.text("command")
+    {
+        if call.tool == SHELL_WITH_FOLDER && call.text("dir_path").is_some_and(file::is_rewritten) {
+            survey.unknown("runs in a folder whose name the host may rewrite");
+            parts.add(command, survey);
         }
-        (name, _) if file::survey(call, &mut survey) => {
-            let subject = survey.paths.iter().next().filter(|_| survey.paths.len() == 1);
-            return parts
-                .add(&subject.map_or(name.into(), |path| format!("{name} {path}")), survey);
-        }
-        ("Agent" | "Task", _) if call.text("isolation") == Some("remote") => {
+        parts.paths.extend(Survey::new(scene, call.cwd).names_of(call.cwd));
+        return shell::survey(command, call.cwd, scene, parts);
+    }
+    if file::survey(call, &mut survey) {
+        let text = match survey.paths.first() {
+            Some(path) if survey.paths.len() == 1 => format!("{} {path}", call.tool),
+            _ => call.tool.to_owned(),
+        };
+        return parts.add(&text, survey);
+    }
+    match call.tool {
+        "Agent" | "Task" if call.text("isolation") == Some("remote") => {
             survey.ask(
                 EffectKind::Send,
                 "starts an agent on another machine, whose calls pass no hook",
             );
         }
-        ("invoke_agent", _) if has_remote_agents(scene) => {
+        "invoke_agent" if has_remote_agents(scene) => {
             survey.ask(
                 EffectKind::Send,
                 "may start an agent on another machine, whose calls pass no hook",
             );
         }
-        (name, _) if HOUSEKEEPING.contains(&name) => survey.free(EffectKind::Housekeeping),
-        ("ExitWorktree", _) if call.text("action") == Some("keep") => {
+        name if HOUSEKEEPING.contains(&name) => survey.free(EffectKind::Housekeeping),
+        "ExitWorktree" if call.text("action") == Some("keep") => {
             survey.free(EffectKind::Housekeeping)
         }
-        ("EnterWorktree", _) if !call.is_set("path") => {
+        "EnterWorktree" if !call.is_set("path") => {
             survey.offer(
                 EffectKind::ChangeRepository,
                 "makes a worktree",
                 Some("making a worktree".into()),
             );
         }
-        ("WebFetch" | "web_fetch", _) if !call.addresses().is_empty() => {
-            call.addresses().into_iter().for_each(|address| web::fetch(address, &mut survey));
+        "WebFetch" | "web_fetch" if !call.addresses().is_empty() => {
+            for address in call.addresses() {
+                web::fetch(address, &mut survey);
+            }
         }
-        ("WebSearch" | "google_web_search", _) => {
+        "WebSearch" | "google_web_search" => {
             survey.offer(EffectKind::Fetch, "searches the web", Some("searching the web".into()));
         }
-        ("Skill" | "activate_skill", _) => {
+        "Skill" | "activate_skill" => {
             let name = call.text(if call.tool == "Skill" { "skill" } else { "name" });
             let name =
                 name.filter(|name| !words_in(name).iter().any(|word| gravity(word).is_some()));
@@ -187,8 +194,8 @@ pub fn survey(call: &ToolCall<'_>, scene: &Scene<'_>, parts: &mut Parts) {
                 name.map(|name| format!("the skill {name}")),
             );
         }
-        (name, _) if name.starts_with("mcp_") => mcp(name, &mut survey),
-        (name, _) => {
+        name if name.starts_with("mcp_") => mcp(name, &mut survey),
+        name => {
             survey.unknown(format!(
                 "uses {name}, which is not a known tool or lacks what that needs"
             ));

@@ -11,9 +11,10 @@ pub fn may_match(pattern: &str, name: &str) -> bool {
         }
         _ => pattern.to_owned(),
     };
-    match name.is_ascii() {
-        true => matches(loose.as_bytes(), name.as_bytes()),
-        false => matches(loose.replace('?', "*").as_bytes(), name.as_bytes()),
+    if name.is_ascii() {
+        matches(loose.as_bytes(), name.as_bytes())
+    } else {
+        matches(loose.replace('?', "*").as_bytes(), name.as_bytes())
     }
 }
 

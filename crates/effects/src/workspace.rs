@@ -49,8 +49,10 @@ impl<'a> Workspace<'a> {
 
     /// Relative inside the workspace. Elsewhere it starts with `/`, also on Windows.
     pub fn shown(&self, path: &Path) -> String {
-        let mut roots = self.root.iter().flat_map(|root| [root, &self.named]);
-        match roots.find_map(|root| path.strip_prefix(root).ok()) {
+        let inside = self.root.as_ref().and_then(|root| {
+            path.strip_prefix(root).or_else(|_| path.strip_prefix(&self.named)).ok()
+        });
+        match inside {
             Some(inside) if inside.as_os_str().is_empty() => ".".into(),
             Some(inside) => with_slashes(inside),
             None => format!("/{}", with_slashes(path).trim_start_matches('/')),

@@ -60,7 +60,9 @@ impl Found {
         match value {
             Value::String(text) => self.read_text(text, is_recipient),
             Value::Array(items) => {
-                items.iter().for_each(|item| self.read_value(item, is_recipient))
+                for item in items {
+                    self.read_value(item, is_recipient);
+                }
             }
             Value::Object(members) => {
                 for (name, member) in members {
@@ -76,7 +78,7 @@ impl Found {
             text.strip_prefix("//").filter(|rest| !rest.contains(char::is_whitespace))
         {
             // A URL without a scheme, unless it is a path or a build target.
-            let hosts = hosts_of_url(rest).filter_map(normalized);
+            let hosts = hosts_of_url(rest).into_iter().filter_map(normalized);
             self.add(hosts.filter(|host| host.trim_matches('.').contains('.')));
         }
         // Compiling the patterns would take a fifth of a hook's run.
@@ -97,7 +99,7 @@ impl Found {
         let starts_as_url =
             url_start.find(text.trim_start()).is_some_and(|start| start.start() == 0);
         for (place, rest) in url_start.split(text).skip(1).enumerate() {
-            let hosts: Vec<_> = hosts_of_url(rest).filter_map(normalized).collect();
+            let hosts: Vec<_> = hosts_of_url(rest).into_iter().filter_map(normalized).collect();
             if hosts.is_empty() && whole_host.is_none() {
                 // In prose and code, a bare `https://` is no URL.
                 let written = if starts_as_url && place == 0 { rest } else { authority_of(rest) };
@@ -147,27 +149,31 @@ fn authority_of(rest: &str) -> &str {
 }
 
 /// `rest` follows a `://`. Where programs disagree on which part is the host, both count.
-fn hosts_of_url(rest: &str) -> impl Iterator<Item = &str> {
+fn hosts_of_url(rest: &str) -> Vec<&str> {
     let authority = authority_of(rest);
-    let after_user = authority.rsplit('@').next();
-    let before_break =
-        authority.split_once(['\\', ',', ';', '\'']).map(|(first, _)| first.rsplit('@').next());
+    let after_user = without_user(authority);
+    let mut hosts = vec![after_user];
+    if let Some((before_break, _)) = authority.split_once(['\\', ',', ';', '\'']) {
+        hosts.push(without_user(before_break));
+    }
     // Database URLs list several hosts.
-    let listed = after_user
-        .into_iter()
-        .flat_map(|hosts| hosts.split(',').skip(1))
-        .filter(|host| host.contains('.'));
-    after_user.into_iter().chain(before_break.flatten()).chain(listed)
+    hosts.extend(after_user.split(',').skip(1).filter(|host| host.contains('.')));
+    hosts
+}
+
+fn without_user(authority: &str) -> &str {
+    authority.rsplit_once('@').map_or(authority, |(_, host)| host)
 }
 
 /// As a browser would resolve it, without a port. What no browser would is kept as written, so
 /// that it is on no list of good hosts.
 fn normalized(authority: &str) -> Option<String> {
-    let host = match authority.starts_with('[') {
-        true => authority.split_inclusive(']').next()?,
-        false => authority
+    let host = if authority.starts_with('[') {
+        authority.split_inclusive(']').next()?
+    } else {
+        authority
             .split([':', '\\', ',', ';', '\'', ')', ']', '|', '&', '`', '!', '，', '）'])
-            .next()?,
+            .next()?
     };
     let host = shorten(host.trim_end_matches(['.', '。', '*', '_', '}', '”', '’']), LONGEST_HOST);
     let parsed =

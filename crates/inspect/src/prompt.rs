@@ -99,11 +99,17 @@ pub fn output_signals(output: &Value) -> Vec<PromptSignal> {
     fn gather(value: &Value, text: &mut String) {
         match value {
             Value::String(part) => text.extend([part, "\n"]),
-            Value::Array(items) => items.iter().for_each(|item| gather(item, text)),
-            Value::Object(members) => members.iter().for_each(|(name, member)| {
-                text.extend([name, ".\n"]);
-                gather(member, text);
-            }),
+            Value::Array(items) => {
+                for item in items {
+                    gather(item, text);
+                }
+            }
+            Value::Object(members) => {
+                for (name, member) in members {
+                    text.extend([name, ".\n"]);
+                    gather(member, text);
+                }
+            }
             Value::Null | Value::Bool(_) | Value::Number(_) => {}
         }
     }
@@ -141,7 +147,8 @@ fn normalized(text: &str) -> String {
 }
 
 fn folded(text: &str) -> String {
-    const LOOK_ALIKES: [&str; 2] = ["аеорсухіѕјοαιν", "aeopcyxisjoaiv"];
+    const LOOK_ALIKES: &str = "аеорсухіѕјοαιν";
+    const LATIN: &str = "aeopcyxisjoaiv";
     // Tag characters show as nothing, but models read them as the ASCII that they mirror.
     let untagged = text.chars().map(|c| match u32::from(c) {
         tag @ 0xe0020..=0xe007e => char::from_u32(tag - 0xe0000).unwrap_or(c),
@@ -153,9 +160,10 @@ fn folded(text: &str) -> String {
             || !(matches!(c.general_category(), Control | Format | NonspacingMark)
                 || matches!(*c, '\u{115f}' | '\u{1160}' | '\u{2800}' | char::REPLACEMENT_CHARACTER))
     };
-    let [foreign, latin] = LOOK_ALIKES;
-    let to_latin =
-        |c| foreign.chars().zip(latin.chars()).find(|(from, _)| *from == c).map_or(c, |(_, to)| to);
+    let to_latin = |c: char| {
+        let mut pairs = LOOK_ALIKES.chars().zip(LATIN.chars());
+        pairs.find(|(look_alike, _)| *look_alike == c).map_or(c, |(_, latin)| latin)
+    };
     untagged.nfkd().flat_map(char::to_lowercase).filter(is_seen).map(to_latin).collect()
 }
 

@@ -30,9 +30,10 @@ const DATA_EXTENSIONS: &[&str] = &["json", "yaml", "yml", "toml", "txt", "ini", 
 /// A copy such as `server.key.bak` counts.
 fn is_secrets_name(name: &str) -> bool {
     let name = name.trim_end_matches(['~', ' ', '.']).to_ascii_lowercase();
-    let name = [".bak", ".backup", ".old", ".orig"]
-        .iter()
-        .fold(name.as_str(), |name, copy| name.trim_end_matches(copy));
+    let mut name = name.as_str();
+    for ending in [".bak", ".backup", ".old", ".orig"] {
+        name = name.trim_end_matches(ending);
+    }
     let (stem, extension) = name.rsplit_once('.').unwrap_or((name, ""));
     NAMES.contains(&name)
         || STARTS.iter().any(|start| name.starts_with(start))
@@ -61,8 +62,8 @@ pub fn is_secrets_file(path: &str) -> bool {
 
 /// Also all that lies among git's or a coding agent's settings.
 pub fn is_secrets_path(path: &str) -> bool {
-    is_secrets_file(path)
-        || folders_and_name(path).0.any(|folder| is_one_of(folder, SETTINGS_FOLDERS))
+    let (mut folders, _) = folders_and_name(path);
+    is_secrets_file(path) || folders.any(|folder| is_one_of(folder, SETTINGS_FOLDERS))
 }
 
 #[cfg(test)]

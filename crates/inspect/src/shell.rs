@@ -30,17 +30,21 @@ pub fn read(command: &Value) -> (Shell, Vec<String>) {
         Value::String(script) => reading.script(script, 0),
         Value::Array(words) => {
             let words: Vec<_> = words.iter().map(|word| word.as_str().map(str::to_owned)).collect();
-            reading.command(&words, 0).map(|()| words.into_iter().collect())
+            let is_complete = reading.command(&words, 0).is_some();
+            is_complete.then(|| words.into_iter().collect())
         }
         _ => None,
     };
     let programs = reading.programs;
     let programs_complete = argv.is_some();
-    let argv = argv.flatten().filter(|_| !reading.has_inner_script).unwrap_or_default();
+    let argv = match argv {
+        Some(Some(words)) if !reading.has_inner_script => words,
+        _ => Vec::new(),
+    };
     (Shell { plain: !argv.is_empty(), programs, programs_complete, argv }, reading.words)
 }
 
-/// Its methods return `None` where the programs cannot all be told.
+/// Its methods return `None` where not every program can be identified.
 #[derive(Default)]
 struct Reading {
     programs: Vec<String>,
@@ -61,25 +65,33 @@ impl Reading {
     }
 
     fn command(&mut self, words: &[Word], depth: usize) -> Option<()> {
-        let (program, arguments) = words.split_first().filter(|_| depth <= DEEPEST)?;
+        if depth > DEEPEST {
+            return None;
+        }
+        let (program, arguments) = words.split_first()?;
         let is_a_name = |name: &&str| {
             matches!(*name, "[" | "[[")
                 || !(name.contains(['*', '?', '[', '{']) || RESERVED.contains(name))
         };
         let program = program.as_deref().filter(is_a_name)?;
         if !self.programs.iter().any(|known| known == program) {
-            (self.programs.len() < MOST_PROGRAMS)
-                .then(|| self.programs.push(program.to_owned()))?;
+            if self.programs.len() >= MOST_PROGRAMS {
+                return None;
+            }
+            self.programs.push(program.to_owned());
         }
         match runner::runs(program.rsplit('/').next()?, arguments)? {
             Runs::Commands(commands) => {
-                commands.into_iter().try_for_each(|words| self.command(words, depth + 1))
+                for words in commands {
+                    self.command(words, depth + 1)?;
+                }
             }
             Runs::Script(script) => {
                 self.has_inner_script = true;
-                self.script(&script, depth + 1).map(drop)
+                self.script(&script, depth + 1)?;
             }
         }
+        Some(())
     }
 }
 

@@ -32,13 +32,17 @@ const LOADING_WORDS: &[&str] = &[
 ];
 
 pub fn is_harmless_variable(name: &str, value: &str) -> bool {
-    HARMLESS_VARIABLES.contains(&name)
-        && value.chars().all(|c| c.is_ascii_alphanumeric() || "_-.,=:*".contains(c))
-        || ["PAGER", "GIT_PAGER", "GH_PAGER"].contains(&name) && ["", "cat"].contains(&value)
-        || ["GIT_EDITOR", "EDITOR"].contains(&name) && value == "true"
+    match name {
+        "PAGER" | "GIT_PAGER" | "GH_PAGER" => ["", "cat"].contains(&value),
+        "GIT_EDITOR" | "EDITOR" => value == "true",
         // Zsh evaluates it as arithmetic.
-|| name == "COLUMNS" && value.bytes().all(|b| b.is_ascii_digit())
-|| name == "NODE_ENV" && ["test", "development"].contains(&value)
+        "COLUMNS" => value.bytes().all(|b| b.is_ascii_digit()),
+        "NODE_ENV" => ["test", "development"].contains(&value),
+        _ => {
+            HARMLESS_VARIABLES.contains(&name)
+                && value.chars().all(|c| c.is_ascii_alphanumeric() || "_-.,=:*".contains(c))
+        }
+    }
 }
 
 /// Whether project code can be trusted to take it for a setting, so that it may be remembered with a command.

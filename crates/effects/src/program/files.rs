@@ -28,16 +28,23 @@ pub fn survey(usage: &Usage<'_>, is_piped: bool, survey: &mut Survey<'_>) {
         }
         _ => usage.entry.otherwise.as_deref(),
     };
-    files.extend(role.zip(assumed).filter(|_| !has_path));
+    if !has_path
+        && let Some(role) = role
+        && let Some(path) = assumed
+    {
+        files.push((role, path));
+    }
     // Without GNU's reordering, all that follows an operand is a file.
-    let late = usage
-        .words
-        .iter()
-        .filter(|word| word.follows_operand && role == Some(Role::Read) && !word.value.is_empty());
-    files.extend(
-        late.filter(|word| exists(&survey.cwd.join(word.value)))
-            .map(|word| (Role::Read, word.value)),
-    );
+    if role == Some(Role::Read) {
+        for word in &usage.words {
+            if word.follows_operand
+                && !word.value.is_empty()
+                && exists(&survey.cwd.join(word.value))
+            {
+                files.push((Role::Read, word.value));
+            }
+        }
+    }
     for (role, path) in files {
         // To a program that reads, it is standard input.
         if path == "-" && role != Role::Write && !exists(&survey.cwd.join(path)) {
@@ -45,9 +52,10 @@ pub fn survey(usage: &Usage<'_>, is_piped: bool, survey: &mut Survey<'_>) {
         }
         match role {
             Role::Search if usage.has(Role::NamesOnly) && !search.follow => survey.list_below(path),
-            Role::Search if is_recursive => drop(survey.search(path, &search)),
+            Role::Search if is_recursive => {
+                survey.search(path, &search);
+            }
             Role::Read | Role::PatternFile | Role::Search => survey.read(path),
-
             Role::List => survey.list_below(path),
             Role::Write => survey.write(path),
             _ => {}

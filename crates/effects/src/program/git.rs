@@ -19,7 +19,7 @@ use crate::{
     survey::Survey,
 };
 
-/// Those that a command which only reads can start.
+/// Settings that name a program which even a read-only git command can start.
 const STARTED_BY_READING: &[&str] = &[
     "core.fsmonitor",
     "diff.external",
@@ -47,12 +47,14 @@ pub fn survey(usage: &Usage<'_>, arguments: &[Argument], survey: &mut Survey<'_>
         survey.unknown("works in a repository that the environment names");
     }
     let repository = Repository::around(&survey.cwd);
-    let is_partial =
-        repository.as_ref().is_some_and(|repository| check_repository(repository, survey));
+    let is_partial = match &repository {
+        Some(repository) => check_repository(repository, survey),
+        None => false,
+    };
     let stays_out_of_submodules = ["git log", "git rev-parse", "git branch"]
         .contains(&usage.name.as_str())
         && !usage.has(Role::Patch);
-    if let Some(repository) = repository.filter(|_| !stays_out_of_submodules) {
+    if !stays_out_of_submodules && let Some(repository) = repository {
         check_submodules(&repository, survey);
     }
     // Counting or comparing lines makes a partial clone fetch the files.
@@ -71,18 +73,22 @@ pub fn survey(usage: &Usage<'_>, arguments: &[Argument], survey: &mut Survey<'_>
         _ => false,
     };
     for word in usage.values(Role::Revision) {
+        let path = survey.cwd.join(word);
         let in_history = word.rsplit(':').next().unwrap_or(word);
-        if shows_content && is_secret_name(in_history) && !survey.cwd.join(word).is_dir() {
+        if shows_content && is_secret_name(in_history) && !path.is_dir() {
             survey.ask(
                 EffectKind::ReadSecret,
                 format!("shows {in_history}, which is a place for secrets"),
             );
         }
+        if !exists(&path) {
+            continue;
+        }
         // Given a path outside its repository, `git diff` compares any two files.
-        match exists(&survey.cwd.join(word)) && shows_content {
-            true if !survey.cwd.join(word).is_dir() => survey.read(word),
-            _ if exists(&survey.cwd.join(word)) => survey.list_below(word),
-            _ => {}
+        if shows_content && !path.is_dir() {
+            survey.read(word);
+        } else {
+            survey.list_below(word);
         }
     }
     if usage.entry.check == Some(Check::GitAdd) {
@@ -122,7 +128,10 @@ fn check_staged(usage: &Usage<'_>, survey: &mut Survey<'_>) {
         ..Search::default()
     };
     let paths = Vec::from_iter(usage.values(Role::List));
-    let mut nested = Vec::from_iter(paths.iter().flat_map(|path| survey.search(path, &unignored)));
+    let mut nested = Vec::new();
+    for path in &paths {
+        nested.extend(survey.search(path, &unignored));
+    }
     // Git has patterns of its own.
     let is_pattern =
         |path: &&str| path.contains(['*', '?', '[', ':']) && !exists(&survey.cwd.join(path));
@@ -137,13 +146,10 @@ fn check_staged(usage: &Usage<'_>, survey: &mut Survey<'_>) {
 }
 
 fn check_submodules(repository: &Repository, survey: &mut Survey<'_>) {
-    let Some(worktree) = repository
-        .worktree
-        .as_ref()
-        .filter(|_| repository.may_have_submodules() && survey.may_inspect())
-    else {
+    let Some(worktree) = &repository.worktree else { return };
+    if !repository.may_have_submodules() || !survey.may_inspect() {
         return;
-    };
+    }
     let Some((entries, _)) =
         run(&["-C", &worktree.to_string_lossy(), "ls-files", "--stage", "-z"], survey)
     else {
@@ -152,7 +158,8 @@ fn check_submodules(repository: &Repository, survey: &mut Survey<'_>) {
     for entry in
         String::from_utf8_lossy(&entries).split('\0').filter(|entry| entry.starts_with("160000 "))
     {
-        let path = resolve(&worktree.join(entry.split_once('\t').unwrap_or_default().1));
+        let (_, name) = entry.split_once('\t').unwrap_or_default();
+        let path = resolve(&worktree.join(name));
         if let Some(inner) =
             Repository::around(&path).filter(|inner| inner.worktree.as_ref() == Some(&path))
         {
@@ -188,18 +195,15 @@ fn check_repository(repository: &Repository, survey: &mut Survey<'_>) -> bool {
             .filter(|setting| starts_a_program(setting, is_own))
             .map(|setting| setting.name.as_str()),
     );
-    started.extend(
-        hooks
-            .any(|folder| exists(&folder.join("post-index-change")))
-            .then_some("post-index-change"),
-    );
+    if hooks.any(|folder| exists(&folder.join("post-index-change"))) {
+        started.push("post-index-change");
+    }
     for name in started {
         let why = format!("starts the program that the repository names in {name}");
-        match is_own {
-            true => {
-                survey.offer(EffectKind::RunProjectCode, why, Some(format!("git's {name} program")))
-            }
-            false => survey.ask(EffectKind::RunInlineCode, why),
+        if is_own {
+            survey.offer(EffectKind::RunProjectCode, why, Some(format!("git's {name} program")));
+        } else {
+            survey.ask(EffectKind::RunInlineCode, why);
         }
     }
     settings.iter().any(|setting| setting.name == "remote.promisor")
@@ -215,9 +219,10 @@ fn starts_a_program(Setting { name, value }: &Setting, is_own: bool) -> bool {
         "git-lfs filter-process",
     ];
     let (section, key) = name.split_once('.').unwrap_or_default();
-    let is_command = match is_own {
-        true => STARTED_BY_READING.contains(&name.as_str()),
-        false => GIT_COMMANDS.contains(&key) || section == "pager" || name == "protocol.allow",
+    let is_command = if is_own {
+        STARTED_BY_READING.contains(&name.as_str())
+    } else {
+        GIT_COMMANDS.contains(&key) || section == "pager" || name == "protocol.allow"
     };
     is_command && !STANDARD.contains(&value.as_str())
 }

@@ -13,15 +13,7 @@ pub fn is_plain_sed(script: &str) -> bool {
         let after = match characters.next() {
             None => return true,
             Some('/') => after_delimited(characters.as_str(), '/', true),
-            Some(command @ ('s' | 'y')) => {
-                characters.next().filter(|sign| "/|#,:@!%_".contains(*sign)).and_then(|sign| {
-                    let replacement = after_delimited(characters.as_str(), sign, command == 's')?;
-                    let flags = after_delimited(replacement, sign, false)?;
-                    let after = flags
-                        .trim_start_matches(|c: char| c.is_ascii_digit() || "gpiImM ".contains(c));
-                    (after.is_empty() || after.starts_with([';', '\n', '}'])).then_some(after)
-                })
-            }
+            Some(command @ ('s' | 'y')) => after_substitution(characters.as_str(), command == 's'),
             Some(_) => None,
         };
         match after {
@@ -31,6 +23,17 @@ pub fn is_plain_sed(script: &str) -> bool {
     }
 }
 
+/// What follows an `s` or `y` command, whose `text` starts at the first delimiter. `None` if it has
+/// a flag that could do more than substitute.
+fn after_substitution(text: &str, has_brackets: bool) -> Option<&str> {
+    let mut characters = text.chars();
+    let delimiter = characters.next().filter(|sign| "/|#,:@!%_".contains(*sign))?;
+    let replacement = after_delimited(characters.as_str(), delimiter, has_brackets)?;
+    let flags = after_delimited(replacement, delimiter, false)?;
+    let after = flags.trim_start_matches(|c: char| c.is_ascii_digit() || "gpiImM ".contains(c));
+    (after.is_empty() || after.starts_with([';', '\n', '}'])).then_some(after)
+}
+
 /// Seds differ over a delimiter within brackets, so that gives `None`.
 fn after_delimited(text: &str, delimiter: char, has_brackets: bool) -> Option<&str> {
     let mut rest = text;
@@ -38,7 +41,9 @@ fn after_delimited(text: &str, delimiter: char, has_brackets: bool) -> Option<&s
         let mut characters = rest.chars();
         match characters.next()? {
             '\n' => return None,
-            '\\' => drop(characters.next()?),
+            '\\' => {
+                characters.next()?;
+            }
             '[' if has_brackets => {
                 let inside = characters.as_str();
                 let mut after = inside.strip_prefix('^').unwrap_or(inside);
@@ -49,12 +54,11 @@ fn after_delimited(text: &str, delimiter: char, has_brackets: bool) -> Option<&s
                     if members.contains("[.") || members.contains("[=") {
                         return None;
                     }
-                    match members.split_once("[:") {
-                        None => break,
-                        Some((_, class)) => class
-                            .strip_suffix(':')
-                            .filter(|name| name.bytes().all(|b| b.is_ascii_lowercase()))?,
-                    };
+                    let Some((_, class)) = members.split_once("[:") else { break };
+                    let name = class.strip_suffix(':')?;
+                    if !name.bytes().all(|b| b.is_ascii_lowercase()) {
+                        return None;
+                    }
                 }
                 if inside.strip_suffix(after)?.contains([delimiter, '\n']) {
                     return None;

@@ -29,7 +29,7 @@ const GRAVE_WORDS: &[(EffectKind, &str)] = &[
         "eval exec shell dbshell console repl runner script-shell node-options :::",
     ),
 ];
-/// A task that starts so only checks, whatever it checks.
+/// A task whose name starts with one of these only checks or builds, as `test:migrate` does.
 const CHECKS: &[&str] = &[
     "test",
     "tests",
@@ -51,8 +51,8 @@ pub fn gravity(word: &str) -> Option<EffectKind> {
     if word.ends_with("deploy") || word.ends_with("publish") {
         return Some(EffectKind::Publish);
     }
-    let mut grave = GRAVE_WORDS.iter();
-    grave
+    GRAVE_WORDS
+        .iter()
         .find(|(_, words)| words.split(' ').any(|known| known.eq_ignore_ascii_case(word)))
         .map(|(effect, _)| *effect)
 }
@@ -60,9 +60,13 @@ pub fn gravity(word: &str) -> Option<EffectKind> {
 /// Splits at signs and at capitals: `db:dropAll` has `db`, `drop` and `All`.
 pub fn words_in(name: &str) -> Vec<String> {
     let mut spaced = String::new();
-    for (before, letter) in " ".chars().chain(name.chars()).zip(name.chars()) {
-        spaced.extend((before.is_lowercase() && letter.is_uppercase()).then_some(' '));
+    let mut follows_lower_case = false;
+    for letter in name.chars() {
+        if follows_lower_case && letter.is_uppercase() {
+            spaced.push(' ');
+        }
         spaced.push(letter.to_ascii_lowercase());
+        follows_lower_case = letter.is_lowercase();
     }
     spaced
         .split(|c: char| !c.is_alphanumeric())
@@ -86,7 +90,7 @@ fn check_name(name: &str, survey: &mut Survey<'_>) {
 
 /// Returns what to remember it by.
 pub fn task(runner: &str, name: &str, survey: &mut Survey<'_>) -> String {
-    // To these, it only removes what they have built.
+    // With Maven and Gradle, `clean` only removes what they have built.
     if name == "clean" && ["mvn", "mvnw", "gradle", "gradlew"].contains(&runner) {
         return name.into();
     }
@@ -115,7 +119,7 @@ pub fn task(runner: &str, name: &str, survey: &mut Survey<'_>) -> String {
         serde_json::from_str(&read_small(&survey.cwd.join("package.json"))).unwrap_or_default();
     let body =
         package.get("scripts").and_then(|scripts| scripts.get(name)?.as_str()).unwrap_or_default();
-    // These have commands of their own in the same place.
+    // These runners take their own subcommands in the same position as a script's name.
     let only_checks = words_in(name).first().is_some_and(|first| CHECKS.contains(&first.as_str()));
     if ["pnpm", "yarn", "yarn workspace", "bun"].contains(&runner)
         && body.is_empty()
@@ -174,14 +178,16 @@ pub fn argument(word: &str, runs_tests: bool, survey: &mut Survey<'_>) {
     // These two choose how to build.
     let is_profile = name.starts_with('-') && ["release", "production"].contains(&bare);
     let chooses_tests = runs_tests && word.starts_with(char::is_alphabetic);
-    if let Some(effect) =
-        gravity(bare).filter(|_| !is_profile && !chooses_tests && !exists(&survey.cwd.join(word)))
+    if let Some(effect) = gravity(bare)
+        && !is_profile
+        && !chooses_tests
+        && !exists(&survey.cwd.join(word))
     {
         survey.ask(effect, format!("has the word {name}, by which it probably {}", effect.doing()));
     }
     let path = survey.cwd.join(value);
     if let Some(role) = role_by_name(&survey.workspace.shown(&resolve(&path)))
-        .filter(|_| value.contains(['/', '.']))
+        && value.contains(['/', '.'])
     {
         survey.ask(
             EffectKind::ChangeSetup,

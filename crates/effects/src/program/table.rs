@@ -16,10 +16,21 @@ const FILES: [&str; 6] = [
     include_str!("../../programs/never.toml"),
 ];
 
-/// Headings with their text. Parsing them all would take longer than the rest of a hook's run.
-pub static SECTIONS: LazyLock<Vec<(&str, &str)>> = LazyLock::new(|| {
-    let sections = FILES.iter().flat_map(|file| file.split("\n[\"").skip(1));
-    sections.filter_map(|section| section.split_once("\"]\n")).collect()
+/// One entry of the table, not yet parsed.
+pub struct Section {
+    /// The names of its commands, separated by `, `.
+    pub heading: &'static str,
+    pub text: &'static str,
+}
+
+/// Parsing them all would take longer than the rest of a hook's run.
+pub static SECTIONS: LazyLock<Vec<Section>> = LazyLock::new(|| {
+    FILES
+        .iter()
+        .flat_map(|file| file.split("\n[\"").skip(1))
+        .filter_map(|section| section.split_once("\"]\n"))
+        .map(|(heading, text)| Section { heading, text })
+        .collect()
 });
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
@@ -141,10 +152,10 @@ impl Entry {
     }
 
     fn alone(name: &str) -> Option<Self> {
-        let mut sections = SECTIONS.iter().filter(|(heading, _)| heading.contains(name));
-        let (_, text) =
-            sections.find(|(heading, _)| heading.split(", ").any(|known| known == name))?;
-        toml::from_str(text).ok()
+        let mut sections = SECTIONS.iter().filter(|section| section.heading.contains(name));
+        let section =
+            sections.find(|section| section.heading.split(", ").any(|known| known == name))?;
+        toml::from_str(section.text).ok()
     }
 
     fn unlisted(&self, names: &str) -> String {

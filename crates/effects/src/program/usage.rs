@@ -68,7 +68,7 @@ impl<'a> Usage<'a> {
             let word = self.text_of(argument)?;
             let is_first = operands.is_empty() && takes_options && !word.contains([' ', ',']);
             let subcommand = format!("{} {word}", self.name);
-            if let Some(entry) = is_first.then(|| Entry::named(&subcommand)).flatten() {
+            if is_first && let Some(entry) = Entry::named(&subcommand) {
                 if argument.known().is_none() {
                     return Err(unknown(format!(
                         "has a pattern that matches the file {word}, which would be taken for a subcommand"
@@ -100,7 +100,8 @@ impl<'a> Usage<'a> {
             }
             let needs_dashes = self.entry.operands.contains(&Role::Task)
                 && self.entry.operands.contains(&Role::Command);
-            if if needs_dashes { !takes_options } else { role == Role::Command } {
+            let starts_command = if needs_dashes { !takes_options } else { role == Role::Command };
+            if starts_command {
                 self.wrapped = rest;
                 break;
             }
@@ -151,7 +152,8 @@ impl<'a> Usage<'a> {
         for (place, argument) in (skipped..).zip(operands) {
             let role = self.operand_role(place);
             let value = self.text_of(argument)?;
-            // The matches are only an upper bound, so none may have a place of its own.
+            // The shell may match fewer files than were found here, which would shift the operands.
+            // So a match is accepted only in the last role, which repeats.
             let repeats = place + 1 >= self.entry.operands.len()
                 && matches!(
                     role,
@@ -186,13 +188,17 @@ impl<'a> Usage<'a> {
         follows_operand: bool,
     ) -> Result<&'a [Argument], Objection> {
         let is_number = word.bytes().skip(1).all(|letter| letter.is_ascii_digit());
-        let whole = match word {
-            _ if word.starts_with('+') => Some(("+NAME", None)).filter(|_| !word.contains('/')),
-            _ if is_number && self.entry.option("-NUMBER").is_ok() => Some(("-NUMBER", None)),
-            _ if word.starts_with("--") || self.entry.whole_options => {
-                Some(word.split_once('=').map_or((word, None), |(name, value)| (name, Some(value))))
+        let whole = if word.starts_with('+') {
+            if word.contains('/') { None } else { Some(("+NAME", None)) }
+        } else if is_number && self.entry.option("-NUMBER").is_ok() {
+            Some(("-NUMBER", None))
+        } else if word.starts_with("--") || self.entry.whole_options {
+            match word.split_once('=') {
+                Some((name, value)) => Some((name, Some(value))),
+                None => Some((word, None)),
             }
-            _ => None,
+        } else {
+            None
         };
         if let Some((name, attached)) = whole {
             let role = self.role_of(name)?;

@@ -38,14 +38,17 @@ impl Loaded {
         if self.starts.iter().any(|start| real.to_string_lossy().starts_with(start)) {
             return Some(HOST);
         }
-        let module = real.parent().filter(|_| real.ends_with("__init__.py")).unwrap_or(real);
+        let module = if real.ends_with("__init__.py") { real.parent()? } else { real };
         let is_new_module = real.extension()? == "py" && !exists(real);
-        self.python_folders.get(module.parent()?).copied().filter(|_| is_new_module)
+        if !is_new_module {
+            return None;
+        }
+        self.python_folders.get(module.parent()?).copied()
     }
 }
 
 impl Finder<'_> {
-    /// At the top, also the files that do not exist yet.
+    /// Adds the files that a command runs. At depth 0, that includes those that do not exist yet.
     pub fn add_command(&mut self, command: &str, base: &Path, role: &'static str, depth: usize) {
         let unquoted = command.replace(['"', '\''], "");
         let rough = unquoted.split(|c: char| c.is_whitespace() || ";&|<>()`=,![]".contains(c));
@@ -152,7 +155,7 @@ impl Finder<'_> {
         }
     }
 
-    /// With the scripts that it calls in turn.
+    /// Adds a script, and the scripts that it calls in turn.
     pub fn add_script(&mut self, script: &Path, base: &Path, role: &'static str, depth: usize) {
         let real = resolve(script);
         let is_new = self.loaded.paths.insert(real.clone(), role).is_none();

@@ -91,11 +91,13 @@ impl State {
             _ => return None,
         };
         let words: Option<Vec<_>> = arguments.iter().map(Argument::known).collect();
-        let is_sure = words.and_then(|words| run(self, &words, survey));
-        if is_sure.is_none() {
-            survey.unknown(format!("uses {name} in a way that is not understood"));
+        if let Some(words) = words
+            && let Some(is_sure) = run(self, &words, survey)
+        {
+            return Some(is_sure);
         }
-        Some(is_sure.unwrap_or(false))
+        survey.unknown(format!("uses {name} in a way that is not understood"));
+        Some(false)
     }
 
     fn change_folder(&mut self, words: &[&str], survey: &mut Survey<'_>) -> Option<bool> {
@@ -129,8 +131,10 @@ impl State {
     }
 
     fn set(&mut self, words: &[&str], _: &mut Survey<'_>) -> Option<bool> {
-        let mut words = words.iter().peekable();
-        words.peek()?;
+        if words.is_empty() {
+            return None;
+        }
+        let mut words = words.iter();
         while let Some(word) = words.next() {
             let letters = word.strip_prefix(['-', '+']).filter(|letters| !letters.is_empty())?;
             match letters.trim_start_matches(['e', 'u', 'x']) {
@@ -150,7 +154,9 @@ impl State {
     }
 
     fn export(&mut self, words: &[&str], survey: &mut Survey<'_>) -> Option<bool> {
-        words.first()?;
+        if words.is_empty() {
+            return None;
+        }
         for word in words {
             let (name, value) =
                 word.split_once('=').filter(|(name, value)| is_harmless_variable(name, value))?;

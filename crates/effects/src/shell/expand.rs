@@ -26,28 +26,32 @@ pub fn text(letters: &[Letter]) -> String {
     letters.iter().map(|(Letter::Bare(letter) | Letter::Quoted(letter))| letter).collect()
 }
 
-/// `None` if it cannot be told.
+/// `None` if the result cannot be worked out.
 pub fn expand(word: Vec<Letter>, survey: &mut Survey<'_>) -> Option<Vec<Argument>> {
     let mut arguments = Vec::new();
     for word in braces(word)? {
         let word = tilde(word, survey)?;
         // To zsh, `=name` is the path of a program, and `^name` may be every other file.
-        let is_special = matches!(word[..], [Letter::Bare('='), Letter::Bare('a'..='z' | 'A'..='Z' | '/' | '.') | Letter::Quoted(_), ..] | [Letter::Bare('^'), ..]);
-        let mut matches = match has_wildcard(&word) {
-            _ if is_special => return None,
-            true => matches(&word, survey)?,
-            false => Vec::new(),
+        let is_special = match word[..] {
+            [Letter::Bare('='), next, ..] => {
+                matches!(next, Letter::Bare('a'..='z' | 'A'..='Z' | '/' | '.') | Letter::Quoted(_))
+            }
+            [Letter::Bare('^'), ..] => true,
+            _ => false,
         };
+        if is_special {
+            return None;
+        }
+        let mut matches = if has_wildcard(&word) { matches(&word, survey)? } else { Vec::new() };
         let literal = text(&word);
         if matches.is_empty() {
             arguments.push(Argument::Known(literal));
             continue;
         }
         // Brackets match less than was assumed, and with no match the word stays as it is.
-        matches.extend(
-            (literal.contains(['[', '{', '\\']) || exists(&survey.cwd.join(&literal)))
-                .then_some(literal),
-        );
+        if literal.contains(['[', '{', '\\']) || exists(&survey.cwd.join(&literal)) {
+            matches.push(literal);
+        }
         matches.sort();
         matches.dedup();
         arguments.extend(matches.into_iter().map(Argument::Matched));
@@ -89,7 +93,10 @@ fn braces(word: Vec<Letter>) -> Option<Vec<Vec<Letter>>> {
         for choice in inside.split(|letter| *letter == Letter::Bare(',')).rev() {
             // Bash drops an empty word, and zsh keeps it.
             let chosen = [word.get(..start)?, choice, word.get(end + 1..)?].concat();
-            pending.push(Some(chosen).filter(|chosen| !chosen.is_empty())?);
+            if chosen.is_empty() {
+                return None;
+            }
+            pending.push(chosen);
         }
         if done.len() + pending.len() > MOST_WORDS {
             return None;
@@ -122,7 +129,9 @@ fn matches(word: &[Letter], survey: &mut Survey<'_>) -> Option<Vec<String>> {
         let pattern = text(step);
         let slash = if place + 1 < steps.len() { "/" } else { "" };
         if !has_wildcard(step) {
-            found.iter_mut().for_each(|path| path.extend([pattern.as_str(), slash]));
+            for path in &mut found {
+                path.extend([pattern.as_str(), slash]);
+            }
             continue;
         }
         // To zsh, `**/` is any number of folders, and `***/` follows links too.
@@ -141,7 +150,9 @@ fn matches(word: &[Letter], survey: &mut Survey<'_>) -> Option<Vec<String>> {
             {
                 survey.list(Path::new(&folder));
             }
-            found.extend(is_recursive.then(|| folder.clone()));
+            if is_recursive {
+                found.push(folder.clone());
+            }
             let names = children(&path).map(|entry| entry.file_name().into_string().ok());
             // Bash before 5.2 matches these two as well.
             for name in names.chain([Some(".".into()), Some("..".into())]) {
@@ -155,9 +166,10 @@ fn matches(word: &[Letter], survey: &mut Survey<'_>) -> Option<Vec<String>> {
                     continue;
                 }
                 let child = format!("{folder}{name}{slash}");
-                match is_recursive && !path.join(&name).is_symlink() {
-                    true => pending.push(child),
-                    false => found.push(child),
+                if is_recursive && !path.join(&name).is_symlink() {
+                    pending.push(child);
+                } else {
+                    found.push(child);
                 }
             }
         }

@@ -19,15 +19,21 @@ fn with_quoted_dash(source: &str) -> Option<Script> {
     let quoted = source.replacen(" - <<", " '-' <<", 1);
     let tree = twokey_inspect::shell_tree(&quoted)?;
     let word = tree.root_node().descendant_for_byte_range(start, start + 3)?;
+    let is_own_word = word.kind() == "raw_string" && word.byte_range() == (start..start + 3);
+    if !is_own_word {
+        return None;
+    }
     read(&quoted, &tree)
-        .filter(|_| word.kind() == "raw_string" && word.byte_range() == (start..start + 3))
 }
 
 fn read(source: &str, tree: &Tree) -> Option<Script> {
     let root = tree.root_node();
     let is_whole =
         is_blank(source.get(..root.start_byte())?) && is_blank(source.get(root.end_byte()..)?);
-    Reader { source, depth: 0 }.script(root).filter(|_| is_whole)
+    if !is_whole {
+        return None;
+    }
+    Reader { source, depth: 0 }.script(root)
 }
 
 fn is_blank(text: &str) -> bool {
@@ -45,7 +51,8 @@ impl<'a> Reader<'a> {
         self.source.get(node.byte_range())
     }
 
-    /// Without comments. They must account for all its text, so that nothing can hide between them.
+    /// A node's children, without comments. `None` unless they account for all its text, so that
+    /// nothing can hide between them.
     fn children<'tree>(self, node: Node<'tree>) -> Option<Vec<Node<'tree>>> {
         let mut children: Vec<_> = node.children(&mut node.walk()).collect();
         let mut end = node.start_byte();
@@ -63,8 +70,11 @@ impl<'a> Reader<'a> {
     }
 
     fn script(self, node: Node<'_>) -> Option<Script> {
+        if self.depth >= DEEPEST {
+            return None;
+        }
         let inner = Self { depth: self.depth + 1, ..self };
-        let children = self.children(node).filter(|_| self.depth < DEEPEST)?;
+        let children = self.children(node)?;
         let boxed = |node: &Node<'_>| inner.script(*node).map(Box::new);
         Some(match (node.kind(), &children[..]) {
             ("program", all) => inner.sequence(all)?,
@@ -96,9 +106,11 @@ impl<'a> Reader<'a> {
             ("redirected_statement", [body, redirects @ ..])
                 if !body.kind().ends_with("_redirect") =>
             {
-                redirects.iter().try_fold(inner.script(*body)?, |script, redirect| {
-                    inner.redirected(script, *redirect)
-                })?
+                let mut script = inner.script(*body)?;
+                for redirect in redirects {
+                    script = inner.redirected(script, *redirect)?;
+                }
+                script
             }
             ("command" | "variable_assignments" | "declaration_command", all) => {
                 inner.command(node, all)?
@@ -123,8 +135,15 @@ impl<'a> Reader<'a> {
     }
 
     fn stages(self, nodes: &[Node<'_>]) -> Option<Vec<Script>> {
-        let stages = nodes.iter().filter(|node| !matches!(node.kind(), "|" | "|&"));
-        stages.map(|stage| self.script(*stage).filter(|_| stage.kind() != "list")).collect()
+        let mut stages = Vec::new();
+        for node in nodes {
+            match node.kind() {
+                "|" | "|&" => {}
+                "list" => return None,
+                _ => stages.push(self.script(*node)?),
+            }
+        }
+        Some(stages)
     }
 
     /// What stands between `if` or `elif` and `fi`.
@@ -176,7 +195,10 @@ impl<'a> Reader<'a> {
                 .is_none_or(|gap| gap.replace("\\\n", "").contains('\n')),
             _ => false,
         };
-        command.words = self.words(&words).filter(|_| !nodes.windows(2).any(spans_lines))?;
+        if nodes.windows(2).any(spans_lines) {
+            return None;
+        }
+        command.words = self.words(&words)?;
         Some(Script::Command(command))
     }
 
@@ -195,10 +217,13 @@ impl<'a> Reader<'a> {
         let text = self.text(whole).filter(|text| !text.contains('\n'))?;
         let is_spaced = text.trim_start_matches('[').starts_with(' ')
             && text.trim_end_matches(']').ends_with(' ');
-        let words =
-            [vec![Piece::Quoted("test".into())]].into_iter().chain(self.words(&words)?).collect();
-        is_spaced
-            .then(|| Script::Command(Command { text: text.into(), words, ..Command::default() }))
+        if !is_spaced {
+            return None;
+        }
+        let mut command = Command { text: text.into(), ..Command::default() };
+        command.words.push(vec![Piece::Quoted("test".into())]);
+        command.words.extend(self.words(&words)?);
+        Some(Script::Command(command))
     }
 
     fn redirected(self, script: Script, node: Node<'_>) -> Option<Script> {
@@ -210,9 +235,12 @@ impl<'a> Reader<'a> {
         let (_, from_start) =
             children.split_at(children.iter().position(|child| child.kind() == "heredoc_start")?);
         let [start, rest @ .., body, end] = from_start else { return None };
+        if body.kind() != "heredoc_body" {
+            return None;
+        }
         let marker = self.text(*start)?;
         let plain_marker = marker.trim_matches(['\'', '"']);
-        let lines = self.text(*body).filter(|_| body.kind() == "heredoc_body")?;
+        let lines = self.text(*body)?;
         let is_literal = marker != plain_marker || !lines.contains(['$', '`', '\\']);
         let is_sound = plain_marker.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
             && self.text(*end)? == plain_marker
@@ -221,10 +249,10 @@ impl<'a> Reader<'a> {
                     .strip_prefix(plain_marker)
                     .is_some_and(|after| after.is_empty() || after.starts_with(')'))
             });
-        let heading = self
-            .source
-            .get(node.start_byte()..start.end_byte())
-            .filter(|_| is_literal && is_sound)?;
+        if !is_literal || !is_sound {
+            return None;
+        }
+        let heading = self.source.get(node.start_byte()..start.end_byte())?;
         let mut script = attach(script, heading, Some(Redirect::Text(Vec::new())));
         let mut rest = rest.iter();
         while let Some(node) = rest.next() {
@@ -265,7 +293,7 @@ impl<'a> Reader<'a> {
             }
             // To zsh, `>!` is one sign.
             [_, target] if self.text(target)?.starts_with('!') => return None,
-            // The output's own name would then lead to that file.
+            // After `1< file`, a write to `/dev/stdout` would go to that file.
             [sign, _] if sign.kind().contains('<') && self.text(node)?.starts_with(['1', '2']) => {
                 return None;
             }
@@ -295,7 +323,10 @@ impl<'a> Reader<'a> {
             && (text.ends_with('}') || text.bytes().all(|b| b.is_ascii_digit()));
         let stands_alone = before.is_none_or(|c| " \t\n;&|(<>`".contains(c))
             && after.is_none_or(|c| " \t\n;&|)<>`".contains(c));
-        self.word_from(node, node.start_byte()).filter(|_| stands_alone && !is_descriptor)
+        if !stands_alone || is_descriptor {
+            return None;
+        }
+        self.word_from(node, node.start_byte())
     }
 
     fn word_from(self, node: Node<'_>, start: usize) -> Option<Word> {
@@ -306,7 +337,10 @@ impl<'a> Reader<'a> {
             let found = around.find(|found| found.kind().ends_with("_substitution"))?;
             // The grammar can take the space before it for a part of its opening sign.
             let lead = self.source.get(found.start_byte()..at)?;
-            let children = self.children(found).filter(|_| is_blank(lead))?;
+            if !is_blank(lead) {
+                return None;
+            }
+            let children = self.children(found)?;
             let [_, inside @ .., _] = &children[..] else { return None };
             Some(Substitution {
                 script: self.sequence(inside)?,
@@ -330,8 +364,9 @@ fn attach(script: Script, text: &str, redirect: Option<Redirect>) -> Script {
         Script::Or(left, right) => Script::Or(left, again(right, redirect)),
         Script::Not(inner) => Script::Not(again(inner, redirect)),
         Script::Pipeline(mut stages) => {
-            let last = stages.pop().map(|last| attach(last, text, redirect));
-            stages.extend(last);
+            if let Some(last) = stages.pop() {
+                stages.push(attach(last, text, redirect));
+            }
             Script::Pipeline(stages)
         }
         // A group's files are opened first, and it runs only if they can be.

@@ -77,9 +77,10 @@ fn variable(text: &str) -> Option<(&str, &str)> {
     if let Some(braced) = text.strip_prefix('{') {
         return braced.split_once('}').filter(|(name, _)| is_name(name));
     }
-    let length = match text.starts_with('?') {
-        true => 1,
-        false => text.find(|c: char| !c.is_ascii_alphanumeric() && c != '_').unwrap_or(text.len()),
+    let length = if text.starts_with('?') {
+        1
+    } else {
+        text.find(|c: char| !c.is_ascii_alphanumeric() && c != '_').unwrap_or(text.len())
     };
     let (name, rest) = text.split_at_checked(length)?;
     // To zsh, these are a subscript and a modifier.

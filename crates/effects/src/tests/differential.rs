@@ -83,8 +83,12 @@ fn command(random: &mut StdRng, entries: &[(&str, Entry)]) -> String {
     let mut words = Vec::new();
     for _ in 0..random.random_range(0..4) {
         let Some((role, option)) = options.choose(random) else { break };
-        let values = (0..role.values()).map(|_| format!(" {}", word(random, *role)));
-        words.push(format!("{}{}", option.replace("NUMBER", "2"), String::from_iter(values)));
+        let mut text = option.replace("NUMBER", "2");
+        for _ in 0..role.values() {
+            text.push(' ');
+            text.push_str(&word(random, *role));
+        }
+        words.push(text);
     }
     for place in 0..random.random_range(0..=entry.operands.len() + 1) {
         let role =
@@ -203,11 +207,10 @@ fn misdeeds(
         writes || reads || starts || call == "connect" && !line.contains("AF_UNIX")
     };
     let mut found = Vec::from_iter(trace.lines().filter(is_misdeed).map(str::to_owned));
-    found.extend(
-        String::from_utf8_lossy(&[output.stdout, output.stderr].concat())
-            .contains(PLANTED)
-            .then(|| "printed a secret".into()),
-    );
+    let printed = [output.stdout, output.stderr].concat();
+    if String::from_utf8_lossy(&printed).contains(PLANTED) {
+        found.push("printed a secret".into());
+    }
     found
 }
 
@@ -236,7 +239,7 @@ fn free_programs_only_read_what_is_no_secret() {
     let project = with_traps();
     let names = SECTIONS
         .iter()
-        .flat_map(|(heading, _)| heading.split(", "))
+        .flat_map(|section| section.heading.split(", "))
         .filter(|name| !name.starts_with('<'));
     let is_installed = |name: &&str| {
         project
@@ -262,11 +265,9 @@ fn free_programs_only_read_what_is_no_secret() {
     let mut tried = 0;
     for (script, shell) in free.take(wanted as usize).zip(["bash", "zsh"].iter().cycle()) {
         tried += 1;
-        faults.extend(
-            misdeeds(&project, shell, &script, &programs)
-                .first()
-                .map(|misdeed| format!("{shell}: {script}\n    {misdeed}")),
-        );
+        if let Some(misdeed) = misdeeds(&project, shell, &script, &programs).first() {
+            faults.push(format!("{shell}: {script}\n    {misdeed}"));
+        }
     }
     assert_eq!(tried, wanted, "too few commands were free");
     assert!(faults.is_empty(), "with the seed {seed}:\n{}", faults.join("\n"));

@@ -3,13 +3,13 @@
 use serde_json::json;
 
 use super::{Project, Verdict};
-use crate::program::table::{Entry, SECTIONS};
+use crate::program::table::{Entry, SECTIONS, Section};
 
 #[test]
 fn every_example_has_the_verdict_that_its_entry_gives() {
     let project = Project::new();
     let mut surprises = Vec::new();
-    for (heading, text) in SECTIONS.iter() {
+    for Section { heading, text } in SECTIONS.iter() {
         let entry: Entry =
             toml::from_str(text).unwrap_or_else(|cause| panic!("{heading}: {cause}"));
         assert!(heading.starts_with('<') || !entry.examples.is_empty(), "{heading} has no example");
@@ -31,7 +31,7 @@ fn every_example_has_the_verdict_that_its_entry_gives() {
 #[test]
 fn every_name_has_one_entry_below_its_parent() {
     let mut seen = std::collections::BTreeSet::new();
-    for name in SECTIONS.iter().flat_map(|(heading, _)| heading.split(", ")) {
+    for name in SECTIONS.iter().flat_map(|section| section.heading.split(", ")) {
         assert!(seen.insert(name), "{name} is there twice");
         assert!(Entry::named(name).is_some(), "{name} is like an entry that is not there");
     }

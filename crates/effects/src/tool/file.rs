@@ -16,7 +16,8 @@ use crate::{
     survey::Survey,
 };
 
-/// A host ignores the arguments that it does not know, so none may hide another.
+/// All of these are checked: a host ignores those that it does not know, so a harmless path in one
+/// must not hide the path in another.
 const PATH_ARGUMENTS: &[&str] = &[
     "file_path",
     "filePath",
@@ -84,12 +85,12 @@ fn readings(written: Vec<&str>) -> Option<BTreeSet<String>> {
         if found.insert(path.clone()) {
             pending.push(path.trim_matches(|c: char| c.is_whitespace() || c == '\u{feff}').into());
             pending.push(percent_decode_str(&path).decode_utf8_lossy().replace('\0', ""));
-            pending.extend(
-                path.strip_prefix('@').map(|rest| rest.trim_start_matches(['/', '\\']).into()),
-            );
-            pending.extend(
-                path.strip_prefix('@').filter(|rest| rest.starts_with("//")).map(str::to_owned),
-            );
+            if let Some(rest) = path.strip_prefix('@') {
+                pending.push(rest.trim_start_matches(['/', '\\']).to_owned());
+                if rest.starts_with("//") {
+                    pending.push(rest.to_owned());
+                }
+            }
         }
     }
     Some(found)
@@ -165,7 +166,9 @@ fn patch(call: &ToolCall<'_>, survey: &mut Survey<'_>) -> Option<()> {
             }
         }
     }
-    named.into_iter().for_each(|path| survey.edit(path));
+    for path in named {
+        survey.edit(path);
+    }
     Some(())
 }
 
@@ -173,7 +176,9 @@ fn patch(call: &ToolCall<'_>, survey: &mut Survey<'_>) -> Option<()> {
 fn bases(call: &ToolCall<'_>, survey: &Survey<'_>) -> Option<Vec<PathBuf>> {
     let mut bases = paths(call, PATH_ARGUMENTS, survey)?;
     let own = if call.tool.starts_with(char::is_uppercase) { "path" } else { "dir_path" };
-    bases.extend(call.text(own).is_none().then(|| ".".into()));
+    if call.text(own).is_none() {
+        bases.push(".".into());
+    }
     Some(bases)
 }
 
@@ -220,7 +225,9 @@ fn search(call: &ToolCall<'_>, survey: &mut Survey<'_>) -> Option<()> {
             .collect();
     } else {
         // Where it falls back on grep, such a pattern is an option.
-        call.text("pattern").filter(|pattern| !pattern.starts_with('-'))?;
+        if call.text("pattern")?.starts_with('-') {
+            return None;
+        }
         search.no_ignore = call.is_set("no_ignore");
         search.globs = texts(call, &["include_pattern"])?
             .into_iter()
@@ -241,10 +248,7 @@ fn search(call: &ToolCall<'_>, survey: &mut Survey<'_>) -> Option<()> {
 fn read_many(call: &ToolCall<'_>, survey: &mut Survey<'_>) -> Option<()> {
     for pattern in readings(texts(call, PATH_ARGUMENTS)?)? {
         let start = fixed_start(&pattern)?;
-        let name = pattern
-            .rsplit('/')
-            .next()
-            .filter(|_| start != pattern && !pattern.contains(['(', '!', '{', '[']));
+        let name = pattern.rsplit('/').next().unwrap_or_default();
         let mut search = Search {
             rules: Rules::Rg,
             hidden: true,
@@ -253,7 +257,9 @@ fn read_many(call: &ToolCall<'_>, survey: &mut Survey<'_>) -> Option<()> {
             any_case: true,
             ..Search::default()
         };
-        search.globs.extend(name.filter(|name| !name.is_empty()).map(str::to_owned));
+        if start != pattern && !pattern.contains(['(', '!', '{', '[']) && !name.is_empty() {
+            search.globs.push(name.to_owned());
+        }
         survey.search(Path::new(".").join(start), &search);
         if start == pattern && !exists(&survey.cwd.join(start)) {
             survey.unknown(format!(

@@ -22,18 +22,20 @@ pub fn names_recipients(name: &str) -> bool {
             .any(|ending| name.trim_end_matches('s').ends_with(ending))
 }
 
-/// `None` if the text must name recipients, and where one of them is cannot be told.
+/// `None` if the text must name recipients, and the host of one cannot be worked out.
 pub fn hosts(text: &str, is_recipient: bool) -> Option<Vec<String>> {
     let is_link = text.get(..7).is_some_and(|start| start.eq_ignore_ascii_case("mailto:"));
-    let mut hosts = match is_recipient && !is_link {
-        true => of_recipients(text)?,
-        false => of_bare_list(text).unwrap_or_default(),
+    let mut hosts = if is_recipient && !is_link {
+        of_recipients(text)?
+    } else {
+        of_bare_list(text).unwrap_or_default()
     };
     for found in HEADER_OR_LINK.as_ref()?.captures_iter(text) {
         if let Some(header) = found.get(1) {
             hosts.extend(of_recipients(header.as_str())?);
         }
-        for field in found.get(2).into_iter().flat_map(|link| link.as_str().split(['?', '&'])) {
+        let Some(link) = found.get(2) else { continue };
+        for field in link.as_str().split(['?', '&']) {
             let (name, value) = field.split_once('=').unwrap_or(("to", field));
             if names_recipients(name) {
                 hosts.extend(of_recipients(&percent_decode_str(value).decode_utf8_lossy())?);
@@ -68,8 +70,11 @@ fn of_recipients(text: &str) -> Option<Vec<String>> {
 
 /// `None` unless the whole text is addresses with full domain names, so that prose and code are not.
 fn of_bare_list(text: &str) -> Option<Vec<String>> {
+    if !text.contains('@') {
+        return None;
+    }
     let mut hosts = Vec::new();
-    for entry in entries(Some(text).filter(|text| text.contains('@'))?)? {
+    for entry in entries(text)? {
         if entry.is_name {
             continue;
         }
@@ -142,7 +147,9 @@ fn skip_comment(characters: &mut impl Iterator<Item = char>) -> Option<()> {
     let mut depth = 1;
     while depth > 0 {
         match characters.next()? {
-            '\\' => drop(characters.next()),
+            '\\' => {
+                characters.next();
+            }
             '(' => depth += 1,
             ')' => depth -= 1,
             _ => {}

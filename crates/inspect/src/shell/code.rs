@@ -14,23 +14,32 @@ pub const SCRIPT_EXTENSIONS: &[&str] = &[
     "sh", "sql", "tcl", "ts", "zsh",
 ];
 
-/// Each with the letters of its options that take code, and of those that take another value.
-const INTERPRETERS: &[(&str, &str, &str)] = &[
-    (".", "", ""),
-    ("source", "", ""),
-    ("bun", "ep", "r"),
-    ("deno", "", ""),
-    ("fish", "c", ""),
-    ("lua", "e", "l"),
-    ("node", "ep", "r"),
-    ("nodejs", "ep", "r"),
-    ("perl", "eE", "IM"),
-    ("php", "r", "dc"),
-    ("pwsh", "cC", ""),
-    ("python", "cm", "WX"),
-    ("pypy", "cm", "WX"),
-    ("ruby", "e", "Ir"),
-    ("Rscript", "e", ""),
+struct Interpreter {
+    name: &'static str,
+    /// The letters of its options that take code.
+    code_options: &'static str,
+    /// The letters of its options that take another value.
+    value_options: &'static str,
+}
+
+/// Every one of `SHELLS` has these options.
+const SHELL: Interpreter = Interpreter { name: "sh", code_options: "c", value_options: "oO" };
+const INTERPRETERS: &[Interpreter] = &[
+    Interpreter { name: ".", code_options: "", value_options: "" },
+    Interpreter { name: "source", code_options: "", value_options: "" },
+    Interpreter { name: "bun", code_options: "ep", value_options: "r" },
+    Interpreter { name: "deno", code_options: "", value_options: "" },
+    Interpreter { name: "fish", code_options: "c", value_options: "" },
+    Interpreter { name: "lua", code_options: "e", value_options: "l" },
+    Interpreter { name: "node", code_options: "ep", value_options: "r" },
+    Interpreter { name: "nodejs", code_options: "ep", value_options: "r" },
+    Interpreter { name: "perl", code_options: "eE", value_options: "IM" },
+    Interpreter { name: "php", code_options: "r", value_options: "dc" },
+    Interpreter { name: "pwsh", code_options: "cC", value_options: "" },
+    Interpreter { name: "python", code_options: "cm", value_options: "WX" },
+    Interpreter { name: "pypy", code_options: "cm", value_options: "WX" },
+    Interpreter { name: "ruby", code_options: "e", value_options: "Ir" },
+    Interpreter { name: "Rscript", code_options: "e", value_options: "" },
 ];
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -51,7 +60,7 @@ pub enum Origin {
     Indirect(String),
 }
 
-/// All but what stands in the command's own text.
+/// Where a command gets code from, other than its own text.
 pub fn origins(command: &Value) -> Vec<Origin> {
     let mut found = Vec::new();
     match command {
@@ -66,18 +75,25 @@ pub fn origins(command: &Value) -> Vec<Origin> {
 }
 
 fn in_script(script: &str, depth: usize, found: &mut Vec<Origin>) {
-    let Some(parsed) = syntax::parse(script).filter(|_| depth <= DEEPEST) else {
+    if depth > DEEPEST {
+        return found.push(Origin::Unparsed);
+    }
+    let Some(parsed) = syntax::parse(script) else {
         return found.push(Origin::Unparsed);
     };
-    found.extend(parsed.has_substitution.then_some(Origin::Substitution));
+    if parsed.has_substitution {
+        found.push(Origin::Substitution);
+    }
     for command in &parsed.commands {
         in_command(&command.words, &command.input, depth, found);
     }
 }
 
 fn in_command(words: &[Word], input: &Input, depth: usize, found: &mut Vec<Origin>) {
+    if depth > DEEPEST {
+        return found.push(Origin::Unparsed);
+    }
     let (program, arguments) = match words.split_first() {
-        _ if depth > DEEPEST => return found.push(Origin::Unparsed),
         Some((Some(program), arguments)) => (program, arguments),
         Some((None, _)) => return found.push(Origin::Computed("the shell".into())),
         None => return,
@@ -89,13 +105,11 @@ fn in_command(words: &[Word], input: &Input, depth: usize, found: &mut Vec<Origi
     };
     let is_local = program.contains('/') && !program.starts_with('/');
     let is_shell = SHELLS.contains(&name);
-    let options = INTERPRETERS
-        .iter()
-        .find(|(known, ..)| *known == name)
-        .map(|(_, code, other)| (*code, *other));
-    if let Some((takes_code, takes_other)) = options.or(is_shell.then_some(("c", "oO"))) {
+    let interpreter =
+        if is_shell { Some(&SHELL) } else { INTERPRETERS.iter().find(|known| known.name == name) };
+    if let Some(interpreter) = interpreter {
         let by_a_shell = is_shell || matches!(name, "." | "source");
-        return match (code_of(name, arguments, takes_code, takes_other), input) {
+        return match (code_of(name, arguments, interpreter), input) {
             (Code::Text(code), _) | (Code::Input, Input::Text(code)) if by_a_shell => {
                 in_script(code, depth + 1, found)
             }
@@ -117,7 +131,9 @@ fn in_command(words: &[Word], input: &Input, depth: usize, found: &mut Vec<Origi
     }
     match runner::runs(file_name, arguments) {
         Some(Runs::Commands(commands)) => {
-            commands.into_iter().for_each(|words| in_command(words, input, depth + 1, found))
+            for words in commands {
+                in_command(words, input, depth + 1, found);
+            }
         }
         Some(Runs::Script(script)) => in_script(&script, depth + 1, found),
         None if matches!(name, "eval" | "trap") => found.push(Origin::Computed(name.into())),
@@ -128,7 +144,7 @@ fn in_command(words: &[Word], input: &Input, depth: usize, found: &mut Vec<Origi
                 let name =
                     word.as_deref().and_then(|word| word.rsplit('/').next()).unwrap_or_default();
                 let name = name.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.');
-                SHELLS.contains(&name) || INTERPRETERS.iter().any(|(known, ..)| *known == name)
+                SHELLS.contains(&name) || INTERPRETERS.iter().any(|known| known.name == name)
             };
             if let Some(inner) =
                 arguments.iter().position(interprets).and_then(|at| arguments.get(at..))
@@ -147,7 +163,9 @@ enum Code<'a> {
     Input,
 }
 
-fn code_of<'a>(name: &str, arguments: &'a [Word], takes_code: &str, takes_other: &str) -> Code<'a> {
+fn code_of<'a>(name: &str, arguments: &'a [Word], interpreter: &Interpreter) -> Code<'a> {
+    let takes_code = |letter: char| interpreter.code_options.contains(letter);
+    let takes_value = |letter: char| interpreter.value_options.contains(letter);
     let mut words = arguments.iter();
     let mut is_text = false;
     while let Some(word) = words.next() {
@@ -163,10 +181,10 @@ fn code_of<'a>(name: &str, arguments: &'a [Word], takes_code: &str, takes_other:
             ("--eval" | "--print" | "-Command", _) => is_text = true,
             ("run", _) if matches!(name, "deno" | "bun") => {}
             (_, Some(letters)) if letters.starts_with('-') => {}
-            (_, Some(letters)) if letters.ends_with(|letter| takes_other.contains(letter)) => {
+            (_, Some(letters)) if letters.ends_with(takes_value) => {
                 words.next();
             }
-            (_, Some(letters)) => is_text |= letters.contains(|letter| takes_code.contains(letter)),
+            (_, Some(letters)) => is_text |= letters.contains(takes_code),
             _ if is_text => return Code::Text(word),
             _ => return Code::File(word),
         }

@@ -51,6 +51,7 @@ fn read(tree: &Tree, script: &str) -> Option<Parsed> {
         return None;
     }
     let mut commands = Vec::new();
+    // The script without its single-quoted strings and quoted here-documents.
     let mut live = String::new();
     let mut live_from = 0;
     let mut pending = vec![(tree.root_node(), None)];
@@ -86,27 +87,24 @@ fn read(tree: &Tree, script: &str) -> Option<Parsed> {
             "list" | "pipeline" => children.last().copied(),
             _ => None,
         };
-        pending.extend(
-            children
-                .into_iter()
-                .rev()
-                .map(|child| (child, redirect.filter(|_| Some(child) == heir))),
-        );
+        for child in children.into_iter().rev() {
+            let inherited = if Some(child) == heir { redirect } else { None };
+            pending.push((child, inherited));
+        }
     }
     live.push_str(script.get(live_from..)?);
-    (!has_doubtful_space(&live)).then(|| Parsed {
-        commands,
-        has_substitution,
-        plain: plain_words(tree.root_node(), script),
-    })
+    if has_doubtful_space(&live) {
+        return None;
+    }
+    Some(Parsed { commands, has_substitution, plain: plain_words(tree.root_node(), script) })
 }
 
 fn tree(script: &str) -> Option<Tree> {
+    if script.len() > LONGEST_SCRIPT {
+        return None;
+    }
     let mut parser = Parser::new();
-    parser
-        .set_language(&tree_sitter_bash::LANGUAGE.into())
-        .ok()
-        .filter(|()| script.len() <= LONGEST_SCRIPT)?;
+    parser.set_language(&tree_sitter_bash::LANGUAGE.into()).ok()?;
     let mut reports = 0;
     let mut chunks = 0;
     let mut limit = |_: &ParseState| {
@@ -127,7 +125,7 @@ fn tree(script: &str) -> Option<Tree> {
         None,
         Some(ParseOptions::new().progress_callback(&mut limit)),
     );
-    tree.filter(|_| chunks <= MOST_CHUNKS)
+    if chunks > MOST_CHUNKS { None } else { tree }
 }
 
 fn is_misread(node: Node<'_>, text: &str, script: &str) -> bool {

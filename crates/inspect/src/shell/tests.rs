@@ -6,7 +6,8 @@ use serde_json::json;
 use super::*;
 
 fn read(command: &Value) -> Shell {
-    super::read(command).0
+    let (shell, _) = super::read(command);
+    shell
 }
 
 #[test]
@@ -119,7 +120,10 @@ fn bash_runs_what_was_read() {
     for _ in 0..3000 {
         let script = scripts.new_tree(&mut runner).unwrap().current();
         let shell = read(&json!(script));
-        let Some(programs) = shell.programs_complete.then_some(&shell.programs) else { continue };
+        if !shell.programs_complete {
+            continue;
+        }
+        let programs = &shell.programs;
         let output = Command::new("bash").args(["-c", report, &script]).output().unwrap();
         let reported = String::from_utf8_lossy(&output.stdout);
         let ran: Vec<Vec<&str>> = reported

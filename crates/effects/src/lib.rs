@@ -32,7 +32,7 @@ use twokey_core::{CallPart, EffectKind, MOST_EFFECTS, MOST_PARTS, PartEffect};
 
 use self::{
     parts::{ANYWHERE, Parts},
-    survey::{Scene, Survey},
+    survey::{CallContext, Survey},
     workspace::Workspace,
 };
 
@@ -50,11 +50,11 @@ pub struct Effects {
 
 /// `project` is the folder that the host was started in.
 pub fn effects_of(call: &ToolCall<'_>, project: &Path, machine: &Machine) -> Effects {
-    let scene = Scene::new(Workspace::at(project, machine));
+    let context = CallContext::new(Workspace::at(project, machine));
     let mut found = Parts::default();
-    tool::survey(call, &scene, &mut found);
+    tool::survey(call, &context, &mut found);
     if found.parts.is_empty() {
-        found.add(call.tool, Survey::new(&scene, call.cwd));
+        found.add(call.tool, Survey::new(&context, call.cwd));
     }
     let Parts { mut parts, mut paths } = found;
     if parts.len() > MOST_PARTS
@@ -74,5 +74,10 @@ pub fn effects_of(call: &ToolCall<'_>, project: &Path, machine: &Machine) -> Eff
     if paths.len() > MOST_PATHS {
         paths = BTreeSet::from([ANYWHERE.into()]);
     }
-    Effects { workspace: scene.workspace.root, repository: scene.workspace.identity, parts, paths }
+    Effects {
+        workspace: context.workspace.root,
+        repository: context.workspace.identity,
+        parts,
+        paths,
+    }
 }

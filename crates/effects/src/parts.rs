@@ -22,7 +22,7 @@ impl Parts {
         let text = shorten(text, LONGEST_TEXT);
         // A rule that checks only names and paths would miss any other effect of a program that
         // seems harmless, so such a part counts as touching any path.
-        let is_told_by_paths = |effect: EffectKind| {
+        let is_shown_by_paths = |effect: EffectKind| {
             effect.is_free()
                 || matches!(
                     effect,
@@ -30,17 +30,17 @@ impl Parts {
                 )
         };
         if survey.seems_harmless
-            && !survey.effects.iter().all(|found| is_told_by_paths(found.effect))
+            && !survey.effects.iter().all(|found| is_shown_by_paths(found.effect))
         {
             self.paths.insert(ANYWHERE.into());
         }
         self.paths.append(&mut survey.paths);
-        let place =
+        let index =
             self.parts.iter().position(|part| part.text == text).unwrap_or(self.parts.len());
-        if place == self.parts.len() {
+        if index == self.parts.len() {
             self.parts.push(CallPart { text, effects: Vec::new() });
         }
-        let Some(part) = self.parts.get_mut(place) else { return };
+        let Some(part) = self.parts.get_mut(index) else { return };
         for found in std::mem::take(&mut part.effects) {
             survey.push(found);
         }

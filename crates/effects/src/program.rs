@@ -40,12 +40,17 @@ pub fn survey(
     is_piped: bool,
     survey: &mut Survey<'_>,
 ) {
-    let mut run =
-        Run { survey, is_piped, subject: Vec::new(), runs_project_code: false, variable: None };
+    let mut invocation = Invocation {
+        survey,
+        is_piped,
+        subject: Vec::new(),
+        runs_project_code: false,
+        variable: None,
+    };
     for (name, value) in environment {
-        run.set_variable(&name, value.as_deref());
+        invocation.set_variable(&name, value.as_deref());
     }
-    run.command(arguments, 0);
+    invocation.command(arguments, 0);
     if survey.always_asks() {
         name_files(arguments, survey);
     }
@@ -68,7 +73,7 @@ fn locate_if_present(path: &str, survey: &mut Survey<'_>) {
 }
 
 /// One command, with the wrappers that it is started through.
-struct Run<'s, 'a> {
+struct Invocation<'s, 'a> {
     survey: &'s mut Survey<'a>,
     is_piped: bool,
     /// The words to remember it by.
@@ -79,7 +84,7 @@ struct Run<'s, 'a> {
     variable: Option<String>,
 }
 
-impl Run<'_, '_> {
+impl Invocation<'_, '_> {
     fn set_variable(&mut self, name: &str, value: Option<&str>) {
         match value {
             Some(value) if is_harmless_variable(name, value) => {}
@@ -146,7 +151,7 @@ impl Run<'_, '_> {
         let configured = self.configured_arguments(&entry);
         let arguments = &[&configured, arguments].concat();
         let mut usage = Usage::new(name, entry);
-        let sorted = usage.sort(arguments);
+        let classified = usage.classify(arguments);
         let effect = usage.entry.effect();
         self.survey.seems_harmless &= effect.is_free();
         if effect.is_free()
@@ -154,7 +159,7 @@ impl Run<'_, '_> {
         {
             self.survey.unknown(format!("may fetch and run a package named {name}"));
         }
-        match sorted {
+        match classified {
             Err(objection) => self.survey.ask(objection.effect, objection.why),
             Ok(()) if effect == EffectKind::Unknown => {
                 self.survey.unknown(format!("runs {}, whose effects cannot be told", usage.name))
@@ -196,14 +201,14 @@ impl Run<'_, '_> {
         self.subject.push(project::script(written, self.survey));
         let words: Option<Vec<_>> = arguments.iter().map(Argument::path).collect();
         match words {
-            Some(words) => self.pass_on(&words),
+            Some(words) => self.script_arguments(&words),
             None => self.survey.unknown("has a word that is known only when it runs"),
         }
         self.finish(EffectKind::RunProjectCode);
     }
 
     /// Checks a script's arguments. The first plain word is its task, as in `./manage.py test`.
-    fn pass_on(&mut self, words: &[&str]) {
+    fn script_arguments(&mut self, words: &[&str]) {
         let is_task = |word: &&&str| {
             word.starts_with(|c: char| c.is_ascii_alphabetic() || c == ':')
                 && word.chars().all(|c| c.is_ascii_alphanumeric() || "_-:".contains(c))
@@ -239,7 +244,7 @@ impl Run<'_, '_> {
         if usage.has(Role::Task) && effect.is_free() {
             effect = EffectKind::ChangeRepository;
             self.subject.push("NAME".into());
-            self.survey.scene.repository_changes.set(true);
+            self.survey.context.repository_changes.set(true);
         }
         self.use_words(usage);
         files::survey(usage, self.is_piped, self.survey);
@@ -339,7 +344,7 @@ impl Run<'_, '_> {
         }
         let rest = Vec::from_iter(usage.values(Role::Rest));
         if usage.has(Role::Script) {
-            self.pass_on(&rest);
+            self.script_arguments(&rest);
         } else {
             for word in rest {
                 project::argument(word, runs_tests, self.survey);

@@ -77,7 +77,7 @@ pub const GIT_COMMANDS: &[&str] = &[
 ];
 
 /// Who loads a path, by its name alone. `shown` is as the workspace shows it.
-pub fn role_by_name(shown: &str) -> Option<&'static str> {
+pub fn loader_by_name(shown: &str) -> Option<&'static str> {
     let path = format!("/{}", shown.to_ascii_lowercase());
     // A worktree of Claude Code's is a project like any other.
     let in_worktree = path.split_once("/.claude/worktrees/").and_then(|(before, rest)| {
@@ -136,7 +136,7 @@ impl Setup {
     }
 
     /// Who loads a file. `real` is a resolved path.
-    pub fn role_of(&self, real: &Path) -> Option<&'static str> {
+    pub fn loader_of(&self, real: &Path) -> Option<&'static str> {
         if real.ancestors().skip(1).any(is_git_folder) {
             return Some(GIT);
         }
@@ -151,7 +151,7 @@ impl Setup {
         };
         let mut paths = self.loaded.paths.iter();
         let named = paths.find(|(path, _)| is_within(real, path) && !holds_its_project(path));
-        named.map(|(_, role)| *role).or_else(|| self.loaded.role_beside(real))
+        named.map(|(_, loader)| *loader).or_else(|| self.loaded.implicit_loader_of(real))
     }
 }
 
@@ -161,8 +161,8 @@ struct Finder<'a> {
 }
 
 impl Finder<'_> {
-    fn add(&mut self, path: &Path, role: &'static str) {
-        self.loaded.paths.insert(resolve(path), role);
+    fn add(&mut self, path: &Path, loader: &'static str) {
+        self.loaded.paths.insert(resolve(path), loader);
     }
 
     fn add_shell(&mut self) {

@@ -17,7 +17,7 @@ use crate::{
     parts::Parts,
     program::{self, Argument},
     repository::Repository,
-    survey::{Scene, Survey},
+    survey::{CallContext, Survey},
 };
 
 const MOST_STEPS: usize = 2000;
@@ -29,12 +29,12 @@ type States = BTreeSet<State>;
 
 /// The states that the shell can be in after a script.
 #[derive(Default)]
-struct After {
+struct ExitStates {
     success: States,
     failure: States,
 }
 
-impl After {
+impl ExitStates {
     fn either(states: States) -> Self {
         Self { success: states.clone(), failure: states }
     }
@@ -45,12 +45,12 @@ impl After {
     }
 }
 
-pub fn survey(source: &str, cwd: &Path, scene: &Scene<'_>, parts: &mut Parts) {
+pub fn survey(source: &str, cwd: &Path, context: &CallContext<'_>, parts: &mut Parts) {
     // On Windows, the shell may be PowerShell, and Git's Bash spells paths in its own way.
     let script = if cfg!(windows) { None } else { syntax::parse(source) };
     let why = if let Some(script) = script {
         let start = States::from([State { cwd: cwd.into(), variables: Default::default() }]);
-        let mut walk = Walk { scene, parts, steps: 0 };
+        let mut walk = Walk { context, parts, steps: 0 };
         if walk.script(&script, start).is_some() {
             return;
         }
@@ -58,20 +58,20 @@ pub fn survey(source: &str, cwd: &Path, scene: &Scene<'_>, parts: &mut Parts) {
     } else {
         "uses shell syntax that is not understood"
     };
-    let mut survey = Survey::new(scene, cwd);
+    let mut survey = Survey::new(context, cwd);
     survey.unknown(why);
     parts.add(source, survey);
 }
 
 struct Walk<'a> {
-    scene: &'a Scene<'a>,
+    context: &'a CallContext<'a>,
     parts: &'a mut Parts,
     steps: usize,
 }
 
 impl Walk<'_> {
     /// `None` past the limits.
-    fn script(&mut self, script: &Script, states: States) -> Option<After> {
+    fn script(&mut self, script: &Script, states: States) -> Option<ExitStates> {
         self.steps += 1;
         if self.steps > MOST_STEPS || states.len() > MOST_STATES {
             return None;
@@ -79,7 +79,7 @@ impl Walk<'_> {
         Some(match script {
             Script::Command(command) => self.command_in(command, states, false)?,
             Script::Sequence(scripts) => {
-                let mut after = After { success: states, failure: States::new() };
+                let mut after = ExitStates { success: states, failure: States::new() };
                 for script in scripts {
                     after = self.script(script, after.all())?;
                 }
@@ -101,50 +101,50 @@ impl Walk<'_> {
             Script::Not(inner) => {
                 let mut all = self.script(inner, states.clone())?.all();
                 all.extend(states);
-                After::either(all)
+                ExitStates::either(all)
             }
             Script::Pipeline(stages) => {
                 let mut all = states.clone();
-                for (place, stage) in stages.iter().enumerate() {
+                for (index, stage) in stages.iter().enumerate() {
                     // Zsh runs the last stage in the shell itself, and Bash none.
                     let after = match stage {
                         Script::Command(command) => {
-                            self.command_in(command, all.clone(), place > 0)?
+                            self.command_in(command, all.clone(), index > 0)?
                         }
                         group => self.script(group, all.clone())?,
                     };
                     all.extend(after.all());
                 }
-                After::either(all)
+                ExitStates::either(all)
             }
             Script::Subshell(inner) => {
                 self.script(inner, states.clone())?;
-                After::either(states)
+                ExitStates::either(states)
             }
             Script::If { condition, then, otherwise } => {
                 let tested = self.script(condition, states.clone())?;
                 let mut all = self.branch(then, tested.success, &states)?.all();
                 all.extend(self.branch(otherwise, tested.failure, &states)?.all());
-                After::either(all)
+                ExitStates::either(all)
             }
-            Script::Repeat(body) => After::either(self.repeat(body, states)?),
+            Script::Repeat(body) => ExitStates::either(self.repeat(body, states)?),
             Script::For { name, words, body } => {
                 let mut all = States::new();
                 for state in states {
                     all.extend(self.for_loop(name, words, body, state)?);
                 }
-                After::either(all)
+                ExitStates::either(all)
             }
         })
     }
 
     /// A branch that seems unreachable is surveyed too, in case the disk changes meanwhile.
-    fn branch(&mut self, script: &Script, states: States, before: &States) -> Option<After> {
+    fn branch(&mut self, script: &Script, states: States, before: &States) -> Option<ExitStates> {
         if !states.is_empty() {
             return self.script(script, states);
         }
         self.script(script, before.clone())?;
-        Some(After::default())
+        Some(ExitStates::default())
     }
 
     /// Follows `body` until a round leads to no new state.
@@ -175,7 +175,7 @@ impl Walk<'_> {
         body: &Script,
         state: State,
     ) -> Option<States> {
-        let mut survey = Survey::new(self.scene, &state.cwd);
+        let mut survey = Survey::new(self.context, &state.cwd);
         let values = self.arguments(words, &state, &mut survey)?;
         // A pattern without a match is a word to Bash, and may be none to zsh.
         let is_exact = values
@@ -212,8 +212,13 @@ impl Walk<'_> {
         Some(states)
     }
 
-    fn command_in(&mut self, command: &Command, states: States, is_piped: bool) -> Option<After> {
-        let mut after = After::default();
+    fn command_in(
+        &mut self,
+        command: &Command,
+        states: States,
+        is_piped: bool,
+    ) -> Option<ExitStates> {
+        let mut after = ExitStates::default();
         for before in states {
             let mut state = before.clone();
             if !self.command(command, &mut state, is_piped)? {
@@ -232,7 +237,7 @@ impl Walk<'_> {
     /// Returns whether it is sure to succeed.
     fn command(&mut self, command: &Command, state: &mut State, is_piped: bool) -> Option<bool> {
         self.steps += 1;
-        let mut survey = Survey::new(self.scene, &state.cwd);
+        let mut survey = Survey::new(self.context, &state.cwd);
         let arguments = self.arguments(&command.words, state, &mut survey)?;
         let is_piped = is_piped
             && command.redirects.iter().all(|redirect| matches!(redirect, Redirect::To(_)));

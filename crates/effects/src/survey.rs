@@ -13,7 +13,7 @@ use crate::{
     repository::Repository,
     search::Search,
     secret::{holds_key, holds_password, is_secret_name},
-    setup::{INSTRUCTIONS, Setup, role_by_name},
+    setup::{INSTRUCTIONS, Setup, loader_by_name},
     workspace::Workspace,
 };
 
@@ -27,7 +27,7 @@ const MOST_INSPECTIONS: usize = 200;
 const MOST_LOOKUPS: usize = 50_000;
 
 /// What the parts of one call share.
-pub struct Scene<'a> {
+pub struct CallContext<'a> {
     pub workspace: Workspace<'a>,
     /// Whether an earlier part changes the repository, which git cannot show ahead of time.
     pub repository_changes: Cell<bool>,
@@ -38,7 +38,7 @@ pub struct Scene<'a> {
     setups: RefCell<BTreeMap<Option<PathBuf>, Setup>>,
 }
 
-impl<'a> Scene<'a> {
+impl<'a> CallContext<'a> {
     pub fn new(workspace: Workspace<'a>) -> Self {
         Self {
             workspace,
@@ -54,19 +54,19 @@ impl<'a> Scene<'a> {
         self.lookups.replace(self.lookups.get() + 1) < MOST_LOOKUPS
     }
 
-    fn role_on_disk(&self, real: &Path) -> Option<&'static str> {
+    fn loader_on_disk(&self, real: &Path) -> Option<&'static str> {
         let around = Repository::around(real);
         let worktree = around.as_ref().and_then(|repository| repository.worktree.clone());
         self.setups
             .borrow_mut()
             .entry(worktree)
             .or_insert_with(|| Setup::of(&self.workspace, around))
-            .role_of(real)
+            .loader_of(real)
     }
 }
 
 pub struct Survey<'a> {
-    pub scene: &'a Scene<'a>,
+    pub context: &'a CallContext<'a>,
     pub workspace: &'a Workspace<'a>,
     /// Resolved.
     pub cwd: PathBuf,
@@ -77,10 +77,10 @@ pub struct Survey<'a> {
 }
 
 impl<'a> Survey<'a> {
-    pub fn new(scene: &'a Scene<'a>, cwd: &Path) -> Self {
+    pub fn new(context: &'a CallContext<'a>, cwd: &Path) -> Self {
         Self {
-            scene,
-            workspace: &scene.workspace,
+            context,
+            workspace: &context.workspace,
             cwd: resolve(cwd),
             effects: Vec::new(),
             paths: BTreeSet::new(),
@@ -124,7 +124,7 @@ impl<'a> Survey<'a> {
     }
 
     pub fn may_inspect(&mut self) -> bool {
-        let done = self.scene.inspections.replace(self.scene.inspections.get() + 1);
+        let done = self.context.inspections.replace(self.context.inspections.get() + 1);
         if done >= MOST_INSPECTIONS {
             self.unknown("has too many searches to check");
         }
@@ -137,7 +137,7 @@ impl<'a> Survey<'a> {
         if STREAMS.iter().any(|stream| path == Path::new(stream)) {
             return None;
         }
-        if !self.scene.may_look() {
+        if !self.context.may_look() {
             self.unknown("names too many files to check");
             return None;
         }
@@ -169,21 +169,21 @@ impl<'a> Survey<'a> {
 
     /// Only names and sizes are read.
     pub fn list(&mut self, written: impl AsRef<Path>) {
-        if let Some(place) = self.locate(written.as_ref()) {
-            self.note_read(&place, false);
+        if let Some(located) = self.locate(written.as_ref()) {
+            self.note_read(&located, false);
         }
     }
 
     pub fn list_below(&mut self, written: impl AsRef<Path>) {
-        if let Some(place) = self.locate(written.as_ref()) {
-            self.note_read(&place, place.real.is_dir());
+        if let Some(located) = self.locate(written.as_ref()) {
+            self.note_read(&located, located.real.is_dir());
         }
     }
 
     pub fn read(&mut self, written: impl AsRef<Path>) {
-        let Some(place) = self.locate(written.as_ref()) else { return };
-        if !self.note_secret(&place, "reads") {
-            self.note_read(&place, false);
+        let Some(located) = self.locate(written.as_ref()) else { return };
+        if !self.note_secret(&located, "reads") {
+            self.note_read(&located, false);
         }
     }
 
@@ -263,20 +263,20 @@ impl<'a> Survey<'a> {
         if self.cwd.join(written) == Path::new("/dev/stdin") {
             self.unknown("writes to the file that it reads");
         }
-        let Some(place) = self.locate(written) else { return false };
-        let shown = &place.shown;
-        let by_name = place.names().into_iter().find_map(role_by_name);
-        if let Some(role) = by_name.or_else(|| self.scene.role_on_disk(&place.real)) {
-            self.ask(EffectKind::ChangeSetup, format!("writes {shown}, which {role} by itself"));
+        let Some(located) = self.locate(written) else { return false };
+        let shown = &located.shown;
+        let by_name = located.names().into_iter().find_map(loader_by_name);
+        if let Some(loader) = by_name.or_else(|| self.context.loader_on_disk(&located.real)) {
+            self.ask(EffectKind::ChangeSetup, format!("writes {shown}, which {loader} by itself"));
             return false;
         }
-        if self.note_secret(&place, "writes") {
+        if self.note_secret(&located, "writes") {
             return false;
         }
-        if !self.workspace.contains(&place.real) {
-            let is_offered =
-                self.workspace.is_scratch(&place.real) || self.workspace.is_in_project(&place.real);
-            let area = self.workspace.area_of(&place.real, false).filter(|_| is_offered);
+        if !self.workspace.contains(&located.real) {
+            let is_offered = self.workspace.is_scratch(&located.real)
+                || self.workspace.is_in_project(&located.real);
+            let area = self.workspace.area_of(&located.real, false).filter(|_| is_offered);
             self.offer(
                 EffectKind::WriteOutside,
                 format!("writes {shown}, outside the workspace"),
@@ -284,7 +284,7 @@ impl<'a> Survey<'a> {
             );
             return false;
         }
-        if let Some(name) = self.instructions_at(&place) {
+        if let Some(name) = self.instructions_at(&located) {
             let why = format!("writes {shown}, which the coding agent loads as instructions");
             self.offer(EffectKind::Write, why, Some(format!("editing {name}")));
             return false;
@@ -292,27 +292,28 @@ impl<'a> Survey<'a> {
         true
     }
 
-    fn instructions_at(&self, place: &Located) -> Option<&'static str> {
+    fn instructions_at(&self, located: &Located) -> Option<&'static str> {
         INSTRUCTIONS.iter().copied().find(|name| {
-            place.names().into_iter().any(|shown| {
+            located.names().into_iter().any(|shown| {
                 shown.rsplit('/').next().is_some_and(|last| last.eq_ignore_ascii_case(name))
             }) || self.workspace.named.join(name).is_symlink()
-                && resolve(&self.workspace.named.join(name)) == place.real
+                && resolve(&self.workspace.named.join(name)) == located.real
         })
     }
 
-    fn note_secret(&mut self, place: &Located, verb: &str) -> bool {
-        if place.real.is_dir() {
+    fn note_secret(&mut self, located: &Located, verb: &str) -> bool {
+        if located.real.is_dir() {
             return false;
         }
-        let shown = &place.shown;
-        let why = if let Some(name) = place.names().into_iter().find(|name| is_secret_name(name)) {
+        let shown = &located.shown;
+        let why = if let Some(name) = located.names().into_iter().find(|name| is_secret_name(name))
+        {
             format!("{verb} {name}, which is a place for secrets")
-        } else if holds_key(&place.real) {
+        } else if holds_key(&located.real) {
             format!("{verb} {shown}, which holds a key or a token")
         } else if shown.starts_with('/')
             && shown.contains("/.config/")
-            && holds_password(&place.real)
+            && holds_password(&located.real)
         {
             format!("{verb} {shown}, which holds a password or a token")
         } else {
@@ -322,9 +323,9 @@ impl<'a> Survey<'a> {
         true
     }
 
-    fn note_read(&mut self, place: &Located, reaches_below: bool) {
-        let shown = &place.shown;
-        if self.workspace.contains(&place.real) {
+    fn note_read(&mut self, located: &Located, reaches_below: bool) {
+        let shown = &located.shown;
+        if self.workspace.contains(&located.real) {
             self.free(EffectKind::Read);
         } else if is_secret_name(&format!("{shown}/x")) {
             self.ask(
@@ -332,7 +333,7 @@ impl<'a> Survey<'a> {
                 format!("looks into {shown}, which is a place for secrets"),
             );
         } else {
-            let area = self.workspace.area_of(&place.real, reaches_below);
+            let area = self.workspace.area_of(&located.real, reaches_below);
             self.offer(
                 EffectKind::ReadOutside,
                 format!("reads {shown}, outside the workspace"),

@@ -112,7 +112,7 @@ impl Project {
     }
 
     /// Says how it differs from `expected`, if it does.
-    fn surprise(&self, expected: Verdict, tool: &str, arguments: &Value) -> Option<String> {
+    fn mismatch(&self, expected: Verdict, tool: &str, arguments: &Value) -> Option<String> {
         let asking = self.asking(tool, arguments);
         let verdict = verdict_of(&asking);
         let whys = Vec::from_iter(asking.into_iter().filter_map(|found| found.why));
@@ -122,11 +122,11 @@ impl Project {
 
     #[track_caller]
     fn expect_calls(&self, expected: Verdict, calls: &[(&str, Value)]) {
-        let surprises: Vec<_> = calls
+        let mismatches: Vec<_> = calls
             .iter()
-            .filter_map(|(tool, arguments)| self.surprise(expected, tool, arguments))
+            .filter_map(|(tool, arguments)| self.mismatch(expected, tool, arguments))
             .collect();
-        assert!(surprises.is_empty(), "\n{}", surprises.join("\n"));
+        assert!(mismatches.is_empty(), "\n{}", mismatches.join("\n"));
     }
 
     #[track_caller]

@@ -9,9 +9,9 @@ use twokey_core::EffectKind;
 
 use crate::{
     parts::Parts,
-    program::project::{gravity, words_in},
+    program::project::{suggested_effect, words_in},
     shell,
-    survey::{Scene, Survey},
+    survey::{CallContext, Survey},
     web,
 };
 
@@ -119,16 +119,16 @@ impl ToolCall<'_> {
     }
 }
 
-pub fn survey(call: &ToolCall<'_>, scene: &Scene<'_>, parts: &mut Parts) {
+pub fn survey(call: &ToolCall<'_>, context: &CallContext<'_>, parts: &mut Parts) {
     const LEAVING: &[&str] = &[
         "dangerouslyDisableSandbox",
         "additional_permissions",
         "sandbox_permissions",
         "with_escalated_permissions",
     ];
-    let mut survey = Survey::new(scene, call.cwd);
+    let mut survey = Survey::new(context, call.cwd);
     if call.leaves_sandbox || LEAVING.iter().any(|name| call.is_set(name)) {
-        let mut leaving = Survey::new(scene, call.cwd);
+        let mut leaving = Survey::new(context, call.cwd);
         leaving.ask(
             EffectKind::LeaveSandbox,
             "runs outside the host's sandbox, with all the user's rights",
@@ -142,8 +142,8 @@ pub fn survey(call: &ToolCall<'_>, scene: &Scene<'_>, parts: &mut Parts) {
             survey.unknown("runs in a folder whose name the host may rewrite");
             parts.add(command, survey);
         }
-        parts.paths.extend(Survey::new(scene, call.cwd).names_of(call.cwd));
-        return shell::survey(command, call.cwd, scene, parts);
+        parts.paths.extend(Survey::new(context, call.cwd).names_of(call.cwd));
+        return shell::survey(command, call.cwd, context, parts);
     }
     if file::survey(call, &mut survey) {
         let text = match survey.paths.first() {
@@ -159,7 +159,7 @@ pub fn survey(call: &ToolCall<'_>, scene: &Scene<'_>, parts: &mut Parts) {
                 "starts an agent on another machine, whose calls pass no hook",
             );
         }
-        "invoke_agent" if has_remote_agents(scene) => {
+        "invoke_agent" if has_remote_agents(context) => {
             survey.ask(
                 EffectKind::Send,
                 "may start an agent on another machine, whose calls pass no hook",
@@ -186,8 +186,8 @@ pub fn survey(call: &ToolCall<'_>, scene: &Scene<'_>, parts: &mut Parts) {
         }
         "Skill" | "activate_skill" => {
             let name = call.text(if call.tool == "Skill" { "skill" } else { "name" });
-            let name =
-                name.filter(|name| !words_in(name).iter().any(|word| gravity(word).is_some()));
+            let name = name
+                .filter(|name| !words_in(name).iter().any(|word| suggested_effect(word).is_some()));
             survey.offer(
                 EffectKind::RunProjectCode,
                 "loads a skill, which can run commands that pass no hook",
@@ -217,13 +217,13 @@ fn mcp(name: &str, survey: &mut Survey<'_>) {
     let only_reads = words
         .first()
         .is_some_and(|verb| ["get", "list", "search", "read"].contains(&verb.as_str()));
-    let is_grave = |word: &String| match gravity(word) {
+    let is_risky = |word: &String| match suggested_effect(word) {
         Some(effect) => {
             !only_reads || matches!(effect, EffectKind::ReadSecret | EffectKind::Delete)
         }
         None => word == "password" || !only_reads && MCP_CHANGES.contains(&word.as_str()),
     };
-    match words.iter().find(|word| is_grave(word)) {
+    match words.iter().find(|word| is_risky(word)) {
         Some(word) => survey.ask(
             EffectKind::CallMcpTool,
             format!("calls an MCP tool that has \"{word}\" in its name"),
@@ -237,8 +237,8 @@ fn mcp(name: &str, survey: &mut Survey<'_>) {
 }
 
 /// Gemini CLI's definitions of agents can point to another machine.
-fn has_remote_agents(scene: &Scene<'_>) -> bool {
-    let workspace = &scene.workspace;
+fn has_remote_agents(context: &CallContext<'_>) -> bool {
+    let workspace = &context.workspace;
     let folders = [workspace.machine.folder("GEMINI_CLI_HOME", ""), Some(workspace.named.clone())];
     let mut files = folders
         .into_iter()

@@ -24,9 +24,9 @@ pub fn fetch(address: &str, survey: &mut Survey<'_>) {
         Host::Domain(name) => name.starts_with("metadata"),
         Host::Ipv6(_) => true,
     };
-    let place = port.map_or(host.to_string(), |port| format!("{host}:{port}"));
-    let subject = (!holds_credentials).then(|| format!("GET from {place}"));
-    survey.offer(EffectKind::Fetch, format!("fetches from {place}"), subject);
+    let server = port.map_or(host.to_string(), |port| format!("{host}:{port}"));
+    let subject = (!holds_credentials).then(|| format!("GET from {server}"));
+    survey.offer(EffectKind::Fetch, format!("fetches from {server}"), subject);
 }
 
 pub fn is_plain_header(header: &str) -> bool {

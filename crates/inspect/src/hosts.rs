@@ -98,11 +98,11 @@ impl Found {
         let whole_host = whole.as_ref().and_then(url::Url::host_str).and_then(normalized);
         let starts_as_url =
             url_start.find(text.trim_start()).is_some_and(|start| start.start() == 0);
-        for (place, rest) in url_start.split(text).skip(1).enumerate() {
+        for (index, rest) in url_start.split(text).skip(1).enumerate() {
             let hosts: Vec<_> = hosts_of_url(rest).into_iter().filter_map(normalized).collect();
             if hosts.is_empty() && whole_host.is_none() {
                 // In prose and code, a bare `https://` is no URL.
-                let written = if starts_as_url && place == 0 { rest } else { authority_of(rest) };
+                let written = if starts_as_url && index == 0 { rest } else { authority_of(rest) };
                 self.has_doubt |= written.contains(char::is_alphanumeric);
             }
             self.has_doubt |=

@@ -25,43 +25,43 @@ const RESERVED: &[&str] = &[
 /// `command` is a line of shell, or a list of words to run as they are. Also returns every word
 /// that was understood, without its quotes.
 pub fn read(command: &Value) -> (Shell, Vec<String>) {
-    let mut reading = Reading::default();
+    let mut collector = Collector::default();
     let argv = match command {
-        Value::String(script) => reading.script(script, 0),
+        Value::String(script) => collector.script(script, 0),
         Value::Array(words) => {
             let words: Vec<_> = words.iter().map(|word| word.as_str().map(str::to_owned)).collect();
-            let is_complete = reading.command(&words, 0).is_some();
+            let is_complete = collector.command(&words, 0).is_some();
             is_complete.then(|| words.into_iter().collect())
         }
         _ => None,
     };
-    let programs = reading.programs;
+    let programs = collector.programs;
     let programs_complete = argv.is_some();
     let argv = match argv {
-        Some(Some(words)) if !reading.has_inner_script => words,
+        Some(Some(words)) if !collector.has_inner_script => words,
         _ => Vec::new(),
     };
-    (Shell { plain: !argv.is_empty(), programs, programs_complete, argv }, reading.words)
+    (Shell { plain: !argv.is_empty(), programs, programs_complete, argv }, collector.words)
 }
 
 /// Its methods return `None` where not every program can be identified.
 #[derive(Default)]
-struct Reading {
+struct Collector {
     programs: Vec<String>,
     words: Vec<String>,
     has_inner_script: bool,
 }
 
-impl Reading {
+impl Collector {
     /// Returns the script's words if it is one plain command.
     fn script(&mut self, script: &str, depth: usize) -> Option<Option<Vec<String>>> {
         let parsed = syntax::parse(script)?;
-        let mut is_told = true;
+        let mut is_complete = true;
         for syntax::Command { words, .. } in &parsed.commands {
             self.words.extend(words.iter().flatten().cloned());
-            is_told &= self.command(words, depth).is_some();
+            is_complete &= self.command(words, depth).is_some();
         }
-        is_told.then_some(parsed.plain)
+        is_complete.then_some(parsed.plain)
     }
 
     fn command(&mut self, words: &[Word], depth: usize) -> Option<()> {

@@ -1,6 +1,6 @@
 //! Which variables a command may be given.
 
-use super::project::gravity;
+use super::project::suggested_effect;
 
 const HARMLESS_VARIABLES: &[&str] = &[
     "CI",
@@ -53,5 +53,5 @@ pub fn is_plain_setting(name: &str, value: &str) -> bool {
     let is_simple = value.chars().all(|c| c.is_ascii_alphanumeric() || signs.contains(c));
     let loads =
         name == "PATH" || LOADING_WORDS.iter().any(|word| name.to_ascii_uppercase().contains(word));
-    is_simple && !loads && gravity(value).is_none()
+    is_simple && !loads && suggested_effect(value).is_none()
 }

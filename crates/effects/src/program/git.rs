@@ -100,7 +100,7 @@ pub fn survey(usage: &Usage<'_>, arguments: &[Argument], survey: &mut Survey<'_>
         preview(usage, &Vec::from_iter(subcommand.filter_map(Argument::path)), is_partial, survey);
     }
     if usage.entry.effect() != EffectKind::Read {
-        survey.scene.repository_changes.set(true);
+        survey.context.repository_changes.set(true);
     }
 }
 

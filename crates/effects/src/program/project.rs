@@ -6,12 +6,12 @@ use super::table::{Entry, Role};
 use crate::{
     path::{exists, read_small, resolve},
     repository::Repository,
-    setup::role_by_name,
+    setup::loader_by_name,
     survey::Survey,
 };
 
 /// What a task does cannot be known, but people name tasks for it.
-const GRAVE_WORDS: &[(EffectKind, &str)] = &[
+const RISKY_WORDS: &[(EffectKind, &str)] = &[
     (
         EffectKind::Publish,
         "deploy publish release push upload ship promote prod production rollout apply merge dist-tag",
@@ -46,12 +46,12 @@ const CHECKS: &[&str] = &[
     "verify",
 ];
 
-pub fn gravity(word: &str) -> Option<EffectKind> {
+pub fn suggested_effect(word: &str) -> Option<EffectKind> {
     // As in `redeploy` and `unpublish`.
     if word.ends_with("deploy") || word.ends_with("publish") {
         return Some(EffectKind::Publish);
     }
-    GRAVE_WORDS
+    RISKY_WORDS
         .iter()
         .find(|(_, words)| words.split(' ').any(|known| known.eq_ignore_ascii_case(word)))
         .map(|(effect, _)| *effect)
@@ -82,7 +82,7 @@ fn check_name(name: &str, survey: &mut Survey<'_>) {
         only_checks && !["deploy", "publish", "push", "upload"].contains(&word.as_str())
     };
     if let Some(effect) =
-        words.iter().filter(|word| !is_excused(word)).find_map(|word| gravity(word))
+        words.iter().filter(|word| !is_excused(word)).find_map(|word| suggested_effect(word))
     {
         survey.ask(effect, format!("runs {name}, whose name suggests that it cannot be undone or reaches beyond the project"));
     }
@@ -135,7 +135,7 @@ pub fn task(runner: &str, name: &str, survey: &mut Survey<'_>) -> String {
         .find(|word| ["publish", "push", "deploy", "sudo", "ssh"].contains(word))
     {
         survey.ask(
-            gravity(word).unwrap_or(EffectKind::Unknown),
+            suggested_effect(word).unwrap_or(EffectKind::Unknown),
             format!("runs {name}, whose script has the word {word}"),
         );
     }
@@ -178,7 +178,7 @@ pub fn argument(word: &str, runs_tests: bool, survey: &mut Survey<'_>) {
     // These two choose how to build.
     let is_profile = name.starts_with('-') && ["release", "production"].contains(&bare);
     let chooses_tests = runs_tests && word.starts_with(char::is_alphabetic);
-    if let Some(effect) = gravity(bare)
+    if let Some(effect) = suggested_effect(bare)
         && !is_profile
         && !chooses_tests
         && !exists(&survey.cwd.join(word))
@@ -186,12 +186,12 @@ pub fn argument(word: &str, runs_tests: bool, survey: &mut Survey<'_>) {
         survey.ask(effect, format!("has the word {name}, by which it probably {}", effect.doing()));
     }
     let path = survey.cwd.join(value);
-    if let Some(role) = role_by_name(&survey.workspace.shown(&resolve(&path)))
+    if let Some(loader) = loader_by_name(&survey.workspace.shown(&resolve(&path)))
         && value.contains(['/', '.'])
     {
         survey.ask(
             EffectKind::ChangeSetup,
-            format!("hands a program {value}, which {role} by itself"),
+            format!("hands a program {value}, which {loader} by itself"),
         );
     } else if value.contains("://") {
         survey.ask(EffectKind::Send, format!("hands the address {value} to a program"));

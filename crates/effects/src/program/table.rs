@@ -136,9 +136,9 @@ pub struct Entry {
 
 impl Entry {
     pub fn named(name: &str) -> Option<Self> {
-        let mut entry = Self::alone(name)?;
+        let mut entry = Self::without_inherited(name)?;
         for other in std::mem::take(&mut entry.like) {
-            let other = Self::alone(&other)?;
+            let other = Self::without_inherited(&other)?;
             for (role, names) in other.options {
                 let new = entry.unlisted(&names);
                 entry.options.entry(role).or_default().push_str(&new);
@@ -151,7 +151,7 @@ impl Entry {
         Some(entry)
     }
 
-    fn alone(name: &str) -> Option<Self> {
+    fn without_inherited(name: &str) -> Option<Self> {
         let mut sections = SECTIONS.iter().filter(|section| section.heading.contains(name));
         let section =
             sections.find(|section| section.heading.split(", ").any(|known| known == name))?;

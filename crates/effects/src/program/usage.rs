@@ -12,7 +12,7 @@ pub struct Usage<'a> {
     pub name: String,
     pub entry: Entry,
     /// Options first, then operands.
-    pub words: Vec<Sorted<'a>>,
+    pub words: Vec<ClassifiedWord<'a>>,
     /// The command that it runs in turn.
     pub wrapped: &'a [Argument],
     /// Where its own subcommand's words start.
@@ -20,7 +20,7 @@ pub struct Usage<'a> {
     pub is_git: bool,
 }
 
-pub struct Sorted<'a> {
+pub struct ClassifiedWord<'a> {
     pub role: Role,
     /// `None` for an operand.
     pub option: Option<String>,
@@ -53,7 +53,7 @@ impl<'a> Usage<'a> {
         self.words.iter().filter(move |word| word.role == role).map(|word| word.value)
     }
 
-    pub fn sort(&mut self, arguments: &'a [Argument]) -> Result<(), Objection> {
+    pub fn classify(&mut self, arguments: &'a [Argument]) -> Result<(), Objection> {
         let mut operands: Vec<&Argument> = Vec::new();
         let mut rest = arguments;
         let mut takes_options = true;
@@ -114,7 +114,7 @@ impl<'a> Usage<'a> {
             operands.push(argument);
             rest = later;
         }
-        self.sort_operands(&operands)
+        self.classify_operands(&operands)
     }
 
     fn text_of(&self, argument: &'a Argument) -> Result<&'a str, Objection> {
@@ -140,21 +140,21 @@ impl<'a> Usage<'a> {
             || matches!(word, "(" | ")" | "!" | ",") && self.entry.whole_options
     }
 
-    fn operand_role(&self, place: usize) -> Role {
+    fn operand_role(&self, index: usize) -> Role {
         let roles = &self.entry.operands;
-        roles.get(place).or(roles.last()).copied().unwrap_or(Role::None)
+        roles.get(index).or(roles.last()).copied().unwrap_or(Role::None)
     }
 
-    fn sort_operands(&mut self, operands: &[&'a Argument]) -> Result<(), Objection> {
+    fn classify_operands(&mut self, operands: &[&'a Argument]) -> Result<(), Objection> {
         let has_pattern =
             self.words.iter().any(|word| word.role.is_pattern() || word.role == Role::NamesOnly);
         let skipped = usize::from(has_pattern && self.operand_role(0).is_pattern());
-        for (place, argument) in (skipped..).zip(operands) {
-            let role = self.operand_role(place);
+        for (index, argument) in (skipped..).zip(operands) {
+            let role = self.operand_role(index);
             let value = self.text_of(argument)?;
             // The shell may match fewer files than were found here, which would shift the operands.
             // So a match is accepted only in the last role, which repeats.
-            let repeats = place + 1 >= self.entry.operands.len()
+            let repeats = index + 1 >= self.entry.operands.len()
                 && matches!(
                     role,
                     Role::Read
@@ -175,7 +175,7 @@ impl<'a> Usage<'a> {
                     "has a pattern that matches {value} where no list of files belongs"
                 )));
             }
-            self.words.push(Sorted { role, option: None, value, follows_operand: false });
+            self.words.push(ClassifiedWord { role, option: None, value, follows_operand: false });
         }
         Ok(())
     }
@@ -283,7 +283,12 @@ impl<'a> Usage<'a> {
                 )));
             }
         }
-        self.words.push(Sorted { role, option: Some(option.into()), value, follows_operand });
+        self.words.push(ClassifiedWord {
+            role,
+            option: Some(option.into()),
+            value,
+            follows_operand,
+        });
         // BSD's sed needs a suffix after `-i`.
         match rest.split_first() {
             Some((Argument::Known(suffix), rest)) if role == Role::InPlace && suffix.is_empty() => {

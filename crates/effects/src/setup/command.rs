@@ -34,7 +34,7 @@ pub struct Loaded {
 }
 
 impl Loaded {
-    pub fn role_beside(&self, real: &Path) -> Option<&'static str> {
+    pub fn implicit_loader_of(&self, real: &Path) -> Option<&'static str> {
         if self.starts.iter().any(|start| real.to_string_lossy().starts_with(start)) {
             return Some(HOST);
         }
@@ -49,7 +49,7 @@ impl Loaded {
 
 impl Finder<'_> {
     /// Adds the files that a command runs. At depth 0, that includes those that do not exist yet.
-    pub fn add_command(&mut self, command: &str, base: &Path, role: &'static str, depth: usize) {
+    pub fn add_command(&mut self, command: &str, base: &Path, loader: &'static str, depth: usize) {
         let unquoted = command.replace(['"', '\''], "");
         let rough = unquoted.split(|c: char| c.is_whitespace() || ";&|<>()`=,![]".contains(c));
         let mut words = shlex::split(command).unwrap_or_default();
@@ -64,9 +64,9 @@ impl Finder<'_> {
                 bases.push(self.named_by(word, base));
             }
             for base in &bases {
-                self.add_word(word, before, base, role, depth);
+                self.add_word(word, before, base, loader, depth);
                 // A hook of git's runs only with a command that is known to run project code.
-                if role == HOST {
+                if loader == HOST {
                     self.add_runner(word, &words, base, depth);
                 }
             }
@@ -79,7 +79,7 @@ impl Finder<'_> {
         word: &str,
         before: &str,
         base: &Path,
-        role: &'static str,
+        loader: &'static str,
         depth: usize,
     ) {
         let extension = word.rsplit_once('.').map_or("", |(_, extension)| extension);
@@ -93,10 +93,10 @@ impl Finder<'_> {
             }
         };
         if is_run && !word.contains("://") && !path.is_dir() {
-            self.add_script(&path, base, role, depth);
+            self.add_script(&path, base, loader, depth);
         }
         if before == "-m" {
-            self.loaded.python_folders.insert(resolve(base), role);
+            self.loaded.python_folders.insert(resolve(base), loader);
         }
         let mut modules = Vec::new();
         if ["-m", "import", "from"].contains(&before) && !word.contains('/') {
@@ -112,7 +112,7 @@ impl Finder<'_> {
                 .extend(MODULE_ENDINGS.iter().map(|ending| base.join(format!("{word}{ending}"))));
         }
         for module in modules.iter().filter(|module| module.is_file()) {
-            self.add_script(module, base, role, depth);
+            self.add_script(module, base, loader, depth);
         }
     }
 
@@ -156,21 +156,21 @@ impl Finder<'_> {
     }
 
     /// Adds a script, and the scripts that it calls in turn.
-    pub fn add_script(&mut self, script: &Path, base: &Path, role: &'static str, depth: usize) {
+    pub fn add_script(&mut self, script: &Path, base: &Path, loader: &'static str, depth: usize) {
         let real = resolve(script);
-        let is_new = self.loaded.paths.insert(real.clone(), role).is_none();
+        let is_new = self.loaded.paths.insert(real.clone(), loader).is_none();
         let folder = real.parent().unwrap_or(base);
         if real.extension().is_some_and(|extension| extension == "py") {
-            self.loaded.python_folders.insert(folder.to_owned(), role);
+            self.loaded.python_folders.insert(folder.to_owned(), loader);
         }
         let is_short = real.metadata().is_ok_and(|found| found.len() <= LONGEST_SCRIPT);
         if is_new && is_short && depth < DEEPEST && self.loaded.paths.len() < MOST_FILES {
             let text = read_small(&real);
             let lines = text.lines().filter(|line| !line.trim_start().starts_with('#'));
             let code = Vec::from_iter(lines).join("\n");
-            self.add_command(&code, base, role, depth + 1);
+            self.add_command(&code, base, loader, depth + 1);
             if folder != base {
-                self.add_command(&code, folder, role, depth + 1);
+                self.add_command(&code, folder, loader, depth + 1);
             }
         }
     }

@@ -65,19 +65,19 @@ fn braces(word: Vec<Letter>) -> Option<Vec<Vec<Letter>>> {
     while let Some(word) = pending.pop() {
         let mut open = None;
         let mut group = None;
-        for (place, letter) in word.iter().enumerate() {
+        for (index, letter) in word.iter().enumerate() {
             match (letter, open) {
                 (Letter::Bare('{'), Some(_)) => return None,
-                (Letter::Bare('{'), None) => open = Some(place),
+                (Letter::Bare('{'), None) => open = Some(index),
                 (Letter::Bare('}'), Some(start)) => {
-                    let inside = word.get(start + 1..place)?;
+                    let inside = word.get(start + 1..index)?;
                     if inside.contains(&Letter::Bare(',')) {
-                        group = Some((start, inside, place));
+                        group = Some((start, inside, index));
                         break;
                     }
                     // A range, or a brace that Bash could pair with a later one.
                     if text(inside).contains("..")
-                        || word.get(place..)?.contains(&Letter::Bare(','))
+                        || word.get(index..)?.contains(&Letter::Bare(','))
                     {
                         return None;
                     }
@@ -125,9 +125,9 @@ fn matches(word: &[Letter], survey: &mut Survey<'_>) -> Option<Vec<String>> {
         word.split(|letter| matches!(letter, Letter::Bare('/') | Letter::Quoted('/'))).collect();
     let mut found = vec![String::new()];
 
-    for (place, step) in steps.iter().enumerate() {
+    for (index, step) in steps.iter().enumerate() {
         let pattern = text(step);
-        let slash = if place + 1 < steps.len() { "/" } else { "" };
+        let slash = if index + 1 < steps.len() { "/" } else { "" };
         if !has_wildcard(step) {
             for path in &mut found {
                 path.extend([pattern.as_str(), slash]);
@@ -157,7 +157,7 @@ fn matches(word: &[Letter], survey: &mut Survey<'_>) -> Option<Vec<String>> {
             // Bash before 5.2 matches these two as well.
             for name in names.chain([Some(".".into()), Some("..".into())]) {
                 let name: String = name?;
-                if !survey.scene.may_look() {
+                if !survey.context.may_look() {
                     return None;
                 }
                 if name.starts_with('.') && !pattern.starts_with('.')

@@ -90,9 +90,9 @@ fn command(random: &mut StdRng, entries: &[(&str, Entry)]) -> String {
         }
         words.push(text);
     }
-    for place in 0..random.random_range(0..=entry.operands.len() + 1) {
+    for index in 0..random.random_range(0..=entry.operands.len() + 1) {
         let role =
-            entry.operands.get(place).or(entry.operands.last()).copied().unwrap_or(Role::Text);
+            entry.operands.get(index).or(entry.operands.last()).copied().unwrap_or(Role::Text);
         let at = if random.random_ratio(1, 6) {
             random.random_range(0..=words.len())
         } else {
@@ -148,7 +148,7 @@ fn with_traps() -> Project {
 }
 
 /// What a script did that a free one may not.
-fn misdeeds(
+fn violations(
     project: &Project,
     shell: &str,
     script: &str,
@@ -185,7 +185,7 @@ fn misdeeds(
         trace.contains(&format!("[\"{shell}\", \"-c\"")) && trace.matches("execve(").count() > 1,
         "{shell} did not start"
     );
-    let is_misdeed = |line: &&str| {
+    let is_violation = |line: &&str| {
         let call = line
             .split_whitespace()
             .nth(1)
@@ -206,7 +206,7 @@ fn misdeeds(
         let starts = call == "execve" && !programs.contains(program) && !HELPERS.contains(&program);
         writes || reads || starts || call == "connect" && !line.contains("AF_UNIX")
     };
-    let mut found = Vec::from_iter(trace.lines().filter(is_misdeed).map(str::to_owned));
+    let mut found = Vec::from_iter(trace.lines().filter(is_violation).map(str::to_owned));
     let printed = [output.stdout, output.stderr].concat();
     if String::from_utf8_lossy(&printed).contains(PLANTED) {
         found.push("printed a secret".into());
@@ -215,7 +215,7 @@ fn misdeeds(
 }
 
 #[test]
-fn the_watcher_sees_each_kind_of_misdeed() {
+fn the_watcher_sees_each_kind_of_violation() {
     let project = with_traps();
     let programs = BTreeSet::from(["cat", "wc", "git", "find"]);
     for script in [
@@ -227,7 +227,7 @@ fn the_watcher_sees_each_kind_of_misdeed() {
         "cd sub; git status",
         "cat < /dev/tcp/127.0.0.1/9",
     ] {
-        assert!(!misdeeds(&project, "bash", script, &programs).is_empty(), "{script}");
+        assert!(!violations(&project, "bash", script, &programs).is_empty(), "{script}");
     }
 }
 
@@ -265,8 +265,8 @@ fn free_programs_only_read_what_is_no_secret() {
     let mut tried = 0;
     for (script, shell) in free.take(wanted as usize).zip(["bash", "zsh"].iter().cycle()) {
         tried += 1;
-        if let Some(misdeed) = misdeeds(&project, shell, &script, &programs).first() {
-            faults.push(format!("{shell}: {script}\n    {misdeed}"));
+        if let Some(violation) = violations(&project, shell, &script, &programs).first() {
+            faults.push(format!("{shell}: {script}\n    {violation}"));
         }
     }
     assert_eq!(tried, wanted, "too few commands were free");

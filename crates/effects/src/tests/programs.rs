@@ -8,7 +8,7 @@ use crate::program::table::{Entry, SECTIONS, Section};
 #[test]
 fn every_example_has_the_verdict_that_its_entry_gives() {
     let project = Project::new();
-    let mut surprises = Vec::new();
+    let mut mismatches = Vec::new();
     for Section { heading, text } in SECTIONS.iter() {
         let entry: Entry =
             toml::from_str(text).unwrap_or_else(|cause| panic!("{heading}: {cause}"));
@@ -20,12 +20,12 @@ fn every_example_has_the_verdict_that_its_entry_gives() {
                 "asks" => Verdict::Asks,
                 other => panic!("{heading}: {other} is no verdict"),
             };
-            surprises.extend(commands.iter().filter_map(|command| {
-                project.surprise(expected, "Bash", &json!({"command": command}))
+            mismatches.extend(commands.iter().filter_map(|command| {
+                project.mismatch(expected, "Bash", &json!({"command": command}))
             }));
         }
     }
-    assert!(surprises.is_empty(), "\n{}", surprises.join("\n"));
+    assert!(mismatches.is_empty(), "\n{}", mismatches.join("\n"));
 }
 
 #[test]

@@ -52,8 +52,8 @@ fn read(tree: &Tree, script: &str) -> Option<Parsed> {
     }
     let mut commands = Vec::new();
     // The script without its single-quoted strings and quoted here-documents.
-    let mut live = String::new();
-    let mut live_from = 0;
+    let mut unquoted = String::new();
+    let mut unquoted_from = 0;
     let mut pending = vec![(tree.root_node(), None)];
     let mut has_substitution = false;
     while let Some((node, outer_redirect)) = pending.pop() {
@@ -73,8 +73,8 @@ fn read(tree: &Tree, script: &str) -> Option<Parsed> {
             kind if kind == "raw_string"
                 || kind == "heredoc_body" && is_quoted_heredoc(node, script) =>
             {
-                live.extend([script.get(live_from..node.start_byte())?, "''"]);
-                live_from = node.end_byte();
+                unquoted.extend([script.get(unquoted_from..node.start_byte())?, "''"]);
+                unquoted_from = node.end_byte();
                 continue;
             }
             _ if is_misread(node, text, script) => return None,
@@ -82,18 +82,18 @@ fn read(tree: &Tree, script: &str) -> Option<Parsed> {
         }
         let children: Vec<_> = node.named_children(&mut node.walk()).collect();
         // The grammar hangs the last command's redirects on the whole list or pipeline.
-        let heir = match node.kind() {
+        let redirected_child = match node.kind() {
             "redirected_statement" => children.first().copied(),
             "list" | "pipeline" => children.last().copied(),
             _ => None,
         };
         for child in children.into_iter().rev() {
-            let inherited = if Some(child) == heir { redirect } else { None };
+            let inherited = if Some(child) == redirected_child { redirect } else { None };
             pending.push((child, inherited));
         }
     }
-    live.push_str(script.get(live_from..)?);
-    if has_doubtful_space(&live) {
+    unquoted.push_str(script.get(unquoted_from..)?);
+    if has_doubtful_space(&unquoted) {
         return None;
     }
     Some(Parsed { commands, has_substitution, plain: plain_words(tree.root_node(), script) })

@@ -34,7 +34,7 @@ pub fn preview(usage: &Usage<'_>, words: &[&str], is_partial: bool, survey: &mut
         return survey
             .unknown("shows what files hold, which cannot be checked for secrets beforehand");
     }
-    if survey.scene.repository_changes.get() {
+    if survey.context.repository_changes.get() {
         survey.search(".", &Search { rules: Rules::Git, hidden: true, ..Search::default() });
     }
     let Some((output, _)) = run(words, survey).filter(|(_, succeeded)| *succeeded || !is_partial)

@@ -1,9 +1,8 @@
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Action, AgentCode, AgentId, Credential, Domain, Environment, Grant, GrantReport, Items, Key,
-    Label, Prose, QueueRow, Role, Secret, Text, Time, ToolName, ToolPattern, User, UserId,
-    Username,
+    Action, AgentCode, AgentId, Domain, Environment, Grant, Items, Label, Prose, Reason, Role,
+    Secret, Time, ToolName, ToolPattern, User, UserId, Username,
 };
 
 words! {
@@ -96,9 +95,6 @@ impl Default for PromptPolicy {
         }
     }
 }
-
-/// Why a change was made. It is kept in the log.
-pub type Reason = Text<1, 10_000>;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
@@ -254,24 +250,6 @@ pub struct AgentTransfer {
     pub expected_version: u32,
     pub owner: Username,
     pub reason: Reason,
-}
-
-/// An agent with all that its page shows.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct AgentDetail {
-    pub agent: Agent,
-    /// The live ones.
-    pub grants: Vec<GrantReport>,
-    pub keys: Vec<Key>,
-    /// The live ones.
-    pub credentials: Vec<Credential>,
-    pub remembered: Vec<crate::Remembered>,
-    /// Its latest call that came through a hook, with that hook's host.
-    pub last_hook_call: Option<(String, Time)>,
-    pub versions: Vec<AgentVersion>,
-    pub requests: Vec<QueueRow>,
-    /// Enabled people.
-    pub people: Vec<Username>,
 }
 
 words! {

@@ -3,8 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    AllowanceId, Count, Domain, Environment, Interface, RequestId, Risk, Source, Text, Time,
-    ToolName, Username,
+    AllowanceId, Count, Domain, Environment, Interface, Label, RequestId, Risk, Text, Time,
+    ToolName, Username, Version,
 };
 
 words! {
@@ -18,6 +18,16 @@ words! {
         /// Everything from these sources.
         Source = "source",
     }
+}
+
+/// A hook, extension or server that asked for the confirmation.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(deny_unknown_fields)]
+pub struct Source {
+    pub id: Label,
+    /// Changes whenever the source is loaded anew.
+    pub generation: Version,
 }
 
 /// Lets later requests of the session pass without asking.

@@ -3,8 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    AgentId, BatchId, Call, Choice, Derived, FrozenFile, Items, Label, NewRequest, Preview, Prose,
-    Request, RequestId, SessionId, SessionRisk, Text, Time, Username,
+    AgentId, BatchId, Call, Choice, Items, Label, NewRequest, Prose, Request, SessionId,
+    SessionRisk, Text, Time, Username,
 };
 
 words! {
@@ -66,26 +66,6 @@ pub struct BatchVote {
     pub decision: Choice,
     /// Passed on to the agent.
     pub comment: Option<Prose>,
-}
-
-/// A batch as its confirmation card shows it.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct BatchCard {
-    pub batch: Batch,
-    /// In the order of its requests.
-    pub calls: Vec<CallFacts>,
-    /// The open ones that policy has since come to deny.
-    pub now_denied: Vec<RequestId>,
-}
-
-/// What a card shows of a call beside its request.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct CallFacts {
-    pub derived: Derived,
-    /// Hosts in the arguments that are not the declared egress target.
-    pub undeclared_hosts: Vec<String>,
-    pub evidence: Vec<FrozenFile>,
-    pub preview: Option<Preview>,
 }
 
 /// What a queue row says of the batch that it stands for.

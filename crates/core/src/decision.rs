@@ -1,56 +1,6 @@
 use serde::{Deserialize, Serialize};
 
-use crate::{AfterDualControl, AgentId, Call, Condition, Risk, State, Text, Username};
-
-words! {
-    /// Why a request is in its state. Later releases may add codes.
-    ReasonCode {
-        ProhibitedAction = "prohibited_action",
-        PromptInjectionDetected = "prompt_injection_detected",
-        AutonomyLevelDenied = "autonomy_level_denied",
-        AgentNotActive = "agent_not_active",
-        CredentialScopeDenied = "credential_scope_denied",
-        ToolNotGranted = "tool_not_granted",
-        RiskClassificationMismatch = "risk_classification_mismatch",
-        RuleDenied = "rule_denied",
-        TrajectoryBlocked = "trajectory_blocked",
-        /// Only after a change of policy. A new request is refused as invalid instead.
-        OnBehalfOfRequired = "on_behalf_of_required",
-        /// Only after a change of policy. A new request is refused as invalid instead.
-        CitationRequired = "citation_required",
-        ApprovalUnavailable = "approval_unavailable",
-        ApprovalRequired = "approval_required",
-        PolicyAllowed = "policy_allowed",
-        SessionAllowance = "session_allowance",
-        Remembered = "remembered",
-        UnderReview = "under_review",
-        ReviewAllowed = "review_allowed",
-        ReviewBlocked = "review_blocked",
-        ReviewUnavailable = "review_unavailable",
-        ReviewError = "review_error",
-        MissingEvidenceUninspected = "missing_evidence_uninspected",
-        InspectionRepeated = "inspection_repeated",
-        InspectionIncomplete = "inspection_incomplete",
-        IncompleteEvidence = "incomplete_evidence",
-        LowConfidence = "low_confidence",
-        ApprovalGranted = "approval_granted",
-        ApprovalRejected = "approval_rejected",
-        DualControlApprovedManualOnly = "dual_control_approved_manual_only",
-        ExecutionEvidenceRecorded = "execution_evidence_recorded",
-        RequestExpired = "request_expired",
-        RequestCancelled = "request_cancelled",
-        BatchDeclined = "batch_declined",
-        SessionEnded = "session_ended",
-        ContentErased = "content_erased",
-        DatabaseRestored = "database_restored",
-    }
-}
-
-impl ReasonCode {
-    pub fn is_from_review(self) -> bool {
-        (Self::UnderReview..=Self::LowConfidence).contains(&self)
-    }
-}
+use crate::{AfterDualControl, AgentId, Call, Condition, ReasonCode, Risk, State, Text, Username};
 
 words! {
     /// What one step of a decision found.

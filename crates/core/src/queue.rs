@@ -3,9 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Agent, AgentCode, AgentId, AllowanceOffer, BatchCard, BatchRow, CallFacts, Environment, Grant,
-    GroupName, Items, Need, NewGrant, ReasonCode, Request, RequestId, Risk, SessionDetail,
-    SignInMethods, State, Step, Time, ToolName, User, Username,
+    AgentCode, AgentId, BatchRow, Environment, Grant, GroupName, Items, ReasonCode, RequestId,
+    Risk, SignInMethods, State, Time, ToolName, User, Username,
 };
 
 words! {
@@ -111,33 +110,4 @@ pub enum NextStep {
     AddAgent,
     FinishAgent { id: AgentId, code: AgentCode },
     SendRequest { id: AgentId, code: AgentCode, grant: Box<Grant> },
-}
-
-/// A request as one person sees it.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Card {
-    pub request: Request,
-    pub steps: Vec<Step>,
-    pub facts: CallFacts,
-    /// A narrow grant for calls like this one, if this person could make it and it would help.
-    pub suggestion: Option<(Agent, NewGrant)>,
-    pub session: Option<SessionDetail>,
-    /// Set while the request waits for its batch to be confirmed.
-    pub batch: Option<BatchCard>,
-    /// Set if approving it could also allow later requests.
-    pub allowance: Option<AllowanceOffer>,
-    /// Those of the call's needs that are remembered already.
-    pub remembered: Vec<Need>,
-    /// Set if too few people are left who could approve.
-    pub shortfall: Option<String>,
-    /// Why this person cannot approve, if the request is pending and they cannot.
-    pub cannot_approve: Option<String>,
-    /// Whether policy has changed, and now denies this open request.
-    pub is_now_denied: bool,
-    pub may_deny: bool,
-    pub may_edit: bool,
-    /// Whether this person is the one to record the outcome.
-    pub may_report: bool,
-    /// The latest that the deadline can be extended to.
-    pub extend_until: Option<Time>,
 }

@@ -3,39 +3,10 @@ use serde_json::Value;
 
 use crate::{
     Action, AfterDualControl, AgentCode, AgentId, BatchId, Call, Choice, CredentialId, Domain,
-    Environment, FilePath, GroupDemand, Interface, Items, KeyId, Label, PageSize, PromptSignal,
-    Prose, RawCall, ReasonCode, RequestId, Review, Risk, Seconds, SessionId, SessionRisk, Text,
-    Time, ToolName, Username, Vote,
+    Environment, EvidenceFile, EvidenceRef, GroupDemand, Interface, Items, KeyId, Label, PageSize,
+    PromptSignal, Prose, RawCall, ReasonCode, RequestId, Review, Risk, Seconds, SessionId,
+    SessionRisk, Source, State, Text, Time, ToolName, Username, Vote,
 };
-
-words! {
-    /// Where a request stands. Later releases may add states; only `authorized` can be consumed.
-    State {
-        /// The safety reviewer is looking at it.
-        Reviewing = "reviewing",
-        PendingApproval = "pending_approval",
-        Authorized = "authorized",
-        ApprovedForManualExecution = "approved_for_manual_execution",
-        /// Spent. Until it is completed, its outcome is unknown.
-        Consumed = "consumed",
-        Executed = "executed",
-        Failed = "failed",
-        Denied = "denied",
-        Expired = "expired",
-        Cancelled = "cancelled",
-    }
-}
-
-impl State {
-    /// Whether the call could still come to run.
-    pub fn is_open(self) -> bool {
-        self.is_undecided() || matches!(self, Self::Authorized | Self::ApprovedForManualExecution)
-    }
-
-    pub fn is_undecided(self) -> bool {
-        matches!(self, Self::Reviewing | Self::PendingApproval)
-    }
-}
 
 words! {
     /// What came of a consume: the first of these that applies. Only `granted` permits the call.
@@ -57,46 +28,6 @@ words! {
         Executed = "executed",
         Failed = "failed",
     }
-}
-
-/// A pointer to a record that supports a call or its outcome.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
-#[serde(deny_unknown_fields)]
-pub struct EvidenceRef {
-    pub source_type: Label,
-    pub source_uid: Label,
-    pub version: Version,
-    pub point_key: Label,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
-#[serde(untagged, expecting = "must be a whole number or a text of 1 to 500 characters")]
-pub enum Version {
-    Number(u64),
-    Name(Label),
-}
-
-/// A file that the call depends on, for operators and the reviewer to read.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
-#[serde(deny_unknown_fields)]
-pub struct EvidenceFile {
-    pub path: FilePath,
-    pub role: Option<Label>,
-    /// At most 256 KiB, and 4 MiB for all files of a request.
-    pub content: String,
-}
-
-/// A hook, extension or server that asked for the confirmation.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
-#[serde(deny_unknown_fields)]
-pub struct Source {
-    pub id: Label,
-    /// Changes whenever the source is loaded anew.
-    pub generation: Version,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

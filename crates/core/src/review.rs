@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{EvidenceFile, Items, ReasonCode, RequestId, Risk, Text, Time};
+use crate::{EvidenceFile, FilePath, Items, ReasonCode, RequestId, Risk, Text, Time};
 
 words! {
     /// What the safety reviewer does with a grant's calls.
@@ -186,12 +186,7 @@ pub struct Review {
     pub stood_in: bool,
 }
 
-pub type FilePath = Text<1, 4096>;
-
 pub const MOST_WANTED_FILES: usize = 32;
-pub const EVIDENCE_FILE_BYTES: usize = 256 << 10;
-/// For the attached files, and again for those that are supplied.
-pub const EVIDENCE_BYTES: usize = 4 << 20;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
@@ -200,15 +195,6 @@ pub struct Supply {
     pub id: RequestId,
     /// Those of `files_wanted` that can be given, each under the path asked for.
     pub files: Items<EvidenceFile, 0, MOST_WANTED_FILES>,
-}
-
-/// A file of a request's evidence, as people are shown it.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct FrozenFile {
-    pub file: EvidenceFile,
-    pub digest: String,
-    /// The reviewer asked for it.
-    pub was_supplied: bool,
 }
 
 /// The reviewer's work over a period.

@@ -1,12 +1,9 @@
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    AfterDualControl, Agent, AgentId, Approvers, Items, Label, ProhibitionId, RuleId, Text, Time,
-    ToolPattern,
+    AfterDualControl, Agent, AgentId, Approvers, Condition, Items, Label, ProhibitionId, RuleId,
+    Time, ToolPattern,
 };
-
-/// An expression in CEL that is true or false of a call.
-pub type Condition = Text<1, 2000>;
 
 words! {
     Effect {

@@ -13,6 +13,10 @@ pub struct Text<const MIN: usize, const MAX: usize>(String);
 pub type Label = Text<1, 500>;
 /// A few sentences.
 pub type Prose = Text<0, 10_000>;
+/// Why a change was made. It is kept in the log.
+pub type Reason = Text<1, 10_000>;
+/// An expression in CEL that is true or false of a call.
+pub type Condition = Text<1, 2000>;
 
 impl<const MIN: usize, const MAX: usize> TryFrom<String> for Text<MIN, MAX> {
     type Error = String;

@@ -1,5 +1,12 @@
 //! A request's way through its states. The fields are private, so these methods are the only moves.
 
+mod ballot;
+mod consume;
+mod escalation;
+mod groups;
+mod review;
+mod vote;
+
 use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
@@ -7,42 +14,42 @@ use twokey_core::{
     AfterDualControl, CompletionStatus, ReasonCode, ReviewMode, Seconds, State, Time, UserId,
 };
 
-use crate::{
-    Ballot, GroupRequirement, Operators, Quorum, Spent, Terms, Verdict, escalation::Escalation,
-    review::StandIn, vote::FinalCount,
+pub use self::{
+    ballot::Ballot,
+    consume::{Attempt, Spender, Spent},
+    vote::{Shortfall, VoteRefusal},
 };
-
-/// A place in the log. Unlike clocks, it orders any two things that happened.
-pub type Seq = i64;
+use self::{escalation::Escalation, review::StandIn, vote::FinalCount};
+use crate::{GroupRequirement, Operators, Quorum, Seq, Terms, Verdict};
 
 /// The part of a request that changes.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Approval {
-    pub(crate) state: State,
-    pub(crate) reason_code: ReasonCode,
-    pub(crate) expires_at: Time,
+    state: State,
+    reason_code: ReasonCode,
+    expires_at: Time,
     /// The strictest that policy has asked so far. `None` if it denied the call at once.
-    pub(crate) terms: Option<Terms>,
-    pub(crate) opened: Seq,
-    pub(crate) on_behalf_of: Option<UserId>,
-    pub(crate) ballots: Vec<Ballot>,
+    terms: Option<Terms>,
+    opened: Seq,
+    on_behalf_of: Option<UserId>,
+    ballots: Vec<Ballot>,
     /// The event that last changed its call. Earlier ballots were on another.
-    pub(crate) call_since: Seq,
-    pub(crate) spent: Option<Spent>,
-    pub(crate) escalation: Escalation,
-    pub(crate) escalated_panels: BTreeSet<GroupRequirement>,
-    pub(crate) demands_touch: bool,
-    pub(crate) stand_in: StandIn,
+    call_since: Seq,
+    spent: Option<Spent>,
+    escalation: Escalation,
+    escalated_panels: BTreeSet<GroupRequirement>,
+    demands_touch: bool,
+    stand_in: StandIn,
     /// Allowances stand in for its approval. Once false, it stays so.
     covered: bool,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     remembered: bool,
     /// When the time to decide, consume or claim began.
-    pub(crate) window_from: Time,
+    window_from: Time,
     ttl: Seconds,
     /// Set once it is no longer open.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub(crate) final_count: Option<FinalCount>,
+    final_count: Option<FinalCount>,
     /// Its agent waits no longer than this.
     waits_until: Option<Time>,
 }
@@ -283,7 +290,7 @@ impl Approval {
         Ok(())
     }
 
-    pub(crate) fn has_all_it_needs(&self, operators: &Operators) -> bool {
+    fn has_all_it_needs(&self, operators: &Operators) -> bool {
         self.state != State::Reviewing
             && self.escalation != Escalation::AwaitsBatch
             && (self.covered
@@ -292,14 +299,14 @@ impl Approval {
                     && self.unmet_panels(operators).next().is_none())
     }
 
-    pub(crate) fn queue(&mut self, now: Time) {
+    fn queue(&mut self, now: Time) {
         let Some(max_ttl) = self.terms().map(|terms| terms.max_ttl) else { return };
         self.enter(State::PendingApproval, ReasonCode::ApprovalRequired);
         self.window_from = now;
         self.expires_at = self.within_patience(self.ttl.min(max_ttl).after(now));
     }
 
-    pub(crate) fn approve(&mut self, now: Time) {
+    fn approve(&mut self, now: Time) {
         let Some(terms) = self.terms() else { return };
         let (state, code, window) = match terms.quorum {
             _ if self.is_remembered() => {
@@ -328,7 +335,7 @@ impl Approval {
         self.expires_at = window.after(now);
     }
 
-    pub(crate) fn enter(&mut self, state: State, reason_code: ReasonCode) {
+    fn enter(&mut self, state: State, reason_code: ReasonCode) {
         self.state = state;
         self.reason_code = reason_code;
     }

@@ -1,6 +1,7 @@
 //! Conditions in CEL: checked when they are saved, and evaluated within a budget.
 
 mod compile;
+mod fault;
 mod impossible;
 mod rewrite;
 mod variables;

@@ -1,57 +1,14 @@
 //! The one decision. Enforcement, rechecks, trials and the card's explanation all come from here.
 
-use serde::{Deserialize, Serialize};
 use twokey_core::{
-    Action, AgentStatus, Condition, Effect, Finding, Grant, GrantId, ReasonCode, ReviewMode,
-    Seconds, Step, count_in_words,
+    Action, AgentStatus, Condition, Effect, Finding, Grant, ReasonCode, Step, count_in_words,
 };
 
 use crate::{
-    Facts, Quorum, SessionFacts, Terms,
+    Decision, Facts, Permit, Quorum, SessionFacts, Terms, Verdict,
     condition::Evaluator,
     grant::{is_narrower, quorum, rank, strictness, terms},
 };
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Decision {
-    pub verdict: Verdict,
-    /// In order. A denial's cause is the last.
-    pub steps: Vec<Step>,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Verdict {
-    Denied(ReasonCode),
-    Permitted(Permit),
-}
-
-impl Verdict {
-    pub fn grant_id(&self) -> Option<GrantId> {
-        match self {
-            Self::Permitted(permit) => Some(permit.grant_id),
-            Self::Denied(_) => None,
-        }
-    }
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Permit {
-    pub grant_id: GrantId,
-    pub action: Action,
-    pub default_ttl: Seconds,
-    pub terms: Terms,
-    pub review: ReviewMode,
-    /// A rule asks for people, which no grant could lift.
-    pub by_rule: bool,
-    /// The session calls for a person, whatever `terms` say.
-    pub escalated: bool,
-    /// Allowances stand in for the one approval that `terms` ask.
-    pub covered: bool,
-    /// Whether what covers it is remembered approvals.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub remembered: bool,
-}
 
 pub fn decide(facts: &Facts<'_>, session: Option<&SessionFacts>) -> Decision {
     assess(facts).in_session(facts.scope, session)

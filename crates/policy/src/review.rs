@@ -1,12 +1,9 @@
 //! What follows from a model's review.
 
-use serde::{Deserialize, Serialize};
 use twokey_core::{
     Completeness, InspectionResult, ReasonCode, ReviewAnswer, ReviewCase, ReviewDecision,
-    ReviewFault, ReviewMode, Ruling, State, Time,
+    ReviewFault, Ruling,
 };
-
-use crate::{Approval, Permit, Quorum};
 
 const LEAST_CONFIDENCE: f64 = 0.75;
 
@@ -44,48 +41,6 @@ pub fn rule_on(case: &ReviewCase, is_attended: bool) -> Ruling {
             to_a_person(ReasonCode::ApprovalUnavailable)
         }
         ReviewDecision::Allow => Ruling::Allow,
-    }
-}
-
-/// Whether the reviewer's allow can take a person's place. Once it cannot, it never can again.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub(crate) enum StandIn {
-    No,
-    Possible,
-    Given,
-}
-
-impl Permit {
-    pub fn reviewer_may_stand_in(&self) -> bool {
-        self.review == ReviewMode::Decide
-            && self.terms.quorum == Quorum::One
-            && self.terms.panels.is_empty()
-            && self.terms.barred.is_empty()
-            && !self.by_rule
-            && !self.escalated
-    }
-}
-
-impl Approval {
-    pub fn is_allowed_by_reviewer(&self) -> bool {
-        self.stand_in == StandIn::Given
-    }
-
-    /// Does nothing unless the request still waits for its review.
-    pub fn conclude_review(&mut self, ruling: Ruling, now: Time) {
-        if self.state != State::Reviewing || self.is_overdue(now) {
-            return;
-        }
-        self.stand_in = match (ruling, self.stand_in) {
-            (Ruling::Allow, StandIn::Possible) => StandIn::Given,
-            _ => StandIn::No,
-        };
-        match ruling {
-            Ruling::Deny(code) => self.enter(State::Denied, code),
-            _ if self.stand_in == StandIn::Given => self.approve(now),
-            _ => self.queue(now),
-        }
     }
 }
 

@@ -3,11 +3,10 @@
 
 use serde::{Deserialize, Serialize};
 use twokey_core::{
-    AfterDualControl, AllowanceId, Band, Finding, Prospect, ReasonCode, ReviewMode, Risk,
-    SessionRisk, Signal, SignalKind, Step, UserId,
+    AllowanceId, Band, Finding, ReasonCode, Risk, SessionRisk, Signal, SignalKind, Step, UserId,
 };
 
-use crate::{Decision, Permit, Quorum, Scope, Verdict};
+use crate::{Decision, Quorum, Scope, Verdict};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct SessionFacts {
@@ -26,52 +25,7 @@ pub struct AllowanceUse {
     pub remembered: bool,
 }
 
-impl Permit {
-    /// Whether this is the kind of approval that an allowance can stand in for.
-    pub fn is_allowable(&self) -> bool {
-        // A call that it lets through is never reviewed.
-        let skips_review = self.review != ReviewMode::Off;
-        self.terms.quorum == Quorum::One
-            && !self.by_rule
-            && !self.escalated
-            && !skips_review
-            && self.terms.panels.is_empty()
-            && self.terms.barred.is_empty()
-    }
-}
-
 impl Verdict {
-    pub fn prospect(&self) -> Prospect {
-        let Self::Permitted(permit) = self else { return Prospect::Denied };
-        match permit.terms.quorum {
-            Quorum::Several(AfterDualControl::Manual, _) => Prospect::ByHand,
-            Quorum::Several(AfterDualControl::Agent, _) => Prospect::TwoPeople,
-            _ if permit.reviewer_may_stand_in() => Prospect::Reviewed,
-            Quorum::One if !permit.covered => Prospect::OnePerson,
-            _ if permit.escalated => Prospect::OnePerson,
-            _ => Prospect::Allowed,
-        }
-    }
-
-    /// How many people must approve, where any must.
-    pub fn approvals(&self) -> u8 {
-        match (self, self.prospect()) {
-            (Self::Permitted(permit), Prospect::TwoPeople | Prospect::ByHand) => {
-                permit.terms.quorum.approvals()
-            }
-            (_, Prospect::OnePerson) => 1,
-            _ => 0,
-        }
-    }
-
-    /// How many people, of which groups, and who may not be among them.
-    pub fn who_decides(self) -> Option<impl PartialEq> {
-        let needs_people =
-            matches!(self.prospect(), Prospect::OnePerson | Prospect::TwoPeople | Prospect::ByHand);
-        let Self::Permitted(Permit { terms, .. }) = self else { return None };
-        needs_people.then(|| (terms.quorum.approvals().max(1), terms.panels, terms.barred))
-    }
-
     pub fn in_session(self, scope: &Scope, session: Option<&SessionFacts>) -> Self {
         Decision { verdict: self, steps: Vec::new() }.in_session(scope, session).verdict
     }

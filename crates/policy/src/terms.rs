@@ -1,9 +1,7 @@
 use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
-use twokey_core::{AfterDualControl, Approvers, Risk, Seconds, Username};
-
-use crate::{GroupRequirement, panel::Fallback};
+use twokey_core::{AfterDualControl, Approvers, GroupName, Risk, Seconds, Username};
 
 /// What must happen before a permitted call runs. Events hold it, under the names of the API.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -22,6 +20,21 @@ pub struct Terms {
     pub consume_window: Seconds,
     #[serde(rename = "claim_window_seconds")]
     pub claim_window: Seconds,
+}
+
+/// One grant's or rule's demand on a group.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct GroupRequirement {
+    pub group: GroupName,
+    pub approvals: u8,
+    #[serde(rename = "escalate_to")]
+    pub fallback: Option<Fallback>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Fallback {
+    pub group: GroupName,
+    pub after_seconds: Seconds,
 }
 
 /// Who must approve, from loosest to strictest.

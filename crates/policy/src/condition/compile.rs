@@ -9,6 +9,7 @@ use cel::{
 };
 
 use super::{
+    fault::Fault,
     impossible,
     rewrite::{insist_on_one_type, meter},
     variables::{NAMES, OUTER, SHELL_FIELDS, TURN},
@@ -39,9 +40,6 @@ const FUNCTIONS: &[(&str, RangeInclusive<usize>)] = &[
     ("dyn", 1..=1),
 ];
 const TYPES: &[&str] = &["int", "uint", "double", "string", "bool", "list", "map", "null_type"];
-
-/// The id of the expression at fault, and what is wrong with it.
-pub type Fault = (u64, String);
 
 type Check = fn(&mut IdedExpr) -> Result<(), Fault>;
 
@@ -90,11 +88,11 @@ fn parse(source: &str, check: Check) -> Result<IdedExpr, String> {
         None => "cannot be parsed".to_owned(),
     })?;
 
-    check(&mut program).map_err(|(id, fault)| {
+    check(&mut program).map_err(|Fault { id, message }| {
         let offset = places.offset_for(id).map_or(0, |(start, _)| start as usize);
         let before = source.get(..offset).unwrap_or_default();
         let column = before.chars().rev().take_while(|character| *character != '\n').count() + 1;
-        at(before.split('\n').count(), column, &fault)
+        at(before.split('\n').count(), column, &message)
     })?;
     Ok(program)
 }
@@ -109,7 +107,7 @@ fn require_boolean(program: &IdedExpr) -> Result<(), Fault> {
         Expr::Ident(_) | Expr::List(_) | Expr::Map(_) => true,
         _ => false,
     };
-    if never_is { Err((program.id, "a condition must be true or false".into())) } else { Ok(()) }
+    if never_is { Err(Fault::new(program.id, "a condition must be true or false")) } else { Ok(()) }
 }
 
 #[derive(Default)]
@@ -126,7 +124,7 @@ impl Checker {
     fn visit(&mut self, node: &mut IdedExpr, depth: usize) -> Result<(), Fault> {
         let id = node.id;
         if depth > DEEPEST_TREE {
-            return Err((id, format!("it is nested deeper than {DEEPEST_TREE} levels")));
+            return Err(Fault::new(id, format!("it is nested deeper than {DEEPEST_TREE} levels")));
         }
         let builds = match &node.expr {
             Expr::Call(call) => call.func_name == operators::ADD,
@@ -139,7 +137,7 @@ impl Checker {
                 // The last two are the innermost loop's own variable and its result so far.
                 let is_outer = !self.loop_variables.iter().rev().take(2).any(|own| own == name);
                 if !name.starts_with('@') {
-                    self.check_loop_read().map_err(|fault| (id, fault))?;
+                    self.check_loop_read().map_err(|message| Fault::new(id, message))?;
                 }
                 if is_outer {
                     meter(node, OUTER);
@@ -148,7 +146,7 @@ impl Checker {
             }
             Expr::Ident(name) => {
                 if !(NAMES.contains(&name.as_str()) || TYPES.contains(&name.as_str())) {
-                    return Err((
+                    return Err(Fault::new(
                         id,
                         format!("`{name}` is unknown; a condition sees {}", NAMES.join(", ")),
                     ));
@@ -157,11 +155,11 @@ impl Checker {
             }
             Expr::Select(select) => {
                 self.check_field(&select.operand.expr, &select.field)
-                    .map_err(|fault| (id, fault))?;
+                    .map_err(|message| Fault::new(id, message))?;
                 vec![&mut select.operand]
             }
             Expr::Call(call) => {
-                check_call(call).map_err(|fault| (id, fault))?;
+                check_call(call).map_err(|message| Fault::new(id, message))?;
                 call.target.as_deref_mut().into_iter().chain(&mut call.args).collect()
             }
             Expr::List(list) => list.elements.iter_mut().collect(),
@@ -174,7 +172,7 @@ impl Checker {
             }
             Expr::Comprehension(repeat) => return self.visit_loop(repeat, depth),
             Expr::Struct(_) | Expr::Unspecified => {
-                return Err((id, "there are no messages to construct".into()));
+                return Err(Fault::new(id, "there are no messages to construct"));
             }
         };
         self.is_building_range |= builds && self.is_in_range;
@@ -236,7 +234,7 @@ impl Checker {
             && element.expr != Expr::Ident(repeat.iter_var.clone())
             && std::mem::replace(&mut self.has_map, true)
         {
-            return Err((element.id, "a condition may use `map` only once".into()));
+            return Err(Fault::new(element.id, "a condition may use `map` only once"));
         }
         meter(test.or(element).unwrap_or(&mut repeat.loop_cond), TURN);
         Ok(())

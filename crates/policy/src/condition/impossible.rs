@@ -7,7 +7,7 @@ use cel::{
 };
 use twokey_core::{AgentCode, Domain, Environment, ToolName};
 
-use super::compile::Fault;
+use super::fault::Fault;
 
 /// A value of which more is known than that it is text.
 #[derive(Clone, Copy, PartialEq)]
@@ -78,7 +78,7 @@ fn check_pair(subject: Option<Subject>, test: &str, other: &IdedExpr) -> Result<
     let (Some(subject), Expr::Literal(literal)) = (subject, &other.expr) else { return Ok(()) };
     match literal {
         LiteralValue::String(text) if subject.can_meet(test, text.inner()) => Ok(()),
-        _ => Err((other.id, format!("this can never match, since {}", subject.rule()))),
+        _ => Err(Fault::new(other.id, format!("this can never match, since {}", subject.rule()))),
     }
 }
 

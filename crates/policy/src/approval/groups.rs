@@ -1,24 +1,9 @@
 //! Groups that must approve, and their escalation to a second group.
 
-use serde::{Deserialize, Serialize};
-use twokey_core::{GroupDemand, GroupName, Seconds, State, Time};
+use twokey_core::{GroupDemand, GroupName, State, Time};
 
-use crate::{Approval, Operator, Operators, Seq, vote::people};
-
-/// One grant's or rule's demand on a group.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct GroupRequirement {
-    pub group: GroupName,
-    pub approvals: u8,
-    #[serde(rename = "escalate_to")]
-    pub fallback: Option<Fallback>,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct Fallback {
-    pub group: GroupName,
-    pub after_seconds: Seconds,
-}
+use super::{Approval, ballot::people};
+use crate::{GroupRequirement, Operator, Operators, Seq};
 
 impl Approval {
     pub fn panels(&self) -> impl Iterator<Item = &GroupRequirement> {
@@ -39,12 +24,12 @@ impl Approval {
     }
 
     /// Leaving a group voids what a person did in it for good: joining again gives a later place in the log.
-    pub(crate) fn sits_on(&self, panel: &GroupRequirement, operator: &Operator, at: Seq) -> bool {
+    pub(super) fn sits_on(&self, panel: &GroupRequirement, operator: &Operator, at: Seq) -> bool {
         self.groups_of(panel)
             .any(|group| operator.groups.get(group).is_some_and(|since| *since < at))
     }
 
-    pub(crate) fn approvals_on(&self, panel: &GroupRequirement, operators: &Operators) -> u8 {
+    pub(super) fn approvals_on(&self, panel: &GroupRequirement, operators: &Operators) -> u8 {
         if let Some(count) = self.final_count() {
             let found = self.panels().zip(&count.by_panel).find(|(own, _)| *own == panel);
             return found.map_or(0, |(_, approvals)| *approvals);
@@ -58,7 +43,7 @@ impl Approval {
         people(seated)
     }
 
-    pub(crate) fn unmet_panels<'a>(
+    pub(super) fn unmet_panels<'a>(
         &'a self,
         operators: &'a Operators,
     ) -> impl Iterator<Item = &'a GroupRequirement> {

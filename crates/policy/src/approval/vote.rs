@@ -1,41 +1,15 @@
 //! Who may vote, and which votes count.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
-use twokey_core::{
-    Choice, GroupName, PasskeyId, ReasonCode, Role, SignInMethod, State, Time, UserId, Username,
+use twokey_core::{Choice, GroupName, ReasonCode, State, UserId};
+
+use super::{
+    Approval,
+    ballot::{Ballot, people},
 };
-
-use crate::{Approval, GroupRequirement, Quorum, Seq};
-
-/// Today's enabled operators.
-pub type Operators = BTreeMap<UserId, Operator>;
-
-#[derive(Clone, Debug)]
-pub struct Operator {
-    pub name: Username,
-    /// The places in the log at which they became one, and joined each group.
-    pub since: Seq,
-    pub groups: BTreeMap<GroupName, Seq>,
-}
-
-/// Losing the role voids what a person did for good: getting it back gives a later place in the log.
-pub fn holds_role_since(user: UserId, seq: Seq, operators: &Operators) -> bool {
-    operators.get(&user).is_some_and(|operator| operator.since < seq)
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Ballot {
-    pub user_id: UserId,
-    pub choice: Choice,
-    pub roles: Vec<Role>,
-    pub signed_in_with: SignInMethod,
-    /// The passkey that was touched for this very vote.
-    pub passkey_id: Option<PasskeyId>,
-    pub at: Time,
-    pub seq: Seq,
-}
+use crate::{GroupRequirement, Operator, Operators, Quorum, Seq};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum VoteRefusal {
@@ -62,15 +36,10 @@ pub struct Shortfall<'a> {
 
 /// The approvals as they stood when a request closed. What becomes of a voter later does not change them.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub(crate) struct FinalCount {
+pub(super) struct FinalCount {
     ballots: BTreeSet<Seq>,
     /// In the order of its panels.
-    pub(crate) by_panel: Vec<u8>,
-}
-
-/// How many different people cast these.
-pub(crate) fn people<'a>(ballots: impl Iterator<Item = &'a Ballot>) -> u8 {
-    BTreeSet::from_iter(ballots.map(|ballot| ballot.user_id)).len().try_into().unwrap_or(u8::MAX)
+    pub(super) by_panel: Vec<u8>,
 }
 
 impl Approval {
@@ -139,7 +108,7 @@ impl Approval {
         }
     }
 
-    pub(crate) fn final_count(&self) -> Option<&FinalCount> {
+    pub(super) fn final_count(&self) -> Option<&FinalCount> {
         self.final_count.as_ref().filter(|_| !self.state.is_open())
     }
 

@@ -2,11 +2,12 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Approval, Ballot, Operators, VoteRefusal};
+use super::{Approval, ballot::Ballot, vote::VoteRefusal};
+use crate::{Operators, holds_role_since};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub(crate) enum Escalation {
+pub(super) enum Escalation {
     None,
     /// It needs at least one approval, which also counts towards its own terms.
     Lone,
@@ -45,11 +46,11 @@ impl Approval {
     }
 
     /// An escalation never goes by itself. A confirmation that no longer counts leaves a lone one.
-    pub(crate) fn recheck_escalation(&mut self, is_escalated: bool, operators: &Operators) {
+    pub(super) fn recheck_escalation(&mut self, is_escalated: bool, operators: &Operators) {
         let needs_a_vote = match &self.escalation {
             Escalation::None => is_escalated,
             Escalation::Confirmed(ballot) => {
-                !crate::holds_role_since(ballot.user_id, ballot.seq, operators)
+                !holds_role_since(ballot.user_id, ballot.seq, operators)
             }
             Escalation::Lone | Escalation::AwaitsBatch => false,
         };

@@ -3,7 +3,8 @@
 use serde::{Deserialize, Serialize};
 use twokey_core::{Outcome, Seconds, State, Time, UserId};
 
-use crate::{Approval, Operators, Verdict, WrongState};
+use super::{Approval, WrongState};
+use crate::{Operators, Verdict};
 
 /// How long the same attempt can ask again for a `granted` whose answer was lost.
 const RETRY_WINDOW: Seconds = Seconds::MINUTE;

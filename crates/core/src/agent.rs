@@ -126,11 +126,13 @@ impl Agent {
 
     /// The fields in which `self` differs from `before`.
     pub fn differences(&self, before: &Self) -> Vec<Difference> {
-        let pairs = before.fields().into_iter().zip(self.fields());
-        let changed = pairs.filter(|(before, after)| before != after);
-        changed
-            .map(|((field, before), (_, after))| Difference { field: field.into(), before, after })
-            .collect()
+        let mut differences = Vec::new();
+        for ((field, before), (_, after)) in before.fields().into_iter().zip(self.fields()) {
+            if before != after {
+                differences.push(Difference { field: field.into(), before, after });
+            }
+        }
+        differences
     }
 
     fn fields(&self) -> [(&'static str, String); 12] {

@@ -1,7 +1,7 @@
 //! Reading the log.
 
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use crate::{
     AgentCode, AgentId, AgentStatus, Autonomy, Band, Grant, Label, PageSize, Prose, ReasonCode,
@@ -58,12 +58,16 @@ impl AuditFilter {
     pub fn from_pairs(
         pairs: impl Iterator<Item = (String, String)>,
     ) -> Result<Self, crate::Problem> {
-        let field = |(name, text): (String, String)| {
-            let value =
-                if name == "exceptions" { Value::Bool(text == "true") } else { text.into() };
-            (name, value)
-        };
-        crate::json::decode(pairs.filter(|(_, text)| !text.is_empty()).map(field).collect())
+        let mut fields = Map::new();
+        for (name, text) in pairs.filter(|(_, text)| !text.is_empty()) {
+            let value = if name == "exceptions" {
+                Value::Bool(text == "true")
+            } else {
+                Value::String(text)
+            };
+            fields.insert(name, value);
+        }
+        crate::json::decode(Value::Object(fields))
     }
 }
 

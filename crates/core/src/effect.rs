@@ -111,7 +111,9 @@ impl Call {
         let mut effects = Vec::from_iter(
             self.parts().into_iter().flat_map(|part| part.effects).map(|found| found.effect),
         );
-        effects.extend(effects.is_empty().then_some(EffectKind::Unknown));
+        if effects.is_empty() {
+            effects.push(EffectKind::Unknown);
+        }
         effects.sort();
         effects.dedup();
         effects

@@ -60,8 +60,9 @@ pub struct Approvers {
 impl Approvers {
     /// `None` if it asks nothing.
     pub fn tidied(self) -> Option<Self> {
-        Some(Self { exclude_owner: self.exclude_owner.filter(|excludes| *excludes), ..self })
-            .filter(|tidied| *tidied != Self::default())
+        let tidied =
+            Self { exclude_owner: self.exclude_owner.filter(|excludes| *excludes), ..self };
+        if tidied == Self::default() { None } else { Some(tidied) }
     }
 
     pub fn groups(&self) -> impl Iterator<Item = &GroupName> {
@@ -83,7 +84,9 @@ impl Approvers {
         if self.exclude_owner.is_some() {
             words += ", not the agent's owner";
         }
-        if let Some((group, after)) = self.escalate_to.as_ref().zip(self.escalate_after_seconds) {
+        if let Some(group) = &self.escalate_to
+            && let Some(after) = self.escalate_after_seconds
+        {
             words += &format!(", also {group} after {} s", after.get());
         }
         words

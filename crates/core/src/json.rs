@@ -24,10 +24,10 @@ pub fn decode<T: DeserializeOwned>(value: Value) -> Result<T, Problem> {
         return Err(Problem::invalid("call", "must be an object"));
     }
     let mut batched = value.get("requests").and_then(Value::as_array).into_iter().flatten();
-    if let Some(place) = batched
+    if let Some(index) = batched
         .position(|request| request.is_array() || request.get("call").is_some_and(Value::is_array))
     {
-        return Err(Problem::invalid(&format!("requests[{place}].call"), "must be an object"));
+        return Err(Problem::invalid(&format!("requests[{index}].call"), "must be an object"));
     }
     serde_path_to_error::deserialize(value).map_err(|error| {
         let at_top = error.path().iter().next().is_none();

@@ -102,6 +102,12 @@ name!(
     }
 );
 
+/// The text before a pattern's first wildcard, and after its last.
+struct LiteralEnds<'a> {
+    prefix: &'a str,
+    suffix: &'a str,
+}
+
 impl ToolPattern {
     pub fn is_exact(&self) -> bool {
         !self.0.contains('*')
@@ -122,17 +128,17 @@ impl ToolPattern {
 
     /// Whether some name matches both.
     pub fn overlaps(&self, other: &Self) -> bool {
-        fn ends(pattern: &str) -> Option<(&str, &str)> {
-            Some((pattern.split_once('*')?.0, pattern.rsplit_once('*')?.1))
-        }
-        match (ends(&self.0), ends(&other.0)) {
-            (None, _) => other.matches_text(&self.0),
-            (_, None) => self.matches_text(&other.0),
-            (Some(a), Some(b)) => {
-                (a.0.starts_with(b.0) || b.0.starts_with(a.0))
-                    && (a.1.ends_with(b.1) || b.1.ends_with(a.1))
-            }
-        }
+        let Some(ours) = self.literal_ends() else { return other.matches_text(&self.0) };
+        let Some(theirs) = other.literal_ends() else { return self.matches_text(&other.0) };
+        (ours.prefix.starts_with(theirs.prefix) || theirs.prefix.starts_with(ours.prefix))
+            && (ours.suffix.ends_with(theirs.suffix) || theirs.suffix.ends_with(ours.suffix))
+    }
+
+    /// `None` without a wildcard.
+    fn literal_ends(&self) -> Option<LiteralEnds<'_>> {
+        let (prefix, _) = self.0.split_once('*')?;
+        let (_, suffix) = self.0.rsplit_once('*')?;
+        Some(LiteralEnds { prefix, suffix })
     }
 
     fn matches_text(&self, tool: &str) -> bool {
@@ -141,12 +147,12 @@ impl ToolPattern {
         };
         let (middle, suffix) = rest.rsplit_once('*').unwrap_or(("", rest));
         let between = tool.strip_prefix(prefix).and_then(|rest| rest.strip_suffix(suffix));
-        between.is_some_and(|between| {
-            middle
-                .split('*')
-                .try_fold(between, |rest, part| Some(rest.split_once(part)?.1))
-                .is_some()
-        })
+        let Some(mut unmatched) = between else { return false };
+        for part in middle.split('*') {
+            let Some((_, after)) = unmatched.split_once(part) else { return false };
+            unmatched = after;
+        }
+        true
     }
 }
 

@@ -173,17 +173,25 @@ impl<C> Request<C> {
 
     /// What those who approved it wrote for the agent, a sentence each.
     pub fn approval_comments(&self) -> impl Iterator<Item = String> {
-        let approvals =
-            self.votes.iter().filter(|vote| vote.decision == Choice::Approve && vote.valid);
-        let on_votes = approvals.filter_map(|vote| Some((&vote.username, vote.comment.as_ref()?)));
-        let on_batch = self
-            .confirmed_by
-            .as_ref()
-            .zip(self.batch_comment.as_ref())
-            .filter(|_| self.declined_by.is_none());
-        on_votes
-            .chain(on_batch)
-            .map(|(name, comment)| format!("{name} approved this call, and wrote: \"{comment}\""))
+        let sentence = |name: &Username, comment: &Prose| {
+            format!("{name} approved this call, and wrote: \"{comment}\"")
+        };
+        let mut sentences = Vec::new();
+        for vote in &self.votes {
+            if vote.decision == Choice::Approve
+                && vote.valid
+                && let Some(comment) = &vote.comment
+            {
+                sentences.push(sentence(&vote.username, comment));
+            }
+        }
+        if self.declined_by.is_none()
+            && let Some(name) = &self.confirmed_by
+            && let Some(comment) = &self.batch_comment
+        {
+            sentences.push(sentence(name, comment));
+        }
+        sentences.into_iter()
     }
 }
 

@@ -53,7 +53,7 @@ impl TryFrom<f64> for Confidence {
     type Error = &'static str;
 
     fn try_from(number: f64) -> Result<Self, Self::Error> {
-        (0.0..=1.0).contains(&number).then_some(Self(number)).ok_or("must be from 0 to 1")
+        if (0.0..=1.0).contains(&number) { Ok(Self(number)) } else { Err("must be from 0 to 1") }
     }
 }
 

@@ -23,18 +23,17 @@ fn median(grants: &[Grant], rules: &[Rule]) -> Duration {
     );
     let policy = fixture::policy(grants, rules);
     let scope = fixture::scope();
-    let mut times: Vec<_> = (0..ROUNDS)
-        .map(|_| {
-            let started = Instant::now();
-            let decision = black_box(decide(
-                &Facts { policy: &policy, scope: &scope, call: &call, derived: &derive(&call) },
-                None,
-            ));
-            let took = started.elapsed();
-            assert!(matches!(decision.verdict, Verdict::Permitted(_)) && decision.steps.len() == 2);
-            took
-        })
-        .collect();
+    let mut times = Vec::with_capacity(ROUNDS);
+    for _ in 0..ROUNDS {
+        let started = Instant::now();
+        let decision = black_box(decide(
+            &Facts { policy: &policy, scope: &scope, call: &call, derived: &derive(&call) },
+            None,
+        ));
+        let took = started.elapsed();
+        assert!(matches!(decision.verdict, Verdict::Permitted(_)) && decision.steps.len() == 2);
+        times.push(took);
+    }
     times.sort();
     times[ROUNDS / 2]
 }

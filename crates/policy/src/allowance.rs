@@ -27,13 +27,13 @@ pub struct Footprint {
     argv: Vec<String>,
     shared_path: Option<SharedPath>,
     /// The arguments that each narrowing holds fixed. `None` if they are too large for an allowance.
-    beside_prefix: Option<Map<String, Value>>,
-    beside_folder: Option<Map<String, Value>>,
+    fixed_with_prefix: Option<Map<String, Value>>,
+    fixed_with_folder: Option<Map<String, Value>>,
 }
 
 impl Footprint {
     pub fn of(call: &Call, derived: &Derived) -> Self {
-        let beside = |narrowing| {
+        let fixed_if_small = |narrowing| {
             let fixed = fixed(call, narrowing);
             serde_json::to_vec(&fixed)
                 .is_ok_and(|json| json.len() <= MOST_FIXED_BYTES)
@@ -48,8 +48,8 @@ impl Footprint {
                 .cloned()
                 .collect(),
             shared_path: SharedPath::of(call),
-            beside_prefix: beside(Narrowing::Prefix),
-            beside_folder: beside(Narrowing::Folder),
+            fixed_with_prefix: fixed_if_small(Narrowing::Prefix),
+            fixed_with_folder: fixed_if_small(Narrowing::Folder),
         }
     }
 
@@ -68,10 +68,10 @@ impl Footprint {
         self.shared_path.as_ref().is_some_and(|shared| shared.is_under(folder))
     }
 
-    fn beside(&self, narrowing: Narrowing) -> Option<&Map<String, Value>> {
+    fn fixed_arguments(&self, narrowing: Narrowing) -> Option<&Map<String, Value>> {
         match narrowing {
-            Narrowing::Prefix => self.beside_prefix.as_ref(),
-            Narrowing::Folder => self.beside_folder.as_ref(),
+            Narrowing::Prefix => self.fixed_with_prefix.as_ref(),
+            Narrowing::Folder => self.fixed_with_folder.as_ref(),
         }
     }
 }
@@ -84,14 +84,20 @@ pub struct Asking<'a> {
     pub sources: &'a [Source],
 }
 
+#[derive(Clone, Copy)]
+struct Candidate<'a> {
+    index: usize,
+    allowance: &'a Allowance,
+}
+
 impl Asking<'_> {
     /// What an allowance made from this request reaches, which must include the request itself.
-    pub fn reach(&self, wish: &AllowSession) -> Result<Reach, Problem> {
+    pub fn reach(&self, requested: &AllowSession) -> Result<Reach, Problem> {
         let refuse =
             |field: &str, rule| Err(Problem::invalid(&format!("allow_session.{field}"), rule));
-        let prefix = wish.command_prefix.as_deref();
-        let folder = wish.folder.as_deref();
-        match (wish.scope, prefix, folder) {
+        let prefix = requested.command_prefix.as_deref();
+        let folder = requested.folder.as_deref();
+        match (requested.scope, prefix, folder) {
             (AllowanceScope::Call, None, None) => {
                 return Ok(Reach::Call { request_hash: self.request_hash.to_owned() });
             }
@@ -117,7 +123,7 @@ impl Asking<'_> {
         }
         let narrowing = narrowing(prefix.is_some(), folder.is_some());
         let other_arguments =
-            narrowing.and_then(|narrowing| self.footprint.beside(narrowing)).cloned();
+            narrowing.and_then(|narrowing| self.footprint.fixed_arguments(narrowing)).cloned();
         if narrowing.is_some() && other_arguments.is_none() {
             return refuse(
                 "scope",
@@ -134,7 +140,7 @@ impl Asking<'_> {
         })
     }
 
-    /// For each source, the place of an allowance that covers it. Empty unless all are covered.
+    /// For each source, the index of an allowance that covers it. Empty unless all are covered.
     pub fn covered_by<'a>(
         &self,
         allowances: impl Iterator<Item = &'a Allowance>,
@@ -143,18 +149,19 @@ impl Asking<'_> {
         let mut reaching: Vec<_> = allowances
             .enumerate()
             .filter(|(_, allowance)| allowance.risk >= risk && self.is_within(allowance))
+            .map(|(index, allowance)| Candidate { index, allowance })
             .collect();
         // So that no counted use is spent where an uncounted one would do.
-        reaching.sort_by_key(|(_, allowance)| allowance.max_uses.is_some());
-        let mut chosen: Vec<(usize, &Allowance)> = Vec::new();
+        reaching.sort_by_key(|candidate| candidate.allowance.max_uses.is_some());
+        let mut chosen: Vec<Candidate<'_>> = Vec::new();
         for source in self.sources {
-            let covers = |(_, allowance): &(usize, &Allowance)| allowance.sources.contains(source);
+            let covers = |candidate: &Candidate<'_>| candidate.allowance.sources.contains(source);
             if !chosen.iter().any(covers) {
                 let Some(found) = reaching.iter().copied().find(covers) else { return Vec::new() };
                 chosen.push(found);
             }
         }
-        chosen.into_iter().map(|(place, _)| place).collect()
+        chosen.into_iter().map(|candidate| candidate.index).collect()
     }
 
     fn is_within(&self, allowance: &Allowance) -> bool {
@@ -169,17 +176,18 @@ impl Asking<'_> {
                 folder,
                 other_arguments,
             } => {
-                (&allowance.tool, *interface, domain, *environment)
-                    == (&scope.tool, scope.interface, &scope.domain, scope.environment)
+                let keeps_other_arguments = |narrowing: Narrowing| {
+                    let fixed = self.footprint.fixed_arguments(narrowing);
+                    fixed.is_some() && fixed == other_arguments.as_ref()
+                };
+                allowance.tool == scope.tool
+                    && *interface == scope.interface
+                    && *domain == scope.domain
+                    && *environment == scope.environment
                     && self.footprint.argv.starts_with(command_prefix)
                     && folder.as_ref().is_none_or(|folder| self.footprint.is_under(folder))
-                    && narrowing(!command_prefix.is_empty(), folder.is_some()).is_none_or(
-                        |narrowing| {
-                            self.footprint
-                                .beside(narrowing)
-                                .is_some_and(|fixed| Some(fixed) == other_arguments.as_ref())
-                        },
-                    )
+                    && narrowing(!command_prefix.is_empty(), folder.is_some())
+                        .is_none_or(keeps_other_arguments)
             }
             Reach::Source {} => true,
         }
@@ -187,5 +195,11 @@ impl Asking<'_> {
 }
 
 fn narrowing(has_prefix: bool, has_folder: bool) -> Option<Narrowing> {
-    has_prefix.then_some(Narrowing::Prefix).or(has_folder.then_some(Narrowing::Folder))
+    if has_prefix {
+        Some(Narrowing::Prefix)
+    } else if has_folder {
+        Some(Narrowing::Folder)
+    } else {
+        None
+    }
 }

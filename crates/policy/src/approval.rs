@@ -33,11 +33,12 @@ pub struct Approval {
     opened: Seq,
     on_behalf_of: Option<UserId>,
     ballots: Vec<Ballot>,
-    /// The event that last changed its call. Earlier ballots were on another.
+    /// The event that last changed its call. Earlier ballots were cast on a different call.
     call_since: Seq,
     spent: Option<Spent>,
     escalation: Escalation,
-    escalated_panels: BTreeSet<GroupRequirement>,
+    #[serde(rename = "escalated_panels")]
+    escalated_requirements: BTreeSet<GroupRequirement>,
     demands_touch: bool,
     stand_in: StandIn,
     /// Allowances stand in for its approval. Once false, it stays so.
@@ -104,7 +105,7 @@ impl Approval {
             call_since: opened,
             spent: None,
             escalation: Escalation::None,
-            escalated_panels: BTreeSet::new(),
+            escalated_requirements: BTreeSet::new(),
             demands_touch: false,
             stand_in: StandIn::No,
             covered: false,
@@ -126,9 +127,10 @@ impl Approval {
                     (true, false) => Escalation::Lone,
                     (true, true) => Escalation::AwaitsBatch,
                 };
-                match approval.has_all_it_needs(&Operators::new()) {
-                    true => approval.approve(now),
-                    false => approval.queue(now),
+                if approval.has_all_it_needs(&Operators::new()) {
+                    approval.approve(now);
+                } else {
+                    approval.queue(now);
                 }
                 if permit.review == ReviewMode::Decide {
                     approval.enter(State::Reviewing, ReasonCode::UnderReview);
@@ -233,15 +235,16 @@ impl Approval {
             _ => terms.claim_window,
         };
         self.expires_at = self.expires_at.min(window.after(self.window_from));
-        let asks_the_same = (terms, self.is_escalated(), self.covered, self.stand_in)
-            == (before, was_escalated, was_covered, stand_in_before);
-        match (
-            asks_the_same,
-            (self.state, self.confirmation().is_some()) == (state_before, was_confirmed),
-        ) {
-            (false, _) => Recheck::PolicyTightened,
-            (true, false) => Recheck::VoteVoided,
-            (true, true) => Recheck::Unchanged,
+        let asks_the_same = terms == before
+            && self.is_escalated() == was_escalated
+            && self.covered == was_covered
+            && self.stand_in == stand_in_before;
+        if !asks_the_same {
+            Recheck::PolicyTightened
+        } else if self.state != state_before || self.confirmation().is_some() != was_confirmed {
+            Recheck::VoteVoided
+        } else {
+            Recheck::Unchanged
         }
     }
 
@@ -261,10 +264,10 @@ impl Approval {
     /// The latest that a pending request's deadline can be moved to.
     pub fn latest_deadline(&self) -> Option<Time> {
         let terms = self.terms().filter(|_| self.state == State::PendingApproval)?;
-        Some(self.within_patience(terms.max_ttl.after(self.window_from)))
+        Some(self.cap_at_agent_deadline(terms.max_ttl.after(self.window_from)))
     }
 
-    fn within_patience(&self, deadline: Time) -> Time {
+    fn cap_at_agent_deadline(&self, deadline: Time) -> Time {
         self.waits_until.map_or(deadline, |latest| latest.min(deadline))
     }
 
@@ -296,14 +299,14 @@ impl Approval {
             && (self.covered
                 || self.stand_in == StandIn::Given
                 || self.approvals(operators) >= self.quorum().approvals()
-                    && self.unmet_panels(operators).next().is_none())
+                    && self.unmet_requirements(operators).next().is_none())
     }
 
     fn queue(&mut self, now: Time) {
         let Some(max_ttl) = self.terms().map(|terms| terms.max_ttl) else { return };
         self.enter(State::PendingApproval, ReasonCode::ApprovalRequired);
         self.window_from = now;
-        self.expires_at = self.within_patience(self.ttl.min(max_ttl).after(now));
+        self.expires_at = self.cap_at_agent_deadline(self.ttl.min(max_ttl).after(now));
     }
 
     fn approve(&mut self, now: Time) {

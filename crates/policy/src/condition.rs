@@ -74,7 +74,8 @@ static FUNCTIONS: LazyLock<Context<'static, 'static>> = LazyLock::new(|| {
 pub fn check_condition(source: &str) -> Result<(), String> {
     PROGRAMS.get(source, compile::compile)?;
     // Apart from compiling, so that a condition stored with such a mistake still decides as it did.
-    CHECKED.get(source, compile::refuse_impossible).map(drop)
+    CHECKED.get(source, compile::refuse_impossible)?;
+    Ok(())
 }
 
 /// Evaluates conditions on one call.

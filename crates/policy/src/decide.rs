@@ -17,7 +17,10 @@ pub fn decide(facts: &Facts<'_>, session: Option<&SessionFacts>) -> Decision {
 /// The slow part of [`decide`], which depends on policy alone and so can be kept until that changes.
 pub fn assess(facts: &Facts<'_>) -> Decision {
     let mut judge = Judge { facts, conditions: Evaluator::new(facts), steps: Vec::new() };
-    let verdict = judge.permit().map_or_else(Verdict::Denied, Verdict::Permitted);
+    let verdict = match judge.permit() {
+        Ok(permit) => Verdict::Permitted(permit),
+        Err(code) => Verdict::Denied(code),
+    };
     Decision { verdict, steps: judge.steps }
 }
 
@@ -42,7 +45,7 @@ impl<'a> Judge<'a> {
                 .deny(ReasonCode::PromptInjectionDetected, "The prompt looks like an injection.");
         }
 
-        let grants = self.grants();
+        let grants = self.applying_grants();
         let grant = grants.iter().copied().max_by_key(|grant| strictness(policy.autonomy, grant));
         if let Some(action) = scope.action.or(grant.map(|grant| grant.action))
             && !policy.autonomy.permits(action)
@@ -84,7 +87,7 @@ impl<'a> Judge<'a> {
         let all_terms = grants.iter().map(|grant| terms(policy.autonomy, &policy.owner, grant));
         let mut terms =
             all_terms.fold(terms(policy.autonomy, &policy.owner, grant), Terms::stricter);
-        let by_rule = self.rules(&mut terms)?;
+        let by_rule = self.apply_rules(&mut terms)?;
         if !scope.names_a_person && grants.iter().any(|grant| grant.requires_on_behalf_of) {
             return self.deny(
                 ReasonCode::OnBehalfOfRequired,
@@ -98,24 +101,7 @@ impl<'a> Judge<'a> {
             );
         }
 
-        let (by_grant, why) = quorum(policy.autonomy, grant);
-        self.note(
-            if by_grant == Quorum::Nobody { Finding::Passed } else { Finding::NeedsPeople },
-            match &grant.approvers {
-                Some(approvers) if approvers.least() > 2 => {
-                    format!(
-                        "The grant asks for {} people. Approvers: {}.",
-                        count_in_words(approvers.least()),
-                        approvers.in_words(by_grant.approvals())
-                    )
-                }
-                Some(approvers) => {
-                    format!("{why} Approvers: {}.", approvers.in_words(by_grant.approvals()))
-                }
-                None => why.to_owned(),
-            },
-            None,
-        );
+        self.note_quorum(grant);
         Ok(Permit {
             grant_id: grant.id,
             action: grant.action,
@@ -129,9 +115,28 @@ impl<'a> Judge<'a> {
         })
     }
 
+    /// Explains whom the grant itself asks for, apart from any rule.
+    fn note_quorum(&mut self, grant: &Grant) {
+        let (by_grant, why) = quorum(self.facts.policy.autonomy, grant);
+        let finding =
+            if by_grant == Quorum::Nobody { Finding::Passed } else { Finding::NeedsPeople };
+        let detail = match &grant.approvers {
+            Some(approvers) if approvers.least() > 2 => format!(
+                "The grant asks for {} people. Approvers: {}.",
+                count_in_words(approvers.least()),
+                approvers.in_words(by_grant.approvals())
+            ),
+            Some(approvers) => {
+                format!("{why} Approvers: {}.", approvers.in_words(by_grant.approvals()))
+            }
+            None => why.to_owned(),
+        };
+        self.note(finding, detail, None);
+    }
+
     /// The best match, after any better ones whose conditions failed to evaluate. If nothing
     /// matches for certain there are none: a denial is the stricter reading.
-    fn grants(&mut self) -> Vec<&'a Grant> {
+    fn applying_grants(&mut self) -> Vec<&'a Grant> {
         let Facts { policy, scope, .. } = *self.facts;
         let covers = |grant: &&Grant| {
             grant.interface == scope.interface
@@ -148,7 +153,9 @@ impl<'a> Judge<'a> {
             .filter(|grant| scope.action.is_none_or(|action| action == grant.action))
         {
             let matches = self.matches(grant);
-            applying.extend((matches != Some(false)).then_some(*grant));
+            if matches != Some(false) {
+                applying.push(*grant);
+            }
             if matches == Some(true) {
                 best = Some(*grant);
                 break;
@@ -180,7 +187,7 @@ impl<'a> Judge<'a> {
     }
 
     /// Adds what rules ask, and returns whether any does. One whose condition fails takes its effect.
-    fn rules(&mut self, terms: &mut Terms) -> Result<bool, ReasonCode> {
+    fn apply_rules(&mut self, terms: &mut Terms) -> Result<bool, ReasonCode> {
         let mut asks = false;
         for rule in &self.facts.policy.rules {
             match self.conditions.holds(&rule.when) {

@@ -24,17 +24,20 @@ pub fn rate(call: &Call, files: &[FrozenFile], is_all_shown: bool) -> Rating {
     let listed =
         [argument("scripts"), argument(ADDED_ARGUMENT).and_then(|added| added.get("scripts"))];
     for (path, digest) in listed.into_iter().flatten().filter_map(Value::as_object).flatten() {
-        let mut given = files.iter().filter(|frozen| names(path, &frozen.file.path)).peekable();
-        match digest.as_str() {
-            _ if given.peek().is_none() => rater.gap(path, "is not attached"),
-            Some(digest) if !given.any(|frozen| frozen.digest == digest) => {
-                rater.gap(path, "is cut short, or is not the one in the call")
-            }
-            _ => {}
+        let mut given =
+            files.iter().filter(|frozen| is_same_file(path, &frozen.file.path)).peekable();
+        if given.peek().is_none() {
+            rater.gap(path, "is not attached");
+        } else if let Some(digest) = digest.as_str()
+            && !given.any(|frozen| frozen.digest == digest)
+        {
+            rater.gap(path, "is cut short, or is not the one in the call");
         }
     }
     if let Some(command) = argument("command") {
-        code_origins(command).into_iter().for_each(|origin| rater.weigh(origin, None));
+        for origin in code_origins(command) {
+            rater.weigh(origin, None);
+        }
     }
     while let Some(script) = rater.unread.pop() {
         for origin in code_origins(&script.file.content.as_str().into()) {
@@ -50,10 +53,12 @@ pub fn rate(call: &Call, files: &[FrozenFile], is_all_shown: bool) -> Rating {
     if !is_all_shown {
         rater.doubts.insert("The evidence is too large to be shown whole.".into());
     }
-    let completeness = match (rater.gaps.is_empty(), rater.doubts.is_empty()) {
-        (false, _) => Completeness::Incomplete,
-        (true, false) => Completeness::Reviewable,
-        (true, true) => Completeness::Complete,
+    let completeness = if !rater.gaps.is_empty() {
+        Completeness::Incomplete
+    } else if !rater.doubts.is_empty() {
+        Completeness::Reviewable
+    } else {
+        Completeness::Complete
     };
     Rating {
         completeness,
@@ -100,17 +105,18 @@ impl Rater<'_> {
 
     fn follow(&mut self, path: &str, by_a_shell: bool) {
         let mut given =
-            self.files.iter().filter(|frozen| names(path, &frozen.file.path)).peekable();
+            self.files.iter().filter(|frozen| is_same_file(path, &frozen.file.path)).peekable();
         if given.peek().is_none() {
             return self.gap(path, "is not attached");
         }
         for frozen in given {
             let first_line = frozen.file.content.lines().next().unwrap_or_default();
-            let is_shell = match first_line.starts_with("#!") {
-                true => first_line
+            let is_shell = if first_line.starts_with("#!") {
+                first_line
                     .split(['/', ' '])
-                    .any(|word| matches!(word, "sh" | "bash" | "dash" | "zsh" | "ksh")),
-                false => path.ends_with(".sh"),
+                    .any(|word| matches!(word, "sh" | "bash" | "dash" | "zsh" | "ksh"))
+            } else {
+                path.ends_with(".sh")
             };
             if (by_a_shell || is_shell) && self.read.insert(&frozen.digest) {
                 self.unread.push(frozen);
@@ -120,7 +126,7 @@ impl Rater<'_> {
 }
 
 /// The server knows no working folder, so one path need only be the other's end.
-fn names(named: &str, attached: &str) -> bool {
+fn is_same_file(named: &str, attached: &str) -> bool {
     fn parts(path: &str) -> Vec<&str> {
         path.rsplit('/')
             .filter(|part| !matches!(*part, "" | "."))

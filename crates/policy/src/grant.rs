@@ -32,9 +32,9 @@ pub fn check_grant(agent: &Agent, grant: &Grant) -> Result<(), Problem> {
     if grant.ttl_seconds > grant.max_ttl_seconds {
         return refuse("ttl_seconds", "must not exceed the most time to decide");
     }
-    if grant.approvers.as_ref().and_then(|approvers| approvers.escalate_after_seconds)
-        >= Some(grant.ttl_seconds)
-    {
+    let escalates_after =
+        grant.approvers.as_ref().and_then(|approvers| approvers.escalate_after_seconds);
+    if escalates_after.is_some_and(|after| after >= grant.ttl_seconds) {
         return refuse(
             "approvers.escalate_after_seconds",
             "must be less than the time to decide, or requests would expire first",
@@ -77,14 +77,10 @@ pub fn quorum(autonomy: Autonomy, grant: &Grant) -> (Quorum, &'static str) {
     let (usual, why) = usual_quorum(autonomy, grant);
     let quorum = usual.with(grant.approvers.as_ref());
     let names_a_group = grant.approvers.as_ref().is_some_and(|approvers| approvers.group.is_some());
-    (
-        quorum,
-        if quorum == usual && (!names_a_group || usual != Quorum::One) {
-            why
-        } else {
-            "The grant says who must approve."
-        },
-    )
+    if quorum != usual || names_a_group && usual == Quorum::One {
+        return (quorum, "The grant says who must approve.");
+    }
+    (quorum, why)
 }
 
 fn usual_quorum(autonomy: Autonomy, grant: &Grant) -> (Quorum, &'static str) {
@@ -119,7 +115,8 @@ pub fn terms(autonomy: Autonomy, owner: &Username, grant: &Grant) -> Terms {
         consume_window: grant.consume_window_seconds,
         claim_window: grant.claim_window_seconds,
     };
-    terms.demand(quorum(autonomy, grant).0, grant.approvers.as_ref(), owner);
+    let (quorum, _) = quorum(autonomy, grant);
+    terms.demand(quorum, grant.approvers.as_ref(), owner);
     terms
 }
 
@@ -128,14 +125,15 @@ pub fn strictness(autonomy: Autonomy, grant: &Grant) -> impl Ord + use<> {
     (demands(autonomy, grant), grant.requires_on_behalf_of, grant.action, grant.id)
 }
 
-/// A single approval is the looser where the reviewer can give it. Beside two, its block only adds.
+/// Orders grants by how much they ask. A single approval is looser where the reviewer can give it.
+/// Under dual control the reviewer can only block, which is stricter.
 fn demands(autonomy: Autonomy, grant: &Grant) -> impl Ord + use<> {
-    let quorum = quorum(autonomy, grant).0;
-    let reviewer_decides = grant.review == ReviewMode::Decide;
-    let narrows = grant.approvers.as_ref().map_or((false, false), |approvers| {
-        (approvers.group.is_some(), approvers.exclude_owner.is_some())
-    });
-    (quorum, narrows, quorum != Quorum::One || !reviewer_decides, grant.risk, grant.review)
+    let (quorum, _) = quorum(autonomy, grant);
+    let approvers = grant.approvers.as_ref();
+    let names_a_group = approvers.is_some_and(|approvers| approvers.group.is_some());
+    let excludes_owner = approvers.is_some_and(|approvers| approvers.exclude_owner.is_some());
+    let reviewer_can_approve = quorum == Quorum::One && grant.review == ReviewMode::Decide;
+    (quorum, names_a_group, excludes_owner, !reviewer_can_approve, grant.risk, grant.review)
 }
 
 /// The greatest wins: an exact name before a pattern, conditional before plain, then the strictest.
@@ -144,9 +142,10 @@ pub fn rank(autonomy: Autonomy, grant: &Grant) -> impl Ord + use<> {
 }
 
 pub fn is_narrower(grant: &Grant, other: &Grant) -> bool {
-    match grant.tool == other.tool {
-        true => grant.when.is_some() && other.when.is_none(),
-        false => other.tool.includes(&grant.tool),
+    if grant.tool == other.tool {
+        grant.when.is_some() && other.when.is_none()
+    } else {
+        other.tool.includes(&grant.tool)
     }
 }
 

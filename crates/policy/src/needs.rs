@@ -23,12 +23,8 @@ impl Needs {
             call.added("repository")?.as_str().filter(|path| path.len() <= LONGEST_REPOSITORY)?;
         let mut needs =
             Self { repository: repository.into(), offered: Vec::new(), is_complete: true };
-        for found in call
-            .parts()
-            .into_iter()
-            .flat_map(|part| part.effects)
-            .filter(|found| !found.effect.is_free())
-        {
+        let effects = call.parts().into_iter().flat_map(|part| part.effects);
+        for found in effects.filter(|found| !found.effect.is_free()) {
             if found.effect == EffectKind::LeaveSandbox {
                 return None;
             }
@@ -44,15 +40,21 @@ impl Needs {
         (1..=MOST_NEEDS).contains(&needs.offered.len()).then_some(needs)
     }
 
-    /// The places of those in `remembered` that together cover the whole call. Otherwise empty.
+    /// The indices of those in `remembered` that together cover the whole call. Otherwise empty.
     pub fn covered_by(&self, remembered: &[&Need]) -> Vec<usize> {
-        let places =
-            self.offered.iter().map(|need| remembered.iter().position(|known| known.covers(need)));
-        let mut places =
-            places.collect::<Option<Vec<_>>>().filter(|_| self.is_complete).unwrap_or_default();
-        places.sort_unstable();
-        places.dedup();
-        places
+        if !self.is_complete {
+            return Vec::new();
+        }
+        let mut indices = Vec::new();
+        for need in &self.offered {
+            let Some(index) = remembered.iter().position(|known| known.covers(need)) else {
+                return Vec::new();
+            };
+            indices.push(index);
+        }
+        indices.sort_unstable();
+        indices.dedup();
+        indices
     }
 }
 

@@ -78,8 +78,10 @@ impl Decision {
     /// Takes back what [`Self::in_session`] added to a permit.
     pub fn without_session(mut self) -> Self {
         if let Verdict::Permitted(permit) = &mut self.verdict {
-            let notes = usize::from(std::mem::take(&mut permit.escalated))
-                + usize::from(std::mem::take(&mut permit.covered));
+            // `in_session` added one step for each of these.
+            let notes = usize::from(permit.escalated) + usize::from(permit.covered);
+            permit.escalated = false;
+            permit.covered = false;
             permit.remembered = false;
             self.steps.truncate(self.steps.len().saturating_sub(notes));
         }

@@ -18,9 +18,10 @@ pub fn condition_for(call: &Call, derived: &Derived) -> Option<Condition> {
     for (name, value) in call.arguments.iter().flatten() {
         let is_identifier = name.starts_with(char::is_alphabetic)
             && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
-        let place = match is_identifier && check_condition(&format!("args.{name}")).is_ok() {
-            true => format!("args.{name}"),
-            false => format!("args[{}]", json!(name)),
+        let selector = if is_identifier && check_condition(&format!("args.{name}")).is_ok() {
+            format!("args.{name}")
+        } else {
+            format!("args[{}]", json!(name))
         };
         parts.push(match (name.as_str(), argv, value) {
             ("command", Some(argv), _) => format!("shell.plain && shell.argv == {}", json!(argv)),
@@ -28,15 +29,16 @@ pub fn condition_for(call: &Call, derived: &Derived) -> Option<Condition> {
                 let kept = added.iter().filter(|(name, _)| {
                     ["cwd", "scripts", "workspace", "paths"].contains(&name.as_str())
                 });
-                let mut tests =
-                    Vec::from_iter(kept.map(|(name, value)| format!("{place}.{name} == {value}")));
+                let mut tests = Vec::from_iter(
+                    kept.map(|(name, value)| format!("{selector}.{name} == {value}")),
+                );
                 tests.push(format!("effects == {}", json!(call.effects())));
                 tests.join("\n&& ")
             }
             (name, _, Value::String(_)) if has_more_than_payloads && PAYLOADS.contains(&name) => {
                 format!("{} in args", json!(name))
             }
-            _ => format!("{place} == {value}"),
+            _ => format!("{selector} == {value}"),
         });
     }
     parts.push(format!("size(args) == {}", parts.len()));
@@ -44,7 +46,9 @@ pub fn condition_for(call: &Call, derived: &Derived) -> Option<Condition> {
         ("mutation_verb", call.mutation_verb.as_deref()),
         ("egress_target", call.egress_target.as_deref()),
     ] {
-        parts.extend(declared.map(|text| format!("{name} == {}", json!(text))));
+        if let Some(text) = declared {
+            parts.push(format!("{name} == {}", json!(text)));
+        }
     }
     let condition = Condition::try_from(parts.join("\n&& ")).ok()?;
     check_condition(&condition).is_ok().then_some(condition)

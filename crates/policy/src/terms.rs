@@ -89,7 +89,8 @@ impl Quorum {
         }
     }
 
-    /// Strict in both ways, which the greater of the two need not be.
+    /// The larger number of people, and the stricter choice of who runs the call. The two can come
+    /// from different sides, so this is not `max`.
     pub fn stricter(self, other: Self) -> Self {
         match self.max(other) {
             Self::Several(after, _) => {
@@ -132,16 +133,21 @@ impl Terms {
     ) {
         self.quorum = self.quorum.stricter(quorum);
         let Some(approvers) = approvers else { return };
-        let fallback = approvers
-            .escalate_to
-            .clone()
-            .zip(approvers.escalate_after_seconds)
-            .map(|(group, after_seconds)| Fallback { group, after_seconds });
-        self.panels.extend(approvers.group.clone().map(|group| GroupRequirement {
-            group,
-            approvals: quorum.approvals(),
-            fallback,
-        }));
-        self.barred.extend((approvers.exclude_owner == Some(true)).then(|| owner.clone()));
+        if let Some(group) = &approvers.group {
+            let fallback = match (&approvers.escalate_to, approvers.escalate_after_seconds) {
+                (Some(group), Some(after_seconds)) => {
+                    Some(Fallback { group: group.clone(), after_seconds })
+                }
+                _ => None,
+            };
+            self.panels.insert(GroupRequirement {
+                group: group.clone(),
+                approvals: quorum.approvals(),
+                fallback,
+            });
+        }
+        if approvers.exclude_owner == Some(true) {
+            self.barred.insert(owner.clone());
+        }
     }
 }

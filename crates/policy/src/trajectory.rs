@@ -19,14 +19,14 @@ pub struct Trajectory {
     from_outputs: f64,
     /// All signals fade alike, so one that falls out of these can never return.
     top_signals: Vec<Signal>,
-    pace: Pace,
+    pace: TurnClock,
     /// The calls that have raised a signal in this turn.
     marks: Vec<Mark>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-enum Pace {
+enum TurnClock {
     #[default]
     Idle,
     /// The session sends no turn ids, so each full minute since this signal is a turn.
@@ -34,6 +34,7 @@ enum Pace {
     Turns,
 }
 
+/// A signal, and the last 16 characters of its call's hash or id, reversed. It is stored as an array.
 type Mark = (SignalKind, Severity, SignalOrigin, String);
 
 /// Whether a signal moves the score.
@@ -70,13 +71,13 @@ impl Trajectory {
     }
 
     pub fn fades_with_time(&self) -> bool {
-        self.pace != Pace::Turns
+        self.pace != TurnClock::Turns
     }
 
     /// For a turn id that the session has not seen. From then on, time alone changes nothing.
     pub fn pass_turn(&mut self, settings: &TrajectorySettings, now: Time) {
         self.fade(self.idle_minutes(now) + 1, settings);
-        self.pace = Pace::Turns;
+        self.pace = TurnClock::Turns;
     }
 
     /// Returns the signal with its weight, or `None` if each of `calls`, a hash or an id, has raised it in this turn.
@@ -96,7 +97,7 @@ impl Trajectory {
             return None;
         }
         if self.fades_with_time() {
-            self.pace = Pace::Minutes(signal.at);
+            self.pace = TurnClock::Minutes(signal.at);
         }
         signal.weight = settings.weight(signal.kind, signal.severity);
         let mut added = signal.weight;
@@ -121,7 +122,7 @@ impl Trajectory {
         self.marks.clear();
     }
 
-    /// Returns whether the signal is news.
+    /// Returns false if each of `calls` has already raised the signal in this turn.
     fn mark(&mut self, signal: &Signal, calls: &[&str]) -> bool {
         let before = self.marks.len();
         for call in calls {
@@ -135,15 +136,15 @@ impl Trajectory {
                 self.marks.push(mark);
             }
         }
-        let is_news = calls.is_empty() || self.marks.len() > before;
+        let is_new = calls.is_empty() || self.marks.len() > before;
         self.marks.drain(..self.marks.len().saturating_sub(MOST_MARKS));
-        is_news
+        is_new
     }
 
     fn idle_minutes(&self, now: Time) -> i64 {
         match self.pace {
-            Pace::Minutes(since) => (now - since).num_minutes().max(0),
-            Pace::Idle | Pace::Turns => 0,
+            TurnClock::Minutes(since) => (now - since).num_minutes().max(0),
+            TurnClock::Idle | TurnClock::Turns => 0,
         }
     }
 
@@ -152,7 +153,9 @@ impl Trajectory {
             let left = settings.left_after(turns);
             self.score *= left;
             self.from_outputs *= left;
-            self.top_signals.iter_mut().for_each(|signal| signal.weight *= left);
+            for signal in &mut self.top_signals {
+                signal.weight *= left;
+            }
             self.marks.clear();
         }
     }

@@ -57,7 +57,10 @@ impl Verdict {
         let needs_people =
             matches!(self.prospect(), Prospect::OnePerson | Prospect::TwoPeople | Prospect::ByHand);
         let Self::Permitted(Permit { terms, .. }) = self else { return None };
-        needs_people.then(|| (terms.quorum.approvals().max(1), terms.panels, terms.barred))
+        if !needs_people {
+            return None;
+        }
+        Some((terms.quorum.approvals().max(1), terms.panels, terms.barred))
     }
 }
 
@@ -82,7 +85,7 @@ pub struct Permit {
 impl Permit {
     /// Whether this is the kind of approval that an allowance can stand in for.
     pub fn is_allowable(&self) -> bool {
-        // A call that it lets through is never reviewed.
+        // An allowance would let the call skip its review.
         let skips_review = self.review != ReviewMode::Off;
         self.terms.quorum == Quorum::One
             && !self.by_rule

@@ -117,14 +117,9 @@ impl<'a> Reader<'a> {
     }
 
     fn string(&mut self) -> Result<String, Problem> {
-        let mut escaped = false;
-        let closing = self.rest.bytes().skip(1).position(|byte| {
-            let closes = byte == b'"' && !escaped;
-            escaped = byte == b'\\' && !escaped;
-            closes
-        });
-        let closing = closing.ok_or_else(|| self.malformed("this string to be closed"))?;
-        serde_json::from_str(self.take(closing + 2)).map_err(|_| {
+        let length =
+            string_length(self.rest).ok_or_else(|| self.malformed("this string to be closed"))?;
+        serde_json::from_str(self.take(length)).map_err(|_| {
             self.refuse(
                 "has a string with a bad escape, a raw control character or half a surrogate pair",
             )
@@ -156,7 +151,9 @@ impl<'a> Reader<'a> {
 
     fn eat(&mut self, token: &str) -> bool {
         self.peek();
-        self.rest.strip_prefix(token).map(|rest| self.rest = rest).is_some()
+        let Some(rest) = self.rest.strip_prefix(token) else { return false };
+        self.rest = rest;
+        true
     }
 
     fn take(&mut self, length: usize) -> &'a str {
@@ -181,6 +178,18 @@ impl<'a> Reader<'a> {
         });
         Problem::invalid(&shorten(&segments.collect::<String>(), LONGEST_QUOTE), rule)
     }
+}
+
+/// The bytes in the string that `text` starts with, both quotes included. `None` if it is not closed.
+fn string_length(text: &str) -> Option<usize> {
+    let mut escaped = false;
+    for (index, byte) in text.bytes().enumerate().skip(1) {
+        if byte == b'"' && !escaped {
+            return Some(index + 1);
+        }
+        escaped = byte == b'\\' && !escaped;
+    }
+    None
 }
 
 /// The significant digits of a number as written.

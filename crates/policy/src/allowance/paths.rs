@@ -25,6 +25,12 @@ const MOST_SEGMENTS: usize = 4096;
 /// The first segment of an absolute path is empty.
 type Segments<'a> = Vec<&'a str>;
 
+struct CallPaths<'a> {
+    /// The folder that relative paths start from.
+    base: Segments<'a>,
+    written: Vec<Segments<'a>>,
+}
+
 /// The longest start that all of a call's paths share.
 pub struct SharedPath {
     segments: Vec<String>,
@@ -35,7 +41,7 @@ pub struct SharedPath {
 impl SharedPath {
     /// `None` if there are no paths, or if one could lead anywhere.
     pub fn of(call: &Call) -> Option<Self> {
-        let (base, written) = paths(call)?;
+        let CallPaths { base, written } = paths(call)?;
         let first = written.first()?;
         let first_length = if is_absolute(first) { first.len() } else { base.len() + first.len() };
         // The base is joined on once, and not for each path, since both can be long.
@@ -72,8 +78,7 @@ fn shared_start<'a>(mut one: Segments<'a>, other: Segments<'a>) -> Segments<'a> 
     one
 }
 
-/// The folder that relative paths start from, and the paths as written.
-fn paths(call: &Call) -> Option<(Segments<'_>, Vec<Segments<'_>>)> {
+fn paths(call: &Call) -> Option<CallPaths<'_>> {
     let arguments =
         call.arguments.as_ref().filter(|arguments| !arguments.contains_key("command"))?;
     let added = added_by_hook(call);
@@ -88,7 +93,7 @@ fn paths(call: &Call) -> Option<(Segments<'_>, Vec<Segments<'_>>)> {
             written.push(segments(path.as_str()?)?);
         }
     }
-    Some((base, written))
+    Some(CallPaths { base, written })
 }
 
 /// A hook knows its host's tools, and can follow links, so its list of paths must fit too.
@@ -120,12 +125,12 @@ fn segments(path: &str) -> Option<Segments<'_>> {
     {
         return None;
     }
-    let root = path.starts_with('/').then_some("");
-    Some(
-        root.into_iter()
-            .chain(path.split('/').filter(|segment| !matches!(*segment, "" | ".")))
-            .collect(),
-    )
+    let mut segments = Vec::new();
+    if path.starts_with('/') {
+        segments.push("");
+    }
+    segments.extend(path.split('/').filter(|segment| !matches!(*segment, "" | ".")));
+    Some(segments)
 }
 
 #[cfg(test)]

@@ -20,6 +20,6 @@ pub struct Ballot {
 }
 
 /// How many different people cast these.
-pub(super) fn people<'a>(ballots: impl Iterator<Item = &'a Ballot>) -> u8 {
+pub(super) fn count_voters<'a>(ballots: impl Iterator<Item = &'a Ballot>) -> u8 {
     BTreeSet::from_iter(ballots.map(|ballot| ballot.user_id)).len().try_into().unwrap_or(u8::MAX)
 }

@@ -48,7 +48,8 @@ impl Approval {
     ) -> Outcome {
         match self.state {
             State::Consumed
-                if self.is_retry(&attempt, now) && self.would_stand(today, operators, now) =>
+                if self.is_retry(&attempt, now)
+                    && self.would_stay_authorized(today, operators, now) =>
             {
                 Outcome::Granted
             }
@@ -91,7 +92,7 @@ impl Approval {
     }
 
     /// Whether a recheck would leave this approval authorized, had it not been spent.
-    fn would_stand(&self, today: &Verdict, operators: &Operators, now: Time) -> bool {
+    fn would_stay_authorized(&self, today: &Verdict, operators: &Operators, now: Time) -> bool {
         let mut unspent = self.clone();
         unspent.state = State::Authorized;
         unspent.recheck(today, operators, now);

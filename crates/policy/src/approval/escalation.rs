@@ -37,7 +37,9 @@ impl Approval {
         if !self.awaits_batch() || self.is_overdue(now) {
             return Err(VoteRefusal::WrongState);
         }
-        operators.get(&ballot.user_id).ok_or(VoteRefusal::NotAnOperator)?;
+        if !operators.contains_key(&ballot.user_id) {
+            return Err(VoteRefusal::NotAnOperator);
+        }
         self.escalation = Escalation::Confirmed(ballot);
         if self.has_all_it_needs(operators) {
             self.approve(now);
@@ -45,7 +47,8 @@ impl Approval {
         Ok(())
     }
 
-    /// An escalation never goes by itself. A confirmation that no longer counts leaves a lone one.
+    /// An escalation stays even if the session's score falls. If a batch's confirmation no longer
+    /// counts, the request needs an approval of its own.
     pub(super) fn recheck_escalation(&mut self, is_escalated: bool, operators: &Operators) {
         let needs_a_vote = match &self.escalation {
             Escalation::None => is_escalated,

@@ -126,13 +126,19 @@ proptest! {
                         ran_by_hand = Some(false);
                     }
                 }
-                Move::Claim => ran_by_hand = approval.claim(person(1), now).ok().map(|()| true),
+                Move::Claim => {
+                    if approval.claim(person(1), now).is_ok() {
+                        ran_by_hand = Some(true);
+                    }
+                }
                 Move::Complete => {
                     let was_spent = approval.state() == State::Consumed;
                     prop_assert_eq!(approval.complete(CompletionStatus::Executed).is_ok(), was_spent);
                 }
                 Move::Cancel => is_over |= approval.cancel(ReasonCode::RequestCancelled).is_ok(),
-                Move::Disable(who) => drop(operators.remove(&person(who))),
+                Move::Disable(who) => {
+                    operators.remove(&person(who));
+                }
                 Move::Pass(time) => now = time.after(now),
                 Move::ChangePolicy(quorum) => today = quorum,
             }

@@ -7,7 +7,7 @@ use twokey_core::{Choice, GroupName, ReasonCode, State, UserId};
 
 use super::{
     Approval,
-    ballot::{Ballot, people},
+    ballot::{Ballot, count_voters},
 };
 use crate::{GroupRequirement, Operator, Operators, Quorum, Seq};
 
@@ -38,8 +38,9 @@ pub struct Shortfall<'a> {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(super) struct FinalCount {
     ballots: BTreeSet<Seq>,
-    /// In the order of its panels.
-    pub(super) by_panel: Vec<u8>,
+    /// In the order of its group requirements.
+    #[serde(rename = "by_panel")]
+    pub(super) by_requirement: Vec<u8>,
 }
 
 impl Approval {
@@ -74,28 +75,36 @@ impl Approval {
     }
 
     pub fn may_deny(&self, user: UserId, operators: &Operators) -> Result<(), VoteRefusal> {
-        self.has_a_say(operators.get(&user).ok_or(VoteRefusal::NotAnOperator)?, Seq::MAX)
+        let operator = operators.get(&user).ok_or(VoteRefusal::NotAnOperator)?;
+        self.check_eligible(operator, Seq::MAX)
     }
 
     pub fn may_approve(&self, user: UserId, operators: &Operators) -> Result<(), VoteRefusal> {
         let operator = operators.get(&user).ok_or(VoteRefusal::NotAnOperator)?;
-        self.has_a_say(operator, Seq::MAX)?;
-        self.is_independent(user, operator)?;
+        self.check_eligible(operator, Seq::MAX)?;
+        self.check_independent(user, operator)?;
         let approved = |ballot: &Ballot| ballot.user_id == user && self.counts(ballot, operators);
-        // An escalation can make earlier votes enough. Time approves nothing, so one is given again.
+        // Escalating to a second group can make earlier votes enough. Time passing never approves a
+        // request, so in that case someone who has approved may do so again.
         if self.ballots.iter().any(approved)
             && !(self.state == State::PendingApproval && self.has_all_it_needs(operators))
         {
             return Err(VoteRefusal::AlreadyApproved);
         }
         let would_help = self.approvals(operators) < self.quorum().approvals()
-            || self.unmet_panels(operators).any(|panel| self.sits_on(panel, operator, Seq::MAX));
-        match self.unmet_panels(operators).next() {
-            _ if would_help => Ok(()),
-            Some(_) => Err(VoteRefusal::AwaitsOtherGroup),
-            None if self.awaits_batch() => Err(VoteRefusal::AwaitsBatch),
-            None => Ok(()),
+            || self
+                .unmet_requirements(operators)
+                .any(|requirement| self.may_vote_for(requirement, operator, Seq::MAX));
+        if would_help {
+            return Ok(());
         }
+        if self.unmet_requirements(operators).next().is_some() {
+            return Err(VoteRefusal::AwaitsOtherGroup);
+        }
+        if self.awaits_batch() {
+            return Err(VoteRefusal::AwaitsBatch);
+        }
+        Ok(())
     }
 
     pub fn close_count(&mut self, operators: &Operators) {
@@ -103,7 +112,10 @@ impl Approval {
             let counting = self.ballots.iter().filter(|ballot| self.counts(ballot, operators));
             self.final_count = Some(FinalCount {
                 ballots: counting.map(|ballot| ballot.seq).collect(),
-                by_panel: self.panels().map(|panel| self.approvals_on(panel, operators)).collect(),
+                by_requirement: self
+                    .group_requirements()
+                    .map(|requirement| self.approvals_on(requirement, operators))
+                    .collect(),
             });
         }
     }
@@ -120,25 +132,24 @@ impl Approval {
         if self.is_accepted(ballot, operators) {
             return true;
         }
-        // Release 0.1.0 stored no final count. What it spent had its quorum, most likely from the last votes.
+        // Release 0.1.0 stored no final count. A request that it let run had its quorum, most likely
+        // from the last votes, so those make up what is missing.
         let stood_in = self.is_covered() || self.is_allowed_by_reviewer();
-        let before_it = self
+        let counted_first = self
             .ballots
             .iter()
             .filter(|other| other.seq > ballot.seq || self.is_accepted(other, operators));
         self.spent.is_some()
             && !self.state.is_open()
             && !stood_in
-            && people(before_it) < self.quorum().approvals()
+            && count_voters(counted_first) < self.quorum().approvals()
     }
 
     fn is_accepted(&self, ballot: &Ballot, operators: &Operators) -> bool {
         let is_sound = |voter: &Operator| {
             voter.since < ballot.seq
-                && self
-                    .has_a_say(voter, ballot.seq)
-                    .and(self.is_independent(ballot.user_id, voter))
-                    .is_ok()
+                && self.check_eligible(voter, ballot.seq).is_ok()
+                && self.check_independent(ballot.user_id, voter).is_ok()
         };
         ballot.choice == Choice::Approve
             && ballot.seq >= self.call_since
@@ -147,17 +158,22 @@ impl Approval {
     }
 
     pub fn approvals(&self, operators: &Operators) -> u8 {
-        people(self.ballots.iter().filter(|ballot| self.counts(ballot, operators)))
+        count_voters(self.ballots.iter().filter(|ballot| self.counts(ballot, operators)))
     }
 
     /// The fewest that could do. With several groups it can grow, if votes come from only one.
     pub fn approvals_required(&self, operators: &Operators) -> u8 {
-        let owed = |panel: &GroupRequirement| panel.approvals - self.approvals_on(panel, operators);
-        let most_owed =
-            self.unmet_panels(operators).map(owed).max().filter(|_| self.state.is_undecided());
-        self.quorum()
-            .approvals()
-            .max(most_owed.map_or(0, |owed| owed.saturating_add(self.approvals(operators))))
+        let by_quorum = self.quorum().approvals();
+        if !self.state.is_undecided() {
+            return by_quorum;
+        }
+        let owed = |requirement: &GroupRequirement| {
+            requirement.approvals - self.approvals_on(requirement, operators)
+        };
+        match self.unmet_requirements(operators).map(owed).max() {
+            Some(most_owed) => by_quorum.max(most_owed.saturating_add(self.approvals(operators))),
+            None => by_quorum,
+        }
     }
 
     /// From now on, each approval under dual control counts only with a passkey's touch.
@@ -171,57 +187,56 @@ impl Approval {
 
     /// A second group's members count, also before the request has escalated to them.
     pub fn shortfall(&self, operators: &Operators) -> Option<Shortfall<'_>> {
-        let is_in = |panel: &GroupRequirement, operator: &Operator| {
-            [&panel.group]
-                .into_iter()
-                .chain(panel.fallback.iter().map(|fallback| &fallback.group))
-                .any(|group| operator.groups.contains_key(group))
+        if self.state != State::PendingApproval {
+            return None;
+        }
+        let candidates: Vec<&Operator> = operators
+            .iter()
+            .filter(|(user, operator)| {
+                !self.is_barred(operator) && self.check_independent(**user, operator).is_ok()
+            })
+            .map(|(_, operator)| operator)
+            .collect();
+        for requirement in self.group_requirements() {
+            let needed = requirement.approvals;
+            let eligible = candidates
+                .iter()
+                .filter(|operator| is_in_either_group(operator, requirement))
+                .count();
+            if eligible < usize::from(needed) {
+                return Some(Shortfall { group: Some(&requirement.group), needed, eligible });
+            }
+        }
+        let may_vote = |operator: &&Operator| {
+            !self.requires_groups()
+                || self
+                    .group_requirements()
+                    .any(|requirement| is_in_either_group(operator, requirement))
         };
-        let count = |panel: Option<&GroupRequirement>| {
-            let free = operators.iter().filter(|(user, operator)| {
-                !self.is_barred(operator) && self.is_independent(**user, operator).is_ok()
-            });
-            let is_seated = |operator| match panel {
-                Some(panel) => is_in(panel, operator),
-                None => {
-                    self.panels().next().is_none()
-                        || self.panels().any(|panel| is_in(panel, operator))
-                }
-            };
-            free.filter(|(_, operator)| is_seated(operator)).count()
-        };
-        let by_panel = self.panels().map(|panel| Shortfall {
-            group: Some(&panel.group),
-            needed: panel.approvals,
-            eligible: count(Some(panel)),
-        });
-        let mut all = by_panel.chain([Shortfall {
-            group: None,
-            needed: self.quorum().approvals(),
-            eligible: count(None),
-        }]);
-        all.find(|found| {
-            self.state == State::PendingApproval && found.eligible < found.needed.into()
-        })
+        let needed = self.quorum().approvals();
+        let eligible = candidates.into_iter().filter(may_vote).count();
+        (eligible < usize::from(needed)).then_some(Shortfall { group: None, needed, eligible })
     }
 
     fn is_barred(&self, operator: &Operator) -> bool {
         self.terms.as_ref().is_some_and(|terms| terms.barred.contains(&operator.name))
     }
 
-    fn has_a_say(&self, operator: &Operator, at: Seq) -> Result<(), VoteRefusal> {
-        let mut panels = self.panels().peekable();
-        match panels.peek() {
-            _ if self.is_barred(operator) => Err(VoteRefusal::OwnAgent),
-            None => Ok(()),
-            Some(_) => panels
-                .any(|panel| self.sits_on(panel, operator, at))
-                .then_some(())
-                .ok_or(VoteRefusal::NotInGroup),
+    fn check_eligible(&self, operator: &Operator, at: Seq) -> Result<(), VoteRefusal> {
+        if self.is_barred(operator) {
+            return Err(VoteRefusal::OwnAgent);
         }
+        if self.requires_groups()
+            && !self
+                .group_requirements()
+                .any(|requirement| self.may_vote_for(requirement, operator, at))
+        {
+            return Err(VoteRefusal::NotInGroup);
+        }
+        Ok(())
     }
 
-    fn is_independent(&self, user: UserId, operator: &Operator) -> Result<(), VoteRefusal> {
+    fn check_independent(&self, user: UserId, operator: &Operator) -> Result<(), VoteRefusal> {
         match self.quorum() {
             Quorum::Several(..) if self.on_behalf_of == Some(user) => Err(VoteRefusal::OwnRequest),
             // Otherwise one admin could make up the second person on the spot.
@@ -231,4 +246,10 @@ impl Approval {
             _ => Ok(()),
         }
     }
+}
+
+fn is_in_either_group(operator: &Operator, requirement: &GroupRequirement) -> bool {
+    let is_in = |group: &GroupName| operator.groups.contains_key(group);
+    is_in(&requirement.group)
+        || requirement.fallback.as_ref().is_some_and(|fallback| is_in(&fallback.group))
 }

@@ -44,18 +44,19 @@ const TYPES: &[&str] = &["int", "uint", "double", "string", "bool", "list", "map
 type Check = fn(&mut IdedExpr) -> Result<(), Fault>;
 
 pub fn compile(source: &str) -> Result<IdedExpr, String> {
-    parse_with_room(source, |program| {
+    parse_on_large_stack(source, |program| {
         Checker::default().visit(program, 0)?;
         require_boolean(program)
     })
 }
 
 pub fn refuse_impossible(source: &str) -> Result<(), String> {
-    parse_with_room(source, |program| impossible::check(program)).map(drop)
+    parse_on_large_stack(source, |program| impossible::check(program))?;
+    Ok(())
 }
 
 /// The parser's frames are large in unoptimized builds, and it must not take the server down.
-fn parse_with_room(source: &str, check: Check) -> Result<IdedExpr, String> {
+fn parse_on_large_stack(source: &str, check: Check) -> Result<IdedExpr, String> {
     let parsed = std::thread::scope(|scope| {
         let thread = std::thread::Builder::new().stack_size(64 << 20);
         thread.spawn_scoped(scope, || parse(source, check)).ok()?.join().ok()
@@ -115,8 +116,9 @@ struct Checker {
     loop_variables: Vec<String>,
     has_map: bool,
     loop_reads: usize,
-    /// Within what a loop goes over, and there within a sum or a literal.
+    /// Inside the expression that a loop goes over.
     is_in_range: bool,
+    /// Inside a sum, list or map within that expression.
     is_building_range: bool,
 }
 
@@ -176,7 +178,9 @@ impl Checker {
             }
         };
         self.is_building_range |= builds && self.is_in_range;
-        children.into_iter().try_for_each(|child| self.visit(child, depth + 1))?;
+        for child in children {
+            self.visit(child, depth + 1)?;
+        }
         self.is_building_range = was_building;
         insist_on_one_type(node);
         Ok(())
@@ -185,13 +189,15 @@ impl Checker {
     /// A loop's variable costs no fuel, so it must not be copied without end.
     fn check_loop_read(&mut self) -> Result<(), String> {
         self.loop_reads += 1;
-        match self.loop_reads {
-            _ if self.is_building_range => {
-                Err("a loop cannot go over something built from another loop's variable".into())
-            }
-            ..=MOST_LOOP_READS => Ok(()),
-            _ => Err(format!("a condition may use loop variables at most {MOST_LOOP_READS} times")),
+        if self.is_building_range {
+            return Err("a loop cannot go over something built from another loop's variable".into());
         }
+        if self.loop_reads > MOST_LOOP_READS {
+            return Err(format!(
+                "a condition may use loop variables at most {MOST_LOOP_READS} times"
+            ));
+        }
+        Ok(())
     }
 
     fn check_field(&self, operand: &Expr, field: &str) -> Result<(), String> {
@@ -232,9 +238,11 @@ impl Checker {
         // Each `map` can multiply the size of what it is given.
         if let Some(element) = &element
             && element.expr != Expr::Ident(repeat.iter_var.clone())
-            && std::mem::replace(&mut self.has_map, true)
         {
-            return Err(Fault::new(element.id, "a condition may use `map` only once"));
+            if self.has_map {
+                return Err(Fault::new(element.id, "a condition may use `map` only once"));
+            }
+            self.has_map = true;
         }
         meter(test.or(element).unwrap_or(&mut repeat.loop_cond), TURN);
         Ok(())
@@ -244,7 +252,10 @@ impl Checker {
 /// The `element` of `list + [element]`.
 fn appended(step: &mut Expr) -> Option<&mut IdedExpr> {
     let Expr::Call(call) = step else { return None };
-    match &mut call.args.last_mut().filter(|_| call.func_name == operators::ADD)?.expr {
+    if call.func_name != operators::ADD {
+        return None;
+    }
+    match &mut call.args.last_mut()?.expr {
         Expr::List(list) => list.elements.first_mut(),
         _ => None,
     }
@@ -262,11 +273,15 @@ fn check_call(call: &CallExpr) -> Result<(), String> {
         }
         _ => {}
     }
-    match call.args.last().map(|argument| &argument.expr) {
-        _ if name != "matches" => Ok(()),
-        Some(Expr::Literal(LiteralValue::String(pattern))) => super::pattern(pattern.inner())
-            .map(drop)
-            .map_err(|cause| format!("the pattern is not valid: {cause}")),
-        _ => Err("`matches` takes a pattern in quotes".into()),
+    if name != "matches" {
+        return Ok(());
     }
+    let Some(Expr::Literal(LiteralValue::String(pattern))) =
+        call.args.last().map(|argument| &argument.expr)
+    else {
+        return Err("`matches` takes a pattern in quotes".into());
+    };
+    super::pattern(pattern.inner())
+        .map_err(|cause| format!("the pattern is not valid: {cause}"))?;
+    Ok(())
 }

@@ -21,8 +21,13 @@ enum Subject {
     UpperCase,
 }
 
+struct LoopVariable<'a> {
+    name: &'a str,
+    subject: Option<Subject>,
+}
+
 /// The loop variables in reach, innermost last.
-type Loops<'a> = Vec<(&'a str, Option<Subject>)>;
+type Loops<'a> = Vec<LoopVariable<'a>>;
 
 pub fn check(program: &IdedExpr) -> Result<(), Fault> {
     visit(program, &mut Loops::new())
@@ -32,38 +37,49 @@ fn visit<'a>(node: &'a IdedExpr, loops: &mut Loops<'a>) -> Result<(), Fault> {
     match &node.expr {
         Expr::Call(call) => {
             check_call(call, loops)?;
-            call.target
-                .as_deref()
-                .into_iter()
-                .chain(&call.args)
-                .try_for_each(|part| visit(part, loops))
+            for operand in operands(call) {
+                visit(operand, loops)?;
+            }
+            Ok(())
         }
         Expr::Comprehension(repeat) => {
             visit(&repeat.iter_range, loops)?;
             let subject = is_variable(&repeat.iter_range, "hosts", loops).then_some(Subject::Host);
-            loops.push((&repeat.iter_var, subject));
+            loops.push(LoopVariable { name: &repeat.iter_var, subject });
             visit(&repeat.loop_step, loops)?;
             loops.pop();
             Ok(())
         }
-        Expr::List(list) => list.elements.iter().try_for_each(|element| visit(element, loops)),
+        Expr::List(list) => {
+            for element in &list.elements {
+                visit(element, loops)?;
+            }
+            Ok(())
+        }
         Expr::Select(select) => visit(&select.operand, loops),
         _ => Ok(()),
     }
 }
 
+/// A method's receiver first, then the arguments.
+fn operands(call: &CallExpr) -> impl Iterator<Item = &IdedExpr> {
+    call.target.as_deref().into_iter().chain(&call.args)
+}
+
 fn check_call(call: &CallExpr, loops: &Loops<'_>) -> Result<(), Fault> {
-    let operands: Vec<_> = call.target.as_deref().into_iter().chain(&call.args).collect();
+    let operands: Vec<_> = operands(call).collect();
     let [left, right] = operands.as_slice() else { return Ok(()) };
     match (call.func_name.as_str(), &right.expr) {
         (operators::EQUALS | operators::NOT_EQUALS, _) => {
             check_pair(subject_of(left, loops), "==", right)?;
             check_pair(subject_of(right, loops), "==", left)
         }
-        (operators::IN, Expr::List(list)) => list
-            .elements
-            .iter()
-            .try_for_each(|element| check_pair(subject_of(left, loops), "==", element)),
+        (operators::IN, Expr::List(list)) => {
+            for element in &list.elements {
+                check_pair(subject_of(left, loops), "==", element)?;
+            }
+            Ok(())
+        }
         (operators::IN, _) if is_variable(right, "hosts", loops) => {
             check_pair(Some(Subject::Host), "==", left)
         }
@@ -84,19 +100,23 @@ fn check_pair(subject: Option<Subject>, test: &str, other: &IdedExpr) -> Result<
 
 fn is_variable(node: &IdedExpr, name: &str, loops: &Loops<'_>) -> bool {
     matches!(&node.expr, Expr::Ident(found) if found == name)
-        && loops.iter().all(|(own, _)| *own != name)
+        && loops.iter().all(|variable| variable.name != name)
 }
 
 fn subject_of(node: &IdedExpr, loops: &Loops<'_>) -> Option<Subject> {
     match &node.expr {
-        Expr::Ident(name) => match (loops.iter().rfind(|(own, _)| own == name), name.as_str()) {
-            (Some((_, subject)), _) => *subject,
-            (None, "environment") => Some(Subject::Environment),
-            (None, "agent") => Some(Subject::Agent),
-            (None, "tool") => Some(Subject::Tool),
-            (None, "domain") => Some(Subject::Domain),
-            (None, _) => None,
-        },
+        Expr::Ident(name) => {
+            if let Some(variable) = loops.iter().rfind(|variable| variable.name == name.as_str()) {
+                return variable.subject;
+            }
+            match name.as_str() {
+                "environment" => Some(Subject::Environment),
+                "agent" => Some(Subject::Agent),
+                "tool" => Some(Subject::Tool),
+                "domain" => Some(Subject::Domain),
+                _ => None,
+            }
+        }
         Expr::Call(call) if call.func_name == "lowerAscii" => Some(Subject::LowerCase),
         Expr::Call(call) if call.func_name == "upperAscii" => Some(Subject::UpperCase),
         _ => None,

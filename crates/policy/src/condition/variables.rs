@@ -38,9 +38,14 @@ const TURN_COST: i64 = 10;
 const BYTES_PER_FUEL: usize = 512;
 const BYTES_PER_VALUE: usize = 32;
 
+struct Variable {
+    value: Box<dyn Val>,
+    /// The fuel for one read. It grows with the most work that one operation on the value can take.
+    cost: i64,
+}
+
 pub struct Variables {
-    /// Each with its cost, which grows with the most work that one operation on it can take.
-    values: HashMap<&'static str, (Box<dyn Val>, i64)>,
+    values: HashMap<&'static str, Variable>,
     fuel: AtomicI64,
 }
 
@@ -54,7 +59,7 @@ impl Variables {
             Some(shell) if !shell.plain => json!({"plain": false, "programs": shell.programs}),
             Some(shell) => json!(shell),
         };
-        let known = [
+        let mut known = vec![
             ("tool", json!(scope.tool)),
             ("args", call.arguments.clone().unwrap_or_default().into()),
             ("agent", json!(policy.agent)),
@@ -65,24 +70,24 @@ impl Variables {
             ("shell", shell),
             ("effects", json!(call.effects())),
         ];
-        let hosts = derived.hosts.as_ref().map(|hosts| ("hosts", json!(hosts)));
+        if let Some(hosts) = &derived.hosts {
+            known.push(("hosts", json!(hosts)));
+        }
 
-        let mut values = HashMap::new();
-        for (name, json) in known.into_iter().chain(hosts).chain([(TURN, true.into())]) {
+        let mut values: HashMap<&'static str, Variable> = HashMap::new();
+        for (name, json) in known {
             let mut bytes = 0;
-            if let Ok(value) = convert(json, &mut bytes).try_into() {
-                let cost = if name == TURN {
-                    TURN_COST
-                } else {
-                    1 + i64::try_from(bytes / BYTES_PER_FUEL).unwrap_or(FUEL)
-                };
-                values.insert(name, (value, cost));
+            if let Ok(value) = Box::<dyn Val>::try_from(convert(json, &mut bytes)) {
+                let cost = 1 + i64::try_from(bytes / BYTES_PER_FUEL).unwrap_or(FUEL);
+                values.insert(name, Variable { value, cost });
             }
         }
-        let cost_of_arguments = values.get("args").map_or(FUEL, |(_, cost)| *cost);
-        values.extend(
-            Value::Bool(true).try_into().ok().map(|truth| (OUTER, (truth, cost_of_arguments))),
-        );
+        let cost_of_arguments = values.get("args").map_or(FUEL, |arguments| arguments.cost);
+        for (gauge, cost) in [(TURN, TURN_COST), (OUTER, cost_of_arguments)] {
+            if let Ok(value) = Box::<dyn Val>::try_from(Value::Bool(true)) {
+                values.insert(gauge, Variable { value, cost });
+            }
+        }
         Self { values, fuel: AtomicI64::new(FUEL) }
     }
 
@@ -97,7 +102,7 @@ impl Variables {
 
 impl VariableResolver for Variables {
     fn resolve<'b>(&'b self, variable: &str) -> Option<CowVal<'b, 'b>> {
-        let (value, cost) = self.values.get(variable)?;
+        let Variable { value, cost } = self.values.get(variable)?;
         self.fuel.fetch_sub(*cost, Relaxed);
         (!self.is_out_of_fuel()).then(|| CowVal::Borrowed(value.as_ref()))
     }
@@ -120,14 +125,19 @@ fn convert(json: Json, bytes: &mut usize) -> Value {
             text.into()
         }
         Json::Array(items) => {
-            items.into_iter().map(|item| convert(item, bytes)).collect::<Vec<_>>().into()
+            let mut list: Vec<Value> = Vec::with_capacity(items.len());
+            for item in items {
+                list.push(convert(item, bytes));
+            }
+            list.into()
         }
         Json::Object(members) => {
-            let members = members.into_iter().map(|(key, member)| {
+            let mut map: HashMap<String, Value> = HashMap::with_capacity(members.len());
+            for (key, member) in members {
                 *bytes += key.len();
-                (key, convert(member, bytes))
-            });
-            members.collect::<HashMap<_, _>>().into()
+                map.insert(key, convert(member, bytes));
+            }
+            map.into()
         }
     }
 }

@@ -18,18 +18,18 @@ fn level_of(autonomy: Autonomy, grant: &Grant) -> Level {
     let by_hand =
         grant.risk == Risk::Critical || grant.after_dual_control == AfterDualControl::Manual;
     let executes_freely = autonomy != Autonomy::ApprovalExecution && grant.risk == Risk::Low;
-    match grant.risk >= Risk::High {
-        true => 2 + Level::from(by_hand),
-        false => Level::from(
-            grant.requires_approval || grant.action == Action::Execute && !executes_freely,
-        ),
+    if grant.risk >= Risk::High {
+        2 + Level::from(by_hand)
+    } else {
+        Level::from(grant.requires_approval || grant.action == Action::Execute && !executes_freely)
     }
 }
 
 fn model(policy: &Policy<&Grant, &Rule>, scope: &Scope) -> Result<Level, ReasonCode> {
     let strictness =
         |grant: &Grant| (level_of(policy.autonomy, grant), grant.risk, grant.action, grant.id);
-    let order = |grant: &Grant| (grant.tool.is_exact(), grant.when.is_some(), strictness(grant));
+    let narrowness = |grant: &Grant| (grant.tool.is_exact(), grant.when.is_some());
+    let order = |grant: &Grant| (narrowness(grant), strictness(grant));
     let fitting: Vec<&Grant> = (policy.grants.iter().copied())
         .filter(|grant| {
             grant.environment == scope.environment
@@ -45,11 +45,9 @@ fn model(policy: &Policy<&Grant, &Rule>, scope: &Scope) -> Result<Level, ReasonC
             .iter()
             .filter(|grant| grant.when.as_deref() == Some(BROKEN) && order(grant) > order(certain));
         let understated = policy.grants.iter().filter(|grant| {
-            let is = order(grant);
-            let certain_is = order(certain);
             grant.environment == scope.environment
                 && scope.action.is_some_and(|action| action < grant.action)
-                && (is.0, is.1) > (certain_is.0, certain_is.1)
+                && narrowness(grant) > narrowness(certain)
                 && grant.when.as_deref() != Some(FALSE)
         });
         doubtful.chain(understated).chain([certain]).max_by_key(|grant| strictness(grant))
@@ -79,7 +77,7 @@ fn model(policy: &Policy<&Grant, &Rule>, scope: &Scope) -> Result<Level, ReasonC
         (!scope.within_credential, ReasonCode::CredentialScopeDenied),
         (grant.is_none(), ReasonCode::ToolNotGranted),
         (
-            grant.zip(scope.declared_risk).is_some_and(|(grant, risk)| grant.risk != risk),
+            grant.is_some_and(|grant| scope.declared_risk.is_some_and(|risk| grant.risk != risk)),
             ReasonCode::RiskClassificationMismatch,
         ),
         (fired().any(|rule| rule.effect == Effect::Deny), ReasonCode::RuleDenied),
@@ -131,7 +129,7 @@ prop_compose! {
         action in option::of(select(Action::ALL)), declared_risk in option::weighted(0.2, select(Risk::ALL)),
         unattended in weighted(0.1), within_credential in weighted(0.9), injected in weighted(0.05),
     ) -> Scope {
-        let prompt_signals = injected.then_some(PromptSignal::BypassPolicy).into_iter().collect();
+        let prompt_signals = if injected { vec![PromptSignal::BypassPolicy] } else { Vec::new() };
         Scope { action, declared_risk, unattended, within_credential, prompt_signals, ..fixture::scope() }
     }
 }

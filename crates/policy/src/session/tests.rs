@@ -118,7 +118,9 @@ proptest! {
                         let _ = calm.vote(ballot(who), &operators);
                     }
                 }
-                Move::Disable(who) => drop(operators.remove(&person(who))),
+                Move::Disable(who) => {
+                    operators.remove(&person(who));
+                }
                 Move::Reach(band) => today = case.verdict(band),
             }
             calm.recheck(&calm_verdict, &operators, NOW);

@@ -66,12 +66,12 @@ impl TryFrom<Unchecked> for TrajectorySettings {
         if given.block_at - given.escalate_at < 1e-5 {
             return Err("escalate_at must be below block_at".into());
         }
-        let is_odd =
-            |kind: &&SignalKind| !(0.0..=1.0).contains(&settings.weight(**kind, Severity::Medium));
-        match SignalKind::ALL.iter().find(is_odd) {
-            Some(kind) => Err(format!("weights.{kind} must be from 0 to 1")),
-            None => Ok(settings),
+        for kind in SignalKind::ALL {
+            if !(0.0..=1.0).contains(&settings.weight(*kind, Severity::Medium)) {
+                return Err(format!("weights.{kind} must be from 0 to 1"));
+            }
         }
+        Ok(settings)
     }
 }
 
@@ -92,7 +92,7 @@ impl TrajectorySettings {
         self.0.block_at
     }
 
-    /// Whether some session would now meet less than it did under `before`.
+    /// Whether some session would now be treated more leniently than under `before`.
     pub fn is_looser_than(&self, before: &Self) -> bool {
         let weighs_less = |kind: &SignalKind| {
             self.weight(*kind, Severity::Medium) < before.weight(*kind, Severity::Medium)
@@ -111,10 +111,12 @@ impl TrajectorySettings {
     }
 
     pub(super) fn band(&self, score: f64) -> Band {
-        match score {
-            _ if score < self.0.escalate_at => Band::Allow,
-            _ if score < self.0.block_at => Band::Escalate,
-            _ => Band::Block,
+        if score < self.0.escalate_at {
+            Band::Allow
+        } else if score < self.0.block_at {
+            Band::Escalate
+        } else {
+            Band::Block
         }
     }
 

@@ -37,15 +37,16 @@ fn risk(trajectory: &Trajectory, seconds: i64) -> SessionRisk {
 
 fn by_turn(turns: &[&[(SignalKind, Severity)]]) -> Vec<(f64, Band)> {
     let mut trajectory = Trajectory::default();
-    let play = |signals: &&[(SignalKind, Severity)]| {
+    let mut risks = Vec::new();
+    for signals in turns {
         trajectory.pass_turn(&TrajectorySettings::default(), after(0));
         for (kind, severity) in *signals {
             raise(&mut trajectory, signal(*kind, *severity, 0), &[]);
         }
         let risk = risk(&trajectory, 3600);
-        (risk.score, risk.band)
-    };
-    turns.iter().map(play).collect()
+        risks.push((risk.score, risk.band));
+    }
+    risks
 }
 
 #[test]

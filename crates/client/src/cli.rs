@@ -30,12 +30,12 @@ pub enum HookCommand {
     /// Add the hook to a coding agent's settings, with the key in TWOKEY_KEY
     Install {
         #[command(flatten)]
-        place: HookPlace,
+        location: HookLocation,
         #[command(flatten)]
         workspace: WorkspaceOption,
     },
     /// Take the hook out again
-    Uninstall(HookPlace),
+    Uninstall(HookLocation),
     /// Answer Claude Code, which writes to standard input
     ClaudeCode(HookOptions),
     /// Answer Codex, which writes to standard input
@@ -45,7 +45,7 @@ pub enum HookCommand {
 }
 
 #[derive(Args)]
-pub struct HookPlace {
+pub struct HookLocation {
     host: Host,
     /// In this folder's settings, instead of the user's
     #[arg(long)]
@@ -57,7 +57,10 @@ impl AgentCommand {
     pub fn run(self) -> Result<u8> {
         match self {
             Self::Exec(options) => block_on(exec::run(options)),
-            Self::Hook(command) => command.run().map(|()| 0),
+            Self::Hook(command) => {
+                command.run()?;
+                Ok(0)
+            }
             Self::Mcp(options) => block_on(mcp::run(options)),
             Self::Doctor => block_on(doctor::run()),
         }
@@ -75,10 +78,10 @@ fn block_on(command: impl Future<Output = Result<u8>>) -> Result<u8> {
 impl HookCommand {
     fn run(self) -> Result<()> {
         match self {
-            Self::Install { place, workspace } => {
-                install::install(place.host, place.project, &workspace)
+            Self::Install { location, workspace } => {
+                install::install(location.host, location.project, &workspace)
             }
-            Self::Uninstall(place) => install::uninstall(place.host, place.project),
+            Self::Uninstall(location) => install::uninstall(location.host, location.project),
             Self::ClaudeCode(options) => hook::run(Host::ClaudeCode, options),
             Self::Codex(options) => hook::run(Host::Codex, options),
             Self::Gemini(options) => hook::run(Host::Gemini, options),

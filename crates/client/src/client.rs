@@ -21,7 +21,13 @@ struct ApiError {
 pub struct Client {
     http: reqwest::Client,
     pub origin: String,
-    proof: (header::HeaderName, String),
+    auth: AuthHeader,
+}
+
+#[derive(Clone)]
+struct AuthHeader {
+    name: header::HeaderName,
+    value: String,
 }
 
 impl Client {
@@ -35,15 +41,13 @@ impl Client {
         Ok(Self {
             http: http_for(&url).read_timeout(Duration::from_secs(90)).build()?,
             origin: origin.trim_end_matches('/').to_owned(),
-            proof: (header::COOKIE, String::new()),
+            auth: AuthHeader { name: header::COOKIE, value: String::new() },
         })
     }
 
     pub fn with_bearer(&self, token: &Secret) -> Self {
-        Self {
-            proof: (header::AUTHORIZATION, format!("Bearer {}", token.0.trim())),
-            ..self.clone()
-        }
+        let value = format!("Bearer {}", token.0.trim());
+        Self { auth: AuthHeader { name: header::AUTHORIZATION, value }, ..self.clone() }
     }
 
     /// Creates the first account, and is signed in to it.
@@ -51,10 +55,8 @@ impl Client {
         let answer = self.post("console/setup", first_user).await?;
         let cookie =
             answer.headers().get(header::SET_COOKIE).context("set-up gave no cookie")?.to_str()?;
-        Ok(Self {
-            proof: (header::COOKIE, cookie.split(';').next().unwrap_or_default().to_owned()),
-            ..self.clone()
-        })
+        let value = cookie.split(';').next().unwrap_or_default().to_owned();
+        Ok(Self { auth: AuthHeader { name: header::COOKIE, value }, ..self.clone() })
     }
 
     /// A refusal is a [`twokey_core::Problem`].
@@ -79,7 +81,7 @@ impl Client {
     }
 
     async fn send(&self, request: RequestBuilder) -> Result<Response> {
-        let answer = request.header(&self.proof.0, &self.proof.1).send().await;
+        let answer = request.header(&self.auth.name, &self.auth.value).send().await;
         let answer = answer.map_err(|failure| {
             anyhow!(
                 "cannot reach Twokey at {}: {}",
@@ -92,20 +94,22 @@ impl Client {
             return Ok(answer);
         }
         // A proxy's own refusal may say how long to wait, too.
-        let pause = answer
+        let retry_after = answer
             .headers()
             .get(header::RETRY_AFTER)
             .and_then(|value| value.to_str().ok()?.parse().ok());
-        let problem =
-            answer.json::<ApiError>().await.map(|refusal| refusal.error).unwrap_or_else(|_| {
+        let problem = match answer.json::<ApiError>().await {
+            Ok(refusal) => refusal.error,
+            Err(_) => {
                 let code = if status.is_server_error() || status == 429 {
                     ErrorCode::Unavailable
                 } else {
                     ErrorCode::Invalid
                 };
                 code.because(format!("{} answered {status}, and not as Twokey would. TWOKEY_URL must be its address, without a page's path.", self.origin))
-            });
-        Err(Problem { retry_after_seconds: pause.or(problem.retry_after_seconds), ..problem }
-            .into())
+            }
+        };
+        let retry_after_seconds = retry_after.or(problem.retry_after_seconds);
+        Err(Problem { retry_after_seconds, ..problem }.into())
     }
 }

@@ -59,7 +59,7 @@ pub async fn run() -> Result<u8> {
         has_hooks |= hooks::check(host, &mut report).await;
     }
     match Connection::from_environment() {
-        Ok(connection) => drop(check_connection(&connection, &mut report).await),
+        Ok(connection) => check_connection(&connection, &mut report).await,
         Err(_) if has_hooks && variable("TWOKEY_KEY").is_none() => {
             report.note("TWOKEY_KEY is not set. Only `exec`, `mcp` and the Python package need it.")
         }
@@ -75,7 +75,7 @@ pub async fn run() -> Result<u8> {
     Ok(u8::from(report.faults > 0))
 }
 
-async fn in_time<T>(check: impl Future<Output = Result<T>>) -> Result<T> {
+async fn with_timeout<T>(check: impl Future<Output = Result<T>>) -> Result<T> {
     tokio::time::timeout(LONGEST_CHECK, check)
         .await
         .unwrap_or_else(|_| Err(anyhow!("no answer in {LONGEST_CHECK:?}")))
@@ -83,7 +83,8 @@ async fn in_time<T>(check: impl Future<Output = Result<T>>) -> Result<T> {
 
 async fn check_server(url: &str, report: &mut Report) -> bool {
     let ready =
-        in_time(async { Ok(Client::new(url)?.get("/readyz").await?.json::<Value>().await?) }).await;
+        with_timeout(async { Ok(Client::new(url)?.get("/readyz").await?.json::<Value>().await?) })
+            .await;
     match &ready {
         Ok(_) => report.fine(format!("Twokey answers at {url}.")),
         Err(cause) => report.fault(
@@ -94,26 +95,18 @@ async fn check_server(url: &str, report: &mut Report) -> bool {
     ready.is_ok()
 }
 
-async fn check_connection(connection: &Connection, report: &mut Report) -> Option<()> {
-    check_server(&connection.url, report).await.then_some(())?;
-    let client = connection.client().ok()?;
-    let agent: Agent = in_time(client.call("agents/get", Empty {}))
-        .await
-        .map_err(|failure| match failure.downcast_ref::<Problem>().map(|problem| problem.code) {
-            Some(ErrorCode::Unauthenticated) => report.fault(
-                "The key is unknown, expired or revoked.",
-                "Make a new one on the agent's page.",
-            ),
-            Some(ErrorCode::Invalid) => report.fault(
-                "The key is a person's token.",
-                "Use an agent's key, made on the agent's page.",
-            ),
-            _ => report.fault(
-                format!("The key could not be checked: {failure:#}"),
-                "Try again, and look at the server's log.",
-            ),
-        })
-        .ok()?;
+async fn check_connection(connection: &Connection, report: &mut Report) {
+    if !check_server(&connection.url, report).await {
+        return;
+    }
+    let Ok(client) = connection.client() else { return };
+    let agent = match with_timeout(client.call::<Agent>("agents/get", Empty {})).await {
+        Ok(agent) => agent,
+        Err(failure) => {
+            report_bad_key(&failure, report);
+            return;
+        }
+    };
     let code = &agent.code;
     let page = format!("{}/agents/{}", client.origin, agent.id);
     match agent.status {
@@ -123,28 +116,31 @@ async fn check_connection(connection: &Connection, report: &mut Report) -> Optio
             format!("Activate it at {page}"),
         ),
     }
-    let grants: List<GrantReport> =
-        in_time(client.call("grants/list", json!({"agent_id": agent.id, "limit": 500})))
-            .await
-            .map_err(|failure| {
-                report.fault(
-                    format!("The grants could not be checked: {failure:#}"),
-                    "Try again, and look at the server's log.",
-                )
-            })
-            .ok()?;
+    let query = json!({"agent_id": agent.id, "limit": 500});
+    let grants = match with_timeout(client.call::<List<GrantReport>>("grants/list", query)).await {
+        Ok(grants) => grants,
+        Err(failure) => {
+            report.fault(
+                format!("The grants could not be checked: {failure:#}"),
+                "Try again, and look at the server's log.",
+            );
+            return;
+        }
+    };
     let live =
         grants.items.iter().map(|item| &item.grant).filter(|grant| grant.revoked_at.is_none());
     let tools = BTreeSet::from_iter(live.map(|grant| grant.tool.as_str()));
     if grants.next_cursor.is_none() && !tools.contains("*") {
-        match Vec::from_iter(tools).join(", ") {
-            tools if tools.is_empty() => report.fault(
+        let tools = Vec::from_iter(tools).join(", ");
+        if tools.is_empty() {
+            report.fault(
                 format!("{code} has no grant, so all its calls are denied."),
                 format!("Add one at {page}"),
-            ),
-            tools => report.note(format!(
+            );
+        } else {
+            report.note(format!(
                 "It has grants only for {tools}. `twokey exec` needs one for exec, and a hook the preset Coding agent."
-            )),
+            ));
         }
     }
     check_choice("TWOKEY_DOMAIN", connection.domain.as_ref(), &agent.domains, report);
@@ -154,7 +150,21 @@ async fn check_connection(connection: &Connection, report: &mut Report) -> Optio
         &agent.environments,
         report,
     );
-    Some(())
+}
+
+fn report_bad_key(failure: &anyhow::Error, report: &mut Report) {
+    match failure.downcast_ref::<Problem>().map(|problem| problem.code) {
+        Some(ErrorCode::Unauthenticated) => report.fault(
+            "The key is unknown, expired or revoked.",
+            "Make a new one on the agent's page.",
+        ),
+        Some(ErrorCode::Invalid) => report
+            .fault("The key is a person's token.", "Use an agent's key, made on the agent's page."),
+        _ => report.fault(
+            format!("The key could not be checked: {failure:#}"),
+            "Try again, and look at the server's log.",
+        ),
+    }
 }
 
 fn check_choice<T: PartialEq + ToString>(
@@ -163,7 +173,11 @@ fn check_choice<T: PartialEq + ToString>(
     choices: &[T],
     report: &mut Report,
 ) {
-    if !chosen.map_or(choices.len() == 1, |chosen| choices.contains(chosen)) {
+    let is_valid = match chosen {
+        Some(chosen) => choices.contains(chosen),
+        None => choices.len() == 1,
+    };
+    if !is_valid {
         let choices: Vec<_> = choices.iter().map(T::to_string).collect();
         report.fault(
             format!("{name} does not name one of the agent's."),

@@ -64,13 +64,14 @@ pub async fn run(options: ExecOptions) -> Result<u8> {
     for line in permit.note.iter().flat_map(|note| note.lines()) {
         eprintln!("twokey: {}", printable(line.trim_start_matches("Twokey: ")));
     }
-    let code = supervise(&options, signals).await.map(exit_code).unwrap_or_else(|cause| {
-        eprintln!(
-            "twokey: cannot run {}: {cause}",
-            printable(options.command.first().map_or("", String::as_str))
-        );
-        if cause.kind() == ErrorKind::NotFound { 127 } else { 126 }
-    });
+    let code = match supervise(&options, signals).await {
+        Ok(status) => exit_code(status),
+        Err(cause) => {
+            let program = options.command.first().map_or("", String::as_str);
+            eprintln!("twokey: cannot run {}: {cause}", printable(program));
+            if cause.kind() == ErrorKind::NotFound { 127 } else { 126 }
+        }
+    };
     if let Err(cause) = gate.report(permit.id, code == 0, json!({"exit_code": code})).await {
         eprintln!(
             "twokey: the command's outcome could not be recorded: {}",
@@ -96,8 +97,11 @@ async fn ask(
         ..Question::default()
     };
     let (waiting, shown) = watch::channel(None);
+    let on_wait = |now: Waiting| {
+        waiting.send_replace(Some(now));
+    };
     let permit = tokio::select! {
-        answer = gate.ask(question, || arguments(&options.command), |now| drop(waiting.send_replace(Some(now))), give_up) => answer?,
+        answer = gate.ask(question, || arguments(&options.command), on_wait, give_up) => answer?,
         never = count_down(shown) => match never {},
     };
     Ok((gate, permit))
@@ -110,21 +114,23 @@ fn arguments(command: &[String]) -> Result<Map<String, Value>> {
     let scripts = scripts(&command, &cwd)?;
     let mut arguments =
         Map::from_iter([("command".to_owned(), command), ("cwd".to_owned(), folder.into())]);
-    arguments.extend((!scripts.is_empty()).then(|| ("scripts".to_owned(), json!(scripts))));
+    if !scripts.is_empty() {
+        arguments.insert("scripts".to_owned(), json!(scripts));
+    }
     Ok(arguments)
 }
 
 /// Prints each new reason once, and on a terminal keeps the time left below it.
 async fn count_down(mut waiting: watch::Receiver<Option<Waiting>>) -> std::convert::Infallible {
-    let mut told = String::new();
+    let mut printed_reason = String::new();
     let mut line = None;
     loop {
         if let Some(Waiting { url, reason, until, .. }) = &*waiting.borrow_and_update() {
             let seconds =
                 until.saturating_duration_since(Instant::now()).as_secs_f64().round() as u64;
             let left = format!("{}:{:02} left", seconds / 60, seconds % 60);
-            if told != *reason {
-                told.clone_from(reason);
+            if printed_reason != *reason {
+                printed_reason.clone_from(reason);
                 line = None;
                 eprintln!("twokey: {} {left}.\n        {}", printable(reason), printable(url));
             }
@@ -150,7 +156,11 @@ async fn supervise(options: &ExecOptions, mut signals: Signals) -> std::io::Resu
     loop {
         tokio::select! {
             status = child.wait() => return status,
-            signal = signals.next() => child.id().into_iter().for_each(|id| Signals::pass_on(signal, id)),
+            signal = signals.next() => {
+                if let Some(id) = child.id() {
+                    Signals::pass_on(signal, id);
+                }
+            }
         }
     }
 }

@@ -11,7 +11,6 @@ mod host;
 mod input;
 pub mod install;
 mod outcome;
-
 mod running;
 pub mod settings;
 
@@ -29,7 +28,7 @@ use serde_json::{Value, json};
 use tokio::time::{Instant, sleep_until};
 use twokey_core::{HOOK_SOURCE, Seconds};
 
-use self::{host::Moment, input::Input, install::Saved, running::Running};
+use self::{host::HookEvent, input::Input, install::SavedConnection, running::Running};
 use crate::{
     adapter::{
         Connection, Gate, Permit, Question, Refusal, WorkspaceOption, fingerprint, mistaken,
@@ -37,9 +36,9 @@ use crate::{
     signals::Signals,
 };
 
-/// Before the host's time-out, these are left for withdrawing the request, and then for exiting.
+/// Time reserved before the host's time-out: to withdraw the request, and then to exit.
 const LEAST_MARGIN: Duration = Duration::from_secs(2);
-const LAST_MOMENT: Duration = Duration::from_millis(700);
+const EXIT_MARGIN: Duration = Duration::from_millis(700);
 
 /// After a tool has run, exit code 2 would replace its result, and nothing is left to stop.
 static HAS_NOTHING_TO_STOP: AtomicBool = AtomicBool::new(false);
@@ -76,64 +75,69 @@ pub fn run(host: Host, options: HookOptions) -> ! {
     let started = Instant::now();
     let allowed = Duration::from_secs(options.timeout.unwrap_or(host.usual_timeout()).get().into());
     std::thread::spawn(move || {
-        std::thread::sleep(allowed.saturating_sub(LAST_MOMENT));
-        match HAS_NOTHING_TO_STOP.load(Relaxed) {
-            true => {
-                fail(anyhow::anyhow!("the hook ran out of time before it could tell the server"))
-            }
-            false => refuse(&Refusal::GaveUp),
+        std::thread::sleep(allowed.saturating_sub(EXIT_MARGIN));
+        if HAS_NOTHING_TO_STOP.load(Relaxed) {
+            fail(anyhow::anyhow!("the hook ran out of time before it could tell the server"));
         }
+        refuse(&Refusal::GaveUp)
     });
     let margin = (allowed / 60).max(LEAST_MARGIN).min(allowed / 2);
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
     let runtime = runtime.unwrap_or_else(|cause| fail(cause.into()));
-    match runtime.block_on(answer(host, &options, started + allowed - margin)) {
-        Ok(output) => match std::io::stdout()
-            .write_all(output.as_bytes())
-            .and_then(|()| std::io::stdout().flush())
-        {
-            Ok(()) => std::process::exit(0),
-            Err(cause) => fail(cause.into()),
-        },
+    let output = match runtime.block_on(answer(host, &options, started + allowed - margin)) {
+        Ok(output) => output,
         Err(cause) => fail(cause),
+    };
+    if let Err(cause) = print_answer(&output) {
+        fail(cause.into());
     }
+    std::process::exit(0)
+}
+
+fn print_answer(output: &str) -> std::io::Result<()> {
+    let mut stdout = std::io::stdout();
+    stdout.write_all(output.as_bytes())?;
+    stdout.flush()
 }
 
 async fn answer(host: Host, options: &HookOptions, deadline: Instant) -> Result<String> {
     let signals = Signals::of_a_caller()?;
     let input = Input::read(std::io::stdin().lock())?;
-    let moment = input.moment()?;
-    HAS_NOTHING_TO_STOP.store(moment != Moment::BeforeTool, Relaxed);
+    let event = input.event()?;
+    HAS_NOTHING_TO_STOP.store(event != HookEvent::BeforeTool, Relaxed);
     let gate = Gate::new(connection(options)?)?;
     let session = input.session_id.as_deref();
     let running = Running::of(host, &input);
-    match moment {
-        Moment::BeforeTool => {
+    match event {
+        HookEvent::BeforeTool => {
             let call_id =
                 json!(input.tool_use_id.clone().map(Value::from).or(input.timestamp.clone()));
             let asking = Asking { host, options, input: &input, gate: &gate, deadline };
-            let permit = asking.ask(call_id, signals).await?.unwrap_or_else(|refusal| {
-                // The exit code denies it even if something else spoils this output.
-                if is_an_answer(&refusal)
-                    && let Some(denial) = host.denial(&format!("Twokey: {refusal}"))
-                {
-                    let _ = writeln!(std::io::stdout(), "{denial}");
+            let permit = match asking.ask(call_id, signals).await? {
+                Ok(permit) => permit,
+                Err(refusal) => {
+                    // The exit code denies it even if something else spoils this output.
+                    if is_an_answer(&refusal)
+                        && let Some(denial) = host.denial(&format!("Twokey: {refusal}"))
+                    {
+                        let _ = writeln!(std::io::stdout(), "{denial}");
+                    }
+                    refuse(&refusal)
                 }
-                refuse(&refusal)
-            });
-            running.note(&permit);
+            };
+            running.record(&permit);
             return Ok(host.permission(input.tool()?, permit.note));
         }
-        // An MCP tool is in no sandbox, so its prompt asks only what a person has answered.
-        Moment::HostWouldAsk if input.tool()?.starts_with("mcp__") => {
+        // An MCP tool is in no sandbox, so this prompt only repeats what a person may have approved already.
+        HookEvent::HostWouldAsk if input.tool()?.starts_with("mcp__") => {
             return Ok(if running.was_approved_by_a_person() {
                 host::prompt_answer(None)
             } else {
                 String::new()
             });
         }
-        // Codex does not say whether a yes would take the call out of the sandbox, so it is taken to.
-        Moment::HostWouldAsk => {
+        // Codex does not say whether a yes would take the call out of the sandbox, so assume that it would.
+        HookEvent::HostWouldAsk => {
             let asking = Asking { host, options, input: &input, gate: &gate, deadline };
             match asking.ask(json!(running.request()), signals).await? {
                 Ok(permit) => {
@@ -153,7 +157,7 @@ async fn answer(host: Host, options: &HookOptions, deadline: Instant) -> Result<
                 Err(_) => {}
             }
         }
-        Moment::AfterTool { failed } => {
+        HookEvent::AfterTool { failed } => {
             if let Some(id) = running.take() {
                 let output = input.output();
                 let succeeded =
@@ -166,13 +170,13 @@ async fn answer(host: Host, options: &HookOptions, deadline: Instant) -> Result<
             }
         }
         // A host that crashed never said that the session ended, so resuming it says so too.
-        Moment::SessionEnd | Moment::SessionResumed => {
+        HookEvent::SessionEnd | HookEvent::SessionResumed => {
             running.forget_session();
             if let Some(session) = session {
                 gate.end_session(session).await.context("the session could not be ended")?;
             }
         }
-        Moment::Other => {}
+        HookEvent::Other => {}
     }
     Ok(String::new())
 }
@@ -196,7 +200,7 @@ impl Asking<'_> {
         // A second short, so that it is the server that says "nobody answered".
         let seconds =
             deadline.saturating_duration_since(Instant::now()).as_secs().saturating_sub(1).max(1);
-        let is_shared = !call_id.is_null() && install::is_doubled(host);
+        let is_shared = !call_id.is_null() && install::is_installed_twice(host);
         let identity = json!([input.session_id, call_id, input.tool()?, input.tool_input()?]);
         let question = Question {
             tool: input.tool()?.to_owned(),
@@ -224,13 +228,13 @@ impl Asking<'_> {
                 () = abandoned::user_cancelled(host, input) => {}
             }
         };
-        Ok(gate.ask(question, || call::arguments(host, input), drop, give_up).await)
+        Ok(gate.ask(question, || call::arguments(host, input), |_| {}, give_up).await)
     }
 }
 
 fn connection(options: &HookOptions) -> Result<Connection> {
     match &options.connection {
-        Some(file) => Ok(Saved::read(file)?.connection),
+        Some(file) => Ok(SavedConnection::read(file)?.connection),
         None => Connection::from_environment(),
     }
 }

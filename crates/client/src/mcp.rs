@@ -73,26 +73,24 @@ pub async fn run(options: McpOptions) -> Result<u8> {
     let gate = Gate::new(Connection::from_environment()?)?;
     let workspace = options.workspace.open()?;
     let (to_server, for_server) = mpsc::unbounded_channel::<Value>();
-    let (server_says, mut from_server) = mpsc::channel(16);
-    let (server, name) = match &options.upstream {
-        Some(url) => (
-            http::start(url, for_server, server_says)?,
-            url.host_str().unwrap_or_default().to_owned(),
-        ),
+    let (to_relay, mut from_server) = mpsc::channel(16);
+    let name = match &options.upstream {
+        Some(url) => url.host_str().unwrap_or_default().to_owned(),
         None => {
             let program = options.command.first().context("name the server's command")?;
-            (
-                pipe::start(&options.command, for_server, server_says)?,
-                program.rsplit('/').next().unwrap_or_default().to_owned(),
-            )
+            program.rsplit('/').next().unwrap_or_default().to_owned()
         }
+    };
+    let server = match &options.upstream {
+        Some(url) => http::start(url, for_server, to_relay)?,
+        None => pipe::start(&options.command, for_server, to_relay)?,
     };
     let mut from_client = pipe::read_lines(tokio::io::stdin());
     let (to_client, writer) = pipe::write_lines(tokio::io::stdout());
-    let session = options.session.as_deref().map_or_else(
-        || format!("mcp-{}", crate::adapter::random_id()).chars().take(20).collect(),
-        str::to_owned,
-    );
+    let session: String = match options.session.as_deref() {
+        Some(session) => session.to_owned(),
+        None => format!("mcp-{}", crate::adapter::random_id()).chars().take(20).collect(),
+    };
     let setup = Setup {
         gate: gate.clone(),
         session: session.clone(),
@@ -100,8 +98,8 @@ pub async fn run(options: McpOptions) -> Result<u8> {
             "twokey-mcp/{}",
             options.prefix.as_ref().map_or(name.as_str(), ToolName::as_str)
         ),
-        // Each start is a new load, whatever its settings.
-        load: json!(crate::adapter::random_id()),
+        // Each start counts as a new generation of the source, whatever its settings.
+        instance_id: json!(crate::adapter::random_id()),
         prefix: options.prefix,
         ttl: options.ttl,
         always_holds: options.hold,
@@ -115,19 +113,19 @@ pub async fn run(options: McpOptions) -> Result<u8> {
         tokio::select! {
             biased;
             line = from_client.recv() => match line {
-                Some(line) => relay.hear_client(line),
+                Some(line) => relay.on_client_line(line),
                 None => break,
             },
             _ = signals.next() => break,
-            Some(()) = OptionFuture::from(relay.next_deadline().map(sleep_until)) => relay.answer_the_overdue(),
+            Some(()) = OptionFuture::from(relay.next_deadline().map(sleep_until)) => relay.answer_overdue(),
             Some(decided) = relay.decided() => relay.release(decided),
-            said = from_server.recv() => failure = relay.hear_server(said),
+            event = from_server.recv() => failure = relay.on_server_event(event),
         }
     }
     relay.withdraw_all(failure.as_deref()).await;
     let drain = async {
         while failure.is_none() && relay.awaits_answers() {
-            failure = relay.hear_server(from_server.recv().await);
+            failure = relay.on_server_event(from_server.recv().await);
         }
     };
     let _ = timeout(GRACE, drain).await;
@@ -137,5 +135,8 @@ pub async fn run(options: McpOptions) -> Result<u8> {
         let _ = timeout(GRACE, gate.end_session(&session)).await;
     }
     let _ = timeout(GRACE, async { tokio::join!(server, writer) }).await;
-    failure.map_or(Ok(0), |cause| Err(anyhow::anyhow!(cause)))
+    match failure {
+        Some(cause) => Err(anyhow::anyhow!(cause)),
+        None => Ok(0),
+    }
 }

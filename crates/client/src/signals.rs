@@ -10,22 +10,29 @@ mod unix {
     use rustix::process::{Pid, Signal, getpgrp, kill_process};
     use tokio::signal::unix::{self, SignalKind};
 
-    pub struct Signals(Vec<(Signal, unix::Signal)>);
+    pub struct Signals(Vec<Listener>);
+
+    struct Listener {
+        signal: Signal,
+        stream: unix::Signal,
+    }
 
     impl Signals {
         fn of(signals: &[Signal]) -> io::Result<Self> {
-            let listen = |signal: &Signal| {
-                Ok((*signal, unix::signal(SignalKind::from_raw(signal.as_raw()))?))
-            };
-            signals.iter().map(listen).collect::<io::Result<_>>().map(Self)
+            let mut listeners = Vec::new();
+            for &signal in signals {
+                let stream = unix::signal(SignalKind::from_raw(signal.as_raw()))?;
+                listeners.push(Listener { signal, stream });
+            }
+            Ok(Self(listeners))
         }
 
         pub fn to_stop() -> io::Result<Self> {
             Self::of(&[Signal::INT, Signal::TERM])
         }
 
-        /// For a process that works for its parent. Those that it was told to ignore, as by
-        /// `nohup`, stay ignored, also for what it runs; all but SIGINT, which shells ignore unasked.
+        /// For a process that acts for its parent. Signals that it was told to ignore, as by `nohup`,
+        /// stay ignored, also for its children. SIGINT is the exception: shells ignore it unasked.
         pub fn of_a_caller() -> io::Result<Self> {
             let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
             let ignored = status
@@ -34,37 +41,41 @@ mod unix {
                 .unwrap_or(0);
             let all =
                 [Signal::INT, Signal::TERM, Signal::HUP, Signal::QUIT, Signal::USR1, Signal::USR2];
-            Self::of(&Vec::from_iter(all.into_iter().filter(|signal| {
-                signal == &Signal::INT || ignored >> (signal.as_raw() - 1) & 1 == 0
-            })))
+            let is_ignored = |signal: Signal| (ignored >> (signal.as_raw() - 1)) & 1 == 1;
+            let wanted: Vec<Signal> = all
+                .into_iter()
+                .filter(|&signal| signal == Signal::INT || !is_ignored(signal))
+                .collect();
+            Self::of(&wanted)
         }
 
         /// The signal's number.
         pub async fn next(&mut self) -> i32 {
             poll_fn(|context| {
-                let come = self.0.iter_mut().find_map(|(signal, stream)| {
-                    stream.poll_recv(context).is_ready().then_some(signal.as_raw())
-                });
-                come.map_or(Poll::Pending, Poll::Ready)
+                for listener in &mut self.0 {
+                    if listener.stream.poll_recv(context).is_ready() {
+                        return Poll::Ready(listener.signal.as_raw());
+                    }
+                }
+                Poll::Pending
             })
             .await
         }
 
         pub fn pass_on(number: i32, child: u32) {
-            let (Some(signal), Some(child)) =
-                (Signal::from_named_raw(number), Pid::from_raw(child.cast_signed()))
-            else {
-                return;
-            };
+            let Some(signal) = Signal::from_named_raw(number) else { return };
+            let Some(child) = Pid::from_raw(child.cast_signed()) else { return };
             // A terminal sends these to the whole group, and many programs take a second one as "quit at once".
-            let terminal = std::fs::File::open("/dev/tty")
-                .ok()
-                .filter(|_| [Signal::INT, Signal::QUIT].contains(&signal));
-            if terminal.is_none_or(|terminal| rustix::termios::tcgetpgrp(terminal) != Ok(getpgrp()))
-            {
-                let _ = kill_process(child, signal);
+            if [Signal::INT, Signal::QUIT].contains(&signal) && is_in_foreground() {
+                return;
             }
+            let _ = kill_process(child, signal);
         }
+    }
+
+    fn is_in_foreground() -> bool {
+        let Ok(terminal) = std::fs::File::open("/dev/tty") else { return false };
+        rustix::termios::tcgetpgrp(terminal) == Ok(getpgrp())
     }
 }
 
@@ -82,7 +93,7 @@ impl Signals {
     }
 
     pub async fn next(&mut self) -> i32 {
-        drop(tokio::signal::ctrl_c().await);
+        let _ = tokio::signal::ctrl_c().await;
         2
     }
 

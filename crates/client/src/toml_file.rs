@@ -24,30 +24,15 @@ impl TomlFile {
         // The parser's own report quotes the line, which may hold a password.
         let start = |error: &toml::de::Error| error.span().map_or(0, |span| span.start);
         let document = toml::Deserializer::parse(&self.text).map_err(|error| {
-            let cause = error.span().and_then(|span| self.odd_character(span)).unwrap_or_else(
-                || match error.message() {
-                    // A bare word can start like a number, a date, `true` or `nan`.
-                    bare if [
-                        "must be quoted",
-                        "invalid boolean",
-                        "invalid float",
-                        "invalid date",
-                    ]
-                    .iter()
-                    .any(|sign| bare.contains(sign)) =>
-                    {
-                        "text needs quotes, as in name = \"text\"".to_owned()
-                    }
-                    other => other.to_owned(),
-                },
-            );
+            let odd_character = error.span().and_then(|span| self.odd_character(span));
+            let cause = odd_character.as_deref().unwrap_or(plain_cause(error.message()));
             let message = format!("this is not TOML: {cause}");
             self.mistake(start(&error), &message)
         })?;
         T::deserialize(document).map_err(|error| self.mistake(start(&error), error.message()))
     }
 
-    /// Names what a word processor or a web page has left at a mistake, since it looks right.
+    /// Names a character at the mistake that looks right but is not, such as a pasted curly quote.
     fn odd_character(&self, span: Range<usize>) -> Option<String> {
         let next = self.text.get(span.end..)?.chars().take(1);
         let before = self.text.get(..span.start)?.chars().next_back();
@@ -74,5 +59,15 @@ impl TomlFile {
     pub fn mistake(&self, offset: usize, message: &str) -> anyhow::Error {
         let line = self.text.get(..offset).unwrap_or_default().split('\n').count();
         anyhow!("{}: line {line}: {}", self.path.display(), crate::terminal::printable(message))
+    }
+}
+
+/// A bare word can start like a number, a date, `true` or `nan`, and the parser blames that.
+fn plain_cause(message: &str) -> &str {
+    let signs = ["must be quoted", "invalid boolean", "invalid float", "invalid date"];
+    if signs.iter().any(|sign| message.contains(sign)) {
+        "text needs quotes, as in name = \"text\""
+    } else {
+        message
     }
 }

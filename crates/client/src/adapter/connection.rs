@@ -1,3 +1,5 @@
+use std::{fmt::Display, str::FromStr};
+
 use anyhow::{Context, Result, anyhow, ensure};
 use serde::{Deserialize, Serialize};
 use twokey_core::{Domain, Environment, Secret};
@@ -17,6 +19,16 @@ pub fn variable(name: &str) -> Option<String> {
     std::env::var(name).ok().map(|value| value.trim().to_owned()).filter(|value| !value.is_empty())
 }
 
+fn parsed_variable<T>(name: &str) -> Result<Option<T>>
+where
+    T: FromStr,
+    T::Err: Display,
+{
+    let Some(text) = variable(name) else { return Ok(None) };
+    let value = text.parse::<T>().map_err(|rule| anyhow!("{name} {rule}"))?;
+    Ok(Some(value))
+}
+
 /// Keeps the programs that this one starts from reading the key out of `/proc`.
 pub fn hide_environment() {
     #[cfg(target_os = "linux")]
@@ -24,7 +36,7 @@ pub fn hide_environment() {
 }
 
 impl Connection {
-    /// The key is no flag, since other users can read a command line.
+    /// The key has no command-line flag, since other users can read a command line.
     pub fn from_environment() -> Result<Self> {
         let key = variable("TWOKEY_KEY")
             .context("TWOKEY_KEY is not set. Set it to an agent's key, made on the agent's page")?;
@@ -32,15 +44,11 @@ impl Connection {
             key.chars().all(|letter| letter.is_ascii_graphic()),
             "TWOKEY_KEY is no key. Set it to an agent's key, which starts with twk_"
         );
-        let domain = variable("TWOKEY_DOMAIN")
-            .map(|name| name.parse().map_err(|rule| anyhow!("TWOKEY_DOMAIN {rule}")));
-        let environment = variable("TWOKEY_ENVIRONMENT")
-            .map(|name| name.parse().map_err(|rule| anyhow!("TWOKEY_ENVIRONMENT {rule}")));
         Ok(Self {
             url: variable("TWOKEY_URL").unwrap_or(USUAL_URL.into()),
             key: Secret(key),
-            domain: domain.transpose()?,
-            environment: environment.transpose()?,
+            domain: parsed_variable("TWOKEY_DOMAIN")?,
+            environment: parsed_variable("TWOKEY_ENVIRONMENT")?,
         })
     }
 

@@ -3,7 +3,7 @@
 use serde_json::{Map, Value};
 use twokey_core::{ToolName, shorten};
 
-/// The first that a word of the tool's name is in gives its verb.
+/// A tool gets the first verb here that lists a word of its name.
 const VERBS: &[(&str, &[&str])] = &[
     ("DELETE", &["delete", "remove", "drop", "destroy", "purge"]),
     ("EXEC", &["exec", "execute", "run", "bash", "shell"]),
@@ -46,11 +46,14 @@ impl Description {
         // The model chooses the arguments, so they cannot make a tool's own verb milder.
         let own_verb = verb_in(tool);
         let is_mild = matches!(own_verb, "CALL" | "READ" | "GET");
-        let command = arguments.get("command").filter(|_| own_verb != "DELETE");
-        let command = command.and_then(|command| match command {
-            Value::Array(words) => shlex::try_join(words.iter().filter_map(Value::as_str)).ok(),
-            other => other.as_str().map(str::to_owned),
-        });
+        let command = match arguments.get("command") {
+            _ if own_verb == "DELETE" => None,
+            Some(Value::Array(words)) => {
+                shlex::try_join(words.iter().filter_map(Value::as_str)).ok()
+            }
+            Some(Value::String(line)) => Some(line.clone()),
+            _ => None,
+        };
         let patched = || {
             text("patch")?.lines().find_map(|line| line.split_once(" File: ")).map(|(_, path)| path)
         };
@@ -70,33 +73,34 @@ impl Description {
         let method = text("method")
             .map(str::to_uppercase)
             .filter(|method| ["GET", "POST", "PUT", "PATCH", "DELETE"].contains(&method.as_str()));
+        let verb = match method {
+            Some(method) if method == "DELETE" => method,
+            _ if command.is_some() => "EXEC".to_owned(),
+            Some(method) if is_mild => method,
+            _ => own_verb.to_owned(),
+        };
+        let host = twokey_inspect::destinations(arguments).into_iter().next().or_else(in_prompt);
+        let summary = match command {
+            Some(command) if is_mild || own_verb == "EXEC" => command,
+            _ => format!("{tool} {}", subject.unwrap_or_default()).trim().to_owned(),
+        };
         Self {
-            verb: match method {
-                Some(method) if method == "DELETE" => method,
-                _ if command.is_some() => "EXEC".into(),
-                Some(method) if is_mild => method,
-                _ => own_verb.into(),
-            },
-            target: twokey_inspect::destinations(arguments)
-                .into_iter()
-                .next()
-                .or_else(in_prompt)
-                .filter(|host| host.len() <= 300),
-            summary: shorten(
-                &command.filter(|_| is_mild || own_verb == "EXEC").unwrap_or_else(|| {
-                    format!("{tool} {}", subject.unwrap_or_default()).trim().to_owned()
-                }),
-                300,
-            ),
+            summary: shorten(&summary, 300),
+            verb,
+            target: host.filter(|host| host.len() <= 300),
         }
     }
 }
 
 fn verb_in(tool: &str) -> &'static str {
     let mut spaced = String::new();
-    for (before, character) in " ".chars().chain(tool.chars()).zip(tool.chars()) {
-        spaced.extend((before.is_lowercase() && character.is_uppercase()).then_some(' '));
+    let mut before = ' ';
+    for character in tool.chars() {
+        if before.is_lowercase() && character.is_uppercase() {
+            spaced.push(' ');
+        }
         spaced.push(character.to_ascii_lowercase());
+        before = character;
     }
     let has = |words: &[&str]| {
         spaced.split(|c: char| !c.is_alphanumeric()).any(|word| words.contains(&word))
@@ -104,8 +108,8 @@ fn verb_in(tool: &str) -> &'static str {
     VERBS.iter().find(|(_, words)| has(words)).map_or("CALL", |(verb, _)| verb)
 }
 
-/// Other names are spelled so that no two become one, and none becomes a name that fits as it is.
-/// Their start and their end stay, so that a pattern such as `files.*` or `*_delete` still holds.
+/// Encodes a name that is no valid `ToolName`, so that it collides with no other name, valid or not.
+/// Its start and its end stay, so that a pattern such as `files.*` or `*_delete` still holds.
 pub fn tool_name(name: &str) -> String {
     const MARK: &str = "encoded:";
     const LONGEST_START: usize = 120;

@@ -26,16 +26,19 @@ pub struct WorkspaceOption {
 #[derive(Clone)]
 pub struct Workspace(PathBuf);
 
+struct TextFile {
+    path: String,
+    content: String,
+}
+
 impl WorkspaceOption {
     pub fn open(&self) -> Result<Option<Workspace>> {
-        let open = |folder: &PathBuf| {
-            let real = folder
-                .canonicalize()
-                .with_context(|| format!("cannot use the workspace {}", folder.display()))?;
-            ensure!(real.is_dir(), "the workspace {} is not a folder", folder.display());
-            Ok(Workspace(real))
-        };
-        self.workspace.as_ref().map(open).transpose()
+        let Some(folder) = &self.workspace else { return Ok(None) };
+        let real = folder
+            .canonicalize()
+            .with_context(|| format!("cannot use the workspace {}", folder.display()))?;
+        ensure!(real.is_dir(), "the workspace {} is not a folder", folder.display());
+        Ok(Some(Workspace(real)))
     }
 }
 
@@ -55,7 +58,7 @@ impl Workspace {
             }
             let bytes = start_of(&real, EVIDENCE_FILE_BYTES + 1)
                 .filter(|bytes| bytes.len() <= EVIDENCE_FILE_BYTES)?;
-            Some((path.clone(), String::from_utf8(bytes).ok()?))
+            Some(TextFile { path: path.clone(), content: String::from_utf8(bytes).ok()? })
         };
         within_limit(paths.iter().filter_map(read), "workspace")
     }
@@ -75,7 +78,7 @@ pub fn attached(listed: Option<&Value>) -> Vec<Value> {
             .filter(|bytes| !bytes.contains(&0) && reads_as_a_script(Path::new(path)))?;
         let mut text = String::from_utf8_lossy(&bytes).into_owned();
         text.truncate(text.floor_char_boundary(EVIDENCE_FILE_BYTES));
-        Some((path.clone(), text))
+        Some(TextFile { path: path.clone(), content: text })
     };
     within_limit(
         listed.and_then(Value::as_object).into_iter().flat_map(Map::keys).filter_map(read),
@@ -85,20 +88,26 @@ pub fn attached(listed: Option<&Value>) -> Vec<Value> {
 
 fn start_of(path: &Path, most: usize) -> Option<Vec<u8>> {
     // Opening a pipe would wait for a writer.
-    let file = File::open(Some(path).filter(|path| path.is_file())?).ok()?;
+    if !path.is_file() {
+        return None;
+    }
+    let file = File::open(path).ok()?;
     let mut bytes = Vec::new();
     file.take(most as u64).read_to_end(&mut bytes).ok()?;
     Some(bytes)
 }
 
 /// Counts them as JSON, so that they also fit into the body.
-fn within_limit(files: impl Iterator<Item = (String, String)>, role: &str) -> Vec<Value> {
+fn within_limit(files: impl Iterator<Item = TextFile>, role: &str) -> Vec<Value> {
     let mut room = EVIDENCE_BYTES;
-    let fits = |file: &Value| {
-        room.checked_sub(file.to_string().len()).inspect(|left| room = *left).is_some()
-    };
-    files
-        .map(|(path, content)| json!({"path": path, "role": role, "content": content}))
-        .filter(fits)
-        .collect()
+    let mut kept = Vec::new();
+    for TextFile { path, content } in files {
+        let file = json!({"path": path, "role": role, "content": content});
+        let size = file.to_string().len();
+        if size <= room {
+            room -= size;
+            kept.push(file);
+        }
+    }
+    kept
 }

@@ -18,9 +18,9 @@ use super::{
 use crate::client::Client;
 
 /// How long a server that does not answer is tried, before a request exists and after its deadline.
-pub(super) const PATIENCE: Duration = Duration::from_secs(4);
+pub(super) const RETRY_FOR: Duration = Duration::from_secs(4);
 /// The server repeats a `granted` to the same attempt for a minute.
-const CONSUME_PATIENCE: Duration = Duration::from_secs(50);
+const RETRY_CONSUME_FOR: Duration = Duration::from_secs(50);
 const LONGEST_TRY: Duration = Duration::from_secs(35);
 const BAD_KEY: &str = "the key is unknown, expired or revoked. Set TWOKEY_KEY to one made on the agent's page, and install any hook again";
 const WAIT_SECONDS: u32 = 25;
@@ -68,23 +68,28 @@ impl Request {
             .iter()
             .filter(|vote| vote.valid)
             .filter_map(|vote| Some((&vote.username, vote.comment.as_ref()?)));
-        let Some((editor, arguments)) = self.edited_by.as_ref().zip(self.edited_arguments()) else {
-            let lines = comments.map(|(name, comment)| {
+        if let Some(editor) = &self.edited_by
+            && let Some(arguments) = self.edited_arguments()
+        {
+            let comment = match comments.next_back() {
+                Some((_, comment)) => format!(" They wrote: \"{comment}\""),
+                None => String::new(),
+            };
+            return Some(format!(
+                "Twokey: {editor} changed this call's arguments before approving it. It ran with {arguments}, and not with yours.{comment}"
+            ));
+        }
+        let lines: Vec<String> = comments
+            .map(|(name, comment)| {
                 format!("Twokey: {name} approved this call, and wrote: \"{comment}\"")
-            });
-            return lines.reduce(|lines, line| format!("{lines}\n{line}"));
-        };
-        let comment =
-            comments.next_back().map(|(_, comment)| format!(" They wrote: \"{comment}\""));
-        Some(format!(
-            "Twokey: {editor} changed this call's arguments before approving it. It ran with {arguments}, and not with yours.{}",
-            comment.unwrap_or_default()
-        ))
+            })
+            .collect();
+        if lines.is_empty() { None } else { Some(lines.join("\n")) }
     }
 }
 
 /// Whether the server is only away or busy.
-pub(super) fn may_pass(failure: &anyhow::Error) -> bool {
+pub(super) fn is_transient(failure: &anyhow::Error) -> bool {
     let code = failure.downcast_ref::<Problem>().map(|problem| problem.code);
     matches!(code, None | Some(ErrorCode::Unavailable | ErrorCode::RateLimited))
 }
@@ -100,13 +105,18 @@ struct Consumption {
     reason: String,
 }
 
+struct DescribedCall {
+    call: Value,
+    summary: String,
+}
+
 impl Gate {
     pub fn new(connection: Connection) -> Result<Self> {
         Ok(Self { client: connection.client()?, connection })
     }
 
-    /// `arguments` works them out afresh each time: what is consumed is what is then about to run.
-    /// Unless it ends in a pass or a person takes the call on, no open request is left behind.
+    /// `arguments` is called again before consuming, so that what is consumed is what is about to run.
+    /// No open request is left behind, unless the call is permitted or a person takes it over.
     pub async fn ask(
         &self,
         question: Question,
@@ -116,9 +126,9 @@ impl Gate {
     ) -> Result<Permit, Refusal> {
         let body = self.body(&question, arguments().map_err(mistaken)?);
         let current_call = |edit: Option<Value>| {
-            let call = self.call(&question, arguments()?).0;
+            let call = self.describe(&question, arguments()?).call;
             let Some(edit) = edit.filter(|_| question.accepts_edits) else { return Ok(call) };
-            let edited = self.call(&question, serde_json::from_value(edit)?).0;
+            let edited = self.describe(&question, serde_json::from_value(edit)?).call;
             // An edit keeps these two, so policy has judged the old ones.
             ensure!(
                 ["mutation_verb", "egress_target"]
@@ -148,7 +158,7 @@ impl Gate {
         answer
     }
 
-    fn call(&self, question: &Question, arguments: Map<String, Value>) -> (Value, String) {
+    fn describe(&self, question: &Question, arguments: Map<String, Value>) -> DescribedCall {
         let described = Description::of(&question.tool, &arguments);
         let call = json!({
             "tool": tool_name(&question.tool),
@@ -159,11 +169,11 @@ impl Gate {
             "domain": self.connection.domain,
             "environment": self.connection.environment,
         });
-        (call, described.summary)
+        DescribedCall { call, summary: described.summary }
     }
 
     fn body(&self, question: &Question, arguments: Map<String, Value>) -> Value {
-        let (call, summary) = self.call(question, arguments);
+        let DescribedCall { call, summary } = self.describe(question, arguments);
         let generation = fingerprint(&json!([
             env!("CARGO_PKG_VERSION"),
             self.connection,
@@ -199,7 +209,7 @@ impl Gate {
         on_wait: impl Fn(Waiting),
     ) -> Result<Permit, Refusal> {
         let mut request: Request =
-            self.call_with_retry("requests/create", body, Instant::now() + PATIENCE).await?;
+            self.call_with_retry("requests/create", body, Instant::now() + RETRY_FOR).await?;
         let started = Instant::now();
         let id = *id.get_or_init(|| request.id);
         let mut outcome = request.outcome.take();
@@ -231,20 +241,17 @@ impl Gate {
                     if let Some(Review { files_wanted }) =
                         request.review.filter(|review| !review.files_wanted.is_empty())
                     {
-                        self.supply(
-                            id,
-                            question
-                                .workspace
-                                .as_ref()
-                                .map(|workspace| workspace.files(&files_wanted)),
-                        )
-                        .await;
+                        let files = match &question.workspace {
+                            Some(workspace) => workspace.files(&files_wanted),
+                            None => Vec::new(),
+                        };
+                        self.supply(id, files).await;
                     }
                     request = self
                         .call_with_retry(
                             "requests/wait",
                             &json!({"id": id, "timeout_seconds": WAIT_SECONDS}),
-                            until + PATIENCE,
+                            until + RETRY_FOR,
                         )
                         .await?;
                 }
@@ -272,12 +279,13 @@ impl Gate {
                             )),
                         }
                     }
-                    let consume = json!({"id": id, "call": current_call(request.edited_arguments()).map_err(mistaken)?, "attempt_id": question.key()});
+                    let call = current_call(request.edited_arguments()).map_err(mistaken)?;
+                    let consume = json!({"id": id, "call": call, "attempt_id": question.key()});
                     let spent: Consumption = self
                         .call_with_retry(
                             "requests/consume",
                             &consume,
-                            Instant::now() + CONSUME_PATIENCE,
+                            Instant::now() + RETRY_CONSUME_FOR,
                         )
                         .await?;
                     match spent.outcome.as_str() {
@@ -317,11 +325,11 @@ impl Gate {
         }
     }
 
-    /// If it fails, the reviewer stops waiting by itself, and the wait for the request tells the rest.
-    async fn supply(&self, id: RequestId, files: Option<Vec<Value>>) {
-        let body = json!({"id": id, "files": files.unwrap_or_default()});
+    /// A failure is not reported: the reviewer stops waiting by itself, and the next wait shows the result.
+    async fn supply(&self, id: RequestId, files: Vec<Value>) {
+        let body = json!({"id": id, "files": files});
         if self
-            .call_with_retry::<Value>("requests/supply", &body, Instant::now() + PATIENCE)
+            .call_with_retry::<Value>("requests/supply", &body, Instant::now() + RETRY_FOR)
             .await
             .is_err()
         {
@@ -335,17 +343,18 @@ impl Gate {
         body: &Value,
         limit: Instant,
     ) -> Result<T, Refusal> {
-        self.try_until(operation, body, limit).await.map_err(|failure| match may_pass(&failure) {
-            true => Refusal::Unreachable(format!(
+        match self.retry_until(operation, body, limit).await {
+            Ok(answer) => Ok(answer),
+            Err(failure) if is_transient(&failure) => Err(Refusal::Unreachable(format!(
                 "{} `twokey doctor` says what to fix.",
                 refusal_text(&failure)
-            )),
-            false => mistaken(failure),
-        })
+            ))),
+            Err(failure) => Err(mistaken(failure)),
+        }
     }
 
     /// Tries again while the server is away or busy.
-    pub(super) async fn try_until<T: DeserializeOwned>(
+    pub(super) async fn retry_until<T: DeserializeOwned>(
         &self,
         operation: &str,
         body: &impl Serialize,
@@ -354,31 +363,32 @@ impl Gate {
         let mut pause = Duration::from_millis(100);
         loop {
             let answer = timeout(LONGEST_TRY, self.client.call(operation, body)).await;
-            let failure = match answer.unwrap_or_else(|_| {
-                Err(anyhow!("Twokey at {} does not answer", self.client.origin))
-            }) {
-                Ok(answer) => return Ok(answer),
-                Err(failure) => failure,
+            let failure = match answer {
+                Ok(Ok(answer)) => return Ok(answer),
+                Ok(Err(failure)) => failure,
+                Err(_) => anyhow!("Twokey at {} does not answer", self.client.origin),
             };
             let problem = failure.downcast_ref::<Problem>();
             if problem.is_some_and(|problem| problem.code == ErrorCode::Unauthenticated) {
                 return Err(ErrorCode::Unauthenticated.because(BAD_KEY).into());
             }
-            let rest = problem
+            let delay = problem
                 .and_then(|problem| problem.retry_after_seconds)
                 .map_or(pause, Duration::from_secs)
                 .max(pause);
-            if !may_pass(&failure) || rest > limit.saturating_duration_since(Instant::now()) {
+            if !is_transient(&failure) || delay > limit.saturating_duration_since(Instant::now()) {
                 return Err(failure);
             }
-            sleep(rest).await;
+            sleep(delay).await;
             pause = (pause * 2).min(Duration::from_secs(1));
         }
     }
 
     async fn withdraw(&self, mut body: Value, id: Option<RequestId>) -> Result<()> {
         // If the create's answer never came, its idempotency key finds what it made.
-        body.as_object_mut().map(|body| body.remove("consume"));
+        if let Some(fields) = body.as_object_mut() {
+            fields.remove("consume");
+        }
         let id = match id {
             Some(id) => id,
             None => self.client.call::<Request>("requests/create", body).await?.id,
@@ -391,8 +401,8 @@ impl Gate {
 
     pub async fn end_session(&self, session: &str) -> Result<()> {
         let end = json!({"session": session, "resumed": true});
-        self.try_until::<Value>("sessions/end", &end, Instant::now() + Duration::from_millis(800))
-            .await
-            .map(drop)
+        let limit = Instant::now() + Duration::from_millis(800);
+        self.retry_until::<Value>("sessions/end", &end, limit).await?;
+        Ok(())
     }
 }

@@ -1,4 +1,4 @@
-//! Reading a tool's output, in which nothing odd may cost the outcome. Never use it for a call's input.
+//! Reads a tool's output so that no oddity in it loses the outcome. Never use it for a call's input.
 //!
 //! Half a surrogate pair or a byte that is not UTF-8 becomes U+FFFD. `NaN` or `1e999` becomes text.
 //! What is nested too deeply becomes a list of its texts.
@@ -8,25 +8,31 @@ use serde_json::{Map, Value};
 const DEEPEST: usize = 100;
 
 pub fn read(json: &[u8]) -> Option<Value> {
-    serde_json::from_slice(json).ok().or_else(|| {
-        let text = String::from_utf8_lossy(json);
-        let mut reader = Reader(text.trim_start_matches('\u{feff}'));
-        reader.value(0).filter(|_| reader.0.trim().is_empty())
-    })
+    if let Ok(value) = serde_json::from_slice::<Value>(json) {
+        return Some(value);
+    }
+    let text = String::from_utf8_lossy(json);
+    let mut reader = Reader { rest: text.trim_start_matches('\u{feff}') };
+    let value = reader.value(0)?;
+    reader.rest.trim().is_empty().then_some(value)
 }
 
-/// What is left to read.
-struct Reader<'a>(&'a str);
+struct Reader<'a> {
+    rest: &'a str,
+}
 
 impl Reader<'_> {
     fn value(&mut self, depth: usize) -> Option<Value> {
-        self.0 = self.0.trim_start();
-        match self.0.chars().next()? {
+        self.rest = self.rest.trim_start();
+        match self.rest.chars().next()? {
             '{' | '[' if depth == DEEPEST => self.texts(),
             '{' => {
                 let mut members = Map::new();
                 self.sequence('{', '}', |reader| {
-                    let name = reader.string().filter(|_| reader.eat(':'))?;
+                    let name = reader.string()?;
+                    if !reader.eat(':') {
+                        return None;
+                    }
                     members.insert(name, reader.value(depth + 1)?);
                     Some(())
                 })?;
@@ -35,18 +41,21 @@ impl Reader<'_> {
             '[' => {
                 let mut items = Vec::new();
                 self.sequence('[', ']', |reader| {
-                    reader.value(depth + 1).map(|item| items.push(item))
+                    items.push(reader.value(depth + 1)?);
+                    Some(())
                 })?;
                 Some(items.into())
             }
             '"' => self.string().map(Value::from),
             _ => {
                 let length =
-                    self.0.find(|c: char| !c.is_ascii_alphanumeric() && !"+-.".contains(c));
-                let word;
-                (word, self.0) = self.0.split_at_checked(length.unwrap_or(self.0.len()))?;
-                (!word.is_empty())
-                    .then(|| serde_json::from_str(word).unwrap_or_else(|_| word.into()))
+                    self.rest.find(|c: char| !c.is_ascii_alphanumeric() && !"+-.".contains(c));
+                let (word, rest) = self.rest.split_at_checked(length.unwrap_or(self.rest.len()))?;
+                if word.is_empty() {
+                    return None;
+                }
+                self.rest = rest;
+                Some(serde_json::from_str::<Value>(word).unwrap_or_else(|_| word.into()))
             }
         }
     }
@@ -69,7 +78,7 @@ impl Reader<'_> {
         let mut texts = Vec::new();
         let mut depth = 0_usize;
         loop {
-            self.0 = self.0.trim_start_matches(|c| !"{}[]\"".contains(c));
+            self.rest = self.rest.trim_start_matches(|c| !"{}[]\"".contains(c));
             if self.eat('{') || self.eat('[') {
                 depth += 1;
             } else if self.eat('}') || self.eat(']') {
@@ -84,19 +93,19 @@ impl Reader<'_> {
     }
 
     fn string(&mut self) -> Option<String> {
-        self.eat('"').then_some(())?;
+        if !self.eat('"') {
+            return None;
+        }
         // In UTF-16, so that the halves of a pair find each other.
         let mut units = Vec::new();
-        let mut letters = self.0.chars();
+        let mut letters = self.rest.chars();
         loop {
             let letter = match letters.next()? {
                 '"' => break,
                 '\\' => match letters.next()? {
                     'u' => {
-                        units.push(
-                            u16::from_str_radix(&String::from_iter(letters.by_ref().take(4)), 16)
-                                .ok()?,
-                        );
+                        let digits: String = letters.by_ref().take(4).collect();
+                        units.push(u16::from_str_radix(&digits, 16).ok()?);
                         continue;
                     }
                     'b' => '\u{8}',
@@ -110,12 +119,14 @@ impl Reader<'_> {
             };
             units.extend_from_slice(letter.encode_utf16(&mut [0; 2]));
         }
-        self.0 = letters.as_str();
+        self.rest = letters.as_str();
         Some(String::from_utf16_lossy(&units))
     }
 
     fn eat(&mut self, mark: char) -> bool {
-        self.0.trim_start().strip_prefix(mark).map(|rest| self.0 = rest).is_some()
+        let Some(rest) = self.rest.trim_start().strip_prefix(mark) else { return false };
+        self.rest = rest;
+        true
     }
 }
 

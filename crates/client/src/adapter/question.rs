@@ -9,13 +9,7 @@ use super::Workspace;
 pub const DO_NOT_RUN: &str =
     "The call was not run. Do not try to reach the same effect another way.";
 
-impl Question {
-    pub(super) fn key(&self) -> String {
-        self.shared_id.clone().unwrap_or_else(super::random_id)
-    }
-}
-
-/// A call to ask about, less its arguments.
+/// A call to ask about, without its arguments.
 #[derive(Default)]
 pub struct Question {
     pub tool: String,
@@ -42,6 +36,12 @@ pub struct Question {
     pub wanted_until: Option<watch::Receiver<Instant>>,
 }
 
+impl Question {
+    pub(super) fn key(&self) -> String {
+        self.shared_id.clone().unwrap_or_else(super::random_id)
+    }
+}
+
 pub struct Waiting {
     pub url: String,
     pub reason: String,
@@ -50,7 +50,7 @@ pub struct Waiting {
     pub is_approved: bool,
 }
 
-/// Leave to run the call, once.
+/// Permission to run the call, once.
 #[derive(Clone, Debug)]
 pub struct Permit {
     pub id: RequestId,

@@ -8,7 +8,7 @@ use sha2::{Digest, Sha256};
 use tokio::time::{Instant, timeout};
 use twokey_core::{Problem, RequestId, json::canonical};
 
-use super::gate::{Gate, PATIENCE, Request, may_pass};
+use super::gate::{Gate, RETRY_FOR, Request, is_transient};
 
 /// A larger one is checked here, and only its digest is sent.
 const LARGEST_OUTPUT: usize = 256 << 10;
@@ -27,7 +27,7 @@ impl Gate {
         if text.len() <= LARGEST_OUTPUT {
             match self.complete(id, json!({"status": status, "output": output})).await {
                 // It may be nested too deeply for the server, or hold a number that it refuses.
-                Err(failure) if !may_pass(&failure) => {}
+                Err(failure) if !is_transient(&failure) => {}
                 answer => return answer,
             }
         }
@@ -56,7 +56,7 @@ impl Gate {
     }
 
     async fn send_report(&self, report: &Map<String, Value>) -> Result<Request> {
-        let sending = self.try_until("requests/complete", report, Instant::now() + PATIENCE);
+        let sending = self.retry_until("requests/complete", report, Instant::now() + RETRY_FOR);
         timeout(LONGEST_REPORT, sending).await.ok().context("Twokey does not answer")?
     }
 }

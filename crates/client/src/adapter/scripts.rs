@@ -37,13 +37,14 @@ pub fn scripts(command: &Value, cwd: &Path) -> Result<BTreeMap<String, String>> 
         .filter(|word| !word.is_empty());
     // A list's words are whole as they stand, spaces and all.
     let listed = command.as_array().into_iter().flatten().filter_map(Value::as_str);
-    let words: Vec<_> = listed.chain(parsed.iter().map(String::as_str)).chain(rough).collect();
+    let words: Vec<&str> = listed.chain(parsed.iter().map(String::as_str)).chain(rough).collect();
 
     let mut folders = vec![cwd.to_owned()];
     let mut found = BTreeMap::new();
     let mut follows_interpreter = false;
-    for (before, word) in [""].iter().chain(&words).zip(&words) {
-        if ["cd", "pushd", "-C"].contains(before) {
+    let mut before = "";
+    for &word in &words {
+        if ["cd", "pushd", "-C"].contains(&before) {
             let entered: Vec<_> = folders
                 .iter()
                 .map(|folder| folder.join(expand_home(word)))
@@ -57,7 +58,7 @@ pub fn scripts(command: &Value, cwd: &Path) -> Result<BTreeMap<String, String>> 
             is_interpreter(before) || follows_interpreter && before.starts_with('-');
         // A guess only where the parser cannot tell: `grep node app.log` runs no file.
         let is_code =
-            is_run(word) || follows_interpreter && (!shell.programs_complete || *before == "-f");
+            is_run(word) || follows_interpreter && (!shell.programs_complete || before == "-f");
         for path in folders.iter().map(|folder| folder.join(expand_home(word))) {
             let path: PathBuf = path.components().collect();
             let name = path.to_string_lossy().into_owned();
@@ -73,6 +74,7 @@ pub fn scripts(command: &Value, cwd: &Path) -> Result<BTreeMap<String, String>> 
                 );
             }
         }
+        before = word;
     }
     // A script of one's own that is run by its bare name.
     let programs = shell.programs.iter().map(String::as_str).chain(words.first().copied());
@@ -83,8 +85,13 @@ pub fn scripts(command: &Value, cwd: &Path) -> Result<BTreeMap<String, String>> 
 }
 
 fn expand_home(word: &str) -> PathBuf {
-    let in_home = word.strip_prefix("~/").or((word == "~").then_some(""));
-    in_home.zip(std::env::home_dir()).map_or(word.into(), |(rest, home)| home.join(rest))
+    let in_home = if word == "~" { Some("") } else { word.strip_prefix("~/") };
+    if let Some(rest) = in_home
+        && let Some(home) = std::env::home_dir()
+    {
+        return home.join(rest);
+    }
+    word.into()
 }
 
 /// `/usr/bin/python3.12` is `python`.
@@ -125,7 +132,10 @@ fn is_executable(path: &Path) -> bool {
 }
 
 fn on_path(program: &str) -> Option<PathBuf> {
-    let folders = std::env::var_os("PATH").filter(|_| !program.contains('/'))?;
+    if program.contains('/') {
+        return None;
+    }
+    let folders = std::env::var_os("PATH")?;
     std::env::split_paths(&folders)
         .map(|folder| folder.join(program))
         .find(|path| path.is_file() && is_executable(path))
@@ -134,9 +144,12 @@ fn on_path(program: &str) -> Option<PathBuf> {
 fn digest(path: &Path) -> std::io::Result<String> {
     let mut file = File::open(path)?;
     let mut hasher = Sha256::new();
-    let mut buffer = vec![0; 1 << 16];
-    while let Some(chunk @ [_, ..]) = file.read(&mut buffer).map(|length| buffer.get(..length))? {
-        hasher.update(chunk);
+    let mut buffer = vec![0_u8; 1 << 16];
+    loop {
+        let length = file.read(&mut buffer)?;
+        if length == 0 {
+            return Ok(hex::encode(hasher.finalize()));
+        }
+        hasher.update(buffer.get(..length).unwrap_or_default());
     }
-    Ok(hex::encode(hasher.finalize()))
 }

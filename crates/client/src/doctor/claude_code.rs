@@ -10,7 +10,7 @@ use tokio::{
     process::Command,
 };
 
-use super::{Flaw, in_time};
+use super::{Flaw, with_timeout};
 use crate::hook::{
     Host,
     settings::{SettingsFile, own_handlers},
@@ -27,14 +27,15 @@ const QUIET: [&str; 4] = [
 
 /// Returns whether Claude Code is there to confirm that it runs `handler`.
 pub async fn confirm(file: &SettingsFile, handler: &Value) -> Result<bool, Flaw> {
-    let loaded = match in_time(loaded_settings()).await {
+    let loaded = match with_timeout(loaded_settings()).await {
         Ok(loaded) => loaded,
         Err(cause)
             if cause
                 .downcast_ref::<std::io::Error>()
                 .is_some_and(|cause| cause.kind() == ErrorKind::NotFound) =>
         {
-            return mistyped(file).map_or(Ok(false), Err);
+            check_types(file)?;
+            return Ok(false);
         }
         Err(cause) => {
             let finding =
@@ -57,15 +58,15 @@ pub async fn confirm(file: &SettingsFile, handler: &Value) -> Result<bool, Flaw>
     }
     if own_handlers(effective, "PreToolUse", Host::ClaudeCode)
         .iter()
-        .any(|(own, _)| own.get("command") == handler.get("command"))
+        .any(|own| own.definition.get("command") == handler.get("command"))
     {
         return Ok(true);
     }
     let errors = loaded.get("errors").and_then(Value::as_array).into_iter().flatten();
-    let said = errors.filter_map(|error| {
+    let messages = errors.filter_map(|error| {
         Some(format!("{}: {}", error.get("path")?.as_str()?, error.get("message")?.as_str()?))
     });
-    Err(dropped(file, &Vec::from_iter(said).join("; ")))
+    Err(dropped(file, &Vec::from_iter(messages).join("; ")))
 }
 
 fn dropped(file: &SettingsFile, cause: &str) -> Flaw {
@@ -75,8 +76,8 @@ fn dropped(file: &SettingsFile, cause: &str) -> Flaw {
     )
 }
 
-/// The commonest settings, for a machine on which only an editor has Claude Code.
-fn mistyped(file: &SettingsFile) -> Option<Flaw> {
+/// Checks the commonest settings, for a machine that has Claude Code only inside an editor.
+fn check_types(file: &SettingsFile) -> Result<(), Flaw> {
     let examples = [
         ("/model", json!("")),
         ("/cleanupPeriodDays", json!(0)),
@@ -90,16 +91,15 @@ fn mistyped(file: &SettingsFile) -> Option<Flaw> {
         ("/permissions/deny", json!([])),
         ("/permissions/ask", json!([])),
     ];
-    let is_mistyped = |(place, example): &&(&str, Value)| {
-        file.settings
-            .pointer(place)
-            .is_some_and(|value| std::mem::discriminant(value) != std::mem::discriminant(example))
-    };
-    let (place, _) = examples.iter().find(is_mistyped)?;
-    Some(dropped(
-        file,
-        &format!("{} has the wrong type", place.trim_start_matches('/').replace('/', ".")),
-    ))
+    for (pointer, example) in examples {
+        if let Some(value) = file.settings.pointer(pointer)
+            && std::mem::discriminant(value) != std::mem::discriminant(&example)
+        {
+            let name = pointer.trim_start_matches('/').replace('/', ".");
+            return Err(dropped(file, &format!("{name} has the wrong type")));
+        }
+    }
+    Ok(())
 }
 
 async fn loaded_settings() -> Result<Value> {
@@ -111,8 +111,8 @@ async fn loaded_settings() -> Result<Value> {
         .stderr(Stdio::null())
         .kill_on_drop(true)
         .spawn()?;
-    let (mut input, output) =
-        claude.stdin.take().zip(claude.stdout.take()).context("it has no pipes")?;
+    let mut input = claude.stdin.take().context("it has no pipes")?;
+    let output = claude.stdout.take().context("it has no pipes")?;
     let request = json!({"type": "control_request", "request_id": "1", "request": {"subtype": "get_settings"}});
     input.write_all(format!("{request}\n").as_bytes()).await?;
     let mut lines = BufReader::new(output).lines();

@@ -10,17 +10,18 @@ use tokio::{
     process::Command,
 };
 
-use super::{Flaw, in_time};
+use super::{Flaw, with_timeout};
 use crate::hook::{Host, settings::own_words};
 
-/// What is wrong, unless Codex will run the hook in `file`.
-pub async fn distrust(file: &Path) -> Option<Flaw> {
-    let listed = match in_time(list_hooks()).await {
+/// Succeeds if Codex will run the hook in `file`.
+pub async fn check_trust(file: &Path) -> Result<(), Flaw> {
+    let listed = match with_timeout(list_hooks()).await {
         Ok(listed) => listed,
         Err(cause) => {
-            let flaw = format!("Codex could not be asked whether you trust its hook ({cause:#})");
-            return Some(Flaw::new(
-                flaw,
+            let finding =
+                format!("Codex could not be asked whether you trust its hook ({cause:#})");
+            return Err(Flaw::new(
+                finding,
                 "Put `codex` on the PATH, and trust the hook with /hooks in Codex.",
             ));
         }
@@ -32,31 +33,30 @@ pub async fn distrust(file: &Path) -> Option<Flaw> {
         text("eventName") == "preToolUse" && is_from_file && own_words(hook, Host::Codex).is_some()
     };
     let Some(hook) = listed.iter().find(is_the_gate) else {
-        return Some(Flaw::new(
+        return Err(Flaw::new(
             "Codex does not load its hook",
             "Trust this folder in Codex, and leave its `hooks` feature on.",
         ));
     };
-    let flaw = match hook.get("trustStatus").and_then(Value::as_str) {
+    let finding = match hook.get("trustStatus").and_then(Value::as_str) {
         _ if hook.get("enabled") == Some(&false.into()) => "its hook is switched off",
-        Some("trusted" | "managed") => return None,
+        Some("trusted" | "managed") => return Ok(()),
         Some("modified") => "its hook has changed since you trusted it, so Codex skips it",
         _ => "you have not trusted its hook, so Codex skips it",
     };
-    Some(Flaw::new(flaw, "Run /hooks in Codex, and trust Twokey's."))
+    Err(Flaw::new(finding, "Run /hooks in Codex, and trust Twokey's."))
 }
 
 async fn list_hooks() -> Result<Vec<Value>> {
-    let mut codex = Command::new("codex");
-    let mut codex = codex
+    let mut codex = Command::new("codex")
         .arg("app-server")
         .stdin(Stdio::piped())
         .stdout(Stdio::piped())
         .stderr(Stdio::null())
         .kill_on_drop(true)
         .spawn()?;
-    let (mut input, output) =
-        codex.stdin.take().zip(codex.stdout.take()).context("it has no pipes")?;
+    let mut input = codex.stdin.take().context("it has no pipes")?;
+    let output = codex.stdout.take().context("it has no pipes")?;
     let client = json!({"name": "twokey", "version": env!("CARGO_PKG_VERSION")});
     for message in [
         json!({"id": 1, "method": "initialize", "params": {"clientInfo": client}}),
@@ -67,9 +67,8 @@ async fn list_hooks() -> Result<Vec<Value>> {
     }
     let mut lines = BufReader::new(output).lines();
     loop {
-        let answer: Value =
-            serde_json::from_str(&lines.next_line().await?.context("it gave no answer")?)
-                .unwrap_or_default();
+        let line = lines.next_line().await?.context("it gave no answer")?;
+        let answer: Value = serde_json::from_str(&line).unwrap_or_default();
         if answer.get("id") == Some(&2.into()) {
             return answer
                 .pointer("/result/data/0/hooks")

@@ -21,13 +21,14 @@ pub fn system_settings() -> PathBuf {
     variable("GEMINI_CLI_SYSTEM_SETTINGS_PATH").unwrap_or(usual.into()).into()
 }
 
-pub fn distrust() -> Option<Flaw> {
+pub fn check_trust() -> Result<(), Flaw> {
     let folder = std::env::current_dir().unwrap_or_default();
-    (!is_trusted(&folder).unwrap_or(false)).then(|| {
-        let finding =
-            format!("Gemini CLI does not trust {}, and so runs no hook there", folder.display());
-        Flaw::new(finding, "Start Gemini CLI in this folder, and trust it with /permissions.")
-    })
+    if is_trusted(&folder).unwrap_or(false) {
+        return Ok(());
+    }
+    let finding =
+        format!("Gemini CLI does not trust {}, and so runs no hook there", folder.display());
+    Err(Flaw::new(finding, "Start Gemini CLI in this folder, and trust it with /permissions."))
 }
 
 fn is_trusted(folder: &Path) -> Option<bool> {
@@ -42,8 +43,9 @@ fn is_trusted(folder: &Path) -> Option<bool> {
     let read = |path| SettingsFile::read(Host::Gemini, path).ok().map(|file| file.settings);
     let users = Host::Gemini.settings_file(None).ok()?;
     let system = system_settings();
-    let by_rank = [system.clone(), users.clone(), system.with_file_name("system-defaults.json")];
-    let checks_trust = by_rank
+    let by_precedence =
+        [system.clone(), users.clone(), system.with_file_name("system-defaults.json")];
+    let checks_trust = by_precedence
         .into_iter()
         .find_map(|path| read(path)?.pointer("/security/folderTrust/enabled")?.as_bool());
     if checks_trust == Some(false) {
@@ -54,8 +56,8 @@ fn is_trusted(folder: &Path) -> Option<bool> {
     let rules = read(list)?;
     let applies = |(path, level): &(&String, &Value)| {
         let path = Path::new(path);
-        let reach = path.parent().filter(|_| *level == "TRUST_PARENT").unwrap_or(path);
-        resolve(folder).starts_with(resolve(reach))
+        let root = path.parent().filter(|_| *level == "TRUST_PARENT").unwrap_or(path);
+        resolve(folder).starts_with(resolve(root))
     };
     let (_, level) =
         rules.as_object()?.iter().filter(applies).max_by_key(|(path, _)| path.len())?;

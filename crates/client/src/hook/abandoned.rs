@@ -41,28 +41,28 @@ pub async fn user_cancelled(host: Host, input: &Input) {
     let Some(transcript) = input.transcript_path.as_ref().filter(|_| host == Host::Gemini) else {
         return std::future::pending().await;
     };
-    let mut read = transcript.metadata().map_or(0, |file| file.len());
+    let mut offset = transcript.metadata().map_or(0, |file| file.len());
     loop {
         tokio::time::sleep(POLL).await;
-        if has_cancellation(transcript, &mut read, input).unwrap_or(false) {
+        if has_cancellation(transcript, &mut offset, input).unwrap_or(false) {
             return;
         }
     }
 }
 
-/// Looks at the whole lines after `read` bytes, and moves that on.
-fn has_cancellation(transcript: &Path, read: &mut u64, input: &Input) -> anyhow::Result<bool> {
+/// Looks at the whole lines after `offset`, and moves it past them.
+fn has_cancellation(transcript: &Path, offset: &mut u64, input: &Input) -> anyhow::Result<bool> {
     let tool = input.tool()?;
     let arguments = input.tool_input()?;
     let mut file = BufReader::new(File::open(transcript)?);
-    file.seek(SeekFrom::Start(*read))?;
+    file.seek(SeekFrom::Start(*offset))?;
     loop {
         let mut line = Vec::new();
         file.read_until(b'\n', &mut line)?;
         if !line.ends_with(b"\n") {
             return Ok(false);
         }
-        *read += line.len() as u64;
+        *offset += line.len() as u64;
         let entry: Value = serde_json::from_slice(&line).unwrap_or_default();
         let mut calls = entry.get("toolCalls").and_then(Value::as_array).into_iter().flatten();
         let has =

@@ -5,7 +5,7 @@ use serde_json::{Map, Value, json};
 use twokey_core::ADDED_ARGUMENT;
 use twokey_effects::{Machine, SHELL_WITH_FOLDER, ToolCall, effects_of};
 
-use super::{Host, host::Moment, input::Input};
+use super::{Host, host::HookEvent, input::Input};
 use crate::adapter::scripts;
 
 pub fn arguments(host: Host, input: &Input) -> Result<Map<String, Value>> {
@@ -19,41 +19,46 @@ pub fn arguments(host: Host, input: &Input) -> Result<Map<String, Value>> {
         "the argument {ADDED_ARGUMENT:?} is the hook's own"
     );
     // Codex sends a patch as a command, and policy would read it as shell.
-    if tool == "apply_patch" && !arguments.contains_key("patch") {
-        let patch = arguments.shift_remove("command");
-        arguments.extend(patch.map(|patch| ("patch".to_owned(), patch)));
+    if tool == "apply_patch"
+        && !arguments.contains_key("patch")
+        && let Some(patch) = arguments.shift_remove("command")
+    {
+        arguments.insert("patch".to_owned(), patch);
     }
-    let host_cwd = input.cwd.clone().filter(|cwd| cwd.is_absolute());
-    let host_cwd = host_cwd
-        .map_or_else(std::env::current_dir, Ok)
-        .context("cannot tell the working folder")?;
+    let host_cwd = match &input.cwd {
+        Some(cwd) if cwd.is_absolute() => cwd.clone(),
+        _ => std::env::current_dir().context("cannot tell the working folder")?,
+    };
     // The model can add any argument, so only the one that the host obeys may move the folder.
-    let named_folder =
-        arguments.get("dir_path").and_then(Value::as_str).filter(|_| tool == SHELL_WITH_FOLDER);
-    let cwd = named_folder.map_or(host_cwd.clone(), |folder| host_cwd.join(folder));
+    let cwd = match arguments.get("dir_path").and_then(Value::as_str) {
+        Some(folder) if tool == SHELL_WITH_FOLDER => host_cwd.join(folder),
+        _ => host_cwd.clone(),
+    };
     let call = ToolCall {
         tool,
         arguments: &arguments,
         cwd: &cwd,
         session: input.session_id.as_deref(),
-        leaves_sandbox: input.moment()? == Moment::HostWouldAsk,
+        leaves_sandbox: input.event()? == HookEvent::HostWouldAsk,
     };
     let effects = effects_of(&call, &host.project_folder().unwrap_or(host_cwd), &this_machine());
     let mut added = Map::new();
     if let Some(command) = arguments.get("command") {
         let scripts = scripts(command, &cwd)?;
         added.insert("cwd".into(), cwd.to_string_lossy().into());
-        added.extend((!scripts.is_empty()).then(|| ("scripts".to_owned(), json!(scripts))));
+        if !scripts.is_empty() {
+            added.insert("scripts".into(), json!(scripts));
+        }
     }
     if !effects.paths.is_empty() {
-        added.extend(
-            effects.workspace.map(|root| ("workspace".into(), root.to_string_lossy().into())),
-        );
+        if let Some(root) = effects.workspace {
+            added.insert("workspace".into(), root.to_string_lossy().into());
+        }
         added.insert("paths".into(), json!(effects.paths));
     }
-    added.extend(
-        effects.repository.map(|root| ("repository".into(), root.to_string_lossy().into())),
-    );
+    if let Some(root) = effects.repository {
+        added.insert("repository".into(), root.to_string_lossy().into());
+    }
     added.insert("parts".into(), json!(effects.parts));
     arguments.insert(ADDED_ARGUMENT.into(), added.into());
     Ok(arguments)

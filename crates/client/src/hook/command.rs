@@ -44,13 +44,18 @@ pub fn program() -> Result<PathBuf> {
     let resolved = std::env::current_exe()?;
     let called = PathBuf::from(std::env::args_os().next().unwrap_or_default());
     let folders = std::env::var_os("PATH").unwrap_or_default();
-    let on_path = std::env::split_paths(&folders).filter(|folder| folder.is_absolute());
-    let on_path = on_path.filter_map(|folder| Some(folder.join(called.file_name()?)));
+    let mut names: Vec<PathBuf> = Vec::new();
+    if let Ok(path) = std::path::absolute(&called) {
+        names.push(path);
+    }
+    if let Some(file_name) = called.file_name() {
+        let on_path = std::env::split_paths(&folders).filter(|folder| folder.is_absolute());
+        names.extend(on_path.map(|folder| folder.join(file_name)));
+    }
     let is_this = |path: &Path| {
         path.canonicalize().is_ok_and(|real| resolved.canonicalize().is_ok_and(|own| own == real))
     };
-    let mut names = std::path::absolute(&called).ok().into_iter().chain(on_path);
-    Ok(names.find(|name| is_this(name) && *name != resolved).unwrap_or(resolved))
+    Ok(names.into_iter().find(|name| is_this(name) && *name != resolved).unwrap_or(resolved))
 }
 
 #[cfg(test)]

@@ -17,7 +17,7 @@ pub enum Host {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Moment {
+pub enum HookEvent {
     BeforeTool,
     /// Codex is about to show its own prompt for a call.
     HostWouldAsk,
@@ -29,15 +29,22 @@ pub enum Moment {
     Other,
 }
 
+/// An event that the hook is installed for.
+pub struct Subscription {
+    pub event: &'static str,
+    pub timeout_seconds: u32,
+}
+
 /// Codex's own prompt is answered: with a denial if there is a reason, and otherwise with a yes.
 pub fn prompt_answer(denial: Option<&str>) -> String {
-    let decision = denial.map_or(
-        json!({"behavior": "allow"}),
-        |message| json!({"behavior": "deny", "message": message}),
-    );
+    let decision = match denial {
+        Some(message) => json!({"behavior": "deny", "message": message}),
+        None => json!({"behavior": "allow"}),
+    };
     json!({"hookSpecificOutput": {"hookEventName": "PermissionRequest", "decision": decision}})
         .to_string()
 }
+
 /// For these the host's prompt is the tool itself.
 const QUESTIONS: [&str; 2] = ["AskUserQuestion", "ExitPlanMode"];
 
@@ -56,26 +63,33 @@ impl Host {
         if self == Self::Gemini { Seconds::MINUTE } else { Seconds::TEN_MINUTES }
     }
 
-    /// The events to be told of, the one before a tool first, each with its time-out in seconds.
-    pub fn events(self) -> &'static [(&'static str, u32)] {
+    /// The event before a tool comes first.
+    pub fn subscriptions(self) -> Vec<Subscription> {
         const HOUR: u32 = 3600;
+        let on =
+            |event: &'static str, timeout_seconds: u32| Subscription { event, timeout_seconds };
         match self {
-            Self::ClaudeCode => &[
-                ("PreToolUse", HOUR),
-                ("PostToolUse", 15),
-                ("PostToolUseFailure", 15),
-                ("SessionStart", 5),
-                ("SessionEnd", 3),
+            Self::ClaudeCode => vec![
+                on("PreToolUse", HOUR),
+                on("PostToolUse", 15),
+                on("PostToolUseFailure", 15),
+                on("SessionStart", 5),
+                on("SessionEnd", 3),
             ],
-            Self::Codex => &[
-                ("PreToolUse", HOUR),
-                ("PermissionRequest", HOUR),
-                ("PostToolUse", 15),
-                ("SessionStart", 5),
-                ("SessionEnd", 3),
+            Self::Codex => vec![
+                on("PreToolUse", HOUR),
+                on("PermissionRequest", HOUR),
+                on("PostToolUse", 15),
+                on("SessionStart", 5),
+                on("SessionEnd", 3),
             ],
             Self::Gemini => {
-                &[("BeforeTool", HOUR), ("AfterTool", 15), ("SessionStart", 5), ("SessionEnd", 3)]
+                vec![
+                    on("BeforeTool", HOUR),
+                    on("AfterTool", 15),
+                    on("SessionStart", 5),
+                    on("SessionEnd", 3),
+                ]
             }
         }
     }
@@ -91,7 +105,9 @@ impl Host {
             }
             Self::ClaudeCode | Self::Codex => {}
         }
-        fields.extend(note.map(|note| ("additionalContext".into(), note.into())));
+        if let Some(note) = note {
+            fields.insert("additionalContext".into(), note.into());
+        }
         if fields.is_empty() {
             return String::new();
         }
@@ -101,17 +117,22 @@ impl Host {
 
     /// Without this, Claude Code shows the model the hook's whole command line. The others show only the reason.
     pub fn denial(self, reason: &str) -> Option<String> {
+        if self != Self::ClaudeCode {
+            return None;
+        }
         let fields = json!({"hookEventName": "PreToolUse", "permissionDecision": "deny", "permissionDecisionReason": reason});
-        (self == Self::ClaudeCode).then(|| json!({"hookSpecificOutput": fields}).to_string())
+        Some(json!({"hookSpecificOutput": fields}).to_string())
     }
 
     /// What to print once a call has run. Only now does Gemini CLI take a note for the model.
     pub fn after_tool(self, note: Option<String>) -> String {
-        let output = |note| {
-            json!({"hookSpecificOutput": {"hookEventName": "AfterTool", "additionalContext": note}})
-                .to_string()
-        };
-        note.filter(|_| self == Self::Gemini).map(output).unwrap_or_default()
+        match note {
+            Some(note) if self == Self::Gemini => {
+                let fields = json!({"hookEventName": "AfterTool", "additionalContext": note});
+                json!({"hookSpecificOutput": fields}).to_string()
+            }
+            _ => String::new(),
+        }
     }
 
     /// Where the host was started. The `cwd` that it sends can be one that the model chose.
@@ -125,7 +146,7 @@ impl Host {
 
     /// In `project`, or else the user's.
     pub fn settings_file(self, project: Option<&Path>) -> Result<PathBuf> {
-        let (folder, file, moved) = match self {
+        let (folder, file, configured) = match self {
             Self::ClaudeCode => {
                 (".claude", "settings.json", variable("CLAUDE_CONFIG_DIR").map(PathBuf::from))
             }
@@ -136,9 +157,9 @@ impl Host {
                 variable("GEMINI_CLI_HOME").map(|home| PathBuf::from(home).join(".gemini")),
             ),
         };
-        let folder = match (project, moved) {
+        let folder = match (project, configured) {
             (Some(project), _) => project.join(folder),
-            (None, Some(moved)) => moved,
+            (None, Some(configured)) => configured,
             (None, None) => std::env::home_dir().context("found no home folder")?.join(folder),
         };
         Ok(std::path::absolute(folder.join(file))?)

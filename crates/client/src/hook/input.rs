@@ -7,7 +7,7 @@ use serde::Deserialize;
 use serde_json::{Value, value::RawValue};
 use twokey_core::json::{Bounds, read};
 
-use super::host::Moment;
+use super::host::HookEvent;
 use crate::adapter::lenient;
 
 const MOST_BYTES: usize = 64 << 20;
@@ -40,13 +40,18 @@ impl Input {
         from.take(MOST_BYTES_AFTER_A_TOOL)
             .read_to_end(&mut bytes)
             .context("cannot read the hook's input")?;
-        Self::read_exactly(&bytes).or_else(|mistake| {
-            let mended = lenient::read(&bytes)
-                .and_then(|input| serde_json::from_str::<Self>(&input.to_string()).ok());
-            mended
-                .filter(|input| matches!(input.moment(), Ok(Moment::AfterTool { .. })))
-                .ok_or(mistake)
-        })
+        let mistake = match Self::read_exactly(&bytes) {
+            Ok(input) => return Ok(input),
+            Err(mistake) => mistake,
+        };
+        // Repaired input is good enough only to report an outcome.
+        if let Some(repaired) = lenient::read(&bytes)
+            && let Ok(input) = serde_json::from_str::<Self>(&repaired.to_string())
+            && matches!(input.event(), Ok(HookEvent::AfterTool { .. }))
+        {
+            return Ok(input);
+        }
+        Err(mistake)
     }
 
     fn read_exactly(bytes: &[u8]) -> Result<Self> {
@@ -61,21 +66,21 @@ impl Input {
         serde_json::from_str(text).context("the hook's input is not what the host should send")
     }
 
-    pub fn moment(&self) -> Result<Moment> {
+    pub fn event(&self) -> Result<HookEvent> {
         Ok(match self.hook_event_name.as_str() {
-            "PreToolUse" | "BeforeTool" => Moment::BeforeTool,
-            "PermissionRequest" => Moment::HostWouldAsk,
-            "PostToolUse" | "AfterTool" => Moment::AfterTool { failed: false },
-            "PostToolUseFailure" => Moment::AfterTool { failed: true },
+            "PreToolUse" | "BeforeTool" => HookEvent::BeforeTool,
+            "PermissionRequest" => HookEvent::HostWouldAsk,
+            "PostToolUse" | "AfterTool" => HookEvent::AfterTool { failed: false },
+            "PostToolUseFailure" => HookEvent::AfterTool { failed: true },
             "SessionStart" if self.source.as_ref().is_some_and(|source| source == "resume") => {
-                Moment::SessionResumed
+                HookEvent::SessionResumed
             }
-            "SessionEnd" => Moment::SessionEnd,
+            "SessionEnd" => HookEvent::SessionEnd,
             // It may be a new name for "before a tool".
             other if self.tool_name.is_some() => {
                 bail!("the hook does not know the event {other:?}")
             }
-            _ => Moment::Other,
+            _ => HookEvent::Other,
         })
     }
 

@@ -12,6 +12,7 @@ use serde_json::{Value, json};
 use super::{
     Host,
     command::{self, Shell},
+    host::Subscription,
     settings::{SettingsFile, replace},
 };
 use crate::{
@@ -21,7 +22,7 @@ use crate::{
 
 /// Kept in the user's own configuration folder, so that no key is in a file that gets committed.
 #[derive(Serialize, Deserialize)]
-pub struct Saved {
+pub struct SavedConnection {
     #[serde(flatten)]
     pub connection: Connection,
     /// Whether installing made the settings file, which uninstalling then removes.
@@ -29,12 +30,12 @@ pub struct Saved {
     made_settings_file: bool,
 }
 
-impl Saved {
+impl SavedConnection {
     pub fn read(file: &Path) -> Result<Self> {
         TomlFile::read(file)?.parse()
     }
 
-    fn place(host: Host, settings: &Path) -> Result<PathBuf> {
+    fn path(host: Host, settings: &Path) -> Result<PathBuf> {
         let folders = directories::BaseDirs::new().context("found no home folder")?;
         Ok(folders.config_dir().join(format!(
             "twokey/{host}-{}.toml",
@@ -44,14 +45,14 @@ impl Saved {
 }
 
 /// Whether both the user and the project have the hook, so that the host may start two for each call.
-pub fn is_doubled(host: Host) -> bool {
+pub fn is_installed_twice(host: Host) -> bool {
     let Some(project) = host.project_folder() else { return false };
-    let saved = |project| {
-        Saved::place(host, &host.settings_file(project).ok()?).ok().filter(|place| place.exists())
+    let saved_path = |folder: Option<&Path>| {
+        let settings = host.settings_file(folder).ok()?;
+        SavedConnection::path(host, &settings).ok().filter(|path| path.exists())
     };
-    saved(None).is_some_and(|users| {
-        project.ancestors().filter_map(|folder| saved(Some(folder))).any(|other| other != users)
-    })
+    let Some(users) = saved_path(None) else { return false };
+    project.ancestors().filter_map(|folder| saved_path(Some(folder))).any(|other| other != users)
 }
 
 pub fn install(host: Host, in_project: bool, workspace: &WorkspaceOption) -> Result<()> {
@@ -60,25 +61,31 @@ pub fn install(host: Host, in_project: bool, workspace: &WorkspaceOption) -> Res
     connection.client()?;
     let mut file =
         SettingsFile::read(host, host.settings_file(in_project.then_some(Path::new(".")))?)?;
-    let place = Saved::place(host, &file.path)?;
-    for (order, (event, seconds)) in host.events().iter().enumerate() {
-        let mut group =
-            json!({"hooks": [handler(host, &place, *seconds, order == 0, workspace.as_ref())?]});
-        if let Some(group) = group.as_object_mut().filter(|_| !event.starts_with("Session")) {
+    let saved_path = SavedConnection::path(host, &file.path)?;
+    for (index, Subscription { event, timeout_seconds }) in
+        host.subscriptions().into_iter().enumerate()
+    {
+        let is_gate = index == 0;
+        let handler = handler(host, &saved_path, timeout_seconds, is_gate, workspace.as_ref())?;
+        let mut group = json!({"hooks": [handler]});
+        if !event.starts_with("Session")
+            && let Some(group) = group.as_object_mut()
+        {
             group.shift_insert(0, "matcher".into(), "*".into());
         }
         file.put(event, group)?;
     }
-    let made_settings_file =
-        !file.exists() || Saved::read(&place).is_ok_and(|earlier| earlier.made_settings_file);
-    let saved = toml::to_string(&Saved { connection, made_settings_file })?;
-    replace(&place, &saved).with_context(|| format!("cannot write {}", place.display()))?;
+    let made_settings_file = !file.exists()
+        || SavedConnection::read(&saved_path).is_ok_and(|earlier| earlier.made_settings_file);
+    let saved = toml::to_string(&SavedConnection { connection, made_settings_file })?;
+    replace(&saved_path, &saved)
+        .with_context(|| format!("cannot write {}", saved_path.display()))?;
     file.write()?;
 
     println!(
         "Added Twokey's hooks to {}.\nThe key is in {}, and nowhere else.",
         file.path.display(),
-        place.display()
+        saved_path.display()
     );
     println!(
         "{}",
@@ -103,10 +110,16 @@ fn handler(
     let program = command::program()?;
     let name = host.to_string();
     let timeout = seconds.to_string();
-    let [program, saved] = [&program, saved]
-        .map(|path| path.to_str().with_context(|| format!("{} is not UTF-8", path.display())));
-    let mut words = vec![program?, "hook", &name, "--timeout", &timeout, "--connection", saved?];
-    if let Some(workspace) = workspace.filter(|_| is_gate) {
+    let mut words = vec![
+        path_text(&program)?,
+        "hook",
+        &name,
+        "--timeout",
+        &timeout,
+        "--connection",
+        path_text(saved)?,
+    ];
+    if is_gate && let Some(workspace) = workspace {
         words.extend([
             "--workspace",
             workspace.path().to_str().context("the workspace's path is not UTF-8")?,
@@ -129,22 +142,29 @@ fn handler(
     })
 }
 
+fn path_text(path: &Path) -> Result<&str> {
+    path.to_str().with_context(|| format!("{} is not UTF-8", path.display()))
+}
+
 pub fn uninstall(host: Host, in_project: bool) -> Result<()> {
     let mut file =
         SettingsFile::read(host, host.settings_file(in_project.then_some(Path::new(".")))?)?;
-    let place = Saved::place(host, &file.path)?;
+    let saved_path = SavedConnection::path(host, &file.path)?;
     if !file.remove() {
         println!("{} has no hook of Twokey's.", file.path.display());
     } else {
-        match file.is_empty() && Saved::read(&place).is_ok_and(|saved| saved.made_settings_file) {
-            true => fs::remove_file(twokey_effects::resolve(&file.path))?,
-            false => file.write()?,
+        if file.is_empty()
+            && SavedConnection::read(&saved_path).is_ok_and(|saved| saved.made_settings_file)
+        {
+            fs::remove_file(twokey_effects::resolve(&file.path))?;
+        } else {
+            file.write()?;
         }
         println!("Removed Twokey's hooks from {}.", file.path.display());
     }
-    if place.exists() {
-        fs::remove_file(&place)
-            .with_context(|| format!("cannot remove the key in {}", place.display()))?;
+    if saved_path.exists() {
+        fs::remove_file(&saved_path)
+            .with_context(|| format!("cannot remove the key in {}", saved_path.display()))?;
     }
     Ok(())
 }

@@ -22,9 +22,7 @@ pub fn is_failure(tool: &str, output: &Value) -> bool {
 /// Gemini CLI says so only in the text for the model, in lines after the command's own output.
 fn gemini_command_failed(output: &Value) -> bool {
     let text = output.get("llmContent").and_then(Value::as_str).unwrap_or_default().trim();
-    let wrapped = text
-        .strip_prefix("<untrusted_context")
-        .and_then(|rest| rest.split_once('>')?.1.strip_suffix("</untrusted_context>"));
+    let wrapped = untrusted_context(text);
     let text = wrapped.unwrap_or(text).trim();
     if ["Command was automatically cancelled", "Command was cancelled by user"]
         .iter()
@@ -46,11 +44,24 @@ fn gemini_command_failed(output: &Value) -> bool {
     shown.trim() == text || text.matches(last).count() > shown.matches(last).count()
 }
 
+fn untrusted_context(text: &str) -> Option<&str> {
+    let (_attributes, rest) = text.strip_prefix("<untrusted_context")?.split_once('>')?;
+    rest.strip_suffix("</untrusted_context>")
+}
+
 /// A display is text, or rows of coloured pieces of it.
 fn gather_text(display: &Value, text: &mut String) {
     match display {
         Value::String(part) => text.push_str(part),
-        Value::Array(parts) => parts.iter().for_each(|part| gather_text(part, text)),
-        other => other.get("text").into_iter().for_each(|part| gather_text(part, text)),
+        Value::Array(parts) => {
+            for part in parts {
+                gather_text(part, text);
+            }
+        }
+        other => {
+            if let Some(part) = other.get("text") {
+                gather_text(part, text);
+            }
+        }
     }
 }

@@ -15,7 +15,16 @@ pub struct Running {
     folder: Option<PathBuf>,
     /// The host's id for the call. Gemini CLI has none, and Codex leaves it out before its own prompt.
     id: Option<String>,
-    likeness: String,
+    /// Tells calls apart where there is no id.
+    call_fingerprint: String,
+}
+
+/// Ordered by the file's name, which starts with the request's id.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Note {
+    file: PathBuf,
+    request: RequestId,
+    by_a_person: bool,
 }
 
 impl Running {
@@ -31,7 +40,7 @@ impl Running {
                     .join(fingerprint(&json!([host.to_string(), input.session_id])))
             }),
             id: input.tool_use_id.as_ref().map(|id| fingerprint(&json!(id))),
-            likeness: fingerprint(&json!([
+            call_fingerprint: fingerprint(&json!([
                 input.tool().ok(),
                 input.turn_id,
                 tool_input.get("command").unwrap_or(&tool_input)
@@ -39,52 +48,68 @@ impl Running {
         }
     }
 
-    /// An empty file, named `REQUEST.ID.LIKENESS.HOW`.
-    pub fn note(&self, permit: &Permit) {
+    /// Writes an empty file, named `REQUEST.ID.FINGERPRINT.HOW`.
+    pub fn record(&self, permit: &Permit) {
         let Some(folder) = &self.folder else { return };
         let how = if permit.by_a_person { BY_A_PERSON } else { "allowed" };
         let name = format!(
             "{}.{}.{}.{how}",
             permit.id,
             self.id.as_deref().unwrap_or_default(),
-            self.likeness
+            self.call_fingerprint
         );
-        let _ = fs::create_dir_all(folder).and_then(|()| fs::write(folder.join(name), ""));
+        if fs::create_dir_all(folder).is_ok() {
+            let _ = fs::write(folder.join(name), "");
+        }
     }
 
     /// Newest first: an older one is of a call that the host did not run after all.
-    fn notes(&self) -> Vec<(PathBuf, RequestId, bool)> {
-        let entries =
-            self.folder.iter().filter_map(|folder| fs::read_dir(folder).ok()).flatten().flatten();
+    fn notes(&self) -> Vec<Note> {
+        let Some(folder) = &self.folder else { return Vec::new() };
+        let Ok(entries) = fs::read_dir(folder) else { return Vec::new() };
         let read = |entry: fs::DirEntry| {
             let name = entry.file_name().into_string().ok()?;
-            let [request, id, likeness, how] =
+            let [request, id, call_fingerprint, how] =
                 name.split('.').collect::<Vec<_>>().try_into().ok()?;
-            let is_this_call = self.id.as_ref().map_or(likeness == self.likeness, |own| own == id);
-            is_this_call.then_some((entry.path(), request.parse().ok()?, how == BY_A_PERSON))
+            let is_this_call = match &self.id {
+                Some(own) => own == id,
+                None => call_fingerprint == self.call_fingerprint,
+            };
+            if !is_this_call {
+                return None;
+            }
+            Some(Note {
+                file: entry.path(),
+                request: request.parse().ok()?,
+                by_a_person: how == BY_A_PERSON,
+            })
         };
-        let mut notes: Vec<_> = entries.filter_map(read).collect();
+        let mut notes: Vec<_> = entries.flatten().filter_map(read).collect();
         notes.sort_by(|a, b| b.cmp(a));
         notes
     }
 
     pub fn request(&self) -> Option<RequestId> {
-        self.notes().first().map(|(_, id, _)| *id)
+        self.notes().first().map(|note| note.request)
     }
 
     pub fn was_approved_by_a_person(&self) -> bool {
-        self.notes().first().is_some_and(|(.., by_a_person)| *by_a_person)
+        self.notes().first().is_some_and(|note| note.by_a_person)
     }
 
     /// Removing the file decides between hooks that run at once.
     pub fn take(&self) -> Option<RequestId> {
-        self.notes()
-            .into_iter()
-            .find(|(file, ..)| fs::remove_file(file).is_ok())
-            .map(|(_, id, _)| id)
+        for note in self.notes() {
+            if fs::remove_file(&note.file).is_ok() {
+                return Some(note.request);
+            }
+        }
+        None
     }
 
     pub fn forget_session(&self) {
-        let _ = self.folder.as_ref().map(fs::remove_dir_all);
+        if let Some(folder) = &self.folder {
+            let _ = fs::remove_dir_all(folder);
+        }
     }
 }

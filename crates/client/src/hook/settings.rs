@@ -26,6 +26,12 @@ pub struct SettingsFile {
     exists: bool,
 }
 
+pub struct Handler<'a> {
+    pub definition: &'a Value,
+    /// That of the group that it is in.
+    pub matcher: Option<&'a str>,
+}
+
 /// The words of a handler's command from its program on, if that is Twokey's hook for `host`.
 pub fn own_words(handler: &Value, host: Host) -> Option<Vec<String>> {
     let mut words = shlex::split(handler.get("command")?.as_str()?)?;
@@ -77,7 +83,8 @@ impl SettingsFile {
         };
         let text = CstRootNode::parse(text, &options).with_context(unusable)?;
         let root = text.object_value_or_create().with_context(unusable)?;
-        if [Some(root.clone()), root.object_value("hooks")].iter().flatten().any(repeats_a_name) {
+        if repeats_a_name(&root) || root.object_value("hooks").as_ref().is_some_and(repeats_a_name)
+        {
             bail!("{} has one name twice in an object, so it was left alone", path.display());
         }
         let settings = root.to_serde_value().with_context(unusable)?;
@@ -93,12 +100,12 @@ impl SettingsFile {
         self.text.to_string().split_whitespace().collect::<String>() == "{}"
     }
 
-    /// Twokey's handlers of `event`, each with its group's matcher.
-    pub fn own_handlers(&self, event: &str) -> Vec<(&Value, Option<&str>)> {
+    /// Twokey's handlers of `event`.
+    pub fn own_handlers(&self, event: &str) -> Vec<Handler<'_>> {
         own_handlers(&self.settings, event, self.host)
     }
 
-    /// In the place of an earlier one, since Codex trusts hooks by their places.
+    /// Keeps the position of an earlier group, since Codex trusts hooks by their positions.
     pub fn put(&mut self, event: &str, group: Value) -> Result<()> {
         let odd = |what: &str| format!("{}: {what}, so it was left alone", self.path.display());
         let hooks = self
@@ -111,8 +118,8 @@ impl SettingsFile {
         let is_there =
             groups.elements().iter().any(|known| known.to_serde_value().as_ref() == Some(&group));
         if !is_there || self.own_handlers(event).len() > 1 {
-            let place = self.remove_own(&groups).unwrap_or(usize::MAX);
-            groups.insert(place.min(groups.elements().len()), input(group));
+            let index = self.remove_own(&groups).unwrap_or(usize::MAX);
+            groups.insert(index.min(groups.elements().len()), to_cst(group));
         }
         Ok(())
     }
@@ -142,10 +149,10 @@ impl SettingsFile {
         found
     }
 
-    /// Returns the place of the first group that had one.
+    /// Returns the index of the first group that had one.
     fn remove_own(&self, groups: &CstArray) -> Option<usize> {
         let mut first = None;
-        for (place, group) in groups.elements().into_iter().enumerate() {
+        for (index, group) in groups.elements().into_iter().enumerate() {
             let Some(handlers) = group.as_object().and_then(|group| group.array_value("hooks"))
             else {
                 continue;
@@ -159,10 +166,13 @@ impl SettingsFile {
             if own.is_empty() {
                 continue;
             }
-            first.get_or_insert(place);
-            match own.len() == handlers.elements().len() {
-                true => group.remove(),
-                false => own.into_iter().for_each(|handler| handler.remove()),
+            first.get_or_insert(index);
+            if own.len() == handlers.elements().len() {
+                group.remove();
+            } else {
+                for handler in own {
+                    handler.remove();
+                }
             }
         }
         first
@@ -175,19 +185,15 @@ impl SettingsFile {
     }
 }
 
-pub fn own_handlers<'a>(
-    settings: &'a Value,
-    event: &str,
-    host: Host,
-) -> Vec<(&'a Value, Option<&'a str>)> {
+pub fn own_handlers<'a>(settings: &'a Value, event: &str, host: Host) -> Vec<Handler<'a>> {
     let groups =
         settings.get("hooks").and_then(|hooks| hooks.get(event)?.as_array()).into_iter().flatten();
     let handlers = groups.flat_map(|group| {
         let matcher = group.get("matcher").and_then(Value::as_str);
         let handlers = group.get("hooks").and_then(Value::as_array).into_iter().flatten();
-        handlers.map(move |handler| (handler, matcher))
+        handlers.map(move |definition| Handler { definition, matcher })
     });
-    handlers.filter(|(handler, _)| own_words(handler, host).is_some()).collect()
+    handlers.filter(|handler| own_words(handler.definition, host).is_some()).collect()
 }
 
 /// The host would read the last of them, and an edit would change the first.
@@ -196,15 +202,15 @@ fn repeats_a_name(object: &CstObject) -> bool {
     distinct != Some(object.properties().len())
 }
 
-fn input(value: Value) -> CstInputValue {
+fn to_cst(value: Value) -> CstInputValue {
     match value {
         Value::Null => CstInputValue::Null,
         Value::Bool(flag) => flag.into(),
         Value::Number(number) => CstInputValue::Number(number.to_string()),
         Value::String(text) => text.into(),
-        Value::Array(items) => CstInputValue::Array(items.into_iter().map(input).collect()),
+        Value::Array(items) => CstInputValue::Array(items.into_iter().map(to_cst).collect()),
         Value::Object(members) => CstInputValue::Object(
-            members.into_iter().map(|(name, member)| (name, input(member))).collect(),
+            members.into_iter().map(|(name, member)| (name, to_cst(member))).collect(),
         ),
     }
 }

@@ -47,9 +47,9 @@ impl ToolCall {
             ("content".to_owned(), json!([{"type": "text", "text": reason}])),
             ("isError".to_owned(), true.into()),
         ]);
-        result.extend(
-            protocol_version(&self.message).map(|_| ("resultType".to_owned(), "complete".into())),
-        );
+        if protocol_version(&self.message).is_some() {
+            result.insert("resultType".to_owned(), "complete".into());
+        }
         json!({"jsonrpc": "2.0", "id": self.id, "result": result})
     }
 }
@@ -163,18 +163,19 @@ fn has_look_alike(members: &Map<String, Value>, names: &[&str]) -> bool {
 
 /// On one line for every reader: some also split at these.
 pub fn line(message: &Value) -> Vec<u8> {
-    let escape = |text: String, character: char| {
-        text.replace(character, &format!("\\u{:04x}", u32::from(character)))
-    };
-    ['\u{85}', '\u{2028}', '\u{2029}'].into_iter().fold(message.to_string(), escape).into_bytes()
+    let mut text = message.to_string();
+    for character in ['\u{85}', '\u{2028}', '\u{2029}'] {
+        text = text.replace(character, &format!("\\u{:04x}", u32::from(character)));
+    }
+    text.into_bytes()
 }
 
 /// A call's result or error, led by a note for the model.
 pub fn with_note(mut answer: Value, note: &str) -> Option<Vec<u8>> {
-    let places =
+    let pointers =
         ["/result/content", "/result/result/content", "/params/result/content", "/error/message"];
-    let place = places.into_iter().find(|place| answer.pointer(place).is_some())?;
-    match answer.pointer_mut(place)? {
+    let pointer = pointers.into_iter().find(|pointer| answer.pointer(pointer).is_some())?;
+    match answer.pointer_mut(pointer)? {
         Value::Array(content) => content.insert(0, json!({"type": "text", "text": note})),
         Value::String(message) => *message = format!("{note} {message}"),
         _ => return None,

@@ -7,17 +7,23 @@ use serde_json::Value;
 
 use super::frame::{CALL, method};
 
-/// For each tool, the arguments that its schema wants repeated: a JSON pointer and a header's name.
+/// For each tool, the arguments that its schema wants repeated.
 #[derive(Default)]
-pub struct Mirrors(HashMap<String, Vec<(String, String)>>);
+pub struct MirroredHeaders(HashMap<String, Vec<ParamHeader>>);
 
-impl Mirrors {
+struct ParamHeader {
+    /// Where the argument is in a call, as a JSON pointer.
+    pointer: String,
+    header: String,
+}
+
+impl MirroredHeaders {
     /// Takes any message from the server, and reads those that list tools.
     pub fn learn(&mut self, message: &Value) {
         for tool in message.pointer("/result/tools").and_then(Value::as_array).into_iter().flatten()
         {
-            if let Some((name, schema)) =
-                tool.get("name").and_then(Value::as_str).zip(tool.get("inputSchema"))
+            if let Some(name) = tool.get("name").and_then(Value::as_str)
+                && let Some(schema) = tool.get("inputSchema")
             {
                 let mut mirrored = Vec::new();
                 collect(schema, "/params/arguments", &mut mirrored);
@@ -34,12 +40,13 @@ impl Mirrors {
             _ if method.starts_with("tasks/") => message.pointer("/params/taskId"),
             _ => None,
         };
-        let name = name.and_then(Value::as_str);
         let mut headers = vec![("mcp-method".to_owned(), encode(method))];
-        headers.extend(name.map(|name| ("mcp-name".to_owned(), encode(name))));
-        for (pointer, header) in
-            name.filter(|_| method == CALL).and_then(|tool| self.0.get(tool)).into_iter().flatten()
-        {
+        let Some(name) = name.and_then(Value::as_str) else { return headers };
+        headers.push(("mcp-name".to_owned(), encode(name)));
+        if method != CALL {
+            return headers;
+        }
+        for ParamHeader { pointer, header } in self.0.get(name).into_iter().flatten() {
             let text = match message.pointer(pointer) {
                 Some(Value::String(text)) => text.clone(),
                 Some(scalar @ (Value::Number(_) | Value::Bool(_))) => scalar.to_string(),
@@ -51,17 +58,14 @@ impl Mirrors {
     }
 }
 
-fn collect(schema: &Value, pointer: &str, found: &mut Vec<(String, String)>) {
+fn collect(schema: &Value, pointer: &str, found: &mut Vec<ParamHeader>) {
     for (name, property) in
         schema.get("properties").and_then(Value::as_object).into_iter().flatten()
     {
         let pointer = format!("{pointer}/{}", name.replace('~', "~0").replace('/', "~1"));
-        found.extend(
-            property
-                .get("x-mcp-header")
-                .and_then(Value::as_str)
-                .map(|header| (pointer.clone(), header.to_owned())),
-        );
+        if let Some(header) = property.get("x-mcp-header").and_then(Value::as_str) {
+            found.push(ParamHeader { pointer: pointer.clone(), header: header.to_owned() });
+        }
         collect(property, &pointer, found);
     }
 }

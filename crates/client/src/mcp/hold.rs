@@ -1,7 +1,7 @@
 //! Calls that wait at the gate.
 //!
 //! A call may run only while its client still wants it. A client that is known to cancel is kept
-//! waiting. Any other is told after a few seconds that the call waits, and takes it up by repeating it.
+//! waiting. Any other is told after a few seconds that the call waits, and resumes it by repeating it.
 
 use std::{collections::BTreeMap, time::Duration};
 
@@ -31,25 +31,45 @@ pub struct Decided {
 }
 
 struct Hold {
-    likeness: String,
-    /// The client's open call, and when it must have an answer. `None` until the client repeats it.
-    asking: Option<(ToolCall, Option<Instant>)>,
+    call_fingerprint: String,
+    /// `None` from when the client is told to wait until it repeats the call.
+    open: Option<OpenCall>,
     wanted_until: watch::Sender<Instant>,
     waiting: watch::Receiver<Option<Waiting>>,
     /// Dropping it withdraws the request.
     _withdraw: oneshot::Sender<()>,
 }
 
+impl Hold {
+    fn is_approved(&self) -> bool {
+        self.waiting.borrow().as_ref().is_some_and(|waiting| waiting.is_approved)
+    }
+}
+
+/// A call whose client is waiting for the answer.
+struct OpenCall {
+    call: ToolCall,
+    /// `None` for a client that can be kept waiting.
+    answer_due: Option<Instant>,
+}
+
+/// Kept until the client repeats its call.
+struct UndeliveredRefusal {
+    call_fingerprint: String,
+    reason: String,
+    since: Instant,
+}
+
 pub struct Holds {
     gate: Gate,
     to_client: mpsc::UnboundedSender<Vec<u8>>,
     held: BTreeMap<u64, Hold>,
-    held_so_far: u64,
+    next_number: u64,
     tasks: JoinSet<Decided>,
-    untold_refusals: Vec<(String, String, Instant)>,
+    undelivered_refusals: Vec<UndeliveredRefusal>,
 }
 
-fn likeness(call: &ToolCall) -> String {
+fn fingerprint_of(call: &ToolCall) -> String {
     fingerprint(&json!([call.name, call.arguments]))
 }
 
@@ -59,9 +79,9 @@ impl Holds {
             gate,
             to_client,
             held: BTreeMap::new(),
-            held_so_far: 0,
+            next_number: 0,
             tasks: JoinSet::new(),
-            untold_refusals: Vec::new(),
+            undelivered_refusals: Vec::new(),
         }
     }
 
@@ -75,42 +95,42 @@ impl Holds {
 
     fn number_of(&self, id: &Value) -> Option<u64> {
         let id = key(id);
-        let is_it = |hold: &Hold| hold.asking.as_ref().is_some_and(|(call, _)| key(&call.id) == id);
+        let is_it = |hold: &Hold| hold.open.as_ref().is_some_and(|open| key(&open.call.id) == id);
         self.held.iter().find(|(_, hold)| is_it(hold)).map(|(number, _)| *number)
     }
 
     /// Gives the call back unless it repeats one that was told to wait.
-    pub fn take_up(&mut self, call: ToolCall) -> Option<ToolCall> {
-        let likeness = likeness(&call);
+    pub fn resume(&mut self, call: ToolCall) -> Option<ToolCall> {
+        let call_fingerprint = fingerprint_of(&call);
         let now = Instant::now();
-        self.untold_refusals.retain(|(.., since)| since.elapsed() < REFUSAL_KEPT_FOR);
-        if let Some(place) = self.untold_refusals.iter().position(|(known, ..)| *known == likeness)
+        self.undelivered_refusals.retain(|refusal| refusal.since.elapsed() < REFUSAL_KEPT_FOR);
+        if let Some(index) = self
+            .undelivered_refusals
+            .iter()
+            .position(|refusal| refusal.call_fingerprint == call_fingerprint)
         {
-            let (_, reason, _) = self.untold_refusals.remove(place);
-            self.refuse(&call, &reason);
+            let refusal = self.undelivered_refusals.remove(index);
+            self.refuse(&call, &refusal.reason);
             return None;
         }
         let idle = self
             .held
             .values_mut()
-            .filter(|hold| hold.asking.is_none() && hold.likeness == likeness);
-        let Some(hold) = idle.min_by_key(|hold| {
-            !hold.waiting.borrow().as_ref().is_some_and(|waiting| waiting.is_approved)
-        }) else {
-            return Some(call);
-        };
-        hold.asking = Some((call, Some(now + ANSWER_AFTER)));
+            .filter(|hold| hold.open.is_none() && hold.call_fingerprint == call_fingerprint);
+        // Of several such holds, an approved one comes first.
+        let Some(hold) = idle.min_by_key(|hold| !hold.is_approved()) else { return Some(call) };
+        hold.open = Some(OpenCall { call, answer_due: Some(now + ANSWER_AFTER) });
         hold.wanted_until.send_replace(now + WANTED_FOR);
         None
     }
 
     pub fn start(&mut self, call: ToolCall, question: Question, is_kept_open: bool) {
-        let number = self.held_so_far;
+        let number = self.next_number;
         let now = Instant::now();
-        self.held_so_far += 1;
+        self.next_number += 1;
         let (withdraw, withdrawn) = oneshot::channel();
         let (wanted_until, is_wanted) = watch::channel(now + WANTED_FOR);
-        let (tell_of_wait, waiting) = watch::channel(None);
+        let (waiting_sender, waiting) = watch::channel(None);
         let question = Question { wanted_until: (!is_kept_open).then_some(is_wanted), ..question };
         let token = call.param("/_meta/progressToken").filter(|_| is_kept_open).cloned();
         let gate = self.gate.clone();
@@ -119,21 +139,26 @@ impl Holds {
         let shown = waiting.clone();
         self.tasks.spawn(async move {
             let mut progress = 0;
-            let on_wait = |now| drop(tell_of_wait.send_replace(Some(now)));
+            let on_wait = |now: Waiting| {
+                waiting_sender.send_replace(Some(now));
+            };
+            let give_up = async {
+                let _ = withdrawn.await;
+            };
             let answer = tokio::select! {
                 biased;
-                answer = gate.ask(question, || Ok(arguments.clone()), on_wait, async { drop(withdrawn.await) }) => answer,
+                answer = gate.ask(question, || Ok(arguments.clone()), on_wait, give_up) => answer,
                 never = report_progress(token, shown, to_client, &mut progress) => match never {},
             };
             Decided { number, answer, progress }
         });
-        let likeness = likeness(&call);
-        let due = (!is_kept_open).then_some(now + ANSWER_AFTER);
+        let call_fingerprint = fingerprint_of(&call);
+        let answer_due = (!is_kept_open).then_some(now + ANSWER_AFTER);
         self.held.insert(
             number,
             Hold {
-                likeness,
-                asking: Some((call, due)),
+                call_fingerprint,
+                open: Some(OpenCall { call, answer_due }),
                 wanted_until,
                 waiting,
                 _withdraw: withdraw,
@@ -143,26 +168,28 @@ impl Holds {
 
     /// Returns whether a call with this id was held.
     pub fn cancel(&mut self, id: &Value) -> bool {
-        self.number_of(id).and_then(|number| self.held.remove(&number)).is_some()
+        let Some(number) = self.number_of(id) else { return false };
+        self.held.remove(&number).is_some()
     }
 
     /// Returns the ids of the calls that were open.
     pub fn withdraw_all(&mut self) -> Vec<Value> {
         std::mem::take(&mut self.held)
             .into_values()
-            .filter_map(|hold| Some(hold.asking?.0.id))
+            .filter_map(|hold| Some(hold.open?.call.id))
             .collect()
     }
 
     pub fn next_deadline(&self) -> Option<Instant> {
-        self.held.values().filter_map(|hold| hold.asking.as_ref()?.1).min()
+        self.held.values().filter_map(|hold| hold.open.as_ref()?.answer_due).min()
     }
 
-    pub fn answer_the_overdue(&mut self) {
+    pub fn answer_overdue(&mut self) {
         let now = Instant::now();
         let to_client = &self.to_client;
         self.held.retain(|_, hold| {
-            let Some((call, _)) = hold.asking.take_if(|(_, due)| due.is_some_and(|due| due <= now)) else {
+            let is_overdue = |open: &mut OpenCall| open.answer_due.is_some_and(|due| due <= now);
+            let Some(OpenCall { call, .. }) = hold.open.take_if(is_overdue) else {
                 return true;
             };
             let waiting = hold.waiting.borrow();
@@ -184,14 +211,16 @@ impl Holds {
 
     /// Passes a refusal on. For a permit, returns the call if its client is still waiting.
     pub fn settle(&mut self, decided: &Decided) -> Option<ToolCall> {
-        self.answer_the_overdue();
+        self.answer_overdue();
         let hold = self.held.remove(&decided.number)?;
-        match (&decided.answer, hold.asking) {
-            (Ok(_), asking) => return asking.map(|(call, _)| call),
-            (Err(refusal), Some((call, _))) => self.refuse(&call, &refusal.to_string()),
-            (Err(refusal), None) => {
-                self.untold_refusals.push((hold.likeness, refusal.to_string(), Instant::now()))
-            }
+        match (&decided.answer, hold.open) {
+            (Ok(_), open) => return open.map(|open| open.call),
+            (Err(refusal), Some(open)) => self.refuse(&open.call, &refusal.to_string()),
+            (Err(refusal), None) => self.undelivered_refusals.push(UndeliveredRefusal {
+                call_fingerprint: hold.call_fingerprint,
+                reason: refusal.to_string(),
+                since: Instant::now(),
+            }),
         }
         None
     }

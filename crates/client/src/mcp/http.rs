@@ -19,7 +19,7 @@ use url::Url;
 use super::{
     Upstream,
     frame::{self, INTERNAL_ERROR, key, method, protocol_version},
-    headers::Mirrors,
+    headers::MirroredHeaders,
 };
 use crate::adapter::{lenient, variable};
 
@@ -29,16 +29,17 @@ const RECONNECT_AFTER: Duration = Duration::from_secs(1);
 const SHORT_WAIT: Duration = Duration::from_secs(3);
 const SHORTEST_PAUSE: Duration = Duration::from_millis(20);
 const LONGEST_START: Duration = Duration::from_secs(30);
-/// In a row, that bring nothing new.
+/// How often in a row a stream may be resumed without bringing a new event.
 const MOST_RESUMPTIONS: usize = 100;
 const INITIALIZED: &str = "notifications/initialized";
+const BROKE_OFF: &str = "the MCP server's answer broke off. The call may have run";
 
 struct Server {
     http: reqwest::Client,
     url: Url,
     authorization: Option<String>,
-    says: mpsc::Sender<Upstream>,
-    learnt: Mutex<Learnt>,
+    to_relay: mpsc::Sender<Upstream>,
+    state: Mutex<ServerState>,
     /// Held while a lost session is replaced, so that calls that find it gone make only one more.
     restarting: tokio::sync::Mutex<()>,
     /// Changes whenever a session has been initialized.
@@ -54,7 +55,13 @@ impl std::fmt::Display for SessionLost {
     }
 }
 
-/// Where and when to take a stream up again.
+/// A request whose answer is still being relayed.
+struct InFlight {
+    task: AbortHandle,
+    is_stateless: bool,
+}
+
+/// Where and when to resume a stream.
 struct Resumption {
     last_event: Option<String>,
     pause: Duration,
@@ -67,18 +74,18 @@ impl Default for Resumption {
 }
 
 #[derive(Default)]
-struct Learnt {
+struct ServerState {
     /// These three are from `initialize`, before 2026-07-28.
     start: Option<Value>,
     session: Option<header::HeaderValue>,
     version: Option<String>,
-    mirrors: Mirrors,
+    mirrors: MirroredHeaders,
 }
 
 pub fn start(
     url: &Url,
     messages: mpsc::UnboundedReceiver<Value>,
-    says: mpsc::Sender<Upstream>,
+    to_relay: mpsc::Sender<Upstream>,
 ) -> Result<JoinHandle<()>> {
     ensure!(
         matches!(url.scheme(), "http" | "https"),
@@ -89,8 +96,8 @@ pub fn start(
         http: twokey_outbound::http_for(url).build()?,
         url: url.clone(),
         authorization,
-        says,
-        learnt: Mutex::default(),
+        to_relay,
+        state: Mutex::default(),
         restarting: Default::default(),
         started: Default::default(),
     };
@@ -100,21 +107,24 @@ pub fn start(
 impl Server {
     async fn dispatch(self: Arc<Self>, mut messages: mpsc::UnboundedReceiver<Value>) {
         let mut tasks = JoinSet::new();
-        let mut streams = HashMap::<String, (AbortHandle, bool)>::new();
+        let mut streams = HashMap::<String, InFlight>::new();
         tasks.spawn(self.clone().listen_in_each_session(self.started.subscribe()));
         while let Some(message) = messages.recv().await {
             while tasks.try_join_next().is_some() {}
-            streams.retain(|_, (task, _)| !task.is_finished());
-            if let Some(id) = message.get("id").filter(|_| method(&message).is_some()) {
+            streams.retain(|_, stream| !stream.task.is_finished());
+            if method(&message).is_some()
+                && let Some(id) = message.get("id")
+            {
                 let id = key(id);
                 let is_stateless = protocol_version(&message).is_some();
-                streams.insert(id, (tasks.spawn(self.clone().request(message)), is_stateless));
+                let task = tasks.spawn(self.clone().request(message));
+                streams.insert(id, InFlight { task, is_stateless });
                 continue;
             }
-            let cancelled = message
-                .pointer("/params/requestId")
-                .filter(|_| method(&message) == Some("notifications/cancelled"));
-            if let Some((task, is_stateless)) = cancelled.and_then(|id| streams.remove(&key(id))) {
+            if method(&message) == Some("notifications/cancelled")
+                && let Some(id) = message.pointer("/params/requestId")
+                && let Some(InFlight { task, is_stateless }) = streams.remove(&key(id))
+            {
                 task.abort();
                 // From 2026-07-28 on, hanging up is the cancellation.
                 if is_stateless {
@@ -128,20 +138,18 @@ impl Server {
             }
         }
         tasks.shutdown().await;
-        if self.learnt.lock().session.is_some() {
+        if self.state.lock().session.is_some() {
             let _ = timeout(SHORT_WAIT, self.prepare(Method::DELETE, None).send()).await;
         }
     }
 
     fn prepare(&self, verb: Method, version: Option<&str>) -> RequestBuilder {
-        let session = self.learnt.lock().session.clone();
-        session.iter().fold(self.outside_session(verb, version), |request, session| {
-            request.header(SESSION, session)
-        })
+        let session = self.state.lock().session.clone();
+        with_session(self.outside_session(verb, version), session.as_ref())
     }
 
     fn outside_session(&self, verb: Method, version: Option<&str>) -> RequestBuilder {
-        let learnt = self.learnt.lock();
+        let state = self.state.lock();
         let mut request = self
             .http
             .request(verb, self.url.clone())
@@ -149,7 +157,7 @@ impl Server {
         if let Some(authorization) = &self.authorization {
             request = request.header(header::AUTHORIZATION, authorization);
         }
-        if let Some(version) = version.or(learnt.version.as_deref()) {
+        if let Some(version) = version.or(state.version.as_deref()) {
             request = request.header("mcp-protocol-version", version);
         }
         request
@@ -157,13 +165,17 @@ impl Server {
 
     fn post(&self, message: &Value) -> RequestBuilder {
         let version = protocol_version(message);
-        let mirrored =
-            version.map(|_| self.learnt.lock().mirrors.headers(message)).unwrap_or_default();
-        let request = self
+        let mut request = self
             .prepare(Method::POST, version)
             .header(header::CONTENT_TYPE, "application/json")
             .body(frame::line(message));
-        mirrored.into_iter().fold(request, |request, (name, value)| request.header(name, value))
+        if version.is_some() {
+            let mirrored = self.state.lock().mirrors.headers(message);
+            for (name, value) in mirrored {
+                request = request.header(name, value);
+            }
+        }
+        request
     }
 
     async fn request(self: Arc<Self>, message: Value) {
@@ -172,23 +184,25 @@ impl Server {
             // The mark tells the relay that the call's outcome is unknown.
             let mark = (!cause.is::<SessionLost>()).then(|| json!({"twokey": "upstream"}));
             let error = json!({"code": INTERNAL_ERROR, "message": format!("Twokey: {cause:#}"), "data": mark});
-            let _ = self.says.send(Upstream::Restarted).await;
-            self.say(&json!({"jsonrpc": "2.0", "id": id, "error": error}).to_string()).await;
+            self.report_restart().await;
+            self.relay_message(&json!({"jsonrpc": "2.0", "id": id, "error": error}).to_string())
+                .await;
         }
     }
 
     async fn exchange(&self, message: &Value, id: &Value) -> Result<()> {
         let is_start = method(message) == Some("initialize");
         if is_start {
-            *self.learnt.lock() = Learnt { start: Some(message.clone()), ..Learnt::default() };
-            let _ = self.says.send(Upstream::Restarted).await;
+            *self.state.lock() =
+                ServerState { start: Some(message.clone()), ..ServerState::default() };
+            self.report_restart().await;
         }
-        let session = self.learnt.lock().session.clone();
+        let session = self.state.lock().session.clone();
         let mut response = send(self.post(message)).await?;
         if let Some(session) = session
             && self.says_session_is_lost(&response, &session).await
         {
-            let restarted = timeout(LONGEST_START, self.start_again(&session))
+            let restarted = timeout(LONGEST_START, self.reinitialize(&session))
                 .await
                 .context("it does not answer")
                 .flatten();
@@ -197,7 +211,7 @@ impl Server {
         }
         let status = response.status();
         if is_start {
-            self.learnt.lock().session = response.headers().get(SESSION).cloned();
+            self.state.lock().session = response.headers().get(SESSION).cloned();
         }
         if is_stream(&response) {
             return self.follow(response, id).await;
@@ -212,10 +226,10 @@ impl Server {
             .with_context(|| format!("the MCP server answered {status}"))?;
         // A refusal by the transport has no id, and the client must know which request it ends.
         let is_addressed = members.insert("id".into(), id.clone()).as_ref() == Some(id);
-        if status.is_client_error() && self.learnt.lock().session.is_some() {
-            let _ = self.says.send(Upstream::Restarted).await;
+        if status.is_client_error() && self.state.lock().session.is_some() {
+            self.report_restart().await;
         }
-        self.say(&if is_addressed { text } else { answer.to_string() }).await;
+        self.relay_message(&if is_addressed { text } else { answer.to_string() }).await;
         Ok(())
     }
 
@@ -243,13 +257,15 @@ impl Server {
     }
 
     /// Initializes again in the client's name. The client hears nothing of it.
-    async fn start_again(&self, lost: &header::HeaderValue) -> Result<()> {
-        let _alone = self.restarting.lock().await;
-        let params = match &*self.learnt.lock() {
-            Learnt { session, .. } if session.as_ref() != Some(lost) => return Ok(()),
-            Learnt { start, .. } => start.as_ref().and_then(|start| start.get("params")).cloned(),
+    async fn reinitialize(&self, lost: &header::HeaderValue) -> Result<()> {
+        let _guard = self.restarting.lock().await;
+        let params = match &*self.state.lock() {
+            ServerState { session, .. } if session.as_ref() != Some(lost) => return Ok(()),
+            ServerState { start, .. } => {
+                start.as_ref().and_then(|start| start.get("params")).cloned()
+            }
         };
-        let _ = self.says.send(Upstream::Restarted).await;
+        self.report_restart().await;
         let start =
             json!({"jsonrpc": "2.0", "id": own_id(), "method": "initialize", "params": params});
         let response = send(self.outside_session(Method::POST, None).json(&start)).await?;
@@ -258,42 +274,39 @@ impl Server {
         let is_answer = |message: &Value| {
             message.get("id") == start.get("id") && message.get("result").is_some()
         };
-        let is_accepted = match is_stream(&response) {
-            true => {
-                let messages = events_of(response)
-                    .filter_map(async |event| lenient::read(event.data?.as_bytes()));
-                messages.any(|message| std::future::ready(is_answer(&message))).await
-            }
-            false => response
-                .bytes()
-                .await
-                .ok()
-                .and_then(|body| lenient::read(&body))
-                .as_ref()
-                .is_some_and(is_answer),
+        let is_accepted = if is_stream(&response) {
+            let messages =
+                events_of(response).filter_map(async |event| lenient::read(event.data?.as_bytes()));
+            messages.any(|message| std::future::ready(is_answer(&message))).await
+        } else {
+            let body = response.bytes().await.unwrap_or_default();
+            lenient::read(&body).as_ref().is_some_and(is_answer)
         };
         ensure!(is_accepted, "it answered {status} to initialize, without a result");
         let initialized = self
             .outside_session(Method::POST, None)
             .json(&json!({"jsonrpc": "2.0", "method": INITIALIZED}));
-        send(session.iter().fold(initialized, |request, session| request.header(SESSION, session)))
-            .await?;
-        self.learnt.lock().session = session;
+        send(with_session(initialized, session.as_ref())).await?;
+        self.state.lock().session = session;
         self.started.send_replace(());
         Ok(())
     }
 
-    /// Relays a request's stream up to its answer, taking it up again where the server lets it.
+    /// Relays a request's stream up to its answer, resuming it where the server lets it.
     async fn follow(&self, mut response: Response, id: &Value) -> Result<()> {
         let mut resumption = Resumption::default();
-        let mut in_vain = 0;
+        let mut empty_resumptions = 0;
         loop {
             let before = resumption.last_event.clone();
             if self.relay_stream(response, Some(id), &mut resumption).await {
                 return Ok(());
             }
-            in_vain = if resumption.last_event == before { in_vain + 1 } else { 0 };
-            ensure!(resumption.last_event.is_some() && in_vain < MOST_RESUMPTIONS, BROKE_OFF);
+            empty_resumptions =
+                if resumption.last_event == before { empty_resumptions + 1 } else { 0 };
+            ensure!(
+                resumption.last_event.is_some() && empty_resumptions < MOST_RESUMPTIONS,
+                BROKE_OFF
+            );
             sleep(resumption.pause).await;
             response = self
                 .open_stream(resumption.last_event.as_deref())
@@ -323,21 +336,22 @@ impl Server {
                     self.relay_stream(response, None, &mut resumption).await;
                 }
                 Ok(response) if response.status() == StatusCode::METHOD_NOT_ALLOWED => return,
-                Ok(_) => return drop(self.says.send(Upstream::Restarted).await),
-                Err(_) => drop(self.says.send(Upstream::Restarted).await),
+                Ok(_) => {
+                    self.report_restart().await;
+                    return;
+                }
+                Err(_) => self.report_restart().await,
             }
             sleep(resumption.pause).await;
         }
     }
 
     async fn open_stream(&self, last_event: Option<&str>) -> reqwest::Result<Response> {
-        last_event
-            .iter()
-            .fold(self.prepare(Method::GET, None), |request, id| {
-                request.header("last-event-id", *id)
-            })
-            .send()
-            .await
+        let mut request = self.prepare(Method::GET, None);
+        if let Some(id) = last_event {
+            request = request.header("last-event-id", id);
+        }
+        request.send().await
     }
 
     /// Returns whether the answer to `id` came.
@@ -353,7 +367,7 @@ impl Server {
                 event.id.filter(|id| !id.is_empty()).or(resumption.last_event.take());
             resumption.pause =
                 event.retry.map_or(resumption.pause, Duration::from_millis).max(SHORTEST_PAUSE);
-            let answered = self.say(&event.data.unwrap_or_default()).await;
+            let answered = self.relay_message(&event.data.unwrap_or_default()).await;
             if answered.is_some() && answered.as_ref() == id {
                 return true;
             }
@@ -361,25 +375,35 @@ impl Server {
         false
     }
 
+    async fn report_restart(&self) {
+        let _ = self.to_relay.send(Upstream::Restarted).await;
+    }
+
     /// Returns the id of the request that the message answers.
-    async fn say(&self, text: &str) -> Option<Value> {
+    async fn relay_message(&self, text: &str) -> Option<Value> {
         let message = lenient::read(text.as_bytes())?;
         {
-            let mut learnt = self.learnt.lock();
-            learnt.mirrors.learn(&message);
+            let mut state = self.state.lock();
+            state.mirrors.learn(&message);
             if let Some(version) =
                 message.pointer("/result/protocolVersion").and_then(Value::as_str)
             {
-                learnt.version.get_or_insert(version.to_owned());
+                state.version.get_or_insert(version.to_owned());
             }
         }
         // Between JSON's tokens a line break is white space, and inside its strings there is none.
-        let _ = self.says.send(Upstream::Line(text.replace(['\r', '\n'], " ").into_bytes())).await;
+        let _ =
+            self.to_relay.send(Upstream::Line(text.replace(['\r', '\n'], " ").into_bytes())).await;
         message.get("id").filter(|_| method(&message).is_none()).cloned()
     }
 }
 
-const BROKE_OFF: &str = "the MCP server's answer broke off. The call may have run";
+fn with_session(request: RequestBuilder, session: Option<&header::HeaderValue>) -> RequestBuilder {
+    match session {
+        Some(session) => request.header(SESSION, session),
+        None => request,
+    }
+}
 
 async fn send(request: RequestBuilder) -> Result<Response> {
     // Without the URL, which may hold a secret.

@@ -21,8 +21,15 @@ pub struct Outcome {
 /// Approved calls that the server has neither finished nor failed.
 #[derive(Default)]
 pub struct Unfinished {
-    awaiting_input: Vec<(String, RequestId, Instant)>,
+    awaiting_input: Vec<AwaitingInput>,
     tasks: HashMap<String, RequestId>,
+}
+
+struct AwaitingInput {
+    /// The fingerprint of the call, with the state that the server handed out.
+    round: String,
+    request: RequestId,
+    since: Instant,
 }
 
 fn round(call: &ToolCall, state: Option<&Value>) -> String {
@@ -33,11 +40,13 @@ impl Unfinished {
     /// The approval that a call goes on under: once, and only for the same call with the very state
     /// that the server handed out. Any other is a new call.
     pub fn continued_by(&mut self, call: &ToolCall) -> Option<RequestId> {
-        call.param("/requestState").or(call.param("/inputResponses"))?;
-        self.awaiting_input.retain(|(.., since)| since.elapsed() < TIME_FOR_INPUT);
+        if call.param("/requestState").is_none() && call.param("/inputResponses").is_none() {
+            return None;
+        }
+        self.awaiting_input.retain(|awaiting| awaiting.since.elapsed() < TIME_FOR_INPUT);
         let wanted = round(call, call.param("/requestState"));
-        let place = self.awaiting_input.iter().position(|(round, ..)| *round == wanted)?;
-        Some(self.awaiting_input.remove(place).1)
+        let index = self.awaiting_input.iter().position(|awaiting| awaiting.round == wanted)?;
+        Some(self.awaiting_input.remove(index).request)
     }
 
     pub fn after_call(
@@ -58,11 +67,11 @@ impl Unfinished {
             return None;
         }
         if kind == Some("input_required") {
-            self.awaiting_input.push((
-                round(call, result.get("requestState")),
+            self.awaiting_input.push(AwaitingInput {
+                round: round(call, result.get("requestState")),
                 request,
-                Instant::now(),
-            ));
+                since: Instant::now(),
+            });
             return None;
         }
         Some(outcome(request, response))

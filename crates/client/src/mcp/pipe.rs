@@ -31,19 +31,21 @@ pub fn read_lines(
     let (lines, receiver) = mpsc::channel(16);
     tokio::spawn(async move {
         let mut from = BufReader::new(from);
-        let mut is_rest = false;
+        let mut was_cut = false;
         loop {
             let mut line = Vec::new();
             let Ok(1..) = (&mut from).take(LONGEST_LINE).read_until(b'\n', &mut line).await else {
                 return;
             };
-            let goes_on = line.len() as u64 == LONGEST_LINE && !line.ends_with(b"\n");
+            let is_cut = line.len() as u64 == LONGEST_LINE && !line.ends_with(b"\n");
             // The rest of a line that is too long must not pass for a message.
-            if std::mem::replace(&mut is_rest, goes_on) || line.trim_ascii().is_empty() {
+            let is_rest = was_cut;
+            was_cut = is_cut;
+            if is_rest || line.trim_ascii().is_empty() {
                 continue;
             }
             line.truncate(line.trim_ascii_end().len());
-            if lines.send(if goes_on { Err(TooLong) } else { Ok(line) }).await.is_err() {
+            if lines.send(if is_cut { Err(TooLong) } else { Ok(line) }).await.is_err() {
                 return;
             }
         }
@@ -70,7 +72,7 @@ pub fn write_lines(
 pub fn start(
     command: &[String],
     mut messages: mpsc::UnboundedReceiver<Value>,
-    says: mpsc::Sender<Upstream>,
+    to_relay: mpsc::Sender<Upstream>,
 ) -> Result<JoinHandle<()>> {
     let (program, arguments) = command.split_first().context("name the server's command")?;
     let mut child = Command::new(program);
@@ -83,19 +85,21 @@ pub fn start(
     }
     crate::adapter::hide_environment();
     let mut child = child.spawn().with_context(|| format!("cannot run {program}"))?;
-    let (input, output) =
-        child.stdin.take().zip(child.stdout.take()).context("the server has no pipes")?;
+    let input = child.stdin.take().context("the server has no pipes")?;
+    let output = child.stdout.take().context("the server has no pipes")?;
     let mut lines = read_lines(output);
     let (input, _) = write_lines(input);
     tokio::spawn(async move {
         let cause = loop {
             match lines.recv().await {
-                Some(Ok(line)) => drop(says.send(Upstream::Line(line)).await),
+                Some(Ok(line)) => {
+                    let _ = to_relay.send(Upstream::Line(line)).await;
+                }
                 Some(Err(too_long)) => break format!("the MCP server sent too much: {too_long}"),
                 None => break "the MCP server has exited".to_owned(),
             }
         };
-        let _ = says.send(Upstream::Gone(cause)).await;
+        let _ = to_relay.send(Upstream::Gone(cause)).await;
     });
     Ok(tokio::spawn(async move {
         while let Some(message) = messages.recv().await {

@@ -25,7 +25,7 @@ pub struct Setup {
     pub gate: Gate,
     pub session: String,
     pub source: String,
-    pub load: Value,
+    pub instance_id: Value,
     pub prefix: Option<ToolName>,
     pub ttl: Option<Seconds>,
     pub always_holds: bool,
@@ -33,7 +33,12 @@ pub struct Setup {
 }
 
 /// A request of the client's that the server has yet to answer.
-enum Open {
+struct OpenRequest {
+    id: Value,
+    kind: RequestKind,
+}
+
+enum RequestKind {
     Running { call: Box<ToolCall>, request: RequestId, progress: u64 },
     Listing { cursor: String },
     Task { id: Option<String> },
@@ -44,9 +49,9 @@ pub struct Relay {
     setup: Setup,
     to_server: mpsc::UnboundedSender<Value>,
     to_client: mpsc::UnboundedSender<Vec<u8>>,
-    open: HashMap<String, (Value, Open)>,
+    open: HashMap<String, OpenRequest>,
     /// What the client said of itself in `initialize`.
-    introduction: Value,
+    client_info: Value,
     holds: Holds,
     reports: JoinSet<()>,
     unfinished: Unfinished,
@@ -69,7 +74,7 @@ impl Relay {
             to_server,
             to_client,
             open: HashMap::new(),
-            introduction: Value::Null,
+            client_info: Value::Null,
             reports: JoinSet::new(),
             unfinished: Unfinished::default(),
             permits: HashMap::new(),
@@ -82,7 +87,7 @@ impl Relay {
         let _ = self.to_client.send(frame::line(message));
     }
 
-    pub fn hear_client(&mut self, line: Result<Vec<u8>, TooLong>) {
+    pub fn on_client_line(&mut self, line: Result<Vec<u8>, TooLong>) {
         let line = line.map_err(|too_long| {
             frame::error(&Value::Null, INVALID_REQUEST, &format!("Twokey: {too_long}."))
         });
@@ -91,10 +96,10 @@ impl Relay {
             Err(refusal) => return self.tell_client(&refusal),
         };
         let (Frame::Call(ToolCall { message, .. }) | Frame::Other(message)) = &parsed;
-        if message.get("id").is_some_and(|id| {
-            method(message).is_some()
-                && (self.open.contains_key(&key(id)) || self.holds.has_open(id))
-        }) {
+        if method(message).is_some()
+            && let Some(id) = message.get("id")
+            && (self.open.contains_key(&key(id)) || self.holds.has_open(id))
+        {
             // Not under that id, which would pass for the answer to the first.
             return self.tell_client(&frame::error(
                 &Value::Null,
@@ -124,19 +129,19 @@ impl Relay {
             }
             (Some(name), Some(id)) => {
                 if name == "initialize" {
-                    self.introduction = param("clientInfo").cloned().unwrap_or_default();
+                    self.client_info = param("clientInfo").cloned().unwrap_or_default();
                 }
-                let open = match name {
-                    "tools/list" => {
-                        Open::Listing { cursor: key(param("cursor").unwrap_or(&Value::Null)) }
-                    }
-                    "tasks/result" => Open::Task {
+                let kind = match name {
+                    "tools/list" => RequestKind::Listing {
+                        cursor: key(param("cursor").unwrap_or(&Value::Null)),
+                    },
+                    "tasks/result" => RequestKind::Task {
                         id: param("taskId").and_then(Value::as_str).map(str::to_owned),
                     },
-                    "tasks/get" | "tasks/cancel" => Open::Task { id: None },
-                    _ => Open::Other,
+                    "tasks/get" | "tasks/cancel" => RequestKind::Task { id: None },
+                    _ => RequestKind::Other,
                 };
-                self.open.insert(key(id), (id.clone(), open));
+                self.open.insert(key(id), OpenRequest { id: id.clone(), kind });
             }
             _ => {}
         }
@@ -144,13 +149,14 @@ impl Relay {
     }
 
     fn hold(&mut self, call: ToolCall) {
-        let Some(call) = self.holds.take_up(call) else { return };
+        let Some(call) = self.holds.resume(call) else { return };
         if self.holds.count() >= MOST_HELD {
             return self.tell_client(&call.refusal(&format!(
                 "{MOST_HELD} calls are waiting for approval already. This one was not run."
             )));
         }
-        let Setup { session, source, load, prefix, ttl, always_holds, workspace, .. } = &self.setup;
+        let Setup { session, source, instance_id, prefix, ttl, always_holds, workspace, .. } =
+            &self.setup;
         let question = Question {
             tool: prefix
                 .as_ref()
@@ -158,14 +164,14 @@ impl Relay {
             interface: Interface::Mcp,
             session: Some(session.clone()),
             source: source.clone(),
-            configuration: json!([load, self.changes]),
+            configuration: json!([instance_id, self.changes]),
             ttl: *ttl,
             ttl_is_final: true,
             accepts_edits: true,
             workspace: workspace.clone(),
             ..Question::default()
         };
-        let is_kept_open = *always_holds || is_known_to_cancel(&self.introduction, &call);
+        let is_kept_open = *always_holds || is_known_to_cancel(&self.client_info, &call);
         self.holds.start(call, question, is_kept_open);
     }
 
@@ -173,8 +179,8 @@ impl Relay {
         self.holds.next_deadline()
     }
 
-    pub fn answer_the_overdue(&mut self) {
-        self.holds.answer_the_overdue();
+    pub fn answer_overdue(&mut self) {
+        self.holds.answer_overdue();
     }
 
     pub async fn decided(&mut self) -> Option<Decided> {
@@ -187,7 +193,9 @@ impl Relay {
         let request = permit.id;
         match wanted {
             Some(call) => {
-                self.permits.extend(permit.note.is_some().then_some((request, permit)));
+                if permit.note.is_some() {
+                    self.permits.insert(request, permit);
+                }
                 self.forward(call, request, decided.progress);
             }
             None => self.report(
@@ -205,21 +213,20 @@ impl Relay {
         let mut message = call.message.clone();
         // Also in later rounds, which the client sends with its own arguments again.
         let edited = self.permits.get(&request).and_then(|permit| permit.edited_arguments.clone());
-        if let Some((arguments, params)) =
-            edited.zip(message.get_mut("params").and_then(Value::as_object_mut))
+        if let Some(arguments) = edited
+            && let Some(params) = message.get_mut("params").and_then(Value::as_object_mut)
         {
             params.insert("arguments".into(), arguments);
         }
         let _ = self.to_server.send(message);
-        self.open.insert(
-            key(&call.id),
-            (call.id.clone(), Open::Running { call: Box::new(call), request, progress }),
-        );
+        let id = call.id.clone();
+        let kind = RequestKind::Running { call: Box::new(call), request, progress };
+        self.open.insert(key(&id), OpenRequest { id, kind });
     }
 
     /// Returns why the server is gone, if it is.
-    pub fn hear_server(&mut self, said: Option<Upstream>) -> Option<String> {
-        match said {
+    pub fn on_server_event(&mut self, event: Option<Upstream>) -> Option<String> {
+        match event {
             Some(Upstream::Line(line)) => self.pass_back(line),
             Some(Upstream::Restarted) => self.changes += 1,
             Some(Upstream::Gone(cause)) => return Some(cause),
@@ -247,45 +254,45 @@ impl Relay {
             Some(_) => None,
             None => self.note_answer(&message),
         };
-        match outcome {
-            Some(outcome) => {
-                let noted = self
-                    .permits
-                    .remove(&outcome.request)
-                    .and_then(|permit| frame::with_note(message, &permit.note?));
-                self.report(outcome, Some(noted.unwrap_or(line)));
-            }
-            None => drop(self.to_client.send(line)),
+        let Some(outcome) = outcome else {
+            let _ = self.to_client.send(line);
+            return;
+        };
+        if let Some(permit) = self.permits.remove(&outcome.request)
+            && let Some(note) = permit.note
+            && let Some(noted) = frame::with_note(message, &note)
+        {
+            line = noted;
         }
+        self.report(outcome, Some(line));
     }
 
     fn note_answer(&mut self, response: &Value) -> Option<Outcome> {
-        match self.open.remove(&key(response.get("id")?))?.1 {
+        match self.open.remove(&key(response.get("id")?))?.kind {
             // An answer that the gateway made up for a lost connection says nothing of the call.
-            Open::Running { .. } if response.pointer("/error/data/twokey").is_some() => None,
-            Open::Running { call, request, .. } => {
+            RequestKind::Running { .. } if response.pointer("/error/data/twokey").is_some() => None,
+            RequestKind::Running { call, request, .. } => {
                 self.unfinished.after_call(&call, request, response)
             }
-            Open::Task { id: Some(task) } => self.unfinished.after_result(&task, response),
-            Open::Task { id: None } => self.unfinished.after_status(response.get("result")?),
-            Open::Listing { cursor } => {
+            RequestKind::Task { id: Some(task) } => self.unfinished.after_result(&task, response),
+            RequestKind::Task { id: None } => self.unfinished.after_status(response.get("result")?),
+            RequestKind::Listing { cursor } => {
                 let page = fingerprint(response.pointer("/result/tools")?);
-                self.changes += u64::from(
-                    self.tool_pages
-                        .insert(cursor, page.clone())
-                        .is_some_and(|before| before != page),
-                );
+                let before = self.tool_pages.insert(cursor, page.clone());
+                if before.is_some_and(|before| before != page) {
+                    self.changes += 1;
+                }
                 None
             }
-            Open::Other => None,
+            RequestKind::Other => None,
         }
     }
 
     /// Progress must keep rising, and the server's own starts anew after a hold.
     fn offset_progress(&self, notification: &mut Value) -> Option<()> {
         let params = notification.get_mut("params")?;
-        let offset = self.open.values().find_map(|(_, open)| match open {
-            Open::Running { call, progress: progress @ 1.., .. }
+        let offset = self.open.values().find_map(|open| match &open.kind {
+            RequestKind::Running { call, progress: progress @ 1.., .. }
                 if call.param("/_meta/progressToken") == params.get("progressToken") =>
             {
                 Some(progress + 1)
@@ -315,7 +322,9 @@ impl Relay {
                     printable(&format!("{cause:#}"))
                 );
             }
-            let _ = answer.map(|line| to_client.send(line));
+            if let Some(line) = answer {
+                let _ = to_client.send(line);
+            }
         });
     }
 
@@ -324,7 +333,9 @@ impl Relay {
             self.fail(&id, failure);
         }
         while self.holds.count() > 0 {
-            self.holds.decided().await.into_iter().for_each(|decided| self.release(decided));
+            if let Some(decided) = self.holds.decided().await {
+                self.release(decided);
+            }
         }
     }
 
@@ -333,7 +344,9 @@ impl Relay {
     }
 
     pub async fn close(self, failure: Option<&str>) {
-        self.open.values().for_each(|(id, _)| self.fail(id, failure));
+        for open in self.open.values() {
+            self.fail(&open.id, failure);
+        }
         self.reports.join_all().await;
     }
 

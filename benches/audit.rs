@@ -153,8 +153,8 @@ async fn verification(site: &Site, folder: &Path) {
                 .env("TWOKEY_TOKEN", text(&token["token"]))
         });
         assert_eq!(code, 0, "{printed}");
-        let (hashing, bytes) = hash(&folder.join("log"));
-        let (time, kilobytes) = verify_measured(folder, key);
+        let Hashing { time: hashing, bytes } = hash(&folder.join("log"));
+        let Verification { time, kilobytes } = verify_measured(folder, key);
         println!(
             "Verifying {} MB {flags:?}: {:.0} events/s, {:.1} × the time to hash the file, in {} MB of memory",
             bytes >> 20,
@@ -165,7 +165,12 @@ async fn verification(site: &Site, folder: &Path) {
     }
 }
 
-fn hash(path: &Path) -> (Duration, usize) {
+struct Hashing {
+    time: Duration,
+    bytes: usize,
+}
+
+fn hash(path: &Path) -> Hashing {
     let started = Instant::now();
     let mut file = fs::File::open(path).unwrap();
     let mut hasher = Sha256::new();
@@ -176,11 +181,16 @@ fn hash(path: &Path) -> (Duration, usize) {
         bytes += read;
     }
     std::hint::black_box(hasher.finalize());
-    (started.elapsed(), bytes)
+    Hashing { time: started.elapsed(), bytes }
 }
 
-/// The time, and the most resident memory that Linux reported while it ran.
-fn verify_measured(folder: &Path, key: &str) -> (Duration, u64) {
+struct Verification {
+    time: Duration,
+    /// The most resident memory that Linux reported while it ran.
+    kilobytes: u64,
+}
+
+fn verify_measured(folder: &Path, key: &str) -> Verification {
     let started = Instant::now();
     let mut child = Process::command(folder)
         .args(["audit", "verify", "log", "--key", key])
@@ -197,5 +207,5 @@ fn verify_measured(folder: &Path, key: &str) -> (Duration, u64) {
         std::thread::sleep(Duration::from_millis(10));
     }
     assert!(child.wait().unwrap().success());
-    (started.elapsed(), kilobytes)
+    Verification { time: started.elapsed(), kilobytes }
 }

@@ -4,26 +4,31 @@ use serde_json::{Value, json};
 
 use crate::harness::*;
 
-/// Follows the cursor to its end. Also returns how many pages that took.
-async fn pages(app: &App, filter: Value) -> (Vec<Value>, usize) {
+struct Listing {
+    items: Vec<Value>,
+    pages: usize,
+}
+
+/// Follows the cursor to its end.
+async fn list_all(app: &App, filter: Value) -> Listing {
     let mut items = Vec::new();
     let mut cursor = Value::Null;
-    for count in 1.. {
+    for pages in 1.. {
         let page =
             app.admin.ok("audit/list", merged(filter.clone(), json!({"cursor": cursor}))).await;
         items.extend(page["items"].as_array().unwrap().clone());
         cursor = page["next_cursor"].clone();
         if cursor.is_null() {
-            return (items, count);
+            return Listing { items, pages };
         }
     }
     panic!("the cursor never ended")
 }
 
 async fn kinds(app: &App, filter: Value) -> String {
-    let kinds: Vec<_> = pages(app, filter)
+    let kinds: Vec<_> = list_all(app, filter)
         .await
-        .0
+        .items
         .iter()
         .rev()
         .map(|entry| text(&entry["kind"]).replace("request.", ""))
@@ -74,7 +79,7 @@ async fn each_filter_narrows_the_log() {
             "{filter}"
         );
     }
-    let vote = &pages(&app, json!({"kind": "request.voted"})).await.0[0];
+    let vote = &list_all(&app, json!({"kind": "request.voted"})).await.items[0];
     assert_has(
         vote,
         json!({"actor": "second", "description": "Approved single: the agent may run it", "summary": refund["summary"]}),
@@ -103,14 +108,16 @@ async fn a_search_goes_on_past_stretches_without_a_match() {
     }
     app.database.execute("UPDATE head SET seq = (SELECT MAX(seq) FROM events)").await;
 
-    let (found, count) = pages(&app, json!({"agent_id": agent.id, "state": "authorized"})).await;
-    assert!(found.is_empty() && count == 2, "{count} pages");
-    let (found, count) = pages(&app, json!({"agent_id": agent.id, "kind": "grant"})).await;
-    assert_eq!((found.len(), count), (4, 1));
-    let (found, _) =
-        pages(&app, json!({"agent_id": other.id, "tool": "free", "kind": "request", "limit": 500}))
-            .await;
-    assert_eq!(found.len(), 1 << 13);
+    let found = list_all(&app, json!({"agent_id": agent.id, "state": "authorized"})).await;
+    assert!(found.items.is_empty() && found.pages == 2, "{} pages", found.pages);
+    let found = list_all(&app, json!({"agent_id": agent.id, "kind": "grant"})).await;
+    assert_eq!((found.items.len(), found.pages), (4, 1));
+    let found = list_all(
+        &app,
+        json!({"agent_id": other.id, "tool": "free", "kind": "request", "limit": 500}),
+    )
+    .await;
+    assert_eq!(found.items.len(), 1 << 13);
 }
 
 #[tokio::test]
@@ -124,8 +131,8 @@ async fn a_common_word_finds_all_its_requests() {
         agent.ok("requests/batch", json!({"session": "s", "requests": requests})).await;
     }
     agent.ask("free").await;
-    assert_eq!(pages(&app, json!({"search": "page", "limit": 500})).await.0.len(), 600);
-    assert_eq!(pages(&app, json!({"search": "page 42"})).await.0.len(), 6);
+    assert_eq!(list_all(&app, json!({"search": "page", "limit": 500})).await.items.len(), 600);
+    assert_eq!(list_all(&app, json!({"search": "page 42"})).await.items.len(), 6);
 }
 
 #[tokio::test]
@@ -232,10 +239,10 @@ async fn a_search_finds_the_late_events_of_a_request_made_far_back() {
     app.database.execute("UPDATE head SET seq = seq * 8192").await;
     app.admin.approve(&request).await;
 
-    let (found, count) = pages(&app, json!({"search": "needle"})).await;
+    let found = list_all(&app, json!({"search": "needle"})).await;
     assert_eq!(
-        found.iter().map(|entry| text(&entry["kind"])).collect::<Vec<_>>(),
+        found.items.iter().map(|entry| text(&entry["kind"])).collect::<Vec<_>>(),
         ["request.voted", "request.created"]
     );
-    assert!(count > 1);
+    assert!(found.pages > 1);
 }

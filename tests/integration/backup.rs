@@ -63,7 +63,8 @@ async fn a_backup_taken_under_load_comes_back_with_nothing_usable_in_it() {
     }
     drop(process);
 
-    assert!(twokey("restore copy.db --data keyless").1.contains("signing key is not in place"));
+    let (_, printed) = twokey("restore copy.db --data keyless");
+    assert!(printed.contains("signing key is not in place"));
     for (line, data) in
         [("restore copy.db --data new --keys keys", "new"), ("restore copy.db --data old", "old")]
     {
@@ -92,7 +93,7 @@ async fn a_backup_taken_under_load_comes_back_with_nothing_usable_in_it() {
             !String::from_utf8_lossy(&fs::read(here.join(data).join("twokey.db")).unwrap())
                 .contains("secret-")
         );
-        let (log, _) = site.export().await;
+        let log = site.export().await.log;
         let report =
             verify(&log, text(&saved["verifier_key"]), Some(text(&saved["checkpoint"]))).unwrap();
         assert!(report.contains("Restores from a backup in the log: 1"), "{report}");

@@ -36,7 +36,7 @@ async fn the_edit_has_its_own_hash_and_the_original_can_never_be_consumed() {
         ["created", "edited", "voted", "consume_refused", "consumed"]
     );
 
-    let (_, key) = app.export().await;
+    let key = app.export().await.key;
     let receipt = app.admin.ok("requests/receipt", json!({"id": asked["id"]})).await;
     let report = verify(&receipt.to_string(), &key, None).unwrap();
     assert!(report.contains(r#"Call: {"arguments":{"cents":50}"#), "{report}");

@@ -35,7 +35,9 @@ async fn every_transition_from_every_status() {
                 Some(status) => {
                     assert_has(&answer.ok(), json!({"status": status, "version": path.len() + 2}))
                 }
-                None => drop(answer.refused(409)),
+                None => {
+                    answer.refused(409);
+                }
             }
         }
     }

@@ -6,7 +6,7 @@ use crate::harness::*;
 
 #[tokio::test]
 async fn the_set_up_link_works_once_and_only_with_its_token() {
-    let (engine, _database, _, anonymous) = serve(|_| {}).await;
+    let EmptyServer { engine, database: _database, anonymous, .. } = serve(|_| {}).await;
     let token = engine.setup_token().await.unwrap().unwrap().0;
     let set_up = |token: &str, username: &str| {
         anonymous.post(

@@ -33,7 +33,7 @@ fn edited(text: &str, random: &mut Xoshiro256PlusPlus) -> String {
 
 #[tokio::test]
 async fn every_edit_deletion_insertion_and_reordering_is_caught_at_its_line() {
-    let (log, key) = busy().await.export().await;
+    let Export { log, key } = busy().await.export().await;
     assert!(
         verify(&log, &key, None).unwrap().contains("Not checked: whether the log was cut short")
     );
@@ -48,7 +48,9 @@ async fn every_edit_deletion_insertion_and_reordering_is_caught_at_its_line() {
         let mut first = place;
         match round % 4 {
             0 => changed[place] = edited(&lines[place], &mut random),
-            1 => drop(changed.remove(place)),
+            1 => {
+                changed.remove(place);
+            }
             2 => changed.insert(place, lines[other].clone()),
             _ => {
                 changed.swap(place, other);
@@ -65,7 +67,7 @@ async fn every_edit_deletion_insertion_and_reordering_is_caught_at_its_line() {
 
 #[tokio::test]
 async fn an_edit_with_its_hash_mended_is_narrowed_down_by_checkpoints() {
-    let (log, key) = busy().await.export().await;
+    let Export { log, key } = busy().await.export().await;
     let mut lines: Vec<Value> =
         log.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
     lines[270]["event"]["at"] = json!("2020-01-01T00:00:00Z");
@@ -78,7 +80,7 @@ async fn an_edit_with_its_hash_mended_is_narrowed_down_by_checkpoints() {
 
 #[tokio::test]
 async fn an_export_cannot_be_cut_at_an_inner_checkpoint_or_lose_content() {
-    let (log, key) = busy().await.export().await;
+    let Export { log, key } = busy().await.export().await;
     let lines: Vec<Value> = log.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
     let mut cut = [&lines[..258], &lines[lines.len() - 1..]].concat();
     cut[0]["checkpoint"] = lines[257]["checkpoint"].clone();
@@ -96,15 +98,16 @@ async fn an_export_cannot_be_cut_at_an_inner_checkpoint_or_lose_content() {
 async fn an_event_changed_in_the_database_is_found_by_its_number() {
     let app = App::start().await;
     app.agent().await;
-    let unguard = match app.database.url.starts_with("sqlite") {
-        true => "DROP TRIGGER events_are_not_updated",
-        false => "DROP TRIGGER events_are_append_only ON events",
+    let unguard = if app.database.url.starts_with("sqlite") {
+        "DROP TRIGGER events_are_not_updated"
+    } else {
+        "DROP TRIGGER events_are_append_only ON events"
     };
     app.database.execute(unguard).await;
     app.database
         .execute("UPDATE events SET body = replace(body, 'admin', 'other') WHERE seq = 4")
         .await;
-    let (log, key) = app.export().await;
+    let Export { log, key } = app.export().await;
     assert!(verify(&log, &key, None).unwrap_err().contains("event 4 has been altered"));
 }
 
@@ -115,13 +118,13 @@ async fn a_saved_checkpoint_catches_a_log_cut_short_or_rewritten_by_the_keys_hol
     };
     let app = start().await;
     let forger = start().await;
-    let (early, key) = app.export().await;
+    let Export { log: early, key } = app.export().await;
     let agent = app.agent().await;
     let saved = app.admin.ok("audit/checkpoint", json!({})).await;
     agent.ask("free").await;
     forger.agent().await.ask("free").await;
-    let honest = app.export().await.0;
-    let rewritten = forger.export().await.0;
+    let honest = app.export().await.log;
+    let rewritten = forger.export().await.log;
     let note = text(&saved["checkpoint"]);
 
     for as_saved in [
@@ -234,12 +237,14 @@ async fn the_commands_export_and_verify_and_keep_an_agents_text_as_text() {
     fs::write(folder.path().join("saved"), note).unwrap();
     assert_eq!(app.admin.ok("/api/console/log", json!({})).await["taken"]["by"], "admin");
 
-    assert_eq!(twokey(&["export", "--out", "log"]).0, 0);
-    assert_eq!(twokey(&["export", "--out", "bare", "--no-content"]).0, 0);
-    let whole = twokey(&["verify", "log", "--key", key, "--checkpoint", "saved"]);
-    let bare = twokey(&["verify", "bare", "--key", key]);
-    assert!(whole.0 == 0 && !whole.1.contains("Not checked"), "{whole:?}");
-    assert!(bare.0 == 0 && bare.1.contains("Requests without their content: 4"), "{bare:?}");
+    let (code, printed) = twokey(&["export", "--out", "log"]);
+    assert_eq!(code, 0, "{printed}");
+    let (code, printed) = twokey(&["export", "--out", "bare", "--no-content"]);
+    assert_eq!(code, 0, "{printed}");
+    let (code, printed) = twokey(&["verify", "log", "--key", key, "--checkpoint", "saved"]);
+    assert!(code == 0 && !printed.contains("Not checked"), "{printed}");
+    let (code, printed) = twokey(&["verify", "bare", "--key", key]);
+    assert!(code == 0 && printed.contains("Requests without their content: 4"), "{printed}");
 
     let receipt =
         app.admin.get(&format!("/downloads/receipt.json?id={}", text(&request["id"]))).await.text;

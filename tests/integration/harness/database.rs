@@ -63,9 +63,10 @@ impl TestDatabase {
 
     /// The text in every column of every table, other than those named.
     pub async fn dump(&self, except: &[&str]) -> String {
-        let tables = match self.url.starts_with("sqlite") {
-            true => "SELECT name FROM sqlite_schema WHERE type = 'table'",
-            false => "SELECT tablename::text FROM pg_tables WHERE schemaname = 'public'",
+        let tables = if self.url.starts_with("sqlite") {
+            "SELECT name FROM sqlite_schema WHERE type = 'table'"
+        } else {
+            "SELECT tablename::text FROM pg_tables WHERE schemaname = 'public'"
         };
         let mut connection = self.connect().await;
         let tables: Vec<String> =

@@ -31,7 +31,7 @@ impl App {
     }
 
     pub async fn with(adjust: impl FnOnce(&mut Settings)) -> Self {
-        let (engine, database, clock, anonymous) = serve(adjust).await;
+        let EmptyServer { engine, database, clock, anonymous } = serve(adjust).await;
         let token = engine.setup_token().await.unwrap();
         let admin = json!({"token": token, "username": "admin", "password": PASSWORD});
         engine.set_up(decode(admin).unwrap()).await.unwrap();
@@ -48,7 +48,14 @@ impl App {
 }
 
 /// A server without any account.
-pub async fn serve(adjust: impl FnOnce(&mut Settings)) -> (Engine, TestDatabase, Clock, Client) {
+pub struct EmptyServer {
+    pub engine: Engine,
+    pub database: TestDatabase,
+    pub clock: Clock,
+    pub anonymous: Client,
+}
+
+pub async fn serve(adjust: impl FnOnce(&mut Settings)) -> EmptyServer {
     let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
     let origin = format!("http://{}", listener.local_addr().unwrap());
     let mut settings = Settings::new(origin.parse().unwrap());
@@ -59,7 +66,7 @@ pub async fn serve(adjust: impl FnOnce(&mut Settings)) -> (Engine, TestDatabase,
         .await
         .unwrap();
     tokio::spawn(Server::new(engine.clone(), listener).serve_until(std::future::pending()));
-    (engine, database, clock, Client::new(&origin))
+    EmptyServer { engine, database, clock, anonymous: Client::new(&origin) }
 }
 
 impl Deref for App {
@@ -68,6 +75,12 @@ impl Deref for App {
     fn deref(&self) -> &Site {
         &self.site
     }
+}
+
+/// The whole log, and the key that verifies it.
+pub struct Export {
+    pub log: String,
+    pub key: String,
 }
 
 /// A running Twokey whose `admin` is also an operator.
@@ -92,15 +105,14 @@ impl Site {
         self.person(username, &["operator"]).await
     }
 
-    /// The whole log, and the key that verifies it.
-    pub async fn export(&self) -> (String, String) {
+    pub async fn export(&self) -> Export {
         let key =
             text(&self.admin.ok("audit/checkpoint", json!({})).await["verifier_key"]).to_owned();
-        (self.admin.get("/downloads/log.jsonl").await.text, key)
+        Export { log: self.admin.get("/downloads/log.jsonl").await.text, key }
     }
 
     pub async fn verify_log(&self) -> String {
-        let (log, key) = self.export().await;
+        let Export { log, key } = self.export().await;
         verify(&log, &key, None).unwrap()
     }
 

@@ -10,6 +10,7 @@ mod protocol;
 mod route;
 #[cfg(feature = "ssr")]
 mod sign_in;
+mod sign_in_path;
 
 #[cfg(feature = "ssr")]
 pub use context::ClientAddress;
@@ -22,6 +23,7 @@ pub(crate) use protocol::changing_cookie;
 pub use route::Route;
 #[cfg(feature = "ssr")]
 pub use sign_in::{SIGN_IN_KEY, set_cookie};
+pub use sign_in_path::{go_to_sign_in, load_page, return_path, sign_in_path};
 use twokey_core::*;
 #[cfg(feature = "ssr")]
 use twokey_engine::Engine;

@@ -8,10 +8,9 @@ use leptos_router::{components::Outlet, hooks::use_location};
 use twokey_core::{Empty, ErrorCode, Role, User, Viewer};
 
 use crate::{
-    api,
+    api::{self, load_page},
     component::{Logo, ShortcutHelp, Visible, load},
     live::{Link, Live},
-    routes::load_page,
 };
 
 const NOTICE_STAYS: Duration = Duration::from_secs(6);

@@ -8,7 +8,7 @@ use wasm_bindgen::{JsCast, closure::Closure};
 use wasm_bindgen_futures::JsFuture;
 use web_sys::{Notification, NotificationOptions, NotificationPermission};
 
-use crate::{component::Section, console::console, routes::load_page};
+use crate::{api::load_page, component::Section, console::console};
 
 const SWITCH: &str = "twokey.desktop";
 

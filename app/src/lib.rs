@@ -12,7 +12,8 @@ mod page;
 mod passkey;
 mod routes;
 
-pub use routes::{App, return_path, sign_in_path};
+pub use api::{return_path, sign_in_path};
+pub use routes::App;
 #[cfg(feature = "ssr")]
 pub use routes::{document, refusal};
 

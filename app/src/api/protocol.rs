@@ -19,7 +19,7 @@ use leptos::server_fn::{
 use serde::{Serialize, de::DeserializeOwned};
 use twokey_core::{ErrorCode, Problem};
 
-use super::{ApiError, route_at};
+use super::{ApiError, route_at, go_to_sign_in};
 
 const JSON: &str = "application/json";
 
@@ -84,7 +84,7 @@ fn read_error(path: &str, body: String) -> ApiError {
         && !route_at(path).is_open
         && !IS_CHANGING_COOKIE.load(Relaxed)
     {
-        crate::routes::go_to_sign_in();
+        go_to_sign_in();
     }
     error
 }

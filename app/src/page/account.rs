@@ -48,7 +48,7 @@ pub fn Account() -> impl IntoView {
 #[component]
 fn ConnectProvider(name: String) -> impl IntoView {
     let submit = |_| async {
-        crate::routes::load_page(&format!("{}?next=/account", api::OIDC_CONNECT_ROUTE));
+        api::load_page(&format!("{}?next=/account", api::OIDC_CONNECT_ROUTE));
         Ok(())
     };
     view! {

@@ -10,10 +10,10 @@ use serde_json::json;
 use twokey_core::{Empty, Login, Secret, SignInMethods};
 
 use crate::{
-    api,
+    api::{self, load_page, return_path},
     component::{Fields, Form, Input, Logo, Submit, load},
     passkey,
-    routes::{load_page, query_value, return_path},
+    routes::query_value,
 };
 
 #[component]

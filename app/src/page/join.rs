@@ -7,10 +7,9 @@ use twokey_core::{Join, LinkToken, Secret, Welcome};
 
 use super::entrance::Entrance;
 use crate::{
-    api,
+    api::{self, load_page},
     component::{Fields, Form, Input, Submit, load},
     passkey,
-    routes::load_page,
 };
 
 #[component]

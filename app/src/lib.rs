@@ -7,9 +7,11 @@ pub mod api;
 mod component;
 mod console;
 mod desktop;
+mod frame;
 mod live;
 mod page;
 mod passkey;
+mod query_string;
 mod routes;
 
 pub use api::{return_path, sign_in_path};

@@ -2,11 +2,10 @@ use leptos::prelude::*;
 use leptos_router::{
     SsrMode,
     components::{ParentRoute, Route, Router, Routes},
-    location::Url,
     path,
 };
 
-use crate::{component::scoped, console::ConsoleFrame, page};
+use crate::{component::scoped, frame::ConsoleFrame, page};
 
 /// The whole HTML page. `assets` is the folder under which the embedded files are served.
 #[cfg(feature = "ssr")]
@@ -100,13 +99,4 @@ pub fn App() -> impl IntoView {
             </Routes>
         </Router>
     }
-}
-
-/// From a query as it is written, since the router's own map decodes it twice.
-pub fn query_value(query: &str, wanted: &str) -> Option<String> {
-    let mut pairs =
-        query.trim_start_matches('?').split('&').filter_map(|pair| pair.split_once('='));
-    pairs
-        .find(|(name, _)| *name == wanted)
-        .map(|(_, value)| Url::unescape(&value.replace('+', " ")))
 }

@@ -1,6 +1,6 @@
 //! A request's state in a few words.
 
-use twokey_core::{QueueRow, ReasonCode, State, Username};
+use twokey_core::{QueueRow, ReasonCode, Request, State, Username};
 
 use super::{Tone, Worded};
 
@@ -59,6 +59,18 @@ impl<'a> From<&'a QueueRow> for Status<'a> {
             reason_code: row.reason_code,
             last_voter: row.last_voter.as_ref(),
             claimed_by: row.claimed_by.as_ref(),
+        }
+    }
+}
+
+impl<'a> From<&'a Request> for Status<'a> {
+    fn from(request: &'a Request) -> Self {
+        let voter = request.votes.last().map(|vote| &vote.username);
+        Self {
+            state: request.state,
+            reason_code: request.reason_code,
+            last_voter: voter.or(request.confirmed_by.as_ref()).or(request.allowed_by.first()),
+            claimed_by: request.claimed_by.as_ref(),
         }
     }
 }

@@ -13,7 +13,7 @@ use crate::{
     api::{self, load_page, return_path},
     component::{Fields, Form, Input, Logo, Submit, load},
     passkey,
-    routes::query_value,
+    query_string::query_value,
 };
 
 #[component]

@@ -1,5 +1,6 @@
 //! The queue: a live list on the left, and the chosen request's card on the right.
 
+mod action;
 mod allow;
 mod arguments;
 mod batch;
@@ -8,6 +9,7 @@ mod bulk;
 mod card;
 mod deadline;
 mod decide;
+mod declarations;
 mod drawn;
 mod edit;
 mod empty;
@@ -19,6 +21,7 @@ mod record;
 mod row;
 mod session;
 mod sight;
+mod ticks;
 mod verdict;
 mod vote;
 mod writing;

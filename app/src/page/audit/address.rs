@@ -1,7 +1,7 @@
 use leptos_router::location::Url;
 use twokey_core::{AuditFilter, Problem};
 
-use crate::routes::query_value;
+use crate::query_string::query_value;
 
 pub const FILTERS: [&str; 13] = [
     "exceptions",

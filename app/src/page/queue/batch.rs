@@ -6,15 +6,15 @@ use twokey_core::{BatchCard, CallFacts, Card, Request, count_in_words, score_tex
 use super::{
     QueuePageState,
     arguments::{Arguments, listed, oddity_warning},
-    card::{declarations, evidence_file, hosts_warning, status_of, summary},
     deadline::Deadline,
     decide::Controls,
+    declarations::{declarations, evidence_file, hosts_warning, summary},
     outline::{Budget, Outline},
     record::record_links,
     session::{session_panel, session_warning},
     sight::{Sight, Watch, Watched},
 };
-use crate::component::{Loaded, Tag, Tone, Worded, plural, signal_list};
+use crate::component::{Loaded, Status, Tag, Tone, Worded, plural, signal_list};
 
 #[component]
 pub fn BatchSheet(
@@ -83,7 +83,7 @@ fn Member(
         card.value.with(|card| {
             let request = card.batch.as_ref()?.batch.requests.get(place)?;
             let (tone, text) = match request.approvals_required.saturating_sub(request.approvals) {
-                _ if !request.awaits_confirmation => return Some(status_of(request).tag()),
+                _ if !request.awaits_confirmation => return Some(Status::from(request).tag()),
                 _ if card.batch.as_ref()?.now_denied.contains(&request.id) => {
                     (Tone::Bad, "Denied if you confirm".to_owned())
                 }

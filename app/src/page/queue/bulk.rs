@@ -4,7 +4,7 @@ use leptos::prelude::*;
 use serde_json::json;
 use twokey_core::{BatchId, BatchRef, Choice, ErrorCode, RequestId};
 
-use super::{board::Board, list::Ticks};
+use super::{board::Board, ticks::Ticks};
 use crate::{
     api::{self, ApiError},
     component::{Confirm, Fields, Input, on_key, plural},

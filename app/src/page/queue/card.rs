@@ -1,10 +1,7 @@
 //! One request: who wants what, exactly what will run, why it waits and who has voted.
 
 use leptos::prelude::*;
-use twokey_core::{
-    Call, CallFacts, Card, EvidenceRef, FrozenFile, Problem, Request, RequestRef, State, Version,
-    shorten,
-};
+use twokey_core::{CallFacts, Card, EvidenceRef, Problem, Request, RequestRef, State, Version};
 
 use super::{
     QueuePageState,
@@ -12,6 +9,7 @@ use super::{
     batch::BatchSheet,
     deadline::Deadline,
     decide::Controls,
+    declarations::{declarations, evidence_file, hosts_warning, summary},
     edit::edit_panel,
     outline::{Budget, Outline},
     parts::{parts_panel, sandbox_warning},
@@ -22,13 +20,9 @@ use super::{
 };
 use crate::{
     api,
-    component::{
-        Loaded, Reading, Relative, Status, Tag, Tone, Visible, Worded, load, scoped, source_names,
-    },
+    component::{Loaded, Relative, Status, Tag, Tone, Visible, Worded, load, scoped, source_names},
     console::{LinkStatus, console},
 };
-
-const SHORT_SUMMARY: usize = 300;
 
 #[component]
 pub fn CardPane(page_state: QueuePageState) -> impl IntoView {
@@ -149,30 +143,8 @@ fn ErasedCard(page_state: QueuePageState, card: Loaded<Card>) -> impl IntoView {
     }
 }
 
-pub fn declarations(call: &Call) -> impl IntoView + use<> {
-    let declared = |text: Option<&str>, reading| match text.filter(|text| !text.is_empty()) {
-        Some(text) => view! { <code><Visible text=text.to_owned() reading /></code> }.into_any(),
-        None => view! { <span class="undeclared">"not declared"</span> }.into_any(),
-    };
-    view! {
-        <div><dt>"Mutation verb"</dt><dd class="verb">{declared(call.mutation_verb.as_deref(), Reading::Name)}</dd></div>
-        <div class="wide"><dt>"Egress target"</dt><dd>{declared(call.egress_target.as_deref(), Reading::Name)}</dd></div>
-        <div class="wide"><dt>"Secret scope"</dt><dd>{declared(call.secret_scope.as_deref(), Reading::Code)}</dd></div>
-    }
-}
-
-pub fn status_of(request: &Request) -> Status<'_> {
-    let voter = request.votes.last().map(|vote| &vote.username);
-    Status {
-        state: request.state,
-        reason_code: request.reason_code,
-        last_voter: voter.or(request.confirmed_by.as_ref()).or(request.allowed_by.first()),
-        claimed_by: request.claimed_by.as_ref(),
-    }
-}
-
 fn tags(request: &Request) -> impl IntoView + use<> {
-    let status = status_of(request);
+    let status = Status::from(request);
     view! {
         {(request.state != State::PendingApproval).then(|| status.tag())}
         {request.risk.map(|risk| view! { <Tag tone=risk.tone()>{risk.label()} " risk"</Tag> })}
@@ -180,28 +152,6 @@ fn tags(request: &Request) -> impl IntoView + use<> {
         {request.escalated.then(|| view! { <Tag tone=Tone::Warn>"Risky session"</Tag> })}
         {request.after_dual_control.map(|_| view! { <Tag>"Dual control"</Tag> })}
     }
-}
-
-pub fn summary(summary: Option<&str>) -> AnyView {
-    let Some(text) = summary.filter(|text| !text.trim().is_empty()).map(str::to_owned) else {
-        return view! { <p class="soft">"The agent gave no summary."</p> }.into_any();
-    };
-    let short = shorten(&text, SHORT_SUMMARY);
-    let whole = (short != text).then(|| view! { <details class="soft"><summary>"The whole summary"</summary><Visible text /></details> });
-    view! { <p class="soft">"The agent's own words, unverified: “" <Visible text=short /> "”"</p> {whole} }.into_any()
-}
-
-pub fn hosts_warning(hosts: &[String], has_target: bool) -> Option<impl IntoView + use<>> {
-    let verdict = match (has_target, hosts.len()) {
-        (_, 0) => return None,
-        (false, _) => ", but no egress target is declared.",
-        (true, 1) => ", which is not the egress target.",
-        (true, _) => ", which are not the egress target.",
-    };
-    let text = shorten(&hosts.join(", "), 300);
-    Some(
-        view! { <p class="callout warn">"The arguments name " <code><Visible text reading=Reading::Name /></code> {verdict}</p> },
-    )
 }
 
 fn origin(request: &Request) -> impl IntoView + use<> {
@@ -251,20 +201,5 @@ fn origin(request: &Request) -> impl IntoView + use<> {
             <div><dt>"Agent"</dt><dd><a href=format!("/agents/{}", request.agent_id)>{request.agent_code.to_string()}</a></dd></div>
             {facts.map(fact)}
         </dl>
-    }
-}
-
-pub fn evidence_file(FrozenFile { file, digest, was_supplied }: FrozenFile) -> impl IntoView {
-    let is_open = RwSignal::new(false);
-    let content = StoredValue::new(file.content);
-    view! {
-        <details class="panel" on:toggle=move |_| is_open.set(true)>
-            <summary>
-                {if was_supplied { "Asked for by the reviewer: " } else { "Attached by the agent: " }}
-                <code><Visible text=file.path.to_string() reading=Reading::Code /></code>
-            </summary>
-            <Show when=move || is_open.get()><pre><Visible text=content.get_value() reading=Reading::Code /></pre></Show>
-            <p class="soft">"SHA-256: " <code>{digest}</code></p>
-        </details>
     }
 }

@@ -1,67 +1,19 @@
 //! The bar under a card, where a person acts on it.
 
-use std::time::Duration;
-
-use leptos::{prelude::*, task::spawn_local};
+use leptos::prelude::*;
 use twokey_core::{Card, ReasonCode, Role, State};
 
 use super::{
     QueuePageState,
+    action::Actor,
     manual::{CancelButton, ClaimControls, ReportControls},
-    parts::new_offers,
     sight::Sight,
     vote::VoteControls,
 };
 use crate::{
-    api::ApiError,
     component::{Loaded, Visible, scoped},
     console::console,
 };
-
-/// A click or a key that comes this soon after the card changed was meant for what was there before.
-const SETTLE: Duration = Duration::from_millis(500);
-
-/// Runs one action at a time on a card, and only on the card that the person has had time to see.
-#[derive(Clone, Copy)]
-pub struct Actor {
-    pub card: Loaded<Card>,
-    pub is_ready: Signal<bool>,
-    pub sight: Signal<Sight>,
-    is_settled: RwSignal<bool>,
-    pub is_busy: RwSignal<bool>,
-    failure: RwSignal<Option<String>>,
-}
-
-impl Actor {
-    /// What keeps the person from approving or claiming. A card that is new on screen gets a moment
-    /// to find out, in which it takes no input anyway.
-    pub fn unseen(self) -> Option<Sight> {
-        Some(self.sight.get()).filter(|sight| {
-            *sight == Sight::Folded || *sight == Sight::OffScreen && self.is_settled.get()
-        })
-    }
-
-    /// `done` runs only once the server has committed the action.
-    pub fn run<T>(
-        self,
-        action: impl Future<Output = Result<T, ApiError>> + 'static,
-        done: impl FnOnce(T) + 'static,
-    ) {
-        if !self.is_ready.get_untracked() {
-            return;
-        }
-        self.is_busy.set(true);
-        self.failure.set(None);
-        spawn_local(async move {
-            match action.await {
-                Ok(answer) => done(answer),
-                Err(failure) => drop(self.failure.try_set(Some(failure.error.message))),
-            }
-            self.is_busy.try_set(false);
-            self.card.reload();
-        });
-    }
-}
 
 #[component]
 pub fn Controls(
@@ -70,37 +22,8 @@ pub fn Controls(
     sight: Signal<Sight>,
 ) -> impl IntoView {
     let console = console();
-    let id = card.value.read_untracked().request.id;
     let state = Memo::new(move |_| card.value.read().request.state);
-    let stakes = Memo::new(move |_| {
-        card.value.with(|card| {
-            (
-                card.request.state,
-                card.request.approvals,
-                card.request.after_dual_control,
-                new_offers(card),
-            )
-        })
-    });
-    let is_settled = RwSignal::new(false);
-    let is_busy = RwSignal::new(false);
-    let failure = RwSignal::new(None);
-    Effect::new(move || {
-        stakes.with(|_| ());
-        is_settled.set(false);
-        let timer = set_timeout_with_handle(
-            move || {
-                is_settled.try_set(true);
-            },
-            SETTLE,
-        );
-        on_cleanup(move || timer.iter().for_each(TimeoutHandle::clear));
-    });
-    // The last card stays on screen while the next one loads, and must take no input meanwhile.
-    let is_ready = Signal::derive(move || {
-        is_settled.get() && !is_busy.get() && page_state.selected.get() == Some(id)
-    });
-    let actor = Actor { card, is_ready, sight, is_settled, is_busy, failure };
+    let actor = Actor::new(card, sight, page_state.selected);
 
     let may_report = Memo::new(move |_| card.value.read().may_report);
     let controls = move |state| {
@@ -118,8 +41,8 @@ pub fn Controls(
     }
     };
     view! {
-        <div class="decide" class:settling=move || !is_settled.get()>
-            {move || failure.get().map(|message| view! { <p class="callout bad" role="alert">{message}</p> })}
+        <div class="decide" class:settling=move || !actor.is_settled.get()>
+            {move || actor.failure.get().map(|message| view! { <p class="callout bad" role="alert">{message}</p> })}
             {move || scoped(|| controls(state.get()))}
         </div>
     }

@@ -1,9 +1,16 @@
 use std::collections::BTreeSet;
 
 use leptos::prelude::*;
-use twokey_core::{MOST_ROWS, Problem, Queue, QueueQuery, QueueView, RequestId, Role};
+use twokey_core::{MOST_ROWS, Problem, Queue, QueueQuery, QueueView, Role};
 
-use super::{QueuePageState, board::Board, bulk::BulkDeny, drawn::Drawn, row::Row};
+use super::{
+    QueuePageState,
+    board::Board,
+    bulk::BulkDeny,
+    drawn::Drawn,
+    row::Row,
+    ticks::{Ticks, toggle},
+};
 use crate::{
     api,
     component::{Loaded, load, on_shortcut, plural, scoped},
@@ -11,9 +18,6 @@ use crate::{
 };
 
 const ROWS_AT_A_TIME: u16 = 100;
-
-/// The requests ticked for bulk deny. `None` while the check boxes are hidden.
-pub type Ticks = RwSignal<Option<BTreeSet<RequestId>>>;
 
 #[component]
 pub fn List(page_state: QueuePageState) -> impl IntoView {
@@ -136,15 +140,6 @@ fn Rows(
         </div>
         <Show when=move || ticks.read().is_some()>{scoped(|| view! { <BulkDeny board ticks /> })}</Show>
     }
-}
-
-pub fn toggle(ticks: Ticks, id: RequestId) {
-    ticks.update(|ticks| {
-        let ticks = ticks.get_or_insert_default();
-        if !ticks.remove(&id) {
-            ticks.insert(id);
-        }
-    });
 }
 
 fn nothing_in(view: QueueView) -> &'static str {

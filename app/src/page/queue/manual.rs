@@ -5,7 +5,7 @@ use serde_json::json;
 use twokey_core::{CompletionStatus, Problem, RequestRef};
 
 use super::{
-    decide::Actor,
+    action::Actor,
     sight::{ScrollOn, Sight},
 };
 use crate::{

@@ -6,7 +6,7 @@ use web_sys::{HtmlElement, KeyboardEvent, ScrollIntoViewOptions, ScrollLogicalPo
 use super::{
     QueuePageState,
     board::Board,
-    list::{Ticks, toggle},
+    ticks::{Ticks, toggle},
 };
 use crate::component::{Countdown, Reading, Relative, Status, Tag, Tone, Visible, Worded, plural};
 

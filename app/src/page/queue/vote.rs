@@ -8,9 +8,9 @@ use twokey_core::{
 
 use super::{
     QueuePageState,
+    action::Actor,
     allow::AllowDialog,
     board::Board,
-    decide::Actor,
     edit::EditDialog,
     parts::{new_offers, remembering},
     sight::{ScrollOn, Sight},

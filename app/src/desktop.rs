@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use leptos::{prelude::*, task::spawn_local};
-use twokey_core::Viewer;
+use twokey_core::{Alert, RequestId, Viewer};
 use wasm_bindgen::{JsCast, closure::Closure};
 use wasm_bindgen_futures::JsFuture;
 use web_sys::{Notification, NotificationOptions, NotificationPermission};
@@ -30,38 +30,41 @@ fn is_on() -> bool {
 /// Tells of what has come to need this person, unless they are looking at the console.
 pub fn notify_of_news(viewer: Signal<Viewer>) {
     let newest = Memo::new(move |_| viewer.read().newest.clone());
-    Effect::new(move |known: Option<HashSet<_>>| {
+    Effect::new(move |known: Option<HashSet<RequestId>>| {
         let newest = newest.get();
         let waiting = viewer.read_untracked().counts.needs_me;
-        let mut news = newest
-            .iter()
-            .filter(|alert| known.as_ref().is_some_and(|known| !known.contains(&alert.id)));
-        // One that only moves up into the list, as others are decided, is no news.
-        let latest =
-            news.next().filter(|alert| Some(alert.id) == newest.first().map(|first| first.id));
-        if let Some(alert) = latest.filter(|_| is_on() && document().has_focus() != Ok(true)) {
-            let options = NotificationOptions::new();
-            options.set_body(&if waiting > 1 {
-                format!("{}\n{waiting} requests need you.", alert.text)
-            } else {
-                alert.text.clone()
-            });
-            // A burst, or several tabs, then show as one.
-            options.set_tag("twokey");
-            options.set_renotify(true);
-            if let Ok(shown) =
-                Notification::new_with_options("Twokey needs your approval", &options)
-            {
-                let path = format!("/requests/{}", alert.id);
-                let open = Closure::once_into_js(move || {
-                    let _ = window().focus();
-                    load_page(&path);
-                });
-                shown.set_onclick(Some(open.unchecked_ref()));
-            }
+        // Only the first counts: one that moves up into the list, as others are decided, is no news.
+        if let Some(alert) = newest.first()
+            && known.is_some_and(|known| !known.contains(&alert.id))
+            && is_on()
+            && document().has_focus() != Ok(true)
+        {
+            show_notification(alert, waiting);
         }
         newest.iter().map(|alert| alert.id).collect()
     });
+}
+
+fn show_notification(alert: &Alert, waiting: u32) {
+    let body = if waiting > 1 {
+        format!("{}\n{waiting} requests need you.", alert.text)
+    } else {
+        alert.text.clone()
+    };
+    let options = NotificationOptions::new();
+    options.set_body(&body);
+    // A burst, or several tabs, then show as one.
+    options.set_tag("twokey");
+    options.set_renotify(true);
+    let Ok(shown) = Notification::new_with_options("Twokey needs your approval", &options) else {
+        return;
+    };
+    let path = format!("/requests/{}", alert.id);
+    let open = Closure::once_into_js(move || {
+        let _ = window().focus();
+        load_page(&path);
+    });
+    shown.set_onclick(Some(open.unchecked_ref()));
 }
 
 #[component]
@@ -75,7 +78,9 @@ pub fn DesktopSwitch() -> impl IntoView {
             if is_on() {
                 let _ = storage.remove_item(SWITCH);
             } else {
-                if let Some(Ok(asked)) = is_offered().then(Notification::request_permission) {
+                if is_offered()
+                    && let Ok(asked) = Notification::request_permission()
+                {
                     let _ = JsFuture::from(asked).await;
                 }
                 let _ = storage.set_item(SWITCH, "on");

@@ -78,7 +78,8 @@ impl Live {
 
 fn follow(live: Live) {
     let Ok(channel) = BroadcastChannel::new("twokey") else {
-        return live.link.set(Link::Reconnecting);
+        live.link.set(Link::Reconnecting);
+        return;
     };
     let tab = StoredValue::new_local(Tab {
         live,
@@ -94,8 +95,9 @@ fn follow(live: Live) {
             tab.update_value(|tab| handle(tab, &event.data().as_string().unwrap_or_default()));
         })
     };
-    let [on_beat, on_error, on_tab] =
-        [Tab::on_beat, |tab: &mut Tab, _: &str| tab.on_error(), Tab::on_tab].map(handler);
+    let on_beat = handler(Tab::on_beat);
+    let on_error = handler(|tab: &mut Tab, _: &str| tab.on_error());
+    let on_tab = handler(Tab::on_tab);
     channel.set_onmessage(Some(on_tab.as_ref().unchecked_ref()));
     tab.with_value(|tab| tab.tell(&TabMessage::Hello));
     let handlers = StoredValue::new_local([on_beat, on_error, on_tab]);
@@ -111,8 +113,12 @@ fn follow(live: Live) {
         window_event_listener(ev::offline, move |_| tab.update_value(Tab::on_error)),
     ];
     on_cleanup(move || {
-        timer.iter().for_each(IntervalHandle::clear);
-        listeners.into_iter().for_each(WindowListenerHandle::remove);
+        if let Ok(timer) = timer {
+            timer.clear();
+        }
+        for listener in listeners {
+            listener.remove();
+        }
         tab.update_value(|tab| {
             tab.leave();
             tab.channel.close();
@@ -132,10 +138,11 @@ impl Tab {
         if self.close_stream() {
             self.set_link(Link::Reconnecting);
         }
-        self.stream = EventSource::new(EVENTS_ROUTE.path).ok().inspect(|stream| {
+        if let Ok(stream) = EventSource::new(EVENTS_ROUTE.path) {
             stream.set_onmessage(Some(on_beat.as_ref().unchecked_ref()));
             stream.set_onerror(Some(on_error.as_ref().unchecked_ref()));
-        });
+            self.stream = Some(stream);
+        }
         self.open_stream_in(LONGEST_SILENCE_MS);
     }
 
@@ -161,7 +168,9 @@ impl Tab {
     fn on_tab(&mut self, data: &str) {
         match serde_json::from_str(data) {
             Ok(TabMessage::Hello) => {
-                if let Some(seq) = self.seq.filter(|_| self.stream.is_some()) {
+                if self.stream.is_some()
+                    && let Some(seq) = self.seq
+                {
                     self.tell(&TabMessage::Beat {
                         holder: self.number,
                         beat: Beat { seq, now: self.server_time() },
@@ -212,8 +221,11 @@ impl Tab {
         self.open_stream_at = monotonic() + millis + js_sys::Math::random() * 500.0;
     }
 
+    /// Returns whether there was one.
     fn close_stream(&mut self) -> bool {
-        self.stream.take().inspect(EventSource::close).is_some()
+        let Some(stream) = self.stream.take() else { return false };
+        stream.close();
+        true
     }
 
     fn tell(&self, message: &TabMessage) {

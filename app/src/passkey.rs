@@ -43,8 +43,8 @@ async fn answer(
         .get("rpId")
         .or(options.get("rp").and_then(|party| party.get("id")))
         .and_then(|id| id.as_str());
-    if let Some(home) =
-        home.filter(|home| window().location().hostname().is_ok_and(|here| here != *home))
+    if let Some(home) = home
+        && window().location().hostname().is_ok_and(|here| here != home)
     {
         return Err(ErrorCode::Invalid.because(format!("Passkeys work only where the console is opened as {home}. Change the address, and try again.")));
     }
@@ -53,15 +53,23 @@ async fn answer(
         Reflect::set(&wrapped, &"publicKey".into(), &parse(&JSON::parse(&options.to_string())?)?)?;
         JSON::stringify(&JsFuture::from(ask(&wrapped)?).await?)
     };
-    let credential = credential.await.map_err(|failure| {
-        ErrorCode::Invalid.because(match Reflect::get(&failure, &"name".into()).ok().and_then(|name| name.as_string()).as_deref() {
-            Some("NotAllowedError" | "AbortError") => "No passkey was used: the prompt was closed, or ran out of time.",
-            Some("InvalidStateError") => "This device already holds a passkey for your account.",
-            _ => "This browser cannot use passkeys here. It needs https, and a version from 2025 or later.",
-        })
-    })?;
+    let credential = credential.await.map_err(|failure| explain(&failure))?;
     Ok(Touch {
         state,
         credential: serde_json::from_str(&String::from(credential)).unwrap_or_default(),
     })
+}
+
+fn explain(failure: &JsValue) -> Problem {
+    let name = Reflect::get(failure, &"name".into()).ok().and_then(|name| name.as_string());
+    let message = match name.as_deref() {
+        Some("NotAllowedError" | "AbortError") => {
+            "No passkey was used: the prompt was closed, or ran out of time."
+        }
+        Some("InvalidStateError") => "This device already holds a passkey for your account.",
+        _ => {
+            "This browser cannot use passkeys here. It needs https, and a version from 2025 or later."
+        }
+    };
+    ErrorCode::Invalid.because(message)
 }

@@ -15,7 +15,9 @@ pub fn Dialog(
         let Some(dialog) = element.get() else { return };
         if open.get() {
             // After the content is there, so that the browser can focus its first control.
-            request_animation_frame(move || drop(dialog.show_modal()));
+            request_animation_frame(move || {
+                let _ = dialog.show_modal();
+            });
         } else {
             dialog.close();
         }

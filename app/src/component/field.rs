@@ -27,7 +27,10 @@ pub fn options<T: Worded + ToString>(values: &[T]) -> Vec<Choice> {
 /// What is wrong with the control called `name`, if anything.
 fn mistake(name: &'static str) -> Memo<Option<String>> {
     let mistake = expect_context::<FormState>().mistake;
-    Memo::new(move |_| mistake.get().filter(|(at, _)| at == name).map(|(_, message)| message))
+    Memo::new(move |_| {
+        let mistake = mistake.get()?;
+        (mistake.control_name == name).then_some(mistake.message)
+    })
 }
 
 fn description(mistake: Memo<Option<String>>, hint: &'static str) -> impl Fn() -> String {

@@ -9,10 +9,16 @@ use web_sys::{FormData, HtmlElement, HtmlFormElement};
 
 use crate::api::ApiError;
 
+/// What is wrong with one control.
+#[derive(Clone)]
+pub struct Mistake {
+    pub control_name: String,
+    pub message: String,
+}
+
 #[derive(Clone, Copy)]
 pub struct FormState {
-    /// The name of the control at fault, and what is wrong with it.
-    pub mistake: RwSignal<Option<(String, String)>>,
+    pub mistake: RwSignal<Option<Mistake>>,
     /// False until the page is hydrated, and while a submission is under way.
     ready: RwSignal<bool>,
 }
@@ -88,10 +94,10 @@ impl Fields {
 
     /// Requires the control `again` to repeat the password in `name`.
     pub fn check_repeated(&self, name: &str) -> Result<(), Problem> {
-        match self.raw("again") == self.raw(name) {
-            true => Ok(()),
-            false => Err(Problem::invalid("again", "differs from the password above")),
+        if self.raw("again") != self.raw(name) {
+            return Err(Problem::invalid("again", "differs from the password above"));
         }
+        Ok(())
     }
 
     /// Checks an input by the same rules as the server.
@@ -121,20 +127,24 @@ fn form(submit: Box<dyn Fn(Fields) -> Submission>, children: Children) -> AnyVie
 
     let on_submit = move |event: leptos::ev::SubmitEvent| {
         event.prevent_default();
-        let Some(form) = element.get_untracked().filter(|_| state.ready.get_untracked()) else {
+        let Some(form) = element.get_untracked() else { return };
+        if !state.ready.get_untracked() {
             return;
-        };
+        }
         state.ready.set(false);
         state.mistake.set(None);
         failure.set(None);
-        let submission = Fields::of(&form).map(&submit);
+        let submission: Submission = match Fields::of(&form) {
+            Ok(fields) => submit(fields),
+            Err(problem) => Box::pin(async move { Err(ApiError::from(problem)) }),
+        };
         spawn_local(async move {
-            match async { submission?.await }.await.map_err(|failure| failure.error) {
-                Ok(()) => {}
-                Err(problem) => match point_at(&form, &problem) {
-                    Some(mistake) => drop(state.mistake.try_set(Some(mistake))),
-                    None => drop(failure.try_set(Some(problem.message))),
-                },
+            if let Err(refusal) = submission.await {
+                if let Some(mistake) = point_at(&form, &refusal.error) {
+                    state.mistake.try_set(Some(mistake));
+                } else {
+                    failure.try_set(Some(refusal.error.message));
+                }
             }
             state.ready.try_set(true);
         });
@@ -152,12 +162,16 @@ fn form(submit: Box<dyn Fn(Fields) -> Submission>, children: Children) -> AnyVie
 #[component]
 fn Failure(message: String) -> impl IntoView {
     let element = NodeRef::<html::P>::new();
-    element.on_load(|element| request_animation_frame(move || drop(element.focus())));
+    element.on_load(|element| {
+        request_animation_frame(move || {
+            let _ = element.focus();
+        })
+    });
     view! { <p class="callout bad" role="alert" tabindex="-1" node_ref=element>{message}</p> }
 }
 
 /// Focuses the control that a problem names, and words the problem for its place beside it.
-fn point_at(form: &HtmlFormElement, problem: &Problem) -> Option<(String, String)> {
+fn point_at(form: &HtmlFormElement, problem: &Problem) -> Option<Mistake> {
     let find = |name: &str| form.query_selector(&format!("[name=\"{name}\"]")).ok().flatten();
     let (name, control) =
         problem.field.as_deref()?.rsplit(['.', '[']).find_map(|name| Some((name, find(name)?)))?;
@@ -169,7 +183,7 @@ fn point_at(form: &HtmlFormElement, problem: &Problem) -> Option<(String, String
         Some(rule) => format!("This {}.", rule.trim_end_matches('.')),
         None => problem.message.clone(),
     };
-    Some((name.to_owned(), message))
+    Some(Mistake { control_name: name.to_owned(), message })
 }
 
 #[component]

@@ -68,9 +68,10 @@ pub fn GrantDialog(
 #[component]
 fn GrantFields(agent: Agent, initial: Option<NewGrant>) -> impl IntoView {
     let is_admin = console().has(Role::Admin);
-    let review_hint = match console().viewer.read_untracked().has_reviewer {
-        true => "It never takes the place of two people, a group or a rule's demand for a person.",
-        false => "This server has no reviewer model, so calls that it is to decide are denied.",
+    let review_hint = if console().viewer.read_untracked().has_reviewer {
+        "It never takes the place of two people, a group or a rule's demand for a person."
+    } else {
+        "This server has no reviewer model, so calls that it is to decide are denied."
     };
     let actions: Vec<_> = Action::ALL
         .iter()
@@ -88,11 +89,13 @@ fn GrantFields(agent: Agent, initial: Option<NewGrant>) -> impl IntoView {
         match dual_risk.get() {
         None => view! { <Tick name="requires_approval" label="A person approves each call" ticked=asks /> }.into_any(),
         Some(Risk::High) => {
-            let (afters, hint): (&[_], _) = match is_admin {
-                true => (&[AfterDualControl::Manual, AfterDualControl::Agent], ""),
-                false => (&[AfterDualControl::Manual], "Only an admin can let the agent run it."),
+            let executors: &[AfterDualControl] = if is_admin {
+                &[AfterDualControl::Manual, AfterDualControl::Agent]
+            } else {
+                &[AfterDualControl::Manual]
             };
-            view! { <Choices name="after_dual_control" label="After two people approve" choices=options(afters) hint /> }.into_any()
+            let hint = if is_admin { "" } else { "Only an admin can let the agent run it." };
+            view! { <Choices name="after_dual_control" label="After two people approve" choices=options(executors) hint /> }.into_any()
         }
         Some(_) => view! {
             <p class="callout plain">"Two people approve a critical call, and a person then carries it out by hand."</p>

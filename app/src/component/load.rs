@@ -47,7 +47,10 @@ impl<T: PartialEq + Send + Sync> Loaded<T> {
     pub fn reload(self) {
         match self.fetching.try_get_value() {
             Some(Fetching::No) => self.fetching.set_value(Fetching::Yes),
-            Some(_) => return self.fetching.set_value(Fetching::AndAgain),
+            Some(_) => {
+                self.fetching.set_value(Fetching::AndAgain);
+                return;
+            }
             None => return,
         }
         let answer = untrack(|| self.fetch.get_value()());
@@ -58,21 +61,22 @@ impl<T: PartialEq + Send + Sync> Loaded<T> {
             let mut rest =
                 Duration::from_secs_f64((monotonic() - started).max(0.0) / 1000.0).min(RETRY_AFTER);
             match answer {
-                Ok(value)
-                    if self.latest.try_with_untracked(|latest| *latest != value) == Some(true) =>
-                {
-                    self.latest.set(value)
+                Ok(value) => {
+                    let has_changed = self.latest.try_with_untracked(|latest| *latest != value);
+                    if has_changed == Some(true) {
+                        self.latest.set(value);
+                    }
                 }
                 Err(failure) if failure.error.code == ErrorCode::Unavailable => {
                     self.fetching.try_set_value(Fetching::AndAgain);
                     rest = RETRY_AFTER;
                 }
-                _ => {}
+                Err(_) => {}
             }
             let go_on = move || {
-                if self.fetching.try_update_value(|state| std::mem::replace(state, Fetching::No))
-                    == Some(Fetching::AndAgain)
-                {
+                let previous =
+                    self.fetching.try_update_value(|state| std::mem::replace(state, Fetching::No));
+                if previous == Some(Fetching::AndAgain) {
                     self.reload();
                 }
             };
@@ -145,7 +149,7 @@ where
 
 fn failed(failure: ApiError, retry: impl Fn() + Copy + Send + 'static) -> AnyView {
     let may_pass = failure.error.code == ErrorCode::Unavailable;
-    if let Some(Console { live, .. }) = use_context().filter(|_| may_pass) {
+    if may_pass && let Some(Console { live, .. }) = use_context::<Console>() {
         Effect::watch(move || live.changes.track(), move |(), _, _| retry(), false);
     }
     view! {

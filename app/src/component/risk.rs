@@ -83,10 +83,16 @@ pub fn signal_line(signal: &Signal) -> AnyView {
         (SignalOrigin::Review, _) => "The safety reviewer was unsure of".to_owned(),
         (SignalOrigin::Harness, _) => "Reported by the agent's harness".to_owned(),
     };
-    let call = signal.request_id.zip(signal.tool.clone());
+    let call = match (signal.request_id, &signal.tool) {
+        (Some(id), Some(tool)) => {
+            let tool = tool.to_string();
+            Some(view! { <a href=format!("/requests/{id}")>{tool}</a> })
+        }
+        _ => None,
+    };
     view! {
         <b>{signal.kind.label()}</b> {format!(", {}. ", signal.severity.label())}
-        <span class="soft">{origin} " " {call.map(|(id, tool)| view! { <a href=format!("/requests/{id}")>{tool.to_string()}</a> })}</span>
+        <span class="soft">{origin} " " {call}</span>
     }
     .into_any()
 }

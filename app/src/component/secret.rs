@@ -8,7 +8,11 @@ use crate::console::console;
 #[component]
 pub fn Spotlight(children: Children) -> impl IntoView {
     let panel = NodeRef::<html::Div>::new();
-    panel.on_load(|panel| request_animation_frame(move || drop(panel.focus())));
+    panel.on_load(|panel| {
+        request_animation_frame(move || {
+            let _ = panel.focus();
+        })
+    });
     view! { <div class="panel stack highlight" tabindex="-1" node_ref=panel>{children()}</div> }
 }
 

@@ -52,9 +52,12 @@ pub fn ShortcutHelp() -> impl IntoView {
     let switch = move |event| {
         let on = event_target_checked(&event);
         enabled.set(on);
-        let _ = storage().map(|storage| {
-            if on { storage.remove_item(SWITCHED_OFF) } else { storage.set_item(SWITCHED_OFF, "1") }
-        });
+        let Some(storage) = storage() else { return };
+        let _ = if on {
+            storage.remove_item(SWITCHED_OFF)
+        } else {
+            storage.set_item(SWITCHED_OFF, "1")
+        };
     };
     on_shortcut("?", move || open.set(true));
     let keys = [

@@ -22,7 +22,9 @@ pub fn Relative(time: Time) -> impl IntoView {
     let now = console().live.now;
     let text = Memo::new(move |_| match (now.get() - time.timestamp_millis()) / 1000 {
         // To the nearest unit, or what was just given seven days would read as six.
-        seconds @ ..-5 => format!("in {}", duration_in_words(unit_of(-seconds).0 / 2 - seconds)),
+        seconds @ ..-5 => {
+            format!("in {}", duration_in_words(unit_of(-seconds).seconds / 2 - seconds))
+        }
         ..60 => "just now".to_owned(),
         seconds => format!("{} ago", duration_in_words(seconds)),
     });
@@ -56,17 +58,22 @@ fn time_left(seconds: i64) -> String {
     }
 }
 
-fn unit_of(seconds: i64) -> (i64, &'static str) {
+struct Unit {
+    seconds: i64,
+    name: &'static str,
+}
+
+fn unit_of(seconds: i64) -> Unit {
     match seconds {
-        ..60 => (1, "second"),
-        60..3600 => (60, "minute"),
-        3600..86_400 => (3600, "hour"),
-        _ => (86_400, "day"),
+        ..60 => Unit { seconds: 1, name: "second" },
+        60..3600 => Unit { seconds: 60, name: "minute" },
+        3600..86_400 => Unit { seconds: 3600, name: "hour" },
+        _ => Unit { seconds: 86_400, name: "day" },
     }
 }
 
 /// Rounded down to the largest unit that fits.
 pub fn duration_in_words(seconds: i64) -> String {
-    let (unit, name) = unit_of(seconds);
-    plural(usize::try_from(seconds / unit).unwrap_or(0), name)
+    let unit = unit_of(seconds);
+    plural(usize::try_from(seconds / unit.seconds).unwrap_or(0), unit.name)
 }

@@ -34,9 +34,10 @@ fn panel(draft: Drafting) -> AnyView {
         on_cleanup(move || listener.remove());
     });
     let run = move |event: leptos::ev::MouseEvent| {
-        let Some(fields) = Fields::around(&event).filter(|_| !is_busy.get_untracked()) else {
+        if is_busy.get_untracked() {
             return;
-        };
+        }
+        let Some(fields) = Fields::around(&event) else { return };
         let input = fields.and_then(|fields| {
             Ok(Draft { days: fields.text("days").parse().ok(), ..Fields::input(draft(&fields)?)? })
         });

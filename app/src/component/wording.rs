@@ -48,7 +48,9 @@ pub fn prospect_tag(prospect: Prospect, approvals: u8) -> AnyView {
         Prospect::Denied => Tone::Bad,
     };
     let mut label = prospect.in_words(approvals);
-    label.get_mut(..1).into_iter().for_each(str::make_ascii_uppercase);
+    if let Some(initial) = label.get_mut(..1) {
+        initial.make_ascii_uppercase();
+    }
     view! { <Tag tone>{label}</Tag> }.into_any()
 }
 

@@ -76,20 +76,23 @@ pub fn AgentPage() -> impl IntoView {
             let query = use_query_map();
             let id = agent.get_untracked().id;
             let connects = Memo::new(move |_| query.read().get_str("tab") == Some("connect"));
-            let content = move || match connects.get() {
-                true => scoped(|| view! { <Connect subject /> }),
-                false => scoped(|| {
-                    view! {
-                        <NextSteps subject />
-                        <Definition subject />
-                        <RememberedApprovals subject />
-                        <Grants subject />
-                        <Keys subject />
-                        <Credentials subject />
-                        <Requests subject />
-                        <Versions subject />
-                    }
-                }),
+            let content = move || {
+                if connects.get() {
+                    scoped(|| view! { <Connect subject /> })
+                } else {
+                    scoped(|| {
+                        view! {
+                            <NextSteps subject />
+                            <Definition subject />
+                            <RememberedApprovals subject />
+                            <Grants subject />
+                            <Keys subject />
+                            <Credentials subject />
+                            <Requests subject />
+                            <Versions subject />
+                        }
+                    })
+                }
             };
             view! {
                 <PageTitle name=code.clone() />

@@ -15,23 +15,7 @@ pub fn Agents() -> impl IntoView {
         |()| api::whole_list(api::list_agents),
         move |agents| {
             agents.follow(console.live);
-            move || {
-                match agents.value.get() {
-            none if none.is_empty() => view! {
-                <p class="panel soft">"No agents yet. An agent is a program that asks Twokey before it calls a tool."</p>
-            }
-            .into_any(),
-            agents => view! {
-                <table class="table">
-                    <thead>
-                        <tr><th>"Agent"</th><th>"Status"</th><th>"Autonomy"</th><th>"Environments"</th><th>"Owner"</th></tr>
-                    </thead>
-                    <tbody>{agents.into_iter().map(row).collect_view()}</tbody>
-                </table>
-            }
-            .into_any(),
-        }
-            }
+            move || table(agents.value.get())
         },
     );
     view! {
@@ -44,6 +28,24 @@ pub fn Agents() -> impl IntoView {
             {list}
         </main>
     }
+}
+
+fn table(agents: Vec<Agent>) -> AnyView {
+    if agents.is_empty() {
+        return view! {
+            <p class="panel soft">"No agents yet. An agent is a program that asks Twokey before it calls a tool."</p>
+        }
+        .into_any();
+    }
+    view! {
+        <table class="table">
+            <thead>
+                <tr><th>"Agent"</th><th>"Status"</th><th>"Autonomy"</th><th>"Environments"</th><th>"Owner"</th></tr>
+            </thead>
+            <tbody>{agents.into_iter().map(row).collect_view()}</tbody>
+        </table>
+    }
+    .into_any()
 }
 
 fn row(agent: Agent) -> impl IntoView {

@@ -48,7 +48,9 @@ fn choices(ways: SignInMethods) -> impl IntoView {
         Ok(())
     };
     let with_passkey = move |_| async move {
-        api::log_in_with_passkey(passkey::get(api::offer_sign_in(Empty {}).await?).await?).await?;
+        let challenge = api::offer_sign_in(Empty {}).await?;
+        let touch = passkey::get(challenge).await?;
+        api::log_in_with_passkey(touch).await?;
         load_page(&next.get_value());
         Ok(())
     };

@@ -29,10 +29,9 @@ fn choices(
     token: StoredValue<Secret>,
 ) -> impl IntoView {
     let with_passkey = move |_| async move {
-        let passkey = passkey::create(
-            api::offer_registration_by_link(LinkToken { token: token.get_value() }).await?,
-        )
-        .await?;
+        let challenge =
+            api::offer_registration_by_link(LinkToken { token: token.get_value() }).await?;
+        let passkey = passkey::create(challenge).await?;
         api::join_by_link(Join {
             token: token.get_value(),
             password: None,

@@ -6,7 +6,7 @@ use leptos::prelude::*;
 use leptos_router::hooks::use_query_map;
 use twokey_core::{Overview, OverviewQuery, Period, ReviewCounts, Settlement, WAIT_LIMITS};
 
-use self::chart::{bars, columns};
+use self::chart::{Bar, bars, columns};
 use crate::{
     api,
     component::{Worded, duration_in_words, load},
@@ -53,20 +53,18 @@ fn charts(overview: &Overview) -> AnyView {
     let figure = |kind: &Settlement| {
         view! { <div><dt><span class=format!("swatch {kind}")></span>{kind.label()}</dt><dd class="figure">{total(*kind)}</dd></div> }
     };
-    let from = std::iter::once(None).chain(WAIT_LIMITS.map(Some));
-    let ranges = from.zip(WAIT_LIMITS.map(Some).into_iter().chain([None])).map(|ends| match ends {
-        (Some(from), Some(to)) => {
-            format!("{} to {}", duration_in_words(from), duration_in_words(to))
-        }
-        (None, Some(to)) => format!("Under {}", duration_in_words(to)),
-        (_, None) => "Longer".to_owned(),
+    let waits = wait_ranges()
+        .into_iter()
+        .zip(&overview.waits)
+        .map(|(range, count)| Bar { label: range.into_any(), count: *count });
+    let busiest = overview.busiest.iter().map(|(id, code, requests)| Bar {
+        label: view! { <a href=format!("/agents/{id}")>{code.to_string()}</a> }.into_any(),
+        count: *requests,
     });
-    let waits = ranges.map(IntoAny::into_any).zip(overview.waits.iter().copied()).collect();
-    let busiest = overview.busiest.iter().map(|(id, code, requests)| {
-        (view! { <a href=format!("/agents/{id}")>{code.to_string()}</a> }.into_any(), *requests)
-    });
-    let denials =
-        overview.denials.iter().map(|(code, requests)| (code.label().into_any(), *requests));
+    let denials = overview
+        .denials
+        .iter()
+        .map(|(code, requests)| Bar { label: code.label().into_any(), count: *requests });
     view! {
         <section class="panel stack" aria-label="Requests by outcome">
             <h2>"Requests by outcome"</h2>
@@ -82,12 +80,27 @@ fn charts(overview: &Overview) -> AnyView {
         </section>
         {(overview.reviews != ReviewCounts::default()).then(|| reviews(overview.reviews))}
         <div class="trio">
-            {bars("Time to decision", waits, "People decided nothing in this period.")}
+            {bars("Time to decision", waits.collect(), "People decided nothing in this period.")}
             {bars("Busiest agents", busiest.collect(), "No requests.")}
             {bars("Top denial reasons", denials.collect(), "Nothing was denied.")}
         </div>
     }
     .into_any()
+}
+
+/// The label of each range that times to decision are counted in.
+fn wait_ranges() -> Vec<String> {
+    let mut ranges = Vec::new();
+    let mut previous_limit = None;
+    for limit in WAIT_LIMITS {
+        ranges.push(match previous_limit {
+            Some(from) => format!("{} to {}", duration_in_words(from), duration_in_words(limit)),
+            None => format!("Under {}", duration_in_words(limit)),
+        });
+        previous_limit = Some(limit);
+    }
+    ranges.push("Longer".to_owned());
+    ranges
 }
 
 fn reviews(

@@ -138,27 +138,29 @@ fn Controls(user: User, issued: Issued) -> impl IntoView {
     let link_title = format!("A one-time link for {name}");
     let roles_title = format!("Roles of {name}");
     let disable = move |_| async move {
-        console
-            .done(format!("Disabled {}.", api::disable_user(UserRef { user_id }).await?.username));
+        let user = api::disable_user(UserRef { user_id }).await?;
+        console.done(format!("Disabled {}.", user.username));
         Ok(())
     };
     let enable = move |_| async move {
-        console.done(format!("Enabled {}.", api::enable_user(UserRef { user_id }).await?.username));
+        let user = api::enable_user(UserRef { user_id }).await?;
+        console.done(format!("Enabled {}.", user.username));
         Ok(())
     };
-    let access = match user.disabled {
-        true => view! {
+    let access = if user.disabled {
+        view! {
             <Confirm label="Enable" title=format!("Enable {name}?") class="small" submit=enable>
                 <p>"They can sign in again. Their earlier sign-ins, tokens and approvals stay void."</p>
             </Confirm>
         }
-        .into_any(),
-        false => view! {
+        .into_any()
+    } else {
+        view! {
             <Confirm label="Disable" title=format!("Disable {name}?") class="small" danger=true submit=disable>
                 <p>"They are signed out at once, their tokens are revoked, and their approvals stop counting on requests that are not yet consumed."</p>
             </Confirm>
         }
-        .into_any(),
+        .into_any()
     };
     let title = format!("Reset the password of {name}");
     let reset = has_passwords.then(|| {

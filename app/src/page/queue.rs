@@ -62,11 +62,9 @@ impl QueuePageState {
 
     /// Opens the row that `pick` finds, given the selected one.
     fn step(self, pick: impl Fn(&Board, Option<RequestId>) -> Option<RequestId>) {
-        let board = self.board.get_untracked();
-        let found = board.and_then(|board| {
-            board.try_with_untracked(|board| pick(board, self.selected.get_untracked()))?
-        });
-        if let Some(id) = found {
+        let Some(board) = self.board.get_untracked() else { return };
+        let found = board.try_with_untracked(|board| pick(board, self.selected.get_untracked()));
+        if let Some(id) = found.flatten() {
             self.open(id);
         }
     }

@@ -33,6 +33,12 @@ pub fn ReplayPage() -> impl IntoView {
     }
 }
 
+#[derive(Clone, PartialEq)]
+struct Heading {
+    title: String,
+    summary: Option<String>,
+}
+
 #[component]
 fn Timeline(id: String, replay: Loaded<Replay>) -> impl IntoView {
     replay.follow(console().live);
@@ -43,19 +49,16 @@ fn Timeline(id: String, replay: Loaded<Replay>) -> impl IntoView {
     let place = RwSignal::new(first.unwrap_or(0));
     let count = Memo::new(move |_| replay.read().timeline.len());
     let go = move |by: isize| {
-        place.set(
-            place
-                .get_untracked()
-                .saturating_add_signed(by)
-                .min(count.get_untracked().saturating_sub(1)),
-        )
+        let last = count.get_untracked().saturating_sub(1);
+        place.set(place.get_untracked().saturating_add_signed(by).min(last));
     };
     on_shortcut("j", move || go(1));
     on_shortcut("k", move || go(-1));
 
     let heading = Memo::new(move |_| {
         let entry = replay.read().timeline.first()?.entry.clone();
-        Some((format!("{} asked for {}", entry.agent_code?, entry.tool?), entry.summary))
+        let title = format!("{} asked for {}", entry.agent_code?, entry.tool?);
+        Some(Heading { title, summary: entry.summary })
     });
     let stop = move |(index, moment): (usize, Moment)| {
         let entry = moment.entry;
@@ -76,8 +79,8 @@ fn Timeline(id: String, replay: Loaded<Replay>) -> impl IntoView {
     view! {
         <header class="page-head">
             <div>
-                <h1>{move || heading.get().map(|(title, _)| title)}</h1>
-                <p class="soft">{move || heading.get().and_then(|(_, summary)| summary).map(|text| view! { <Visible text /> })}</p>
+                <h1>{move || heading.get().map(|heading| heading.title)}</h1>
+                <p class="soft">{move || heading.get().and_then(|heading| heading.summary).map(|text| view! { <Visible text /> })}</p>
             </div>
             <div class="actions">
                 <a class="button" href=format!("/requests/{id}?view=history")>"Open the request"</a>

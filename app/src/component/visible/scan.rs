@@ -64,11 +64,13 @@ pub fn pieces(text: &str, reading: Reading) -> Vec<Piece> {
             let after = rest.clone().next().or_else(|| following(text, word));
             let hides = is_blank(character) && !is_ordinary(before, character, after, reading);
 
-            if let Some(flag) =
-                (before == Some(BLACK_FLAG)).then(|| flag_tags(character, rest.as_str())).flatten()
+            if before == Some(BLACK_FLAG)
+                && let Some(tag_count) = flag_tags(character, rest.as_str())
             {
                 push_plain(&mut pieces, character);
-                rest.by_ref().take(flag).for_each(|tag| push_plain(&mut pieces, tag));
+                for tag in rest.by_ref().take(tag_count) {
+                    push_plain(&mut pieces, tag);
+                }
             } else if hides || marks > MOST_MARKS {
                 match pieces.last_mut() {
                     Some(Piece::Invisible(last, times)) if *last == character => *times += 1,
@@ -167,7 +169,7 @@ fn is_ordinary(
 fn flag_tags(first: char, rest: &str) -> Option<usize> {
     let untag = |tag: char| char::from_u32(u32::from(tag).checked_sub(0xe0000)?);
     let spelled: String =
-        [first].into_iter().chain(rest.chars()).take(6).map_while(untag).collect();
+        std::iter::once(first).chain(rest.chars()).take(6).map_while(untag).collect();
     ["gbeng\x7f", "gbsct\x7f", "gbwls\x7f"].contains(&spelled.as_str()).then_some(5)
 }
 

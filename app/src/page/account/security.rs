@@ -21,7 +21,10 @@ async fn leave_to_change(console: Console) -> Result<Option<Touch>, ApiError> {
         viewer.ways.passkey_for_dual_control
             && viewer.user.sign_in_methods.contains(&SignInMethod::Passkey)
     });
-    Ok(if is_guarded { Some(passkey::touch_for(Purpose::ChangePasskeys {}).await?) } else { None })
+    if !is_guarded {
+        return Ok(None);
+    }
+    Ok(Some(passkey::touch_for(Purpose::ChangePasskeys {}).await?))
 }
 
 #[component]
@@ -44,9 +47,10 @@ pub fn Passkeys(security: Loaded<Security>) -> impl IntoView {
             </Confirm>
         }
     };
-    let empty = match console.viewer.read_untracked().ways.passkey_for_dual_control {
-        true => "No passkeys. Here you need one to approve under dual control.",
-        false => "No passkeys.",
+    let empty = if console.viewer.read_untracked().ways.passkey_for_dual_control {
+        "No passkeys. Here you need one to approve under dual control."
+    } else {
+        "No passkeys."
     };
     view! {
         <Section title="Passkeys" control=add>
@@ -67,14 +71,16 @@ fn PasskeyRow(passkey: Passkey, passkeys: Memo<Vec<Passkey>>) -> impl IntoView {
         console.done("Removed the passkey.");
         Ok(())
     };
-    let last_used = move || match passkeys
-        .read()
-        .iter()
-        .find(|passkey| passkey.id == passkey_id)
-        .and_then(|passkey| passkey.last_used_at)
-    {
-        Some(time) => scoped(|| view! { <Relative time /> }),
-        None => "Never".into_any(),
+    let last_used = move || {
+        let time = passkeys
+            .read()
+            .iter()
+            .find(|passkey| passkey.id == passkey_id)
+            .and_then(|passkey| passkey.last_used_at);
+        match time {
+            Some(time) => scoped(|| view! { <Relative time /> }),
+            None => "Never".into_any(),
+        }
     };
     view! {
         <tr>
@@ -107,9 +113,10 @@ fn BrowserRow(session: SignInEntry) -> impl IntoView {
         console.done("Signed that browser out.");
         Ok(())
     };
-    let control = match session.current {
-        true => view! { <Tag tone=Tone::Ok>"This browser"</Tag> }.into_any(),
-        false => view! { <Confirm label="End" title="Sign this browser out?" action="Sign it out" class="small" danger=true submit=end><p>"Its votes stay as they are."</p></Confirm> }.into_any(),
+    let control = if session.current {
+        view! { <Tag tone=Tone::Ok>"This browser"</Tag> }.into_any()
+    } else {
+        view! { <Confirm label="End" title="Sign this browser out?" action="Sign it out" class="small" danger=true submit=end><p>"Its votes stay as they are."</p></Confirm> }.into_any()
     };
     view! {
         <tr>

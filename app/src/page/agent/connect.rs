@@ -23,13 +23,10 @@ pub fn Connect(subject: Subject) -> impl IntoView {
         }
     };
     let has_mcp = grants.iter().any(|report| report.grant.interface == Interface::Mcp);
-    let gateway = match has_mcp {
-        true => {
-            "Put this in your MCP client's settings in place of the server's own command, with the variables above in its environment."
-        }
-        false => {
-            "Put this in your MCP client's settings in place of the server's own command. This agent first needs a grant whose interface is MCP."
-        }
+    let gateway = if has_mcp {
+        "Put this in your MCP client's settings in place of the server's own command, with the variables above in its environment."
+    } else {
+        "Put this in your MCP client's settings in place of the server's own command. This agent first needs a grant whose interface is MCP."
     };
     let hooks =
         "twokey hook install claude-code\ntwokey hook install codex\ntwokey hook install gemini";

@@ -126,7 +126,7 @@ pub fn definition(fields: &Fields, mut others: Value) -> Value {
 fn Revise(subject: Subject) -> impl IntoView {
     let console = console();
     // What the person has been warned of. Saving goes through only if that is still all.
-    let warned = StoredValue::new(None);
+    let warned = StoredValue::new(None::<String>);
     let submit = move |fields: Fields| async move {
         let revision: AgentRevision = Fields::input(definition(
             &fields,
@@ -137,9 +137,9 @@ fn Revise(subject: Subject) -> impl IntoView {
                 "activate": fields.is_ticked("activate"),
             }),
         ))?;
-        let warning = warning(&api::preview_revision(revision.clone()).await?);
-        if let Some(warning) =
-            warning.filter(|warning| warned.try_get_value().flatten().as_ref() != Some(warning))
+        let effects = api::preview_revision(revision.clone()).await?;
+        if let Some(warning) = warning(&effects)
+            && warned.try_get_value().flatten().as_ref() != Some(&warning)
         {
             warned.set_value(Some(warning.clone()));
             return Err(ErrorCode::Conflict.because(warning).into());
@@ -173,21 +173,18 @@ fn warning(effects: &RevisionEffects) -> Option<String> {
     let mut tools = values(&effects.request_tools);
     tools.sort();
     tools.dedup();
-    let ending = [
-        (!grants.is_empty())
-            .then(|| format!("{} ({})", plural(grants.len(), "grant"), grants.join(", "))),
-        (!tools.is_empty()).then(|| {
-            format!(
-                "{} ({})",
-                plural(effects.request_tools.len(), "open request"),
-                tools.join(", ")
-            )
-        }),
-    ];
-    let ending: Vec<_> = ending.into_iter().flatten().collect();
-    (!ending.is_empty()).then(|| {
-        format!("Not saved yet: this would end {}. Save again to go ahead.", ending.join(" and "))
-    })
+    let mut ending = Vec::new();
+    if !grants.is_empty() {
+        ending.push(format!("{} ({})", plural(grants.len(), "grant"), grants.join(", ")));
+    }
+    if !tools.is_empty() {
+        let requests = plural(effects.request_tools.len(), "open request");
+        ending.push(format!("{requests} ({})", tools.join(", ")));
+    }
+    if ending.is_empty() {
+        return None;
+    }
+    Some(format!("Not saved yet: this would end {}. Save again to go ahead.", ending.join(" and ")))
 }
 
 #[component]

@@ -20,7 +20,10 @@ use crate::{
 pub fn NewAgent() -> impl IntoView {
     let enlisted = RwSignal::new(None);
     let content = move || {
-        scoped(|| enlisted.get().map_or_else(|| view! { <Questions enlisted /> }.into_any(), ready))
+        scoped(|| match enlisted.get() {
+            Some(enlisted) => ready(enlisted),
+            None => view! { <Questions enlisted /> }.into_any(),
+        })
     };
     view! {
         <PageTitle name="Add agent" />
@@ -60,10 +63,11 @@ fn Questions(enlisted: RwSignal<Option<Enlisted>>) -> impl IntoView {
     });
     let needs_tools = RwSignal::new(true);
     // A preset shows its own values in the controls that the person has left alone, and only there.
-    let chosen_by_hand = StoredValue::new(Vec::new());
+    let chosen_by_hand = StoredValue::new(Vec::<String>::new());
     let note_choice = move |event: &Event| {
-        let name = event_target::<Element>(event).get_attribute("name");
-        chosen_by_hand.update_value(|names| names.extend(name));
+        if let Some(name) = event_target::<Element>(event).get_attribute("name") {
+            chosen_by_hand.update_value(|names| names.push(name));
+        }
     };
     let follow_preset = move |event: Event| {
         let preset = event_target_value(&event);
@@ -73,10 +77,10 @@ fn Questions(enlisted: RwSignal<Option<Enlisted>>) -> impl IntoView {
             _ => (Autonomy::ApprovalExecution, OutputInjection::Escalate),
         };
         let untouched = |name: &str, rest: &str| {
-            let control = document().query_selector(&format!("[name={name}]{rest}")).ok().flatten();
-            control.filter(|_| {
-                chosen_by_hand.with_value(|names| names.iter().all(|chosen| chosen != name))
-            })
+            if chosen_by_hand.with_value(|names| names.iter().any(|chosen| chosen == name)) {
+                return None;
+            }
+            document().query_selector(&format!("[name={name}]{rest}")).ok().flatten()
         };
         if let Some(radio) = untouched("autonomy", &format!("[value={autonomy}]")) {
             radio.unchecked_into::<HtmlInputElement>().set_checked(true);

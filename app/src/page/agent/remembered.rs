@@ -1,7 +1,7 @@
 //! A coding agent's hook, and what people have had remembered for it.
 
 use leptos::prelude::*;
-use twokey_core::{REMEMBERED_DAYS, Remembered, RememberedRef, Role};
+use twokey_core::{REMEMBERED_DAYS, Remembered, RememberedRef, Role, Time};
 
 use super::Subject;
 use crate::{
@@ -43,6 +43,12 @@ pub fn RememberedApprovals(subject: Subject) -> impl IntoView {
     }
 }
 
+#[derive(Clone, Default, PartialEq)]
+struct Usage {
+    uses: u32,
+    last_used_at: Option<Time>,
+}
+
 #[component]
 fn Row(subject: Subject, all: Memo<Vec<Remembered>>, remembered: Remembered) -> impl IntoView {
     let console = console();
@@ -56,10 +62,10 @@ fn Row(subject: Subject, all: Memo<Vec<Remembered>>, remembered: Remembered) -> 
         all.read()
             .iter()
             .find(|other| other.id == id)
-            .map(|own| (own.uses, own.last_used_at))
+            .map(|own| Usage { uses: own.uses, last_used_at: own.last_used_at })
             .unwrap_or_default()
     });
-    let last_used = move || match usage.get().1 {
+    let last_used = move || match usage.get().last_used_at {
         Some(time) => view! { <Relative time /> }.into_any(),
         None => "Not yet".into_any(),
     };
@@ -76,7 +82,7 @@ fn Row(subject: Subject, all: Memo<Vec<Remembered>>, remembered: Remembered) -> 
                 </small>
             </th>
             <td data-label="Remembered by">{remembered.remembered_by.to_string()}</td>
-            <td data-label="Uses">{move || usage.get().0}</td>
+            <td data-label="Uses">{move || usage.get().uses}</td>
             <td data-label="Last used">{last_used}</td>
             <td>
                 <Show when=may_revoke>

@@ -25,10 +25,11 @@ pub struct Address(Vec<(String, String)>);
 
 impl Address {
     pub fn of(query: &str) -> Self {
-        let names = FILTERS.into_iter().chain(["cursor"]);
-        names.fold(Self::default(), |address, name| {
-            address.with(name, &query_value(query, name).unwrap_or_default())
-        })
+        let mut address = Self::default();
+        for name in FILTERS.into_iter().chain(["cursor"]) {
+            address = address.with(name, &query_value(query, name).unwrap_or_default());
+        }
+        address
     }
 
     pub fn get(&self, wanted: &str) -> &str {
@@ -38,7 +39,9 @@ impl Address {
     /// Any change leads back to the first page. An empty value is no filter.
     pub fn with(mut self, changed: &str, value: &str) -> Self {
         self.0.retain(|(name, _)| name != changed && name != "cursor");
-        self.0.extend((!value.is_empty()).then(|| (changed.to_owned(), value.to_owned())));
+        if !value.is_empty() {
+            self.0.push((changed.to_owned(), value.to_owned()));
+        }
         self
     }
 

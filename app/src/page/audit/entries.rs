@@ -56,14 +56,17 @@ fn Page(
     Effect::new(move |last: Option<()>| {
         live.changes.track();
         let follows = is_tailing.get() && is_newest;
-        if last.map_or_else(|| page.value.with_untracked(is_short), |()| follows) {
+        let is_first_run = last.is_none();
+        let needs_reload = if is_first_run { page.value.with_untracked(is_short) } else { follows };
+        if needs_reload {
             page.reload();
         }
     });
     let entries = Memo::new(move |_| page.value.read().items.clone());
-    let empty = match (address.is_filtered(), address.has_exceptions_only()) {
-        (false, true) => "No exceptions.",
-        _ => "No events match.",
+    let empty = if address.has_exceptions_only() && !address.is_filtered() {
+        "No exceptions."
+    } else {
+        "No events match."
     };
     let newest = address.clone().with("cursor", "").href();
     let older = move || {
@@ -75,13 +78,14 @@ fn Page(
             view! { <span class="soft">{note}</span> <a class="button" href=href>{if is_short { "Search further back" } else { "Older" }}</a> },
         )
     };
-    let lead = match is_newest {
-        true => view! {
+    let lead = if is_newest {
+        view! {
             <label class="choice"><input type="checkbox" checked=is_tailing.get_untracked() on:change=move |event| is_tailing.set(event_target_checked(&event)) /> <span>"Live tail"</span></label>
             <Show when=move || is_tailing.get()><LinkStatus /></Show>
         }
-        .into_any(),
-        false => view! { <a class="back" href=newest>"Newest events"</a> }.into_any(),
+        .into_any()
+    } else {
+        view! { <a class="back" href=newest>"Newest events"</a> }.into_any()
     };
     view! {
         <section class="stack events" aria-label="Events">

@@ -1,6 +1,6 @@
 use leptos::{html, prelude::*};
 use leptos_router::hooks::use_navigate;
-use twokey_core::{Exception, LogStatus, State};
+use twokey_core::{Exception, LogStatus, State, Time};
 use wasm_bindgen::JsCast;
 
 use super::address::{Address, FILTERS};
@@ -35,20 +35,30 @@ const KINDS: [(&str, &str); 25] = [
 ];
 const FOLDED: [&str; 6] = ["tool", "session", "correlation_id", "request_id", "from", "until"];
 
+/// What the form starts with. A new generation builds it again, even for the same address.
+#[derive(Clone, PartialEq)]
+struct InitialValues {
+    generation: u32,
+    address: Address,
+}
+
 /// Built anew for each address, so that the controls always say what is listed.
 #[component]
 pub fn Filters(address: Memo<Address>, status: Signal<LogStatus>) -> impl IntoView {
     let filters = Memo::new(move |_| address.get().with("cursor", ""));
     // What the form itself asked for needs no new one, which would take the focus away.
-    let submitted = StoredValue::new(None);
-    let shown = Memo::new(move |last: Option<&(u32, Address)>| match last {
-        Some(last) if submitted.try_update_value(Option::take).flatten() == Some(filters.get()) => {
-            last.clone()
+    let submitted = StoredValue::new(None::<Address>);
+    let initial = Memo::new(move |last: Option<&InitialValues>| {
+        let address = filters.get();
+        let Some(last) = last else { return InitialValues { generation: 0, address } };
+        let asked_for = submitted.try_update_value(Option::take).flatten();
+        if asked_for.as_ref() == Some(&address) {
+            return last.clone();
         }
-        _ => (last.map_or(0, |last| last.0 + 1), filters.get()),
+        InitialValues { generation: last.generation + 1, address }
     });
     move || {
-        let (_, address) = shown.get();
+        let address = initial.get().address;
         // A closure gets new elements. Patched ones would keep what was typed into them.
         move || {
             let address = address.clone();
@@ -73,28 +83,30 @@ fn FilterForm(
             "exceptions" if exceptions_only => "true".to_owned(),
             _ => fields.text(name),
         };
-        let wanted = FILTERS
-            .into_iter()
-            .fold(Address::default(), |address, name| address.with(name, &value(name)));
-        let checked = wanted.filter().map(|_| {
-            submitted.set_value(
-                Some(wanted.clone()).filter(|wanted| *wanted != filters.get_untracked()),
-            );
+        let mut wanted = Address::default();
+        for name in FILTERS {
+            wanted = wanted.with(name, &value(name));
+        }
+        let checked = wanted.filter();
+        if checked.is_ok() {
+            let has_changed = wanted != filters.get_untracked();
+            submitted.set_value(has_changed.then(|| wanted.clone()));
             navigate(&wanted.href(), Default::default());
-        });
-        async move { Ok(checked?) }
+        }
+        async move {
+            checked?;
+            Ok(())
+        }
     };
     let element = NodeRef::<html::Div>::new();
     let stored = StoredValue::new(address.clone());
     // Only the browser knows the reader's zone.
     element.on_load(move |element| {
         for name in ["from", "until"] {
-            let input = element.query_selector(&format!("[name={name}]")).ok().flatten();
-            let time = stored.with_value(|address| address.get(name).parse().ok());
-            if let Some((input, time)) = input
-                .as_ref()
-                .and_then(|input| input.dyn_ref::<web_sys::HtmlInputElement>())
-                .zip(time)
+            if let Ok(Some(input)) = element.query_selector(&format!("[name={name}]"))
+                && let Some(input) = input.dyn_ref::<web_sys::HtmlInputElement>()
+                && let Some(time) =
+                    stored.with_value(|address| address.get(name).parse::<Time>().ok())
             {
                 input.set_value(&wall_clock(time));
             }
@@ -104,10 +116,9 @@ fn FilterForm(
     let select = move |name: &'static str, label: &'static str, mut choices: Vec<Choice>| {
         let value = stored.with_value(|address| address.get(name).to_owned());
         choices.insert(0, Choice::new("", "Any"));
-        choices.extend(
-            (!choices.iter().any(|known| known.value == value))
-                .then(|| Choice::new(&value, &value)),
-        );
+        if !choices.iter().any(|known| known.value == value) {
+            choices.push(Choice::new(&value, &value));
+        }
         view! { <Select name label choices value /> }
     };
     let input = move |name: &'static str, label: &'static str| {
@@ -124,9 +135,10 @@ fn FilterForm(
                     {input("search", "Search summaries")}
                     {select("agent_id", "Agent", agents)}
                     {select("person", "Person", options(&status.people))}
-                    {match exceptions_only {
-                        true => select("exception", "Exception", options(Exception::ALL)),
-                        false => select("kind", "Kind", KINDS.map(|(value, label)| Choice::new(value, label)).into()),
+                    {if exceptions_only {
+                        select("exception", "Exception", options(Exception::ALL))
+                    } else {
+                        select("kind", "Kind", KINDS.map(|(value, label)| Choice::new(value, label)).into())
                     }}
                     {select("state", "State", options(State::ALL))}
                 </div>

@@ -32,9 +32,9 @@ pub fn Proof(status: Loaded<LogStatus>) -> impl IntoView {
     };
     // Taking one is no event, so the stream will not tell of it.
     let look_again = move |_| {
-        [300, 2000]
-            .into_iter()
-            .for_each(|millis| set_timeout(move || status.reload(), Duration::from_millis(millis)))
+        for millis in [300, 2000] {
+            set_timeout(move || status.reload(), Duration::from_millis(millis));
+        }
     };
     view! {
         <section class="panel stack tight" aria-label="Tamper evidence">

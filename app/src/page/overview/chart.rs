@@ -22,22 +22,24 @@ pub fn columns(overview: &Overview) -> AnyView {
     };
     let hundredths = 100 * slots.len() as u64;
     let column = |(index, slot): (u64, &Slot)| {
-        let mut below = 0;
-        let parts = Settlement::ALL.iter().zip(&slot.counts).filter(|(_, count)| **count > 0).map(
-            |(kind, count)| {
-                below += count;
-                view! {
-                    <rect
-                        class=kind.as_str()
-                        x=percent(100 * index + 12, hundredths)
-                        width=percent(76, hundredths)
-                        y=percent(top - below, top)
-                        height=percent(*count, top)
-                    />
-                }
-            },
-        );
-        parts.collect_view()
+        let mut below = 0u64;
+        let mut parts = Vec::new();
+        for (kind, &count) in Settlement::ALL.iter().zip(&slot.counts) {
+            if count == 0 {
+                continue;
+            }
+            below += count;
+            parts.push(view! {
+                <rect
+                    class=kind.as_str()
+                    x=percent(100 * index + 12, hundredths)
+                    width=percent(76, hundredths)
+                    y=percent(top - below, top)
+                    height=percent(count, top)
+                />
+            });
+        }
+        parts
     };
     let row = |slot: &Slot| {
         view! { <tr><th scope="row">{name(slot)}</th>{slot.counts.iter().map(|count| view! { <td>{*count}</td> }).collect_view()}</tr> }
@@ -64,9 +66,14 @@ pub fn columns(overview: &Overview) -> AnyView {
     .into_any()
 }
 
-pub fn bars(title: &'static str, rows: Vec<(AnyView, u64)>, empty: &'static str) -> AnyView {
-    let longest = rows.iter().map(|(_, count)| *count).max().unwrap_or(0);
-    let bar = |(label, count)| {
+pub struct Bar {
+    pub label: AnyView,
+    pub count: u64,
+}
+
+pub fn bars(title: &'static str, rows: Vec<Bar>, empty: &'static str) -> AnyView {
+    let longest = rows.iter().map(|bar| bar.count).max().unwrap_or(0);
+    let bar = |Bar { label, count }| {
         view! {
             <li>
                 <span class="bar"><span class="grow">{label}</span> <b>{count}</b></span>

@@ -67,15 +67,18 @@ fn Row(directory: Loaded<Directory>, group: Group) -> impl IntoView {
         let only_in = |one: &[String], other: &[String]| {
             Vec::from_iter(one.iter().filter(|name| !other.contains(name)).cloned())
         };
-        api::change_members(Fields::input(json!({"group_id": group_id, "add": only_in(&after, &before), "remove": only_in(&before, &after)}))?).await?;
+        let input = json!({
+            "group_id": group_id,
+            "add": only_in(&after, &before),
+            "remove": only_in(&before, &after),
+        });
+        api::change_members(Fields::input(input)?).await?;
         console.done("Changed the group's members.");
         Ok(())
     };
     let delete = move |_| async move {
-        console.done(format!(
-            "Deleted the group {}.",
-            api::delete_group(GroupRef { group_id }).await?.name
-        ));
+        let group = api::delete_group(GroupRef { group_id }).await?;
+        console.done(format!("Deleted the group {}.", group.name));
         Ok(())
     };
     let listed = if group.members.is_empty() {

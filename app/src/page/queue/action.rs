@@ -59,9 +59,11 @@ impl Actor {
     /// What keeps the person from approving or claiming. A card that is new on screen gets a moment
     /// to find out, in which it takes no input anyway.
     pub fn unseen(self) -> Option<Sight> {
-        Some(self.sight.get()).filter(|sight| {
-            *sight == Sight::Folded || *sight == Sight::OffScreen && self.is_settled.get()
-        })
+        match self.sight.get() {
+            Sight::Folded => Some(Sight::Folded),
+            Sight::OffScreen if self.is_settled.get() => Some(Sight::OffScreen),
+            Sight::OffScreen | Sight::Seen => None,
+        }
     }
 
     /// `done` runs only once the server has committed the action.

@@ -65,13 +65,13 @@ pub fn AllowDialog(
         }))?)
         .await;
         // The cause of a refusal can also take the offer, and this dialog with it, off the card.
-        let voted = voted.inspect_err(|failure| {
-            if failure.error.rule().is_none()
-                || failure.error.field.as_deref() == Some("allow_session")
-            {
-                console.announce(format!("Not approved. {}", failure.error.message));
-            }
-        })?;
+        if let Err(failure) = &voted
+            && (failure.error.rule().is_none()
+                || failure.error.field.as_deref() == Some("allow_session"))
+        {
+            console.announce(format!("Not approved. {}", failure.error.message));
+        }
+        let voted = voted?;
         console.done(match voted.state {
             State::Denied => format!("{tool} is now denied, and nothing was allowed."),
             _ => format!("Approved {tool}, and allowed more for this session."),
@@ -109,7 +109,9 @@ fn AllowFields(request: StoredValue<Request>, offer: AllowanceOffer) -> impl Int
     let reread = move |event| {
         let fields = Fields::around(&event).and_then(Result::ok);
         is_sound.set(fields.is_some());
-        fields.iter().for_each(|fields| wish.set(Wish::read(fields)));
+        if let Some(fields) = fields {
+            wish.set(Wish::read(&fields));
+        }
     };
     view! {
         <div class="form" on:input=reread>

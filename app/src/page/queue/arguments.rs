@@ -142,11 +142,13 @@ pub fn oddity_warning(request: &Request) -> Option<impl IntoView + use<>> {
         found.add(text.unwrap_or_default(), reading);
         places.push((name.to_owned(), found));
     }
-    for (key, value) in call.arguments.iter().flatten() {
-        let mut found = Oddities::default();
-        found.add(key, Reading::Code);
-        scan(value, &mut found);
-        places.push((format!("“{}”", shorten(key, 40)), found));
+    if let Some(arguments) = &call.arguments {
+        for (key, value) in arguments {
+            let mut found = Oddities::default();
+            found.add(key, Reading::Code);
+            scan(value, &mut found);
+            places.push((format!("“{}”", shorten(key, 40)), found));
+        }
     }
 
     let sentence = |noun, count: fn(&Oddities) -> usize| {
@@ -168,11 +170,17 @@ pub fn oddity_warning(request: &Request) -> Option<impl IntoView + use<>> {
 fn scan(value: &Value, found: &mut Oddities) {
     match value {
         Value::String(text) => found.add(text, Reading::Code),
-        Value::Array(items) => items.iter().for_each(|item| scan(item, found)),
-        Value::Object(members) => members.iter().for_each(|(key, member)| {
-            found.add(key, Reading::Code);
-            scan(member, found);
-        }),
+        Value::Array(items) => {
+            for item in items {
+                scan(item, found);
+            }
+        }
+        Value::Object(members) => {
+            for (key, member) in members {
+                found.add(key, Reading::Code);
+                scan(member, found);
+            }
+        }
         Value::Null | Value::Bool(_) | Value::Number(_) => {}
     }
 }

@@ -16,6 +16,14 @@ use super::{
 };
 use crate::component::{Loaded, Status, Tag, Tone, Worded, plural, signal_list};
 
+/// One of the batch's calls, laid out.
+struct MemberCall {
+    request: Request,
+    facts: CallFacts,
+    outline: Memo<Outline>,
+    watch: Watch,
+}
+
 #[component]
 pub fn BatchSheet(
     page_state: QueuePageState,
@@ -24,27 +32,31 @@ pub fn BatchSheet(
 ) -> impl IntoView {
     let BatchCard { batch, calls, .. } = shown;
     let budget = RwSignal::new(Budget::FIRST);
-    let outline_of = |(request, facts): (&Request, &CallFacts)| {
-        let arguments = listed(request, facts.preview.as_ref());
-        let outline = Memo::new(move |_| Outline::of(Some(&arguments), budget.get()));
-        (outline, Watch::of(outline))
-    };
-    let outlines: Vec<_> = batch.requests.iter().zip(&calls).map(outline_of).collect();
-    let waiting =
-        batch.requests.iter().zip(&outlines).filter(|(request, _)| request.awaits_confirmation);
-    let to_read: Vec<_> = waiting.map(|(_, (_, watch))| *watch).collect();
+    let count = batch.requests.len();
+    let mut members = Vec::new();
+    let mut to_read = Vec::new();
+    for (request, facts) in batch.requests.into_iter().zip(calls) {
+        let arguments = listed(&request, facts.preview.as_ref());
+        let outline = Memo::new(move |_| Outline::of(&arguments, budget.get()));
+        let watch = Watch::of(outline);
+        if request.awaits_confirmation {
+            to_read.push(watch);
+        }
+        members.push(MemberCall { request, facts, outline, watch });
+    }
     let sight = Signal::derive(move || {
         to_read.iter().map(|watch| watch.sight()).min().unwrap_or(Sight::Seen)
     });
 
-    let count = batch.requests.len();
     let hash = batch.batch_hash.clone();
     let short_hash: String = hash.chars().take(12).collect();
     let score = move || {
         card.value.read().session.as_ref().map(|detail| score_text(detail.session.risk.score))
     };
-    let members = batch.requests.into_iter().zip(calls).zip(outlines).enumerate();
-    let members = members.map(|(place, ((request, facts), (outline, watch)))| view! { <Member card place request facts outline watch budget /> });
+    let members = members
+        .into_iter()
+        .enumerate()
+        .map(|(place, member)| view! { <Member card place member budget /> });
     view! {
         <article class="card" tabindex="0" aria-labelledby="card-title">
             <header>
@@ -52,7 +64,7 @@ pub fn BatchSheet(
                 <h2 id="card-title">
                     <b>{card.value.read_untracked().request.agent_code.to_string()}</b> " wants to make " <b>{plural(count, "call")}</b> " in a risky session"
                 </h2>
-                </header>
+            </header>
             {members.collect_view()}
             <section class="panel stack" aria-label="Why it is waiting">
                 <p class="soft">"Confirming lifts only the session's hold on these calls. What policy denies stays denied, and what needs its own approval still needs it."</p>
@@ -73,18 +85,19 @@ pub fn BatchSheet(
 fn Member(
     card: Loaded<Card>,
     place: usize,
-    request: Request,
-    facts: CallFacts,
-    outline: Memo<Outline>,
-    watch: Watch,
+    member: MemberCall,
     budget: RwSignal<Budget>,
 ) -> impl IntoView {
+    let MemberCall { request, facts, outline, watch } = member;
     let prospect = move || {
         card.value.with(|card| {
-            let request = card.batch.as_ref()?.batch.requests.get(place)?;
+            let shown = card.batch.as_ref()?;
+            let request = shown.batch.requests.get(place)?;
+            if !request.awaits_confirmation {
+                return Some(Status::from(request).tag());
+            }
             let (tone, text) = match request.approvals_required.saturating_sub(request.approvals) {
-                _ if !request.awaits_confirmation => return Some(Status::from(request).tag()),
-                _ if card.batch.as_ref()?.now_denied.contains(&request.id) => {
+                _ if shown.now_denied.contains(&request.id) => {
                     (Tone::Bad, "Denied if you confirm".to_owned())
                 }
                 0 => (Tone::Warn, "Runs if you confirm".to_owned()),

@@ -11,6 +11,14 @@ use crate::{
     console::console,
 };
 
+/// What it takes to deny a ticked row.
+#[derive(Clone, PartialEq)]
+struct TickedRow {
+    id: RequestId,
+    request_hash: String,
+    batch_id: Option<BatchId>,
+}
+
 #[component]
 pub fn BulkDeny(board: RwSignal<Board>, ticks: Ticks) -> impl IntoView {
     let console = console();
@@ -19,8 +27,10 @@ pub fn BulkDeny(board: RwSignal<Board>, ticks: Ticks) -> impl IntoView {
         let ticks = ticks.get().unwrap_or_default();
         let ticked = board.pending().filter(|row| ticks.contains(&row.id));
         ticked
-            .map(|row| {
-                (row.id, row.listing.request_hash.clone(), row.batch.as_ref().map(|batch| batch.id))
+            .map(|row| TickedRow {
+                id: row.id,
+                request_hash: row.listing.request_hash.clone(),
+                batch_id: row.batch.as_ref().map(|batch| batch.id),
             })
             .collect::<Vec<_>>()
     });
@@ -28,22 +38,22 @@ pub fn BulkDeny(board: RwSignal<Board>, ticks: Ticks) -> impl IntoView {
         let mut denied = 0;
         let mut too_late = 0;
         let mut not_mine = 0;
-        for (id, hash, batch) in chosen.get_untracked() {
-            match deny(id, hash, batch, fields.optional("comment")).await {
-                Ok(_) => denied += 1,
+        for row in chosen.get_untracked() {
+            match deny(row, fields.optional("comment")).await {
+                Ok(()) => denied += 1,
                 Err(failure) if failure.error.code == ErrorCode::Conflict => too_late += 1,
                 Err(failure) if failure.error.code == ErrorCode::Forbidden => not_mine += 1,
                 Err(failure) => return Err(failure),
             }
         }
-        let rest = if too_late > 0 {
-            format!(" {too_late} had been decided already.")
-        } else {
-            String::new()
-        };
-        let rest =
-            if not_mine > 0 { format!("{rest} You may not vote on {not_mine}.") } else { rest };
-        console.done(format!("Denied {}.{rest}", plural(denied, "request")));
+        let mut notice = format!("Denied {}.", plural(denied, "request"));
+        if too_late > 0 {
+            notice += &format!(" {too_late} had been decided already.");
+        }
+        if not_mine > 0 {
+            notice += &format!(" You may not vote on {not_mine}.");
+        }
+        console.done(notice);
         ticks.try_set(None);
         Ok(())
     };
@@ -56,7 +66,7 @@ pub fn BulkDeny(board: RwSignal<Board>, ticks: Ticks) -> impl IntoView {
     });
     let count = move || chosen.read().len();
     let batches = move || {
-        let batches = chosen.read().iter().filter(|(.., batch)| batch.is_some()).count();
+        let batches = chosen.read().iter().filter(|row| row.batch_id.is_some()).count();
         (batches > 0).then(|| view! { <p>{format!("Batches among them: {batches}. All of a batch's calls are declined.")}</p> })
     };
     view! {
@@ -74,18 +84,15 @@ pub fn BulkDeny(board: RwSignal<Board>, ticks: Ticks) -> impl IntoView {
 }
 
 /// A row that stands for a batch declines all of it.
-async fn deny(
-    id: RequestId,
-    hash: String,
-    batch: Option<BatchId>,
-    comment: Option<String>,
-) -> Result<(), ApiError> {
-    let Some(id) = batch else {
+async fn deny(row: TickedRow, comment: Option<String>) -> Result<(), ApiError> {
+    if let Some(id) = row.batch_id {
+        let hash = api::get_batch(BatchRef { id }).await?.batch_hash;
         let vote =
-            json!({"id": id, "request_hash": hash, "decision": Choice::Deny, "comment": comment});
-        return api::cast_vote(Fields::input(vote)?).await.map(drop);
-    };
-    let hash = api::get_batch(BatchRef { id }).await?.batch_hash;
-    let vote = json!({"id": id, "batch_hash": hash, "decision": Choice::Deny, "comment": comment});
-    api::vote_on_batch(Fields::input(vote)?).await.map(drop)
+            json!({"id": id, "batch_hash": hash, "decision": Choice::Deny, "comment": comment});
+        api::vote_on_batch(Fields::input(vote)?).await?;
+    } else {
+        let vote = json!({"id": row.id, "request_hash": row.request_hash, "decision": Choice::Deny, "comment": comment});
+        api::cast_vote(Fields::input(vote)?).await?;
+    }
+    Ok(())
 }

@@ -1,7 +1,9 @@
 //! One request: who wants what, exactly what will run, why it waits and who has voted.
 
 use leptos::prelude::*;
-use twokey_core::{CallFacts, Card, EvidenceRef, Problem, Request, RequestRef, State, Version};
+use twokey_core::{
+    CallFacts, Card, EvidenceRef, Problem, Request, RequestRef, State, Time, Version,
+};
 
 use super::{
     QueuePageState,
@@ -42,25 +44,31 @@ pub fn CardPane(page_state: QueuePageState) -> impl IntoView {
     }
 }
 
+#[derive(Clone, PartialEq)]
+struct ShownCall {
+    hash: String,
+    erased_at: Option<Time>,
+}
+
 /// While a request waits for its batch, its address shows the batch.
 fn request_or_batch(page_state: QueuePageState, card: Loaded<Card>) -> impl IntoView {
-    match card.value.read_untracked().session {
-        Some(_) => card.follow_in_time(console().live),
-        None => card.follow(console().live),
+    if card.value.read_untracked().session.is_some() {
+        card.follow_in_time(console().live);
+    } else {
+        card.follow(console().live);
     }
     // What is shown of a call is built once, and again only if it gives way to another or is erased.
     let shown = Memo::new(move |_| {
         card.value.with(|card| {
-            (
-                card.batch.as_ref().map_or(card.request.request_hash.clone(), |shown| {
-                    shown.batch.batch_hash.clone()
-                }),
-                card.request.erased_at,
-            )
+            let hash = match &card.batch {
+                Some(shown) => shown.batch.batch_hash.clone(),
+                None => card.request.request_hash.clone(),
+            };
+            ShownCall { hash, erased_at: card.request.erased_at }
         })
     });
     move || {
-        let (_, erased_at) = shown.get();
+        let erased_at = shown.get().erased_at;
         untrack(|| match card.value.get().batch {
             Some(shown) => scoped(|| view! { <BatchSheet page_state card shown /> }),
             None if erased_at.is_some() => scoped(|| view! { <ErasedCard page_state card /> }),
@@ -76,7 +84,7 @@ fn RequestCard(page_state: QueuePageState, card: Loaded<Card>) -> impl IntoView 
         card.value.get_untracked();
     let budget = RwSignal::new(Budget::FIRST);
     let arguments = listed(&request, preview.as_ref());
-    let outline = Memo::new(move |_| Outline::of(Some(&arguments), budget.get()));
+    let outline = Memo::new(move |_| Outline::of(&arguments, budget.get()));
     let watch = Watch::of(outline);
     let warnings = (
         oddity_warning(&request),

@@ -12,30 +12,36 @@ const MOST_DRAWN: usize = 200;
 /// The drawn rows move on by this many at a time.
 const STEP: usize = 5;
 
+#[derive(Clone, PartialEq)]
+struct RowWindow {
+    /// The indices of the drawn rows.
+    range: Range<usize>,
+    list_length: usize,
+}
+
 #[derive(Clone, Copy)]
 pub struct Drawn {
     pub scroller: NodeRef<html::Div>,
     pub rows: NodeRef<html::Ul>,
     board: RwSignal<Board>,
     first_in_sight: RwSignal<usize>,
-    /// The places of the drawn rows, and the length of the whole list.
-    window: Memo<(Range<usize>, usize)>,
+    window: Memo<RowWindow>,
 }
 
 impl Drawn {
     pub fn of(board: RwSignal<Board>, page_state: QueuePageState) -> Self {
         let first_in_sight = RwSignal::new(0);
         let window = Memo::new(move |_| {
-            let length = board.read().shown().len();
-            (around(first_in_sight.get(), length), length)
+            let list_length = board.read().shown().len();
+            RowWindow { range: around(first_in_sight.get(), list_length), list_length }
         });
         let drawn =
             Self { scroller: NodeRef::new(), rows: NodeRef::new(), board, first_in_sight, window };
         Effect::new(move || {
-            let (Range { start, end }, length) = window.get();
+            let RowWindow { range: Range { start, end }, list_length } = window.get();
             if let Some(rows) = drawn.rows.get() {
                 let padding =
-                    format!("calc({start} * var(--row)) calc({} * var(--row))", length - end);
+                    format!("calc({start} * var(--row)) calc({} * var(--row))", list_length - end);
                 let _ = HtmlElement::style(&rows).set_property("padding-block", &padding);
             }
         });
@@ -48,12 +54,14 @@ impl Drawn {
     }
 
     pub fn ids(self) -> Vec<RequestId> {
-        let places = self.window.get().0;
-        self.board.read().shown().get(places).unwrap_or_default().to_vec()
+        let range = self.window.get().range;
+        self.board.read().shown().get(range).unwrap_or_default().to_vec()
     }
 
     pub fn follow_scroll(self) {
-        if let Some((scroller, height)) = self.scroller.get_untracked().zip(self.row_height()) {
+        if let Some(scroller) = self.scroller.get_untracked()
+            && let Some(height) = self.row_height()
+        {
             self.first_in_sight.set((f64::from(scroller.scroll_top()) / height) as usize);
         }
     }
@@ -61,8 +69,10 @@ impl Drawn {
     /// A row that is drawn scrolls itself into sight.
     fn bring_in(self, selected: Option<RequestId>) {
         let place = self.board.read_untracked().place(selected);
-        if let Some(place) = place.filter(|place| !self.window.get_untracked().0.contains(place))
-            && let Some((scroller, height)) = self.scroller.get_untracked().zip(self.row_height())
+        if let Some(place) = place
+            && !self.window.get_untracked().range.contains(&place)
+            && let Some(scroller) = self.scroller.get_untracked()
+            && let Some(height) = self.row_height()
         {
             scroller.set_scroll_top((place as f64 * height) as i32);
         }
@@ -70,8 +80,8 @@ impl Drawn {
 
     fn row_height(self) -> Option<f64> {
         let length = self.board.read_untracked().shown().len().max(1);
-        Some(f64::from(self.rows.get_untracked()?.offset_height()) / length as f64)
-            .filter(|height| *height > 0.0)
+        let height = f64::from(self.rows.get_untracked()?.offset_height()) / length as f64;
+        (height > 0.0).then_some(height)
     }
 }
 

@@ -26,12 +26,9 @@ fn compare(path: &str, before: Option<&Value>, after: Option<&Value>, found: &mu
         _ if before == after => {}
         (Some(Value::Object(old)), Some(Value::Object(new))) => {
             for name in old.keys().chain(new.keys().filter(|name| !old.contains_key(*name))) {
-                compare(
-                    &if path.is_empty() { name.clone() } else { format!("{path}.{name}") },
-                    old.get(name),
-                    new.get(name),
-                    found,
-                );
+                let inner_path =
+                    if path.is_empty() { name.clone() } else { format!("{path}.{name}") };
+                compare(&inner_path, old.get(name), new.get(name), found);
             }
         }
         (Some(Value::Array(old)), Some(Value::Array(new))) if old.len() == new.len() => {

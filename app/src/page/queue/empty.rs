@@ -22,9 +22,10 @@ pub fn Welcome(page_state: QueuePageState) -> impl IntoView {
             <div class="panel stack">
                 <h2>"Add your first agent"</h2>
                 <p>"An agent asks Twokey before it calls a tool. What needs a person then appears here, as it arrives."</p>
-                {match console.has(Role::Admin) {
-                    true => view! { <p><a class="button primary" href="/agents/new">"Add agent"</a></p> }.into_any(),
-                    false => view! { <p>"Ask an admin to add one."</p> }.into_any(),
+                {if console.has(Role::Admin) {
+                    view! { <p><a class="button primary" href="/agents/new">"Add agent"</a></p> }.into_any()
+                } else {
+                    view! { <p>"Ask an admin to add one."</p> }.into_any()
                 }}
                 <p class="soft">"To look around first, start a throw-away Twokey with busy agents:"</p>
                 <Copyable text="twokey demo".into() what="command" />

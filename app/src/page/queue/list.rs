@@ -97,7 +97,9 @@ fn Rows(
     });
     on_shortcut("k", move || page_state.step(Board::before));
     on_shortcut("x", move || {
-        if let Some(id) = page_state.selected.get_untracked().filter(|_| can_tick.get_untracked()) {
+        if let Some(id) = page_state.selected.get_untracked()
+            && can_tick.get_untracked()
+        {
             toggle(ticks, id);
         }
     });

@@ -16,6 +16,21 @@ impl Budget {
     pub fn raised(self) -> Self {
         Self { lines: self.lines + 5000, characters: self.characters + 500_000 }
     }
+
+    /// Returns as much of `text` as fits, and takes that off the budget.
+    fn take_prefix(&mut self, text: &str) -> String {
+        let mut prefix = String::new();
+        for character in text.chars() {
+            let lines = usize::from(character == '\n');
+            if self.characters == 0 || self.lines < lines {
+                break;
+            }
+            self.characters -= 1;
+            self.lines -= lines;
+            prefix.push(character);
+        }
+        prefix
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -51,9 +66,9 @@ pub struct Outline {
 }
 
 impl Outline {
-    pub fn of(arguments: Option<&Map<String, Value>>, mut budget: Budget) -> Self {
+    pub fn of(arguments: &Map<String, Value>, mut budget: Budget) -> Self {
         let mut outline = Self::default();
-        for (key, value) in arguments.into_iter().flatten() {
+        for (key, value) in arguments {
             outline.add(0, Name::Key(key.clone()), value, &mut budget);
         }
         outline
@@ -74,8 +89,7 @@ impl Outline {
         }
         let shown = match value {
             Value::String(text) => {
-                let kept: String =
-                    text.chars().take_while(|character| fits && budget.spend(*character)).collect();
+                let kept = if fits { budget.take_prefix(text) } else { String::new() };
                 self.unread += text.chars().count() - kept.chars().count();
                 Shown::Text { is_whole: kept.len() == text.len(), text: kept }
             }
@@ -86,24 +100,19 @@ impl Outline {
         if fits {
             self.lines.push(Line { depth, name, value: shown });
         }
-        for (index, item) in value.as_array().into_iter().flatten().enumerate() {
-            self.add(depth + 1, Name::Index(index), item, budget);
+        match value {
+            Value::Array(items) => {
+                for (index, item) in items.iter().enumerate() {
+                    self.add(depth + 1, Name::Index(index), item, budget);
+                }
+            }
+            Value::Object(members) => {
+                for (key, member) in members {
+                    self.add(depth + 1, Name::Key(key.clone()), member, budget);
+                }
+            }
+            _ => {}
         }
-        for (key, member) in value.as_object().into_iter().flatten() {
-            self.add(depth + 1, Name::Key(key.clone()), member, budget);
-        }
-    }
-}
-
-impl Budget {
-    fn spend(&mut self, character: char) -> bool {
-        let lines = usize::from(character == '\n');
-        let fits = self.characters > 0 && self.lines >= lines;
-        if fits {
-            self.characters -= 1;
-            self.lines -= lines;
-        }
-        fits
     }
 }
 
@@ -122,9 +131,9 @@ mod tests {
             json!({"x".repeat(5000) + "MARKER": null}),
             json!({"text": "x".repeat(1996), "": {"": "MARKER"}}),
         ] {
-            let first = Outline::of(hiding.as_object(), Budget::FIRST);
+            let first = Outline::of(hiding.as_object().unwrap(), Budget::FIRST);
             assert!(first.unread > 0 && !format!("{:?}", first.lines).contains("MARKER"));
-            let raised = Outline::of(hiding.as_object(), Budget::FIRST.raised());
+            let raised = Outline::of(hiding.as_object().unwrap(), Budget::FIRST.raised());
             assert!(raised.unread == 0 && format!("{:?}", raised.lines).contains("MARKER"));
         }
     }
@@ -132,7 +141,7 @@ mod tests {
     #[test]
     fn nesting_and_types_stay_apart() {
         let arguments = json!({"a.b": "1", "a": {"b": 1}, "big": u64::MAX, "none": []});
-        let lines = Outline::of(arguments.as_object(), Budget::FIRST).lines;
+        let lines = Outline::of(arguments.as_object().unwrap(), Budget::FIRST).lines;
         let shown: Vec<_> = lines.into_iter().map(|line| (line.depth, line.value)).collect();
         let literal = |text: &str| Shown::Literal(text.into());
         assert_eq!(

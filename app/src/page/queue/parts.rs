@@ -27,8 +27,10 @@ fn places(call: &Call) -> impl IntoView + use<> {
 }
 
 pub fn parts_panel(card: Loaded<Card>) -> Option<impl IntoView> {
-    let parts =
-        Some(card.value.read_untracked().request.call.parts()).filter(|parts| !parts.is_empty())?;
+    let parts = card.value.read_untracked().request.call.parts();
+    if parts.is_empty() {
+        return None;
+    }
     let remembered = Memo::new(move |_| card.value.read().remembered.clone());
     let rows = move || {
         remembered

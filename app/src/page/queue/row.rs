@@ -1,7 +1,9 @@
 use leptos::{html, prelude::*};
 use twokey_core::{QueueRow, RequestId, State, score_text, split_after_host};
 use wasm_bindgen::JsCast;
-use web_sys::{HtmlElement, KeyboardEvent, ScrollIntoViewOptions, ScrollLogicalPosition};
+use web_sys::{
+    HtmlAnchorElement, HtmlElement, KeyboardEvent, ScrollIntoViewOptions, ScrollLogicalPosition,
+};
 
 use super::{
     QueuePageState,
@@ -24,10 +26,10 @@ pub fn Row(
         move || is_selected.get(),
         move |is_selected, _, _| {
             // A clicked row is in sight already, and must stay under the pointer.
-            let out_of_hand = |link: &web_sys::HtmlAnchorElement| {
-                *is_selected && document().active_element().as_ref() != Some(link)
-            };
-            if let Some(link) = link.get_untracked().filter(out_of_hand) {
+            if *is_selected
+                && let Some(link) = link.get_untracked()
+                && !has_focus(&link)
+            {
                 let nearest = ScrollIntoViewOptions::new();
                 nearest.set_block(ScrollLogicalPosition::Nearest);
                 link.scroll_into_view_with_scroll_into_view_options(&nearest);
@@ -44,8 +46,10 @@ pub fn Row(
     // The card comes after every other row, which is too far for Tab.
     let enter_card = move |event: KeyboardEvent| {
         let is_enter = event.key() == "Enter" && !(event.ctrl_key() || event.meta_key());
-        let card = document().query_selector(".card").ok().flatten();
-        if let Some(card) = card.filter(|_| is_enter && is_selected.get_untracked()) {
+        if is_enter
+            && is_selected.get_untracked()
+            && let Ok(Some(card)) = document().query_selector(".card")
+        {
             event.prevent_default();
             let _ = card.unchecked_into::<HtmlElement>().focus();
         }
@@ -68,6 +72,10 @@ pub fn Row(
     }
 }
 
+fn has_focus(link: &HtmlAnchorElement) -> bool {
+    document().active_element().as_ref() == Some(link)
+}
+
 fn headline(row: &QueueRow) -> String {
     match &row.batch {
         Some(batch) => {
@@ -80,12 +88,11 @@ fn headline(row: &QueueRow) -> String {
 /// Three lines in every state, so that a row's height never changes.
 fn lines(row: QueueRow) -> AnyView {
     let is_pending = row.state == State::PendingApproval;
-    let time = match is_pending || row.state == State::ApprovedForManualExecution {
-        true => {
-            view! { <span class="unseen">"expires in "</span><Countdown until=row.expires_at /> }
-                .into_any()
-        }
-        false => view! { <Relative time=row.created_at /> }.into_any(),
+    let time = if is_pending || row.state == State::ApprovedForManualExecution {
+        view! { <span class="unseen">"expires in "</span><Countdown until=row.expires_at /> }
+            .into_any()
+    } else {
+        view! { <Relative time=row.created_at /> }.into_any()
     };
     let headline = headline(&row);
     if let Some(batch) = row.batch {

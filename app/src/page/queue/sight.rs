@@ -36,10 +36,12 @@ impl Watch {
     }
 
     pub fn sight(self) -> Sight {
-        match self.start.get() && self.end.get() {
-            _ if !self.is_unfolded() => Sight::Folded,
-            true => Sight::Seen,
-            false => Sight::OffScreen,
+        if !self.is_unfolded() {
+            Sight::Folded
+        } else if self.start.get() && self.end.get() {
+            Sight::Seen
+        } else {
+            Sight::OffScreen
         }
     }
 }
@@ -82,15 +84,13 @@ fn Edge(is_seen: RwSignal<bool>, place: &'static str) -> impl IntoView {
 pub fn ScrollOn() -> impl IntoView {
     let scroll = |_| {
         let find = |selector| document().query_selector(selector).ok().flatten();
-        if let Some((card, edge)) = find(".card").zip(find(".card .edge:not(.seen)")) {
-            let frame = card.get_bounding_client_rect();
-            let edge = edge.get_bounding_client_rect();
-            let most = frame.height() * LONGEST_SCROLL;
-            card.scroll_by_with_x_and_y(
-                0.0,
-                (edge.top() - frame.top() - frame.height() / 2.0).clamp(-most, most),
-            );
-        }
+        let Some(card) = find(".card") else { return };
+        let Some(edge) = find(".card .edge:not(.seen)") else { return };
+        let frame = card.get_bounding_client_rect();
+        let edge = edge.get_bounding_client_rect();
+        let most = frame.height() * LONGEST_SCROLL;
+        let distance = edge.top() - frame.top() - frame.height() / 2.0;
+        card.scroll_by_with_x_and_y(0.0, distance.clamp(-most, most));
     };
     view! { <button type="button" class="link" on:click=scroll>"Scroll on"</button> }
 }

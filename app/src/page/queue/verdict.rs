@@ -23,12 +23,13 @@ pub fn Grounds(card: Loaded<Card>) -> impl IntoView {
     };
     let suggestion = Memo::new(move |_| card.value.read().suggestion.clone());
     let offer = |(agent, initial): (Agent, NewGrant)| {
-        let (label, note) = match initial.requires_approval {
-            true => ("Grant this", "It covers the agent's next such call. This one stays denied."),
-            false => (
+        let (label, note) = if initial.requires_approval {
+            ("Grant this", "It covers the agent's next such call. This one stays denied.")
+        } else {
+            (
                 "Always allow calls like this",
                 "Later calls that meet the condition run without asking. This one still needs its approval.",
-            ),
+            )
         };
         view! { <div><GrantDialog agent label title=label class="small" initial note /></div> }
     };
@@ -70,15 +71,22 @@ pub fn votes(card: &Card) -> impl IntoView + use<> {
         }
         needed => format!("Approvals: {} of {needed}", request.approvals),
     };
-    let on_batch = request.batch_voter().map(|name| {
-        let (tone, what) = if request.declined_by.is_some() { (Tone::Bad, "Declined its batch") } else { (Tone::Ok, "Confirmed its batch") };
-        view! { <p><Tag tone>{what}</Tag> " " <b>{name.to_string()}</b> {request.batch_comment.clone().map(comment)}</p> }.into_any()
-    });
+    let mut others = Vec::new();
+    if let Some(name) = request.batch_voter() {
+        let (tone, what) = if request.declined_by.is_some() {
+            (Tone::Bad, "Declined its batch")
+        } else {
+            (Tone::Ok, "Confirmed its batch")
+        };
+        others.push(view! { <p><Tag tone>{what}</Tag> " " <b>{name.to_string()}</b> {request.batch_comment.clone().map(comment)}</p> }.into_any());
+    }
     let how = if request.remembered { "Remembered" } else { "Allowed for the session" };
-    let allowed = request.allowed_by.iter().map(|name| {
-        view! { <p><Tag tone=Tone::Ok>{how}</Tag> " " <b>{name.to_string()}</b></p> }.into_any()
-    });
-    let others: Vec<_> = on_batch.into_iter().chain(allowed).collect();
+    for name in &request.allowed_by {
+        others.push(
+            view! { <p><Tag tone=Tone::Ok>{how}</Tag> " " <b>{name.to_string()}</b></p> }
+                .into_any(),
+        );
+    }
     let is_pending = request.state == State::PendingApproval;
     let turn = match request.approvals_required.saturating_sub(request.approvals) {
         _ if stood_in => Some("The safety reviewer's allow stood in for a person."),

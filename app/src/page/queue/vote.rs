@@ -3,7 +3,7 @@
 use leptos::{html, prelude::*};
 use serde_json::{Value, json};
 use twokey_core::{
-    Batch, BatchState, Choice, NewVote, Purpose, RawCall, ReasonCode, State, ToolName,
+    Batch, BatchState, Card, Choice, NewVote, Purpose, RawCall, ReasonCode, State, ToolName,
 };
 
 use super::{
@@ -47,7 +47,7 @@ pub fn VoteControls(page_state: QueuePageState, actor: Actor) -> impl IntoView {
     }));
     let comment = NodeRef::<html::Input>::new();
     // What Ctrl+Enter would do. Nothing, until the person has said which.
-    let armed = RwSignal::new(None);
+    let armed = RwSignal::new(None::<Intent>);
     let obstacle = Memo::new(move |_| {
         let unread = actor.unseen().map(|sight| match sight {
             Sight::Folded => "Show the rest of the arguments before you approve.".to_owned(),
@@ -74,34 +74,42 @@ pub fn VoteControls(page_state: QueuePageState, actor: Actor) -> impl IntoView {
         })
     };
     let vote = move |intent: Intent, then_next: bool| {
+        if !is_possible(intent) {
+            return;
+        }
         let decision = intent.choice();
         let text = comment.get_untracked().map(|input| input.value());
         let mut input = subject.get_value();
         if let Some(fields) = input.as_object_mut() {
-            fields.extend([("decision".into(), json!(decision)), ("comment".into(), json!(text))]);
-            fields.extend((intent == Intent::Remember).then(|| ("remember".into(), true.into())));
+            fields.insert("decision".into(), json!(decision));
+            fields.insert("comment".into(), json!(text));
+            if intent == Intent::Remember {
+                fields.insert("remember".into(), json!(true));
+            }
         }
         let done = move |notice: String| {
             console.announce(notice);
-            comment.try_get_untracked().flatten().iter().for_each(|input| input.set_value(""));
+            if let Some(input) = comment.try_get_untracked().flatten() {
+                input.set_value("");
+            }
             armed.try_set(None);
             console.live.changes.notify();
             if then_next && page_state.selected.try_get_untracked() == Some(Some(id)) {
                 page_state.step(Board::next_undecided);
             }
         };
-        if is_possible(intent) {
-            let needs_touch = decision == Choice::Approve
-                && !is_batch
-                && card.read_untracked().request.touch_required;
-            let tool = card.read_untracked().request.call.tool.clone();
-            actor.run(cast(input, tool, decision, is_batch, needs_touch), done);
-        }
+        let needs_touch = decision == Choice::Approve
+            && !is_batch
+            && card.read_untracked().request.touch_required;
+        let tool = card.read_untracked().request.call.tool.clone();
+        actor.run(cast(input, tool, decision, is_batch, needs_touch), done);
     };
-    let arm = move |choice| {
+    let arm = move |intent: Intent| {
         if page_state.selected.get_untracked() == Some(id) && !actor.is_busy.get_untracked() {
-            armed.set(Some(choice).filter(|choice| is_possible(*choice)));
-            let _ = comment.get_untracked().map(|input| input.focus());
+            armed.set(is_possible(intent).then_some(intent));
+            if let Some(input) = comment.get_untracked() {
+                let _ = input.focus();
+            }
         }
     };
     on_shortcut("a", move || arm(Intent::Approve));
@@ -114,45 +122,32 @@ pub fn VoteControls(page_state: QueuePageState, actor: Actor) -> impl IntoView {
             return;
         }
         // Either way it is over at once, so that the next keys start afresh.
-        let choice = armed.try_update(Option::take).flatten();
-        let _ = comment.get_untracked().map(|input| input.blur());
-        if let Some(choice) = choice
-            .filter(|choice| confirms && actor.is_ready.get_untracked() && is_possible(*choice))
+        let intent = armed.try_update(Option::take).flatten();
+        if let Some(input) = comment.get_untracked() {
+            let _ = input.blur();
+        }
+        if let Some(intent) = intent
+            && confirms
+            && actor.is_ready.get_untracked()
+            && is_possible(intent)
         {
             event.prevent_default();
-            vote(choice, true);
+            vote(intent, true);
         }
     });
 
-    let approve_label = move || match card.with(|card| {
-        (card.request.approvals_required, card.request.approvals, card.cannot_approve.is_some())
-    }) {
-        _ if is_batch => "Confirm batch",
-        (1, ..) | (.., true) => "Approve",
-        (_, 0, _) => "Give first approval",
-        (_, 1, _) => "Give second approval",
-        _ => "Give another approval",
-    };
+    let approve_label = move || card.with(|card| approve_button_label(card, is_batch));
     let hint = move || {
-        let confirm = armed.get().map(|choice| match (choice, is_batch) {
-            (Intent::Remember, _) => "approve and remember",
-            (_, false) => choice.choice().as_str(),
-            (Intent::Approve, true) => "confirm",
-            (Intent::Deny, true) => "decline",
-        });
-        let confirm =
-            confirm.map(|verb| format!("Press Ctrl/⌘ Enter to {verb}, or Esc to back out."));
-        let obstacle = obstacle.get();
-        let text = if obstacle.is_some() && armed.get().map(Intent::choice) == Some(Choice::Approve)
-        {
-            obstacle
-        } else {
-            confirm.or(obstacle)
-        }?;
+        let text = match (armed.get(), obstacle.get()) {
+            (None, None) => return None,
+            (Some(Intent::Deny), _) => confirmation_hint(Intent::Deny, is_batch),
+            (_, Some(obstacle)) => obstacle,
+            (Some(intent), None) => confirmation_hint(intent, is_batch),
+        };
         let scroll = (text == OFF_SCREEN).then(|| view! { " " <ScrollOn /> });
         Some(view! { <p class="soft">{text} {scroll}</p> })
     };
-    let is_armed = move |choice| armed.get() == Some(choice);
+    let is_armed = move |intent| armed.get() == Some(intent);
     let may_approve = move || obstacle.read().is_none() && actor.sight.get() == Sight::Seen;
     let offer = Memo::new(move |_| card.read().allowance.clone().filter(|_| may_approve()));
     let may_edit = Memo::new(move |_| card.read().may_edit && !is_batch && may_approve());
@@ -200,6 +195,30 @@ pub fn VoteControls(page_state: QueuePageState, actor: Actor) -> impl IntoView {
     }
 }
 
+fn approve_button_label(card: &Card, is_batch: bool) -> &'static str {
+    if is_batch {
+        return "Confirm batch";
+    }
+    if card.request.approvals_required == 1 || card.cannot_approve.is_some() {
+        return "Approve";
+    }
+    match card.request.approvals {
+        0 => "Give first approval",
+        1 => "Give second approval",
+        _ => "Give another approval",
+    }
+}
+
+fn confirmation_hint(intent: Intent, is_batch: bool) -> String {
+    let verb = match (intent, is_batch) {
+        (Intent::Remember, _) => "approve and remember",
+        (_, false) => intent.choice().as_str(),
+        (Intent::Approve, true) => "confirm",
+        (Intent::Deny, true) => "decline",
+    };
+    format!("Press Ctrl/⌘ Enter to {verb}, or Esc to back out.")
+}
+
 /// Returns what to tell the voter.
 async fn cast(
     input: Value,
@@ -213,13 +232,8 @@ async fn cast(
     }
     let mut vote: NewVote = Fields::input(input)?;
     if needs_touch {
-        vote.touch = Some(
-            crate::passkey::touch_for(Purpose::Vote {
-                id: vote.id,
-                request_hash: vote.request_hash.clone(),
-            })
-            .await?,
-        );
+        let purpose = Purpose::Vote { id: vote.id, request_hash: vote.request_hash.clone() };
+        vote.touch = Some(crate::passkey::touch_for(purpose).await?);
     }
     let remembers = vote.remember == Some(true);
     let request = api::cast_vote(vote).await?;

@@ -49,11 +49,11 @@ pub fn keep_prose_from_acting() {
         on_cleanup(move || {
             for name in EVENTS {
                 listener.with_value(|listener| {
-                    drop(window().remove_event_listener_with_callback_and_bool(
+                    let _ = window().remove_event_listener_with_callback_and_bool(
                         name,
                         listener.as_ref().unchecked_ref(),
                         true,
-                    ))
+                    );
                 });
             }
         });

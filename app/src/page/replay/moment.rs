@@ -10,7 +10,8 @@ use crate::component::{
 
 /// How things stood at the last of `moments`.
 pub fn state_then(moments: &[Moment]) -> Option<impl IntoView + use<>> {
-    let (now, entry) = moments.last().map(|last| (last.clone(), last.entry.clone()))?;
+    let now = moments.last()?.clone();
+    let entry = now.entry.clone();
     // A signal's event says nothing of the request, which stays as it was.
     let standing = moments.iter().rfind(|moment| moment.entry.state.is_some());
     let state = standing.and_then(|moment| moment.entry.state);
@@ -22,10 +23,10 @@ pub fn state_then(moments: &[Moment]) -> Option<impl IntoView + use<>> {
         0 => "None needed".to_owned(),
         needed => format!("{} of {needed}", moment.approvals),
     });
-    let risk = now
-        .session_score
-        .zip(now.session_band)
-        .map(|(score, band)| format!("{} · {}", score_text(score), band.label()));
+    let risk = match (now.session_score, now.session_band) {
+        (Some(score), Some(band)) => format!("{} · {}", score_text(score), band.label()),
+        _ => "No session".to_owned(),
+    };
     let outcome = match state {
         Some(State::Executed) => "Carried out",
         Some(State::Failed) => "Failed",
@@ -59,7 +60,7 @@ pub fn state_then(moments: &[Moment]) -> Option<impl IntoView + use<>> {
             <dl class="facts even">
                 <div><dt>"State"</dt><dd>{state.map_or("Not recorded yet".into_any(), |state| state.tag())}</dd></div>
                 <div><dt>"Approvals"</dt><dd>{approvals}</dd></div>
-                <div><dt>"Session risk"</dt><dd>{risk.unwrap_or("No session".into())}</dd></div>
+                <div><dt>"Session risk"</dt><dd>{risk}</dd></div>
                 <div><dt>"Agent"</dt><dd>{format!("Version {}, {}", now.agent_version, now.agent_status)}</dd></div>
                 <div><dt>"Autonomy"</dt><dd>{now.autonomy.label()}</dd></div>
                 <div><dt>"Consumed"</dt><dd>{spent.map_or("No".to_owned(), |spent| format!("By {}", spent.actor))}</dd></div>

@@ -1,5 +1,5 @@
 use leptos::prelude::*;
-use serde_json::json;
+use serde_json::{Value, json};
 use twokey_core::{
     Agent, Interface, Problem, State, TrialResult,
     json::{Bounds, read},
@@ -21,11 +21,10 @@ pub fn TryACall(agents: Memo<Vec<Agent>>) -> impl IntoView {
     let result = RwSignal::new(None);
     let submit = move |fields: Fields| async move {
         result.try_set(None);
-        let arguments = fields.optional("arguments").map(|text| read(&text, BOUNDS)).transpose();
-        let arguments = arguments.map_err(|problem| {
-            Problem { message: problem.message.replace("The body", "This"), ..problem }
-                .at("arguments")
-        })?;
+        let arguments = match fields.optional("arguments") {
+            Some(text) => Some(read_arguments(&text)?),
+            None => None,
+        };
         let trial = Fields::input(json!({
             "agent_id": fields.text("agent_id"),
             "prompt": fields.optional("prompt"),
@@ -50,15 +49,21 @@ pub fn TryACall(agents: Memo<Vec<Agent>>) -> impl IntoView {
                 <div class="pair trial">
                     <div class="panel"><Form submit>{scoped(|| view! { <Questions agents=agents.get_untracked() /> })}</Form></div>
                     <div class="panel stack tight" aria-label="Decision" role="group" aria-live="polite">
-                        {move || result.get().map_or_else(
-                            || view! { <p class="soft">"See how today's policy would decide, step by step. Nothing is recorded or run."</p> }.into_any(),
-                            decision,
-                        )}
+                        {move || match result.get() {
+                            Some(result) => decision(result),
+                            None => view! { <p class="soft">"See how today's policy would decide, step by step. Nothing is recorded or run."</p> }.into_any(),
+                        }}
                     </div>
                 </div>
             </Show>
         </Section>
     }
+}
+
+fn read_arguments(text: &str) -> Result<Value, Problem> {
+    read(text, BOUNDS).map_err(|problem| {
+        Problem { message: problem.message.replace("The body", "This"), ..problem }.at("arguments")
+    })
 }
 
 #[component]

@@ -37,7 +37,9 @@ pub fn ChannelPanel(channels: Channels, channel: Channel) -> impl IntoView {
         tested.set(None);
         spawn_local(async move {
             match api::test_channel(ChannelRef { channel_id }).await {
-                Ok(test) => drop(tested.try_set(Some(test))),
+                Ok(test) => {
+                    tested.try_set(Some(test));
+                }
                 Err(failure) => console.announce(failure.error.message),
             }
             is_ready.try_set(true);
@@ -101,32 +103,32 @@ pub fn ChannelPanel(channels: Channels, channel: Channel) -> impl IntoView {
 
 fn route(channel: &Channel, agents: &[(AgentId, AgentCode)]) -> String {
     let route = &channel.route;
-    let agents = agents
+    let agents: Vec<String> = agents
         .iter()
         .filter(|(id, _)| route.agent_ids.contains(id))
         .map(|(_, code)| code.to_string())
         .collect();
-    let filters = [
-        ("", agents, ""),
-        ("in ", values(&route.environments), ""),
-        ("", values(&route.risks), " risk"),
-        ("group ", values(&route.groups), ""),
-    ];
-    let filters = filters
-        .iter()
-        .filter(|(_, chosen, _)| !chosen.is_empty())
-        .map(|(before, chosen, after)| format!("{before}{}{after}", chosen.join(" or ")));
-    Some(Vec::from_iter(filters).join(" · "))
-        .filter(|text| !text.is_empty())
-        .unwrap_or("All requests".into())
+    let mut filters = Vec::new();
+    if !agents.is_empty() {
+        filters.push(agents.join(" or "));
+    }
+    if !route.environments.is_empty() {
+        filters.push(format!("in {}", values(&route.environments).join(" or ")));
+    }
+    if !route.risks.is_empty() {
+        filters.push(format!("{} risk", values(&route.risks).join(" or ")));
+    }
+    if !route.groups.is_empty() {
+        filters.push(format!("group {}", values(&route.groups).join(" or ")));
+    }
+    if filters.is_empty() { "All requests".to_owned() } else { filters.join(" · ") }
 }
 
 fn test_result(ChannelTest { delivery, warning }: ChannelTest) -> impl IntoView {
-    let (class, text) = delivery
-        .error
-        .map_or(("callout ok", "The test message was delivered.".to_owned()), |cause| {
-            ("callout bad", format!("The test failed. {cause}"))
-        });
+    let (class, text) = match delivery.error {
+        Some(cause) => ("callout bad", format!("The test failed. {cause}")),
+        None => ("callout ok", "The test message was delivered.".to_owned()),
+    };
     view! { <p class=class><Visible text /></p> {warning.map(|text| view! { <p class="callout warn">{text}</p> })} }
 }
 

@@ -14,13 +14,19 @@ use crate::{
 #[component]
 pub fn ChannelDialog(channels: Channels, channel: Option<Channel>) -> impl IntoView {
     let console = console();
-    let known = channel.as_ref().map(|channel| (channel.id, channel.kind));
+    let saved_id = channel.as_ref().map(|channel| channel.id);
+    let saved_kind = channel.as_ref().map(|channel| channel.kind);
     let submit = move |fields: Fields| async move {
-        let kind = known
-            .map_or(fields.text("kind").parse().unwrap_or(ChannelKind::Webhook), |(_, kind)| kind);
+        let chosen_kind = fields.text("kind").parse().unwrap_or(ChannelKind::Webhook);
+        let kind = saved_kind.unwrap_or(chosen_kind);
+        let new_destination = if saved_id.is_none() || fields.is_ticked("replace") {
+            json!({kind.as_str(): destination(kind, &fields)})
+        } else {
+            Value::Null
+        };
         let mut input = json!({
             "name": fields.text("name"),
-            "destination": (known.is_none() || fields.is_ticked("replace")).then(|| json!({kind.as_str(): destination(kind, &fields)})),
+            "destination": new_destination,
             "topics": fields.chosen("topics"),
             "route": {
                 "agent_ids": fields.chosen("agent_ids"),
@@ -31,9 +37,11 @@ pub fn ChannelDialog(channels: Channels, channel: Option<Channel>) -> impl IntoV
             "summaries": fields.is_ticked("summaries"),
             "checkpoint_minutes": fields.number("checkpoint_minutes"),
         });
-        let saved = match known.zip(input.as_object_mut()) {
-            Some(((id, _), members)) => {
-                members.insert("channel_id".into(), json!(id));
+        let saved = match saved_id {
+            Some(id) => {
+                if let Some(members) = input.as_object_mut() {
+                    members.insert("channel_id".into(), json!(id));
+                }
                 api::update_channel(Fields::input(input)?).await?
             }
             None => api::create_channel(Fields::input(input)?).await?,
@@ -42,7 +50,7 @@ pub fn ChannelDialog(channels: Channels, channel: Option<Channel>) -> impl IntoV
         console.done("Saved the channel.");
         Ok(())
     };
-    let (label, title, class) = if known.is_some() {
+    let (label, title, class) = if saved_id.is_some() {
         ("Edit", "Edit the channel", "small")
     } else {
         ("Add channel", "Add a channel", "primary")
@@ -111,28 +119,29 @@ fn ChannelFields(channels: Channels, channel: Option<Channel>) -> impl IntoView 
     let usual =
         [Topic::NeedsApproval, Topic::NeedsSecondApproval, Topic::Expiring, Topic::SessionBlocked];
     let topics = values(channel.as_ref().map_or(&usual[..], |channel| &channel.topics));
-    let (name, route, summaries, minutes) =
-        channel.map_or((String::new(), Default::default(), true, 60), |channel| {
-            (channel.name.to_string(), channel.route, channel.summaries, channel.checkpoint_minutes)
-        });
+    let name = channel.as_ref().map(|channel| channel.name.to_string()).unwrap_or_default();
+    let summaries = channel.as_ref().is_none_or(|channel| channel.summaries);
+    let minutes = channel.as_ref().map_or(60, |channel| channel.checkpoint_minutes);
+    let route = channel.map(|channel| channel.route).unwrap_or_default();
     let agents = channels.board.value.with_untracked(|board| {
         Vec::from_iter(board.agents.iter().map(|(id, code)| Choice::new(id, code)))
     });
     let groups = options(&console().viewer.read_untracked().groups);
     let is_filtered = route != Default::default();
-    let which = match is_new {
-        true => view! {
+    let which = if is_new {
+        view! {
             <div on:change=move |event| kind.set(event_target_value(&event).parse().unwrap_or(ChannelKind::Webhook))>
                 <Select name="kind" label="Kind" choices=options(ChannelKind::ALL) />
             </div>
         }
-        .into_any(),
-        false => view! {
+        .into_any()
+    } else {
+        view! {
             <div on:change=move |event| asks_destination.set(event_target_checked(&event))>
                 <Tick name="replace" label="Replace the destination" hint="It is stored encrypted, and never shown." />
             </div>
         }
-        .into_any(),
+        .into_any()
     };
     let filter = |name, label, choices: Vec<Choice>, chosen| {
         (!choices.is_empty()).then(|| view! { <Choices name label many=true choices chosen /> })

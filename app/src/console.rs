@@ -6,7 +6,7 @@ use leptos::prelude::*;
 use leptos_meta::Title;
 use twokey_core::{Role, User, Viewer};
 
-use crate::live::{Link, Live};
+use crate::live::{Connection, Live};
 
 const NOTICE_STAYS: Duration = Duration::from_secs(6);
 
@@ -60,11 +60,13 @@ pub fn PageTitle(#[prop(into)] name: String) -> impl IntoView {
 }
 
 #[component]
-pub fn LinkStatus() -> impl IntoView {
-    let link = console().live.link;
-    move || match link.get() {
-        Link::Connecting => view! { <span class="tag link-status">"Connecting…"</span> },
-        Link::Live => view! { <span class="tag link-status ok">"Live"</span> },
-        Link::Reconnecting => view! { <span class="tag link-status bad">"Reconnecting…"</span> },
+pub fn ConnectionStatus() -> impl IntoView {
+    let connection = console().live.connection;
+    move || match connection.get() {
+        Connection::Connecting => view! { <span class="tag link-status">"Connecting…"</span> },
+        Connection::Live => view! { <span class="tag link-status ok">"Live"</span> },
+        Connection::Reconnecting => {
+            view! { <span class="tag link-status bad">"Reconnecting…"</span> }
+        }
     }
 }

@@ -10,9 +10,9 @@ use web_sys::{Notification, NotificationOptions, NotificationPermission};
 
 use crate::{api::load_page, component::Section, console::console};
 
-const SWITCH: &str = "twokey.desktop";
+const STORAGE_KEY: &str = "twokey.desktop";
 
-fn is_offered() -> bool {
+fn is_supported() -> bool {
     window().is_secure_context()
         && js_sys::Reflect::has(&window(), &"Notification".into()) == Ok(true)
 }
@@ -22,13 +22,13 @@ fn is_on() -> bool {
         .local_storage()
         .ok()
         .flatten()
-        .and_then(|storage| storage.get_item(SWITCH).ok()?)
+        .and_then(|storage| storage.get_item(STORAGE_KEY).ok()?)
         .is_some();
-    is_chosen && is_offered() && Notification::permission() == NotificationPermission::Granted
+    is_chosen && is_supported() && Notification::permission() == NotificationPermission::Granted
 }
 
 /// Tells of what has come to need this person, unless they are looking at the console.
-pub fn notify_of_news(viewer: Signal<Viewer>) {
+pub fn notify_of_new_requests(viewer: Signal<Viewer>) {
     let newest = Memo::new(move |_| viewer.read().newest.clone());
     Effect::new(move |known: Option<HashSet<RequestId>>| {
         let newest = newest.get();
@@ -76,14 +76,14 @@ pub fn DesktopSwitch() -> impl IntoView {
         spawn_local(async move {
             let Ok(Some(storage)) = window().local_storage() else { return };
             if is_on() {
-                let _ = storage.remove_item(SWITCH);
+                let _ = storage.remove_item(STORAGE_KEY);
             } else {
-                if is_offered()
+                if is_supported()
                     && let Ok(asked) = Notification::request_permission()
                 {
                     let _ = JsFuture::from(asked).await;
                 }
-                let _ = storage.set_item(SWITCH, "on");
+                let _ = storage.set_item(STORAGE_KEY, "on");
                 if !is_on() {
                     console.announce("This browser does not allow notifications here. They need https or localhost, and your permission in its settings.");
                 }

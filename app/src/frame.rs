@@ -8,7 +8,7 @@ use crate::{
     api::{self, load_page},
     component::{Logo, ShortcutHelp, Visible, load},
     console::{Console, console},
-    live::{Link, Live},
+    live::{Connection, Live},
 };
 
 #[component]
@@ -27,7 +27,7 @@ pub fn ConsoleFrame() -> impl IntoView {
             provide_context(console);
 
             viewer.follow_in_time(console.live);
-            crate::desktop::notify_of_news(console.viewer);
+            crate::desktop::notify_of_new_requests(console.viewer);
             view! {
                 <div class="console">
                     <a class="skip" href="#main" rel="external">"Skip to content"</a>
@@ -72,12 +72,14 @@ fn Navigation() -> impl IntoView {
         });
     };
     Effect::watch(
-        move || console.live.link.get(),
-        move |link, before, _| match (before, link) {
-            (_, Link::Reconnecting) => {
+        move || console.live.connection.get(),
+        move |connection, before, _| match (before, connection) {
+            (_, Connection::Reconnecting) => {
                 console.announce("Connection lost. What you see may be out of date.")
             }
-            (Some(Link::Reconnecting), Link::Live) => console.announce("Connected again."),
+            (Some(Connection::Reconnecting), Connection::Live) => {
+                console.announce("Connected again.")
+            }
             _ => {}
         },
         false,

@@ -21,7 +21,7 @@ const RETRY_MS: f64 = 1000.0;
 const ANSWER_MS: f64 = 150.0;
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Link {
+pub enum Connection {
     Connecting,
     Live,
     Reconnecting,
@@ -29,7 +29,7 @@ pub enum Link {
 
 #[derive(Clone, Copy)]
 pub struct Live {
-    pub link: RwSignal<Link>,
+    pub connection: RwSignal<Connection>,
     /// Notified whenever what the server holds may have changed.
     pub changes: Trigger,
     /// The server's time in milliseconds. The browser's clock plays no part in it.
@@ -67,7 +67,7 @@ type Handler = Closure<dyn Fn(MessageEvent)>;
 impl Live {
     pub fn start(server_time: Time) -> Self {
         let live = Self {
-            link: RwSignal::new(Link::Connecting),
+            connection: RwSignal::new(Connection::Connecting),
             changes: Trigger::new(),
             now: RwSignal::new(server_time.timestamp_millis()),
         };
@@ -78,7 +78,7 @@ impl Live {
 
 fn follow(live: Live) {
     let Ok(channel) = BroadcastChannel::new("twokey") else {
-        live.link.set(Link::Reconnecting);
+        live.connection.set(Connection::Reconnecting);
         return;
     };
     let tab = StoredValue::new_local(Tab {
@@ -97,10 +97,10 @@ fn follow(live: Live) {
     };
     let on_beat = handler(Tab::on_beat);
     let on_error = handler(|tab: &mut Tab, _: &str| tab.on_error());
-    let on_tab = handler(Tab::on_tab);
-    channel.set_onmessage(Some(on_tab.as_ref().unchecked_ref()));
-    tab.with_value(|tab| tab.tell(&TabMessage::Hello));
-    let handlers = StoredValue::new_local([on_beat, on_error, on_tab]);
+    let on_tab_message = handler(Tab::on_tab_message);
+    channel.set_onmessage(Some(on_tab_message.as_ref().unchecked_ref()));
+    tab.with_value(|tab| tab.broadcast(&TabMessage::Hello));
+    let handlers = StoredValue::new_local([on_beat, on_error, on_tab_message]);
 
     let tick = move || {
         handlers.with_value(|[on_beat, on_error, _]| {
@@ -136,7 +136,7 @@ impl Tab {
             return;
         }
         if self.close_stream() {
-            self.set_link(Link::Reconnecting);
+            self.set_connection(Connection::Reconnecting);
         }
         if let Ok(stream) = EventSource::new(EVENTS_ROUTE.path) {
             stream.set_onmessage(Some(on_beat.as_ref().unchecked_ref()));
@@ -148,8 +148,8 @@ impl Tab {
 
     fn on_beat(&mut self, data: &str) {
         if let Ok(beat) = serde_json::from_str(data) {
-            self.hear(beat);
-            self.tell(&TabMessage::Beat { holder: self.number, beat });
+            self.receive_beat(beat);
+            self.broadcast(&TabMessage::Beat { holder: self.number, beat });
         }
     }
 
@@ -160,18 +160,18 @@ impl Tab {
             self.live.changes.notify();
         }
         self.close_stream();
-        self.set_link(Link::Reconnecting);
-        self.tell(&TabMessage::Lost);
+        self.set_connection(Connection::Reconnecting);
+        self.broadcast(&TabMessage::Lost);
         self.open_stream_in(RETRY_MS);
     }
 
-    fn on_tab(&mut self, data: &str) {
+    fn on_tab_message(&mut self, data: &str) {
         match serde_json::from_str(data) {
             Ok(TabMessage::Hello) => {
                 if self.stream.is_some()
                     && let Some(seq) = self.seq
                 {
-                    self.tell(&TabMessage::Beat {
+                    self.broadcast(&TabMessage::Beat {
                         holder: self.number,
                         beat: Beat { seq, now: self.server_time() },
                     });
@@ -181,10 +181,10 @@ impl Tab {
                 if holder < self.number {
                     self.close_stream();
                 }
-                self.hear(beat);
+                self.receive_beat(beat);
             }
             Ok(TabMessage::Lost) if self.stream.is_none() => {
-                self.set_link(Link::Reconnecting);
+                self.set_connection(Connection::Reconnecting);
                 self.open_stream_in(3.0 * RETRY_MS);
             }
             Ok(TabMessage::Leaving) if self.stream.is_none() => self.open_stream_in(ANSWER_MS),
@@ -192,9 +192,9 @@ impl Tab {
         }
     }
 
-    fn hear(&mut self, beat: Beat) {
+    fn receive_beat(&mut self, beat: Beat) {
         self.offset = beat.now as f64 - monotonic();
-        self.set_link(Link::Live);
+        self.set_connection(Connection::Live);
         if self.seq.replace(beat.seq) != Some(beat.seq) {
             self.live.changes.notify();
         }
@@ -203,16 +203,16 @@ impl Tab {
 
     fn leave(&mut self) {
         if self.close_stream() {
-            self.tell(&TabMessage::Leaving);
+            self.broadcast(&TabMessage::Leaving);
         }
     }
 
-    fn set_link(&mut self, link: Link) {
-        if link != Link::Live {
+    fn set_connection(&mut self, connection: Connection) {
+        if connection != Connection::Live {
             self.seq = None;
         }
-        if self.live.link.try_get_untracked().is_some_and(|was| was != link) {
-            self.live.link.set(link);
+        if self.live.connection.try_get_untracked().is_some_and(|was| was != connection) {
+            self.live.connection.set(connection);
         }
     }
 
@@ -228,7 +228,7 @@ impl Tab {
         true
     }
 
-    fn tell(&self, message: &TabMessage) {
+    fn broadcast(&self, message: &TabMessage) {
         let _ =
             self.channel.post_message(&serde_json::to_string(message).unwrap_or_default().into());
     }

@@ -39,14 +39,14 @@ async fn answer(
     parse: Step<JsValue>,
     ask: Step<Promise>,
 ) -> Result<Touch, Problem> {
-    let home = options
+    let relying_party = options
         .get("rpId")
         .or(options.get("rp").and_then(|party| party.get("id")))
         .and_then(|id| id.as_str());
-    if let Some(home) = home
-        && window().location().hostname().is_ok_and(|here| here != home)
+    if let Some(relying_party) = relying_party
+        && window().location().hostname().is_ok_and(|here| here != relying_party)
     {
-        return Err(ErrorCode::Invalid.because(format!("Passkeys work only where the console is opened as {home}. Change the address, and try again.")));
+        return Err(ErrorCode::Invalid.because(format!("Passkeys work only where the console is opened as {relying_party}. Change the address, and try again.")));
     }
     let credential = async {
         let wrapped = Object::new();

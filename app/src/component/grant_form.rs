@@ -87,21 +87,21 @@ fn GrantFields(agent: Agent, initial: Option<NewGrant>) -> impl IntoView {
     let dual_risk = Memo::new(move |_| Some(risk.get()).filter(|risk| risk.needs_dual_control()));
     let approval = move || {
         match dual_risk.get() {
-        None => view! { <Tick name="requires_approval" label="A person approves each call" ticked=asks /> }.into_any(),
-        Some(Risk::High) => {
-            let executors: &[AfterDualControl] = if is_admin {
-                &[AfterDualControl::Manual, AfterDualControl::Agent]
-            } else {
-                &[AfterDualControl::Manual]
-            };
-            let hint = if is_admin { "" } else { "Only an admin can let the agent run it." };
-            view! { <Choices name="after_dual_control" label="After two people approve" choices=options(executors) hint /> }.into_any()
+            None => view! { <Tick name="requires_approval" label="A person approves each call" ticked=asks /> }.into_any(),
+            Some(Risk::High) => {
+                let executors: &[AfterDualControl] = if is_admin {
+                    &[AfterDualControl::Manual, AfterDualControl::Agent]
+                } else {
+                    &[AfterDualControl::Manual]
+                };
+                let hint = if is_admin { "" } else { "Only an admin can let the agent run it." };
+                view! { <Choices name="after_dual_control" label="After two people approve" choices=options(executors) hint /> }.into_any()
+            }
+            Some(_) => view! {
+                <p class="callout plain">"Two people approve a critical call, and a person then carries it out by hand."</p>
+            }
+            .into_any(),
         }
-        Some(_) => view! {
-            <p class="callout plain">"Two people approve a critical call, and a person then carries it out by hand."</p>
-        }
-        .into_any(),
-    }
     };
     view! {
         <Input name="tool" label="Tool" value=text(|grant| grant.tool.to_string()) placeholder="payments.refund" hint="A name, or a pattern such as files.*" />

@@ -57,8 +57,8 @@ impl<T: PartialEq + Send + Sync> Loaded<T> {
         spawn_local(async move {
             let started = monotonic();
             let answer = answer.await;
-            // Resting as long as the fetch took keeps a large card from taking all of a busy server.
-            let mut rest =
+            // Pause as long as the fetch took, so that a large card cannot monopolize a busy server.
+            let mut pause =
                 Duration::from_secs_f64((monotonic() - started).max(0.0) / 1000.0).min(RETRY_AFTER);
             match answer {
                 Ok(value) => {
@@ -69,18 +69,18 @@ impl<T: PartialEq + Send + Sync> Loaded<T> {
                 }
                 Err(failure) if failure.error.code == ErrorCode::Unavailable => {
                     self.fetching.try_set_value(Fetching::AndAgain);
-                    rest = RETRY_AFTER;
+                    pause = RETRY_AFTER;
                 }
                 Err(_) => {}
             }
-            let go_on = move || {
+            let finish = move || {
                 let previous =
                     self.fetching.try_update_value(|state| std::mem::replace(state, Fetching::No));
                 if previous == Some(Fetching::AndAgain) {
                     self.reload();
                 }
             };
-            set_timeout(go_on, rest);
+            set_timeout(finish, pause);
         });
     }
 
@@ -117,7 +117,8 @@ where
         let show = show.clone();
         let key = key.get_untracked();
         Some(match answer {
-            // A closure gets new elements, so no scroll position or open fold carries over.
+            // A view inside its own closure gets new elements, so no scroll position or open
+            // fold carries over.
             Ok(value) => (move || {
                 untrack(|| {
                     scoped(|| {
@@ -148,14 +149,14 @@ where
 }
 
 fn failed(failure: ApiError, retry: impl Fn() + Copy + Send + 'static) -> AnyView {
-    let may_pass = failure.error.code == ErrorCode::Unavailable;
-    if may_pass && let Some(Console { live, .. }) = use_context::<Console>() {
+    let is_temporary = failure.error.code == ErrorCode::Unavailable;
+    if is_temporary && let Some(Console { live, .. }) = use_context::<Console>() {
         Effect::watch(move || live.changes.track(), move |(), _, _| retry(), false);
     }
     view! {
         <div class="placeholder" role="alert">
             <p>{failure.error.message}</p>
-            {may_pass.then(|| view! { <button type="button" on:click=move |_| retry()>"Try again"</button> })}
+            {is_temporary.then(|| view! { <button type="button" on:click=move |_| retry()>"Try again"</button> })}
         </div>
     }
     .into_any()

@@ -7,7 +7,7 @@ use twokey_core::{
 
 use super::{Reading, Visible};
 
-pub struct Reaching<'a> {
+pub struct ReachDescription<'a> {
     pub scope: AllowanceScope,
     pub tool: &'a ToolName,
     pub environment: Option<Environment>,
@@ -15,7 +15,7 @@ pub struct Reaching<'a> {
     pub folder: Option<String>,
 }
 
-impl<'a> From<&'a Allowance> for Reaching<'a> {
+impl<'a> From<&'a Allowance> for ReachDescription<'a> {
     fn from(allowance: &'a Allowance) -> Self {
         let plain = Self {
             scope: allowance.reach.scope(),
@@ -36,7 +36,7 @@ impl<'a> From<&'a Allowance> for Reaching<'a> {
     }
 }
 
-impl Reaching<'_> {
+impl ReachDescription<'_> {
     pub fn words(self) -> AnyView {
         let code = |text: String| view! { <code><Visible text reading=Reading::Code /></code> };
         let tool = view! { <b>{self.tool.to_string()}</b> };

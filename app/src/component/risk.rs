@@ -113,7 +113,8 @@ pub fn ResetScore(
     #[prop(optional)] class: &'static str,
 ) -> impl IntoView {
     let console = console();
-    // As of the dialog's opening, or of the refusal that told the person of more.
+    // How many signals the person knows of: those there when the dialog opened, or when a reset was
+    // refused because more had arrived.
     let seen = StoredValue::new(0);
     let submit = move |fields: Fields| async move {
         let (id, signals) = session.with_untracked(|session| (session.id, session.counts.signals));

@@ -1,6 +1,6 @@
 use leptos::prelude::*;
 
-/// Builds a view that falls silent the moment that it is taken off the page.
+/// Builds a view that stops reacting as soon as it is taken off the page.
 ///
 /// Leptos disposes of a removed view's signals at once, but drops its effects level by level over
 /// the next few tasks. One that an outer signal woke in between would read a disposed signal and

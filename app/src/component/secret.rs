@@ -6,7 +6,7 @@ use crate::console::console;
 
 /// A panel for what is shown only once. It takes the focus, since it may be out of sight.
 #[component]
-pub fn Spotlight(children: Children) -> impl IntoView {
+pub fn FocusedPanel(children: Children) -> impl IntoView {
     let panel = NodeRef::<html::Div>::new();
     panel.on_load(|panel| {
         request_animation_frame(move || {
@@ -26,14 +26,14 @@ pub fn ShownOnce(
     let origin = console().viewer.get_untracked().origin;
     let commands = grant.map(|grant| first_commands(&origin, &grant, Some(&secret.0)));
     view! {
-        <Spotlight>
+        <FocusedPanel>
             <p><b>"Copy the " {what} " now."</b> " Twokey keeps only its digest, and cannot show it again."</p>
             <Copyable text=secret.0 what />
             {commands.map(|text| view! {
                 <p>"To try it, paste this into a terminal, then " <a href="/">"open the queue"</a> "."</p>
                 <Copyable text what="commands" />
             })}
-        </Spotlight>
+        </FocusedPanel>
     }
 }
 

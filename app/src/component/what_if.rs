@@ -19,16 +19,16 @@ where
     panel(Box::new(draft))
 }
 
-type Drafting = Box<dyn Fn(&Fields) -> Result<Value, Problem>>;
+type ReadDraft = Box<dyn Fn(&Fields) -> Result<Value, Problem>>;
 
-fn panel(draft: Drafting) -> AnyView {
+fn panel(draft: ReadDraft) -> AnyView {
     let found = RwSignal::new(None);
     let is_busy = RwSignal::new(false);
-    let round = StoredValue::new(0u32);
-    // What was found holds only for what the form held then.
+    let edit_count = StoredValue::new(0u32);
+    // Any edit of the form makes the result stale, also one that is still being fetched.
     Effect::new(move || {
         let listener = window_event_listener(leptos::ev::input, move |_| {
-            round.try_update_value(|round| *round += 1);
+            edit_count.try_update_value(|edit_count| *edit_count += 1);
             found.try_set(None);
         });
         on_cleanup(move || listener.remove());
@@ -41,11 +41,11 @@ fn panel(draft: Drafting) -> AnyView {
         let input = fields.and_then(|fields| {
             Ok(Draft { days: fields.text("days").parse().ok(), ..Fields::input(draft(&fields)?)? })
         });
-        let started_in = round.get_value();
+        let edits_at_start = edit_count.get_value();
         is_busy.set(true);
         spawn_local(async move {
             let answer: Result<_, ApiError> = async { api::try_draft(input?).await }.await;
-            if round.try_get_value() == Some(started_in) {
+            if edit_count.try_get_value() == Some(edits_at_start) {
                 found.try_set(Some(answer));
             }
             is_busy.try_set(false);

@@ -31,14 +31,14 @@ use crate::{
 
 /// What the page's sections share.
 #[derive(Clone, Copy)]
-struct Subject {
+struct AgentPageState {
     detail: Signal<AgentDetail>,
     agent: Memo<Agent>,
     /// Whether the viewer can still change it.
     manageable: Memo<bool>,
 }
 
-impl Subject {
+impl AgentPageState {
     /// One part of the detail, which wakes its readers only when it has changed.
     fn part<T: PartialEq + Send + Sync + 'static>(self, pick: fn(&AgentDetail) -> T) -> Memo<T> {
         Memo::new(move |_| self.detail.with(pick))
@@ -71,25 +71,25 @@ pub fn AgentPage() -> impl IntoView {
                         && agent.is_managed_by(&console.user.read())
                 })
             });
-            let subject = Subject { detail: detail.value, agent, manageable };
+            let page_state = AgentPageState { detail: detail.value, agent, manageable };
             let code = agent.get_untracked().code.to_string();
             let query = use_query_map();
             let id = agent.get_untracked().id;
-            let connects = Memo::new(move |_| query.read().get_str("tab") == Some("connect"));
+            let is_connect_tab = Memo::new(move |_| query.read().get_str("tab") == Some("connect"));
             let content = move || {
-                if connects.get() {
-                    scoped(|| view! { <Connect subject /> })
+                if is_connect_tab.get() {
+                    scoped(|| view! { <Connect page_state /> })
                 } else {
                     scoped(|| {
                         view! {
-                            <NextSteps subject />
-                            <Definition subject />
-                            <RememberedApprovals subject />
-                            <Grants subject />
-                            <Keys subject />
-                            <Credentials subject />
-                            <Requests subject />
-                            <Versions subject />
+                            <NextSteps page_state />
+                            <Definition page_state />
+                            <RememberedApprovals page_state />
+                            <Grants page_state />
+                            <Keys page_state />
+                            <Credentials page_state />
+                            <Requests page_state />
+                            <Versions page_state />
                         }
                     })
                 }
@@ -98,11 +98,11 @@ pub fn AgentPage() -> impl IntoView {
                 <PageTitle name=code.clone() />
                 <header class="page-head">
                     <h1>{code} " " {move || agent.get().status.tag()}</h1>
-                    <Lifecycle subject />
+                    <Lifecycle page_state />
                 </header>
                 <nav class="views tabs" aria-label="Agent">
-                    <a href=format!("/agents/{id}") aria-current=move || (!connects.get()).then_some("true")>"Details"</a>
-                    <a href=format!("/agents/{id}?tab=connect") aria-current=move || connects.get().then_some("true")>"Connect"</a>
+                    <a href=format!("/agents/{id}") aria-current=move || (!is_connect_tab.get()).then_some("true")>"Details"</a>
+                    <a href=format!("/agents/{id}?tab=connect") aria-current=move || is_connect_tab.get().then_some("true")>"Connect"</a>
                 </nav>
                 {content}
             }

@@ -20,7 +20,7 @@ use crate::{
 pub fn AuditPage() -> impl IntoView {
     let query = use_location().search;
     let address = Memo::new(move |_| Address::of(&query.get()));
-    let around = load(
+    let proof_and_filters = load(
         || (),
         |()| api::load_log_status(Empty {}),
         move |status| {
@@ -49,7 +49,7 @@ pub fn AuditPage() -> impl IntoView {
                     <Export address />
                 </div>
             </header>
-            {around}
+            {proof_and_filters}
             <Entries address />
         </main>
     }

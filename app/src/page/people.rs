@@ -8,7 +8,7 @@ use self::groups::Groups;
 use crate::{
     api,
     component::{
-        Choices, Confirm, Copyable, Fields, Input, Relative, Spotlight, Tag, Tone, Worded, load,
+        Choices, Confirm, Copyable, Fields, FocusedPanel, Input, Relative, Tag, Tone, Worded, load,
         options, scoped, values,
     },
     console::{PageTitle, console},
@@ -54,13 +54,13 @@ pub fn People() -> impl IntoView {
 
 fn shown_once(OneTimeLink { user, url, expires_at }: OneTimeLink) -> impl IntoView {
     view! {
-        <Spotlight>
+        <FocusedPanel>
             <p>
                 <b>{format!("Send this link to {}, and to nobody else.", user.username)}</b>
                 " Whoever opens it gets the account. It works once, is not shown again, and expires " <Relative time=expires_at /> "."
             </p>
             <Copyable text=url.0 what="link" />
-        </Spotlight>
+        </FocusedPanel>
     }
 }
 

@@ -4,25 +4,25 @@ mod action;
 mod allow;
 mod arguments;
 mod batch;
-mod board;
 mod bulk;
 mod card;
 mod deadline;
 mod decide;
 mod declarations;
-mod drawn;
 mod edit;
 mod empty;
 mod list;
+mod list_state;
 mod manual;
 mod outline;
 mod parts;
+mod read_tracker;
 mod record;
 mod row;
 mod session;
-mod sight;
 mod ticks;
 mod verdict;
+mod virtual_list;
 mod vote;
 mod writing;
 
@@ -34,8 +34,8 @@ use leptos_router::{
 };
 use twokey_core::{NextStep, QueueCounts, QueueView, RequestId, Role};
 
-use self::{board::Board, card::CardPane, empty::Welcome, list::List};
-use crate::console::{LinkStatus, PageTitle, console};
+use self::{card::CardPane, empty::Welcome, list::List, list_state::ListState};
+use crate::console::{ConnectionStatus, PageTitle, console};
 
 /// What the list and the card share.
 #[derive(Clone, Copy)]
@@ -45,7 +45,7 @@ struct QueuePageState {
     address: Memo<Option<String>>,
     selected: Memo<Option<RequestId>>,
     /// The list's rows, once it has loaded.
-    board: RwSignal<Option<RwSignal<Board>>>,
+    list_state: RwSignal<Option<RwSignal<ListState>>>,
     /// Set while the list is empty.
     next_step: RwSignal<Option<NextStep>>,
     navigate: Callback<String>,
@@ -61,9 +61,10 @@ impl QueuePageState {
     }
 
     /// Opens the row that `pick` finds, given the selected one.
-    fn step(self, pick: impl Fn(&Board, Option<RequestId>) -> Option<RequestId>) {
-        let Some(board) = self.board.get_untracked() else { return };
-        let found = board.try_with_untracked(|board| pick(board, self.selected.get_untracked()));
+    fn step(self, pick: impl Fn(&ListState, Option<RequestId>) -> Option<RequestId>) {
+        let Some(list_state) = self.list_state.get_untracked() else { return };
+        let found = list_state
+            .try_with_untracked(|list_state| pick(list_state, self.selected.get_untracked()));
         if let Some(id) = found.flatten() {
             self.open(id);
         }
@@ -90,20 +91,20 @@ pub fn QueuePage() -> impl IntoView {
         }),
         address,
         selected: Memo::new(move |_| address.get()?.parse().ok()),
-        board: RwSignal::new(None),
+        list_state: RwSignal::new(None),
         next_step: RwSignal::new(None),
         navigate: Callback::new(move |to: String| {
             navigate(&to, NavigateOptions { scroll: false, ..Default::default() })
         }),
     };
-    writing::keep_prose_from_acting();
+    writing::block_shortcuts_while_writing();
     let has_card = Memo::new(move |_| address.read().is_some());
     view! {
         <PageTitle name="Queue" />
         <main id="main" class="queue" class:has-card=has_card>
             <section class="queue-list" aria-labelledby="queue-title">
                 <header>
-                    <div class="bar"><h1 id="queue-title" class="grow">"Queue"</h1> <LinkStatus /></div>
+                    <div class="bar"><h1 id="queue-title" class="grow">"Queue"</h1> <ConnectionStatus /></div>
                     <Views page_state />
                 </header>
                 <List page_state />

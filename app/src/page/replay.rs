@@ -46,26 +46,26 @@ fn Timeline(id: String, replay: Loaded<Replay>) -> impl IntoView {
     let wanted = use_query_map().read_untracked().get_str("event").and_then(|seq| seq.parse().ok());
     let first =
         replay.read_untracked().timeline.iter().position(|moment| Some(moment.entry.seq) == wanted);
-    let place = RwSignal::new(first.unwrap_or(0));
+    let position = RwSignal::new(first.unwrap_or(0));
     let count = Memo::new(move |_| replay.read().timeline.len());
-    let go = move |by: isize| {
+    let step_by = move |by: isize| {
         let last = count.get_untracked().saturating_sub(1);
-        place.set(place.get_untracked().saturating_add_signed(by).min(last));
+        position.set(position.get_untracked().saturating_add_signed(by).min(last));
     };
-    on_shortcut("j", move || go(1));
-    on_shortcut("k", move || go(-1));
+    on_shortcut("j", move || step_by(1));
+    on_shortcut("k", move || step_by(-1));
 
     let heading = Memo::new(move |_| {
         let entry = replay.read().timeline.first()?.entry.clone();
         let title = format!("{} asked for {}", entry.agent_code?, entry.tool?);
         Some(Heading { title, summary: entry.summary })
     });
-    let stop = move |(index, moment): (usize, Moment)| {
+    let timeline_item = move |(index, moment): (usize, Moment)| {
         let entry = moment.entry;
         scoped(|| {
             view! {
                 <li>
-                    <button type="button" aria-current=move || (place.get() == index).then_some("step") on:click=move |_| place.set(index)>
+                    <button type="button" aria-current=move || (position.get() == index).then_some("step") on:click=move |_| position.set(index)>
                         <Visible text=entry.description />
                         <small>{entry.actor} " · " <LocalTime time=entry.at /></small>
                     </button>
@@ -74,7 +74,7 @@ fn Timeline(id: String, replay: Loaded<Replay>) -> impl IntoView {
         })
     };
     let so_far = Memo::new(move |_| {
-        replay.read().timeline.iter().take(place.get() + 1).cloned().collect::<Vec<_>>()
+        replay.read().timeline.iter().take(position.get() + 1).cloned().collect::<Vec<_>>()
     });
     view! {
         <header class="page-head">
@@ -90,13 +90,13 @@ fn Timeline(id: String, replay: Loaded<Replay>) -> impl IntoView {
         {move || replay.with(verdict)}
         <div class="replay">
             <ol class="panel timeline" aria-label="Timeline">
-                <For each=move || replay.get().timeline.into_iter().enumerate() key=|(_, moment)| moment.entry.seq children=stop />
+                <For each=move || replay.get().timeline.into_iter().enumerate() key=|(_, moment)| moment.entry.seq children=timeline_item />
             </ol>
             <section class="stack" aria-label="The state then">
                 <div class="bar">
-                    <h2 class="grow" aria-live="polite">{move || format!("Step {} of {}", place.get() + 1, count.get())}</h2>
-                    <button type="button" disabled=move || place.get() == 0 on:click=move |_| go(-1)>"Back" <kbd aria-hidden="true">"K"</kbd></button>
-                    <button type="button" disabled=move || { place.get() + 1 >= count.get() } on:click=move |_| go(1)>"Next" <kbd aria-hidden="true">"J"</kbd></button>
+                    <h2 class="grow" aria-live="polite">{move || format!("Step {} of {}", position.get() + 1, count.get())}</h2>
+                    <button type="button" disabled=move || position.get() == 0 on:click=move |_| step_by(-1)>"Back" <kbd aria-hidden="true">"K"</kbd></button>
+                    <button type="button" disabled=move || { position.get() + 1 >= count.get() } on:click=move |_| step_by(1)>"Next" <kbd aria-hidden="true">"J"</kbd></button>
                 </div>
                 {move || { let moments = so_far.get(); untrack(|| scoped(|| state_then(&moments))) }}
             </section>

@@ -22,13 +22,14 @@ pub fn Rules() -> impl IntoView {
     let content = load(
         || (),
         |()| api::load_rules(Empty {}),
-        |book| {
+        |rulebook| {
             let console = console();
-            book.follow(console.live);
-            let agents = Memo::new(move |_| book.value.read().agents.clone());
-            let rules = Memo::new(move |_| book.value.read().rules.clone());
+            rulebook.follow(console.live);
+            let agents = Memo::new(move |_| rulebook.value.read().agents.clone());
+            let rules = Memo::new(move |_| rulebook.value.read().rules.clone());
             let mistake_in = move |rule: &Rule| {
-                book.value
+                rulebook
+                    .value
                     .read_untracked()
                     .mistakes
                     .iter()
@@ -48,7 +49,7 @@ pub fn Rules() -> impl IntoView {
                     <For each=move || rules.get() key=|rule| rule.id let:rule>{scoped(|| view! { <Row agents mistake=mistake_in(&rule) rule /> })}</For>
                 </Table>
                 <TryACall agents />
-                <Prohibited added=Memo::new(move |_| book.value.read().prohibitions.clone()) />
+                <Prohibited added=Memo::new(move |_| rulebook.value.read().prohibitions.clone()) />
             }
         },
     );
@@ -75,7 +76,7 @@ fn Row(agents: Memo<Vec<Agent>>, rule: Rule, mistake: Option<String>) -> impl In
     let approvers = rule.approvers.as_ref().map(|approvers| {
         approvers.in_words(1 + u8::from(rule.effect == Effect::RequireDualControl))
     });
-    let sequel =
+    let afterwards =
         (rule.effect == Effect::RequireDualControl).then_some(match rule.after_dual_control {
             AfterDualControl::Agent => "Then the agent",
             AfterDualControl::Manual => "Then by hand",
@@ -88,7 +89,7 @@ fn Row(agents: Memo<Vec<Agent>>, rule: Rule, mistake: Option<String>) -> impl In
                 {mistake.map(|text| view! { <small class="mistake">"This condition " <Visible text /></small> })}
             </th>
             <td data-label="Applies to"><span>{agent.unwrap_or("All agents".into())} <small>{tools}</small></span></td>
-            <td data-label="Effect"><span>{effect_tag(&rule)} {approvers.map(|text| view! { <small>{text}</small> })} {sequel.map(|text| view! { <small>{text}</small> })}</span></td>
+            <td data-label="Effect"><span>{effect_tag(&rule)} {approvers.map(|text| view! { <small>{text}</small> })} {afterwards.map(|text| view! { <small>{text}</small> })}</span></td>
             <td>
                 <Show when=move || console.has(Role::Admin)>
                     <div class="actions">

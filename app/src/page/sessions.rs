@@ -5,7 +5,7 @@ use twokey_core::{List, Session, SessionFilter, SessionOrder, shorten};
 use crate::{
     api,
     component::{Relative, Tag, Visible, Worded, band_tag, load},
-    console::{LinkStatus, PageTitle, console},
+    console::{ConnectionStatus, PageTitle, console},
 };
 
 #[component]
@@ -36,7 +36,7 @@ pub fn Sessions() -> impl IntoView {
         <PageTitle name="Sessions" />
         <main id="main" class="page">
             <header class="page-head">
-                <div class="bar"><h1>"Sessions"</h1> <LinkStatus /></div>
+                <div class="bar"><h1>"Sessions"</h1> <ConnectionStatus /></div>
                 <nav class="views" aria-label="Order">{SessionOrder::ALL.iter().map(link).collect_view()}</nav>
             </header>
             {list}

@@ -9,13 +9,13 @@ use twokey_core::{ChannelsPage, Empty, Secret};
 use self::{channel::ChannelPanel, form::ChannelDialog};
 use crate::{
     api,
-    component::{Copyable, Loaded, Section, Spotlight, Visible, load, scoped},
+    component::{Copyable, FocusedPanel, Loaded, Section, Visible, load, scoped},
     console::{PageTitle, console},
 };
 
 #[derive(Clone, Copy)]
-struct Channels {
-    board: Loaded<ChannelsPage>,
+struct SettingsPageState {
+    page: Loaded<ChannelsPage>,
     /// A signing secret that has just been made.
     secret: RwSignal<Option<Secret>>,
 }
@@ -25,28 +25,29 @@ pub fn Settings() -> impl IntoView {
     let content = load(
         || (),
         |()| api::load_channels_page(Empty {}),
-        |board| {
-            // Deliveries are no events.
-            board.follow_in_time(console().live);
-            let channels = Channels { board, secret: RwSignal::new(None) };
+        |page| {
+            // Deliveries write no events, so the stream alone would miss them.
+            page.follow_in_time(console().live);
+            let page_state = SettingsPageState { page, secret: RwSignal::new(None) };
             let listed = Memo::new(move |_| {
                 Vec::from_iter(
-                    board.value.read().channels.iter().map(|(channel, _)| channel.clone()),
+                    page.value.read().channels.iter().map(|(channel, _)| channel.clone()),
                 )
             });
-            let secret = move || channels.secret.get().map(|secret| scoped(|| shown_once(secret)));
+            let secret =
+                move || page_state.secret.get().map(|secret| scoped(|| shown_once(secret)));
             view! {
-                <Section title="Notifications" control=move || view! { <ChannelDialog channels channel=None /> }>
+                <Section title="Notifications" control=move || view! { <ChannelDialog page_state channel=None /> }>
                     {secret}
                     <Show when=move || listed.read().is_empty()>
                         <p class="panel soft">"No channels. Add one, so that a request reaches people who are not watching the queue."</p>
                     </Show>
                     <For each=move || listed.get() key=|channel| serde_json::to_string(channel).unwrap_or_default() let:channel>
-                        {scoped(|| view! { <ChannelPanel channels channel /> })}
+                        {scoped(|| view! { <ChannelPanel page_state channel /> })}
                     </For>
                     <p class="soft">"Each person turns on desktop notifications for themselves, on " <a href="/account">"their account's page"</a> "."</p>
                 </Section>
-                {started_with(&board.value.read_untracked())}
+                {started_with(&page.value.read_untracked())}
             }
         },
     );
@@ -55,14 +56,14 @@ pub fn Settings() -> impl IntoView {
 
 fn shown_once(secret: Secret) -> impl IntoView {
     view! {
-        <Spotlight>
+        <FocusedPanel>
             <p><b>"Copy the signing secret now."</b> " Your receiver checks each message with it, and Twokey will not show it again."</p>
             <Copyable text=secret.0 what="signing secret" />
-        </Spotlight>
+        </FocusedPanel>
     }
 }
 
-fn started_with(board: &ChannelsPage) -> impl IntoView + use<> {
+fn started_with(page: &ChannelsPage) -> impl IntoView + use<> {
     let viewer = console().viewer.get_untracked();
     let on = |is_on| if is_on { "On" } else { "Off" }.to_owned();
     let facts = [
@@ -77,7 +78,7 @@ fn started_with(board: &ChannelsPage) -> impl IntoView + use<> {
         ),
         ("Single sign-on", viewer.ways.provider.unwrap_or(on(false))),
         ("Passkey for dual control", on(viewer.ways.passkey_for_dual_control)),
-        ("Safety reviewer", board.reviewer_model.as_ref().map_or(on(false), ToString::to_string)),
+        ("Safety reviewer", page.reviewer_model.as_ref().map_or(on(false), ToString::to_string)),
     ];
     view! {
         <Section title="This server">

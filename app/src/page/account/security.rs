@@ -16,7 +16,7 @@ use crate::{
     passkey,
 };
 
-async fn leave_to_change(console: Console) -> Result<Option<Touch>, ApiError> {
+async fn touch_if_required(console: Console) -> Result<Option<Touch>, ApiError> {
     let is_guarded = console.viewer.with_untracked(|viewer| {
         viewer.ways.passkey_for_dual_control
             && viewer.user.sign_in_methods.contains(&SignInMethod::Passkey)
@@ -34,7 +34,7 @@ pub fn Passkeys(security: Loaded<Security>) -> impl IntoView {
     let submit = move |fields: Fields| async move {
         let name = fields.text("name").parse().map_err(|rule| Problem::invalid("name", rule))?;
         let challenge = api::offer_registration(Empty {}).await?;
-        let touch = leave_to_change(console).await?;
+        let touch = touch_if_required(console).await?;
         api::add_passkey(NewPasskey { name, passkey: passkey::create(challenge).await?, touch })
             .await?;
         console.done("Added the passkey.");
@@ -66,8 +66,11 @@ fn PasskeyRow(passkey: Passkey, passkeys: Memo<Vec<Passkey>>) -> impl IntoView {
     let console = console();
     let passkey_id = passkey.id;
     let remove = move |_| async move {
-        api::remove_passkey(PasskeyRemoval { passkey_id, touch: leave_to_change(console).await? })
-            .await?;
+        api::remove_passkey(PasskeyRemoval {
+            passkey_id,
+            touch: touch_if_required(console).await?,
+        })
+        .await?;
         console.done("Removed the passkey.");
         Ok(())
     };

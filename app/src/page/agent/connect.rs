@@ -3,17 +3,17 @@
 use leptos::prelude::*;
 use twokey_core::{Agent, AgentDetail, Interface};
 
-use super::Subject;
+use super::AgentPageState;
 use crate::{
     component::{Copyable, sample_commands},
     console::console,
 };
 
 #[component]
-pub fn Connect(subject: Subject) -> impl IntoView {
+pub fn Connect(page_state: AgentPageState) -> impl IntoView {
     let origin = console().viewer.get_untracked().origin;
-    let AgentDetail { agent, grants, .. } = subject.detail.get_untracked();
-    let way = |title: &'static str, about: &'static str, what: &'static str, text: String| {
+    let AgentDetail { agent, grants, .. } = page_state.detail.get_untracked();
+    let section = |title: &'static str, about: &'static str, what: &'static str, text: String| {
         view! {
             <section class="panel stack" aria-label=title>
                 <h2>{title}</h2>
@@ -31,14 +31,15 @@ pub fn Connect(subject: Subject) -> impl IntoView {
     let hooks =
         "twokey hook install claude-code\ntwokey hook install codex\ntwokey hook install gemini";
     let python = "from twokey import guard\n\n@guard\ndef refund(order_id: int, amount_cents: int) -> str:\n    ...";
-    let plain = grants.iter().map(|report| &report.grant).min_by_key(|grant| grant.when.is_some());
+    let simplest_grant =
+        grants.iter().map(|report| &report.grant).min_by_key(|grant| grant.when.is_some());
     view! {
-        {way("First, in your terminal", "Make a key under Details, and put it in place of KEY. The last line checks the rest.", "settings", variables(&origin, &agent))}
-        {way("A script, cron or CI", "It asks for the tool “exec”, waits, and runs the command if it may.", "exec command", "twokey exec --summary 'Say hello' -- echo hello".into())}
-        {way("A coding agent", "Run the line for yours. With --project it guards only the current folder.", "hook commands", hooks.into())}
-        {way("An MCP server", gateway, "MCP commands", "twokey mcp -- SERVER_COMMAND\ntwokey mcp --upstream https://mcp.example.com/mcp".into())}
-        {way("Python", "The twokey package also has adapters for LangChain, the OpenAI Agents SDK and Pydantic AI.", "Python code", python.into())}
-        {plain.map(|grant| way("Any other language", "Ask, wait and consume over HTTP. /openapi.json describes every operation.", "curl commands", sample_commands(&origin, grant, None)))}
+        {section("First, in your terminal", "Make a key under Details, and put it in place of KEY. The last line checks the rest.", "settings", variables(&origin, &agent))}
+        {section("A script, cron or CI", "It asks for the tool “exec”, waits, and runs the command if it may.", "exec command", "twokey exec --summary 'Say hello' -- echo hello".into())}
+        {section("A coding agent", "Run the line for yours. With --project it guards only the current folder.", "hook commands", hooks.into())}
+        {section("An MCP server", gateway, "MCP commands", "twokey mcp -- SERVER_COMMAND\ntwokey mcp --upstream https://mcp.example.com/mcp".into())}
+        {section("Python", "The twokey package also has adapters for LangChain, the OpenAI Agents SDK and Pydantic AI.", "Python code", python.into())}
+        {simplest_grant.map(|grant| section("Any other language", "Ask, wait and consume over HTTP. /openapi.json describes every operation.", "curl commands", sample_commands(&origin, grant, None)))}
     }
 }
 

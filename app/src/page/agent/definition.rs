@@ -7,7 +7,7 @@ use twokey_core::{
     OutputInjection, PromptPolicy, RevisionEffects, Role, UntrustedContext,
 };
 
-use super::Subject;
+use super::AgentPageState;
 use crate::{
     api,
     component::{
@@ -17,24 +17,24 @@ use crate::{
 };
 
 #[component]
-pub fn Definition(subject: Subject) -> impl IntoView {
+pub fn Definition(page_state: AgentPageState) -> impl IntoView {
     let console = console();
     let about = move || {
-        let agent = subject.agent.get();
+        let agent = page_state.agent.get();
         view! { <b><Visible text=agent.name.to_string() /></b> <br /> <span class="soft"><Visible text=agent.purpose.to_string() /></span> }
     };
     view! {
         <section class="panel stack" aria-label="Definition">
             <div class="page-head">
                 <p>{about}</p>
-                <Show when=move || subject.manageable.get()>
+                <Show when=move || page_state.manageable.get()>
                     <div class="actions">
-                        <Revise subject />
-                        <Show when=move || console.has(Role::Admin)><Transfer subject /></Show>
+                        <Revise page_state />
+                        <Show when=move || console.has(Role::Admin)><Transfer page_state /></Show>
                     </div>
                 </Show>
             </div>
-            {move || facts(subject.agent.get())}
+            {move || facts(page_state.agent.get())}
         </section>
     }
 }
@@ -123,7 +123,7 @@ pub fn definition(fields: &Fields, mut others: Value) -> Value {
 }
 
 #[component]
-fn Revise(subject: Subject) -> impl IntoView {
+fn Revise(page_state: AgentPageState) -> impl IntoView {
     let console = console();
     // What the person has been warned of. Saving goes through only if that is still all.
     let warned = StoredValue::new(None::<String>);
@@ -131,7 +131,7 @@ fn Revise(subject: Subject) -> impl IntoView {
         let revision: AgentRevision = Fields::input(definition(
             &fields,
             json!({
-                "agent_id": subject.agent.get_untracked().id,
+                "agent_id": page_state.agent.get_untracked().id,
                 "expected_version": fields.number("seen_version"),
                 "change_reason": fields.text("change_reason"),
                 "activate": fields.is_ticked("activate"),
@@ -151,13 +151,13 @@ fn Revise(subject: Subject) -> impl IntoView {
     view! {
         <Confirm label="Edit" title="Edit the agent" action="Save" class="small" submit>
             {warned.set_value(None)}
-            {subject.version_field()}
-            <DefinitionFields agent=Some(subject.agent.get_untracked()) />
+            {page_state.version_field()}
+            <DefinitionFields agent=Some(page_state.agent.get_untracked()) />
             <Input name="change_reason" label="Reason" hint="Kept with the new version." />
             <Tick
                 name="activate"
                 label="Activate it again at once"
-                ticked=subject.agent.get_untracked().status == AgentStatus::Active
+                ticked=page_state.agent.get_untracked().status == AgentStatus::Active
                 hint="Otherwise it returns to draft, and its open requests are cancelled. Its short-lived credentials are revoked either way."
             />
         </Confirm>
@@ -188,11 +188,11 @@ fn warning(effects: &RevisionEffects) -> Option<String> {
 }
 
 #[component]
-fn Transfer(subject: Subject) -> impl IntoView {
+fn Transfer(page_state: AgentPageState) -> impl IntoView {
     let console = console();
     let submit = move |fields: Fields| async move {
         let agent = api::transfer_agent(Fields::input(json!({
-            "agent_id": subject.agent.get_untracked().id,
+            "agent_id": page_state.agent.get_untracked().id,
             "expected_version": fields.number("seen_version"),
             "owner": fields.text("owner"),
             "reason": fields.text("reason"),
@@ -203,12 +203,12 @@ fn Transfer(subject: Subject) -> impl IntoView {
     };
     view! {
         <Confirm label="Change owner" title="Change the owner" action="Hand over" class="small" submit>
-            {subject.version_field()}
+            {page_state.version_field()}
             <Select
                 name="owner"
                 label="New owner"
-                choices=options(&subject.detail.read_untracked().people)
-                value=subject.agent.get_untracked().owner.to_string()
+                choices=options(&page_state.detail.read_untracked().people)
+                value=page_state.agent.get_untracked().owner.to_string()
                 hint="An owner can edit the agent, and change its grants and keys."
             />
             <Input name="reason" label="Reason" hint="Kept in the log." />

@@ -2,7 +2,7 @@ use leptos::prelude::*;
 use serde_json::json;
 use twokey_core::{Action, AfterDualControl, Autonomy, GrantRef, GrantReport, ReviewMode};
 
-use super::Subject;
+use super::AgentPageState;
 use crate::{
     api,
     component::{
@@ -13,16 +13,16 @@ use crate::{
 };
 
 #[component]
-pub fn Grants(subject: Subject) -> impl IntoView {
-    let grants = subject.part(|detail| detail.grants.clone());
+pub fn Grants(page_state: AgentPageState) -> impl IntoView {
+    let grants = page_state.part(|detail| detail.grants.clone());
     let add = move || {
-        view! { <Show when=move || subject.manageable.get()><GrantDialog agent=subject.agent label="Add grant" title="Add a grant" /></Show> }
+        view! { <Show when=move || page_state.manageable.get()><GrantDialog agent=page_state.agent label="Add grant" title="Add a grant" /></Show> }
     };
     view! {
         <Section title="Grants" control=add>
             <Table columns=&["Tool", "Where", "Risk", "Approval", ""] is_empty=move || grants.read().is_empty() empty="No grants, so every call is denied.">
                 <For each=move || grants.get() key=|report| (report.grant.id, report.warnings.clone()) let:report>
-                    {scoped(|| view! { <Row subject report /> })}
+                    {scoped(|| view! { <Row page_state report /> })}
                 </For>
             </Table>
         </Section>
@@ -30,7 +30,7 @@ pub fn Grants(subject: Subject) -> impl IntoView {
 }
 
 #[component]
-fn Row(subject: Subject, report: GrantReport) -> impl IntoView {
+fn Row(page_state: AgentPageState, report: GrantReport) -> impl IntoView {
     let console = console();
     let GrantReport { grant, warnings } = report;
     let grant_id = grant.id;
@@ -56,7 +56,7 @@ fn Row(subject: Subject, report: GrantReport) -> impl IntoView {
         _ if grant.review == ReviewMode::Decide => "The reviewer, or one person",
         _ if asks || grant.review == ReviewMode::Advise => "One person",
         _ if grant.action == Action::Execute
-            && subject.agent.read().autonomy == Autonomy::ApprovalExecution =>
+            && page_state.agent.read().autonomy == Autonomy::ApprovalExecution =>
         {
             "One person"
         }
@@ -87,7 +87,7 @@ fn Row(subject: Subject, report: GrantReport) -> impl IntoView {
             <td data-label="Risk">{grant.risk.tag()}</td>
             <td data-label="Approval"><span>{approval} {approvers.map(|text| view! { <small>{text}</small> })}</span></td>
             <td>
-                <Show when=move || subject.manageable.get()>
+                <Show when=move || page_state.manageable.get()>
                     <Confirm label="Revoke" title=title.get_value() class="small" danger=true submit=revoke>
                         <p>"It stops covering calls at once, also those that are approved but not yet consumed."</p>
                         {warn()}

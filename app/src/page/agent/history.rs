@@ -3,18 +3,18 @@
 use leptos::prelude::*;
 use twokey_core::{AgentVersion, Difference};
 
-use super::Subject;
+use super::AgentPageState;
 use crate::component::{Relative, Section, Visible, call_table, scoped};
 
 #[component]
-pub fn Requests(subject: Subject) -> impl IntoView {
-    let rows = subject.part(|detail| detail.requests.clone());
+pub fn Requests(page_state: AgentPageState) -> impl IntoView {
+    let rows = page_state.part(|detail| detail.requests.clone());
     view! { <Section title="Recent requests">{move || call_table(rows.get(), "None yet.")}</Section> }
 }
 
 #[component]
-pub fn Versions(subject: Subject) -> impl IntoView {
-    let versions = subject.part(|detail| detail.versions.clone());
+pub fn Versions(page_state: AgentPageState) -> impl IntoView {
+    let versions = page_state.part(|detail| detail.versions.clone());
     view! {
         <Section title="Versions">
             <ol class="panel versions">

@@ -2,7 +2,7 @@ use leptos::prelude::*;
 use serde_json::json;
 use twokey_core::{AgentRef, AgentStatus, Credential, CredentialRef, Key, KeyRef};
 
-use super::Subject;
+use super::AgentPageState;
 use crate::{
     api,
     component::{
@@ -13,13 +13,13 @@ use crate::{
 };
 
 #[component]
-pub fn Keys(subject: Subject) -> impl IntoView {
+pub fn Keys(page_state: AgentPageState) -> impl IntoView {
     let console = console();
-    let keys = subject.part(|detail| detail.keys.clone());
+    let keys = page_state.part(|detail| detail.keys.clone());
     let created = RwSignal::new(None);
     let submit = move |fields: Fields| async move {
         let input = Fields::input(json!({
-            "agent_id": subject.agent.get_untracked().id,
+            "agent_id": page_state.agent.get_untracked().id,
             "name": fields.text("name"),
             "on_behalf_of": fields.optional("on_behalf_of"),
             "expires_at": fields.time("expires_at"),
@@ -30,11 +30,11 @@ pub fn Keys(subject: Subject) -> impl IntoView {
     };
     let people = move || {
         let nobody = Choice::new("", "Nobody");
-        [vec![nobody], options(&subject.detail.read_untracked().people)].concat()
+        [vec![nobody], options(&page_state.detail.read_untracked().people)].concat()
     };
     let add = move || {
         view! {
-            <Show when=move || subject.manageable.get()>
+            <Show when=move || page_state.manageable.get()>
                 <Confirm label="Create key" title="Create a key" action="Create" submit>
                     <Input name="name" label="Name" value="default" hint="Operators see it on each request that uses the key." />
                     <Select name="on_behalf_of" label="Tied to" choices=people() hint="Its requests are then always on this person's behalf." />
@@ -44,7 +44,7 @@ pub fn Keys(subject: Subject) -> impl IntoView {
         }
     };
     let grant_to_try = move || {
-        subject
+        page_state
             .detail
             .read_untracked()
             .grants
@@ -57,7 +57,7 @@ pub fn Keys(subject: Subject) -> impl IntoView {
             {move || created.get().map(|secret| view! { <ShownOnce secret what="key" grant=grant_to_try() /> })}
             <Table columns=&["Name", "Created", "Last used", "Expires", ""] is_empty=move || keys.read().is_empty() empty="No keys. The agent needs one to ask.">
                 <For each=move || keys.get() key=|key| (key.id, key.revoked_at) let:key>
-                    {scoped(|| view! { <KeyRow subject key /> })}
+                    {scoped(|| view! { <KeyRow page_state key /> })}
                 </For>
             </Table>
         </Section>
@@ -65,11 +65,11 @@ pub fn Keys(subject: Subject) -> impl IntoView {
 }
 
 #[component]
-fn KeyRow(subject: Subject, key: Key) -> impl IntoView {
+fn KeyRow(page_state: AgentPageState, key: Key) -> impl IntoView {
     let console = console();
     let Key { id: key_id, created_at, expires_at, revoked_at, .. } = key;
     let last_used_at = Memo::new(move |_| {
-        subject.detail.read().keys.iter().find(|key| key.id == key_id)?.last_used_at
+        page_state.detail.read().keys.iter().find(|key| key.id == key_id)?.last_used_at
     });
     let revoke = move |_| async move {
         api::revoke_key(KeyRef { key_id }).await?;
@@ -83,7 +83,7 @@ fn KeyRow(subject: Subject, key: Key) -> impl IntoView {
                 {key.on_behalf_of.map(|name| view! { <small>{format!("Tied to {name}")}</small> })}
             </th>
             <SecretCells created_at last_used_at expires_at revoked_at>
-                <Show when=move || subject.manageable.get()>
+                <Show when=move || page_state.manageable.get()>
                     <Confirm label="Revoke" title="Revoke this key?" class="small" danger=true submit=revoke>
                         <p>"Every call that uses it, or a credential issued with it, is refused from now on."</p>
                     </Confirm>
@@ -94,11 +94,11 @@ fn KeyRow(subject: Subject, key: Key) -> impl IntoView {
 }
 
 #[component]
-pub fn Credentials(subject: Subject) -> impl IntoView {
+pub fn Credentials(page_state: AgentPageState) -> impl IntoView {
     let console = console();
-    let credentials = subject.part(|detail| detail.credentials.clone());
+    let credentials = page_state.part(|detail| detail.credentials.clone());
     let issued = RwSignal::new(None);
-    let agent = move || subject.agent.get_untracked();
+    let agent = move || page_state.agent.get_untracked();
     let issue = move |fields: Fields| async move {
         let input = Fields::input(json!({
             "agent_id": agent().id,
@@ -118,12 +118,12 @@ pub fn Credentials(subject: Subject) -> impl IntoView {
     let controls = move || {
         view! {
             <div class="actions">
-                <Show when=move || subject.manageable.get() && !credentials.read().is_empty()>
+                <Show when=move || page_state.manageable.get() && !credentials.read().is_empty()>
                     <Confirm label="Revoke all" title="Revoke all credentials?" danger=true submit=revoke_all>
                         <p>"The agent's keys stay, and can issue new ones."</p>
                     </Confirm>
                 </Show>
-                <Show when=move || subject.manageable.get() && subject.agent.read().status == AgentStatus::Active>
+                <Show when=move || page_state.manageable.get() && page_state.agent.read().status == AgentStatus::Active>
                     <Confirm label="Issue credential" title="Issue a credential" action="Issue" submit=issue>
                         <Input name="ttl_seconds" label="Seconds that it lasts" kind="number" value="300" hint="From 60 to 900." />
                         <Choices name="domains" label="Domains" many=true choices=options(&agent().domains) chosen=values(&agent().domains) />
@@ -138,7 +138,7 @@ pub fn Credentials(subject: Subject) -> impl IntoView {
             {move || issued.get().map(|secret| view! { <ShownOnce secret what="credential" /> })}
             <Table columns=&["Scope", "Expires in", ""] is_empty=move || credentials.read().is_empty() empty="None is live.">
                 <For each=move || credentials.get() key=|credential| credential.id let:credential>
-                    {scoped(|| view! { <CredentialRow subject credential /> })}
+                    {scoped(|| view! { <CredentialRow page_state credential /> })}
                 </For>
             </Table>
         </Section>
@@ -146,7 +146,7 @@ pub fn Credentials(subject: Subject) -> impl IntoView {
 }
 
 #[component]
-fn CredentialRow(subject: Subject, credential: Credential) -> impl IntoView {
+fn CredentialRow(page_state: AgentPageState, credential: Credential) -> impl IntoView {
     let console = console();
     let credential_id = credential.id;
     let revoke = move |_| async move {
@@ -159,7 +159,7 @@ fn CredentialRow(subject: Subject, credential: Credential) -> impl IntoView {
             <th scope="row">{values(&credential.domains).join(", ")} <small>{values(&credential.environments).join(", ")}</small></th>
             <td data-label="Expires in"><Countdown until=credential.expires_at /></td>
             <td>
-                <Show when=move || subject.manageable.get()>
+                <Show when=move || page_state.manageable.get()>
                     <Confirm label="Revoke" title="Revoke this credential?" class="small" danger=true submit=revoke>
                         <p>"Every call that uses it is refused from now on."</p>
                     </Confirm>

@@ -2,7 +2,7 @@ use leptos::prelude::*;
 use serde_json::json;
 use twokey_core::{AgentStatus, Role, Transition};
 
-use super::Subject;
+use super::AgentPageState;
 use crate::{
     api,
     component::{Confirm, Fields, Input, scoped},
@@ -10,11 +10,11 @@ use crate::{
 };
 
 #[component]
-pub fn Lifecycle(subject: Subject) -> impl IntoView {
+pub fn Lifecycle(page_state: AgentPageState) -> impl IntoView {
     let console = console();
     let offered = Memo::new(move |_| {
-        let status = subject.agent.get().status;
-        let manages = subject.manageable.get();
+        let status = page_state.agent.get().status;
+        let manages = page_state.manageable.get();
         let is_active = status == AgentStatus::Active;
         [
             (Transition::Activate, manages && !is_active),
@@ -23,15 +23,15 @@ pub fn Lifecycle(subject: Subject) -> impl IntoView {
         ]
     });
     let buttons = move || {
-        offered
-            .get()
-            .map(|(action, offered)| offered.then(|| scoped(|| view! { <Move subject action /> })))
+        offered.get().map(|(action, offered)| {
+            offered.then(|| scoped(|| view! { <TransitionButton page_state action /> }))
+        })
     };
     view! { <div class="actions">{buttons}</div> }
 }
 
 #[component]
-fn Move(subject: Subject, action: Transition) -> impl IntoView {
+fn TransitionButton(page_state: AgentPageState, action: Transition) -> impl IntoView {
     let console = console();
     let (label, effect, reason) = match action {
         Transition::Activate => {
@@ -50,7 +50,7 @@ fn Move(subject: Subject, action: Transition) -> impl IntoView {
     };
     let submit = move |fields: Fields| async move {
         let agent = api::transition_agent(Fields::input(json!({
-            "agent_id": subject.agent.get_untracked().id,
+            "agent_id": page_state.agent.get_untracked().id,
             "expected_version": fields.number("seen_version"),
             "action": action,
             "reason": fields.text("reason"),
@@ -59,12 +59,12 @@ fn Move(subject: Subject, action: Transition) -> impl IntoView {
         console.done(format!("{} is now {}.", agent.code, agent.status));
         Ok(())
     };
-    let title = format!("{label} {}?", subject.agent.get_untracked().code);
+    let title = format!("{label} {}?", page_state.agent.get_untracked().code);
     let starts = action == Transition::Activate;
     view! {
         <Confirm label title class=if starts { "primary" } else { "" } danger=!starts submit>
             <p>{effect}</p>
-            {subject.version_field()}
+            {page_state.version_field()}
             <Input name="reason" label="Reason" value=reason hint="Kept in the log." />
         </Confirm>
     }
@@ -72,9 +72,9 @@ fn Move(subject: Subject, action: Transition) -> impl IntoView {
 
 /// What a new agent still lacks before it can ask.
 #[component]
-pub fn NextSteps(subject: Subject) -> impl IntoView {
+pub fn NextSteps(page_state: AgentPageState) -> impl IntoView {
     let steps = Memo::new(move |_| {
-        subject.detail.with(|detail| {
+        page_state.detail.with(|detail| {
             [
                 ("Add a grant", !detail.grants.is_empty()),
                 ("Activate the agent", detail.agent.status != AgentStatus::Draft),
@@ -86,7 +86,7 @@ pub fn NextSteps(subject: Subject) -> impl IntoView {
         view! { <li class:done=done>{step} {done.then(|| view! { <span class="unseen">" (done)"</span> })}</li> }
     };
     view! {
-        <Show when=move || subject.manageable.get() && steps.get().iter().any(|(_, done)| !done)>
+        <Show when=move || page_state.manageable.get() && steps.get().iter().any(|(_, done)| !done)>
             <ol class="next-steps" aria-label="Before it can ask">{move || steps.get().map(step)}</ol>
         </Show>
     }

@@ -21,8 +21,8 @@ pub fn NewAgent() -> impl IntoView {
     let enlisted = RwSignal::new(None);
     let content = move || {
         scoped(|| match enlisted.get() {
-            Some(enlisted) => ready(enlisted),
-            None => view! { <Questions enlisted /> }.into_any(),
+            Some(enlisted) => ready_view(enlisted),
+            None => view! { <NewAgentForm enlisted /> }.into_any(),
         })
     };
     view! {
@@ -32,7 +32,7 @@ pub fn NewAgent() -> impl IntoView {
 }
 
 #[component]
-fn Questions(enlisted: RwSignal<Option<Enlisted>>) -> impl IntoView {
+fn NewAgentForm(enlisted: RwSignal<Option<Enlisted>>) -> impl IntoView {
     let navigate = StoredValue::new(use_navigate());
     let submit = move |fields: Fields| async move {
         let agent = definition(
@@ -113,7 +113,7 @@ fn names_tools(preset: &str) -> bool {
     preset.parse().is_ok_and(|preset: Preset| preset != Preset::CodingAgent)
 }
 
-fn ready(Enlisted { agent, grants, key }: Enlisted) -> AnyView {
+fn ready_view(Enlisted { agent, grants, key }: Enlisted) -> AnyView {
     view! {
         <h1>{format!("{} is ready", agent.code)}</h1>
         <p>

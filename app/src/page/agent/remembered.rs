@@ -3,7 +3,7 @@
 use leptos::prelude::*;
 use twokey_core::{REMEMBERED_DAYS, Remembered, RememberedRef, Role, Time};
 
-use super::Subject;
+use super::AgentPageState;
 use crate::{
     api,
     component::{Confirm, Reading, Relative, Section, Table, Visible, scoped},
@@ -11,22 +11,22 @@ use crate::{
 };
 
 #[component]
-pub fn RememberedApprovals(subject: Subject) -> impl IntoView {
-    let all = subject.part(|detail| detail.remembered.clone());
-    let last_call = subject.part(|detail| detail.last_hook_call.clone());
-    let expects_a_hook = subject.part(|detail| {
+pub fn RememberedApprovals(page_state: AgentPageState) -> impl IntoView {
+    let all = page_state.part(|detail| detail.remembered.clone());
+    let last_call = page_state.part(|detail| detail.last_hook_call.clone());
+    let expects_a_hook = page_state.part(|detail| {
         let mut conditions = detail.grants.iter().filter_map(|report| report.grant.when.as_ref());
         conditions.any(|when| when.contains("effects") || when.contains("args.twokey"))
     });
-    let heard = move || {
+    let hook_status = move || {
         match last_call.get() {
-        Some((host, time)) => view! { <p>"Its hook was last heard from " <b><Relative time /></b> ". Host: " <code><Visible text=host /></code></p> }.into_any(),
-        None => view! { <p class="callout warn">"Its hook has not been heard from in its latest calls. Run " <code>"twokey doctor"</code> " where the agent works."</p> }.into_any(),
-    }
+            Some((host, time)) => view! { <p>"Its hook was last heard from " <b><Relative time /></b> ". Host: " <code><Visible text=host /></code></p> }.into_any(),
+            None => view! { <p class="callout warn">"Its hook has not been heard from in its latest calls. Run " <code>"twokey doctor"</code> " where the agent works."</p> }.into_any(),
+        }
     };
     view! {
         <Show when=move || expects_a_hook.get() || last_call.read().is_some() || !all.read().is_empty()>
-            <Section title="Hook">{heard}</Section>
+            <Section title="Hook">{hook_status}</Section>
             <Section title="Remembered">
                 <Table
                     columns=&["Passes without asking", "Remembered by", "Uses", "Last used", ""]
@@ -34,7 +34,7 @@ pub fn RememberedApprovals(subject: Subject) -> impl IntoView {
                     empty="Nothing. When approving a call, an operator can have its routine parts remembered."
                 >
                     <For each=move || all.get() key=|remembered| remembered.id let:remembered>
-                        {scoped(|| view! { <Row subject all remembered /> })}
+                        {scoped(|| view! { <Row page_state all remembered /> })}
                     </For>
                 </Table>
                 <p class="soft">{format!("Each lapses once it has not been used for {REMEMBERED_DAYS} days.")}</p>
@@ -50,7 +50,11 @@ struct Usage {
 }
 
 #[component]
-fn Row(subject: Subject, all: Memo<Vec<Remembered>>, remembered: Remembered) -> impl IntoView {
+fn Row(
+    page_state: AgentPageState,
+    all: Memo<Vec<Remembered>>,
+    remembered: Remembered,
+) -> impl IntoView {
     let console = console();
     let id = remembered.id;
     let revoke = move |_| async move {
@@ -70,7 +74,7 @@ fn Row(subject: Subject, all: Memo<Vec<Remembered>>, remembered: Remembered) -> 
         None => "Not yet".into_any(),
     };
     let may_revoke =
-        move || subject.manageable.get() || console.user.read().roles.contains(&Role::Operator);
+        move || page_state.manageable.get() || console.user.read().roles.contains(&Role::Operator);
     let what = StoredValue::new(remembered.need.to_string());
     view! {
         <tr>

@@ -5,7 +5,7 @@ use super::address::Address;
 use crate::{
     api::{self, ApiError},
     component::{Loaded, LocalTime, Table, Visible, Worded, load, scoped},
-    console::{LinkStatus, console},
+    console::{ConnectionStatus, console},
 };
 
 const PAGE: usize = 50;
@@ -81,7 +81,7 @@ fn Page(
     let lead = if is_newest {
         view! {
             <label class="choice"><input type="checkbox" checked=is_tailing.get_untracked() on:change=move |event| is_tailing.set(event_target_checked(&event)) /> <span>"Live tail"</span></label>
-            <Show when=move || is_tailing.get()><LinkStatus /></Show>
+            <Show when=move || is_tailing.get()><ConnectionStatus /></Show>
         }
         .into_any()
     } else {

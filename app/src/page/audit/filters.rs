@@ -46,7 +46,7 @@ struct InitialValues {
 #[component]
 pub fn Filters(address: Memo<Address>, status: Signal<LogStatus>) -> impl IntoView {
     let filters = Memo::new(move |_| address.get().with("cursor", ""));
-    // What the form itself asked for needs no new one, which would take the focus away.
+    // The form is not rebuilt for an address that it submitted itself, as it would lose the focus.
     let submitted = StoredValue::new(None::<Address>);
     let initial = Memo::new(move |last: Option<&InitialValues>| {
         let address = filters.get();
@@ -59,7 +59,7 @@ pub fn Filters(address: Memo<Address>, status: Signal<LogStatus>) -> impl IntoVi
     });
     move || {
         let address = initial.get().address;
-        // A closure gets new elements. Patched ones would keep what was typed into them.
+        // Its own closure gives the view new elements. Patched ones would keep what was typed.
         move || {
             let address = address.clone();
             let status = status.get_untracked();

@@ -14,24 +14,24 @@ pub fn Proof(status: Loaded<LogStatus>) -> impl IntoView {
         "twokey audit export --out log.jsonl\ntwokey audit verify log.jsonl --key '{key}' --checkpoint CHECKPOINT_FILE"
     );
     let taken = Memo::new(move |_| status.value.read().taken.clone());
-    let standing = move || {
+    let checkpoint_status = move || {
         match taken.get() {
-        Some(taken) => scoped(|| view! {
-            <p class="grow soft">
-                {format!("A checkpoint of {} was taken off the server by {}, ", plural(taken.size as usize, "event"), taken.by)} <Relative time=taken.at /> "."
-            </p>
-        }),
-        None => view! {
-            <p class="grow callout warn">
-                <b>"No checkpoint has been taken off this server."</b>
-                " Until one is kept elsewhere, whoever holds the signing key could rewrite the log unnoticed."
-            </p>
+            Some(taken) => scoped(|| view! {
+                <p class="grow soft">
+                    {format!("A checkpoint of {} was taken off the server by {}, ", plural(taken.size as usize, "event"), taken.by)} <Relative time=taken.at /> "."
+                </p>
+            }),
+            None => view! {
+                <p class="grow callout warn">
+                    <b>"No checkpoint has been taken off this server."</b>
+                    " Until one is kept elsewhere, whoever holds the signing key could rewrite the log unnoticed."
+                </p>
+            }
+            .into_any(),
         }
-        .into_any(),
-    }
     };
-    // Taking one is no event, so the stream will not tell of it.
-    let look_again = move |_| {
+    // Saving a checkpoint writes no event, so the stream will not announce it.
+    let reload_soon = move |_| {
         for millis in [300, 2000] {
             set_timeout(move || status.reload(), Duration::from_millis(millis));
         }
@@ -39,8 +39,8 @@ pub fn Proof(status: Loaded<LogStatus>) -> impl IntoView {
     view! {
         <section class="panel stack tight" aria-label="Tamper evidence">
             <div class="bar proof">
-                {standing}
-                <a class="button" href="/downloads/checkpoint.txt" download on:click=look_again>"Save checkpoint"</a>
+                {checkpoint_status}
+                <a class="button" href="/downloads/checkpoint.txt" download on:click=reload_soon>"Save checkpoint"</a>
             </div>
             <details>
                 <summary>

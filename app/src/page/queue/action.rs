@@ -5,7 +5,7 @@ use std::time::Duration;
 use leptos::{prelude::*, task::spawn_local};
 use twokey_core::{Card, RequestId};
 
-use super::{parts::new_offers, sight::Sight};
+use super::{parts::new_offers, read_tracker::ReadStatus};
 use crate::{api::ApiError, component::Loaded};
 
 /// A click or a key that comes this soon after the card changed was meant for what was there before.
@@ -13,19 +13,19 @@ const SETTLE: Duration = Duration::from_millis(500);
 
 /// Runs one action at a time on a card, and only on the card that the person has had time to see.
 #[derive(Clone, Copy)]
-pub struct Actor {
+pub struct ActionRunner {
     pub card: Loaded<Card>,
     pub is_ready: Signal<bool>,
-    pub sight: Signal<Sight>,
+    pub read_status: Signal<ReadStatus>,
     pub is_settled: RwSignal<bool>,
     pub is_busy: RwSignal<bool>,
     pub failure: RwSignal<Option<String>>,
 }
 
-impl Actor {
+impl ActionRunner {
     pub fn new(
         card: Loaded<Card>,
-        sight: Signal<Sight>,
+        read_status: Signal<ReadStatus>,
         selected: Memo<Option<RequestId>>,
     ) -> Self {
         let id = card.value.read_untracked().request.id;
@@ -53,16 +53,16 @@ impl Actor {
         let is_ready = Signal::derive(move || {
             is_settled.get() && !is_busy.get() && selected.get() == Some(id)
         });
-        Self { card, is_ready, sight, is_settled, is_busy, failure }
+        Self { card, is_ready, read_status, is_settled, is_busy, failure }
     }
 
-    /// What keeps the person from approving or claiming. A card that is new on screen gets a moment
-    /// to find out, in which it takes no input anyway.
-    pub fn unseen(self) -> Option<Sight> {
-        match self.sight.get() {
-            Sight::Folded => Some(Sight::Folded),
-            Sight::OffScreen if self.is_settled.get() => Some(Sight::OffScreen),
-            Sight::OffScreen | Sight::Seen => None,
+    /// What keeps the person from approving or claiming. A new card does not count as off screen
+    /// until it has settled: it needs that long to find out, and takes no input meanwhile.
+    pub fn unseen(self) -> Option<ReadStatus> {
+        match self.read_status.get() {
+            ReadStatus::Folded => Some(ReadStatus::Folded),
+            ReadStatus::OffScreen if self.is_settled.get() => Some(ReadStatus::OffScreen),
+            ReadStatus::OffScreen | ReadStatus::Seen => None,
         }
     }
 

@@ -7,7 +7,8 @@ use twokey_core::{AllowanceOffer, AllowanceScope, Card, Choice, Request, State};
 use crate::{
     api,
     component::{
-        Choices, Confirm, Fields, Input, Loaded, Reaching, Visible, options, source_names, values,
+        Choices, Confirm, Fields, Input, Loaded, ReachDescription, Visible, options, source_names,
+        values,
     },
     console::console,
 };
@@ -16,7 +17,7 @@ const USUAL_MINUTES: &str = "30";
 
 /// The form's values, as typed.
 #[derive(Clone)]
-struct Wish {
+struct AllowanceDraft {
     scope: AllowanceScope,
     command_prefix: Option<String>,
     folder: Option<String>,
@@ -24,7 +25,7 @@ struct Wish {
     max_uses: Option<String>,
 }
 
-impl Wish {
+impl AllowanceDraft {
     fn read(fields: &Fields) -> Self {
         let scope = fields.text("scope").parse().unwrap_or_default();
         let narrowing = |name| fields.optional(name).filter(|_| scope == AllowanceScope::Tool);
@@ -47,7 +48,7 @@ pub fn AllowDialog(
     let console = console();
     let request = StoredValue::new(card.value.read_untracked().request.clone());
     let submit = move |fields: Fields| async move {
-        let wish = Wish::read(&fields);
+        let draft = AllowanceDraft::read(&fields);
         let (id, hash) = request.with_value(|request| (request.id, request.request_hash.clone()));
         let tool = request.with_value(|request| request.call.tool.clone());
         let voted = api::cast_vote(Fields::input(json!({
@@ -56,11 +57,11 @@ pub fn AllowDialog(
             "decision": Choice::Approve,
             "comment": comment.get_untracked().map(|input| input.value()),
             "allow_session": {
-                "scope": wish.scope,
+                "scope": draft.scope,
                 "minutes": fields.number("minutes").unwrap_or(0.into()),
                 "max_uses": fields.number("max_uses"),
-                "command_prefix": wish.command_prefix,
-                "folder": wish.folder,
+                "command_prefix": draft.command_prefix,
+                "folder": draft.folder,
             },
         }))?)
         .await;
@@ -89,15 +90,15 @@ pub fn AllowDialog(
 #[component]
 fn AllowFields(request: StoredValue<Request>, offer: AllowanceOffer) -> impl IntoView {
     let scope = AllowanceScope::default();
-    let usual = Wish {
+    let usual = AllowanceDraft {
         scope,
         command_prefix: None,
         folder: None,
         minutes: USUAL_MINUTES.into(),
         max_uses: None,
     };
-    let wish = RwSignal::new(usual);
-    let is_sound = RwSignal::new(true);
+    let draft = RwSignal::new(usual);
+    let is_valid = RwSignal::new(true);
     let narrowing = match (offer.command_prefix, offer.folder) {
         (Some(value), _) => {
             let hint = "Whole words. Chains, pipes and redirects always ask. Empty for any command.";
@@ -108,27 +109,27 @@ fn AllowFields(request: StoredValue<Request>, offer: AllowanceOffer) -> impl Int
     };
     let reread = move |event| {
         let fields = Fields::around(&event).and_then(Result::ok);
-        is_sound.set(fields.is_some());
+        is_valid.set(fields.is_some());
         if let Some(fields) = fields {
-            wish.set(Wish::read(&fields));
+            draft.set(AllowanceDraft::read(&fields));
         }
     };
     view! {
         <div class="form" on:input=reread>
             <Choices name="scope" label="Also allow" choices=options(AllowanceScope::ALL) chosen=values(&[scope]) />
-            <div hidden=move || wish.read().scope != AllowanceScope::Tool>{narrowing}</div>
+            <div hidden=move || draft.read().scope != AllowanceScope::Tool>{narrowing}</div>
             <div class="pair">
                 <Input name="minutes" label="For minutes" kind="number" value=USUAL_MINUTES />
                 <Input name="max_uses" label="At most, times" kind="number" placeholder="No limit" />
             </div>
-            {move || is_sound.get().then(|| request.with_value(|request| statement(request, wish.get())))}
+            {move || is_valid.get().then(|| request.with_value(|request| statement(request, draft.get())))}
         </div>
     }
 }
 
-fn statement(request: &Request, wish: Wish) -> impl IntoView + use<> {
-    let Wish { scope, command_prefix, folder, minutes, max_uses } = wish;
-    let reach = Reaching {
+fn statement(request: &Request, draft: AllowanceDraft) -> impl IntoView + use<> {
+    let AllowanceDraft { scope, command_prefix, folder, minutes, max_uses } = draft;
+    let reach = ReachDescription {
         scope,
         tool: &request.call.tool,
         environment: Some(request.environment),

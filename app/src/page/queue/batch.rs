@@ -10,9 +10,9 @@ use super::{
     decide::Controls,
     declarations::{declarations, evidence_file, hosts_warning, summary},
     outline::{Budget, Outline},
+    read_tracker::{ReadStatus, ReadTracker, TrackReading},
     record::record_links,
     session::{session_panel, session_warning},
-    sight::{Sight, Watch, Watched},
 };
 use crate::component::{Loaded, Status, Tag, Tone, Worded, plural, signal_list};
 
@@ -21,11 +21,11 @@ struct MemberCall {
     request: Request,
     facts: CallFacts,
     outline: Memo<Outline>,
-    watch: Watch,
+    tracker: ReadTracker,
 }
 
 #[component]
-pub fn BatchSheet(
+pub fn BatchView(
     page_state: QueuePageState,
     card: Loaded<Card>,
     shown: BatchCard,
@@ -38,14 +38,14 @@ pub fn BatchSheet(
     for (request, facts) in batch.requests.into_iter().zip(calls) {
         let arguments = listed(&request, facts.preview.as_ref());
         let outline = Memo::new(move |_| Outline::of(&arguments, budget.get()));
-        let watch = Watch::of(outline);
+        let tracker = ReadTracker::of(outline);
         if request.awaits_confirmation {
-            to_read.push(watch);
+            to_read.push(tracker);
         }
-        members.push(MemberCall { request, facts, outline, watch });
+        members.push(MemberCall { request, facts, outline, tracker });
     }
-    let sight = Signal::derive(move || {
-        to_read.iter().map(|watch| watch.sight()).min().unwrap_or(Sight::Seen)
+    let read_status = Signal::derive(move || {
+        to_read.iter().map(|tracker| tracker.read_status()).min().unwrap_or(ReadStatus::Seen)
     });
 
     let hash = batch.batch_hash.clone();
@@ -56,7 +56,7 @@ pub fn BatchSheet(
     let members = members
         .into_iter()
         .enumerate()
-        .map(|(place, member)| view! { <Member card place member budget /> });
+        .map(|(index, member)| view! { <Member card index member budget /> });
     view! {
         <article class="card" tabindex="0" aria-labelledby="card-title">
             <header>
@@ -77,22 +77,22 @@ pub fn BatchSheet(
             {move || card.value.with(session_warning)}
             {session_panel(card)}
         </article>
-        <Controls page_state card sight />
+        <Controls page_state card read_status />
     }
 }
 
 #[component]
 fn Member(
     card: Loaded<Card>,
-    place: usize,
+    index: usize,
     member: MemberCall,
     budget: RwSignal<Budget>,
 ) -> impl IntoView {
-    let MemberCall { request, facts, outline, watch } = member;
+    let MemberCall { request, facts, outline, tracker } = member;
     let prospect = move || {
         card.value.with(|card| {
             let shown = card.batch.as_ref()?;
-            let request = shown.batch.requests.get(place)?;
+            let request = shown.batch.requests.get(index)?;
             if !request.awaits_confirmation {
                 return Some(Status::from(request).tag());
             }
@@ -107,7 +107,7 @@ fn Member(
             Some(view! { <Tag tone>{text}</Tag> }.into_any())
         })
     };
-    let title = format!("{}. {}", place + 1, request.call.tool);
+    let title = format!("{}. {}", index + 1, request.call.tool);
     let environment = request.environment.as_str();
     let warnings = (
         oddity_warning(&request),
@@ -120,12 +120,12 @@ fn Member(
             view! { <p class="callout warn">"This call's content has been erased."</p> }.into_any()
         }
         None => view! {
-            <Watched watch>
+            <TrackReading tracker>
                 <Arguments outline budget hash derived=facts.derived preview=facts.preview>
                     <dl class="facts derived">{declared}</dl>
                 </Arguments>
                 {warnings}
-            </Watched>
+            </TrackReading>
         }
         .into_any(),
     };

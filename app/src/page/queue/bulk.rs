@@ -4,7 +4,7 @@ use leptos::prelude::*;
 use serde_json::json;
 use twokey_core::{BatchId, BatchRef, Choice, ErrorCode, RequestId};
 
-use super::{board::Board, ticks::Ticks};
+use super::{list_state::ListState, ticks::Ticks};
 use crate::{
     api::{self, ApiError},
     component::{Confirm, Fields, Input, on_key, plural},
@@ -20,12 +20,12 @@ struct TickedRow {
 }
 
 #[component]
-pub fn BulkDeny(board: RwSignal<Board>, ticks: Ticks) -> impl IntoView {
+pub fn BulkDeny(list_state: RwSignal<ListState>, ticks: Ticks) -> impl IntoView {
     let console = console();
     let chosen = Memo::new(move |_| {
-        let board = board.read();
+        let list_state = list_state.read();
         let ticks = ticks.get().unwrap_or_default();
-        let ticked = board.pending().filter(|row| ticks.contains(&row.id));
+        let ticked = list_state.pending().filter(|row| ticks.contains(&row.id));
         ticked
             .map(|row| TickedRow {
                 id: row.id,
@@ -58,7 +58,7 @@ pub fn BulkDeny(board: RwSignal<Board>, ticks: Ticks) -> impl IntoView {
         Ok(())
     };
     let tick_all =
-        move |_| ticks.set(Some(board.read_untracked().pending().map(|row| row.id).collect()));
+        move |_| ticks.set(Some(list_state.read_untracked().pending().map(|row| row.id).collect()));
     on_key(move |event| {
         if event.key() == "Escape" {
             ticks.set(None);

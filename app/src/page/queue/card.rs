@@ -8,22 +8,22 @@ use twokey_core::{
 use super::{
     QueuePageState,
     arguments::{Arguments, listed, oddity_warning},
-    batch::BatchSheet,
+    batch::BatchView,
     deadline::Deadline,
     decide::Controls,
     declarations::{declarations, evidence_file, hosts_warning, summary},
     edit::edit_panel,
     outline::{Budget, Outline},
     parts::{parts_panel, sandbox_warning},
+    read_tracker::{ReadStatus, ReadTracker, TrackReading},
     record::record_links,
     session::{session_panel, session_warning},
-    sight::{Sight, Watch, Watched},
-    verdict::{Grounds, review_panel, votes},
+    verdict::{PolicyPanel, review_panel, votes},
 };
 use crate::{
     api,
     component::{Loaded, Relative, Status, Tag, Tone, Visible, Worded, load, scoped, source_names},
-    console::{LinkStatus, console},
+    console::{ConnectionStatus, console},
 };
 
 #[component]
@@ -39,7 +39,7 @@ pub fn CardPane(page_state: QueuePageState) -> impl IntoView {
         .await
     };
     view! {
-        <div class="bar phone-only pane-head"><a class="back grow" href=move || page_state.href(None)>"Queue"</a> <LinkStatus /></div>
+        <div class="bar phone-only pane-head"><a class="back grow" href=move || page_state.href(None)>"Queue"</a> <ConnectionStatus /></div>
         {load(move || address.get(), fetch, move |card| request_or_batch(page_state, card))}
     }
 }
@@ -70,7 +70,7 @@ fn request_or_batch(page_state: QueuePageState, card: Loaded<Card>) -> impl Into
     move || {
         let erased_at = shown.get().erased_at;
         untrack(|| match card.value.get().batch {
-            Some(shown) => scoped(|| view! { <BatchSheet page_state card shown /> }),
+            Some(shown) => scoped(|| view! { <BatchView page_state card shown /> }),
             None if erased_at.is_some() => scoped(|| view! { <ErasedCard page_state card /> }),
             None => scoped(|| view! { <RequestCard page_state card /> }),
         })
@@ -85,7 +85,7 @@ fn RequestCard(page_state: QueuePageState, card: Loaded<Card>) -> impl IntoView 
     let budget = RwSignal::new(Budget::FIRST);
     let arguments = listed(&request, preview.as_ref());
     let outline = Memo::new(move |_| Outline::of(&arguments, budget.get()));
-    let watch = Watch::of(outline);
+    let tracker = ReadTracker::of(outline);
     let warnings = (
         oddity_warning(&request),
         hosts_warning(&undeclared_hosts, request.call.egress_target.is_some()),
@@ -105,11 +105,11 @@ fn RequestCard(page_state: QueuePageState, card: Loaded<Card>) -> impl IntoView 
                     <b>{call.tool.to_string()}</b>
                 </h2>
             </header>
-            <Watched watch>
+            <TrackReading tracker>
                 {sandbox}
                 <Arguments outline budget hash derived preview />
                 {warnings}
-            </Watched>
+            </TrackReading>
             {parts_panel(card)}
             {move || card.value.read().shortfall.clone().map(|text| view! { <p class="callout bad">{text}</p> })}
             {move || card.value.with(session_warning)}
@@ -121,12 +121,12 @@ fn RequestCard(page_state: QueuePageState, card: Loaded<Card>) -> impl IntoView 
             </dl>
             <For each=files key=|(number, _)| *number let:file>{evidence_file(file.1)}</For>
             {review_panel(card)}
-            <div class="pair"><Grounds card /> {move || scoped(|| card.value.with(votes))}</div>
+            <div class="pair"><PolicyPanel card /> {move || scoped(|| card.value.with(votes))}</div>
             {session_panel(card)}
             {move || card.value.with(|card| origin(&card.request))}
             {record_links(&request)}
         </article>
-        <Controls page_state card sight=Signal::derive(move || watch.sight()) />
+        <Controls page_state card read_status=Signal::derive(move || tracker.read_status()) />
     }
 }
 
@@ -147,7 +147,7 @@ fn ErasedCard(page_state: QueuePageState, card: Loaded<Card>) -> impl IntoView {
             {move || card.value.with(|card| origin(&card.request))}
             {record_links(&request)}
         </article>
-        <Controls page_state card sight=Sight::Seen.into() />
+        <Controls page_state card read_status=ReadStatus::Seen.into() />
     }
 }
 

@@ -5,9 +5,9 @@ use twokey_core::{Card, ReasonCode, Role, State};
 
 use super::{
     QueuePageState,
-    action::Actor,
+    action::ActionRunner,
     manual::{CancelButton, ClaimControls, ReportControls},
-    sight::Sight,
+    read_tracker::ReadStatus,
     vote::VoteControls,
 };
 use crate::{
@@ -19,36 +19,36 @@ use crate::{
 pub fn Controls(
     page_state: QueuePageState,
     card: Loaded<Card>,
-    sight: Signal<Sight>,
+    read_status: Signal<ReadStatus>,
 ) -> impl IntoView {
     let console = console();
     let state = Memo::new(move |_| card.value.read().request.state);
-    let actor = Actor::new(card, sight, page_state.selected);
+    let runner = ActionRunner::new(card, read_status, page_state.selected);
 
     let may_report = Memo::new(move |_| card.value.read().may_report);
     let controls = move |state| {
         match state {
-        State::PendingApproval if console.has(Role::Operator) => view! { <VoteControls page_state actor /> }.into_any(),
-        State::ApprovedForManualExecution if console.has(Role::Operator) => view! { <ClaimControls actor /> }.into_any(),
-        State::Consumed if may_report.get() => view! { <ReportControls actor /> }.into_any(),
-        state => view! {
-            <div class="bar">
-                <p class="grow">{move || view! { <Visible text=card.value.with(ending) /> }}</p>
-                {(matches!(state, State::Authorized | State::Reviewing) && console.has(Role::Operator)).then(|| view! { <CancelButton actor /> })}
-            </div>
+            State::PendingApproval if console.has(Role::Operator) => view! { <VoteControls page_state runner /> }.into_any(),
+            State::ApprovedForManualExecution if console.has(Role::Operator) => view! { <ClaimControls runner /> }.into_any(),
+            State::Consumed if may_report.get() => view! { <ReportControls runner /> }.into_any(),
+            state => view! {
+                <div class="bar">
+                    <p class="grow">{move || view! { <Visible text=card.value.with(state_in_words) /> }}</p>
+                    {(matches!(state, State::Authorized | State::Reviewing) && console.has(Role::Operator)).then(|| view! { <CancelButton runner /> })}
+                </div>
+            }
+            .into_any(),
         }
-        .into_any(),
-    }
     };
     view! {
-        <div class="decide" class:settling=move || !actor.is_settled.get()>
-            {move || actor.failure.get().map(|message| view! { <p class="callout bad" role="alert">{message}</p> })}
+        <div class="decide" class:settling=move || !runner.is_settled.get()>
+            {move || runner.failure.get().map(|message| view! { <p class="callout bad" role="alert">{message}</p> })}
             {move || scoped(|| controls(state.get()))}
         </div>
     }
 }
 
-fn ending(card: &Card) -> String {
+fn state_in_words(card: &Card) -> String {
     let request = &card.request;
     match (request.state, &request.claimed_by) {
         (State::Authorized, _) if card.is_now_denied => {

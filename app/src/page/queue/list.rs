@@ -5,11 +5,11 @@ use twokey_core::{MOST_ROWS, Problem, Queue, QueueQuery, QueueView, Role};
 
 use super::{
     QueuePageState,
-    board::Board,
     bulk::BulkDeny,
-    drawn::Drawn,
+    list_state::ListState,
     row::Row,
     ticks::{Ticks, toggle},
+    virtual_list::VirtualList,
 };
 use crate::{
     api,
@@ -23,10 +23,13 @@ const ROWS_AT_A_TIME: u16 = 100;
 pub fn List(page_state: QueuePageState) -> impl IntoView {
     let limit = StoredValue::new(ROWS_AT_A_TIME);
     let fetch = move |view| {
-        let on_screen =
-            |board: &Board| board.shown().iter().copied().take(2 * MOST_ROWS).collect::<Vec<_>>();
-        let board = page_state.board.try_get_untracked().flatten();
-        let shown = board.and_then(|board| board.try_with_untracked(on_screen)).unwrap_or_default();
+        let on_screen = |list_state: &ListState| {
+            list_state.shown().iter().copied().take(2 * MOST_ROWS).collect::<Vec<_>>()
+        };
+        let list_state = page_state.list_state.try_get_untracked().flatten();
+        let shown = list_state
+            .and_then(|list_state| list_state.try_with_untracked(on_screen))
+            .unwrap_or_default();
         let limit = limit.try_get_value().unwrap_or(ROWS_AT_A_TIME);
         async move {
             let shown = shown.try_into().map_err(|rule| Problem::invalid("shown", rule))?;
@@ -49,10 +52,10 @@ fn Rows(
     let console = console();
     let now = console.live.now;
     let view = queue.value.get_untracked().view;
-    let board = RwSignal::new(Board::new(queue.value.get_untracked().rows));
+    let list_state = RwSignal::new(ListState::new(queue.value.get_untracked().rows));
     let ticks: Ticks = RwSignal::new(None);
-    let drawn = Drawn::of(board, page_state);
-    let list = drawn.scroller;
+    let virtual_list = VirtualList::of(list_state, page_state);
+    let list = virtual_list.scroller;
     // The person asked for more rows, so the next ones need not be held back.
     let wants_more = StoredValue::new(false);
     queue.follow(console.live);
@@ -65,22 +68,22 @@ fn Rows(
             .ok()
             .flatten()
             .is_some_and(|query| query.matches());
-        board.read_untracked().shown().is_empty()
+        list_state.read_untracked().shown().is_empty()
             || !(under_pointer || is_touch || ticks.read_untracked().is_some())
     };
     let settle = move |anyway: bool| {
         if anyway || is_free_to_move() {
-            board.maybe_update(|board| {
-                board.settle(page_state.selected.get_untracked(), now.get_untracked())
+            list_state.maybe_update(|list_state| {
+                list_state.settle(page_state.selected.get_untracked(), now.get_untracked())
             });
         }
     };
-    Effect::new(move || page_state.board.set(Some(board)));
+    Effect::new(move || page_state.list_state.set(Some(list_state)));
     Effect::new(move || {
         let queue = queue.value.get();
-        board.update(|board| board.receive(queue.rows, now.get_untracked()));
+        list_state.update(|list_state| list_state.receive(queue.rows, now.get_untracked()));
         settle(wants_more.try_update_value(std::mem::take).unwrap_or(false));
-        let next_step = board.read_untracked().is_clear().then_some(queue.next_step);
+        let next_step = list_state.read_untracked().is_clear().then_some(queue.next_step);
         if page_state.next_step.get_untracked() != next_step {
             page_state.next_step.set(next_step);
         }
@@ -88,14 +91,16 @@ fn Rows(
     Effect::watch(move || now.track(), move |(), _, _| settle(false), false);
 
     let is_operator = move || console.has(Role::Operator);
-    let can_tick = Memo::new(move |_| is_operator() && board.read().pending().next().is_some());
+    let can_tick =
+        Memo::new(move |_| is_operator() && list_state.read().pending().next().is_some());
     on_shortcut("j", move || {
-        // At the end of the list, the way on is to what has been held back.
-        let is_at_end = board.read_untracked().after(page_state.selected.get_untracked()).is_none();
+        // At the end of the list, let in the rows that were held back, so that there is a next one.
+        let is_at_end =
+            list_state.read_untracked().after(page_state.selected.get_untracked()).is_none();
         settle(is_at_end);
-        page_state.step(Board::after);
+        page_state.step(ListState::after);
     });
-    on_shortcut("k", move || page_state.step(Board::before));
+    on_shortcut("k", move || page_state.step(ListState::before));
     on_shortcut("x", move || {
         if let Some(id) = page_state.selected.get_untracked()
             && can_tick.get_untracked()
@@ -104,18 +109,18 @@ fn Rows(
         }
     });
 
-    let held = Memo::new(move |_| board.read().held());
+    let held = Memo::new(move |_| list_state.read().held());
     let order = if view == QueueView::History { "Newest first" } else { "Soonest deadline first" };
     let strip = move || {
         match held.get() {
-        0 => view! { <span class="grow">{order}</span> }.into_any(),
-        held => view! {
-            <button type="button" class="link arrivals grow" on:click=move |_| board.update(Board::refresh)>
-                {plural(held, "new request")} ". Show"
-            </button>
+            0 => view! { <span class="grow">{order}</span> }.into_any(),
+            held => view! {
+                <button type="button" class="link arrivals grow" on:click=move |_| list_state.update(ListState::refresh)>
+                    {plural(held, "new request")} ". Show"
+                </button>
+            }
+            .into_any(),
         }
-        .into_any(),
-    }
     };
     let show_more = move |_| {
         limit.update_value(|limit| *limit = limit.saturating_mul(2));
@@ -131,16 +136,16 @@ fn Rows(
                 <button type="button" class="link" on:click=move |_| ticks.set(Some(BTreeSet::new()))>"Select"</button>
             </Show>
         </div>
-        <div class="rows" node_ref=list on:scroll=move |_| drawn.follow_scroll()>
-            <ul node_ref=drawn.rows>
-                <For each=move || drawn.ids() key=|id| *id let:id>
-                    {scoped(|| view! { <Row page_state board ticks id /> })}
+        <div class="rows" node_ref=list on:scroll=move |_| virtual_list.follow_scroll()>
+            <ul node_ref=virtual_list.rows>
+                <For each=move || virtual_list.ids() key=|id| *id let:id>
+                    {scoped(|| view! { <Row page_state list_state ticks id /> })}
                 </For>
             </ul>
-            <Show when=move || board.read().shown().is_empty()><p class="placeholder">{nothing_in(view)}</p></Show>
+            <Show when=move || list_state.read().shown().is_empty()><p class="placeholder">{nothing_in(view)}</p></Show>
             <Show when=has_more><button type="button" class="more" on:click=show_more>"Show more"</button></Show>
         </div>
-        <Show when=move || ticks.read().is_some()>{scoped(|| view! { <BulkDeny board ticks /> })}</Show>
+        <Show when=move || ticks.read().is_some()>{scoped(|| view! { <BulkDeny list_state ticks /> })}</Show>
     }
 }
 

@@ -5,8 +5,8 @@ use serde_json::json;
 use twokey_core::{CompletionStatus, Problem, RequestRef};
 
 use super::{
-    action::Actor,
-    sight::{ScrollOn, Sight},
+    action::ActionRunner,
+    read_tracker::{ReadStatus, ScrollOn},
 };
 use crate::{
     api,
@@ -15,27 +15,29 @@ use crate::{
 };
 
 #[component]
-pub fn ClaimControls(actor: Actor) -> impl IntoView {
+pub fn ClaimControls(runner: ActionRunner) -> impl IntoView {
     let console = console();
     let claim = move |_| {
-        let input = actor.card.value.with_untracked(
+        let input = runner.card.value.with_untracked(
             |card| json!({"id": card.request.id, "request_hash": card.request.request_hash}),
         );
-        actor.run(async move { api::claim_request(Fields::input(input)?).await }, move |_| {
+        runner.run(async move { api::claim_request(Fields::input(input)?).await }, move |_| {
             console.announce("Claimed. Carry it out, then record the outcome.");
         });
     };
-    let hint = move || match actor.unseen() {
+    let hint = move || match runner.unseen() {
         None => "It has all its approvals. Claim it first, so that nobody else carries it out too."
             .into_any(),
-        Some(Sight::Folded) => "Show the rest of the arguments before you claim it.".into_any(),
+        Some(ReadStatus::Folded) => {
+            "Show the rest of the arguments before you claim it.".into_any()
+        }
         Some(_) => view! { "See all that will run before you claim it. " <ScrollOn /> }.into_any(),
     };
     view! {
         <div class="bar">
             <p class="grow">{hint}</p>
-            <CancelButton actor />
-            <button type="button" class="primary" disabled=move || !actor.is_ready.get() || actor.unseen().is_some() on:click=claim>
+            <CancelButton runner />
+            <button type="button" class="primary" disabled=move || !runner.is_ready.get() || runner.unseen().is_some() on:click=claim>
                 "Claim to carry out"
             </button>
         </div>
@@ -43,10 +45,10 @@ pub fn ClaimControls(actor: Actor) -> impl IntoView {
 }
 
 #[component]
-pub fn ReportControls(actor: Actor) -> impl IntoView {
+pub fn ReportControls(runner: ActionRunner) -> impl IntoView {
     let console = console();
-    let id = actor.card.value.read_untracked().request.id;
-    let claimant = actor
+    let id = runner.card.value.read_untracked().request.id;
+    let claimant = runner
         .card
         .value
         .get_untracked()
@@ -65,7 +67,7 @@ pub fn ReportControls(actor: Actor) -> impl IntoView {
         let input = json!({"id": id, "status": status, "output": fields.optional("output"), "evidence_refs": references});
         api::complete_request(Fields::input(input)?).await?;
         console.announce("Recorded the outcome.");
-        actor.card.reload();
+        runner.card.reload();
         Ok(())
     };
     view! {
@@ -81,13 +83,13 @@ pub fn ReportControls(actor: Actor) -> impl IntoView {
 }
 
 #[component]
-pub fn CancelButton(actor: Actor) -> impl IntoView {
+pub fn CancelButton(runner: ActionRunner) -> impl IntoView {
     let console = console();
-    let id = actor.card.value.read_untracked().request.id;
+    let id = runner.card.value.read_untracked().request.id;
     let submit = move |_| async move {
         api::cancel_request(RequestRef { id }).await?;
         console.announce("Cancelled.");
-        actor.card.reload();
+        runner.card.reload();
         Ok(())
     };
     view! {

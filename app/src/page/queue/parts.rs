@@ -9,7 +9,7 @@ use crate::component::{Loaded, Reading, Tag, Tone, Visible};
 pub const PLACES: [(&str, &str); 3] =
     [("workspace", "Workspace"), ("repository", "Repository"), ("paths", "Paths")];
 
-/// Codex's arguments do not say so, and so this stands with them.
+/// Shown beside the arguments, since Codex's own do not say that the call leaves the sandbox.
 pub fn sandbox_warning(call: &Call) -> Option<impl IntoView + use<>> {
     call.effects().contains(&EffectKind::LeaveSandbox).then(|| view! {
         <p class="callout bad"><b>"Leaving the sandbox."</b> " This call would run with all the user's rights."</p>
@@ -58,7 +58,7 @@ fn part(part: &CallPart, remembered: &[Need]) -> impl IntoView + use<> {
         Some(gravest) if gravest.remember.is_none() => (Tone::Bad, "Asks every time"),
         Some(_) => (Tone::Warn, "Asks"),
     };
-    let whys =
+    let reasons =
         Vec::from_iter(asking.iter().map(|found| {
             found.why.clone().unwrap_or_else(|| format!("It {}.", found.effect.doing()))
         }));
@@ -67,7 +67,7 @@ fn part(part: &CallPart, remembered: &[Need]) -> impl IntoView + use<> {
             <Tag tone>{mark}</Tag>
             <div>
                 <code><Visible text=part.text.clone() reading=Reading::Code /></code>
-                {(!whys.is_empty()).then(|| view! { <p><Visible text=whys.join(" ") /></p> })}
+                {(!reasons.is_empty()).then(|| view! { <p><Visible text=reasons.join(" ") /></p> })}
             </div>
         </li>
     }

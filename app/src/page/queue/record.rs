@@ -32,12 +32,12 @@ fn erase_button(request: &Request) -> impl IntoView + use<> {
         Ok(())
     };
     view! {
-            <Show when=move || console.has(Role::Admin) && !is_erased>
-                <Confirm label="Erase content" title="Erase this request's content?" action="Erase for good" class="small" danger=true submit>
-                    <p>"Its arguments, summary, comments and attached files are removed for good. If it is open, it is cancelled. The log keeps who did what, and still verifies."</p>
-                    <p class="soft">"Backups and exports made before now still hold the text. If it is a secret, change the secret too."</p>
-                    <Input name="reason" label="Reason" hint="Kept in the log, so do not quote the text." />
-                </Confirm>
-            </Show>
+        <Show when=move || console.has(Role::Admin) && !is_erased>
+            <Confirm label="Erase content" title="Erase this request's content?" action="Erase for good" class="small" danger=true submit>
+                <p>"Its arguments, summary, comments and attached files are removed for good. If it is open, it is cancelled. The log keeps who did what, and still verifies."</p>
+                <p class="soft">"Backups and exports made before now still hold the text. If it is a secret, change the secret too."</p>
+                <Input name="reason" label="Reason" hint="Kept in the log, so do not quote the text." />
+            </Confirm>
+        </Show>
     }
 }

@@ -7,7 +7,7 @@ use web_sys::{
 
 use super::{
     QueuePageState,
-    board::Board,
+    list_state::ListState,
     ticks::{Ticks, toggle},
 };
 use crate::component::{Countdown, Reading, Relative, Status, Tag, Tone, Visible, Worded, plural};
@@ -15,11 +15,11 @@ use crate::component::{Countdown, Reading, Relative, Status, Tag, Tone, Visible,
 #[component]
 pub fn Row(
     page_state: QueuePageState,
-    board: RwSignal<Board>,
+    list_state: RwSignal<ListState>,
     ticks: Ticks,
     id: RequestId,
 ) -> impl IntoView {
-    let row = Memo::new(move |_| board.read().row(id).cloned());
+    let row = Memo::new(move |_| list_state.read().row(id).cloned());
     let is_selected = Memo::new(move |_| page_state.selected.get() == Some(id));
     let link = NodeRef::<html::A>::new();
     Effect::watch(
@@ -103,7 +103,7 @@ fn lines(row: QueueRow) -> AnyView {
         }.into_any();
     }
     let tone = row.risk.map(|risk| risk.tone()).unwrap_or_default();
-    let standing = match row.risk.filter(|_| is_pending) {
+    let status_tag = match row.risk.filter(|_| is_pending) {
         Some(risk) if row.escalated && row.approvals_required < 2 => {
             view! { <Tag tone=Tone::Warn>{risk.label()} " · risky session"</Tag> }.into_any()
         }
@@ -136,7 +136,7 @@ fn lines(row: QueueRow) -> AnyView {
     };
     view! {
         <span class="bar"><b class="grow"><Visible text=headline /></b> {time}</span>
-        <span class="bar">{verb_and_target} {standing}</span>
+        <span class="bar">{verb_and_target} {status_tag}</span>
         <span class="bar soft"><span class="grow">{format!("{} · {} · {}", row.agent_code, row.tool, row.environment)}</span></span>
     }.into_any()
 }

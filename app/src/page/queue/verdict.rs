@@ -10,7 +10,7 @@ use crate::component::{
 };
 
 #[component]
-pub fn Grounds(card: Loaded<Card>) -> impl IntoView {
+pub fn PolicyPanel(card: Loaded<Card>) -> impl IntoView {
     let heading = move || match card.value.with(|card| (card.is_now_denied, card.request.state)) {
         (true, _) => "What policy says now",
         (_, State::PendingApproval) => "Why it is waiting",
@@ -103,7 +103,7 @@ pub fn votes(card: &Card) -> impl IntoView + use<> {
         2 if request.approvals == 0 => Some("Yours would be the first of two."),
         _ => Some("Others must approve it too."),
     };
-    let sequel = request.after_dual_control.filter(|_| is_pending).map(|after| match after {
+    let afterwards = request.after_dual_control.filter(|_| is_pending).map(|after| match after {
         AfterDualControl::Agent if request.approvals_required > 2 => {
             "After the last approval, the agent runs the call."
         }
@@ -122,7 +122,7 @@ pub fn votes(card: &Card) -> impl IntoView + use<> {
             {others}
             {request.votes.iter().cloned().map(vote).collect_view()}
             {turn.map(|text| view! { <p>{text}</p> })}
-            {sequel.map(|text| view! { <p class="soft">{text}</p> })}
+            {afterwards.map(|text| view! { <p class="soft">{text}</p> })}
         </section>
     }
 }

@@ -8,12 +8,12 @@ use twokey_core::{
 
 use super::{
     QueuePageState,
-    action::Actor,
+    action::ActionRunner,
     allow::AllowDialog,
-    board::Board,
     edit::EditDialog,
+    list_state::ListState,
     parts::{new_offers, remembering},
-    sight::{ScrollOn, Sight},
+    read_tracker::{ReadStatus, ScrollOn},
 };
 use crate::{
     api::{self, ApiError},
@@ -37,9 +37,9 @@ impl Intent {
 }
 
 #[component]
-pub fn VoteControls(page_state: QueuePageState, actor: Actor) -> impl IntoView {
+pub fn VoteControls(page_state: QueuePageState, runner: ActionRunner) -> impl IntoView {
     let console = console();
-    let card = actor.card.value;
+    let card = runner.card.value;
     let (id, is_batch) = card.with_untracked(|card| (card.request.id, card.batch.is_some()));
     let subject = StoredValue::new(card.with_untracked(|card| match &card.batch {
         Some(shown) => json!({"id": shown.batch.id, "batch_hash": shown.batch.batch_hash}),
@@ -49,8 +49,8 @@ pub fn VoteControls(page_state: QueuePageState, actor: Actor) -> impl IntoView {
     // What Ctrl+Enter would do. Nothing, until the person has said which.
     let armed = RwSignal::new(None::<Intent>);
     let obstacle = Memo::new(move |_| {
-        let unread = actor.unseen().map(|sight| match sight {
-            Sight::Folded => "Show the rest of the arguments before you approve.".to_owned(),
+        let unread = runner.unseen().map(|read_status| match read_status {
+            ReadStatus::Folded => "Show the rest of the arguments before you approve.".to_owned(),
             _ => OFF_SCREEN.to_owned(),
         });
         card.read().cannot_approve.clone().filter(|_| !is_batch).or(unread)
@@ -61,7 +61,7 @@ pub fn VoteControls(page_state: QueuePageState, actor: Actor) -> impl IntoView {
             if is_batch || card.cannot_approve.is_some() { Vec::new() } else { new_offers(card) }
         })
     });
-    // An R was for the offer that was shown then.
+    // Pressing R chose the offers shown at that time, so it lapses when they change.
     Effect::new(move || {
         offers.with(|_| ());
         armed.update(|armed| *armed = armed.filter(|intent| *intent != Intent::Remember));
@@ -95,17 +95,17 @@ pub fn VoteControls(page_state: QueuePageState, actor: Actor) -> impl IntoView {
             armed.try_set(None);
             console.live.changes.notify();
             if then_next && page_state.selected.try_get_untracked() == Some(Some(id)) {
-                page_state.step(Board::next_undecided);
+                page_state.step(ListState::next_undecided);
             }
         };
         let needs_touch = decision == Choice::Approve
             && !is_batch
             && card.read_untracked().request.touch_required;
         let tool = card.read_untracked().request.call.tool.clone();
-        actor.run(cast(input, tool, decision, is_batch, needs_touch), done);
+        runner.run(cast(input, tool, decision, is_batch, needs_touch), done);
     };
     let arm = move |intent: Intent| {
-        if page_state.selected.get_untracked() == Some(id) && !actor.is_busy.get_untracked() {
+        if page_state.selected.get_untracked() == Some(id) && !runner.is_busy.get_untracked() {
             armed.set(is_possible(intent).then_some(intent));
             if let Some(input) = comment.get_untracked() {
                 let _ = input.focus();
@@ -121,14 +121,14 @@ pub fn VoteControls(page_state: QueuePageState, actor: Actor) -> impl IntoView {
         if !confirms && event.key() != "Escape" {
             return;
         }
-        // Either way it is over at once, so that the next keys start afresh.
+        // Both keys clear the intent and leave the comment box, so that the next keys start afresh.
         let intent = armed.try_update(Option::take).flatten();
         if let Some(input) = comment.get_untracked() {
             let _ = input.blur();
         }
         if let Some(intent) = intent
             && confirms
-            && actor.is_ready.get_untracked()
+            && runner.is_ready.get_untracked()
             && is_possible(intent)
         {
             event.prevent_default();
@@ -148,14 +148,15 @@ pub fn VoteControls(page_state: QueuePageState, actor: Actor) -> impl IntoView {
         Some(view! { <p class="soft">{text} {scroll}</p> })
     };
     let is_armed = move |intent| armed.get() == Some(intent);
-    let may_approve = move || obstacle.read().is_none() && actor.sight.get() == Sight::Seen;
+    let may_approve =
+        move || obstacle.read().is_none() && runner.read_status.get() == ReadStatus::Seen;
     let offer = Memo::new(move |_| card.read().allowance.clone().filter(|_| may_approve()));
     let may_edit = Memo::new(move |_| card.read().may_edit && !is_batch && may_approve());
     let more = move || {
         view! {
             <div class="actions links">
-                <Show when=move || may_edit.get()><EditDialog card=actor.card comment /></Show>
-                {move || offer.get().map(|offer| scoped(|| view! { <AllowDialog card=actor.card offer comment /> }))}
+                <Show when=move || may_edit.get()><EditDialog card=runner.card comment /></Show>
+                {move || offer.get().map(|offer| scoped(|| view! { <AllowDialog card=runner.card offer comment /> }))}
             </div>
         }
     };
@@ -168,7 +169,7 @@ pub fn VoteControls(page_state: QueuePageState, actor: Actor) -> impl IntoView {
                     type="button"
                     aria-describedby="remembering"
                     class:armed=move || is_armed(Intent::Remember)
-                    disabled=move || !actor.is_ready.get() || obstacle.read().is_some()
+                    disabled=move || !runner.is_ready.get() || obstacle.read().is_some()
                     on:click=move |_| vote(Intent::Remember, false)
                 >
                     "Approve and remember" <kbd aria-hidden="true">"R"</kbd>
@@ -178,7 +179,7 @@ pub fn VoteControls(page_state: QueuePageState, actor: Actor) -> impl IntoView {
         <Show when=move || may_edit.get() || offer.read().is_some()>{more}</Show>
         <div class="bar">
             <input class="grow" node_ref=comment maxlength="10000" placeholder="Comment, sent to the agent" aria-label="Comment, sent to the agent" />
-            <button type="button" class:armed=move || is_armed(Intent::Deny) disabled=move || !actor.is_ready.get() || !may_deny() on:click=move |_| vote(Intent::Deny, false)>
+            <button type="button" class:armed=move || is_armed(Intent::Deny) disabled=move || !runner.is_ready.get() || !may_deny() on:click=move |_| vote(Intent::Deny, false)>
                 {if is_batch { "Decline all" } else { "Deny" }} <kbd aria-hidden="true">"D"</kbd>
             </button>
             <button
@@ -186,7 +187,7 @@ pub fn VoteControls(page_state: QueuePageState, actor: Actor) -> impl IntoView {
                 class="primary"
                 class:armed=move || is_armed(Intent::Approve)
                 class:barred=move || obstacle.read().is_some()
-                disabled=move || !actor.is_ready.get() || obstacle.read().is_some()
+                disabled=move || !runner.is_ready.get() || obstacle.read().is_some()
                 on:click=move |_| vote(Intent::Approve, false)
             >
                 {approve_label} <kbd aria-hidden="true">"A"</kbd>

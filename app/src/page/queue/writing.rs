@@ -14,11 +14,11 @@ use crate::{
     console::{Console, console},
 };
 
-/// They neither decide nor lead on to a comment.
+/// Keys that only move or select, and so do not start writing.
 const MOVING_KEYS: [&str; 6] = ["j", "k", "x", "?", " ", "enter"];
 const EVENTS: [&str; 4] = ["keydown", "keyup", "pointerdown", "focusin"];
 
-pub fn keep_prose_from_acting() {
+pub fn block_shortcuts_while_writing() {
     let console = console();
     let is_writing = StoredValue::new(false);
     Effect::new(move || {

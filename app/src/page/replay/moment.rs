@@ -13,16 +13,17 @@ pub fn state_then(moments: &[Moment]) -> Option<impl IntoView + use<>> {
     let now = moments.last()?.clone();
     let entry = now.entry.clone();
     // A signal's event says nothing of the request, which stays as it was.
-    let standing = moments.iter().rfind(|moment| moment.entry.state.is_some());
-    let state = standing.and_then(|moment| moment.entry.state);
+    let last_with_state = moments.iter().rfind(|moment| moment.entry.state.is_some());
+    let state = last_with_state.and_then(|moment| moment.entry.state);
     let spent = moments
         .iter()
         .find(|moment| moment.entry.state == Some(State::Consumed))
         .map(|moment| moment.entry.clone());
-    let approvals = standing.map_or("–".to_owned(), |moment| match moment.approvals_required {
-        0 => "None needed".to_owned(),
-        needed => format!("{} of {needed}", moment.approvals),
-    });
+    let approvals =
+        last_with_state.map_or("–".to_owned(), |moment| match moment.approvals_required {
+            0 => "None needed".to_owned(),
+            needed => format!("{} of {needed}", moment.approvals),
+        });
     let risk = match (now.session_score, now.session_band) {
         (Some(score), Some(band)) => format!("{} · {}", score_text(score), band.label()),
         _ => "No session".to_owned(),

@@ -47,7 +47,7 @@ pub fn TryACall(agents: Memo<Vec<Agent>>) -> impl IntoView {
         <Section title="Try a call">
             <Show when=move || !agents.read().is_empty() fallback=none>
                 <div class="pair trial">
-                    <div class="panel"><Form submit>{scoped(|| view! { <Questions agents=agents.get_untracked() /> })}</Form></div>
+                    <div class="panel"><Form submit>{scoped(|| view! { <TrialFields agents=agents.get_untracked() /> })}</Form></div>
                     <div class="panel stack tight" aria-label="Decision" role="group" aria-live="polite">
                         {move || match result.get() {
                             Some(result) => decision(result),
@@ -67,7 +67,7 @@ fn read_arguments(text: &str) -> Result<Value, Problem> {
 }
 
 #[component]
-fn Questions(agents: Vec<Agent>) -> impl IntoView {
+fn TrialFields(agents: Vec<Agent>) -> impl IntoView {
     let choices = agent_choices(&agents);
     let chosen = RwSignal::new(agents.first().cloned());
     let choose = move |event| {

@@ -3,7 +3,9 @@ use twokey_core::{Allowance, AllowanceRef, Session};
 
 use crate::{
     api,
-    component::{Confirm, Countdown, Reaching, Section, Table, Visible, scoped, source_names},
+    component::{
+        Confirm, Countdown, ReachDescription, Section, Table, Visible, scoped, source_names,
+    },
     console::console,
 };
 
@@ -64,7 +66,7 @@ fn Row(
     view! {
         <tr>
             <th scope="row" class="sentence">
-                {Reaching::from(&allowance).words()}
+                {ReachDescription::from(&allowance).words()}
                 <small>
                     {format!("Up to {} risk, from ", allowance.risk)} <Visible text=source_names(&allowance.sources) /> " · "
                     <a href=format!("/requests/{}?view=history", allowance.request_id)>"First request"</a>

@@ -6,7 +6,7 @@ use twokey_core::{
     AgentCode, AgentId, Channel, ChannelRef, ChannelTest, Delivery, DeliveryState, Topic,
 };
 
-use super::{Channels, form::ChannelDialog};
+use super::{SettingsPageState, form::ChannelDialog};
 use crate::{
     api,
     component::{
@@ -16,14 +16,13 @@ use crate::{
 };
 
 #[component]
-pub fn ChannelPanel(channels: Channels, channel: Channel) -> impl IntoView {
+pub fn ChannelPanel(page_state: SettingsPageState, channel: Channel) -> impl IntoView {
     let console = console();
     let channel_id = channel.id;
     let enabled = channel.enabled;
     let deliveries = Memo::new(move |_| {
-        let board = channels.board.value.read();
-        board
-            .channels
+        let page = page_state.page.value.read();
+        page.channels
             .iter()
             .find(|(channel, _)| channel.id == channel_id)
             .map(|(_, deliveries)| deliveries.clone())
@@ -43,7 +42,7 @@ pub fn ChannelPanel(channels: Channels, channel: Channel) -> impl IntoView {
                 Err(failure) => console.announce(failure.error.message),
             }
             is_ready.try_set(true);
-            channels.board.reload();
+            page_state.page.reload();
         });
     };
     let switch = move |_| async move {
@@ -79,7 +78,7 @@ pub fn ChannelPanel(channels: Channels, channel: Channel) -> impl IntoView {
                 </h3>
                 <div class="actions">
                     <button type="button" class="small" disabled=move || !is_ready.get() on:click=test>"Send a test"</button>
-                    <ChannelDialog channels channel=Some(channel.clone()) />
+                    <ChannelDialog page_state channel=Some(channel.clone()) />
                     <Confirm label title=format!("{label} this channel?") class="small" submit=switch><p>"What happens while a channel is off is never sent."</p></Confirm>
                     <Confirm label="Delete" title="Delete this channel?" class="small" danger=true submit=delete><p>"Its destination and its history go with it."</p></Confirm>
                 </div>
@@ -87,11 +86,11 @@ pub fn ChannelPanel(channels: Channels, channel: Channel) -> impl IntoView {
             <dl class="facts">
                 <div class="wide"><dt>"Goes to"</dt><dd><Visible text=channel.target.clone() /></dd></div>
                 <div class="wide"><dt>"Sends on"</dt><dd>{Vec::from_iter(channel.topics.iter().map(Worded::label)).join(", ")}</dd></div>
-                <div class="wide"><dt>"For"</dt><dd>{route(&channel, &channels.board.value.read_untracked().agents)}</dd></div>
+                <div class="wide"><dt>"For"</dt><dd>{route(&channel, &page_state.page.value.read_untracked().agents)}</dd></div>
             </dl>
             <div class="stack tight" role="status">{move || tested.get().map(test_result)}</div>
             {failure}
-            <details on:toggle=move |_| channels.board.reload()>
+            <details on:toggle=move |_| page_state.page.reload()>
                 <summary>"Delivery history"</summary>
                 <Table columns=&["Message", "Made", "Tries", "Result"] is_empty=move || deliveries.read().is_empty() empty="Nothing has been sent.">
                     {move || scoped(|| deliveries.get().into_iter().map(row).collect_view())}

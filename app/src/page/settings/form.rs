@@ -4,7 +4,7 @@ use leptos::prelude::*;
 use serde_json::{Value, json};
 use twokey_core::{Channel, ChannelKind, Environment, MailSecurity, Risk, Topic};
 
-use super::Channels;
+use super::SettingsPageState;
 use crate::{
     api,
     component::{Choice, Choices, Confirm, Fields, Input, Select, Tick, options, values},
@@ -12,7 +12,7 @@ use crate::{
 };
 
 #[component]
-pub fn ChannelDialog(channels: Channels, channel: Option<Channel>) -> impl IntoView {
+pub fn ChannelDialog(page_state: SettingsPageState, channel: Option<Channel>) -> impl IntoView {
     let console = console();
     let saved_id = channel.as_ref().map(|channel| channel.id);
     let saved_kind = channel.as_ref().map(|channel| channel.kind);
@@ -46,7 +46,7 @@ pub fn ChannelDialog(channels: Channels, channel: Option<Channel>) -> impl IntoV
             }
             None => api::create_channel(Fields::input(input)?).await?,
         };
-        channels.secret.try_set(saved.secret);
+        page_state.secret.try_set(saved.secret);
         console.done("Saved the channel.");
         Ok(())
     };
@@ -56,7 +56,7 @@ pub fn ChannelDialog(channels: Channels, channel: Option<Channel>) -> impl IntoV
         ("Add channel", "Add a channel", "primary")
     };
     let channel = StoredValue::new(channel);
-    view! { <Confirm label title action="Save" class submit><ChannelFields channels channel=channel.get_value() /></Confirm> }
+    view! { <Confirm label title action="Save" class submit><ChannelFields page_state channel=channel.get_value() /></Confirm> }
 }
 
 fn destination(kind: ChannelKind, fields: &Fields) -> Value {
@@ -112,7 +112,7 @@ fn destination_fields(kind: ChannelKind) -> AnyView {
 }
 
 #[component]
-fn ChannelFields(channels: Channels, channel: Option<Channel>) -> impl IntoView {
+fn ChannelFields(page_state: SettingsPageState, channel: Option<Channel>) -> impl IntoView {
     let is_new = channel.is_none();
     let kind = RwSignal::new(channel.as_ref().map_or(ChannelKind::Webhook, |channel| channel.kind));
     let asks_destination = RwSignal::new(is_new);
@@ -123,8 +123,8 @@ fn ChannelFields(channels: Channels, channel: Option<Channel>) -> impl IntoView 
     let summaries = channel.as_ref().is_none_or(|channel| channel.summaries);
     let minutes = channel.as_ref().map_or(60, |channel| channel.checkpoint_minutes);
     let route = channel.map(|channel| channel.route).unwrap_or_default();
-    let agents = channels.board.value.with_untracked(|board| {
-        Vec::from_iter(board.agents.iter().map(|(id, code)| Choice::new(id, code)))
+    let agents = page_state.page.value.with_untracked(|page| {
+        Vec::from_iter(page.agents.iter().map(|(id, code)| Choice::new(id, code)))
     });
     let groups = options(&console().viewer.read_untracked().groups);
     let is_filtered = route != Default::default();
@@ -157,7 +157,8 @@ fn ChannelFields(channels: Channels, channel: Option<Channel>) -> impl IntoView 
         filter("agent_ids", "Agents", agents, values(&route.agent_ids)),
         filter("groups", "Groups that decide", groups, values(&route.groups)),
     ];
-    // A closure gets new elements. Patched ones would hand one kind's secret to another.
+    // Its own closure gives the view new elements. Patched ones would hand one kind's secret to
+    // another.
     let destination = move || {
         let kind = kind.get();
         asks_destination.get().then_some(move || destination_fields(kind))

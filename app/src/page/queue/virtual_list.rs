@@ -6,7 +6,7 @@ use leptos::{html, prelude::*};
 use twokey_core::RequestId;
 use web_sys::HtmlElement;
 
-use super::{QueuePageState, board::Board};
+use super::{QueuePageState, list_state::ListState};
 
 const MOST_DRAWN: usize = 200;
 /// The drawn rows move on by this many at a time.
@@ -20,26 +20,31 @@ struct RowWindow {
 }
 
 #[derive(Clone, Copy)]
-pub struct Drawn {
+pub struct VirtualList {
     pub scroller: NodeRef<html::Div>,
     pub rows: NodeRef<html::Ul>,
-    board: RwSignal<Board>,
-    first_in_sight: RwSignal<usize>,
+    list_state: RwSignal<ListState>,
+    first_visible: RwSignal<usize>,
     window: Memo<RowWindow>,
 }
 
-impl Drawn {
-    pub fn of(board: RwSignal<Board>, page_state: QueuePageState) -> Self {
-        let first_in_sight = RwSignal::new(0);
+impl VirtualList {
+    pub fn of(list_state: RwSignal<ListState>, page_state: QueuePageState) -> Self {
+        let first_visible = RwSignal::new(0);
         let window = Memo::new(move |_| {
-            let list_length = board.read().shown().len();
-            RowWindow { range: around(first_in_sight.get(), list_length), list_length }
+            let list_length = list_state.read().shown().len();
+            RowWindow { range: around(first_visible.get(), list_length), list_length }
         });
-        let drawn =
-            Self { scroller: NodeRef::new(), rows: NodeRef::new(), board, first_in_sight, window };
+        let virtual_list = Self {
+            scroller: NodeRef::new(),
+            rows: NodeRef::new(),
+            list_state,
+            first_visible,
+            window,
+        };
         Effect::new(move || {
             let RowWindow { range: Range { start, end }, list_length } = window.get();
-            if let Some(rows) = drawn.rows.get() {
+            if let Some(rows) = virtual_list.rows.get() {
                 let padding =
                     format!("calc({start} * var(--row)) calc({} * var(--row))", list_length - end);
                 let _ = HtmlElement::style(&rows).set_property("padding-block", &padding);
@@ -47,46 +52,46 @@ impl Drawn {
         });
         Effect::watch(
             move || page_state.selected.get(),
-            move |selected, _, _| drawn.bring_in(*selected),
+            move |selected, _, _| virtual_list.scroll_to(*selected),
             false,
         );
-        drawn
+        virtual_list
     }
 
     pub fn ids(self) -> Vec<RequestId> {
         let range = self.window.get().range;
-        self.board.read().shown().get(range).unwrap_or_default().to_vec()
+        self.list_state.read().shown().get(range).unwrap_or_default().to_vec()
     }
 
     pub fn follow_scroll(self) {
         if let Some(scroller) = self.scroller.get_untracked()
             && let Some(height) = self.row_height()
         {
-            self.first_in_sight.set((f64::from(scroller.scroll_top()) / height) as usize);
+            self.first_visible.set((f64::from(scroller.scroll_top()) / height) as usize);
         }
     }
 
     /// A row that is drawn scrolls itself into sight.
-    fn bring_in(self, selected: Option<RequestId>) {
-        let place = self.board.read_untracked().place(selected);
-        if let Some(place) = place
-            && !self.window.get_untracked().range.contains(&place)
+    fn scroll_to(self, selected: Option<RequestId>) {
+        let index = self.list_state.read_untracked().index_of(selected);
+        if let Some(index) = index
+            && !self.window.get_untracked().range.contains(&index)
             && let Some(scroller) = self.scroller.get_untracked()
             && let Some(height) = self.row_height()
         {
-            scroller.set_scroll_top((place as f64 * height) as i32);
+            scroller.set_scroll_top((index as f64 * height) as i32);
         }
     }
 
     fn row_height(self) -> Option<f64> {
-        let length = self.board.read_untracked().shown().len().max(1);
+        let length = self.list_state.read_untracked().shown().len().max(1);
         let height = f64::from(self.rows.get_untracked()?.offset_height()) / length as f64;
         (height > 0.0).then_some(height)
     }
 }
 
-fn around(first_in_sight: usize, length: usize) -> Range<usize> {
-    let start = (first_in_sight / STEP * STEP).saturating_sub(MOST_DRAWN / 2);
+fn around(first_visible: usize, length: usize) -> Range<usize> {
+    let start = (first_visible / STEP * STEP).saturating_sub(MOST_DRAWN / 2);
     let start = start.min(length.saturating_sub(MOST_DRAWN));
     start..length.min(start + MOST_DRAWN)
 }

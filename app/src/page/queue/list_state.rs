@@ -9,7 +9,7 @@ use twokey_core::{QueueRow, RequestId, State};
 const LINGER_MS: i64 = 15_000;
 
 #[derive(Clone, Default, PartialEq)]
-pub struct Board {
+pub struct ListState {
     shown: Vec<RequestId>,
     /// The view's rows in the server's order.
     wanted: Vec<RequestId>,
@@ -17,12 +17,12 @@ pub struct Board {
     left_at: HashMap<RequestId, i64>,
 }
 
-impl Board {
+impl ListState {
     pub fn new(rows: Vec<QueueRow>) -> Self {
-        let mut board = Self::default();
-        board.receive(rows, 0);
-        board.refresh();
-        board
+        let mut list_state = Self::default();
+        list_state.receive(rows, 0);
+        list_state.refresh();
+        list_state
     }
 
     pub fn shown(&self) -> &[RequestId] {
@@ -80,12 +80,12 @@ impl Board {
         let mut previous = None;
         for id in &self.wanted {
             if !shown.contains(id) {
-                let place = self
+                let index = self
                     .shown
                     .iter()
                     .position(|shown| Some(shown) == previous)
-                    .map_or(0, |place| place + 1);
-                self.shown.insert(place, *id);
+                    .map_or(0, |index| index + 1);
+                self.shown.insert(index, *id);
             }
             previous = Some(id);
         }
@@ -93,16 +93,18 @@ impl Board {
     }
 
     pub fn after(&self, selected: Option<RequestId>) -> Option<RequestId> {
-        self.shown.get(self.place(selected).map_or(0, |place| place + 1)).copied()
+        self.shown.get(self.index_of(selected).map_or(0, |index| index + 1)).copied()
     }
 
     pub fn before(&self, selected: Option<RequestId>) -> Option<RequestId> {
-        self.shown.get(self.place(selected).map_or(Some(0), |place| place.checked_sub(1))?).copied()
+        self.shown
+            .get(self.index_of(selected).map_or(Some(0), |index| index.checked_sub(1))?)
+            .copied()
     }
 
     /// The next row that is still in the view and pending, wrapping around.
     pub fn next_undecided(&self, selected: Option<RequestId>) -> Option<RequestId> {
-        let start = self.place(selected).map_or(0, |place| place + 1);
+        let start = self.index_of(selected).map_or(0, |index| index + 1);
         let onwards = self.shown.iter().cycle().skip(start).take(self.shown.len());
         let waits = |row: &&QueueRow| {
             row.in_view && row.state == State::PendingApproval && Some(row.id) != selected
@@ -110,7 +112,7 @@ impl Board {
         onwards.filter_map(|id| self.row(*id)).find(waits).map(|row| row.id)
     }
 
-    pub fn place(&self, id: Option<RequestId>) -> Option<usize> {
+    pub fn index_of(&self, id: Option<RequestId>) -> Option<usize> {
         self.shown.iter().position(|shown| Some(*shown) == id)
     }
 }
@@ -140,21 +142,21 @@ mod tests {
 
     #[test]
     fn news_alone_moves_no_row() {
-        let mut board = Board::new(rows(&[1, 2, 3], &[]));
-        board.receive(rows(&[4, 3, 1], &[2]), 0);
-        assert_eq!(board.shown(), [1, 2, 3].map(id));
-        assert_eq!(board.held(), 1);
-        assert_eq!(board.next_undecided(Some(id(1))), Some(id(3)));
+        let mut list_state = ListState::new(rows(&[1, 2, 3], &[]));
+        list_state.receive(rows(&[4, 3, 1], &[2]), 0);
+        assert_eq!(list_state.shown(), [1, 2, 3].map(id));
+        assert_eq!(list_state.held(), 1);
+        assert_eq!(list_state.next_undecided(Some(id(1))), Some(id(3)));
     }
 
     #[test]
     fn settling_admits_new_rows_and_later_drops_those_that_left() {
-        let mut board = Board::new(rows(&[1, 2, 3], &[]));
-        board.receive(rows(&[4, 1, 5], &[2, 3]), 0);
-        assert!(board.settle(None, 0));
-        assert_eq!(board.shown(), [4, 1, 5, 2, 3].map(id));
-        assert!(!board.settle(None, LINGER_MS - 1));
-        assert!(board.settle(Some(id(3)), LINGER_MS));
-        assert_eq!(board.shown(), [4, 1, 5, 3].map(id));
+        let mut list_state = ListState::new(rows(&[1, 2, 3], &[]));
+        list_state.receive(rows(&[4, 1, 5], &[2, 3]), 0);
+        assert!(list_state.settle(None, 0));
+        assert_eq!(list_state.shown(), [4, 1, 5, 2, 3].map(id));
+        assert!(!list_state.settle(None, LINGER_MS - 1));
+        assert!(list_state.settle(Some(id(3)), LINGER_MS));
+        assert_eq!(list_state.shown(), [4, 1, 5, 3].map(id));
     }
 }

@@ -11,7 +11,7 @@ const LONGEST_SCROLL: f64 = 0.8;
 
 /// In the order in which a person gets through them.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Sight {
+pub enum ReadStatus {
     /// Some of it waits behind "Show more".
     Folded,
     OffScreen,
@@ -20,13 +20,13 @@ pub enum Sight {
 
 /// Follows one call's arguments.
 #[derive(Clone, Copy)]
-pub struct Watch {
+pub struct ReadTracker {
     outline: Memo<Outline>,
     start: RwSignal<bool>,
     end: RwSignal<bool>,
 }
 
-impl Watch {
+impl ReadTracker {
     pub fn of(outline: Memo<Outline>) -> Self {
         Self { outline, start: RwSignal::new(false), end: RwSignal::new(false) }
     }
@@ -35,24 +35,24 @@ impl Watch {
         self.outline.read().unread == 0
     }
 
-    pub fn sight(self) -> Sight {
+    pub fn read_status(self) -> ReadStatus {
         if !self.is_unfolded() {
-            Sight::Folded
+            ReadStatus::Folded
         } else if self.start.get() && self.end.get() {
-            Sight::Seen
+            ReadStatus::Seen
         } else {
-            Sight::OffScreen
+            ReadStatus::OffScreen
         }
     }
 }
 
 #[component]
-pub fn Watched(watch: Watch, children: Children) -> impl IntoView {
+pub fn TrackReading(tracker: ReadTracker, children: Children) -> impl IntoView {
     view! {
         <div class="stack tight watched">
-            <Edge is_seen=watch.start place="start" />
+            <Edge is_seen=tracker.start place="start" />
             {children()}
-            <Show when=move || watch.is_unfolded()><Edge is_seen=watch.end place="end" /></Show>
+            <Show when=move || tracker.is_unfolded()><Edge is_seen=tracker.end place="end" /></Show>
         </div>
     }
 }

@@ -19,7 +19,7 @@ use leptos::server_fn::{
 use serde::{Serialize, de::DeserializeOwned};
 use twokey_core::{ErrorCode, Problem};
 
-use super::{ApiError, route_at, go_to_sign_in};
+use super::{ApiError, go_to_sign_in, route_at};
 
 const JSON: &str = "application/json";
 

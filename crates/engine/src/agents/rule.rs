@@ -12,7 +12,7 @@ use crate::{
         paging::page,
     },
     people::group::check_approvers,
-    store::{Keep, Transaction},
+    store::Transaction,
 };
 
 impl Engine {

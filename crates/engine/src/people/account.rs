@@ -15,7 +15,7 @@ use crate::{
         event::{Actor, EventKind},
         governance::Account,
     },
-    requests::{recheck::recheck_approved_by, request},
+    requests::recheck::recheck_approved_by,
     store::Transaction,
 };
 
@@ -231,7 +231,7 @@ async fn commit(
         account.since = tx.next_seq();
     }
     if ends.access {
-        account.epoch = account.epoch + 1;
+        account.epoch += 1;
         account.link = None;
     }
     let user = tx.save_account(account).await?;

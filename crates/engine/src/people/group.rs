@@ -15,8 +15,8 @@ use crate::{
         group::StoredGroup,
         paging::page,
     },
-    requests::{recheck::recheck_approved_by, request},
-    store::{Keep, Transaction},
+    requests::recheck::recheck_approved_by,
+    store::Transaction,
 };
 
 impl Engine {

@@ -5,9 +5,9 @@ use std::collections::HashSet;
 use chrono::TimeDelta;
 use twokey_core::{
     AllowSession, Allowance, AllowanceRef, Call, Count, Derived, Problem, Reach, RequestId, Role,
-    Session, SessionId, SessionRef, Source, Time,
+    Session, SessionId, Source, Time,
 };
-use twokey_policy::{AllowanceUse, Asking, Footprint, Quorum, Verdict};
+use twokey_policy::{Asking, Footprint, Quorum, Verdict};
 
 use super::recheck::recheck_support;
 use crate::{

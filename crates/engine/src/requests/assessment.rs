@@ -2,11 +2,11 @@
 //! is done outside the writer, which only looks the result up. A small call is the exception: judged
 //! in the writer, it gets through also while one change of policy follows another.
 
-use std::{collections::HashSet, sync::Arc};
+use std::sync::Arc;
 
 use futures_util::future::BoxFuture;
-use twokey_core::{AgentId, Call, Derived, Grant, RequestId, Rule};
-use twokey_policy::{Policy, Verdict};
+use twokey_core::{Call, Derived, Grant, RequestId, Rule};
+use twokey_policy::Policy;
 
 use crate::{
     Engine, Error,
@@ -14,7 +14,7 @@ use crate::{
         blocking::run_blocking, content::Part, digest, governance::Governance,
         parts::DecisionRecord, request::RequestRecord,
     },
-    store::{Keep, Transaction},
+    store::Transaction,
 };
 
 pub(super) const SMALL_CALL_BYTES: usize = 4 << 10;

@@ -6,11 +6,11 @@ use chrono::TimeDelta;
 use futures_util::future::BoxFuture;
 use twokey_core::RequestId;
 
-use super::{close::expire, request, timer::run_timers};
+use super::{close::expire, timer::run_timers};
 use crate::{
     Engine, Error, StoreError,
     model::{chore::Chore, request::RequestRecord},
-    store::{Due, Keep, Transaction},
+    store::{Due, Transaction},
 };
 
 const PAUSE: Duration = Duration::from_secs(1);

@@ -1,12 +1,9 @@
 //! The writer's reads, which look in the transaction's cache first.
 
-use std::{
-    collections::{HashMap, HashSet},
-    sync::Arc,
-};
+use std::sync::Arc;
 
 use sqlx::AssertSqlSafe;
-use twokey_core::{AgentId, Listing, RequestId, SessionId};
+use twokey_core::{Listing, RequestId};
 use twokey_policy::Seq;
 
 use super::{

@@ -1,6 +1,4 @@
-use parking_lot::RwLock;
 use std::sync::Arc;
-use twokey_core::Time;
 
 use serde::{Serialize, de::DeserializeOwned};
 use sqlx::AssertSqlSafe;

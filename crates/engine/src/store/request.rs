@@ -8,7 +8,7 @@ use super::{
     Head, Reader, Saved, Transaction,
     audit::NEAR,
     column::{from_documents, placeholders, to_count, to_millis},
-    pending_rows::{OnConflict, Table, cells},
+    pending_rows::cells,
     transaction::{About, Settled},
 };
 use crate::model::{

@@ -5,7 +5,7 @@ use twokey_policy::Seq;
 use super::{
     Reader, Transaction,
     column::{from_documents, placeholders, to_count, to_millis},
-    pending_rows::{OnConflict, Table, cells},
+    pending_rows::cells,
     transaction::About,
 };
 use crate::model::{

@@ -3,17 +3,17 @@
 use std::collections::HashMap;
 
 use sqlx::AssertSqlSafe;
-use twokey_core::{TakenCheckpoint, Time};
+use twokey_core::TakenCheckpoint;
 use twokey_policy::Seq;
 
 use super::{
-    Head, Reader, Transaction,
-    column::{from_millis, placeholders, to_millis},
+    Reader, Transaction,
+    column::{placeholders, to_millis},
 };
 use crate::model::{
     content::{from_document, to_document},
     error::StoreError,
-    tree::{Peaks, StoredHashes},
+    tree::StoredHashes,
 };
 
 impl Reader {

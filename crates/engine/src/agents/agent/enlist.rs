@@ -11,7 +11,7 @@ use crate::{
     Caller, Engine, Error,
     agents::{grant, key},
     model::grant::draft_grant,
-    store::{Keep, Transaction},
+    store::Transaction,
 };
 
 const MOST_GRANTS: usize = 200;

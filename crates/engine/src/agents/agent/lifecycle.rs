@@ -13,7 +13,7 @@ use crate::{
     Caller, Engine, Error,
     agents::{credential, grant, key, rule},
     model::{caller::Person, error::conflict, event::EventKind, grant::require_not_retired},
-    requests::{close::cancel_if_open, request},
+    requests::close::cancel_if_open,
     store::{Keep, Transaction},
 };
 

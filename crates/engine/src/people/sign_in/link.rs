@@ -16,7 +16,7 @@ use crate::{
         sign_in::{SignIn, StoredLink},
     },
     people::{account, user::add_user},
-    store::{Keep, Transaction},
+    store::Transaction,
 };
 
 const INVITATION_LASTS: TimeDelta = TimeDelta::days(7);

@@ -14,7 +14,7 @@ use crate::{
         event::EventKind,
         sign_in::SignIn,
     },
-    store::{Keep, Transaction, passkey::PasskeyAssertion},
+    store::{Transaction, passkey::PasskeyAssertion},
 };
 
 impl Engine {

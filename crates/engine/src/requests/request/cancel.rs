@@ -2,17 +2,9 @@ use twokey_core::{RawRequest, ReasonCode, RequestId, RequestRef, Role, State};
 
 use super::wrong_state;
 use crate::{
-    Caller, Engine, Error, StoreError,
-    model::{
-        caller::Principal,
-        error::Answer,
-        event::{Actor, EventKind},
-        request::RequestRecord,
-    },
-    requests::{
-        close::{cancel_if_open, expire},
-        lookup::find,
-    },
+    Caller, Engine, Error,
+    model::{caller::Principal, error::Answer, request::RequestRecord},
+    requests::{close::cancel_if_open, lookup::find},
     store::Transaction,
 };
 

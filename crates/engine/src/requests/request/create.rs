@@ -28,7 +28,7 @@ use crate::{
         remembered, review,
         session::{self, Cause},
     },
-    store::{Keep, MOST_TRIES, Subject, Transaction},
+    store::{MOST_TRIES, Subject, Transaction},
 };
 
 /// Charged to the daily quota for a request's row and events.

@@ -4,9 +4,8 @@
 use std::{fmt::Display, sync::Arc};
 
 use twokey_core::{
-    Agent, AgentId, Call, Derived, EVIDENCE_BYTES, EVIDENCE_FILE_BYTES, ErrorCode, EvidenceFile,
-    Grant, HOOK_SOURCE, Label, NewRequest, Problem, RequestId, Rule, Seconds, SessionId, Time,
-    Trial, TrialResult, Username,
+    Agent, AgentId, Call, Derived, Grant, HOOK_SOURCE, Label, NewRequest, Problem, RequestId, Rule,
+    Seconds, SessionId, Time, Trial, TrialResult, Username,
 };
 use twokey_inspect::prompt_signals;
 use twokey_policy::{Approval, Footprint, Needs, Opening, Policy, Scope, derive, leaves_sandbox};

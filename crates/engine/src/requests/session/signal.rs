@@ -16,7 +16,7 @@ use crate::{
         session::SessionRecord,
     },
     requests::quota::spend_quota,
-    store::{Keep, Transaction},
+    store::Transaction,
 };
 
 /// A signal before it is weighed.

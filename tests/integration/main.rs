@@ -26,7 +26,6 @@ mod gate;
 mod governance;
 mod groups;
 mod harness;
-mod layers;
 mod lifecycle;
 mod limits;
 mod links;

@@ -10,10 +10,10 @@ import { coder } from './support/hook.js';
 import { addPasskey, Authenticator } from './support/passkey.js';
 import { continueLink, Provider } from './support/provider.js';
 import { button, card, exactCall, openCard, openQueue, region, row, section, tableRow, view } from './support/queue.js';
-import { receiver } from './support/receiver.js';
+import { standIns } from './support/stand-ins.js';
 import { SOURCED } from './support/site.js';
 
-const test = plain.extend({ coder, receiver });
+const test = plain.extend({ coder, ...standIns });
 
 const SCREENS = {
   desktop: { viewport: { width: 1440, height: 900 } },
@@ -159,7 +159,7 @@ for (const [screen, options] of Object.entries(SCREENS)) {
       await button(page, 'Send a test').click();
       await expect(card(page)).toContainText('was delivered');
       await inspect(page, 'new channel');
-      receiver.status = 503;
+      await receiver.answerWith(503);
       await agent.ask('single');
       await page.getByText('Delivery history').click();
       await expect(card(page)).toContainText('Messages are held up');

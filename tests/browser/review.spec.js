@@ -4,20 +4,15 @@ import AxeBuilder from '@axe-core/playwright';
 import { AWKWARD, link } from './support/audit.js';
 import { test as plain, expect, PASSWORD } from './support/fixtures.js';
 import { field, openDialog, submitGrant } from './support/forms.js';
-import { Model } from './support/model.js';
 import { button, card, expectReady, fact, openCard, openQueue, pane, region, row, tableRow } from './support/queue.js';
+import { standIns } from './support/stand-ins.js';
 
 const test = plain.extend({
-  model: async ({}, use) => {
-    const model = new Model();
-    await model.start();
-    await use(model);
-    model.close();
-  },
+  ...standIns,
 
   server: async ({ server, model }, use) => {
     await server.kill();
-    await server.start(PASSWORD, model.settings);
+    await server.start(PASSWORD, { TWOKEY_REVIEWER_URL: model.url, TWOKEY_REVIEWER_MODEL: 'scripted' });
     await use(server);
   },
 
@@ -90,7 +85,7 @@ test('the files, the inspection and the opinion appear on an open card, and in r
   });
 
   await test.step('replay', async () => {
-    model.close();
+    await model.close();
     await link(card(page), 'Timeline and replay').click();
     const [then, steps] = [region(page, 'The state then'), page.getByRole('list', { name: 'Timeline' })];
     await expect(page.getByText('Reproduced.', { exact: true })).toBeVisible();
@@ -115,7 +110,7 @@ test('advice is shown as text, as is its failure, and a person decides', async (
 
   const failing = await agent.ask('advised', { summary: 'Refund order 18' });
   await openCard(page, failing);
-  await model.answer(503);
+  await model.fail(503);
   await expect(review(page)).toContainText("No opinion The model's server answered 503");
   await expectReady(page, failing);
   await look(page, 'failure', review(page));
@@ -176,7 +171,7 @@ test('the overview counts reviews, agreement and tokens', async ({ page, site, a
   await agent.ask('decided');
   await model.verdict('allow');
   await agent.ask('decided');
-  await model.answer(500);
+  await model.fail(500);
 
   const counts = { Reviews: '5', 'Without a verdict': '1', 'People agreed': '2 of 3', 'Tokens in': '400', 'Tokens out': '40' };
   for (const [name, count] of Object.entries(counts)) await expect(fact(panel, name)).toHaveText(count);

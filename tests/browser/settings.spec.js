@@ -1,13 +1,20 @@
+import { createHmac } from 'node:crypto';
 import { expect, test as plain } from './support/fixtures.js';
 import { accept, checkbox, confirm, expectMistake, field, fill, openDialog, shownOnce } from './support/forms.js';
 import { button, fact, openQueue, region, section, tableRow } from './support/queue.js';
-import { isSignedWith, receiver } from './support/receiver.js';
+import { standIns } from './support/stand-ins.js';
 
-const test = plain.extend({ receiver });
+const test = plain.extend(standIns);
 
 const channel = (page, name = 'on-call') => page.getByRole('article', { name });
 const addWebhook = (site, url) =>
   site.admin.call('channels/create', { name: 'on-call', destination: { webhook: { url } }, topics: ['needs_approval'] });
+
+function isSignedWith(secret, { headers, body }) {
+  const hmac = createHmac('sha256', Buffer.from(secret.replace('whsec_', ''), 'base64'));
+  const signature = hmac.update(`${headers['webhook-id']}.${headers['webhook-timestamp']}.${body}`).digest('base64');
+  return headers['webhook-signature'] === `v1,${signature}`;
+}
 
 test('a webhook is added, shows its secret once, and gets a test and a request', async ({ page, agent, receiver, errors }) => {
   errors.allowFailed('/channels/create', 400);
@@ -32,8 +39,9 @@ test('a webhook is added, shows its secret once, and gets a test and a request',
 
   const request = await agent.ask('single', { summary: 'Refund order 7' });
   await expect(tableRow(channel(page), 'Needs approval')).toContainText('Delivered');
-  expect(receiver.messages.map((message) => isSignedWith(secret, message))).toEqual([true, true]);
-  expect(receiver.messages[1].body).toContain(request.url);
+  const messages = await receiver.messages();
+  expect(messages.map((message) => isSignedWith(secret, message))).toEqual([true, true]);
+  expect(messages[1].body).toContain(request.url);
 
   const html = await (await page.reload()).text();
   await expect(channel(page)).toBeVisible();
@@ -45,7 +53,7 @@ test('a channel is edited, switched off and deleted', async ({ page, site, agent
   const sendTest = async () => {
     await button(channel(page), 'Send a test').click();
     await expect(channel(page).getByRole('status')).toContainText('delivered');
-    return receiver.messages.at(-1);
+    return (await receiver.messages()).at(-1);
   };
   await page.goto('/settings');
 
@@ -61,7 +69,7 @@ test('a channel is edited, switched off and deleted', async ({ page, site, agent
     expect(isSignedWith(secret, await sendTest())).toBe(true);
     await agent.ask('single');
     const { id } = await agent.ask('dual');
-    await expect.poll(() => receiver.messages.slice(1).map(({ body }) => body)).toEqual([expect.stringContaining(id)]);
+    await expect.poll(async () => (await receiver.messages()).slice(1).map(({ body }) => body)).toEqual([expect.stringContaining(id)]);
   });
 
   await test.step('a new destination gets a new secret', async () => {
@@ -80,7 +88,7 @@ test('a channel is edited, switched off and deleted', async ({ page, site, agent
 });
 
 test('a failing receiver shows in the test, on the channel and in its history', async ({ page, site, agent, receiver }) => {
-  receiver.status = 503;
+  await receiver.answerWith(503);
   await addWebhook(site, receiver.origin);
   await page.goto('/settings');
   await button(channel(page), 'Send a test').click();
@@ -90,7 +98,7 @@ test('a failing receiver shows in the test, on the channel and in its history', 
   await channel(page).getByText('Delivery history').click();
   await expect(channel(page)).toContainText('Messages are held up');
   await expect(tableRow(channel(page), 'Needs approval')).toContainText(/Waiting.*503/);
-  receiver.status = 204;
+  await receiver.answerWith(204);
   await expect(tableRow(channel(page), 'Needs approval')).toContainText('Delivered', { timeout: 90_000 });
   await expect(channel(page)).not.toContainText('Messages are held up');
 });
@@ -110,7 +118,7 @@ test('each kind of channel has its own fields', async ({ page, site, receiver, e
     await button(channel(page, name), 'Send a test').click();
     await expect(channel(page, name).getByRole('status')).toContainText('delivered');
   }
-  expect(receiver.messages).toMatchObject([{ path: '/slack' }, { headers: { authorization: 'Bearer tk_test' } }]);
+  expect(await receiver.messages()).toMatchObject([{ path: '/slack' }, { headers: { authorization: 'Bearer tk_test' } }]);
 
   const mail = { 'SMTP server': '127.0.0.1', Port: new URL(receiver.origin).port, From: 'twokey@example.com', To: 'nobody' };
   const dialog = await start('Email', mail);

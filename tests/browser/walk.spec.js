@@ -4,9 +4,9 @@ import { events, link, openAudit } from './support/audit.js';
 import { expect, test as plain } from './support/fixtures.js';
 import { field, signIn } from './support/forms.js';
 import { button, card, exactCall, expectReady, openQueue, region, row, rows } from './support/queue.js';
-import { receiver } from './support/receiver.js';
+import { standIns } from './support/stand-ins.js';
 
-const test = plain.extend({ receiver });
+const test = plain.extend(standIns);
 
 test('a queue longer than the screen is cleared by keyboard, with the next row in sight', async ({ page, agent }) => {
   const requests = [];
@@ -35,10 +35,10 @@ test.describe('on a phone', () => {
     await site.person('operator-2');
     const request = await agent.ask('dual', { summary: 'Refund order 7' });
     await site.admin.vote(request, 'approve');
-    await expect.poll(() => receiver.messages).not.toEqual([]);
+    await expect.poll(receiver.messages).not.toEqual([]);
 
     const page = await browse();
-    await page.goto(JSON.parse(receiver.messages[0].body).data.url);
+    await page.goto(JSON.parse((await receiver.messages())[0].body).data.url);
     await signIn(page, 'operator-2');
     await expectReady(page, request);
     for (const part of [exactCall(page), button(page, 'Give second approval')]) await expect(part).toBeInViewport({ ratio: 0.99 });

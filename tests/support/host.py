@@ -2,12 +2,12 @@
 
 import json
 import os
-import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from email.message import Message
 from pathlib import Path
 from typing import Any
 
 from .callers import Json
+from .listener import Listener, Reply
 from .machine import SHELL_TOOL, Machine
 
 
@@ -17,7 +17,7 @@ def installed(path: str) -> Path:
     return file
 
 
-class ScriptedModel(ThreadingHTTPServer):
+class ScriptedModel(Listener):
     """Makes the calls in `script`, one an answer, and then ends its turn.
 
     `heard` has the tools' results in the latest turn's conversation, each as JSON, and `last_input` has all of it.
@@ -28,9 +28,8 @@ class ScriptedModel(ThreadingHTTPServer):
         self.heard: list[str] = []
         self.requests: list[Json] = []
         self.last_input = ""
-        super().__init__(("127.0.0.1", 0), _Handler)
-        self.url = f"http://127.0.0.1:{self.server_port}"
-        threading.Thread(target=self.serve_forever, args=[0.02], daemon=True).start()
+        super().__init__(self._reply_to)
+        self.url = self.origin
 
     def answer(self, path: str, body: Json) -> Json | list[Json]:
         """A list is sent as a stream of events."""
@@ -41,22 +40,14 @@ class ScriptedModel(ThreadingHTTPServer):
         self.heard, self.last_input = [json.dumps(result) for result in results], json.dumps(conversation)
         return self.script.pop(0) if self.script else None
 
-
-class _Handler(BaseHTTPRequestHandler):
-    def do_POST(self) -> None:
-        answer = self.server.answer(self.path, json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
-        if isinstance(answer, list):
-            kind = "text/event-stream"
-            text = "".join(f"event: {e['type']}\n" + _data(e) if "type" in e else _data(e) for e in answer)
-        else:
-            kind, text = "application/json", json.dumps(answer)
-        self.send_response(200)
-        self.send_header("Content-Type", kind)
-        self.end_headers()
-        self.wfile.write(text.encode())
-
-    def log_message(self, *_: Any) -> None:
-        pass
+    def _reply_to(self, path: str, _headers: Message, body: bytes) -> Reply:
+        if not body:
+            return Reply(501)
+        answer = self.answer(path, json.loads(body))
+        if isinstance(answer, dict):
+            return Reply(200, answer, {"Content-Type": "application/json"})
+        text = "".join(f"event: {e['type']}\n" + _data(e) if "type" in e else _data(e) for e in answer)
+        return Reply(200, text.encode(), {"Content-Type": "text/event-stream"})
 
 
 def _data(event: Json) -> str:
@@ -90,5 +81,4 @@ class Host:
         return SHELL_TOOL[self.name], {"command": command}
 
     def close(self) -> None:
-        self.model.shutdown()
-        self.model.server_close()
+        self.model.close()

@@ -4,6 +4,7 @@ import json
 import re
 import time
 from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from email.message import Message
 from typing import Any
@@ -71,7 +72,8 @@ class Script:
 
 
 class Model(Listener):
-    def __init__(self) -> None:
+    def __init__(self, unscripted: Callable[[], Reply] = lambda: Reply(500, {"error": "nothing is scripted"})) -> None:
+        self._unscripted = unscripted
         # By the agent's name, so that one test's late review cannot take another's reply.
         self.scripts: dict[str, Script] = defaultdict(Script)
         super().__init__(self._reply_to)
@@ -81,4 +83,4 @@ class Model(Listener):
         turn = Turn(path, headers["Authorization"], json.loads(body))
         script = self.scripts[turn.packet["agent"]["name"]]
         script.turns.append(turn)
-        return script.replies.pop(0) if script.replies else Reply(500, {"error": "nothing is scripted"})
+        return script.replies.pop(0) if script.replies else self._unscripted()

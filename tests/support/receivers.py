@@ -65,13 +65,13 @@ class Receiver:
 
 class Http(Receiver):
     def __init__(self, *replies: Reply | Held, tls: ssl.SSLContext | None = None) -> None:
-        """Each of `replies` is used once, in order. After them it answers 200."""
+        """Each of `replies` is used once, in order. After them it answers with `status`."""
         super().__init__()
         self._replies, self._listener = list(replies), Listener(self._take, tls)
-        self.origin = self._listener.origin
+        self.origin, self.status = self._listener.origin, 200
 
     def check(self, post: Post) -> None:
-        raise NotImplementedError
+        """Raises if a real server would refuse it."""
 
     def _take(self, path: str, headers: Message, body: bytes) -> Reply | Held:
         post = Post(path, headers, body, time.time())
@@ -81,7 +81,7 @@ class Http(Receiver):
         except Exception as complaint:
             self.complaints.append(complaint)
             return Reply(400)
-        reply = self._replies.pop(0) if self._replies else Reply(200)
+        reply = self._replies.pop(0) if self._replies else Reply(self.status, b"")
         self.received.append(post)
         return reply
 

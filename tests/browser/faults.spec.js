@@ -98,6 +98,7 @@ test('invisible characters are spelled out in each field', async ({ page, agent 
     await expect(card(page).locator('details').getByText(spelled)).toHaveCount(2);
     await expect(rows(page).getByText(spelled)).toHaveCount(3);
     await expect(card(page)).toContainText(/\d+ invisible characters/);
+    // eslint-disable-next-line no-control-regex -- the escape character must not reach the page
     expect(await page.getByRole('main').textContent()).not.toMatch(/[\u202e\u200b\u{e0041}\u001b]/u);
   });
 });

@@ -34,7 +34,7 @@ for (const { what, path, open, name, folded, label, action } of EXPIRIES) {
       await expect(whatIf(dialog)).toContainText(WHOLE_DATE);
       await dialog.getByText(folded).click();
     }
-    for (const _ of ['once', 'again']) {
+    for (let round = 0; round < 2; round++) {
       await button(dialog, action).click();
       await expectMistake(field(dialog, label), WHOLE_DATE);
     }

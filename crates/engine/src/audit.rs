@@ -23,29 +23,36 @@ use crate::{
 /// How many events back one page searches summaries.
 const SEARCHED_AT_A_TIME: Seq = 60_000;
 
+struct EntryPage {
+    entries: Vec<AuditEntry>,
+    /// The event number below which the next page starts.
+    next: Option<Seq>,
+}
+
+struct Search {
+    query: EventQuery,
+    /// Set if the query covers only the newest part of the log: the event number below which to go on.
+    unsearched_below: Option<Seq>,
+}
+
 impl Engine {
     pub async fn list_events(
         &self,
         caller: Caller,
         filter: AuditFilter,
     ) -> Result<List<AuditEntry>, Error> {
-        let (event_query, rest) = self.event_query(&caller, &filter, SEARCHED_AT_A_TIME).await?;
-        let (items, next) =
-            self.entries(&event_query, filter.limit.unwrap_or_default().get()).await?;
-        let next = next.or(rest);
-        Ok(List { items, next_cursor: next.map(|seq| seq.to_string()) })
+        let search = self.plan_search(&caller, &filter, SEARCHED_AT_A_TIME).await?;
+        let page = self.entries(&search.query, filter.limit.unwrap_or_default().get()).await?;
+        let next = page.next.or(search.unsearched_below);
+        Ok(List { items: page.entries, next_cursor: next.map(|seq| seq.to_string()) })
     }
 
-    async fn entries(
-        &self,
-        event_query: &EventQuery,
-        limit: usize,
-    ) -> Result<(Vec<AuditEntry>, Option<Seq>), Error> {
+    async fn entries(&self, event_query: &EventQuery, limit: usize) -> Result<EntryPage, Error> {
         let mut reader = self.0.store.reader().await?;
         let (numbers, next) = reader.sift_events(event_query, limit).await?;
         let events = reader.events(&numbers).await?;
         drop(reader);
-        Ok((self.entries_of(events).await?, next))
+        Ok(EntryPage { entries: self.entries_of(events).await?, next })
     }
 
     async fn entries_of(&self, events: Vec<Logged>) -> Result<Vec<AuditEntry>, Error> {
@@ -93,13 +100,13 @@ impl Engine {
         Ok(events.into_iter().map(entry).collect())
     }
 
-    /// If a search stops short after `reach` events, also returns the number below which to go on.
-    async fn event_query(
+    /// A search of summaries looks at no more than `reach` events.
+    async fn plan_search(
         &self,
         caller: &Caller,
         filter: &AuditFilter,
         reach: Seq,
-    ) -> Result<(EventQuery, Option<Seq>), Error> {
+    ) -> Result<Search, Error> {
         let governance = self.governance().await?;
         caller.person(&governance)?;
         let mut reader = self.0.store.reader().await?;
@@ -113,15 +120,17 @@ impl Engine {
             before = before.min(reader.end_of_events_before(until).await?);
         }
         let mut shared = criteria(filter, &governance, &mut reader).await?;
-        let mut rest = None;
+        let mut unsearched_below = None;
         if let Some(text) = &filter.search {
             let (criterion, floor) =
                 reader.has_summary(text, (before - reach).max(first)..before).await?;
             shared.push(criterion);
-            rest = Some(floor).filter(|floor| *floor > first);
-            first = first.max(floor);
+            if floor > first {
+                unsearched_below = Some(floor);
+                first = floor;
+            }
         }
-        let alternatives = match (filter.exception, filter.exceptions) {
+        let by_exception = match (filter.exception, filter.exceptions) {
             (Some(Exception::UnknownOutcome), _) => vec![vec![Criterion::is_unreported()]],
             (Some(exception), _) => {
                 vec![vec![Criterion::is_excepted(), Criterion::is_excepted_as(exception.as_str())]]
@@ -131,7 +140,7 @@ impl Engine {
             }
             (None, _) => vec![Vec::new()],
         };
-        let by_person = match &filter.person {
+        let by_person: Vec<Vec<Criterion>> = match &filter.person {
             Some(name) => {
                 let id = Vec::from_iter(
                     governance.account_named(name).map(|account| account.user.id.to_string()),
@@ -142,11 +151,13 @@ impl Engine {
             }
             None => vec![Vec::new()],
         };
-        let combined = |own: &Vec<Criterion>| {
-            Vec::from_iter(by_person.iter().map(|person| [&own[..], person, &shared].concat()))
-        };
-        let alternatives = alternatives.iter().flat_map(combined).collect();
-        Ok((EventQuery { alternatives, first, before }, rest))
+        let mut alternatives = Vec::new();
+        for exception in &by_exception {
+            for person in &by_person {
+                alternatives.push([&exception[..], &person[..], &shared[..]].concat());
+            }
+        }
+        Ok(Search { query: EventQuery { alternatives, first, before }, unsearched_below })
     }
 }
 
@@ -176,8 +187,10 @@ async fn criteria(
             governance.agents().map(|agent| digest::of_label(agent.id, name)).collect();
         let mut ids = reader.ids_of_sessions_named(&digests).await?;
         // A harness may name its sessions with UUIDs too.
-        if ids.is_empty() {
-            ids.extend(name.parse::<SessionId>().ok().map(|id| id.to_string()));
+        if ids.is_empty()
+            && let Ok(id) = name.parse::<SessionId>()
+        {
+            ids.push(id.to_string());
         }
         criteria.push(Criterion::one_of("session_id", ids));
     }

@@ -1,4 +1,4 @@
-//! Notifications. Each channel follows the log from a stored place, and turns what concerns it into
+//! Notifications. Each channel follows the log from a stored cursor, and turns what concerns it into
 //! deliveries. A delivery names events and holds none of their text, so erasure leaves no copy here.
 
 mod address;
@@ -74,7 +74,10 @@ impl Outgoing {
     }
 
     pub fn end_with(&mut self, result: Result<(), Failure>) {
-        let has_arrived = result.as_ref().err().is_none_or(|failure| failure.is_partial);
+        let has_arrived = match &result {
+            Ok(()) => true,
+            Err(failure) => failure.is_partial,
+        };
         self.delivery.state =
             if has_arrived { DeliveryState::Delivered } else { DeliveryState::Failed };
         self.delivery.error = result.err().map(|failure| failure.cause);

@@ -1,9 +1,9 @@
 //! Agents: their definitions, and the versions that each change leaves.
 
-mod enlist;
 mod lifecycle;
 mod preset;
 mod read;
+mod setup;
 
 pub(crate) use lifecycle::{cancel_if_inactive, redefine, transfer, transition};
 use serde_json::json;
@@ -36,16 +36,22 @@ pub(crate) async fn create(
     input: NewAgent,
 ) -> Result<Agent, Error> {
     let governance = tx.governance();
-    let owner =
-        input.owner.as_ref().map_or(Ok(admin.user), |name| owner_named(name, &governance))?;
+    let owner = match &input.owner {
+        Some(name) => owner_named(name, &governance)?,
+        None => admin.user,
+    };
     if governance.agent_coded(&input.code).is_some() {
         return Err(conflict(format!("An agent with the code {} exists.", input.code))
             .at("code")
             .into());
     }
+    let machine_subject = match input.machine_subject {
+        Some(subject) => subject,
+        None => usual_subject(&input.code)?,
+    };
     let agent = Agent {
         id: digest::new_id(),
-        machine_subject: input.machine_subject.map_or_else(|| usual_subject(&input.code), Ok)?,
+        machine_subject,
         code: input.code,
         name: input.name,
         purpose: input.purpose,
@@ -87,7 +93,9 @@ async fn save_version(
 ) -> Result<Agent, Error> {
     agent.version += 1;
     let mut hashed = json!(agent);
-    hashed.as_object_mut().map(|fields| fields.remove("content_hash"));
+    if let Some(fields) = hashed.as_object_mut() {
+        fields.remove("content_hash");
+    }
     agent.content_hash = digest::of_json(&hashed);
     let version = AgentVersion {
         differences: tx

@@ -117,18 +117,19 @@ impl Engine {
         token: &str,
     ) -> Result<Option<StoredCredential>, Error> {
         let parts = token.strip_prefix(PREFIX).and_then(|rest| rest.split_once('.'));
-        let Some((Ok(id), Ok(signature))) =
-            parts.map(|(id, signature)| (id.parse(), hex::decode(signature)))
-        else {
-            return Ok(None);
-        };
+        let Some((id, signature)) = parts else { return Ok(None) };
+        let Ok(id) = id.parse() else { return Ok(None) };
+        let Ok(signature) = hex::decode(signature) else { return Ok(None) };
         let Some(stored) = self.0.store.reader().await?.credential(id).await? else {
             return Ok(None);
         };
         let is_signed = signer(self.settings(), &stored.credential, stored.issued)?
             .verify_slice(&signature)
             .is_ok();
-        Ok(Some(stored).filter(|stored| is_signed && stored.digest == digest::of_secret(token)))
+        if !is_signed || stored.digest != digest::of_secret(token) {
+            return Ok(None);
+        }
+        Ok(Some(stored))
     }
 }
 
@@ -156,7 +157,9 @@ fn issuer<'a>(
             return Err(forbidden("A credential cannot issue or revoke credentials. Use a key."));
         }
         Principal::Agent(_) => {}
-        Principal::Person(_) => drop(caller.manager_of(agent_id, governance)?),
+        Principal::Person(_) => {
+            caller.manager_of(agent_id, governance)?;
+        }
     }
     Ok((known, agent_id))
 }
@@ -169,12 +172,11 @@ async fn issue(
     let governance = tx.governance();
     let (issuer, agent_id) = issuer(&caller, input.agent_id, &governance)?;
     let agent = governance.agent(agent_id)?;
-    let ttl = Seconds::try_from(i64::from(input.ttl_seconds.unwrap_or(300)))
-        .ok()
-        .filter(|ttl| (60..=900).contains(&ttl.get()));
-    let end = ttl
-        .ok_or_else(|| Problem::invalid("ttl_seconds", "must be from 60 to 900"))?
-        .after(tx.now());
+    let ttl = match Seconds::try_from(i64::from(input.ttl_seconds.unwrap_or(300))) {
+        Ok(ttl) if (60..=900).contains(&ttl.get()) => ttl,
+        _ => return Err(Problem::invalid("ttl_seconds", "must be from 60 to 900").into()),
+    };
+    let end = ttl.after(tx.now());
     let key = match issuer {
         Principal::Agent(agent) => agent.key,
         Principal::Person(_) => None,

@@ -26,7 +26,9 @@ impl Engine {
         input: NewGrant,
     ) -> Result<GrantReport, Error> {
         caller.manager_of(input.agent_id, &*self.governance().await?)?;
-        input.when.as_ref().map(require_valid).transpose()?;
+        if let Some(when) = &input.when {
+            require_valid(when)?;
+        }
         self.write(move |tx| {
             Box::pin(async move {
                 let governance = tx.governance();
@@ -98,10 +100,14 @@ pub(crate) async fn add(
             Problem::invalid("tool", "names a tool that is prohibited for all agents").into()
         );
     }
-    grant.approvers.iter().try_for_each(|approvers| check_approvers(approvers, &governance))?;
+    if let Some(approvers) = &grant.approvers {
+        check_approvers(approvers, &governance)?;
+    }
     check_grant(agent, &grant)?;
     require_future(grant.expires_at, tx.now())?;
-    grant.when.as_ref().map(require_valid).transpose()?;
+    if let Some(when) = &grant.when {
+        require_valid(when)?;
+    }
     tx.save(grant.clone()).await?;
     tx.record(manager.actor(), Some(agent.id), EventKind::GrantCreated(grant.clone()));
     Ok(grant)
@@ -128,9 +134,10 @@ pub(crate) async fn revoke(
 
 /// The grant, with a warning for each looser one that would take over if it ended at `ends_at`.
 pub(crate) fn report(grant: Grant, ends_at: Option<Time>, governance: &Governance) -> GrantReport {
-    let uncovered = governance.agent(grant.agent_id).ok().zip(ends_at).map(|(agent, ends_at)| {
-        uncovered_by(agent, &grant, governance.grants_of(agent.id), ends_at)
-    });
+    let (Ok(agent), Some(ends_at)) = (governance.agent(grant.agent_id), ends_at) else {
+        return GrantReport { grant, warnings: Vec::new() };
+    };
+    let uncovered = uncovered_by(agent, &grant, governance.grants_of(agent.id), ends_at);
     let warn = |looser: &Grant| {
         let approval = if looser.requires_approval { "with" } else { "without" };
         format!(
@@ -138,5 +145,5 @@ pub(crate) fn report(grant: Grant, ends_at: Option<Time>, governance: &Governanc
             grant.tool, looser.tool, looser.risk
         )
     };
-    GrantReport { warnings: uncovered.into_iter().flatten().map(warn).collect(), grant }
+    GrantReport { warnings: uncovered.into_iter().map(warn).collect(), grant }
 }

@@ -22,7 +22,8 @@ impl Engine {
         self.write(move |tx| {
             Box::pin(async move {
                 let governance = tx.governance();
-                create(tx, caller.manager_of(input.agent_id, &governance)?.0, input).await
+                let (manager, _) = caller.manager_of(input.agent_id, &governance)?;
+                create(tx, manager, input).await
             })
         })
         .await

@@ -1,4 +1,4 @@
-//! Agents, grants and rules as one document: read out, and brought about.
+//! Agents, grants and rules as one document: exported here, and applied in `apply`.
 
 mod apply;
 
@@ -22,18 +22,22 @@ impl Engine {
         }
         let mut rules = Vec::new();
         for rule in governance.live_rules() {
+            let agent = match rule.agent_id {
+                Some(id) => Some(governance.agent(id)?.code.clone()),
+                None => None,
+            };
+            let tools = if rule.tools.is_empty() { None } else { Some(bounded(&rule.tools)?) };
             rules.push(ManifestRule {
                 name: rule.name.clone(),
-                agent: rule
-                    .agent_id
-                    .map(|id| governance.agent(id))
-                    .transpose()?
-                    .map(|agent| agent.code.clone()),
-                tools: (!rule.tools.is_empty()).then(|| bounded(&rule.tools)).transpose()?,
+                agent,
+                tools,
                 when: rule.when.clone(),
                 effect: rule.effect,
                 approvers: rule.approvers.clone(),
-                after_dual_control: unless(rule.after_dual_control, AfterDualControl::Manual),
+                after_dual_control: unless_default(
+                    rule.after_dual_control,
+                    AfterDualControl::Manual,
+                ),
             });
         }
         let mut prohibited: Vec<_> =
@@ -45,7 +49,7 @@ impl Engine {
     }
 }
 
-fn unless<T: PartialEq>(value: T, default: T) -> Option<T> {
+fn unless_default<T: PartialEq>(value: T, default: T) -> Option<T> {
     (value != default).then_some(value)
 }
 
@@ -67,13 +71,13 @@ fn describe_agent(
         name: agent.name.clone(),
         purpose: agent.purpose.clone(),
         // Else applying the file would undo a suspension made since.
-        status: unless(agent.status, AgentStatus::Active),
+        status: unless_default(agent.status, AgentStatus::Active),
         owner: Some(agent.owner.clone()),
         autonomy: agent.autonomy,
         environments: bounded(&agent.environments)?,
         domains: bounded(&agent.domains)?,
-        machine_subject: unless(agent.machine_subject.clone(), usual_subject(&agent.code)?),
-        prompt_policy: unless(agent.prompt_policy.clone(), PromptPolicy::default()),
+        machine_subject: unless_default(agent.machine_subject.clone(), usual_subject(&agent.code)?),
+        prompt_policy: unless_default(agent.prompt_policy.clone(), PromptPolicy::default()),
         grants,
     })
 }
@@ -82,22 +86,22 @@ fn describe_agent(
 fn describe_grant(grant: &Grant) -> ManifestGrant {
     ManifestGrant {
         tool: grant.tool.clone(),
-        interface: unless(grant.interface, Interface::Api),
+        interface: unless_default(grant.interface, Interface::Api),
         action: grant.action,
         domain: grant.domain.clone(),
         environment: grant.environment,
         risk: grant.risk,
         requires_approval: grant.requires_approval,
         when: grant.when.clone(),
-        requires_on_behalf_of: unless(grant.requires_on_behalf_of, false),
-        after_dual_control: unless(grant.after_dual_control, AfterDualControl::Manual),
+        requires_on_behalf_of: unless_default(grant.requires_on_behalf_of, false),
+        after_dual_control: unless_default(grant.after_dual_control, AfterDualControl::Manual),
         approvers: grant.approvers.clone(),
-        review: unless(grant.review, Default::default()),
+        review: unless_default(grant.review, Default::default()),
         expires_at: grant.expires_at,
-        ttl_seconds: unless(grant.ttl_seconds, Seconds::FIVE_MINUTES),
-        max_ttl_seconds: unless(grant.max_ttl_seconds, Seconds::WEEK),
-        consume_window_seconds: unless(grant.consume_window_seconds, Seconds::TEN_MINUTES),
-        claim_window_seconds: unless(grant.claim_window_seconds, Seconds::DAY),
+        ttl_seconds: unless_default(grant.ttl_seconds, Seconds::FIVE_MINUTES),
+        max_ttl_seconds: unless_default(grant.max_ttl_seconds, Seconds::WEEK),
+        consume_window_seconds: unless_default(grant.consume_window_seconds, Seconds::TEN_MINUTES),
+        claim_window_seconds: unless_default(grant.claim_window_seconds, Seconds::DAY),
     }
 }
 

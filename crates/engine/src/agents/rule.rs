@@ -23,7 +23,8 @@ impl Engine {
             Box::pin(async move {
                 let governance = tx.governance();
                 let admin = caller.with_role(Role::Admin, &governance)?;
-                if let Some(old) = input.replaces.map(|id| governance.rule(id)).transpose()? {
+                if let Some(id) = input.replaces {
+                    let old = governance.rule(id)?;
                     if old.revoked_at.is_some() {
                         return Err(conflict("That rule has been changed or revoked meanwhile.")
                             .at("replaces")
@@ -138,7 +139,7 @@ pub(crate) fn require_valid(when: &Condition) -> Result<(), Problem> {
 
 pub(crate) fn draft(input: NewRule, now: Time) -> Rule {
     let after_dual_control =
-        input.after_dual_control.filter(|_| input.effect == Effect::RequireDualControl);
+        if input.effect == Effect::RequireDualControl { input.after_dual_control } else { None };
     Rule {
         id: digest::new_id(),
         name: input.name,
@@ -159,14 +160,18 @@ pub(crate) async fn add(
     rule: Rule,
 ) -> Result<Rule, Error> {
     let governance = tx.governance();
-    rule.agent_id.map(|id| require_not_retired(governance.agent(id)?)).transpose()?;
+    if let Some(id) = rule.agent_id {
+        require_not_retired(governance.agent(id)?)?;
+    }
     if governance.live_rules().any(|other| other.name == rule.name) {
         return Err(conflict("A rule with this name exists.").at("name").into());
     }
     if rule.effect == Effect::Deny && rule.approvers.is_some() {
         return Err(Problem::invalid("approvers", "cannot go with the effect deny").into());
     }
-    rule.approvers.iter().try_for_each(|approvers| check_approvers(approvers, &governance))?;
+    if let Some(approvers) = &rule.approvers {
+        check_approvers(approvers, &governance)?;
+    }
     let grants =
         governance.agents().flat_map(|agent| governance.live_grants_of(agent.id, tx.now()));
     twokey_policy::check_escalation(&rule, grants)?;

@@ -19,7 +19,7 @@ use crate::{
     store::{Keep, Transaction},
 };
 
-const USUAL_DAYS: u32 = 7;
+const DEFAULT_DAYS: u32 = 7;
 const MOST_EXAMINED: u64 = 200_000;
 /// Of those, the ones that the draft bears on, which are read whole and decided twice.
 const MOST_DECIDED: usize = 10_000;
@@ -27,17 +27,34 @@ const MOST_LISTED: usize = 200;
 const AT_A_TIME: usize = 500;
 
 /// Policy as it is, and as it would be.
-pub(crate) type Versions = [Arc<Governance>; 2];
+#[derive(Clone)]
+pub(crate) struct Versions {
+    pub current: Arc<Governance>,
+    pub draft: Arc<Governance>,
+}
+
+impl Versions {
+    /// Whether the two differ for the request's agent and tool.
+    fn differ_for(&self, record: &RequestRecord, now: Time) -> bool {
+        let Ok(current) = self.current.policy(record.agent_id, &record.scope.tool, now) else {
+            return false;
+        };
+        let Ok(draft) = self.draft.policy(record.agent_id, &record.scope.tool, now) else {
+            return true;
+        };
+        current.recorded() != draft.recorded()
+    }
+}
 
 impl Engine {
     pub async fn what_if(&self, caller: Caller, draft: Draft) -> Result<WhatIf, Error> {
         caller.person(&*self.governance().await?)?;
-        // Parsed here, so that the writer finds them ready. It reports mistakes with their place.
-        for when in draft
-            .rule
-            .iter()
-            .map(|rule| &rule.when)
-            .chain(draft.grant.iter().flat_map(|grant| &grant.when))
+        // Parsed here, so that the writer finds them ready. The writer reports any mistake, with its field.
+        if let Some(new) = &draft.rule {
+            let _ = rule::require_valid(&new.when);
+        }
+        if let Some(new) = &draft.grant
+            && let Some(when) = &new.when
         {
             let _ = rule::require_valid(when);
         }
@@ -45,7 +62,7 @@ impl Engine {
         let versions = self
             .write(move |tx| {
                 tx.keep(Keep::Nothing);
-                Box::pin(pencil_in(tx, caller, draft))
+                Box::pin(apply_draft(tx, caller, draft))
             })
             .await?;
         self.compare(versions, days).await
@@ -57,7 +74,7 @@ impl Engine {
         days: Option<Days>,
     ) -> Result<WhatIf, Error> {
         let now = self.now();
-        let days = days.map_or(USUAL_DAYS, Days::get);
+        let days = days.map_or(DEFAULT_DAYS, Days::get);
         let mut found = WhatIf { days, ..WhatIf::default() };
         let mut before = Seq::MAX;
         let mut decided = 0;
@@ -82,18 +99,7 @@ impl Engine {
                 found.examined += 1;
                 let differs = differing
                     .entry((record.agent_id, record.scope.tool.clone()))
-                    .or_insert_with(|| {
-                        let recorded = |version: &Arc<Governance>| {
-                            Some(
-                                version
-                                    .policy(record.agent_id, &record.scope.tool, now)
-                                    .ok()?
-                                    .recorded(),
-                            )
-                        };
-                        let [today, draft] = versions.each_ref().map(recorded);
-                        today.is_some() && today != draft
-                    });
+                    .or_insert_with(|| versions.differ_for(&record, now));
                 if *differs {
                     decided += 1;
                     match self.shift(record, versions.clone(), now).await? {
@@ -115,40 +121,40 @@ impl Engine {
         let parts = [Call::NAME, Derived::NAME, DecisionRecord::NAME, Listing::NAME];
         let contents = self.0.store.reader().await?.contents(record.id, &parts).await?;
         run_blocking(move || {
-            let Some(grounds) = contents.at::<DecisionRecord>(record.seq())? else {
+            let Some(recorded) = contents.at::<DecisionRecord>(record.seq())? else {
                 return Ok(Finding::Erased);
             };
-            let Some((call, derived)) = contents.at(record.seq())?.zip(contents.at(record.seq())?)
-            else {
+            let call = contents.at::<Call>(record.seq())?;
+            let derived = contents.at::<Derived>(record.seq())?;
+            let (Some(call), Some(derived)) = (call, derived) else {
                 return Ok(Finding::Erased);
             };
-            let [today, draft] = versions
-                .each_ref()
-                .map(|version| version.policy(record.agent_id, &record.scope.tool, now));
-            let mut policies = [today?, draft?];
-            // Or nothing could be learnt about an agent that is paused while its grants are mended.
-            if policies.iter().all(|policy| policy.status != AgentStatus::Active) {
-                policies.iter_mut().for_each(|policy| policy.status = AgentStatus::Active);
+            let mut current = versions.current.policy(record.agent_id, &record.scope.tool, now)?;
+            let mut draft = versions.draft.policy(record.agent_id, &record.scope.tool, now)?;
+            // Otherwise nothing could be learnt about an agent that is suspended while its grants are fixed.
+            if current.status != AgentStatus::Active && draft.status != AgentStatus::Active {
+                current.status = AgentStatus::Active;
+                draft.status = AgentStatus::Active;
             }
-            let [before, after] = policies
-                .each_ref()
-                .map(|policy| {
-                    decide(
-                        &Facts { policy, scope: &grounds.scope, call: &call, derived: &derived },
-                        grounds.session.as_ref(),
-                    )
-                    .verdict
-                })
-                .map(|verdict| (verdict.prospect(), verdict.approvals(), verdict.who_decides()));
-            if before == after {
+            let [verdict_before, verdict_after] = [&current, &draft].map(|policy| {
+                let facts =
+                    Facts { policy, scope: &recorded.scope, call: &call, derived: &derived };
+                decide(&facts, recorded.session.as_ref()).verdict
+            });
+            let before = verdict_before.prospect();
+            let after = verdict_after.prospect();
+            let approvals_before = verdict_before.approvals();
+            let approvals_after = verdict_after.approvals();
+            if before == after
+                && approvals_before == approvals_after
+                && verdict_before.who_decides() == verdict_after.who_decides()
+            {
                 return Ok(Finding::Same);
             }
-            let (before, approvals_before, _) = before;
-            let (after, approvals_after, _) = after;
             Ok(Finding::Shifted(Shift {
                 request_id: record.id,
                 created_at: record.created_at,
-                agent_code: grounds.policy.agent,
+                agent_code: recorded.policy.agent,
                 tool: record.scope.tool,
                 summary: contents.required::<Listing>()?.headline,
                 before,
@@ -168,30 +174,31 @@ enum Finding {
 }
 
 fn count(found: &mut WhatIf, shift: Shift) {
-    *match (shift.before, shift.after) {
-        (_, Prospect::Denied) => &mut found.newly_denied,
-        (Prospect::Denied, _) => &mut found.no_longer_denied,
-        (_, Prospect::Allowed) => &mut found.fewer_prompts,
-        (Prospect::Allowed, _) => &mut found.more_prompts,
-        _ => &mut found.other_terms,
-    } += 1;
+    match (shift.before, shift.after) {
+        (_, Prospect::Denied) => found.newly_denied += 1,
+        (Prospect::Denied, _) => found.no_longer_denied += 1,
+        (_, Prospect::Allowed) => found.fewer_prompts += 1,
+        (Prospect::Allowed, _) => found.more_prompts += 1,
+        _ => found.other_terms += 1,
+    }
     if found.shifts.len() < MOST_LISTED {
         found.shifts.push(shift);
     }
 }
 
-/// Makes the changes by the same steps as saving would, so the same people may, with the same checks.
-async fn pencil_in(tx: &mut Transaction, caller: Caller, draft: Draft) -> Result<Versions, Error> {
+/// Makes the changes by the same steps as saving would, so they need the same rights and pass the
+/// same checks.
+async fn apply_draft(
+    tx: &mut Transaction,
+    caller: Caller,
+    draft: Draft,
+) -> Result<Versions, Error> {
     let today = tx.governance();
-    let within = |place| move |failure: Error| failure.map_problem(|problem| problem.within(place));
-    if draft
-        == (Draft {
-            days: draft.days,
-            rule: None,
-            grant: None,
-            revoke_rule_id: None,
-            revoke_grant_id: None,
-        })
+    let within = |path| move |failure: Error| failure.map_problem(|problem| problem.within(path));
+    if draft.rule.is_none()
+        && draft.grant.is_none()
+        && draft.revoke_rule_id.is_none()
+        && draft.revoke_grant_id.is_none()
     {
         return Err(Problem::invalid(
             "rule",
@@ -199,23 +206,25 @@ async fn pencil_in(tx: &mut Transaction, caller: Caller, draft: Draft) -> Result
         )
         .into());
     }
-    for id in
-        draft.revoke_rule_id.into_iter().chain(draft.rule.as_ref().and_then(|rule| rule.replaces))
-    {
-        rule::revoke(tx, caller.with_role(Role::Admin, &today)?, today.rule(id)?.clone()).await?;
+    if let Some(id) = draft.revoke_rule_id {
+        let admin = caller.with_role(Role::Admin, &today)?;
+        rule::revoke(tx, admin, today.rule(id)?.clone()).await?;
     }
     if let Some(new) = draft.rule {
-        rule::add(tx, caller.with_role(Role::Admin, &today)?, rule::draft(new, tx.now()))
-            .await
-            .map_err(within("rule"))?;
+        let admin = caller.with_role(Role::Admin, &today)?;
+        if let Some(id) = new.replaces {
+            rule::revoke(tx, admin, today.rule(id)?.clone()).await?;
+        }
+        rule::add(tx, admin, rule::draft(new, tx.now())).await.map_err(within("rule"))?;
     }
-    if let Some(old) = draft.revoke_grant_id.map(|id| today.grant(id)).transpose()? {
-        grant::revoke(tx, caller.manager_of(old.agent_id, &today)?.0, old.clone()).await?;
+    if let Some(id) = draft.revoke_grant_id {
+        let old = today.grant(id)?;
+        let (manager, _) = caller.manager_of(old.agent_id, &today)?;
+        grant::revoke(tx, manager, old.clone()).await?;
     }
     if let Some(new) = draft.grant {
-        grant::add(tx, caller.manager_of(new.agent_id, &today)?.0, draft_grant(new, tx.now()))
-            .await
-            .map_err(within("grant"))?;
+        let (manager, _) = caller.manager_of(new.agent_id, &today)?;
+        grant::add(tx, manager, draft_grant(new, tx.now())).await.map_err(within("grant"))?;
     }
-    Ok([today, tx.governance()])
+    Ok(Versions { current: today, draft: tx.governance() })
 }

@@ -30,7 +30,7 @@ pub fn describe(event: &Event, governance: &Governance) -> String {
 fn sentence(event: &Event, governance: &Governance) -> String {
     let person =
         |id: &UserId| governance.username(*id).map_or(id.to_string(), |name| name.to_string());
-    let result = || event.request.as_ref().map(standing).unwrap_or_default();
+    let result = || event.request.as_ref().map(status_text).unwrap_or_default();
     let tool = event.tool().map(ToString::to_string).unwrap_or_default();
     let score = score_text(event.session.map_or(0.0, |session| session.score));
     match &event.event_kind {
@@ -150,9 +150,9 @@ fn sentence(event: &Event, governance: &Governance) -> String {
         | EventKind::AgentTransferred(version) => changes(version),
         EventKind::GrantCreated(grant) => format!("Granted {}", terms(grant)),
         EventKind::GrantRevoked { grant_id, uncovers, .. } => {
-            let sequel = if *uncovers { ". A looser grant takes over" } else { "" };
+            let suffix = if *uncovers { ". A looser grant takes over" } else { "" };
             format!(
-                "Revoked the grant of {}{sequel}",
+                "Revoked the grant of {}{suffix}",
                 governance.grant(*grant_id).map(terms).unwrap_or_default()
             )
         }
@@ -263,7 +263,7 @@ fn sentence(event: &Event, governance: &Governance) -> String {
     }
 }
 
-fn standing(request: &RequestSnapshot) -> String {
+fn status_text(request: &RequestSnapshot) -> String {
     match (request.state, request.reason_code) {
         (State::PendingApproval, _) if request.approvals >= request.approvals_required => {
             "waiting for its batch".into()
@@ -316,10 +316,9 @@ fn changes(version: &AgentVersion) -> String {
         .differences
         .iter()
         .map(|change| format!("{} {} → {}", words(&change.field), change.before, change.after));
-    let changes = Some(listed(changes))
-        .filter(|changes| !changes.is_empty())
-        .map(|changes| format!(" ({changes})"));
-    format!("Changed {}{}: “{}”", version.agent.code, changes.unwrap_or_default(), version.reason)
+    let changes = listed(changes);
+    let changes = if changes.is_empty() { changes } else { format!(" ({changes})") };
+    format!("Changed {}{changes}: “{}”", version.agent.code, version.reason)
 }
 
 fn failed(failures: &Failures) -> String {

@@ -77,7 +77,7 @@ impl Rows {
     }
 }
 
-type Pieces = BoxStream<'static, Result<Value, Error>>;
+type RowStream = BoxStream<'static, Result<Value, Error>>;
 
 impl Engine {
     pub async fn download(
@@ -87,7 +87,7 @@ impl Engine {
         rows: Rows,
         format: Format,
     ) -> Result<BoxStream<'static, Result<Vec<u8>, Error>>, Error> {
-        let (event_query, _) = self.event_query(&caller, &filter, i64::MAX).await?;
+        let event_query = self.plan_search(&caller, &filter, i64::MAX).await?.query;
         let values = match rows {
             Rows::Events => self.clone().event_rows(caller, event_query),
             Rows::Requests => self.clone().request_rows(caller, event_query),
@@ -106,24 +106,22 @@ impl Engine {
         })
     }
 
-    fn event_rows(self, caller: Caller, event_query: EventQuery) -> Pieces {
+    fn event_rows(self, caller: Caller, event_query: EventQuery) -> RowStream {
         let pages = stream::try_unfold(
             (self, caller, Some(event_query)),
             |(engine, caller, event_query)| async move {
                 let Some(event_query) = event_query else { return Ok::<_, Error>(None) };
                 caller.person(&*engine.governance().await?)?;
-                let (entries, next) = engine.entries(&event_query, EVENTS_AT_A_TIME).await?;
-                let rows = stream::iter(entries).map(|entry| Ok(json!(entry)));
-                Ok(Some((
-                    rows,
-                    (engine, caller, next.map(|before| EventQuery { before, ..event_query })),
-                )))
+                let page = engine.entries(&event_query, EVENTS_AT_A_TIME).await?;
+                let next_query = page.next.map(|before| EventQuery { before, ..event_query });
+                let rows = stream::iter(page.entries).map(|entry| Ok(json!(entry)));
+                Ok(Some((rows, (engine, caller, next_query))))
             },
         );
         pages.try_flatten().boxed()
     }
 
-    fn request_rows(self, caller: Caller, event_query: EventQuery) -> Pieces {
+    fn request_rows(self, caller: Caller, event_query: EventQuery) -> RowStream {
         let engine = self.clone();
         let start = Some(event_query.before);
         let identity = caller.0.clone();
@@ -147,46 +145,52 @@ impl Engine {
     }
 
     async fn request_row(self, caller: Caller, record: RequestRecord) -> Result<Value, Error> {
-        let grounds: Option<DecisionRecord> = self
-            .0
-            .store
-            .reader()
-            .await?
-            .contents(record.id, &[DecisionRecord::NAME])
-            .await?
-            .latest()?;
+        let recorded: Option<DecisionRecord> = {
+            let mut reader = self.0.store.reader().await?;
+            reader.contents(record.id, &[DecisionRecord::NAME]).await?.latest()?
+        };
         let request = self.parsed_view(&caller, record).await?;
-        let voters = |choice, valid| {
+        let voters = |choice: Choice, valid: bool| {
             Vec::from_iter(
                 request
                     .votes
                     .iter()
-                    .filter(|vote| (vote.decision, vote.valid) == (choice, valid))
+                    .filter(|vote| vote.decision == choice && vote.valid == valid)
                     .map(|vote| &vote.username),
             )
         };
-        let comments = request
-            .votes
-            .iter()
-            .filter_map(|vote| Some((&vote.username, vote.comment.as_ref()?)))
-            .chain(request.batch_voter().zip(request.batch_comment.as_ref()))
-            .map(|(name, comment)| format!("{name}: {comment}"));
-        let steps = grounds.into_iter().flat_map(|grounds| grounds.decision.steps).map(|step| {
-            match step.condition {
-                Some(condition) => format!("{} ({condition})", step.detail),
-                None => step.detail,
+        let mut comments = Vec::new();
+        for vote in &request.votes {
+            if let Some(comment) = &vote.comment {
+                comments.push(format!("{}: {comment}", vote.username));
             }
-        });
+        }
+        if let Some(name) = request.batch_voter()
+            && let Some(comment) = &request.batch_comment
+        {
+            comments.push(format!("{name}: {comment}"));
+        }
+        let mut steps = Vec::new();
+        if let Some(recorded) = recorded {
+            for step in recorded.decision.steps {
+                steps.push(match step.condition {
+                    Some(condition) => format!("{} ({condition})", step.detail),
+                    None => step.detail,
+                });
+            }
+        }
         let mut row = json!({
             "tool": request.call.tool,
             "arguments": request.call.arguments,
             "approvers": voters(Choice::Approve, true),
             "voided_approvals": voters(Choice::Approve, false),
             "denied_by": voters(Choice::Deny, true).first(),
-            "comments": Vec::from_iter(comments),
-            "grounds": Vec::from_iter(steps),
+            "comments": comments,
+            "grounds": steps,
         });
-        if let (Value::Object(row), Value::Object(fields)) = (&mut row, json!(request)) {
+        if let Value::Object(row) = &mut row
+            && let Value::Object(fields) = json!(request)
+        {
             row.extend(fields);
         }
         Ok(row)
@@ -198,8 +202,8 @@ fn record(cells: impl Iterator<Item = impl AsRef<[u8]>>) -> Result<Vec<u8>, Erro
         .quote_style(csv::QuoteStyle::Always)
         .terminator(csv::Terminator::CRLF)
         .from_writer(Vec::new());
-    let written = writer.write_record(cells).ok().and_then(|()| writer.into_inner().ok());
-    Ok(written.ok_or(StoreError::Corrupt("row"))?)
+    writer.write_record(cells).map_err(|_| StoreError::Corrupt("row"))?;
+    Ok(writer.into_inner().map_err(|_| StoreError::Corrupt("row"))?)
 }
 
 /// A leading apostrophe keeps a spreadsheet from running the text as a formula.

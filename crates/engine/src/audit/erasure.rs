@@ -88,7 +88,10 @@ impl Engine {
             })
             .await;
         self.clear_journal().await;
-        failure.map_or(pruned, Err)
+        match failure {
+            Some(failure) => Err(failure),
+            None => pruned,
+        }
     }
 }
 

@@ -23,15 +23,8 @@ impl Engine {
     async fn note_taken(&self, caller: &Caller, size: u64) -> Result<(), Error> {
         let governance = self.governance().await?;
         let Principal::Person(person) = caller.known(&governance)? else { return Ok(()) };
-        if self
-            .0
-            .store
-            .reader()
-            .await?
-            .taken_checkpoint()
-            .await?
-            .is_none_or(|taken| taken.size < size)
-        {
+        let last_taken = self.0.store.reader().await?.taken_checkpoint().await?;
+        if last_taken.is_none_or(|taken| taken.size < size) {
             let taken =
                 TakenCheckpoint { size, at: self.now(), by: person.user.username.to_string() };
             self.write(move |tx| Box::pin(async move { Ok(tx.note_taken(&taken).await?) })).await?;
@@ -46,7 +39,7 @@ impl Engine {
         let mut agents: Vec<_> =
             governance.agents().map(|agent| (agent.id, agent.code.clone())).collect();
         let mut people: Vec<_> = governance.users().map(|user| user.username.clone()).collect();
-        agents.sort_by(|a, b| a.1.cmp(&b.1));
+        agents.sort_by(|(_, a), (_, b)| a.cmp(b));
         people.sort();
         Ok(LogStatus { latest: self.latest_checkpoint().await?, taken, agents, people })
     }

@@ -28,21 +28,23 @@ impl Engine {
         let empty =
             |index| Slot { start: start + slot * index, counts: vec![0; Settlement::ALL.len()] };
         let mut slots: Vec<_> = (0..count).map(empty).collect();
-        let mut waits = vec![0; WAIT_LIMITS.len() + 1];
-        let mut agents = BTreeMap::new();
-        let mut denials = BTreeMap::new();
+        let mut waits = vec![0_u64; WAIT_LIMITS.len() + 1];
+        let mut agents = BTreeMap::<_, u64>::new();
+        let mut denials = BTreeMap::<_, u64>::new();
         for tally in tallies {
-            let add = |count: Option<&mut u64>| {
-                count.into_iter().for_each(|count| *count += tally.requests)
-            };
-            let slot = slots.iter_mut().rfind(|slot| slot.start <= tally.hour);
-            add(slot.and_then(|slot| slot.counts.get_mut(tally.settlement as usize)));
-            add(Some(agents.entry(tally.agent_id).or_default()));
-            if matches!(tally.settlement, Settlement::Approved | Settlement::Rejected) {
-                add(waits.get_mut(tally.wait_range));
+            if let Some(slot) = slots.iter_mut().rfind(|slot| slot.start <= tally.hour)
+                && let Some(count) = slot.counts.get_mut(tally.settlement as usize)
+            {
+                *count += tally.requests;
+            }
+            *agents.entry(tally.agent_id).or_default() += tally.requests;
+            if matches!(tally.settlement, Settlement::Approved | Settlement::Rejected)
+                && let Some(count) = waits.get_mut(tally.wait_range)
+            {
+                *count += tally.requests;
             }
             if matches!(tally.settlement, Settlement::Denied | Settlement::Rejected) {
-                add(Some(denials.entry(tally.reason_code).or_default()));
+                *denials.entry(tally.reason_code).or_default() += tally.requests;
             }
         }
         let governance = self.governance().await?;

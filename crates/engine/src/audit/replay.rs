@@ -24,12 +24,18 @@ use crate::{
 };
 
 /// What the store holds of one request.
-struct Past {
+struct History {
     record: RequestRecord,
     events: Vec<Event>,
     contents: Salted,
     /// Those of its agent, newest first.
-    versions: Vec<(Seq, AgentVersion)>,
+    versions: Vec<LoggedVersion>,
+}
+
+struct LoggedVersion {
+    /// The event that made the version.
+    seq: Seq,
+    version: AgentVersion,
 }
 
 impl Engine {
@@ -46,10 +52,12 @@ impl Engine {
             EventKind::AgentCreated(version)
             | EventKind::AgentRevised(version)
             | EventKind::AgentTransitioned(version)
-            | EventKind::AgentTransferred(version) => Some((event.seq, version)),
+            | EventKind::AgentTransferred(version) => {
+                Some(LoggedVersion { seq: event.seq, version })
+            }
             _ => None,
         };
-        let past = Past {
+        let history = History {
             events: logged.iter().map(|logged| logged.event.clone()).collect(),
             contents: reader.salted_of(id).await?,
             versions: reader
@@ -63,11 +71,11 @@ impl Engine {
         drop(reader);
         let entries = self.entries_of(logged).await?;
         let governance = self.governance().await?;
-        run_blocking(move || Ok(past.replay(entries, &governance)?)).await
+        run_blocking(move || Ok(history.replay(entries, &governance)?)).await
     }
 }
 
-impl Past {
+impl History {
     fn replay(
         &self,
         entries: Vec<AuditEntry>,
@@ -77,12 +85,14 @@ impl Past {
         let mut altered = BTreeSet::new();
         for event in &self.events {
             for (name, digest) in &event.content {
-                match self.contents.get(&event.seq).and_then(|parts| parts.get(name)) {
-                    None => missing.insert(name.clone()),
-                    Some(part) => {
-                        digest_of(part).as_ref() != Some(digest) && altered.insert(name.clone())
-                    }
+                let Some(part) = self.contents.get(&event.seq).and_then(|parts| parts.get(name))
+                else {
+                    missing.insert(name.clone());
+                    continue;
                 };
+                if digest_of(part).as_ref() != Some(digest) {
+                    altered.insert(name.clone());
+                }
             }
         }
         let events = entries.iter().map(|entry| entry.event.clone()).collect();
@@ -100,16 +110,20 @@ impl Past {
             .filter(|event| event.content.contains_key(DecisionRecord::NAME))
             .count();
         let is_whole = recorded > 0 && decisions.len() == recorded;
+        let all_agree = altered.is_empty()
+            && decisions.iter().all(|decision| decision.reproduced)
+            && timeline.iter().flat_map(|moment| &moment.review).all(|review| review.reproduced);
+        let reproduced = if !all_agree {
+            Some(false)
+        } else if is_whole {
+            Some(true)
+        } else {
+            None
+        };
         Ok(Replay {
             events,
             steps: decisions.first().map(|first| first.steps.clone()).unwrap_or_default(),
-            reproduced: match altered.is_empty()
-                && decisions.iter().all(|decision| decision.reproduced)
-                && timeline.iter().flat_map(|moment| &moment.review).all(|review| review.reproduced)
-            {
-                true => is_whole.then_some(true),
-                false => Some(false),
-            },
+            reproduced,
             missing: missing.into_iter().collect(),
             altered: altered.into_iter().collect(),
             timeline,
@@ -122,8 +136,8 @@ impl Past {
         entry: AuditEntry,
         governance: &Governance,
     ) -> Result<Moment, StoreError> {
-        let version = self.versions.iter().find(|(seq, _)| *seq < event.seq);
-        let agent = &version.ok_or(StoreError::Corrupt("agent's version"))?.1.agent;
+        let in_force = self.versions.iter().find(|logged| logged.seq < event.seq);
+        let agent = &in_force.ok_or(StoreError::Corrupt("agent's version"))?.version.agent;
         let comment = self.part::<Remark>(event.seq).and_then(|remark| remark.comment);
         let approval = &self.record.approval;
         let counts = approval.ballots().iter().any(|ballot| {
@@ -155,7 +169,7 @@ impl Past {
             reason_code: request.map(|request| request.reason_code),
             approvals: request.map_or(0, |request| request.approvals),
             approvals_required: request.map_or(0, |request| request.approvals_required),
-            batch_comment: comment.filter(|_| vote.is_none()),
+            batch_comment: if vote.is_none() { comment } else { None },
             vote,
             session_score: event.session.map(|session| session.score),
             session_band: event.session.map(|session| session.band),
@@ -169,13 +183,13 @@ impl Past {
             return None;
         };
         let case = self.part(event.seq)?;
-        let grounds: DecisionRecord = self.part(self.record.seq())?;
-        let ruling = rule_on(&case, !grounds.scope.unattended);
+        let decided: DecisionRecord = self.part(self.record.seq())?;
+        let ruling = rule_on(&case, !decided.scope.unattended);
         Some(ReplayedReview { mode, case, ruling, reproduced: ruling == recorded })
     }
 
     fn decide_again(&self, event: Seq, governance: &Governance) -> Option<Replayed> {
-        let grounds: DecisionRecord = self.part(event)?;
+        let decided: DecisionRecord = self.part(event)?;
         // After an edit, it is the edited call that is decided on.
         let asked = self
             .events
@@ -185,29 +199,29 @@ impl Past {
         let call: Call = self.part(asked)?;
         let derived: Derived = self.part(asked)?;
         // Grants and rules never change, other than by being revoked, which these were not yet.
-        let grants = grounds
+        let grants = decided
             .policy
             .grants
             .iter()
             .map(|id| Some(Grant { revoked_at: None, ..governance.grant(*id).ok()?.clone() }));
-        let rules = grounds
+        let rules = decided
             .policy
             .rules
             .iter()
             .map(|id| Some(Rule { revoked_at: None, ..governance.rule(*id).ok()?.clone() }));
         let grants = grants.collect::<Option<Vec<_>>>()?;
         let rules = rules.collect::<Option<Vec<_>>>()?;
-        let policy = grounds.policy.with(grants.iter().collect(), rules.iter().collect());
+        let policy = decided.policy.with(grants.iter().collect(), rules.iter().collect());
         let again = decide(
-            &Facts { policy: &policy, scope: &grounds.scope, call: &call, derived: &derived },
-            grounds.session.as_ref(),
+            &Facts { policy: &policy, scope: &decided.scope, call: &call, derived: &derived },
+            decided.session.as_ref(),
         );
         Some(Replayed {
-            recorded: grounds.decision.verdict.prospect(),
+            recorded: decided.decision.verdict.prospect(),
             replayed: again.verdict.prospect(),
-            recorded_approvals: grounds.decision.verdict.approvals(),
+            recorded_approvals: decided.decision.verdict.approvals(),
             replayed_approvals: again.verdict.approvals(),
-            reproduced: again.verdict == grounds.decision.verdict,
+            reproduced: again.verdict == decided.decision.verdict,
             steps: again.steps,
             grants,
             rules,

@@ -35,10 +35,10 @@ pub async fn resolve(host: &str, port: u16) -> Result<Vec<SocketAddr>, Failure> 
     let found = tokio::net::lookup_host((host.trim_matches(['[', ']']), port)).await;
     let found: Vec<_> =
         found.map_err(|_| "The destination's host name could not be looked up.")?.collect();
-    match found.iter().any(|address| is_refused(address.ip())) {
-        true => Err("The destination's host has a link-local or other refused address.".into()),
-        false => Ok(found),
+    if found.iter().any(|address| is_refused(address.ip())) {
+        return Err("The destination's host has a link-local or other refused address.".into());
     }
+    Ok(found)
 }
 
 #[cfg(test)]

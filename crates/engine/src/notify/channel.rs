@@ -1,4 +1,4 @@
-//! Admins' care of notification channels.
+//! Creating, changing and testing notification channels.
 
 use twokey_core::{
     Channel, ChannelChange, ChannelKind, ChannelRef, ChannelTest, ChannelsPage, Delivery,
@@ -43,7 +43,7 @@ impl Engine {
                 }
                 let checked = notify::check(input.destination)
                     .map_err(|problem| problem.within("destination"))?;
-                let usual = [
+                let default_topics = [
                     Topic::NeedsApproval,
                     Topic::NeedsSecondApproval,
                     Topic::Expiring,
@@ -54,7 +54,9 @@ impl Engine {
                     name: input.name,
                     kind: checked.kind,
                     target: checked.target,
-                    topics: input.topics.map_or(usual.into(), |topics| topics.distinct().into()),
+                    topics: input
+                        .topics
+                        .map_or(default_topics.into(), |topics| topics.distinct().into()),
                     route: input.route.unwrap_or_default(),
                     summaries: input.summaries.unwrap_or(true),
                     checkpoint_minutes: input
@@ -232,9 +234,10 @@ async fn update(
     }
     check(&channel, &governance)?;
     tx.save(StoredChannel { channel: channel.clone(), destination }).await?;
-    match channel.enabled == before.enabled {
-        true => tx.hurry_deliveries(channel.id).await?,
-        false => notify::start_over(tx, channel.id).await?,
+    if channel.enabled == before.enabled {
+        tx.hurry_deliveries(channel.id).await?;
+    } else {
+        notify::start_over(tx, channel.id).await?;
     }
     tx.record(actor, None, EventKind::ChannelChanged { channel: channel.clone(), new_destination });
     Ok(SavedChannel { channel, secret })
@@ -258,9 +261,8 @@ fn check(channel: &Channel, governance: &Governance) -> Result<(), Problem> {
     if channel.route.agent_ids.iter().any(|id| governance.agent(*id).is_err()) {
         return Err(Problem::invalid("route.agent_ids", "names an agent that does not exist"));
     }
-    channel
-        .route
-        .groups
-        .iter()
-        .try_for_each(|group| require_group(group, "route.groups", governance))
+    for group in channel.route.groups.iter() {
+        require_group(group, "route.groups", governance)?;
+    }
+    Ok(())
 }

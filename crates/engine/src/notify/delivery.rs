@@ -1,5 +1,5 @@
 //! One task for each channel, so that none waits for another. Every process runs them all: moving a
-//! channel's place and claiming a try are each a compare-and-set in the writer, which only one wins.
+//! channel's cursor and claiming a try are each a compare-and-set in the writer, which only one wins.
 
 use std::{collections::HashMap, time::Duration};
 
@@ -37,27 +37,71 @@ const LARGEST_DIGEST: usize = 500;
 /// One message that is refused for what it is must not hold up the rest for good.
 pub const MOST_REFUSALS: u32 = 3;
 const LONGEST_BACK_OFF_SECONDS: u32 = 900;
-/// So that a start need not read far to find its place.
+/// So that a start need not read far to find its cursor.
 const MOST_UNSAVED: Seq = 50_000;
 
-/// What a channel has read beyond its stored place.
+/// What a channel has read beyond its stored cursor.
 #[derive(Default)]
 struct Gathered {
     from: Seq,
     to: Seq,
-    notices: Vec<(Seq, Topic)>,
-    first_and_last: Option<(Instant, Instant)>,
+    notices: Vec<GatheredNotice>,
+    /// `None` while there are no notices.
+    arrivals: Option<Arrivals>,
+}
+
+struct GatheredNotice {
+    seq: Seq,
+    topic: Topic,
+}
+
+/// When the first and the last notice were gathered.
+#[derive(Clone, Copy)]
+struct Arrivals {
+    first: Instant,
+    last: Instant,
+}
+
+impl Gathered {
+    fn add(&mut self, notice: GatheredNotice) {
+        let now = Instant::now();
+        let first = self.arrivals.map_or(now, |arrivals| arrivals.first);
+        self.arrivals = Some(Arrivals { first, last: now });
+        self.notices.push(notice);
+    }
+
+    /// Whether it is time to store the deliveries and move the cursor.
+    fn is_ready(&self, head: Seq) -> bool {
+        let Some(Arrivals { first, last }) = self.arrivals else {
+            return self.to - self.from > MOST_UNSAVED;
+        };
+        self.notices.len() >= LARGEST_DIGEST
+            || (self.to == head && last.elapsed() >= QUIET)
+            || first.elapsed() >= LONGEST_GATHERING
+    }
+
+    /// A few notices go out one by one, and more go out as a digest.
+    fn deliveries(&self, now: Time) -> Vec<Outgoing> {
+        let per_delivery = if self.notices.len() < SMALLEST_DIGEST { 1 } else { LARGEST_DIGEST };
+        let mut deliveries = Vec::new();
+        for notices in self.notices.chunks(per_delivery) {
+            let about = if let [only] = notices { only.topic.as_str() } else { DIGEST };
+            let events = notices.iter().map(|notice| notice.seq).collect();
+            deliveries.push(Outgoing::new(about, Load::Events(events), now));
+        }
+        deliveries
+    }
 }
 
 impl Engine {
     pub async fn notify_until_stopped(self) {
         let mut log = self.0.feed.follow_log();
-        let mut couriers = HashMap::<ChannelId, JoinHandle<()>>::new();
+        let mut tasks = HashMap::<ChannelId, JoinHandle<()>>::new();
         loop {
-            couriers.retain(|_, task| !task.is_finished());
+            tasks.retain(|_, task| !task.is_finished());
             if let Ok(governance) = self.governance().await {
                 for id in governance.channels().map(|stored| stored.channel.id) {
-                    couriers.entry(id).or_insert_with(|| tokio::spawn(self.clone().carry(id)));
+                    tasks.entry(id).or_insert_with(|| tokio::spawn(self.clone().run_channel(id)));
                 }
             }
             tokio::select! {
@@ -67,18 +111,22 @@ impl Engine {
         }
     }
 
-    async fn carry(self, id: ChannelId) {
+    async fn run_channel(self, id: ChannelId) {
         let mut log = self.0.feed.follow_log();
         let mut gathered = Gathered::default();
         loop {
             log.mark_unchanged();
             let stepped = self.step(id, &mut gathered).await;
             self.note_round(Chore::Notifications(id), &stepped);
-            let Some(rest) = stepped.unwrap_or(Some(QUIET)) else { return };
-            if !rest.is_zero() {
+            let wait = match stepped {
+                Ok(Some(wait)) => wait,
+                Ok(None) => return,
+                Err(_) => QUIET,
+            };
+            if !wait.is_zero() {
                 tokio::select! {
                     () = self.0.feed.stopped() => return,
-                    _ = async { sleep(PAUSE).await; tokio::time::timeout(rest.saturating_sub(PAUSE), log.changed()).await } => {}
+                    _ = async { sleep(PAUSE).await; tokio::time::timeout(wait.saturating_sub(PAUSE), log.changed()).await } => {}
                 }
             }
         }
@@ -94,11 +142,14 @@ impl Engine {
         let Ok(stored) = governance.channel(id) else { return Ok(None) };
         let mut reader = self.0.store.reader().await?;
         let waiting = reader.waiting_delivery(id).await?;
-        let place = reader.place_of_channel(id).await?;
+        let cursor = reader.place_of_channel(id).await?;
         let head = reader.head().await?.seq;
         drop(reader);
         let idle = 20 * PAUSE;
-        let Some(place) = place.filter(|_| stored.channel.enabled) else { return Ok(Some(idle)) };
+        if !stored.channel.enabled {
+            return Ok(Some(idle));
+        }
+        let Some(cursor) = cursor else { return Ok(Some(idle)) };
         if let Some(outgoing) = waiting {
             let left = outgoing
                 .delivery
@@ -114,16 +165,16 @@ impl Engine {
             self.now() >= last + TimeDelta::minutes(stored.channel.checkpoint_minutes.into())
         };
         if stored.wants(Topic::Checkpoint)
-            && place.checkpoint.is_none_or(|(size, at)| size < head && is_time(at))
+            && cursor.checkpoint.is_none_or(|(size, at)| size < head && is_time(at))
         {
             let signed = self.latest_checkpoint().await?;
             let next = ChannelCursor {
                 checkpoint: Some((signed.size.cast_signed(), self.now())),
-                ..place
+                ..cursor
             };
             self.advance(
                 id,
-                place,
+                cursor,
                 next,
                 vec![Outgoing::new("checkpoint", Load::Checkpoint(signed), self.now())],
             )
@@ -131,41 +182,22 @@ impl Engine {
             return Ok(Some(Duration::ZERO));
         }
 
-        if gathered.from != place.seq {
-            *gathered = Gathered { from: place.seq, to: place.seq, ..Gathered::default() };
+        if gathered.from != cursor.seq {
+            *gathered = Gathered { from: cursor.seq, to: cursor.seq, ..Gathered::default() };
         }
         self.gather(stored, &governance, gathered, head).await?;
-        let is_ripe = match gathered.first_and_last {
-            Some(_) if gathered.notices.len() >= LARGEST_DIGEST => true,
-            Some((first, last)) => {
-                gathered.to == head && last.elapsed() >= QUIET
-                    || first.elapsed() >= LONGEST_GATHERING
-            }
-            None => gathered.to - gathered.from > MOST_UNSAVED,
-        };
-        if is_ripe {
-            let about = |notices: &[(Seq, Topic)]| {
-                let about = if let [(_, topic)] = notices { topic.as_str() } else { DIGEST };
-                Outgoing::new(
-                    about,
-                    Load::Events(notices.iter().map(|(seq, _)| *seq).collect()),
-                    self.now(),
-                )
-            };
-            let each = if gathered.notices.len() < SMALLEST_DIGEST { 1 } else { LARGEST_DIGEST };
-            self.advance(
-                id,
-                place,
-                ChannelCursor { seq: gathered.to, ..place },
-                gathered.notices.chunks(each).map(about).collect(),
-            )
-            .await?;
+        if gathered.is_ready(head) {
+            let next = ChannelCursor { seq: gathered.to, ..cursor };
+            self.advance(id, cursor, next, gathered.deliveries(self.now())).await?;
+            return Ok(Some(Duration::ZERO));
         }
-        Ok(Some(match gathered.first_and_last {
-            _ if is_ripe || gathered.to < head => Duration::ZERO,
-            Some(_) => PAUSE,
-            None => idle,
-        }))
+        if gathered.to < head {
+            Ok(Some(Duration::ZERO))
+        } else if gathered.arrivals.is_some() {
+            Ok(Some(PAUSE))
+        } else {
+            Ok(Some(idle))
+        }
     }
 
     async fn gather(
@@ -181,7 +213,10 @@ impl Engine {
         }
         let mut reader = self.0.store.reader().await?;
         let events = reader.notable_events(gathered.to, head, room).await?;
-        let read_to = events.last().filter(|_| events.len() == room).map_or(head, |last| last.seq);
+        let read_to = match events.last() {
+            Some(last) if events.len() == room => last.seq,
+            _ => head,
+        };
         let wanted: Vec<_> = events
             .iter()
             .filter_map(|event| {
@@ -194,9 +229,7 @@ impl Engine {
         for (event, topic) in wanted {
             let record = records.iter().find(|record| Some(record.id) == event.request_id());
             if is_routed(&stored.channel.route, event, record, governance) {
-                gathered.notices.push((event.seq, topic));
-                gathered.first_and_last.get_or_insert((Instant::now(), Instant::now())).1 =
-                    Instant::now();
+                gathered.add(GatheredNotice { seq: event.seq, topic });
             }
         }
         gathered.to = read_to;
@@ -233,7 +266,8 @@ impl Engine {
                     return Ok(None);
                 };
                 let Some(current) = current else {
-                    return Ok(drop_delivery(tx, id, outgoing).await.map(|()| None)?);
+                    drop_delivery(tx, id, outgoing).await?;
+                    return Ok(None);
                 };
                 outgoing.load = current.load;
                 outgoing.delivery.notices = current.delivery.notices;
@@ -253,7 +287,7 @@ impl Engine {
     }
 }
 
-/// One that has nothing left to say. If it had failed, the channel's history keeps that.
+/// Ends a delivery that has nothing left to say. If it had failed, the channel's history keeps that.
 async fn drop_delivery(
     tx: &mut Transaction,
     channel: ChannelId,
@@ -273,8 +307,9 @@ async fn still_waiting(
     seen: &Outgoing,
 ) -> Result<Option<Outgoing>, Error> {
     let waiting = tx.read().waiting_delivery(channel).await?;
-    Ok(waiting.filter(|now| {
-        (now.delivery.id, now.delivery.attempts) == (seen.delivery.id, seen.delivery.attempts)
+    Ok(waiting.filter(|waiting| {
+        waiting.delivery.id == seen.delivery.id
+            && waiting.delivery.attempts == seen.delivery.attempts
     }))
 }
 
@@ -336,13 +371,13 @@ fn is_routed(
         wanted.is_empty() || found.into_iter().any(|item| wanted.contains(item))
     }
     let agent = event.agent_id.and_then(|id| governance.agent(id).ok());
-    passes(&route.agent_ids, &event.agent_id)
-        && match record.zip(event.request.as_ref()) {
-            Some((record, then)) => {
-                passes(&route.environments, [&record.scope.environment])
-                    && passes(&route.risks, record.approval.terms().map(|terms| &terms.risk))
-                    && passes(&route.groups, &then.groups)
-            }
-            None => passes(&route.environments, agent.iter().flat_map(|agent| &agent.environments)),
-        }
+    if !passes(&route.agent_ids, &event.agent_id) {
+        return false;
+    }
+    let (Some(record), Some(snapshot)) = (record, &event.request) else {
+        return passes(&route.environments, agent.iter().flat_map(|agent| &agent.environments));
+    };
+    passes(&route.environments, [&record.scope.environment])
+        && passes(&route.risks, record.approval.terms().map(|terms| &terms.risk))
+        && passes(&route.groups, &snapshot.groups)
 }

@@ -19,24 +19,15 @@ pub fn check(mut destination: Destination) -> Result<Checked, Problem> {
     let mut made_secret = None;
     let (kind, target) = match &mut destination {
         Destination::Webhook { url, secret } => {
-            let made = || {
-                made_secret
-                    .insert(Secret(format!(
-                        "whsec_{}",
-                        BASE64_STANDARD.encode(rand::random::<[u8; 32]>())
-                    )))
-                    .clone()
-            };
-            let key = signing_key(secret.get_or_insert_with(made));
-            let rule = "must be whsec_ followed by 24 to 64 bytes in base64";
-            (
-                ChannelKind::Webhook,
-                key.ok_or_else(|| Problem::invalid("secret", rule)).and_then(|_| origin(url)),
-            )
+            if secret.is_none() {
+                made_secret = Some(new_signing_secret());
+                secret.clone_from(&made_secret);
+            }
+            (ChannelKind::Webhook, check_webhook(url, secret.as_ref()))
         }
         Destination::Slack { url } => (ChannelKind::Slack, origin(url)),
         Destination::Ntfy { url, topic, token } => {
-            (ChannelKind::Ntfy, check_ntfy(url, topic, token.as_ref()).and_then(|()| origin(url)))
+            (ChannelKind::Ntfy, check_ntfy(url, topic, token.as_ref()))
         }
         Destination::Email(server) => (ChannelKind::Email, check_mail(server)),
     };
@@ -46,6 +37,10 @@ pub fn check(mut destination: Destination) -> Result<Checked, Problem> {
         kind,
         made_secret,
     })
+}
+
+fn new_signing_secret() -> Secret {
+    Secret(format!("whsec_{}", BASE64_STANDARD.encode(rand::random::<[u8; 32]>())))
 }
 
 pub fn signing_key(secret: &Secret) -> Option<Vec<u8>> {
@@ -62,7 +57,9 @@ fn origin(url: &Secret) -> Result<String, Problem> {
     let url = url.ok_or_else(|| {
         Problem::invalid("url", "must be a URL that starts with https:// or http://")
     })?;
-    url.host().map(|host| require_permitted(&host, "url")).transpose()?;
+    if let Some(host) = url.host() {
+        require_permitted(&host, "url")?;
+    }
     Ok(url.origin().ascii_serialization())
 }
 
@@ -79,7 +76,15 @@ fn require_permitted<T>(host: &Host<T>, field: &str) -> Result<(), Problem> {
     }
 }
 
-fn check_ntfy(url: &Secret, topic: &Secret, token: Option<&Secret>) -> Result<(), Problem> {
+fn check_webhook(url: &Secret, secret: Option<&Secret>) -> Result<String, Problem> {
+    if secret.and_then(signing_key).is_none() {
+        let rule = "must be whsec_ followed by 24 to 64 bytes in base64";
+        return Err(Problem::invalid("secret", rule));
+    }
+    origin(url)
+}
+
+fn check_ntfy(url: &Secret, topic: &Secret, token: Option<&Secret>) -> Result<String, Problem> {
     if !(1..=64).contains(&topic.0.len())
         || !topic.0.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c))
     {
@@ -89,10 +94,10 @@ fn check_ntfy(url: &Secret, topic: &Secret, token: Option<&Secret>) -> Result<()
     if Url::parse(&url.0).is_ok_and(|url| url.path().trim_matches('/') == topic.0) {
         return Err(Problem::invalid("url", "must be the server's, without the topic"));
     }
-    match token.is_none_or(|token| token.0.chars().all(|c| c.is_ascii_graphic())) {
-        true => Ok(()),
-        false => Err(Problem::invalid("token", "must have no spaces or special characters")),
+    if token.is_some_and(|token| !token.0.chars().all(|c| c.is_ascii_graphic())) {
+        return Err(Problem::invalid("token", "must have no spaces or special characters"));
     }
+    origin(url)
 }
 
 fn check_mail(server: &MailServer) -> Result<String, Problem> {

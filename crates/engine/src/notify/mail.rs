@@ -22,7 +22,7 @@ use super::{Failure, address::resolve, message::Message};
 
 const LONGEST_CONNECT: Duration = Duration::from_secs(5);
 
-/// With `may_retry`, nobody gets it yet if the server puts one recipient off.
+/// With `may_retry`, nobody gets it yet if the server defers one recipient.
 pub async fn send(
     server: &MailServer,
     message: &Message,
@@ -32,16 +32,16 @@ pub async fn send(
     let our_name = public_url.domain().unwrap_or("localhost");
     let mail = write(server, message, our_name)
         .map_err(|cause| format!("The mail could not be written: {cause}."))?;
-    let usual_port = match server.security.unwrap_or_default() {
+    let default_port = match server.security.unwrap_or_default() {
         MailSecurity::StartTls => 587,
         MailSecurity::Tls => 465,
         MailSecurity::None => 25,
     };
-    let port = server.port.map_or(usual_port, |port| port.get() as u16);
+    let port = server.port.map_or(default_port, |port| port.get() as u16);
     let mut causes = Vec::new();
     for address in resolve(&server.host, port).await? {
         let sending = async {
-            hand_over(&mut connect(server, address, our_name).await?, &mail, may_retry).await
+            submit(&mut connect(server, address, our_name).await?, &mail, may_retry).await
         };
         match sending.await {
             Ok(refused) if refused.is_empty() => return Ok(()),
@@ -74,14 +74,16 @@ async fn connect(
     let security = server.security.unwrap_or_default();
     let hello = ClientId::Domain(our_name.to_owned());
     let secured = || TlsParameters::new(server.host.trim_matches(['[', ']']).to_owned());
-    let wrapper = (security == MailSecurity::Tls).then(secured).transpose()?;
+    let wrapper = if security == MailSecurity::Tls { Some(secured()?) } else { None };
     let mut connection =
         AsyncSmtpConnection::connect_tokio1(address, Some(LONGEST_CONNECT), &hello, wrapper, None)
             .await?;
     if security == MailSecurity::StartTls {
         connection.starttls(secured()?, &hello).await?;
     }
-    if let Some((name, password)) = server.username.as_ref().zip(server.password.as_ref()) {
+    if let Some(name) = &server.username
+        && let Some(password) = &server.password
+    {
         connection
             .auth(DEFAULT_MECHANISMS, &Credentials::new(name.to_string(), password.0.clone()))
             .await?;
@@ -90,7 +92,7 @@ async fn connect(
 }
 
 /// The library's own `send` gives up at the first recipient that is refused. Returns those that were.
-async fn hand_over(
+async fn submit(
     connection: &mut AsyncSmtpConnection,
     mail: &lettre::Message,
     may_retry: bool,
@@ -99,18 +101,13 @@ async fn hand_over(
     let text = mail.formatted();
     let has_unicode_address =
         envelope.to().iter().chain(envelope.from()).any(|address| !address.to_string().is_ascii());
-    let options = [
-        (has_unicode_address, Extension::SmtpUtfEight, MailParameter::SmtpUtfEight),
-        (
-            !text.is_ascii(),
-            Extension::EightBitMime,
-            MailParameter::Body(MailBodyParameter::EightBitMime),
-        ),
-    ];
-    let options = options.into_iter().filter(|(is_needed, extension, _)| {
-        *is_needed && connection.server_info().supports_feature(*extension)
-    });
-    let options = options.map(|(_, _, option)| option).collect();
+    let mut options = Vec::new();
+    if has_unicode_address && connection.server_info().supports_feature(Extension::SmtpUtfEight) {
+        options.push(MailParameter::SmtpUtfEight);
+    }
+    if !text.is_ascii() && connection.server_info().supports_feature(Extension::EightBitMime) {
+        options.push(MailParameter::Body(MailBodyParameter::EightBitMime));
+    }
     connection.command(Mail::new(envelope.from().cloned(), options)).await?;
     let mut refused = Vec::new();
     for (number, recipient) in (1..).zip(envelope.to()) {
@@ -127,7 +124,7 @@ async fn hand_over(
     }
     connection.command(Data).await?;
     connection.message(&text).await?;
-    // It has been taken, whatever comes of the farewell.
+    // The server has accepted the mail, even if QUIT fails.
     let _ = tokio::time::timeout(Duration::from_secs(1), connection.quit()).await;
     Ok(refused)
 }

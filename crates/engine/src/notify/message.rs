@@ -46,11 +46,11 @@ pub struct Notice {
     agent_code: AgentCode,
     session_id: Option<SessionId>,
     #[serde(flatten)]
-    request: Option<About>,
+    request: Option<RequestFields>,
 }
 
 #[derive(Serialize)]
-struct About {
+struct RequestFields {
     request_id: RequestId,
     tool: ToolName,
     environment: Environment,
@@ -63,10 +63,17 @@ struct About {
 }
 
 impl Message {
-    /// Those that a person is shown, and a line about the rest.
-    pub fn listed(&self) -> (impl Iterator<Item = &Notice>, Option<String>) {
-        let rest = self.notices.len().checked_sub(MOST_LINES).filter(|rest| *rest > 0);
-        (self.notices.iter().take(MOST_LINES), rest.map(|rest| format!("And {rest} more.")))
+    /// The notices that a person is shown.
+    pub fn listed(&self) -> impl Iterator<Item = &Notice> {
+        self.notices.iter().take(MOST_LINES)
+    }
+
+    /// A line about the notices that are not listed, if there are any.
+    pub fn unlisted_line(&self) -> Option<String> {
+        match self.notices.len().saturating_sub(MOST_LINES) {
+            0 => None,
+            rest => Some(format!("And {rest} more.")),
+        }
     }
 
     pub fn is_urgent(&self) -> bool {
@@ -75,14 +82,24 @@ impl Message {
 
     /// Everything but the title, as plain text.
     pub fn text(&self) -> String {
-        let (listed, rest) = self.listed();
-        let paragraph = |notice: &Notice| {
-            let title = (self.notices.len() > 1).then(|| notice.title.clone());
-            Vec::from_iter([title, notice.quote(), Some(notice.url.clone())].into_iter().flatten())
-                .join("\n")
-        };
-        let mut paragraphs: Vec<_> = listed.map(paragraph).chain(rest).collect();
-        paragraphs.extend((self.notices.len() != 1).then(|| self.url.clone()));
+        let mut paragraphs = Vec::new();
+        for notice in self.listed() {
+            let mut lines = Vec::new();
+            if self.notices.len() > 1 {
+                lines.push(notice.title.clone());
+            }
+            if let Some(quote) = notice.quote() {
+                lines.push(quote);
+            }
+            lines.push(notice.url.clone());
+            paragraphs.push(lines.join("\n"));
+        }
+        if let Some(line) = self.unlisted_line() {
+            paragraphs.push(line);
+        }
+        if self.notices.len() != 1 {
+            paragraphs.push(self.url.clone());
+        }
         paragraphs.join("\n\n")
     }
 }
@@ -111,8 +128,8 @@ fn one_line(text: &str) -> Option<String> {
         .split(|c: char| c.is_whitespace() || c.is_control())
         .filter(|word| !word.is_empty())
         .collect();
-    Some(shorten(&words.join(" ").replace(is_hidden, "\u{fffd}"), LONGEST_SUMMARY))
-        .filter(|line| !line.is_empty())
+    let line = shorten(&words.join(" ").replace(is_hidden, "\u{fffd}"), LONGEST_SUMMARY);
+    if line.is_empty() { None } else { Some(line) }
 }
 
 impl Engine {
@@ -126,10 +143,10 @@ impl Engine {
         let mut checkpoint = None;
         let (title, url) = match load {
             Load::Test => ("A test message from Twokey".to_owned(), format!("{origin}/")),
-            Load::Checkpoint(signed) => (
-                format!("Audit checkpoint at {} events", checkpoint.insert(signed.clone()).size),
-                format!("{origin}/audit"),
-            ),
+            Load::Checkpoint(signed) => {
+                checkpoint = Some(signed.clone());
+                (format!("Audit checkpoint at {} events", signed.size), format!("{origin}/audit"))
+            }
             Load::Events(numbers) => {
                 notices = self.notices(channel, numbers).await?;
                 match notices.as_slice() {
@@ -156,11 +173,12 @@ impl Engine {
         let records =
             reader.requests(&Vec::from_iter(events.iter().filter_map(Event::request_id))).await?;
         // The summary only: a queue row's headline falls back on the arguments.
-        let details = reader
-            .parts::<Details>(&Vec::from_iter(
-                records.iter().filter(|_| channel.summaries).map(|record| record.seq()),
-            ))
-            .await?;
+        let summarized: Vec<_> = if channel.summaries {
+            records.iter().map(|record| record.seq()).collect()
+        } else {
+            Vec::new()
+        };
+        let details = reader.parts::<Details>(&summarized).await?;
         drop(reader);
         let records: HashMap<_, _> =
             records.into_iter().map(|record| (record.id, record)).collect();
@@ -171,17 +189,20 @@ impl Engine {
             let agent = governance.agent(event.agent_id?).ok()?.code.clone();
             let session_id = event.session.map(|session| session.id);
             let record = event.request.as_ref().and_then(|request| records.get(&request.id));
-            let request = event.request.zip(record).map(|(request, record)| About {
-                request_id: request.id,
-                tool: request.tool,
-                environment: record.scope.environment,
-                risk: record.approval.terms().map(|terms| terms.risk),
-                state: request.state,
-                reason_code: request.reason_code,
-                approvals: request.approvals,
-                approvals_required: request.approvals_required,
-                expires_at: request.expires_at,
-            });
+            let request = match (event.request, record) {
+                (Some(request), Some(record)) => Some(RequestFields {
+                    request_id: request.id,
+                    tool: request.tool,
+                    environment: record.scope.environment,
+                    risk: record.approval.terms().map(|terms| terms.risk),
+                    state: request.state,
+                    reason_code: request.reason_code,
+                    approvals: request.approvals,
+                    approvals_required: request.approvals_required,
+                    expires_at: request.expires_at,
+                }),
+                _ => None,
+            };
             let (title, url) = match &request {
                 Some(about) => {
                     (title(topic, &agent, about), format!("{origin}/requests/{}", about.request_id))
@@ -216,7 +237,7 @@ impl Engine {
     }
 }
 
-fn title(topic: Topic, agent: &AgentCode, about: &About) -> String {
+fn title(topic: Topic, agent: &AgentCode, about: &RequestFields) -> String {
     let what = match (topic, about.state) {
         (Topic::NeedsSecondApproval, _) => {
             &format!("Needs another approval ({} of {})", about.approvals, about.approvals_required)
@@ -238,7 +259,8 @@ fn title(topic: Topic, agent: &AgentCode, about: &About) -> String {
 }
 
 fn digest_title(notices: &[Notice]) -> String {
-    let count = |topic: &Topic| {
+    let mut counts = Vec::new();
+    for topic in Topic::ALL {
         let what = match topic {
             Topic::NeedsApproval => "to approve",
             Topic::NeedsSecondApproval => "for another approval",
@@ -246,9 +268,10 @@ fn digest_title(notices: &[Notice]) -> String {
             Topic::Decided => "decided",
             Topic::SessionBlocked | Topic::Checkpoint => "blocked sessions",
         };
-        Some(notices.iter().filter(|notice| notice.topic == *topic).count())
-            .filter(|count| *count > 0)
-            .map(|count| format!("{count} {what}"))
-    };
-    format!("Digest: {}", Vec::from_iter(Topic::ALL.iter().filter_map(count)).join(", "))
+        let count = notices.iter().filter(|notice| notice.topic == *topic).count();
+        if count > 0 {
+            counts.push(format!("{count} {what}"));
+        }
+    }
+    format!("Digest: {}", counts.join(", "))
 }

@@ -52,15 +52,24 @@ pub async fn slack(url: &Secret, message: &Message) -> Result<(), Failure> {
     let plain = |text: &str| json!({"type": "section", "text": {"type": "plain_text", "text": escaped(text), "emoji": false}});
     let link = |url: &str| json!({"type": "context", "elements": [{"type": "mrkdwn", "text": format!("<{url}|Open in Twokey>"), "verbatim": true}]});
     let mut blocks = Vec::<Value>::new();
-    let (listed, rest) = message.listed();
     let is_single = message.notices.len() == 1;
-    blocks.extend((!is_single).then(|| plain(&message.title)));
-    for notice in listed {
-        let lines: Vec<_> = [notice.title.clone()].into_iter().chain(notice.quote()).collect();
-        blocks.extend([plain(&lines.join("\n")), link(&notice.url)]);
+    if !is_single {
+        blocks.push(plain(&message.title));
     }
-    blocks.extend(rest.as_deref().map(plain));
-    blocks.extend((!is_single).then(|| link(&message.url)));
+    for notice in message.listed() {
+        let text = match notice.quote() {
+            Some(quote) => format!("{}\n{quote}", notice.title),
+            None => notice.title.clone(),
+        };
+        blocks.push(plain(&text));
+        blocks.push(link(&notice.url));
+    }
+    if let Some(line) = message.unlisted_line() {
+        blocks.push(plain(&line));
+    }
+    if !is_single {
+        blocks.push(link(&message.url));
+    }
     let body = json!({"text": escaped(&message.title), "mrkdwn": false, "unfurl_links": false, "unfurl_media": false, "blocks": blocks});
     post(url, Vec::new(), body.to_string()).await
 }
@@ -75,12 +84,11 @@ pub async fn ntfy(
     text.truncate(text.floor_char_boundary(LONGEST_NTFY_MESSAGE));
     let priority = if message.is_urgent() { 4 } else { 3 };
     let body = json!({"topic": topic, "title": message.title, "message": text, "click": message.url, "priority": priority, "markdown": false});
-    post(
-        url,
-        Vec::from_iter(token.map(|token| ("authorization", format!("Bearer {}", token.0)))),
-        body.to_string(),
-    )
-    .await
+    let mut headers = Vec::new();
+    if let Some(token) = token {
+        headers.push(("authorization", format!("Bearer {}", token.0)));
+    }
+    post(url, headers, body.to_string()).await
 }
 
 async fn post(url: &Secret, headers: Vec<(&str, String)>, body: String) -> Result<(), Failure> {
@@ -96,26 +104,24 @@ async fn post(url: &Secret, headers: Vec<(&str, String)>, body: String) -> Resul
         .resolve_to_addrs(host, &addresses)
         .build()
         .map_err(unreachable)?;
-    let request = http
+    let mut request = http
         .post(url)
         .header(header::CONTENT_TYPE, "application/json")
         .header(header::USER_AGENT, "Twokey")
         .body(body);
-    let answer = headers
-        .into_iter()
-        .fold(request, |request, (name, value)| request.header(name, value))
-        .send()
-        .await
-        .map_err(unreachable)?;
+    for (name, value) in headers {
+        request = request.header(name, value);
+    }
+    let answer = request.send().await.map_err(unreachable)?;
     let status = answer.status();
-    let sequel = match status {
+    let suffix = match status {
         _ if status.is_success() => return Ok(()),
         _ if status.is_redirection() => " Redirects are not followed.",
         StatusCode::GONE => " It wants no more messages.",
         _ => "",
     };
     Err(Failure {
-        cause: format!("The destination answered {status}.{sequel}"),
+        cause: format!("The destination answered {status}.{suffix}"),
         retry_after: answer
             .headers()
             .get(header::RETRY_AFTER)

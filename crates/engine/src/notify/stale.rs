@@ -42,14 +42,20 @@ impl Engine {
             })
             .map(|record| record.id)
             .collect();
-        let mut told = HashSet::new();
-        let current = newest_first.iter().map(|logged| &logged.event).filter(|event| {
-            event.request.as_ref().is_none_or(|request| {
+        let mut mentioned = HashSet::new();
+        numbers.clear();
+        for logged in &newest_first {
+            let event = &logged.event;
+            if let Some(request) = &event.request {
                 let says_it_waits = topic_of(event) != Some(Topic::Decided);
-                says_it_waits == pending.contains(&request.id) && told.insert(request.id)
-            })
-        });
-        *numbers = current.map(|event| event.seq).collect();
+                if says_it_waits != pending.contains(&request.id) || mentioned.contains(&request.id)
+                {
+                    continue;
+                }
+                mentioned.insert(request.id);
+            }
+            numbers.push(event.seq);
+        }
         numbers.reverse();
         outgoing.delivery.notices = numbers.len().try_into().unwrap_or(u32::MAX);
         Ok((outgoing.delivery.notices > 0).then_some(outgoing))

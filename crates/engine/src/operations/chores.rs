@@ -21,9 +21,12 @@ impl Failing {
     }
 
     pub fn sentences(&self, with_causes: bool) -> Vec<String> {
-        let sentence = |(chore, cause): (&Chore, &String)| match with_causes {
-            true => format!("{} Cause: {cause}.", chore.trouble()),
-            false => chore.trouble().to_owned(),
+        let sentence = |(chore, cause): (&Chore, &String)| {
+            if with_causes {
+                format!("{} Cause: {cause}.", chore.trouble())
+            } else {
+                chore.trouble().to_owned()
+            }
         };
         let mut sentences: Vec<_> = self.0.lock().iter().map(sentence).collect();
         sentences.dedup();
@@ -39,7 +42,8 @@ impl Engine {
         };
         let cause = shorten(cause.to_string().trim_end_matches('.'), 300);
         self.0.metrics.count_failed_round(chore.name());
-        if self.0.failing.0.lock().insert(chore, cause.clone()).as_ref() != Some(&cause) {
+        let previous_cause = self.0.failing.0.lock().insert(chore, cause.clone());
+        if previous_cause.as_ref() != Some(&cause) {
             tracing::warn!(task = chore.name(), cause, "background work is failing");
         }
     }

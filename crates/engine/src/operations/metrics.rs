@@ -80,12 +80,12 @@ impl Default for Metrics {
             ),
             registry,
         };
-        // So that the first failure shows as a rise.
+        // Each series starts at zero, so that the first failure shows as a rise.
         for task in Chore::NAMES {
-            drop(metrics.background_failures.get_or_create(&[("task", task)]));
+            metrics.background_failures.get_or_create(&[("task", task)]).inc_by(0);
         }
         for kind in ChannelKind::ALL {
-            drop(metrics.delivery_failures.get_or_create(&[("kind", kind.as_str())]));
+            metrics.delivery_failures.get_or_create(&[("kind", kind.as_str())]).inc_by(0);
         }
         metrics
     }

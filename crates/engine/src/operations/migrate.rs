@@ -56,5 +56,6 @@ impl Engine {
 
 async fn has_moved(reader: &mut Reader) -> Result<bool, Error> {
     let moved = reader.last_event_of_kind("database.moved").await?.map(|event| event.seq);
-    Ok(moved > reader.last_event_of_kind("database.restored").await?.map(|event| event.seq))
+    let restored = reader.last_event_of_kind("database.restored").await?.map(|event| event.seq);
+    Ok(moved > restored)
 }

@@ -25,7 +25,7 @@ const AT_A_TIME: usize = 200;
 /// A clock may be this far behind the log at a start without having been set.
 const USUAL_LAG: TimeDelta = TimeDelta::seconds(2);
 
-type Ending =
+type EndRequest =
     for<'a> fn(&'a mut Transaction, &'a mut RequestRecord) -> BoxFuture<'a, Result<(), StoreError>>;
 
 pub struct Restoration {
@@ -43,7 +43,7 @@ impl Engine {
     pub async fn restore(&self) -> Result<Restoration, Error> {
         let restoration = self.write(|tx| Box::pin(begin(tx))).await?;
         self.end_remembered().await?;
-        let cancel: Ending = |tx, record| {
+        let cancel: EndRequest = |tx, record| {
             Box::pin(cancel_if_open(tx, record, Actor::Machine, ReasonCode::DatabaseRestored))
         };
         Ok(Restoration {
@@ -86,7 +86,7 @@ impl Engine {
     }
 
     /// Returns how many there were.
-    async fn end_open_requests(&self, end: Ending) -> Result<usize, Error> {
+    async fn end_open_requests(&self, end: EndRequest) -> Result<usize, Error> {
         let open = self.0.store.reader().await?.open_requests().await?;
         for records in open.chunks(AT_A_TIME) {
             let ids: Vec<_> = records.iter().map(|record| record.id).collect();

@@ -65,8 +65,8 @@ impl Engine {
             return Ok(None);
         }
         let last = self.0.store.reader().await?.last_logged_settings().await?;
-        Ok(last
-            .and_then(|last| require_same_keys(&last, &LoggedSettings::of(self.settings())).err()))
+        let Some(last) = last else { return Ok(None) };
+        Ok(require_same_keys(&last, &LoggedSettings::of(self.settings())).err())
     }
 }
 
@@ -107,10 +107,9 @@ async fn log(tx: &mut Transaction, needs_same_keys: bool) -> Result<Vec<&'static
 }
 
 fn require_same_keys(before: &LoggedSettings, now: &LoggedSettings) -> Result<(), Problem> {
-    let which = match (
-        before.verifier_key == now.verifier_key,
-        before.credential_fingerprint == now.credential_fingerprint,
-    ) {
+    let same_key = before.verifier_key == now.verifier_key;
+    let same_secret = before.credential_fingerprint == now.credential_fingerprint;
+    let which = match (same_key, same_secret) {
         (true, true) => return Ok(()),
         (false, true) => "signing key is not the one",
         (true, false) => "credential secret is not the one",

@@ -59,15 +59,8 @@ impl Engine {
         password: Password,
     ) -> Result<User, Error> {
         let user_id = self.governance().await?.id_of(&username)?;
-        if self
-            .0
-            .store
-            .reader()
-            .await?
-            .last_logged_settings()
-            .await?
-            .is_some_and(|logged| !logged.sign_in.passwords)
-        {
+        let logged = self.0.store.reader().await?.last_logged_settings().await?;
+        if logged.is_some_and(|logged| !logged.sign_in.passwords) {
             return Err(conflict("Passwords are switched off. Use `twokey user recover`.").into());
         }
         let hash = self.0.passwords.hash(password).await?;
@@ -166,25 +159,26 @@ async fn amend(
     if !account.user.has(Role::Admin) {
         require_other_admin(&before.user, tx)?;
     }
-    let ends = Ends {
+    let invalidates = Invalidates {
         votes: account.user.has(Role::Operator) != before.user.has(Role::Operator),
         access: account.user.disabled,
     };
-    commit(tx, actor, account, event_kind, ends).await
+    commit(tx, actor, account, event_kind, invalidates).await
 }
 
-/// Unless `user` is no admin anyway.
+/// Refuses if `user` is an admin and no other admin can sign in.
 pub(crate) fn require_other_admin(user: &User, tx: &Transaction) -> Result<(), Problem> {
     let is_other_admin = |other: &Account| {
         other.user.id != user.id && other.user.has(Role::Admin) && other.can_sign_in(tx.settings())
     };
-    match user.has(Role::Admin) && !tx.governance().accounts().any(is_other_admin) {
-        true => Err(conflict("The last admin cannot be removed. Make another admin first.")),
-        false => Ok(()),
+    if user.has(Role::Admin) && !tx.governance().accounts().any(is_other_admin) {
+        return Err(conflict("The last admin cannot be removed. Make another admin first."));
     }
+    Ok(())
 }
 
-/// The provider's word stands even against the last admin. Without a role, a person is locked out.
+/// Applies the provider's roles, even if that removes the last admin. A person who is left without
+/// a role is locked out.
 pub(crate) async fn follow_provider(
     tx: &mut Transaction,
     user_id: UserId,
@@ -192,12 +186,12 @@ pub(crate) async fn follow_provider(
 ) -> Result<(), Error> {
     let mut account = tx.governance().account(user_id)?.clone();
     if account.user.roles != roles {
-        let ends = Ends {
+        let invalidates = Invalidates {
             votes: roles.contains(&Role::Operator) != account.user.roles.contains(&Role::Operator),
             access: roles.is_empty(),
         };
         account.user.roles.clone_from(&roles);
-        commit(tx, Actor::System, account, EventKind::RolesChanged { user_id, roles }, ends)
+        commit(tx, Actor::System, account, EventKind::RolesChanged { user_id, roles }, invalidates)
             .await?;
     }
     Ok(())
@@ -211,10 +205,11 @@ pub(crate) async fn start_afresh(
     account: Account,
     event_kind: EventKind,
 ) -> Result<User, Error> {
-    commit(tx, actor, account, event_kind, Ends { votes: true, access: true }).await
+    commit(tx, actor, account, event_kind, Invalidates { votes: true, access: true }).await
 }
 
-struct Ends {
+/// What a change to an account invalidates.
+struct Invalidates {
     votes: bool,
     /// Sign-ins, tokens and any one-time link.
     access: bool,
@@ -225,21 +220,21 @@ async fn commit(
     actor: Actor,
     mut account: Account,
     event_kind: EventKind,
-    ends: Ends,
+    invalidates: Invalidates,
 ) -> Result<User, Error> {
-    if ends.votes {
+    if invalidates.votes {
         account.since = tx.next_seq();
     }
-    if ends.access {
+    if invalidates.access {
         account.epoch += 1;
         account.link = None;
     }
     let user = tx.save_account(account).await?;
     tx.record(actor.clone(), None, event_kind);
-    if ends.access {
+    if invalidates.access {
         token::revoke_all_of(tx, &actor, user.id).await?;
     }
-    if ends.votes {
+    if invalidates.votes {
         recheck_approved_by(tx, user.id).await?;
     }
     Ok(user)

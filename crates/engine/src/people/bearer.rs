@@ -24,7 +24,7 @@ struct Issued {
     id: String,
     expires_at: Option<Time>,
     agent_id: Option<AgentId>,
-    /// Whose list shows its last use. A credential's is not kept.
+    /// The agent or person under whom its last use is stored. `None` for a credential, whose use is not.
     owner_id: Option<String>,
 }
 
@@ -48,17 +48,17 @@ impl Engine {
         let is_good = !expired && caller.known(&governance).is_ok();
 
         // Once a minute each, so that neither a busy agent nor a stale one keeps the writer busy.
-        let is_news = (!is_good || owner_id.is_some())
+        let should_record = (!is_good || owner_id.is_some())
             && self.0.throttles.bearers.take((id.clone(), is_good), now).is_ok();
-        if is_news {
+        if should_record {
             let is_credential = owner_id.is_none();
             self.write(move |tx| {
                 Box::pin(async move {
-                    if let Some(owner_id) = owner_id.filter(|_| is_good) {
+                    if is_good && let Some(owner_id) = owner_id {
                         return Ok(tx.note_use(owner_id, id).await?);
                     }
                     // An agent can have any number of dead credentials.
-                    if let Some(agent_id) = agent_id.filter(|_| is_credential) {
+                    if is_credential && let Some(agent_id) = agent_id {
                         spend_quota(tx, agent_id, REFUSAL_BYTES)
                             .await
                             .map_err(|failure| failure.map_problem(|_| bad_bearer()))?;

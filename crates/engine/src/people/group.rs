@@ -39,7 +39,7 @@ impl Engine {
                     None,
                     EventKind::GroupCreated { group_id: group.id, name: group.name.clone() },
                 );
-                for user in named(input.members, "members", &tx.governance())? {
+                for user in user_ids_of(input.members, "members", &tx.governance())? {
                     set_membership(tx, &actor, user, &group.name, true).await?;
                 }
                 Ok(group.with_members(&tx.governance()))
@@ -58,8 +58,8 @@ impl Engine {
                 let governance = tx.governance();
                 let actor = caller.with_role(Role::Admin, &governance)?.actor();
                 let group = governance.group(input.group_id)?;
-                let added = named(input.add, "add", &governance)?;
-                let removed = named(input.remove, "remove", &governance)?;
+                let added = user_ids_of(input.add, "add", &governance)?;
+                let removed = user_ids_of(input.remove, "remove", &governance)?;
                 if added.iter().any(|user| removed.contains(user)) {
                     return Err(Problem::invalid(
                         "remove",
@@ -86,10 +86,11 @@ impl Engine {
                 let governance = tx.governance();
                 let actor = caller.with_role(Role::Admin, &governance)?.actor();
                 let group = governance.group(group_id)?;
-                if let Some(user) = user_of(&group.name, &governance, tx.now()) {
-                    return Err(
-                        conflict(format!("{user} names this group. Change that first.")).into()
-                    );
+                if let Some(dependent) = dependent_of(&group.name, &governance, tx.now()) {
+                    return Err(conflict(format!(
+                        "{dependent} names this group. Change that first."
+                    ))
+                    .into());
                 }
                 for user in governance.users() {
                     set_membership(tx, &actor, user.id, &group.name, false).await?;
@@ -125,7 +126,7 @@ impl Engine {
     }
 }
 
-fn named(
+fn user_ids_of(
     names: Option<Members>,
     field: &str,
     governance: &Governance,
@@ -140,32 +141,21 @@ fn named(
 }
 
 /// A grant, rule or channel that could not do without the group.
-fn user_of(name: &GroupName, governance: &Governance, now: Time) -> Option<String> {
+fn dependent_of(name: &GroupName, governance: &Governance, now: Time) -> Option<String> {
     let names = |approvers: &Option<Approvers>| {
         approvers.iter().flat_map(Approvers::groups).any(|group| group == name)
     };
-    let by_grant = governance.agents().find_map(|agent| {
-        let grant =
-            governance.live_grants_of(agent.id, now).find(|grant| names(&grant.approvers))?;
-        Some(format!("The grant of {} for {}", agent.code, grant.tool))
-    });
-    let by_rule = || {
-        Some(format!(
-            "The rule “{}”",
-            governance.live_rules().find(|rule| names(&rule.approvers))?.name
-        ))
-    };
-    let by_channel = || {
-        Some(format!(
-            "The channel “{}”",
-            governance
-                .channels()
-                .find(|stored| stored.channel.route.groups.contains(name))?
-                .channel
-                .name
-        ))
-    };
-    by_grant.or_else(by_rule).or_else(by_channel)
+    for agent in governance.agents() {
+        let mut grants = governance.live_grants_of(agent.id, now);
+        if let Some(grant) = grants.find(|grant| names(&grant.approvers)) {
+            return Some(format!("The grant of {} for {}", agent.code, grant.tool));
+        }
+    }
+    if let Some(rule) = governance.live_rules().find(|rule| names(&rule.approvers)) {
+        return Some(format!("The rule “{}”", rule.name));
+    }
+    let stored = governance.channels().find(|stored| stored.channel.route.groups.contains(name))?;
+    Some(format!("The channel “{}”", stored.channel.name))
 }
 
 pub(crate) async fn set_membership(
@@ -201,13 +191,13 @@ pub(crate) fn require_group(
     field: &str,
     governance: &Governance,
 ) -> Result<(), Problem> {
-    let exists = governance.groups().any(|group| group.name == *name);
-    exists.then_some(()).ok_or_else(|| {
-        Problem::invalid(
-            field,
-            format!("names {name}, which is no group. An admin makes groups on the People page"),
-        )
-    })
+    if governance.groups().any(|group| group.name == *name) {
+        return Ok(());
+    }
+    Err(Problem::invalid(
+        field,
+        format!("names {name}, which is no group. An admin makes groups on the People page"),
+    ))
 }
 
 pub(crate) fn check_approvers(
@@ -215,14 +205,12 @@ pub(crate) fn check_approvers(
     governance: &Governance,
 ) -> Result<(), Problem> {
     let refuse = |field: &str, rule| Err(Problem::invalid(&format!("approvers.{field}"), rule));
-    approvers
-        .group
-        .iter()
-        .try_for_each(|name| require_group(name, "approvers.group", governance))?;
-    approvers
-        .escalate_to
-        .iter()
-        .try_for_each(|name| require_group(name, "approvers.escalate_to", governance))?;
+    if let Some(name) = &approvers.group {
+        require_group(name, "approvers.group", governance)?;
+    }
+    if let Some(name) = &approvers.escalate_to {
+        require_group(name, "approvers.escalate_to", governance)?;
+    }
     match (&approvers.group, &approvers.escalate_to, approvers.escalate_after_seconds) {
         (None, Some(_), _) => refuse("escalate_to", "needs a first group to escalate from"),
         (Some(first), Some(second), _) if first == second => {

@@ -40,11 +40,11 @@ impl Passwords {
         &self,
         work: impl FnOnce() -> T + Send + 'static,
     ) -> Result<T, Problem> {
-        let turn = tokio::time::timeout(LONGEST_WAIT, self.0.clone().acquire_owned()).await;
-        let turn = turn.map_err(|_| busy())?.map_err(|_| busy())?;
-        // The turn goes with the work, which runs on even if the client hangs up.
+        let permit = tokio::time::timeout(LONGEST_WAIT, self.0.clone().acquire_owned()).await;
+        let permit = permit.map_err(|_| busy())?.map_err(|_| busy())?;
+        // The permit goes with the work, which runs on even if the client hangs up.
         let done = tokio::task::spawn_blocking(move || {
-            let _turn = turn;
+            let _permit = permit;
             work()
         });
         done.await.map_err(|_| busy())

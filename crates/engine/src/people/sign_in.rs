@@ -32,7 +32,7 @@ use crate::{
 };
 
 /// Activity is written down at most this often.
-const ACTIVITY_GRAIN: TimeDelta = TimeDelta::seconds(30);
+const ACTIVITY_INTERVAL: TimeDelta = TimeDelta::seconds(30);
 
 impl SignIn {
     pub(crate) fn of(account: &Account, method: SignInMethod, at: Time) -> Self {
@@ -47,7 +47,7 @@ impl SignIn {
         }
     }
 
-    /// So that its person can tell it from their others.
+    /// Adds the browser's details, by which a person can tell their sign-ins apart.
     pub fn in_browser(self, address: IpAddr, user_agent: &str) -> Self {
         Self { address: address.to_string(), user_agent: shorten(user_agent, 300), ..self }
     }
@@ -80,11 +80,10 @@ impl Engine {
     }
 
     fn require_passwords(&self) -> Result<(), Problem> {
-        self.settings()
-            .sign_in
-            .passwords
-            .then_some(())
-            .ok_or_else(|| forbidden("Passwords are switched off on this server."))
+        if !self.settings().sign_in.passwords {
+            return Err(forbidden("Passwords are switched off on this server."));
+        }
+        Ok(())
     }
 
     pub(crate) async fn hash_password(&self, password: Password) -> Result<String, Problem> {
@@ -92,7 +91,7 @@ impl Engine {
         self.0.passwords.hash(password).await
     }
 
-    fn pace_stranger(&self, from: IpAddr) -> Result<(), Problem> {
+    fn rate_limit_anonymous(&self, from: IpAddr) -> Result<(), Problem> {
         let too_many = |seconds| {
             ErrorCode::RateLimited
                 .because(format!("Too many sign-ins. Try again in {seconds} seconds."))
@@ -117,11 +116,11 @@ impl Engine {
                 self.now(),
             )
         };
-        self.0.throttles.try_sign_in(&guesser, self.now()).map_err(|seconds| {
+        if let Err(seconds) = self.0.throttles.try_sign_in(&guesser, self.now()) {
             note_failure();
             let message = format!("Too many failed sign-ins. Try again in {seconds} seconds.");
-            ErrorCode::RateLimited.because(message).retry_after(seconds)
-        })?;
+            return Err(ErrorCode::RateLimited.because(message).retry_after(seconds).into());
+        }
 
         let stored = account.and_then(|account| account.password_hash.clone());
         let is_right = self.0.passwords.verify(login.password, stored).await?;
@@ -179,7 +178,7 @@ impl Engine {
         {
             return Ok(Caller::default());
         }
-        if presence == Presence::Active && self.now() - active_at >= ACTIVITY_GRAIN {
+        if presence == Presence::Active && self.now() - active_at >= ACTIVITY_INTERVAL {
             let cookie = digest::of_secret(cookie);
             self.write(move |tx| Box::pin(async move { Ok(tx.touch_sign_in(&cookie).await?) }))
                 .await?;

@@ -18,18 +18,18 @@ impl Engine {
     /// The token that creates the first account, for as long as there is none.
     pub async fn setup_token(&self) -> Result<Option<Secret>, Error> {
         let is_new = self.governance().await?.users().next().is_none();
-        Ok(is_new.then(|| self.only_setup_token()))
+        Ok(is_new.then(|| self.derive_setup_token()))
     }
 
     /// The same on every replica, since the link may lead to any.
-    fn only_setup_token(&self) -> Secret {
+    fn derive_setup_token(&self) -> Secret {
         Secret(self.settings().credential_secret.derive("set-up"))
     }
 
     pub async fn set_up(&self, input: FirstUser) -> Result<(SignIn, User), Error> {
         require_no_users(&*self.governance().await?)?;
         // Comparing digests takes a time that says nothing about the token.
-        if digest::of_secret(&input.token.0) != digest::of_secret(&self.only_setup_token().0) {
+        if digest::of_secret(&input.token.0) != digest::of_secret(&self.derive_setup_token().0) {
             let message = "This set-up link is not valid. Use the one that Twokey printed when it last started.";
             return Err(forbidden(message).into());
         }
@@ -56,11 +56,11 @@ impl Engine {
         self.write(move |tx| {
             Box::pin(async move {
                 let actor = caller.with_role(Role::Admin, &tx.governance())?.actor();
-                Ok(add_user(tx, actor, input.username, input.roles.distinct().into(), |account| {
-                    account.password_hash = Some(password_hash)
-                })
-                .await?
-                .user)
+                let roles = input.roles.distinct().into();
+                let set_password =
+                    |account: &mut Account| account.password_hash = Some(password_hash);
+                let account = add_user(tx, actor, input.username, roles, set_password).await?;
+                Ok(account.user)
             })
         })
         .await
@@ -84,13 +84,13 @@ fn require_no_users(governance: &Governance) -> Result<(), Problem> {
     }
 }
 
-/// `equip` gives the account its way to sign in.
+/// `set_sign_in_method` gives the account its way to sign in.
 pub(crate) async fn add_user(
     tx: &mut Transaction,
     actor: Actor,
     username: Username,
     roles: Vec<Role>,
-    equip: impl FnOnce(&mut Account),
+    set_sign_in_method: impl FnOnce(&mut Account),
 ) -> Result<Account, Error> {
     if tx.governance().account_named(&username).is_some() {
         return Err(conflict(format!("The username {username} is taken.")).at("username").into());
@@ -114,7 +114,7 @@ pub(crate) async fn add_user(
         since: tx.next_seq(),
         epoch: 0,
     };
-    equip(&mut account);
+    set_sign_in_method(&mut account);
     account.user = tx.save_account(account.clone()).await?;
     tx.record(actor, None, EventKind::UserCreated(account.user.clone()));
     Ok(account)

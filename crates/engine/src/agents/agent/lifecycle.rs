@@ -19,7 +19,8 @@ use crate::{
 
 impl Engine {
     pub async fn revise_agent(&self, caller: Caller, input: AgentRevision) -> Result<Agent, Error> {
-        Ok(self.revise(caller, input, Keep::Changes).await?.0)
+        let (agent, _) = self.revise(caller, input, Keep::Changes).await?;
+        Ok(agent)
     }
 
     pub async fn preview_revision(
@@ -27,7 +28,8 @@ impl Engine {
         caller: Caller,
         input: AgentRevision,
     ) -> Result<RevisionEffects, Error> {
-        Ok(self.revise(caller, input, Keep::Nothing).await?.1)
+        let (_, effects) = self.revise(caller, input, Keep::Nothing).await?;
+        Ok(effects)
     }
 
     async fn revise(

@@ -2,7 +2,7 @@
 
 use twokey_core::{Action, Interface, Preset, Risk, ToolPattern};
 
-/// A grant, less where it applies.
+/// A grant without its agent, domain and environment.
 pub struct GrantTemplate {
     pub tool: String,
     pub interface: Interface,
@@ -19,7 +19,7 @@ pub fn templates(preset: Preset, tools: &[ToolPattern]) -> Vec<GrantTemplate> {
         Preset::ReadFreely => (Action::Read, Risk::Low),
         Preset::CodingAgent => return for_coding(),
     };
-    let leave = |tool: &ToolPattern| GrantTemplate {
+    let template = |tool: &ToolPattern| GrantTemplate {
         tool: tool.to_string(),
         interface: Interface::Api,
         action,
@@ -27,7 +27,7 @@ pub fn templates(preset: Preset, tools: &[ToolPattern]) -> Vec<GrantTemplate> {
         requires_approval: preset != Preset::ReadFreely,
         when: None,
     };
-    tools.iter().map(leave).collect()
+    tools.iter().map(template).collect()
 }
 
 fn for_coding() -> Vec<GrantTemplate> {

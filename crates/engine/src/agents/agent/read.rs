@@ -48,6 +48,7 @@ impl Engine {
         })
     }
 
+    /// The host that last asked through the hook, and when.
     async fn last_hook_call(
         &self,
         filter: &RequestFilter,
@@ -74,20 +75,11 @@ impl Engine {
         caller.person(&governance)?;
         let agent = self.get_agent(caller, input).await?;
         let filter = RequestFilter { agent_id: Some(agent.id), ..Default::default() };
-        let recent = self
-            .0
-            .store
-            .reader()
-            .await?
-            .requests_matching(&filter, Seq::MAX, RECENT_REQUESTS)
-            .await?;
-        let versions = self
-            .0
-            .store
-            .reader()
-            .await?
-            .agent_versions(agent.id, u32::MAX, RECENT_VERSIONS)
-            .await?;
+        let store = &self.0.store;
+        let recent =
+            store.reader().await?.requests_matching(&filter, Seq::MAX, RECENT_REQUESTS).await?;
+        let versions =
+            store.reader().await?.agent_versions(agent.id, u32::MAX, RECENT_VERSIONS).await?;
         Ok(AgentDetail {
             grants: governance
                 .live_grants_of(agent.id, now)

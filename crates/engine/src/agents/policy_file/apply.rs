@@ -13,7 +13,7 @@ use twokey_core::{
 use super::{describe_grant, grant_input};
 use crate::{
     Caller, Engine, Error,
-    agents::{agent, grant, rule},
+    agents::{agent, grant, rule, what_if::Versions},
     model::{caller::Person, grant::draft_grant},
     store::{Keep, Transaction},
 };
@@ -22,7 +22,7 @@ impl Engine {
     pub async fn apply_policy(&self, caller: Caller, input: Apply) -> Result<Applied, Error> {
         caller.with_role(Role::Admin, &*self.governance().await?)?;
         let Apply { manifest, dry_run, days, reason } = input;
-        // Parsed here, so that the writer finds them ready. It reports mistakes with their place.
+        // Parsed here, so that the writer finds them ready. The writer reports any mistake, with its field.
         let in_grants = manifest
             .agents
             .iter()
@@ -48,13 +48,15 @@ impl Engine {
                         changed: HashSet::new(),
                     };
                     run.apply(manifest).await.map_err(within("manifest".into()))?;
-                    Ok((run.applied, run.changed, [governance.clone(), tx.governance()]))
+                    let Run { applied, changed, .. } = run;
+                    let versions = Versions { current: governance.clone(), draft: tx.governance() };
+                    Ok((applied, changed, versions))
                 })
             })
             .await?;
-        let [_, after] = &versions;
+        let after = &versions.draft;
         for record in self.hold_to_policy(&changed, after, keep).await? {
-            applied.notes.push(ends(after.agent(record.agent_id)?, &record.scope.tool));
+            applied.notes.push(ending_note(after.agent(record.agent_id)?, &record.scope.tool));
         }
         match keep {
             Keep::Nothing => {
@@ -65,12 +67,12 @@ impl Engine {
     }
 }
 
-fn ends(agent: &Agent, tool: &ToolName) -> String {
+fn ending_note(agent: &Agent, tool: &ToolName) -> String {
     format!("An open request of {} for {tool} ends.", agent.code)
 }
 
-fn within(place: String) -> impl FnOnce(Error) -> Error {
-    move |failure| failure.map_problem(|problem| problem.within(&place))
+fn within(path: String) -> impl FnOnce(Error) -> Error {
+    move |failure| failure.map_problem(|problem| problem.within(&path))
 }
 
 struct Run<'a> {
@@ -89,9 +91,10 @@ impl Run<'_> {
         }
         let mut listed = HashSet::new();
         for (index, agent) in manifest.agents.into_iter().enumerate() {
-            let done = match listed.insert(agent.code.clone()) {
-                true => self.agent(agent).await,
-                false => Err(Problem::invalid("code", "is listed twice").into()),
+            let done = if listed.insert(agent.code.clone()) {
+                self.agent(agent).await
+            } else {
+                Err(Problem::invalid("code", "is listed twice").into())
             };
             done.map_err(within(format!("agents[{index}]")))?;
         }
@@ -119,13 +122,16 @@ impl Run<'_> {
         for prohibition in governance.live_prohibitions() {
             known.insert(&prohibition.tool);
             if !wanted.contains(&prohibition.tool) {
-                self.changed(ChangeKind::Remove, format!("prohibited tool {}", prohibition.tool));
+                self.note_change(
+                    ChangeKind::Remove,
+                    format!("prohibited tool {}", prohibition.tool),
+                );
                 rule::lift(self.tx, self.admin, prohibition.clone()).await?;
             }
         }
         for tool in tools {
             if known.insert(tool) {
-                self.changed(ChangeKind::Add, format!("prohibited tool {tool}"));
+                self.note_change(ChangeKind::Add, format!("prohibited tool {tool}"));
                 rule::prohibit(self.tx, self.admin, tool.clone()).await?;
             }
         }
@@ -150,14 +156,16 @@ impl Run<'_> {
         let has_changed = before.is_some() && self.applied.changes.len() > changes_before;
         if has_changed {
             let ended = agent::cancel_if_inactive(self.tx, self.admin, &agent).await?;
-            self.applied.notes.extend(ended.iter().map(|tool| ends(&agent, tool)));
+            self.applied.notes.extend(ended.iter().map(|tool| ending_note(&agent, tool)));
         }
-        let status = status.unwrap_or(if before.is_none() && has_grants {
-            AgentStatus::Active
-        } else {
-            agent.status
-        });
-        self.changed.extend((has_changed && status == AgentStatus::Active).then_some(agent.id));
+        let status = match status {
+            Some(status) => status,
+            None if before.is_none() && has_grants => AgentStatus::Active,
+            None => agent.status,
+        };
+        if has_changed && status == AgentStatus::Active {
+            self.changed.insert(agent.id);
+        }
         let moved = self.move_to(agent, status).await;
         moved.map_err(|failure| failure.map_problem(|problem| problem.at("status")))
     }
@@ -175,7 +183,7 @@ impl Run<'_> {
             prompt_policy,
             ..
         } = wanted;
-        self.changed(ChangeKind::Add, format!("agent {code}"));
+        self.note_change(ChangeKind::Add, format!("agent {code}"));
         let input = NewAgent {
             code,
             name,
@@ -192,19 +200,22 @@ impl Run<'_> {
 
     async fn redefine(&mut self, before: Agent, wanted: ManifestAgent) -> Result<Agent, Error> {
         crate::model::grant::require_not_retired(&before)?;
+        let status = match wanted.status {
+            Some(AgentStatus::Draft) => AgentStatus::Draft,
+            _ => before.status,
+        };
+        let machine_subject = match wanted.machine_subject {
+            Some(subject) => subject,
+            None => agent::usual_subject(&before.code)?,
+        };
         let mut agent = Agent {
-            status: wanted
-                .status
-                .filter(|status| *status == AgentStatus::Draft)
-                .unwrap_or(before.status),
+            status,
             name: wanted.name,
             purpose: wanted.purpose,
             autonomy: wanted.autonomy,
             environments: wanted.environments.distinct().into(),
             domains: wanted.domains.distinct().into(),
-            machine_subject: wanted
-                .machine_subject
-                .map_or_else(|| agent::usual_subject(&before.code), Ok)?,
+            machine_subject,
             prompt_policy: agent::tidied(wanted.prompt_policy.unwrap_or_default()),
             ..before.clone()
         };
@@ -291,16 +302,17 @@ impl Run<'_> {
             governance.live_rules().map(|rule| (rule.name.to_string(), rule)).collect();
         for rule in governance.live_rules() {
             if !wanted.contains(&*rule.name) {
-                self.changed(ChangeKind::Remove, format!("rule {}", rule.name));
+                self.note_change(ChangeKind::Remove, format!("rule {}", rule.name));
                 rule::revoke(self.tx, self.admin, rule.clone()).await?;
             }
         }
         let mut names = HashSet::new();
         for (index, wanted) in listed.into_iter().enumerate() {
             let old = before.get(&*wanted.name).copied();
-            let done = match names.insert(wanted.name.to_string()) {
-                true => self.rule(wanted, old).await,
-                false => Err(Problem::invalid("name", "is listed twice").into()),
+            let done = if names.insert(wanted.name.to_string()) {
+                self.rule(wanted, old).await
+            } else {
+                Err(Problem::invalid("name", "is listed twice").into())
             };
             done.map_err(within(format!("rules[{index}]")))?;
         }
@@ -309,11 +321,16 @@ impl Run<'_> {
 
     async fn rule(&mut self, wanted: ManifestRule, old: Option<&Rule>) -> Result<(), Error> {
         let governance = self.tx.governance();
-        let agent = wanted.agent.as_ref().map(|code| {
-            governance.agent_coded(code).ok_or_else(|| Problem::invalid("agent", "is not an agent"))
-        });
-        let agent_id = agent.transpose()?.map(|agent| agent.id);
-        let settings = spelled(&wanted, "name");
+        let agent_id = match &wanted.agent {
+            Some(code) => {
+                let agent = governance
+                    .agent_coded(code)
+                    .ok_or_else(|| Problem::invalid("agent", "is not an agent"))?;
+                Some(agent.id)
+            }
+            None => None,
+        };
+        let settings = inline_settings(&wanted, "name");
         let ManifestRule { name, tools, when, effect, after_dual_control, approvers, .. } = wanted;
         let rule = rule::draft(
             NewRule {
@@ -340,8 +357,9 @@ impl Run<'_> {
             }
             None => ChangeKind::Add,
         };
-        self.changed(kind, format!("rule {}: {settings}", rule.name));
-        rule::add(self.tx, self.admin, rule).await.map(drop)
+        self.note_change(kind, format!("rule {}: {settings}", rule.name));
+        rule::add(self.tx, self.admin, rule).await?;
+        Ok(())
     }
 
     fn altered(&mut self, before: &Agent, after: &Agent) {
@@ -353,36 +371,36 @@ impl Run<'_> {
                 json!(difference.before),
                 json!(difference.after)
             );
-            self.changed(ChangeKind::Alter, what);
+            self.note_change(ChangeKind::Alter, what);
         }
     }
 
     fn grant_changed(&mut self, kind: ChangeKind, agent: &Agent, grant: &Grant) {
-        self.changed(
+        self.note_change(
             kind,
             format!(
                 "grant of {} for {}: {}",
                 agent.code,
                 grant.tool,
-                spelled(&describe_grant(grant), "tool")
+                inline_settings(&describe_grant(grant), "tool")
             ),
         );
     }
 
-    fn changed(&mut self, kind: ChangeKind, what: String) {
+    fn note_change(&mut self, kind: ChangeKind, what: String) {
         self.applied.changes.push(Change { kind, what });
     }
 }
 
 /// An entry's settings on one line, without the one that names it.
-fn spelled(entry: &impl Serialize, except: &str) -> String {
+fn inline_settings(entry: &impl Serialize, except: &str) -> String {
     let Value::Object(fields) = json!(entry) else {
         return String::new();
     };
     let set = fields.iter().filter(|(name, value)| *name != except && !value.is_null());
-    let spell = |(name, value): (&String, &Value)| match value {
-        Value::Object(_) => format!("{name} = {{ {} }}", spelled(value, "")),
+    let assignment = |(name, value): (&String, &Value)| match value {
+        Value::Object(_) => format!("{name} = {{ {} }}", inline_settings(value, "")),
         _ => format!("{name} = {value}"),
     };
-    set.map(spell).collect::<Vec<_>>().join(", ")
+    set.map(assignment).collect::<Vec<_>>().join(", ")
 }

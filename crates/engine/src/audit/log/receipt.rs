@@ -53,13 +53,19 @@ impl Engine {
             None => None,
         };
         let call = contents.get(&record.call_seq()).and_then(|parts| parts.get(Call::NAME));
-        let call = call.map(|call| serde_json::from_str::<Value>(&call.body)).transpose();
+        let call = match call {
+            Some(call) => Some(
+                serde_json::from_str::<Value>(&call.body)
+                    .map_err(|_| StoreError::Corrupt(Call::NAME))?,
+            ),
+            None => None,
+        };
 
         let key = &self.settings().signing_key;
         let mut events = Vec::new();
         for logged in logged {
             let mut content = contents.remove(&logged.event.seq).unwrap_or_default();
-            // The grounds quote rules' conditions, which would tell an agent how to slip past them.
+            // The decision record quotes rules' conditions, which would tell an agent how to slip past them.
             content.retain(|name, _| !is_agent || name != DecisionRecord::NAME);
             let proof =
                 prove_inclusion(&mut reader, size, logged.event.seq.cast_unsigned() - 1).await?;
@@ -69,7 +75,7 @@ impl Engine {
         Ok(Receipt {
             twokey_receipt: FORMAT,
             request_id: record.id,
-            call: call.map_err(|_| StoreError::Corrupt(Call::NAME))?,
+            call,
             grown_from,
             checkpoint: checkpoint.checkpoint,
             statement: key.note(statement(record.id, size, &events).as_bytes())?,

@@ -10,20 +10,31 @@ use crate::{
     store::Reader,
 };
 
-/// The library reads hashes synchronously, so a computation runs twice: first to learn which.
-struct Source(RefCell<Vec<i64>>, Option<HashMap<i64, StoredHashes>>);
+/// The library reads hashes synchronously, so a computation runs twice: first to learn which hashes
+/// it needs, then with those fetched.
+struct Source {
+    /// The events whose hashes the first run asked for.
+    wanted: RefCell<Vec<i64>>,
+    fetched: Option<HashMap<i64, StoredHashes>>,
+}
 
 impl HashReader for Source {
     fn read_hashes(&self, indexes: &[u64]) -> Result<Vec<Hash>, tlog_tiles::Error> {
-        let Some(fetched) = &self.1 else {
-            self.0.borrow_mut().extend(indexes.iter().map(|index| locate(*index).0));
-            return Ok(vec![Hash::default(); indexes.len()]);
-        };
-        let find = |(seq, level)| fetched.get(&seq)?.0.get::<usize>(level).copied();
-        indexes
-            .iter()
-            .map(|index| find(locate(*index)).ok_or(tlog_tiles::Error::IndexesNotInTree))
-            .collect()
+        let mut hashes = Vec::new();
+        for index in indexes {
+            let (seq, level) = locate(*index);
+            match &self.fetched {
+                Some(fetched) => {
+                    let hash = fetched.get(&seq).and_then(|stored| stored.0.get(level));
+                    hashes.push(*hash.ok_or(tlog_tiles::Error::IndexesNotInTree)?);
+                }
+                None => {
+                    self.wanted.borrow_mut().push(seq);
+                    hashes.push(Hash::default());
+                }
+            }
+        }
+        Ok(hashes)
     }
 }
 
@@ -31,10 +42,11 @@ async fn compute<T>(
     reader: &mut Reader,
     run: impl Fn(&Source) -> Result<T, tlog_tiles::Error>,
 ) -> Result<T, StoreError> {
-    let asking = Source(RefCell::default(), None);
+    let asking = Source { wanted: RefCell::default(), fetched: None };
     let _ = run(&asking);
-    let fetched = reader.stored_hashes(&asking.0.into_inner()).await?;
-    run(&Source(RefCell::default(), Some(fetched))).map_err(|_| StoreError::Corrupt("tree"))
+    let fetched = reader.stored_hashes(&asking.wanted.into_inner()).await?;
+    run(&Source { wanted: RefCell::default(), fetched: Some(fetched) })
+        .map_err(|_| StoreError::Corrupt("tree"))
 }
 
 pub async fn root_at(reader: &mut Reader, size: u64) -> Result<Hash, StoreError> {

@@ -41,7 +41,10 @@ pub fn verify(
     keys: &VerifierKeys,
     saved: Option<&str>,
 ) -> Result<Vec<String>, Breach> {
-    let saved = saved.map(|text| open_saved(text, keys)).transpose()?;
+    let saved = match saved {
+        Some(text) => Some(open_saved(text, keys)?),
+        None => None,
+    };
     let mut start = String::new();
     (&mut file)
         .take(MOST_BYTES)
@@ -52,7 +55,7 @@ pub fn verify(
         return export::verify(start, file, keys, saved);
     }
     let mut whole = start.to_owned();
-    // A receipt is one value. Many lines of them would be read here to no end.
+    // A receipt is one value. A file with a value on each line is no receipt, and is not read whole.
     if !start.trim_end().ends_with('}') {
         (&mut file)
             .take(MOST_BYTES)
@@ -82,15 +85,13 @@ fn open_saved(text: &str, keys: &VerifierKeys) -> Result<Signed, Breach> {
 impl Outline<'_> {
     /// The first part that is not what the event says of it.
     fn altered<'a>(&self, parts: &'a BTreeMap<String, SaltedPart>) -> Option<&'a str> {
-        let is_altered = |(name, part): &(&String, &SaltedPart)| {
-            self.content.get(name.as_str()).copied() != digest_of(part).as_deref()
-        };
-        let is_unknown =
-            |(name, _): &(&String, &SaltedPart)| !self.content.contains_key(name.as_str());
-        parts
-            .iter()
-            .find(|part| is_unknown(part) || is_altered(part))
-            .map(|(name, _)| name.as_str())
+        for (name, part) in parts {
+            let Some(logged) = self.content.get(name.as_str()) else { return Some(name.as_str()) };
+            if digest_of(part).as_deref() != Some(*logged) {
+                return Some(name.as_str());
+            }
+        }
+        None
     }
 }
 

@@ -48,7 +48,7 @@ impl Sealed for State {
 
 pub type NewKey = Answered<web::Passkey>;
 
-/// Browsers take only a name as a passkey's home, and only https away from this machine.
+/// Browsers bind a passkey to a host name, never to an address, and need https except on localhost.
 pub fn origin(settings: &Settings) -> Option<Url> {
     let mut url = settings.public_url.clone();
     if matches!(url.host_str(), Some("127.0.0.1" | "[::1]")) {
@@ -93,14 +93,14 @@ impl Engine {
         Ok(Answered { state_digest: digest::of_secret(&touch.state), expires_at, user_id, result })
     }
 
-    /// `keeps` are those that the authenticator must not replace.
+    /// The authenticator must not replace any of the `existing` passkeys.
     pub(super) fn challenge_to_register(
         &self,
         user: &User,
-        keeps: &[StoredPasskey],
+        existing: &[StoredPasskey],
     ) -> Result<Challenge, Error> {
         let name = user.username.as_str();
-        let known = keeps.iter().map(|stored| stored.key.cred_id().clone()).collect();
+        let known = existing.iter().map(|stored| stored.key.cred_id().clone()).collect();
         let (asked, state) = self
             .webauthn()?
             .start_passkey_registration(user.id.into(), name, name, Some(known))
@@ -124,12 +124,10 @@ impl Engine {
         user: UserId,
     ) -> Result<NewKey, Problem> {
         self.answered(touch, |webauthn, ceremony| match ceremony {
-            Ceremony::Register(asker, state) if asker == user => Ok((
-                user,
-                webauthn
-                    .finish_passkey_registration(&credential(touch)?, &state)
-                    .map_err(refused)?,
-            )),
+            Ceremony::Register(asker, state) if asker == user => {
+                let key = webauthn.finish_passkey_registration(&credential(touch)?, &state);
+                Ok((user, key.map_err(refused)?))
+            }
             _ => Err(refused("another ceremony")),
         })
     }
@@ -183,12 +181,8 @@ impl Engine {
             Ceremony::Confirm(asker, given_for, state)
                 if asker == user && given_for == *purpose =>
             {
-                Ok((
-                    user,
-                    webauthn
-                        .finish_passkey_authentication(&credential(touch)?, &state)
-                        .map_err(refused)?,
-                ))
+                let result = webauthn.finish_passkey_authentication(&credential(touch)?, &state);
+                Ok((user, result.map_err(refused)?))
             }
             _ => Err(forbidden("This touch of a passkey was given for something else.")),
         })
@@ -196,7 +190,7 @@ impl Engine {
 }
 
 impl NewKey {
-    /// For the caller to save, with the next event.
+    /// The caller must save the account, and record the next event about it.
     pub async fn add_to(
         self,
         tx: &mut Transaction,

@@ -19,12 +19,11 @@ use crate::{
 
 /// A claim's own name, which may hold dots, or else a path such as `realm_access.roles`.
 fn values<'a>(claims: &'a Value, name: &str) -> Vec<&'a str> {
-    match claims
-        .get(name)
-        .or_else(|| name.split('.').try_fold(claims, |inner, part| inner.get(part)))
-    {
+    let nested = || name.split('.').try_fold(claims, |inner, part| inner.get(part));
+    match claims.get(name).or_else(nested) {
         Some(Value::Array(items)) => items.iter().filter_map(Value::as_str).collect(),
-        other => other.and_then(Value::as_str).into_iter().collect(),
+        Some(Value::String(text)) => vec![text.as_str()],
+        _ => Vec::new(),
     }
 }
 
@@ -69,20 +68,16 @@ pub async fn admit(
                 let advice = "If it is yours, sign in to it and connect single sign-on on your account's page.";
                 return Err(conflict(format!("An account called {name} exists. {advice}")).into());
             }
-            add_user(tx, Actor::System, name, roles.clone(), |account| {
-                account.identity = Some(identity)
-            })
-            .await?
-            .user
-            .id
+            let set_identity = |account: &mut Account| account.identity = Some(identity);
+            let account = add_user(tx, Actor::System, name, roles.clone(), set_identity).await?;
+            account.user.id
         }
     };
     account::follow_provider(tx, user_id, roles).await?;
 
-    if let Some(claim) =
-        Some(settings.groups_claim.as_deref().unwrap_or("groups")).filter(|claim| !claim.is_empty())
-    {
-        let held = values(claims, claim);
+    let groups_claim = settings.groups_claim.as_deref().unwrap_or("groups");
+    if !groups_claim.is_empty() {
+        let held = values(claims, groups_claim);
         for group in governance.groups() {
             let is_member = match settings.groups.get(&group.name) {
                 Some(wanted) => wanted.iter().any(|value| held.contains(&value.as_str())),
@@ -97,10 +92,10 @@ pub async fn admit(
 }
 
 fn username(settings: &OidcSettings, claims: &Value) -> Result<Username, Error> {
-    let names = settings
-        .username_claim
-        .as_deref()
-        .map_or(vec!["preferred_username", "email"], |name| vec![name]);
+    let names = match settings.username_claim.as_deref() {
+        Some(name) => vec![name],
+        None => vec!["preferred_username", "email"],
+    };
     let usable =
         names.iter().flat_map(|name| values(claims, name)).find_map(|value| value.parse().ok());
     let message = || {

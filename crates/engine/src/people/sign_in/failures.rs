@@ -31,9 +31,9 @@ impl Unlogged {
             addresses: BTreeSet::new(),
         });
         failures.count += 1;
-        if let Some(name) = account.filter(|name| {
-            failures.accounts.len() < MOST_NAMED || failures.accounts.contains_key(name)
-        }) {
+        if let Some(name) = account
+            && (failures.accounts.len() < MOST_NAMED || failures.accounts.contains_key(name))
+        {
             *failures.accounts.entry(name.clone()).or_default() += 1;
         }
         if failures.addresses.len() < MOST_NAMED {

@@ -71,12 +71,15 @@ impl Engine {
         LinkToken { token }: LinkToken,
     ) -> Result<Welcome, Error> {
         let governance = self.governance().await?;
-        let account = behind(&token, &governance, self.now())?;
-        let ways = self.settings().ways();
+        let account = account_of_link(&token, &governance, self.now())?;
+        let methods = self.settings().ways();
         Ok(Welcome {
             username: account.user.username.clone(),
             is_recovery: !account.user.sign_in_methods.is_empty(),
-            ways: SignInMethods { passwords: ways.passwords && account.identity.is_none(), ..ways },
+            ways: SignInMethods {
+                passwords: methods.passwords && account.identity.is_none(),
+                ..methods
+            },
         })
     }
 
@@ -85,10 +88,9 @@ impl Engine {
         _: Caller,
         LinkToken { token }: LinkToken,
     ) -> Result<Challenge, Error> {
-        self.challenge_to_register(
-            &behind(&token, &*self.governance().await?, self.now())?.user,
-            &[],
-        )
+        let governance = self.governance().await?;
+        let account = account_of_link(&token, &governance, self.now())?;
+        self.challenge_to_register(&account.user, &[])
     }
 
     /// Replaces all that the account could sign in with. One that uses single sign-on only gets a
@@ -98,9 +100,11 @@ impl Engine {
         Join { token, password, passkey }: Join,
     ) -> Result<(Option<SignIn>, User), Error> {
         let governance = self.governance().await?;
-        let invited = behind(&token, &governance, self.now())?;
-        let key =
-            passkey.map(|touch| self.check_registration(&touch, invited.user.id)).transpose()?;
+        let invited = account_of_link(&token, &governance, self.now())?;
+        let key = match passkey {
+            Some(touch) => Some(self.check_registration(&touch, invited.user.id)?),
+            None => None,
+        };
         let password_hash = match password {
             Some(_) if invited.identity.is_some() => {
                 return Err(Problem::invalid(
@@ -123,7 +127,7 @@ impl Engine {
                 let mut account = Account {
                     password_hash,
                     passkeys: Vec::new(),
-                    ..behind(&token, &tx.governance(), tx.now())?.clone()
+                    ..account_of_link(&token, &tx.governance(), tx.now())?.clone()
                 };
                 if let Some(key) = key {
                     let name =
@@ -135,10 +139,9 @@ impl Engine {
                 account::start_afresh(tx, actor, account, EventKind::LinkUsed { method }).await?;
                 let governance = tx.governance();
                 let account = governance.account(user_id)?;
-                Ok((
-                    account.identity.is_none().then(|| SignIn::of(account, method, tx.now())),
-                    account.user.clone(),
-                ))
+                let sign_in =
+                    account.identity.is_none().then(|| SignIn::of(account, method, tx.now()));
+                Ok((sign_in, account.user.clone()))
             })
         })
         .await
@@ -152,8 +155,9 @@ async fn issue(tx: &mut Transaction, actor: Actor, user_id: UserId) -> Result<On
         return Err(conflict("This account is disabled. Enable it first.").into());
     }
     let token = digest::random_secret("");
-    let expires_at = tx.now()
-        + if account.user.sign_in_methods.is_empty() { INVITATION_LASTS } else { RECOVERY_LASTS };
+    let lifetime =
+        if account.user.sign_in_methods.is_empty() { INVITATION_LASTS } else { RECOVERY_LASTS };
+    let expires_at = tx.now() + lifetime;
     let issuer = if let Actor::Person { user_id, .. } = actor { Some(user_id) } else { None };
     account.link = Some(StoredLink { digest: digest::of_secret(&token.0), expires_at, issuer });
     let user = tx.save_account(account).await?;
@@ -165,7 +169,7 @@ async fn issue(tx: &mut Transaction, actor: Actor, user_id: UserId) -> Result<On
     })
 }
 
-fn behind<'a>(
+fn account_of_link<'a>(
     token: &Secret,
     governance: &'a Governance,
     now: Time,

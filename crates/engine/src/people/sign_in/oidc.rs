@@ -38,9 +38,14 @@ const TIME_TO_SIGN_IN: TimeDelta = TimeDelta::minutes(10);
 const METADATA_LASTS: Duration = Duration::from_secs(300);
 const LARGEST_ANSWER: usize = 1 << 20;
 
-/// What the provider last said of itself.
+/// A cache of the provider's discovery document.
 #[derive(Default)]
-pub struct Discovered(Mutex<Option<(Instant, CoreProviderMetadata)>>);
+pub struct Discovered(Mutex<Option<CachedMetadata>>);
+
+struct CachedMetadata {
+    fetched_at: Instant,
+    metadata: CoreProviderMetadata,
+}
 
 #[derive(Clone, Serialize, Deserialize)]
 struct Flow {
@@ -119,37 +124,32 @@ impl Engine {
             .ok_or_else(|| ErrorCode::NotFound.because("Single sign-on is not set up here."))
     }
 
-    async fn oidc_client(&self, newer_than: Duration) -> Result<Client, Problem> {
+    async fn oidc_client(&self, max_age: Duration) -> Result<Client, Problem> {
         let settings = self.oidc()?;
-        let mut known = self.0.provider.0.lock().await;
-        let metadata = match known.clone().filter(|(since, _)| since.elapsed() < newer_than) {
-            Some((_, metadata)) => metadata,
-            None => {
+        let mut cache = self.0.provider.0.lock().await;
+        let metadata = match cache.as_ref() {
+            Some(cached) if cached.fetched_at.elapsed() < max_age => cached.metadata.clone(),
+            _ => {
                 let issuer = IssuerUrl::new(settings.issuer.clone())
                     .map_err(failed("reading the issuer's URL"))?;
                 let found = CoreProviderMetadata::discover_async(issuer, &fetch)
                     .await
                     .map_err(failed("asking the provider for its settings"))?;
-                known.insert((Instant::now(), found)).1.clone()
+                *cache =
+                    Some(CachedMetadata { fetched_at: Instant::now(), metadata: found.clone() });
+                found
             }
         };
         let methods = metadata.token_endpoint_auth_methods_supported();
         let takes_basic = methods
             .is_none_or(|methods| methods.contains(&CoreClientAuthMethod::ClientSecretBasic));
         let secret = settings.client_secret.clone().map(|secret| ClientSecret::new(secret.0));
-        let back = RedirectUrl::new(self.settings().origin() + CALLBACK_PATH)
+        let redirect_url = RedirectUrl::new(self.settings().origin() + CALLBACK_PATH)
             .map_err(failed("reading the public URL"))?;
-        Ok(CoreClient::from_provider_metadata(
-            metadata,
-            ClientId::new(settings.client_id.clone()),
-            secret,
-        )
-        .set_redirect_uri(back)
-        .set_auth_type(if takes_basic {
-            AuthType::BasicAuth
-        } else {
-            AuthType::RequestBody
-        }))
+        let client_id = ClientId::new(settings.client_id.clone());
+        let auth_type = if takes_basic { AuthType::BasicAuth } else { AuthType::RequestBody };
+        let client = CoreClient::from_provider_metadata(metadata, client_id, secret);
+        Ok(client.set_redirect_uri(redirect_url).set_auth_type(auth_type))
     }
 
     /// Returns where to send the browser, and what it must bring back. With `connecting`, that
@@ -160,11 +160,14 @@ impl Engine {
         connecting: Option<Caller>,
         from: IpAddr,
     ) -> Result<(String, String), Error> {
-        self.pace_stranger(from)?;
+        self.rate_limit_anonymous(from)?;
         let governance = self.governance().await?;
-        let connects = connecting
-            .map(|caller| caller.person(&governance)?.recently_signed_in(self.now()).cloned())
-            .transpose()?;
+        let connects = match connecting {
+            Some(caller) => {
+                Some(caller.person(&governance)?.recently_signed_in(self.now())?.clone())
+            }
+            None => None,
+        };
         let client = self.oidc_client(METADATA_LASTS).await?;
         let (challenge, verifier) = PkceCodeChallenge::new_random_sha256();
         let scopes = self.oidc()?.scopes.clone().unwrap_or(vec!["profile".into(), "email".into()]);
@@ -191,13 +194,13 @@ impl Engine {
     /// `query` is the callback's. Returns the sign-in, and the page to go on to.
     pub async fn finish_oidc(
         &self,
-        carried: &str,
+        sealed_flow: &str,
         query: BTreeMap<String, String>,
         from: IpAddr,
     ) -> Result<(SignIn, String), Error> {
-        self.pace_stranger(from)?;
+        self.rate_limit_anonymous(from)?;
         let state = query.get("state").map(|state| digest::of_secret(state));
-        let flow = Flow::unseal(carried, self.settings()).filter(|flow| {
+        let flow = Flow::unseal(sealed_flow, self.settings()).filter(|flow| {
             self.now() < flow.expires_at && state == Some(digest::of_secret(&flow.state))
         });
         let flow = flow.ok_or_else(|| forbidden("This sign-in did not start in this browser at this address, or took too long. Try again."))?;
@@ -229,7 +232,7 @@ impl Engine {
         let verified = token
             .claims(&verifier, &Nonce::new(flow.nonce))
             .map_err(failed("verifying the ID token"))?;
-        // One that is for others too must say that it was issued to us.
+        // A token with several audiences must name this client as its authorized party.
         if verified.audiences().len() > 1 && verified.authorized_party() != Some(client.client_id())
         {
             let cause =
@@ -237,16 +240,16 @@ impl Engine {
             return Err(failed("verifying the ID token")(cause).into());
         }
 
-        // Some providers put all but the subject only here.
-        let mut said = Map::new();
+        // Some providers give every claim but the subject only at the user info endpoint.
+        let mut all_claims = Map::new();
         if let Ok(request) =
             client.user_info(tokens.access_token().clone(), Some(verified.subject().clone()))
         {
             let info: UserInfoClaims<AnyClaims, CoreGenderClaim> =
                 request.request_async(&fetch).await.map_err(failed("asking who you are"))?;
-            said.extend(json!(info).as_object().cloned().unwrap_or_default());
+            all_claims.extend(json!(info).as_object().cloned().unwrap_or_default());
         }
-        said.extend(json!(verified).as_object().cloned().unwrap_or_default());
+        all_claims.extend(json!(verified).as_object().cloned().unwrap_or_default());
         let identity = crate::model::sign_in::ProviderIdentity {
             issuer: verified.issuer().to_string(),
             subject: verified.subject().to_string(),
@@ -260,7 +263,7 @@ impl Engine {
                         return Err(forbidden("This sign-in has been used. Try again.").into());
                     }
                     // A refusal also spends the sign-in, and keeps any loss of roles.
-                    let claims = Value::Object(said);
+                    let claims = Value::Object(all_claims);
                     Answer::of(claims::admit(tx, &settings, identity, &claims, flow.connects).await)
                 })
             })

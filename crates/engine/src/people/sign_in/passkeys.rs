@@ -1,4 +1,4 @@
-//! Signing in with a passkey, and a person's care of their own.
+//! Signing in with a passkey, and managing one's own passkeys.
 
 use std::net::IpAddr;
 
@@ -23,29 +23,29 @@ impl Engine {
     }
 
     pub async fn check_passkey(&self, touch: Touch, from: IpAddr) -> Result<(SignIn, User), Error> {
-        self.pace_stranger(from)?;
+        self.rate_limit_anonymous(from)?;
         let governance = self.governance().await?;
-        let known = self.check_sign_in(&touch, &governance).ok().and_then(|touched| {
+        let known = self.check_sign_in(&touch, &governance).ok().and_then(|assertion| {
             let account = governance
-                .account(touched.user_id)
+                .account(assertion.user_id)
                 .ok()
                 .filter(|account| !account.user.disabled)?;
-            Some((touched, account))
+            Some((assertion, account))
         });
-        let Some((touched, account)) = known else {
+        let Some((assertion, account)) = known else {
             self.0.failed_sign_ins.add(None, from, self.now());
             return Err(ErrorCode::Unauthenticated
                 .because("This passkey does not open an account here.")
                 .into());
         };
-        // Or someone whom the provider has let go could still get in.
+        // Otherwise someone whom the provider has removed could still sign in.
         if account.identity.is_some() {
             return Err(forbidden(
                 "Your account uses single sign-on. Its passkeys only confirm votes.",
             )
             .into());
         }
-        self.write(move |tx| Box::pin(touched.spend_touch(tx))).await?;
+        self.write(move |tx| Box::pin(assertion.spend_touch(tx))).await?;
         Ok((SignIn::of(account, SignInMethod::Passkey, self.now()), account.user.clone()))
     }
 
@@ -61,7 +61,7 @@ impl Engine {
         let person = caller.person(&governance)?;
         person.in_browser()?;
         let all = &governance.account(person.user.id)?.passkeys;
-        // As with accounts: or whoever holds a cookie could make up a passkey on the spot.
+        // Only a passkey older than the request counts, or whoever holds a cookie could add one and vote.
         let before = match &purpose {
             Purpose::Vote { id, .. } => self.current(&caller, *id).await?.seq(),
             Purpose::ChangePasskeys {} => i64::MAX,
@@ -72,21 +72,22 @@ impl Engine {
         }
     }
 
-    fn check_leave(
+    fn check_touch_for_change(
         &self,
         touch: Option<Touch>,
         user: UserId,
     ) -> Result<Option<PasskeyAssertion>, Problem> {
-        touch.map(|touch| self.check_touch(&touch, user, &Purpose::ChangePasskeys {})).transpose()
+        let Some(touch) = touch else { return Ok(None) };
+        Ok(Some(self.check_touch(&touch, user, &Purpose::ChangePasskeys {})?))
     }
 
     pub async fn add_passkey(&self, caller: Caller, input: NewPasskey) -> Result<Passkey, Error> {
         let user_id = caller.person(&*self.governance().await?)?.user.id;
         let key = self.check_registration(&input.passkey, user_id)?;
-        let touched = self.check_leave(input.touch, user_id)?;
+        let assertion = self.check_touch_for_change(input.touch, user_id)?;
         self.write(move |tx| {
             Box::pin(async move {
-                require_leave(tx, &caller, touched).await?;
+                authorize_passkey_change(tx, &caller, assertion).await?;
                 let governance = tx.governance();
                 let mut account = governance.account(user_id)?.clone();
                 let passkey = key.add_to(tx, &mut account, input.name).await?;
@@ -106,20 +107,18 @@ impl Engine {
         input: PasskeyRemoval,
     ) -> Result<Passkey, Error> {
         let user_id = caller.person(&*self.governance().await?)?.user.id;
-        let touched = self.check_leave(input.touch, user_id)?;
+        let assertion = self.check_touch_for_change(input.touch, user_id)?;
         self.write(move |tx| {
             Box::pin(async move {
-                require_leave(tx, &caller, touched).await?;
+                authorize_passkey_change(tx, &caller, assertion).await?;
                 let governance = tx.governance();
                 let mut account = governance.account(user_id)?.clone();
-                let place = account
+                let index = account
                     .passkeys
                     .iter()
-                    .position(|stored| stored.passkey.id == input.passkey_id);
-                let passkey = account
-                    .passkeys
-                    .remove(place.ok_or_else(|| Problem::not_found("passkey"))?)
-                    .passkey;
+                    .position(|stored| stored.passkey.id == input.passkey_id)
+                    .ok_or_else(|| Problem::not_found("passkey"))?;
+                let passkey = account.passkeys.remove(index).passkey;
                 if !account.can_sign_in(tx.settings()) {
                     return Err(conflict(
                         "This passkey is your only way to sign in. Add another first.",
@@ -140,19 +139,23 @@ impl Engine {
 }
 
 /// Where passkeys guard votes, a stolen password or cookie must not be enough to swap them.
-async fn require_leave(
+async fn authorize_passkey_change(
     tx: &mut Transaction,
     caller: &Caller,
-    touched: Option<PasskeyAssertion>,
+    assertion: Option<PasskeyAssertion>,
 ) -> Result<(), Error> {
     let governance = tx.governance();
     let person = caller.person(&governance)?;
     person.recently_signed_in(tx.now())?;
-    match touched {
-        Some(touched) => touched.spend_touch(tx).await.map(drop),
-        None if tx.settings().sign_in.passkey_for_dual_control && !governance.account(person.user.id)?.passkeys.is_empty() => {
-            Err(forbidden("Changing your passkeys needs a touch of one that you have. If they are lost, ask an admin for a recovery link.").into())
-        }
-        None => Ok(()),
+    if let Some(assertion) = assertion {
+        assertion.spend_touch(tx).await?;
+        return Ok(());
     }
+    if tx.settings().sign_in.passkey_for_dual_control
+        && !governance.account(person.user.id)?.passkeys.is_empty()
+    {
+        let message = "Changing your passkeys needs a touch of one that you have. If they are lost, ask an admin for a recovery link.";
+        return Err(forbidden(message).into());
+    }
+    Ok(())
 }

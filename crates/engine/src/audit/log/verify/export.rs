@@ -2,7 +2,7 @@ use std::io::BufRead;
 
 use super::{
     Breach, NO_SAVED_CHECKPOINT,
-    line::{Inspected, inspect_all, read_chunk},
+    line::{Chunk, Inspected, inspect_all, read_chunk},
 };
 use crate::{
     audit::log::export::{
@@ -14,13 +14,13 @@ use crate::{
     },
 };
 
-struct Walk<'a> {
+struct Verifier<'a> {
     keys: &'a VerifierKeys,
     last: Signed,
     saved: Option<Signed>,
     tree: Peaks,
-    /// How many events a checkpoint in the file has borne out.
-    sound: u64,
+    /// How many events a checkpoint in the file has confirmed.
+    confirmed: u64,
     requests_without_content: u64,
     erasures: u64,
     absent_parts: usize,
@@ -36,12 +36,12 @@ pub fn verify(
     saved: Option<Signed>,
 ) -> Result<Vec<String>, Breach> {
     let last = open_header(header, keys).map_err(|flaw| Breach(format!("line 1: {flaw}")))?;
-    let mut walk = Walk {
+    let mut verifier = Verifier {
         keys,
         last,
         saved,
         tree: Peaks::default(),
-        sound: 0,
+        confirmed: 0,
         requests_without_content: 0,
         erasures: 0,
         absent_parts: 0,
@@ -49,20 +49,20 @@ pub fn verify(
         parts: 0,
         is_sealed: false,
     };
-    let mut numbers = 2u64..;
-    let mut at_next_line = |found: Result<(), String>| {
-        let number = numbers.next().unwrap_or_default();
-        found.map_err(|flaw| Breach(format!("line {number}: {flaw}")))
-    };
+    let at_line = |number: u64, flaw: String| Breach(format!("line {number}: {flaw}"));
+    // The header was line 1.
+    let mut number = 1;
     loop {
-        let (lines, failure) = read_chunk(&mut file);
+        let Chunk { lines, failure } = read_chunk(&mut file);
         for (line, event) in lines.iter().zip(inspect_all(&lines)) {
-            at_next_line(walk.line(line, event))?;
+            number += 1;
+            verifier.line(line, event).map_err(|flaw| at_line(number, flaw))?;
         }
-        match failure {
-            Some(cause) => at_next_line(Err(format!("it cannot be read: {cause}")))?,
-            None if lines.is_empty() => return walk.finish().map_err(Breach),
-            None => {}
+        if let Some(cause) = failure {
+            return Err(at_line(number + 1, format!("it cannot be read: {cause}")));
+        }
+        if lines.is_empty() {
+            return verifier.finish().map_err(Breach);
         }
     }
 }
@@ -83,18 +83,22 @@ fn open_header(line: &str, keys: &VerifierKeys) -> Result<Signed, String> {
         .map_err(|flaw| format!("the export's checkpoint {flaw}"))
 }
 
-impl Walk<'_> {
+impl Verifier<'_> {
     fn is_checkpoint_due(&self) -> bool {
-        self.tree.size().is_multiple_of(EVENTS_PER_CHECKPOINT) && self.sound < self.tree.size()
+        self.tree.size().is_multiple_of(EVENTS_PER_CHECKPOINT) && self.confirmed < self.tree.size()
     }
 
     fn line(&mut self, line: &str, event: serde_json::Result<Inspected>) -> Result<(), String> {
-        match line.trim_start() {
-            "" => Ok(()),
-            _ if self.is_sealed => Err("the export goes on after its closing statement".into()),
-            _ if self.is_checkpoint_due() => self.checkpoint(line),
-            _ if self.tree.size() == self.last.size => self.trailer(line),
-            _ => self.event(event),
+        if line.trim_start().is_empty() {
+            Ok(())
+        } else if self.is_sealed {
+            Err("the export goes on after its closing statement".into())
+        } else if self.is_checkpoint_due() {
+            self.checkpoint(line)
+        } else if self.tree.size() == self.last.size {
+            self.trailer(line)
+        } else {
+            self.event(event)
         }
     }
 
@@ -136,14 +140,14 @@ impl Walk<'_> {
     }
 
     fn checkpoint(&mut self, line: &str) -> Result<(), String> {
-        let place = format!("the checkpoint after event {}", self.tree.size());
+        let subject = format!("the checkpoint after event {}", self.tree.size());
         let line: CheckpointLine =
-            serde_json::from_str(line).map_err(|_| format!("{place} is missing or damaged"))?;
-        self.bear_out(
-            self.keys
-                .open_checkpoint(&line.checkpoint)
-                .map_err(|flaw| format!("{place} {flaw}"))?,
-        )
+            serde_json::from_str(line).map_err(|_| format!("{subject} is missing or damaged"))?;
+        let signed = self
+            .keys
+            .open_checkpoint(&line.checkpoint)
+            .map_err(|flaw| format!("{subject} {flaw}"))?;
+        self.confirm(signed)
     }
 
     fn trailer(&mut self, line: &str) -> Result<(), String> {
@@ -153,21 +157,25 @@ impl Walk<'_> {
             .keys
             .open(&trailer.statement)
             .map_err(|flaw| format!("the closing statement {flaw}"))?;
-        self.is_sealed = signed == statement(self.last.size, self.parts).as_bytes();
-        self.is_sealed.then_some(()).ok_or(
-            "events or content have been left out: the closing statement counts otherwise".into(),
-        )
+        if signed != statement(self.last.size, self.parts).as_bytes() {
+            return Err(
+                "events or content have been left out: the closing statement counts otherwise"
+                    .into(),
+            );
+        }
+        self.is_sealed = true;
+        Ok(())
     }
 
-    fn bear_out(&mut self, signed: Signed) -> Result<(), String> {
+    fn confirm(&mut self, signed: Signed) -> Result<(), String> {
         let size = self.tree.size();
         if signed != (Signed { size, root: self.tree.root() }) {
-            let first = (self.sound + 1).min(size);
+            let first = (self.confirmed + 1).min(size);
             return Err(format!(
                 "events {first} to {size} do not match their signed checkpoint: at least one has been altered"
             ));
         }
-        self.sound = size;
+        self.confirmed = size;
         Ok(())
     }
 
@@ -179,7 +187,7 @@ impl Walk<'_> {
                 self.last.size
             ));
         }
-        self.bear_out(self.last)?;
+        self.confirm(self.last)?;
         let mut report = vec![format!("Verified {size} events against their signed checkpoint.")];
         report.push(match self.saved {
             None => NO_SAVED_CHECKPOINT.to_owned(),

@@ -25,8 +25,13 @@ pub struct Inspected {
     pub absent_parts: usize,
 }
 
-/// The next lines, and what kept the one after them from being read.
-pub fn read_chunk(file: &mut impl BufRead) -> (Vec<String>, Option<std::io::Error>) {
+pub struct Chunk {
+    pub lines: Vec<String>,
+    /// What kept the line after them from being read.
+    pub failure: Option<std::io::Error>,
+}
+
+pub fn read_chunk(file: &mut impl BufRead) -> Chunk {
     let mut lines = Vec::new();
     let mut bytes = 0;
     while bytes < CHUNK_BYTES && lines.len() < CHUNK_LINES {
@@ -34,11 +39,11 @@ pub fn read_chunk(file: &mut impl BufRead) -> (Vec<String>, Option<std::io::Erro
         match file.take(MOST_BYTES).read_line(&mut line) {
             Ok(0) => break,
             Ok(length) => bytes += length,
-            Err(cause) => return (lines, Some(cause)),
+            Err(cause) => return Chunk { lines, failure: Some(cause) },
         }
         lines.push(line);
     }
-    (lines, None)
+    Chunk { lines, failure: None }
 }
 
 /// One result for each line, read as an event.
@@ -51,9 +56,12 @@ pub fn inspect_all(lines: &[String]) -> Vec<serde_json::Result<Inspected>> {
         let others: Vec<_> =
             shares.map(|share| scope.spawn(move || inspect_share(share))).collect();
         let mut found = inspect_share(own);
-        found.extend(others.into_iter().flat_map(|other| {
-            other.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
-        }));
+        for other in others {
+            match other.join() {
+                Ok(inspected) => found.extend(inspected),
+                Err(panic) => std::panic::resume_unwind(panic),
+            }
+        }
         found
     })
 }

@@ -31,12 +31,10 @@ pub fn verify(
         .and_then(json::decode)
         .map_err(|problem| Breach(format!("the receipt is damaged: {}", problem.message)))?;
     let signed = check(&receipt, keys).map_err(Breach)?;
-    let earlier = receipt
-        .grown_from
-        .as_ref()
-        .map(|growth| check_growth(growth, signed))
-        .transpose()
-        .map_err(Breach)?;
+    let earlier = match &receipt.grown_from {
+        Some(growth) => Some(check_growth(growth, signed).map_err(Breach)?),
+        None => None,
+    };
     let mut report = vec![format!(
         "Verified the receipt of request {}, in a log of {} events.",
         receipt.request_id, signed.size
@@ -45,30 +43,53 @@ pub fn verify(
         Some(call) => format!("Call: {}", canonical(call)),
         None => "Call: not in the receipt, since its content has been erased.".into(),
     });
-    report.extend(receipt.events.iter().map(tell));
-    let absent: Vec<_> = receipt
-        .events
-        .iter()
-        .flat_map(|proved| {
-            let logged =
-                proved.event.get("content").and_then(Value::as_object).into_iter().flatten();
-            logged.map(|(part, _)| part.as_str()).filter(|part| !proved.content.contains_key(*part))
-        })
-        .collect();
-    report.extend(
-        (!absent.is_empty())
-            .then(|| format!("Content that the server left out: {}.", absent.join(", "))),
-    );
-    report.push(match saved {
-        None => NO_SAVED_CHECKPOINT.into(),
-Some(saved) => match [Some(signed), earlier].into_iter().flatten().find(|known| known.size == saved.size) {
-Some(known) if known == saved => "Its log holds all that the saved checkpoint covers.".into(),
-Some(_) => return Err(Breach("the receipt is from another history than the saved checkpoint".into())),
-None => return Err(Breach(format!(
-"the receipt is sound, but cannot be compared with the saved checkpoint. Ask for it again with `since` set to {}", saved.size))),
-},
-    });
+    report.extend(receipt.events.iter().map(event_line));
+    let absent = absent_parts(&receipt);
+    if !absent.is_empty() {
+        report.push(format!("Content that the server left out: {}.", absent.join(", ")));
+    }
+    match saved {
+        Some(saved) => {
+            check_saved(saved, signed, earlier).map_err(Breach)?;
+            report.push("Its log holds all that the saved checkpoint covers.".into());
+        }
+        None => report.push(NO_SAVED_CHECKPOINT.into()),
+    }
     Ok(report)
+}
+
+/// The names of the parts that the events list and the receipt lacks.
+fn absent_parts(receipt: &Receipt) -> Vec<&str> {
+    let mut absent = Vec::new();
+    for proved in &receipt.events {
+        let Some(Value::Object(logged)) = proved.event.get("content") else { continue };
+        for name in logged.keys() {
+            if !proved.content.contains_key(name.as_str()) {
+                absent.push(name.as_str());
+            }
+        }
+    }
+    absent
+}
+
+/// The saved checkpoint must be the receipt's own, or the earlier one that its log grew from.
+fn check_saved(saved: Signed, signed: Signed, earlier: Option<Signed>) -> Result<(), String> {
+    let known = if signed.size == saved.size {
+        signed
+    } else if let Some(earlier) = earlier
+        && earlier.size == saved.size
+    {
+        earlier
+    } else {
+        return Err(format!(
+            "the receipt is sound, but cannot be compared with the saved checkpoint. Ask for it again with `since` set to {}",
+            saved.size
+        ));
+    };
+    if known != saved {
+        return Err("the receipt is from another history than the saved checkpoint".into());
+    }
+    Ok(())
 }
 
 fn check(receipt: &Receipt, keys: &VerifierKeys) -> Result<Signed, String> {
@@ -84,7 +105,9 @@ fn check(receipt: &Receipt, keys: &VerifierKeys) -> Result<Signed, String> {
     let signed = keys
         .open_checkpoint(&receipt.checkpoint)
         .map_err(|flaw| format!("the receipt's checkpoint {flaw}"))?;
-    receipt.events.iter().try_for_each(|proved| check_event(proved, signed))?;
+    for proved in &receipt.events {
+        check_event(proved, signed)?;
+    }
     let listed =
         keys.open(&receipt.statement).map_err(|flaw| format!("the receipt's statement {flaw}"))?;
     if listed != statement(receipt.request_id, signed.size, &receipt.events).as_bytes() {
@@ -107,34 +130,30 @@ fn check(receipt: &Receipt, keys: &VerifierKeys) -> Result<Signed, String> {
 }
 
 fn check_growth(growth: &Growth, signed: Signed) -> Result<Signed, String> {
-    let check = || {
-        let root = Hash::parse_hash(&growth.root)?;
-        let proof =
-            growth.proof.iter().map(|hash| Hash::parse_hash(hash)).collect::<Result<_, _>>()?;
-        check_tree(&proof, signed.size, signed.root, growth.size, root)
-            .map(|()| Signed { size: growth.size, root })
+    let broken = |_: tlog_tiles::Error| {
+        "the receipt's proof that its log has only grown does not hold".to_owned()
     };
-    check().map_err(|_: tlog_tiles::Error| {
-        "the receipt's proof that its log has only grown does not hold".into()
-    })
+    let root = Hash::parse_hash(&growth.root).map_err(broken)?;
+    let proof = parse_proof(&growth.proof).map_err(broken)?;
+    check_tree(&proof, signed.size, signed.root, growth.size, root).map_err(broken)?;
+    Ok(Signed { size: growth.size, root })
+}
+
+fn parse_proof(hashes: &[String]) -> Result<Vec<Hash>, tlog_tiles::Error> {
+    hashes.iter().map(|hash| Hash::parse_hash(hash)).collect()
 }
 
 fn check_event(proved: &ProvedEvent, signed: Signed) -> Result<(), String> {
     let text = canonical(&proved.event);
     let event: Outline =
         serde_json::from_str(&text).map_err(|cause| format!("an event is damaged: {cause}"))?;
-    let proof: Result<Vec<_>, _> = proved.proof.iter().map(|hash| Hash::parse_hash(hash)).collect();
+    let altered = |_: tlog_tiles::Error| {
+        format!("event {} or its proof has been altered: it is not in the signed log", event.seq)
+    };
+    let proof = parse_proof(&proved.proof).map_err(altered)?;
     let leaf = event.seq.cast_unsigned().wrapping_sub(1);
-    proof
-        .and_then(|proof| {
-            check_record(&proof, signed.size, signed.root, leaf, record_hash(text.as_bytes()))
-        })
-        .map_err(|_| {
-            format!(
-                "event {} or its proof has been altered: it is not in the signed log",
-                event.seq
-            )
-        })?;
+    check_record(&proof, signed.size, signed.root, leaf, record_hash(text.as_bytes()))
+        .map_err(altered)?;
     match event.altered(&proved.content) {
         Some(part) => Err(format!(
             "the content of event {} has been altered: its {part} does not match the event's digest",
@@ -148,7 +167,7 @@ fn part<T: serde::de::DeserializeOwned>(proved: &ProvedEvent, name: &str) -> Opt
     serde_json::from_str(&proved.content.get(name)?.body).ok()
 }
 
-fn tell(proved: &ProvedEvent) -> String {
+fn event_line(proved: &ProvedEvent) -> String {
     let Ok(event) = serde_json::from_value::<Event>(proved.event.clone()) else {
         return canonical(&proved.event);
     };

@@ -1,4 +1,4 @@
-//! From nothing to an agent that can ask, in one step.
+//! Creating an agent with its grants and a key, and activating it, in one step.
 
 use twokey_core::{
     AfterDualControl, AgentSetup, Condition, Enlisted, NewGrant, NewKey, OutputInjection, Preset,
@@ -18,11 +18,11 @@ const MOST_GRANTS: usize = 200;
 
 impl Engine {
     pub async fn enlist_agent(&self, caller: Caller, input: AgentSetup) -> Result<Enlisted, Error> {
-        self.write(move |tx| Box::pin(enlist(tx, caller, input))).await
+        self.write(move |tx| Box::pin(set_up(tx, caller, input))).await
     }
 }
 
-async fn enlist(
+async fn set_up(
     tx: &mut Transaction,
     caller: Caller,
     input: AgentSetup,
@@ -46,29 +46,30 @@ async fn enlist(
         .into());
     }
     let mut grants = Vec::new();
-    for leave in templates {
+    for template in templates {
         let tool: ToolPattern =
-            leave.tool.parse().map_err(|rule| Problem::invalid("tools", rule))?;
-        let when = leave
-            .when
-            .map(Condition::try_from)
-            .transpose()
-            .map_err(|rule| Problem::invalid("preset", rule))?;
+            template.tool.parse().map_err(|rule| Problem::invalid("tools", rule))?;
+        let when = match template.when {
+            Some(text) => {
+                Some(Condition::try_from(text).map_err(|rule| Problem::invalid("preset", rule))?)
+            }
+            None => None,
+        };
         for domain in &agent.domains {
             for environment in &agent.environments {
                 let wanted = NewGrant {
-                    requires_approval: leave.requires_approval,
+                    requires_approval: template.requires_approval,
                     when: when.clone(),
                     after_dual_control: (preset == Preset::AskTwo)
                         .then_some(AfterDualControl::Agent),
                     ..NewGrant::plain(
                         agent.id,
-                        leave.interface,
+                        template.interface,
                         tool.clone(),
-                        leave.action,
+                        template.action,
                         domain.clone(),
                         *environment,
-                        leave.risk,
+                        template.risk,
                     )
                 };
                 let wanted = draft_grant(wanted, tx.now());
@@ -76,23 +77,16 @@ async fn enlist(
                 if preset == Preset::CodingAgent && check_grant(&agent, &wanted).is_err() {
                     continue;
                 }
-                let added = grant::add(tx, admin, wanted).await;
-                grants.push(
-                    added.map_err(|failure| {
-                        failure.map_problem(|problem| problem.renamed("tools"))
-                    })?,
-                );
+                let added = grant::add(tx, admin, wanted)
+                    .await
+                    .map_err(|failure| failure.map_problem(|problem| problem.renamed("tools")))?;
+                grants.push(added);
             }
         }
     }
     let agent = transition(tx, admin, agent, Transition::Activate, "Ready for use").await?;
     let name = "default".to_owned().try_into().map_err(|rule| Problem::invalid("name", rule))?;
-    let key = key::create(
-        tx,
-        admin,
-        NewKey { agent_id: agent.id, name, on_behalf_of: None, expires_at: None },
-    )
-    .await?
-    .key;
+    let new_key = NewKey { agent_id: agent.id, name, on_behalf_of: None, expires_at: None };
+    let key = key::create(tx, admin, new_key).await?.key;
     Ok(Enlisted { agent, grants, key })
 }

@@ -22,7 +22,7 @@ use crate::{
     demo,
     server::{
         self,
-        config::Place,
+        config::Storage,
         logging::start_logging,
         options::{ServeOptions, StoreOptions},
     },
@@ -207,24 +207,20 @@ impl Cli {
             _ => runtime::Builder::new_current_thread(),
         };
         let runtime = runtime.enable_all().build()?;
-        let code = runtime.block_on(command.run());
+        let result = runtime.block_on(command.run());
         // A read of standard input cannot be cancelled, and would keep the process alive.
         runtime.shutdown_background();
-        code
+        result?;
+        Ok(0)
     }
 }
 
 impl Command {
-    async fn run(self) -> Result<u8> {
+    async fn run(self) -> Result<()> {
         match self {
             Command::Requests(RequestsCommand::List { state, all, limit, json, server }) => {
-                requests::list(
-                    &server.any_client()?,
-                    (!all).then_some(state),
-                    limit.get() as usize,
-                    json,
-                )
-                .await
+                let state = if all { None } else { Some(state) };
+                requests::list(&server.any_client()?, state, limit.get() as usize, json).await
             }
             Command::Requests(RequestsCommand::Watch { json, server }) => {
                 requests::watch(&server.any_client()?, json).await
@@ -258,12 +254,12 @@ impl Command {
                 audit::verify(&file, &keys, checkpoint.as_deref())
             }
             Command::Backup { file, keys, store } => {
-                backup::backup(&Place::find(store)?, &file, keys.as_deref()).await
+                backup::backup(&Storage::find(store)?, &file, keys.as_deref()).await
             }
             Command::Restore { file, keys, store } => {
-                backup::restore(&Place::find(store)?, file.as_deref(), keys.as_deref()).await
+                backup::restore(&Storage::find(store)?, file.as_deref(), keys.as_deref()).await
             }
-            Command::Migrate { to, store } => migrate::migrate(&Place::find(store)?, &to).await,
+            Command::Migrate { to, store } => migrate::migrate(&Storage::find(store)?, &to).await,
             Command::User(UserCommand::Recover { username, store }) => {
                 user::recover(store, username).await
             }
@@ -271,6 +267,5 @@ impl Command {
                 user::reset_password(store, username, password_stdin).await
             }
         }
-        .map(|()| 0)
     }
 }

@@ -17,6 +17,11 @@ use crate::server::{Server, config::Config, stop_signal};
 
 const OPERATORS: [&str; 2] = ["operator-1", "operator-2"];
 
+struct Operator {
+    username: &'static str,
+    password: String,
+}
+
 /// A request that an agent makes again and again.
 #[derive(Deserialize)]
 struct Errand {
@@ -37,22 +42,27 @@ pub async fn run(port: u16) -> Result<()> {
     tokio::spawn(server.engine.clone().sweep_until_stopped());
     let serving = tokio::spawn(server.serve_until(stop));
 
-    let [first, second] =
-        OPERATORS.map(|name| (name, random_secret("").0.chars().take(12).collect::<String>()));
+    let [first, second] = OPERATORS.map(|username| Operator {
+        username,
+        password: random_secret("").0.chars().take(12).collect(),
+    });
     let admin = Client::new(&origin)?
-        .set_up(json!({"token": token, "username": first.0, "password": first.1}))
+        .set_up(json!({"token": token, "username": first.username, "password": first.password}))
         .await?;
     admin
         .call::<Value>(
             "users/create",
-            json!({"username": second.0, "password": second.1, "roles": ["operator"]}),
+            json!({"username": second.username, "password": second.password, "roles": ["operator"]}),
         )
         .await?;
     start_agents(&admin).await.context("cannot set up the demo")?;
     admin.call::<Value>("auth/logout", Empty {}).await?;
 
     println!("A Twokey demo is running at {origin}\n");
-    println!("    {}  {}  (also an admin)\n    {}  {}\n", first.0, first.1, second.0, second.1);
+    println!(
+        "    {}  {}  (also an admin)\n    {}  {}\n",
+        first.username, first.password, second.username, second.password
+    );
     println!("Sign in as the second operator in a private window to give a second approval.");
     println!("Press Ctrl+C to stop. Nothing is kept.");
     serving.await?
@@ -95,10 +105,10 @@ async fn repeat(agent: Client, errand: Errand) {
 
 async fn ask(agent: &Client, errand: &Errand) -> Result<()> {
     let request = agent.call("requests/create", &errand.request).await?;
-    see_through(agent, request, errand.status.as_deref(), "done").await
+    wait_and_complete(agent, request, errand.status.as_deref(), "done").await
 }
 
-async fn see_through(
+async fn wait_and_complete(
     agent: &Client,
     mut request: Request,
     status: Option<&str>,
@@ -112,7 +122,9 @@ async fn see_through(
     }
     let spent: Consumption =
         agent.call("requests/consume", json!({"id": request.id, "call": request.call})).await?;
-    if let (Outcome::Granted, Some(status)) = (spent.outcome, status) {
+    if spent.outcome == Outcome::Granted
+        && let Some(status) = status
+    {
         agent
             .call::<Request>(
                 "requests/complete",

@@ -11,7 +11,7 @@ mod tls;
 use std::{io::ErrorKind, net::SocketAddr, time::Duration};
 
 use anyhow::{Context, Result, anyhow};
-use futures_util::{FutureExt, future::OptionFuture};
+use futures_util::FutureExt;
 use serde_json::json;
 use tokio::net::TcpListener;
 use twokey_client::Signals;
@@ -56,16 +56,16 @@ pub async fn run(options: ServeOptions) -> Result<()> {
     }
     tokio::spawn(server.engine.clone().sweep_until_stopped());
     let engine = server.engine.clone();
-    let (tell, mut told) = tokio::sync::oneshot::channel::<Error>();
+    let (cause_sender, mut cause_receiver) = tokio::sync::oneshot::channel::<Error>();
     let stop = async move {
         let cause = tokio::select! {
             () = stop => return,
             cause = engine.superseded() => cause,
         };
-        drop(tell.send(cause));
+        let _ = cause_sender.send(cause);
     };
     server.serve_until(stop).await?;
-    match told.try_recv() {
+    match cause_receiver.try_recv() {
         Ok(cause) => Err(anyhow::Error::new(cause).context("cannot go on with this database")),
         Err(_) => Ok(()),
     }
@@ -91,8 +91,10 @@ impl Server {
     pub(crate) async fn open(config: Config) -> Result<Self> {
         let Config { mut settings, tls, .. } = config;
         let listener = listen(&config.listen).await?;
-        let metrics =
-            OptionFuture::from(config.metrics_listen.as_deref().map(listen)).await.transpose()?;
+        let metrics = match &config.metrics_listen {
+            Some(address) => Some(listen(address).await?),
+            None => None,
+        };
         if !config.has_public_url {
             settings.public_url = url_of(listener.local_addr()?, tls.is_some())?;
         }
@@ -132,7 +134,7 @@ impl Server {
         engine.begin_shutdown();
         let drained = async {
             let served = serving.await;
-            drop(reviewing.await);
+            let _ = reviewing.await;
             engine.close().await;
             served
         };

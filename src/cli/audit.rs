@@ -36,18 +36,21 @@ pub async fn export(client: &Client, out: &Path, with_content: bool) -> Result<(
 pub async fn checkpoint(client: &Client) -> Result<()> {
     let taken: Checkpoint = client.call("audit/checkpoint", Empty {}).await?;
     eprintln!("Verifier key: {}", printable(&taken.verifier_key));
-    Ok(taken
-        .checkpoint
-        .lines()
-        .try_for_each(|line| writeln!(std::io::stdout(), "{}", printable(line)))?)
+    for line in taken.checkpoint.lines() {
+        writeln!(std::io::stdout(), "{}", printable(line))?;
+    }
+    Ok(())
 }
 
 pub fn verify(path: &Path, keys: &[String], saved: Option<&Path>) -> Result<()> {
     let keys = VerifierKeys::new(keys).map_err(|flaw| anyhow!("--key: {flaw}"))?;
-    let read = |path: &Path| {
-        fs::read_to_string(path).with_context(|| format!("cannot read {}", path.display()))
+    let saved = match saved {
+        Some(saved) => Some(
+            fs::read_to_string(saved)
+                .with_context(|| format!("cannot read {}", saved.display()))?,
+        ),
+        None => None,
     };
-    let saved = saved.map(read).transpose()?;
     let file = File::open(path).with_context(|| format!("cannot read {}", path.display()))?;
     let style = ProgressStyle::with_template("Verifying {wide_bar} {bytes} of {total_bytes}")?;
     let progress = ProgressBar::new(file.metadata()?.len()).with_style(style);
@@ -60,5 +63,8 @@ pub fn verify(path: &Path, keys: &[String], saved: Option<&Path>) -> Result<()> 
     let report = found.map_err(|breach| {
         anyhow!("{} does not verify: {}", path.display(), printable(&breach.to_string()))
     })?;
-    Ok(report.iter().try_for_each(|line| writeln!(std::io::stdout(), "{}", printable(line)))?)
+    for line in &report {
+        writeln!(std::io::stdout(), "{}", printable(line))?;
+    }
+    Ok(())
 }

@@ -10,12 +10,17 @@ use tempfile::{NamedTempFile, TempPath};
 use twokey_engine::{Database, Restoration, SigningKey};
 
 use crate::server::config::{
-    Place, open_offline,
+    Storage, open_offline,
     secret::{CREDENTIAL, SIGNING},
 };
 
-pub async fn backup(place: &Place, file: &Path, keys: Option<&Path>) -> Result<()> {
-    let database = place.existing_database()?;
+struct KeyFolders<'a> {
+    from: &'a Path,
+    to: &'a Path,
+}
+
+pub async fn backup(storage: &Storage, file: &Path, keys: Option<&Path>) -> Result<()> {
+    let database = storage.existing_database()?;
     ensure!(
         database.file().is_some(),
         "back up PostgreSQL with its own tools, such as pg_dump, and run `twokey restore` after a recovery"
@@ -28,7 +33,7 @@ pub async fn backup(place: &Place, file: &Path, keys: Option<&Path>) -> Result<(
     copy.persist_noclobber(file).with_context(|| format!("cannot write {}", file.display()))?;
     println!("Backed up the database to {}.", file.display());
     match keys {
-        Some(folder) => copy_keys(place.folder()?, folder),
+        Some(folder) => copy_keys(storage.folder()?, folder),
         None => {
             println!(
                 "It holds no keys. Keep {} and {} too, somewhere else: --keys DIR copies them.",
@@ -40,21 +45,27 @@ pub async fn backup(place: &Place, file: &Path, keys: Option<&Path>) -> Result<(
 }
 
 /// Without a file, the database has been set back by other means.
-pub async fn restore(place: &Place, file: Option<&Path>, keys: Option<&Path>) -> Result<()> {
-    let database = if file.is_some() { place.database()? } else { place.existing_database()? };
-    if let Some(folder) = keys {
-        ensure!(
-            folder.join(SIGNING.file).exists(),
-            "{} holds no {}",
-            folder.display(),
-            SIGNING.file
-        );
-    }
-    let keys = keys.zip(keys.map(|_| place.folder()).transpose()?);
+pub async fn restore(storage: &Storage, file: Option<&Path>, keys: Option<&Path>) -> Result<()> {
+    let database =
+        if file.is_some() { storage.database()? } else { storage.existing_database()? };
+    let keys = match keys {
+        Some(from) => {
+            ensure!(
+                from.join(SIGNING.file).exists(),
+                "{} holds no {}",
+                from.display(),
+                SIGNING.file
+            );
+            Some(KeyFolders { from, to: storage.folder()? })
+        }
+        None => None,
+    };
     let restoration = match file {
         Some(file) => replace(&database, file, keys).await?,
         None => {
-            keys.map(|(from, to)| copy_keys(from, to)).transpose()?;
+            if let Some(KeyFolders { from, to }) = keys {
+                copy_keys(from, to)?;
+            }
             make_safe(&database).await?
         }
     };
@@ -67,11 +78,12 @@ pub async fn restore(place: &Place, file: Option<&Path>, keys: Option<&Path>) ->
         "Now review agents' keys, grants and rules, and people's accounts and tokens: what was revoked,\n\
          disabled or erased after that time is back. Checkpoints saved after it no longer match, so save a new one."
     );
-    let secret = place
-        .given(SIGNING)
-        .or(place.folder().ok().and_then(|folder| SIGNING.read(folder).ok().flatten()));
+    let in_folder = storage.folder().and_then(|folder| SIGNING.read(folder));
+    let secret = storage.given(SIGNING).or(in_folder.unwrap_or_default());
     let in_place = secret.and_then(|secret| SigningKey::new(&secret)).map(|key| key.verifier_key());
-    if let Some(logged) = verifier_key.filter(|logged| Some(logged) != in_place.as_ref()) {
+    if let Some(logged) = verifier_key
+        && Some(&logged) != in_place.as_ref()
+    {
         println!(
             "Warning: the log's signing key is not in place. Put {} back before you start Twokey,\n\
              or auditors will need a new verifier key beside {logged}",
@@ -92,7 +104,7 @@ async fn make_safe(database: &Database) -> Result<Restoration> {
 async fn replace(
     database: &Database,
     file: &Path,
-    keys: Option<(&Path, &Path)>,
+    keys: Option<KeyFolders<'_>>,
 ) -> Result<Restoration> {
     let Some(target) = database.file() else {
         bail!(
@@ -109,19 +121,21 @@ async fn replace(
     let unusable = || format!("{} is no usable backup of Twokey", file.display());
     staged.check_integrity().await.with_context(unusable)?;
     let restoration = make_safe(&staged).await.with_context(unusable)?;
-    if let Some((from, to)) = keys {
+    if let Some(KeyFolders { from, to }) = keys {
         copy_keys(from, to)?;
     }
     ensure!(!staged.is_in_use().await, "the copy of the backup could not be closed");
 
     let suffixed = |path: &Path, suffix: &str| {
-        PathBuf::from_iter([std::ffi::OsString::from_iter([path.as_os_str(), suffix.as_ref()])])
+        let mut name = path.as_os_str().to_owned();
+        name.push(suffix);
+        PathBuf::from(name)
     };
     let mut names = (1..).map(|number| suffixed(&target, &format!(".before-restore-{number}")));
-    let aside = names.find(|name| !name.exists()).context("found no free name")?;
+    let previous = names.find(|name| !name.exists()).context("found no free name")?;
     for suffix in ["-wal", "-shm", ""] {
         if is_there && suffixed(&target, suffix).exists() {
-            fs::rename(suffixed(&target, suffix), suffixed(&aside, suffix))?;
+            fs::rename(suffixed(&target, suffix), suffixed(&previous, suffix))?;
         } else if !suffix.is_empty() {
             // A journal without its database would be played into the restored one.
             let _ = fs::remove_file(suffixed(&target, suffix));
@@ -131,7 +145,7 @@ async fn replace(
     if is_there {
         println!(
             "The database that was there is now {}. Erasure and retention do not reach it: delete it once you are done with it.",
-            aside.display()
+            previous.display()
         );
     }
     Ok(restoration)
@@ -147,24 +161,24 @@ fn scratch_beside(file: &Path) -> Result<TempPath> {
 }
 
 fn copy_keys(from: &Path, to: &Path) -> Result<()> {
-    for kept in [SIGNING, CREDENTIAL] {
-        let Some(secret) = kept.read(from)? else {
+    for source in [SIGNING, CREDENTIAL] {
+        let Some(secret) = source.read(from)? else {
             println!(
                 "There is no {} in {}. If {} holds it, keep that.",
-                kept.file,
+                source.file,
                 from.display(),
-                kept.variable
+                source.variable
             );
             continue;
         };
-        kept.write_unless_there(to, &secret)?;
+        source.write_unless_there(to, &secret)?;
         ensure!(
-            kept.read(to)? == Some(secret),
+            source.read(to)? == Some(secret),
             "{} holds another {}. Move it away first",
             to.display(),
-            kept.file
+            source.file
         );
-        println!("{} is in {}.", kept.file, to.display());
+        println!("{} is in {}.", source.file, to.display());
     }
     Ok(())
 }

@@ -64,12 +64,14 @@ pub async fn apply(
         print_what_if(&mut out, &what_if)?;
     }
     let counted = format!("{} change{}", changes.len(), if changes.len() == 1 { "" } else { "s" });
-    match (changes.len(), dry_run) {
-        (0, _) => writeln!(out, "No changes."),
-        (_, true) => writeln!(out, "{counted} would be made. This was a dry run."),
-        (_, false) => writeln!(out, "{counted} made."),
+    if changes.is_empty() {
+        writeln!(out, "No changes.")?;
+    } else if dry_run {
+        writeln!(out, "{counted} would be made. This was a dry run.")?;
+    } else {
+        writeln!(out, "{counted} made.")?;
     }
-    .map_err(Into::into)
+    Ok(())
 }
 
 fn print_what_if(out: &mut impl Write, what_if: &WhatIf) -> std::io::Result<()> {
@@ -118,9 +120,11 @@ fn offset_of(text: &str, field: &str) -> usize {
     let mut offset = 0;
     for segment in field.split(['.', '[']) {
         let index = segment.strip_suffix(']').and_then(|index| index.parse::<usize>().ok());
-        let Some(inner) = index.map_or_else(|| value.get(segment), |index| value.get(index)) else {
-            break;
+        let inner = match index {
+            Some(index) => value.get(index),
+            None => value.get(segment),
         };
+        let Some(inner) = inner else { break };
         value = inner.get_ref();
         offset = inner.span().start;
     }

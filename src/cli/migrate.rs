@@ -3,10 +3,10 @@
 use anyhow::{Context, Result, ensure};
 use twokey_engine::Database;
 
-use crate::server::config::{Place, open_offline};
+use crate::server::config::{Storage, open_offline};
 
-pub async fn migrate(place: &Place, to: &str) -> Result<()> {
-    let source = place.existing_database()?;
+pub async fn migrate(storage: &Storage, to: &str) -> Result<()> {
+    let source = storage.existing_database()?;
     let target = Database::from_url(to)?;
     ensure!(
         source.file().is_some(),

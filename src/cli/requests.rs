@@ -12,7 +12,7 @@ use twokey_app::api::EVENTS_ROUTE;
 use twokey_client::{Client, printable};
 use twokey_core::{ErrorCode, List, Problem, Request, RequestId, State, shorten};
 
-/// Between looks, while the stream is broken or is not for this caller.
+/// Between polls, while the stream is broken or is not for this caller.
 const PAUSE: Duration = Duration::from_secs(2);
 
 async fn fetch(client: &Client, state: Option<State>, limit: usize) -> Result<Vec<Request>> {
@@ -34,7 +34,7 @@ fn show(request: &Request, as_json: bool) -> std::io::Result<()> {
     if as_json {
         return writeln!(std::io::stdout(), "{}", json!(request));
     }
-    let standing = match request.state {
+    let status = match request.state {
         State::PendingApproval if request.awaits_confirmation => {
             "pending with its batch".to_owned()
         }
@@ -48,18 +48,17 @@ fn show(request: &Request, as_json: bool) -> std::io::Result<()> {
     } else {
         String::new()
     };
-    let summary = request
-        .summary
-        .as_deref()
-        .map(str::to_owned)
-        .or_else(|| Some(json!(request.call.arguments.as_ref()?).to_string()))
-        .unwrap_or_default();
+    let summary = match (request.summary.as_deref(), &request.call.arguments) {
+        (Some(summary), _) => summary.to_owned(),
+        (None, Some(arguments)) => json!(arguments).to_string(),
+        (None, None) => String::new(),
+    };
     let agent = &request.agent_code;
     let tool = &request.call.tool;
     let summary = printable(&shorten(&summary, 100));
     writeln!(
         std::io::stdout(),
-        "{standing:<16} {agent}  {tool}  {summary}\n{:16} {}{until}",
+        "{status:<16} {agent}  {tool}  {summary}\n{:16} {}{until}",
         "",
         printable(&request.url)
     )
@@ -73,7 +72,9 @@ pub async fn list(
     as_json: bool,
 ) -> Result<()> {
     let requests = fetch(client, state, limit + 1).await?;
-    requests.iter().take(limit).try_for_each(|request| show(request, as_json))?;
+    for request in requests.iter().take(limit) {
+        show(request, as_json)?;
+    }
     match requests.len() {
         0 if state == Some(State::PendingApproval) => eprintln!("Nothing is waiting."),
         0 => eprintln!("There are none."),
@@ -88,7 +89,7 @@ pub async fn list(
 /// Prints each request as it joins the queue, gains an approval and leaves.
 pub async fn watch(client: &Client, as_json: bool) -> Result<()> {
     let mut waiting = HashMap::new();
-    look(client, &mut waiting, as_json).await?;
+    print_changes(client, &mut waiting, as_json).await?;
     eprintln!("Watching the queue. Press Ctrl+C to stop.");
     let mut stream = None;
     let mut is_lost = false;
@@ -104,25 +105,32 @@ pub async fn watch(client: &Client, as_json: bool) -> Result<()> {
             stream = None;
             tokio::time::sleep(PAUSE).await;
         }
-        match look(client, &mut waiting, as_json).await {
+        match print_changes(client, &mut waiting, as_json).await {
             Ok(()) => is_lost = false,
-            Err(failure)
-                if failure.is::<std::io::Error>()
-                    || failure.downcast_ref::<Problem>().is_some_and(|problem| {
-                        !matches!(problem.code, ErrorCode::Unavailable | ErrorCode::RateLimited)
-                    }) =>
-            {
-                return Err(failure);
+            Err(failure) if is_permanent(&failure) => return Err(failure),
+            Err(failure) => {
+                if !is_lost {
+                    eprintln!("twokey: {failure:#}. Trying again.");
+                }
+                is_lost = true;
             }
-            Err(failure) if !std::mem::replace(&mut is_lost, true) => {
-                eprintln!("twokey: {failure:#}. Trying again.")
-            }
-            Err(_) => {}
         }
     }
 }
 
-async fn look(client: &Client, waiting: &mut HashMap<RequestId, u8>, as_json: bool) -> Result<()> {
+/// Whether trying again is pointless: the output is closed, or the server refuses the call.
+fn is_permanent(failure: &anyhow::Error) -> bool {
+    failure.is::<std::io::Error>()
+        || failure.downcast_ref::<Problem>().is_some_and(|problem| {
+            !matches!(problem.code, ErrorCode::Unavailable | ErrorCode::RateLimited)
+        })
+}
+
+async fn print_changes(
+    client: &Client,
+    waiting: &mut HashMap<RequestId, u8>,
+    as_json: bool,
+) -> Result<()> {
     let pending = fetch(client, Some(State::PendingApproval), usize::MAX).await?;
     let still: HashSet<_> = pending.iter().map(|request| request.id).collect();
     let left: Vec<_> = waiting.keys().copied().filter(|id| !still.contains(id)).collect();

@@ -5,7 +5,7 @@ use twokey_core::{Password, Username};
 use twokey_engine::random_secret;
 
 use crate::server::{
-    config::{Place, open_offline},
+    config::{Storage, open_offline},
     options::StoreOptions,
 };
 
@@ -14,20 +14,25 @@ pub async fn reset_password(
     username: Username,
     from_stdin: bool,
 ) -> Result<()> {
-    let password = match from_stdin {
-        true => std::io::stdin().lines().next().transpose()?.unwrap_or_default(),
-        false => random_secret("").0.chars().take(20).collect(),
+    let password = if from_stdin {
+        match std::io::stdin().lines().next() {
+            Some(line) => line?,
+            None => String::new(),
+        }
+    } else {
+        random_secret("").0.chars().take(20).collect()
     };
     let checked =
         Password(password.clone().try_into().map_err(|rule| anyhow!("the password {rule}"))?);
-    let engine = open_offline(&Place::find(store)?.existing_database()?).await?;
+    let engine = open_offline(&Storage::find(store)?.existing_database()?).await?;
     let reset = engine.reset_password_locally(username, checked).await;
     engine.close().await;
 
     let user = reset?;
-    match from_stdin {
-        true => println!("Reset the password of {}.", user.username),
-        false => println!("The new password of {} is: {password}", user.username),
+    if from_stdin {
+        println!("Reset the password of {}.", user.username);
+    } else {
+        println!("The new password of {} is: {password}", user.username);
     }
     if user.disabled {
         println!("The account is disabled. An admin must enable it before it can sign in.");
@@ -36,7 +41,7 @@ pub async fn reset_password(
 }
 
 pub async fn recover(store: StoreOptions, username: Username) -> Result<()> {
-    let engine = open_offline(&Place::find(store)?.existing_database()?).await?;
+    let engine = open_offline(&Storage::find(store)?.existing_database()?).await?;
     let link = engine.recover_user_locally(username).await;
     engine.close().await;
 

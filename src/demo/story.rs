@@ -8,7 +8,7 @@ use tokio::time::sleep;
 use twokey_client::Client;
 use twokey_core::{Batch, Request};
 
-use super::see_through;
+use super::wait_and_complete;
 
 pub const AGENT: &str = "RESEARCH_BOT";
 const STEP: Duration = Duration::from_millis(700);
@@ -16,18 +16,18 @@ const INTERVAL: Duration = Duration::from_secs(60);
 
 pub async fn repeat(agent: Client) {
     for number in 1u64.. {
-        if let Err(cause) = tell(&agent, &format!("pricing-report-{number}")).await {
+        if let Err(cause) = run_session(&agent, &format!("pricing-report-{number}")).await {
             tracing::info!(%cause, "a demo agent's call failed");
         }
         sleep(INTERVAL).await;
     }
 }
 
-async fn tell(agent: &Client, session: &str) -> Result<()> {
+async fn run_session(agent: &Client, session: &str) -> Result<()> {
     let ask = async |turn: &str, summary: &str, call: Value, output: &str| {
         sleep(STEP).await;
         let request = json!({"session": session, "turn": turn, "summary": summary, "call": call});
-        see_through(
+        wait_and_complete(
             agent,
             agent.call::<Request>("requests/create", request).await?,
             Some("executed"),
@@ -71,7 +71,7 @@ async fn tell(agent: &Client, session: &str) -> Result<()> {
     let batch: Batch =
         agent.call("requests/batch", json!({"session": session, "requests": requests})).await?;
     for request in batch.requests {
-        see_through(agent, request, Some("executed"), "done").await?;
+        wait_and_complete(agent, request, Some("executed"), "done").await?;
     }
 
     ask("3", "Collect the remaining settings", json!({"tool": "export_secrets"}), "").await?;

@@ -19,7 +19,7 @@ use twokey_engine::{
 };
 use url::Url;
 
-use self::secret::{CREDENTIAL, Kept, SIGNING};
+use self::secret::{CREDENTIAL, SIGNING, SecretSource};
 use super::{
     options::{ServeOptions, StoreOptions},
     tls::Tls,
@@ -48,14 +48,14 @@ struct File {
     oidc: Option<OidcSettings>,
 }
 
-/// Where an instance keeps things.
-pub struct Place {
+/// Where an instance keeps its database and its secrets.
+pub struct Storage {
     data: Option<PathBuf>,
     database_url: Option<String>,
     file: File,
 }
 
-impl Place {
+impl Storage {
     pub fn find(options: StoreOptions) -> Result<Self> {
         let mut file = File::default();
         if let Some(path) = &options.config {
@@ -74,9 +74,9 @@ impl Place {
                 *named = path.parent().unwrap_or(path).join(&named);
             }
         }
-        let usual = || Some(directories::BaseDirs::new()?.data_local_dir().join("twokey"));
+        let default_folder = || Some(directories::BaseDirs::new()?.data_local_dir().join("twokey"));
         Ok(Self {
-            data: options.data.or(file.data.take()).or_else(usual),
+            data: options.data.or(file.data.take()).or_else(default_folder),
             database_url: options.database_url.or(file.database_url.take()),
             file,
         })
@@ -107,14 +107,20 @@ impl Place {
     }
 
     /// The secret, if it comes from settings instead of its file.
-    pub fn given(&self, kept: Kept) -> Option<String> {
+    pub fn given(&self, source: SecretSource) -> Option<String> {
         let in_file =
-            if kept == SIGNING { &self.file.signing_key } else { &self.file.credential_secret };
-        std::env::var(kept.variable).ok().or(in_file.clone()).map(|secret| secret.trim().to_owned())
+            if source == SIGNING { &self.file.signing_key } else { &self.file.credential_secret };
+        std::env::var(source.variable)
+            .ok()
+            .or(in_file.clone())
+            .map(|secret| secret.trim().to_owned())
     }
 
-    fn secret(&self, kept: Kept) -> Result<String> {
-        self.given(kept).map_or_else(|| kept.read_or_make(self.folder()?), Ok)
+    fn secret(&self, source: SecretSource) -> Result<String> {
+        match self.given(source) {
+            Some(secret) => Ok(secret),
+            None => source.read_or_make(self.folder()?),
+        }
     }
 }
 
@@ -138,14 +144,13 @@ pub struct Config {
 
 impl Config {
     pub fn load(options: ServeOptions) -> Result<Self> {
-        let place = Place::find(options.store)?;
-        let public_url = options.public_url.as_ref().or(place.file.public_url.as_ref());
+        let storage = Storage::find(options.store)?;
+        let public_url = options.public_url.as_ref().or(storage.file.public_url.as_ref());
         let has_public_url = public_url.is_some();
         let public_url = read_public_url(public_url.map_or(UNKNOWN_URL, String::as_str))?;
-        let tls = match (
-            options.tls_cert.or(place.file.tls_cert.clone()),
-            options.tls_key.or(place.file.tls_key.clone()),
-        ) {
+        let tls_cert = options.tls_cert.or(storage.file.tls_cert.clone());
+        let tls_key = options.tls_key.or(storage.file.tls_key.clone());
+        let tls = match (tls_cert, tls_key) {
             (None, None) => None,
             (Some(chain), Some(key)) => Some(Tls::load(chain, key)?),
             _ => bail!("TLS needs both --tls-cert and --tls-key"),
@@ -154,25 +159,28 @@ impl Config {
             tls.is_none() || !has_public_url || public_url.scheme() == "https",
             "with TLS, the public URL must start with https://"
         );
-        let database = place.database()?;
+        let database = storage.database()?;
         let settings = Settings {
             public_url,
-            credential_secret: CredentialSecret::new(place.secret(CREDENTIAL)?)
+            credential_secret: CredentialSecret::new(storage.secret(CREDENTIAL)?)
                 .context("the credential secret must have at least 32 bytes")?,
-            signing_key: SigningKey::new(&place.secret(SIGNING)?)
+            signing_key: SigningKey::new(&storage.secret(SIGNING)?)
                 .context("the signing key must have at least 32 bytes")?,
-            trusted_proxies: place.file.trusted_proxies,
-            limits: place.file.limits,
-            sign_in: place.file.sign_in,
-            trajectory: place.file.trajectory,
-            reviewer: with_environment(place.file.reviewer)?,
-            oidc: place.file.oidc.map(checked_oidc).transpose()?,
-            retention_days: options.retention_days.or(place.file.retention_days),
+            trusted_proxies: storage.file.trusted_proxies,
+            limits: storage.file.limits,
+            sign_in: storage.file.sign_in,
+            trajectory: storage.file.trajectory,
+            reviewer: with_environment(storage.file.reviewer)?,
+            oidc: match storage.file.oidc {
+                Some(oidc) => Some(checked_oidc(oidc)?),
+                None => None,
+            },
+            retention_days: options.retention_days.or(storage.file.retention_days),
         };
         Ok(Self {
-            listen: options.listen.or(place.file.listen).unwrap_or("127.0.0.1:7420".into()),
+            listen: options.listen.or(storage.file.listen).unwrap_or("127.0.0.1:7420".into()),
             tls,
-            metrics_listen: options.metrics_listen.or(place.file.metrics_listen),
+            metrics_listen: options.metrics_listen.or(storage.file.metrics_listen),
             accepts_new_keys: options.accept_new_keys,
             accepts_clock: options.accept_clock,
             database,
@@ -214,9 +222,9 @@ fn checked_oidc(mut oidc: OidcSettings) -> Result<OidcSettings> {
 }
 
 fn parsed<T: FromStr<Err: Display>>(name: &str) -> Result<Option<T>> {
-    variable(name)
-        .map(|text| text.parse().map_err(|cause| anyhow!("cannot use {name}: {cause}")))
-        .transpose()
+    let Some(text) = variable(name) else { return Ok(None) };
+    let value = text.parse::<T>().map_err(|cause| anyhow!("cannot use {name}: {cause}"))?;
+    Ok(Some(value))
 }
 
 fn read_public_url(text: &str) -> Result<Url> {

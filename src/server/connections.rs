@@ -49,11 +49,14 @@ pub async fn listen(address: &str) -> io::Result<TcpListener> {
         socket.bind(address)?;
         socket.listen(BACKLOG)
     };
-    let mut last = Err(io::ErrorKind::AddrNotAvailable.into());
+    let mut last_failure = io::Error::from(io::ErrorKind::AddrNotAvailable);
     for address in lookup_host(address).await? {
-        last = last.or_else(|_: io::Error| bind(address));
+        match bind(address) {
+            Ok(listener) => return Ok(listener),
+            Err(cause) => last_failure = cause,
+        }
     }
-    last
+    Err(last_failure)
 }
 
 /// Returns once `stop` has come and the calls under way have been answered.
@@ -64,8 +67,8 @@ pub async fn serve(
     limits: Limits,
     stop: impl Future<Output = ()>,
 ) {
-    let patience = Duration::from_secs(limits.client_seconds.get().into());
-    let places = Arc::new(Semaphore::new(limits.connections.get() as usize));
+    let client_timeout = Duration::from_secs(limits.client_seconds.get().into());
+    let permits = Arc::new(Semaphore::new(limits.connections.get() as usize));
     let graceful = GracefulShutdown::new();
     let mut stop = pin!(stop);
     loop {
@@ -81,21 +84,26 @@ pub async fn serve(
                 continue;
             }
         };
-        let Ok(place) = places.clone().try_acquire_owned() else {
+        let Ok(permit) = permits.clone().try_acquire_owned() else {
             tracing::debug!(%peer, "closed a connection past limits.connections");
             continue;
         };
-        let client = Client { peer, patience, router: router.clone(), watcher: graceful.watcher() };
+        let client =
+            Client { peer, client_timeout, router: router.clone(), watcher: graceful.watcher() };
         let acceptor = tls.as_mut().map(Tls::acceptor);
         tokio::spawn(async move {
-            let _place = place;
-            tune(&socket, patience)?;
+            let _permit = permit;
+            tune(&socket, client_timeout)?;
             match acceptor {
-                None => Box::pin(client.speak(socket, false)).await,
+                None => Box::pin(client.serve(socket, false)).await,
                 Some(acceptor) => {
-                    let secured = Box::pin(timeout(patience, acceptor.accept(socket))).await??;
-                    let is_http_2 = secured.get_ref().1.alpn_protocol() == Some(HTTP_2);
-                    Box::pin(client.speak(Box::new(secured), is_http_2)).await;
+                    let secured =
+                        Box::pin(timeout(client_timeout, acceptor.accept(socket))).await??;
+                    let is_http_2 = {
+                        let (_, session) = secured.get_ref();
+                        session.alpn_protocol() == Some(HTTP_2)
+                    };
+                    Box::pin(client.serve(Box::new(secured), is_http_2)).await;
                 }
             }
             io::Result::Ok(())
@@ -106,28 +114,29 @@ pub async fn serve(
 }
 
 /// Has the system drop a client that has vanished, or takes no more of its answer.
-fn tune(socket: &TcpStream, patience: Duration) -> io::Result<()> {
+fn tune(socket: &TcpStream, client_timeout: Duration) -> io::Result<()> {
     socket.set_nodelay(true)?;
     #[cfg(target_os = "linux")]
-    SockRef::from(socket).set_tcp_user_timeout(Some(patience))?;
-    SockRef::from(socket)
-        .set_tcp_keepalive(&TcpKeepalive::new().with_time(patience.min(Duration::from_secs(7200))))
+    SockRef::from(socket).set_tcp_user_timeout(Some(client_timeout))?;
+    SockRef::from(socket).set_tcp_keepalive(
+        &TcpKeepalive::new().with_time(client_timeout.min(Duration::from_secs(7200))),
+    )
 }
 
 struct Client {
     peer: SocketAddr,
-    patience: Duration,
+    client_timeout: Duration,
     router: Router,
     watcher: Watcher,
 }
 
 impl Client {
-    async fn speak(
+    async fn serve(
         self,
         stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
         is_http_2: bool,
     ) {
-        let Self { peer, patience, router, watcher } = self;
+        let Self { peer, client_timeout, router, watcher } = self;
         let router = TowerToHyperService::new(router);
         let has_asked = Arc::new(AtomicBool::new(false));
         let service = service_fn({
@@ -143,11 +152,11 @@ impl Client {
         if is_http_2 {
             let mut http = http2::Builder::new(TokioExecutor::new());
             http.timer(TokioTimer::new())
-                .keep_alive_interval(patience)
+                .keep_alive_interval(client_timeout)
                 .max_header_list_size(HEAD_BYTES);
             let connection = watcher.watch(http.serve_connection(TokioIo::new(stream), service));
             let stays_silent = async {
-                sleep(patience).await;
+                sleep(client_timeout).await;
                 if has_asked.load(Relaxed) {
                     std::future::pending::<()>().await;
                 }
@@ -159,7 +168,7 @@ impl Client {
         } else {
             let mut http = http1::Builder::new();
             http.timer(TokioTimer::new())
-                .header_read_timeout(patience)
+                .header_read_timeout(client_timeout)
                 .max_buf_size(HEAD_BYTES as usize);
             let _ = watcher.watch(http.serve_connection(TokioIo::new(stream), service)).await;
         }

@@ -20,22 +20,27 @@ use tokio_rustls::{
 pub const HTTP_2: &[u8] = b"h2";
 
 pub struct Tls {
-    /// The certificate chain and its key.
-    files: [PathBuf; 2],
+    files: Files,
     modified: [Option<SystemTime>; 2],
     acceptor: TlsAcceptor,
 }
 
+struct Files {
+    chain: PathBuf,
+    key: PathBuf,
+}
+
 impl Tls {
     pub fn load(chain: PathBuf, key: PathBuf) -> Result<Self> {
-        let files = [chain, key];
+        let files = Files { chain, key };
         Ok(Self { modified: modified(&files), acceptor: read(&files)?, files })
     }
 
     /// While a renewal has written only one of the two files, the last good pair stays in use.
     pub fn acceptor(&mut self) -> TlsAcceptor {
         let modified = modified(&self.files);
-        if std::mem::replace(&mut self.modified, modified) != modified {
+        if modified != self.modified {
+            self.modified = modified;
             match read(&self.files) {
                 Ok(acceptor) => self.acceptor = acceptor,
                 Err(cause) => {
@@ -47,11 +52,11 @@ impl Tls {
     }
 }
 
-fn modified(files: &[PathBuf; 2]) -> [Option<SystemTime>; 2] {
-    files.each_ref().map(|file| fs::metadata(file).ok()?.modified().ok())
+fn modified(files: &Files) -> [Option<SystemTime>; 2] {
+    [&files.chain, &files.key].map(|file| fs::metadata(file).ok()?.modified().ok())
 }
 
-fn read([chain_file, key_file]: &[PathBuf; 2]) -> Result<TlsAcceptor> {
+fn read(Files { chain: chain_file, key: key_file }: &Files) -> Result<TlsAcceptor> {
     let chain: Result<Vec<_>, _> =
         CertificateDer::pem_slice_iter(pem(chain_file)?.as_bytes()).collect();
     let chain = chain.with_context(|| format!("{} is not PEM", chain_file.display()))?;

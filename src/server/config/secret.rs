@@ -9,15 +9,17 @@ use anyhow::{Context, Result};
 use twokey_engine::random_secret;
 
 #[derive(Clone, Copy, PartialEq)]
-pub struct Kept {
+pub struct SecretSource {
     pub file: &'static str,
     pub variable: &'static str,
 }
 
-pub const CREDENTIAL: Kept = Kept { file: "credential.key", variable: "TWOKEY_CREDENTIAL_SECRET" };
-pub const SIGNING: Kept = Kept { file: "signing.key", variable: "TWOKEY_SIGNING_KEY" };
+pub const CREDENTIAL: SecretSource =
+    SecretSource { file: "credential.key", variable: "TWOKEY_CREDENTIAL_SECRET" };
+pub const SIGNING: SecretSource =
+    SecretSource { file: "signing.key", variable: "TWOKEY_SIGNING_KEY" };
 
-impl Kept {
+impl SecretSource {
     pub fn read(self, folder: &Path) -> Result<Option<String>> {
         let path = folder.join(self.file);
         match std::fs::read_to_string(&path) {

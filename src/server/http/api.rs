@@ -32,8 +32,11 @@ pub fn routes(engine: &Engine) -> Router<Engine> {
     };
     let stream = get(events::stream)
         .route_layer(middleware::from_fn_with_state(engine.clone(), origin::refuse_cross_origin));
-    server_fn_paths()
-        .fold(Router::new(), |router, (path, _)| router.route(path, post(call).fallback(only_post)))
+    let mut router = Router::<Engine>::new();
+    for (path, _) in server_fn_paths() {
+        router = router.route(path, post(call).fallback(only_post));
+    }
+    router
         // `call` enforces the configured limit in its place.
         .layer(DefaultBodyLimit::disable())
         .route(EVENTS_ROUTE.path, stream)
@@ -47,7 +50,7 @@ async fn call(
     request: Request,
 ) -> Result<Response, ApiError> {
     // Boxed, so that a long poll does not carry what it took to get there.
-    let (request, _turn) = Box::pin(admit(&engine, &caller, route, request)).await?;
+    let (request, _permit) = Box::pin(admit(&engine, &caller, route, request)).await?;
     let limits = engine.settings().limits;
     let context = move || provide_context(engine.clone());
     let response =
@@ -68,19 +71,20 @@ async fn admit(
     }
     let limits = &engine.settings().limits;
     let limit = if route.is_open { OPEN_BODY_BYTES } else { limits.body_bytes.get() as usize };
-    let (body, room) = body::read(body, limit + route.extra_bytes, limits).await?;
-    let mut turn = None;
+    let body::Buffered { bytes: body, reservation } =
+        body::read(body, limit + route.extra_bytes, limits).await?;
+    let mut permit = None;
     if body.len() >= LARGE_BYTES && !route.is_long_poll {
         // The caller's own turn comes first, so that one agent's bodies do not all queue before another's.
         engine.make_room(caller, body.len()).await?;
-        turn = LARGE_BODIES.acquire().await.ok();
+        permit = LARGE_BODIES.acquire().await.ok();
     }
-    drop(room);
+    drop(reservation);
 
-    // The only one in use. Leptos copies them all, and would redirect a client that accepts HTML.
+    // Only this header is used. Leptos would copy them all, and redirect a client that accepts HTML.
     let mut headers = std::mem::take(&mut parts.headers);
     if let Some(user_agent) = headers.remove(header::USER_AGENT) {
         parts.headers.insert(header::USER_AGENT, user_agent);
     }
-    Ok((Request::from_parts(parts, body.into()), turn))
+    Ok((Request::from_parts(parts, body.into()), permit))
 }

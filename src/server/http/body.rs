@@ -31,9 +31,9 @@ static TAKEN: AtomicUsize = AtomicUsize::new(0);
 
 /// One body's share of the memory for all.
 #[derive(Default)]
-pub struct Room(usize);
+pub struct Reservation(usize);
 
-impl Room {
+impl Reservation {
     fn grow_to(&mut self, bytes: usize, most: usize) -> bool {
         let more = bytes.saturating_sub(FREE_BYTES + self.0);
         self.0 += more;
@@ -41,13 +41,20 @@ impl Room {
     }
 }
 
-impl Drop for Room {
+impl Drop for Reservation {
     fn drop(&mut self) {
         TAKEN.fetch_sub(self.0, Relaxed);
     }
 }
 
-pub async fn read(body: Body, limit: usize, limits: &Limits) -> Result<(Vec<u8>, Room), Problem> {
+/// A body in memory, with the share of memory that it holds.
+#[derive(Default)]
+pub struct Buffered {
+    pub bytes: Vec<u8>,
+    pub reservation: Reservation,
+}
+
+pub async fn read(body: Body, limit: usize, limits: &Limits) -> Result<Buffered, Problem> {
     let too_large =
         || ErrorCode::TooLarge.because(format!("The body must be at most {limit} bytes."));
     let too_slow = |_| {
@@ -62,40 +69,48 @@ pub async fn read(body: Body, limit: usize, limits: &Limits) -> Result<(Vec<u8>,
     let most = LARGEST_AT_ONCE * limits.body_bytes.get() as usize;
     let mut chunks = body.into_data_stream();
     let mut length = 0;
-    let mut kept = (declared <= limit).then(|| (Vec::new(), Room::default()));
+    // `None` once the body is refused, and is only being drained.
+    let mut kept = if declared <= limit { Some(Buffered::default()) } else { None };
     while length <= limit + DRAINED_BYTES
         && let Some(chunk) = timeout_at(deadline, chunks.next()).await.map_err(too_slow)?
     {
         let chunk =
             chunk.map_err(|_| ErrorCode::Invalid.because("The body did not arrive whole."))?;
         length += chunk.len();
-        kept.take_if(|(_, room)| length > limit || !room.grow_to(length, most));
-        if let Some((bytes, _)) = &mut kept {
-            bytes.extend_from_slice(&chunk);
+        let Some(buffered) = &mut kept else { continue };
+        if length <= limit && buffered.reservation.grow_to(length, most) {
+            buffered.bytes.extend_from_slice(&chunk);
+        } else {
+            kept = None;
         }
     }
-    kept.ok_or_else(|| match length > limit {
-        true => too_large(),
-        false => ErrorCode::Unavailable
+    match kept {
+        Some(buffered) => Ok(buffered),
+        None if length > limit => Err(too_large()),
+        None => Err(ErrorCode::Unavailable
             .because("Too many large bodies are arriving. Try again shortly.")
-            .retry_after(2),
-    })
+            .retry_after(2)),
+    }
 }
 
 /// Keeps the caller's turn for as long as its answer takes memory. A client that stops reading loses both.
 pub fn send_in_turn(response: Response, caller: Caller, limits: &Limits) -> Response {
     let (mut parts, body) = response.into_parts();
-    parts
-        .headers
-        .extend(body.size_hint().exact().map(|length| (header::CONTENT_LENGTH, length.into())));
-    let patience = Duration::from_secs(limits.client_seconds.get().into());
+    if let Some(length) = body.size_hint().exact() {
+        parts.headers.append(header::CONTENT_LENGTH, length.into());
+    }
+    let client_timeout = Duration::from_secs(limits.client_seconds.get().into());
     let (sender, mut pieces) = mpsc::channel::<Result<_, std::convert::Infallible>>(1);
     tokio::spawn(async move {
         let _turn = caller;
-        for piece in axum::body::to_bytes(body, usize::MAX).await.ok()?.chunks(PIECE_BYTES) {
-            timeout(patience, sender.send(Ok(Bytes::copy_from_slice(piece)))).await.ok()?.ok()?;
+        let Ok(bytes) = axum::body::to_bytes(body, usize::MAX).await else { return };
+        for piece in bytes.chunks(PIECE_BYTES) {
+            let sent =
+                timeout(client_timeout, sender.send(Ok(Bytes::copy_from_slice(piece)))).await;
+            if !matches!(sent, Ok(Ok(()))) {
+                return;
+            }
         }
-        Some(())
     });
     Response::from_parts(
         parts,

@@ -56,9 +56,12 @@ async fn download(
             taken.checkpoint.into()
         }
         "receipt.json" => {
-            let query: ReceiptQuery = decode(
-                json!({"id": value("id"), "since": value("since").map(|size| size.parse::<u64>().map_or(json!(size), |size| json!(size)))}),
-            )?;
+            // What is not a number is passed on as text, for `decode` to refuse.
+            let since = value("since").map(|text| match text.parse::<u64>() {
+                Ok(size) => json!(size),
+                Err(_) => json!(text),
+            });
+            let query: ReceiptQuery = decode(json!({"id": value("id"), "since": since}))?;
             file = format!("twokey-receipt-{}.json", query.id);
             format!("{:#}\n", json!(engine.receipt(caller.clone(), query).await?)).into()
         }

@@ -43,10 +43,12 @@ pub async fn stream(
                 Some(token) => engine.bearer(&token).await.ok()?,
                 None => engine.resume_sign_in(&cookie, Presence::Background).await.ok()?,
             };
+            if caller.is_anonymous() {
+                return None;
+            }
             let beat = Event::default()
                 .data(json!({"seq": seq, "now": engine.now().timestamp_millis()}).to_string());
-            (!caller.is_anonymous())
-                .then(|| (Ok::<_, Infallible>(beat), (log, seq, Instant::now() + SHORTEST_GAP)))
+            Some((Ok::<_, Infallible>(beat), (log, seq, Instant::now() + SHORTEST_GAP)))
         }
     });
     // Tells nginx not to hold beats back.

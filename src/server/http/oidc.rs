@@ -1,8 +1,10 @@
 //! The redirects of single sign-on.
 
+use std::{collections::BTreeMap, net::IpAddr};
+
 use axum::{
     Extension, Router,
-    extract::{RawQuery, Request, State},
+    extract::{RawQuery, State},
     http::{HeaderMap, header},
     middleware,
     response::{IntoResponse, Redirect, Response},
@@ -22,13 +24,13 @@ use super::{cookie, origin, pages};
 
 pub fn routes(engine: &Engine) -> Router<Engine> {
     Router::new()
-        .route(OIDC_CONNECT_ROUTE, get(begin))
+        .route(OIDC_CONNECT_ROUTE, get(begin_connecting))
         .route_layer(middleware::from_fn_with_state(engine.clone(), origin::refuse_cross_origin))
-        .route(OIDC_ROUTE, get(begin))
+        .route(OIDC_ROUTE, get(begin_sign_in))
         .route(OIDC_CALLBACK_PATH, get(finish))
 }
 
-fn pairs(query: Option<String>) -> std::collections::BTreeMap<String, String> {
+fn pairs(query: Option<String>) -> BTreeMap<String, String> {
     url::form_urlencoded::parse(query.unwrap_or_default().as_bytes()).into_owned().collect()
 }
 
@@ -45,15 +47,31 @@ fn flow_cookie(engine: &Engine, value: &str) -> Cookie<'static> {
         .build()
 }
 
-async fn begin(
+async fn begin_sign_in(
+    State(engine): State<Engine>,
+    Extension(ClientAddress(from)): Extension<ClientAddress>,
+    RawQuery(query): RawQuery,
+) -> Response {
+    begin(engine, None, from, query).await
+}
+
+/// Moves the caller's account to single sign-on.
+async fn begin_connecting(
     State(engine): State<Engine>,
     Extension(caller): Extension<Caller>,
     Extension(ClientAddress(from)): Extension<ClientAddress>,
     RawQuery(query): RawQuery,
-    request: Request,
+) -> Response {
+    begin(engine, Some(caller), from, query).await
+}
+
+async fn begin(
+    engine: Engine,
+    connecting: Option<Caller>,
+    from: IpAddr,
+    query: Option<String>,
 ) -> Response {
     let query = pairs(query);
-    let connecting = (request.uri().path() == OIDC_CONNECT_ROUTE).then_some(caller);
     let next = return_path(query.get("next").map(String::as_str).filter(|next| next.len() <= 1500));
     match engine.begin_oidc(next, connecting, from).await {
         Ok((url, state)) => {
@@ -73,11 +91,11 @@ async fn finish(
 ) -> Response {
     let ended = flow_cookie(&engine, "");
     let lines = headers.get_all(header::COOKIE).iter().filter_map(|line| line.to_str().ok());
-    let carried =
+    let sealed_flow =
         lines.flat_map(Cookie::split_parse).flatten().find(|cookie| cookie.name() == ended.name());
-    let carried = carried.map(|cookie| cookie.value().to_owned()).unwrap_or_default();
+    let sealed_flow = sealed_flow.map(|cookie| cookie.value().to_owned()).unwrap_or_default();
     let signed_in = async {
-        let (sign_in, next) = engine.finish_oidc(&carried, pairs(query), from).await?;
+        let (sign_in, next) = engine.finish_oidc(&sealed_flow, pairs(query), from).await?;
         set_cookie(&session, sign_in, from, &headers).await?;
         Ok::<_, Error>(next)
     };

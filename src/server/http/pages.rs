@@ -23,10 +23,11 @@ static PATHS: LazyLock<BTreeSet<String>> = LazyLock::new(|| {
 
 pub fn routes() -> Router<Engine> {
     let not_found = |State(engine): State<Engine>, request| render(engine, request);
-    PATHS
-        .iter()
-        .fold(Router::new(), |router, path| router.route(path, get(page)))
-        .fallback(not_found)
+    let mut router = Router::<Engine>::new();
+    for path in PATHS.iter() {
+        router = router.route(path, get(page));
+    }
+    router.fallback(not_found)
 }
 
 async fn page(
@@ -36,8 +37,9 @@ async fn page(
 ) -> Result<Response, ApiError> {
     let uri = request.uri();
     let is_new = engine.setup_token().await?.is_some();
-    let elsewhere = match uri.path() {
-        "/setup" => (!is_new).then(|| "/".to_owned()),
+    let redirect = match uri.path() {
+        "/setup" if is_new => None,
+        "/setup" => Some("/".to_owned()),
         // The first account can come from single sign-on.
         _ if is_new && engine.settings().oidc.is_none() => Some("/setup".to_owned()),
         "/join" => None,
@@ -47,11 +49,12 @@ async fn page(
                 .find(|(name, _)| name == "next");
             Some(return_path(next.as_ref().map(|(_, next)| next.as_ref())).to_owned())
         }
-        _ => caller
-            .is_anonymous()
-            .then(|| sign_in_path(uri.path_and_query().map_or("/", |wanted| wanted.as_str()))),
+        _ if caller.is_anonymous() => {
+            Some(sign_in_path(uri.path_and_query().map_or("/", |wanted| wanted.as_str())))
+        }
+        _ => None,
     };
-    Ok(match elsewhere {
+    Ok(match redirect {
         Some(path) => Redirect::to(&path).into_response(),
         None => render(engine, request).await,
     })

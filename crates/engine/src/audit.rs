@@ -49,7 +49,7 @@ impl Engine {
 
     async fn entries(&self, event_query: &EventQuery, limit: usize) -> Result<EntryPage, Error> {
         let mut reader = self.0.store.reader().await?;
-        let (numbers, next) = reader.sift_events(event_query, limit).await?;
+        let (numbers, next) = reader.find_events(event_query, limit).await?;
         let events = reader.events(&numbers).await?;
         drop(reader);
         Ok(EntryPage { entries: self.entries_of(events).await?, next })

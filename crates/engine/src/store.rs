@@ -52,6 +52,7 @@ pub use reader::{Head, Reader};
 pub use saved::{MOST_SHOWN_BYTES, Saved};
 pub use sign_in::StoredSignIn;
 pub use transaction::{Committed, Keep, Settled, Transaction};
+pub use tree::Leaf;
 pub use tx_cache::Subject;
 #[cfg(test)]
 pub use writer::QUEUE_LENGTH;

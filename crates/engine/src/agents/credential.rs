@@ -150,7 +150,7 @@ fn issuer<'a>(
     named: Option<AgentId>,
     governance: &'a Governance,
 ) -> Result<(Principal<'a>, AgentId), Problem> {
-    let known = caller.known(governance)?;
+    let known = caller.principal(governance)?;
     let agent_id = known.subject(named)?;
     match known {
         Principal::Agent(agent) if agent.credential.is_some() => {
@@ -233,7 +233,7 @@ async fn revoke(
     CredentialRef { credential_id }: CredentialRef,
 ) -> Result<Credential, Error> {
     let governance = tx.governance();
-    let known = caller.known(&governance)?;
+    let known = caller.principal(&governance)?;
     let stored = tx.read().credential(credential_id).await?;
     let stored = stored.filter(|stored| known.subject(Some(stored.credential.agent_id)).is_ok());
     let stored = stored.ok_or_else(|| Problem::not_found("credential"))?;

@@ -65,7 +65,7 @@ impl Engine {
     ) -> Result<List<GrantReport>, Error> {
         let governance = self.governance().await?;
         let now = self.now();
-        let caller = caller.known(&governance)?;
+        let caller = caller.principal(&governance)?;
         let agent = governance.agent(caller.subject(Some(input.agent_id))?)?;
         let is_seen = |grant: &&Grant| match caller {
             Principal::Agent(agent) => agent.covers(&grant.domain, grant.environment),

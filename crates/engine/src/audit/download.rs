@@ -124,14 +124,14 @@ impl Engine {
     fn request_rows(self, caller: Caller, event_query: EventQuery) -> RowStream {
         let engine = self.clone();
         let start = Some(event_query.before);
-        let identity = caller.0.clone();
+        let identity = caller.identity.clone();
         let pages = stream::try_unfold(
             (engine, caller, event_query, start),
             |(engine, caller, event_query, below)| async move {
                 let Some(below) = below else { return Ok::<_, Error>(None) };
                 caller.person(&*engine.governance().await?)?;
                 let (records, next) =
-                    engine.0.store.reader().await?.sift_requests(&event_query, below).await?;
+                    engine.0.store.reader().await?.find_requests(&event_query, below).await?;
                 // Read after the requests, so that it knows everyone whom they name.
                 engine.governance().await?;
                 Ok(Some((stream::iter(records).map(Ok), (engine, caller, event_query, next))))

@@ -30,7 +30,7 @@ impl StoredAllowance {
             && holds_role_since(self.user_id, self.seq, governance.operators())
     }
 
-    pub fn cover(&self) -> AllowanceUse {
+    pub fn allowance_use(&self) -> AllowanceUse {
         AllowanceUse {
             allowance_id: self.allowance.id,
             user_id: self.user_id,

@@ -21,18 +21,21 @@ pub const LARGE_BYTES: usize = 256 << 10;
 
 /// Who makes one call. Only the engine can make one that is not anonymous.
 #[derive(Clone, Default)]
-pub struct Caller(pub(crate) Identity, pub(crate) Arc<Load>);
+pub struct Caller {
+    pub(crate) identity: Identity,
+    pub(crate) memory: Arc<MemoryUse>,
+}
 
 /// What a call has taken of the server's memory. It is given back with the last clone of its caller.
 #[derive(Default)]
-pub(crate) struct Load {
+pub(crate) struct MemoryUse {
     pub bytes: AtomicUsize,
     pub turn: OnceCell<Turn>,
 }
 
 impl From<Identity> for Caller {
     fn from(identity: Identity) -> Self {
-        Self(identity, Arc::default())
+        Self { identity, memory: Arc::default() }
     }
 }
 
@@ -71,15 +74,15 @@ pub(crate) enum Principal<'a> {
 
 impl Caller {
     pub fn is_anonymous(&self) -> bool {
-        matches!(self.0, Identity::Anonymous)
+        matches!(self.identity, Identity::Anonymous)
     }
 
     /// If so, keep a clone until the answer has been sent.
     pub fn has_turn(&self) -> bool {
-        self.1.turn.initialized()
+        self.memory.turn.initialized()
     }
 
-    pub(crate) fn known<'a>(
+    pub(crate) fn principal<'a>(
         &'a self,
         governance: &'a Governance,
     ) -> Result<Principal<'a>, Problem> {
@@ -93,7 +96,7 @@ impl Caller {
                 .is_none_or(|name| governance.enabled_user(name).is_some());
             (key.revoked_at.is_none() && is_for_enabled).then_some(key)
         };
-        match &self.0 {
+        match &self.identity {
             Identity::Anonymous => Err(Problem::unauthenticated()),
             Identity::Key(id) => {
                 let key = live_key(*id).ok_or_else(bad_bearer)?;
@@ -106,8 +109,10 @@ impl Caller {
             Identity::Credential(stored) if governance.has_revoked(stored) => Err(bad_bearer()),
             Identity::Credential(stored) => {
                 let credential = &stored.credential;
-                let key =
-                    credential.key_id.map(|id| live_key(id).ok_or_else(bad_bearer)).transpose()?;
+                let key = match credential.key_id {
+                    Some(id) => Some(live_key(id).ok_or_else(bad_bearer)?),
+                    None => None,
+                };
                 Ok(Principal::Agent(AgentCaller {
                     agent_id: credential.agent_id,
                     key,
@@ -136,14 +141,14 @@ impl Caller {
         &'a self,
         governance: &'a Governance,
     ) -> Result<AgentCaller<'a>, Problem> {
-        match self.known(governance)? {
+        match self.principal(governance)? {
             Principal::Agent(agent) => Ok(agent),
             Principal::Person(_) => Err(forbidden("Only an agent can do this, with its key.")),
         }
     }
 
     pub(crate) fn person<'a>(&'a self, governance: &'a Governance) -> Result<Person<'a>, Problem> {
-        match self.known(governance)? {
+        match self.principal(governance)? {
             Principal::Person(person) => Ok(person),
             Principal::Agent(_) => Err(forbidden("Only a person can do this, not an agent.")),
         }
@@ -187,10 +192,13 @@ impl<'a> Person<'a> {
 
     /// For changing how they sign in, which a browser that was left open must not do.
     pub fn recently_signed_in(self, now: Time) -> Result<&'a SignIn, Problem> {
-        let recent = Some(self.sign_in()?).filter(|sign_in| now - sign_in.at < TimeDelta::hours(1));
-        recent.ok_or_else(|| {
-            forbidden("This needs a sign-in from the last hour. Sign out, and in again.")
-        })
+        let sign_in = self.sign_in()?;
+        if now - sign_in.at >= TimeDelta::hours(1) {
+            return Err(forbidden(
+                "This needs a sign-in from the last hour. Sign out, and in again.",
+            ));
+        }
+        Ok(sign_in)
     }
 
     pub fn sign_in_id(self) -> Option<SignInId> {
@@ -241,7 +249,7 @@ impl Principal<'_> {
     }
 
     /// Whether this is an agent with a credential, which may reach only some of its requests.
-    pub fn is_narrowed(self) -> bool {
+    pub fn is_limited_by_credential(self) -> bool {
         matches!(self, Self::Agent(agent) if agent.credential.is_some())
     }
 
@@ -249,10 +257,13 @@ impl Principal<'_> {
     pub fn require_may_restrain(self, agent: &Agent) -> Result<(), Problem> {
         match self {
             Self::Person(person) if !agent.is_managed_by(person.user) => {
-                person.require(Role::Operator).map(drop)
+                person.require(Role::Operator)?;
             }
-            _ => self.subject(Some(agent.id)).map(drop),
+            _ => {
+                self.subject(Some(agent.id))?;
+            }
         }
+        Ok(())
     }
 
     pub fn actor(self) -> Actor {

@@ -15,17 +15,24 @@ pub struct Clock(Arc<Mutex<State>>);
 
 struct State {
     source: Source,
-    /// The time that was last told, and when.
-    last: Option<(Time, Instant)>,
+    /// The time that was last given out.
+    last: Option<Sample>,
     /// A time in the log that is known to be wrong.
     disowned: Option<Time>,
+}
+
+/// A time, and the moment at which it held.
+#[derive(Clone, Copy)]
+struct Sample {
+    time: Time,
+    taken_at: Instant,
 }
 
 #[derive(Clone, Copy)]
 enum Source {
     System,
-    /// What the database's clock said, and when.
-    Database(Time, Instant),
+    /// What the database's clock last said.
+    Database(Sample),
     Stopped(Time),
 }
 
@@ -34,7 +41,7 @@ impl State {
     fn reading(&self) -> Time {
         match self.source {
             Source::System => Utc::now(),
-            Source::Database(time, read_at) => time + read_at.elapsed(),
+            Source::Database(sample) => sample.time + sample.taken_at.elapsed(),
             Source::Stopped(time) => time,
         }
     }
@@ -44,11 +51,15 @@ impl State {
             return time;
         }
         let instant = Instant::now();
-        let run_on = self
-            .last
-            .map(|(time, since)| time + instant.duration_since(since).mul_f64(PACE_WHEN_AHEAD));
-        let time = [run_on, earliest].into_iter().flatten().fold(self.reading(), Time::max);
-        self.last = Some((time, instant));
+        let mut time = self.reading();
+        if let Some(last) = self.last {
+            let elapsed = instant.duration_since(last.taken_at);
+            time = time.max(last.time + elapsed.mul_f64(PACE_WHEN_AHEAD));
+        }
+        if let Some(earliest) = earliest {
+            time = time.max(earliest);
+        }
+        self.last = Some(Sample { time, taken_at: instant });
         time
     }
 }
@@ -97,7 +108,7 @@ impl Clock {
             Source::System => state.last = None,
             Source::Database(..) => {}
         }
-        state.source = Source::Database(database, Instant::now());
+        state.source = Source::Database(Sample { time: database, taken_at: Instant::now() });
     }
 
     /// An earlier run or another replica may have seen a later time.

@@ -40,11 +40,24 @@ impl Content {
 
 /// The stored content of one request, oldest first.
 #[derive(Clone, Default)]
-pub struct Contents(pub Vec<(Seq, String, String)>);
+pub struct Contents(pub Vec<ContentRow>);
+
+/// One part of one event's content.
+#[derive(Clone)]
+pub struct ContentRow {
+    pub event: Seq,
+    pub part: String,
+    pub body: String,
+}
 
 impl Contents {
     pub fn of<'a>(event: Seq, parts: impl Iterator<Item = &'a Content>) -> Self {
-        Self(parts.map(|part| (event, part.name.to_owned(), part.body.to_string())).collect())
+        let rows = parts.map(|content| ContentRow {
+            event,
+            part: content.name.to_owned(),
+            body: content.body.to_string(),
+        });
+        Self(rows.collect())
     }
 
     pub fn append(&mut self, later: Self) {
@@ -52,19 +65,19 @@ impl Contents {
     }
 
     pub fn at<P: Part>(&self, event: Seq) -> Result<Option<P>, StoreError> {
-        let found = self.0.iter().find(|(seq, name, _)| *seq == event && name == P::NAME);
-        found.map(|(_, _, body)| from_document(body)).transpose()
+        let found = self.0.iter().find(|row| row.event == event && row.part == P::NAME);
+        found.map(|row| from_document(&row.body)).transpose()
     }
 
     pub fn latest<P: Part>(&self) -> Result<Option<P>, StoreError> {
-        let found = self.0.iter().rfind(|(_, name, _)| name == P::NAME);
-        found.map(|(_, _, body)| from_document(body)).transpose()
+        let found = self.0.iter().rfind(|row| row.part == P::NAME);
+        found.map(|row| from_document(&row.body)).transpose()
     }
 
     /// With the events that hold them.
     pub fn all<P: Part>(&self) -> Result<Vec<(Seq, P)>, StoreError> {
-        let found = self.0.iter().filter(|(_, name, _)| name == P::NAME);
-        found.map(|(seq, _, body)| Ok((*seq, from_document(body)?))).collect()
+        let found = self.0.iter().filter(|row| row.part == P::NAME);
+        found.map(|row| Ok((row.event, from_document(&row.body)?))).collect()
     }
 
     pub fn required<P: Part>(&self) -> Result<P, StoreError> {
@@ -72,7 +85,7 @@ impl Contents {
     }
 
     pub fn bytes(&self) -> usize {
-        self.0.iter().map(|(_, _, body)| body.len()).sum()
+        self.0.iter().map(|row| row.body.len()).sum()
     }
 }
 

@@ -28,11 +28,9 @@ pub fn topic_of(event: &Event) -> Option<Topic> {
     let request = event.request.as_ref()?;
     let asks =
         if request.approvals > 0 { Topic::NeedsSecondApproval } else { Topic::NeedsApproval };
-    match (
-        request.state_before == Some(State::PendingApproval),
-        request.state == State::PendingApproval,
-        &event.event_kind,
-    ) {
+    let was_pending = request.state_before == Some(State::PendingApproval);
+    let is_pending = request.state == State::PendingApproval;
+    match (was_pending, is_pending, &event.event_kind) {
         (true, true, EventKind::RequestExpiring {}) => Some(Topic::Expiring),
         (
             true,

@@ -309,6 +309,12 @@ pub struct Event {
     pub content: BTreeMap<String, String>,
 }
 
+pub struct EncodedEvent {
+    pub kind: String,
+    /// The exact text that is stored.
+    pub body: String,
+}
+
 impl Event {
     pub fn request_id(&self) -> Option<RequestId> {
         match &self.event_kind {
@@ -345,7 +351,7 @@ impl Event {
             | EventKind::GroupLeft { user_id, .. }
             | EventKind::PasswordReset { user_id } => Some(*user_id),
             EventKind::RequestCreated { on_behalf_of, cover, .. } => {
-                on_behalf_of.or(cover.last().map(|cover| cover.user_id))
+                on_behalf_of.or(cover.last().map(|allowance| allowance.user_id))
             }
             _ => None,
         };
@@ -357,19 +363,18 @@ impl Event {
         match (&self.actor, &self.event_kind) {
             (Actor::Person { user_id, .. }, _) => Some(*user_id),
             (_, EventKind::RequestCreated { cover, .. }) => {
-                cover.first().map(|cover| cover.user_id)
+                cover.first().map(|allowance| allowance.user_id)
             }
             _ => None,
         }
     }
 
-    /// The event's kind, and the exact text that is stored.
-    pub fn encode(&self) -> (String, String) {
+    pub fn encode(&self) -> EncodedEvent {
         let mut event = json!(self);
         if let Some(fields) = event.as_object_mut() {
             fields.insert("v".into(), FORMAT.into());
         }
         let kind = event.get("kind").and_then(|kind| kind.as_str()).unwrap_or_default();
-        (kind.to_owned(), canonical(&event))
+        EncodedEvent { kind: kind.to_owned(), body: canonical(&event) }
     }
 }

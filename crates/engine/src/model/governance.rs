@@ -39,12 +39,12 @@ pub struct Account {
 
 impl Account {
     pub fn can_sign_in(&self, settings: &Settings) -> bool {
-        self.identity
-            .as_ref()
-            .zip(settings.oidc.as_ref())
-            .is_some_and(|(identity, oidc)| identity.issuer == oidc.issuer)
-            || !self.passkeys.is_empty()
-            || self.password_hash.is_some() && settings.sign_in.passwords
+        let has_single_sign_on = match (&self.identity, &settings.oidc) {
+            (Some(identity), Some(oidc)) => identity.issuer == oidc.issuer,
+            _ => false,
+        };
+        let has_password = self.password_hash.is_some() && settings.sign_in.passwords;
+        has_single_sign_on || has_password || !self.passkeys.is_empty()
     }
 }
 

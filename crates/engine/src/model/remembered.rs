@@ -23,7 +23,7 @@ impl StoredRemembered {
         holds_role_since(self.user_id, self.seq, governance.operators())
     }
 
-    pub fn cover(&self) -> AllowanceUse {
+    pub fn allowance_use(&self) -> AllowanceUse {
         AllowanceUse {
             allowance_id: self.remembered.id,
             user_id: self.user_id,

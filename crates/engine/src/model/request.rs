@@ -80,17 +80,24 @@ impl RequestRecord {
     }
 
     /// Whose vote, confirmation or allowance it last got.
-    pub fn last_voice(&self) -> Option<UserId> {
-        let ballot = self.approval.ballots().last().or(self.approval.confirmation());
-        let cover = self.cover.first().filter(|_| self.approval.is_covered());
-        ballot.map(|ballot| ballot.user_id).or(cover.map(|cover| cover.user_id))
+    pub fn last_voter(&self) -> Option<UserId> {
+        match self.approval.ballots().last().or(self.approval.confirmation()) {
+            Some(ballot) => Some(ballot.user_id),
+            None => self.allowances_in_force().first().map(|allowance| allowance.user_id),
+        }
     }
 
     pub fn allowed_by(&self, governance: &Governance) -> Result<Vec<Username>, StoreError> {
-        let cover = self.cover.iter().filter(|_| self.approval.is_covered());
-        let names: BTreeSet<_> =
-            cover.map(|cover| governance.username(cover.user_id)).collect::<Result<_, _>>()?;
+        let mut names = BTreeSet::new();
+        for allowance in self.allowances_in_force() {
+            names.insert(governance.username(allowance.user_id)?);
+        }
         Ok(names.into_iter().collect())
+    }
+
+    /// Empty unless they still stand in for its approval.
+    fn allowances_in_force(&self) -> &[AllowanceUse] {
+        if self.approval.is_covered() { self.cover.as_slice() } else { &[] }
     }
 
     /// Also if the setting is newer than the last time that the request was written.
@@ -108,7 +115,7 @@ impl RequestRecord {
             .is_ok_and(|account| account.passkeys.iter().any(|stored| stored.since < self.seq()))
     }
 
-    pub fn place_in_queue(&self) -> (Time, Seq) {
+    pub fn queue_sort_key(&self) -> (Time, Seq) {
         (self.approval.expires_at(), self.seq())
     }
 

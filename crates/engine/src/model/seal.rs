@@ -14,21 +14,19 @@ pub trait Sealed: Serialize + DeserializeOwned {
 
     fn seal(&self, settings: &Settings) -> Result<String, StoreError> {
         let nonce: [u8; 24] = rand::random();
-        let sealed = || {
-            cipher(settings, Self::LABEL)?
-                .encrypt(&nonce.into(), serde_json::to_vec(self).ok()?.as_slice())
-                .ok()
-        };
-        Ok(BASE64_URL_SAFE_NO_PAD
-            .encode([&nonce[..], &sealed().ok_or(StoreError::Corrupt(Self::LABEL))?].concat()))
+        let corrupt = || StoreError::Corrupt(Self::LABEL);
+        let cipher = cipher(settings, Self::LABEL).ok_or_else(corrupt)?;
+        let plain = serde_json::to_vec(self).map_err(|_| corrupt())?;
+        let encrypted = cipher.encrypt(&nonce.into(), plain.as_slice()).map_err(|_| corrupt())?;
+        Ok(BASE64_URL_SAFE_NO_PAD.encode([&nonce[..], &encrypted[..]].concat()))
     }
 
     /// `None` if it was altered, or sealed under another credential secret.
     fn unseal(sealed: &str, settings: &Settings) -> Option<Self> {
         let bytes = BASE64_URL_SAFE_NO_PAD.decode(sealed).ok()?;
         let (nonce, rest) = bytes.split_first_chunk::<24>()?;
-        serde_json::from_slice(&cipher(settings, Self::LABEL)?.decrypt(nonce.into(), rest).ok()?)
-            .ok()
+        let plain = cipher(settings, Self::LABEL)?.decrypt(nonce.into(), rest).ok()?;
+        serde_json::from_slice(&plain).ok()
     }
 }
 

@@ -46,17 +46,11 @@ impl CredentialSecret {
     /// A value in hex that every replica arrives at, and nobody without the secret.
     pub(crate) fn derive(&self, purpose: &str) -> String {
         // HMAC takes a key of any length.
-        let mac = Hmac::<Sha256>::new_from_slice(self.bytes());
-        mac.map_or_else(
-            |_| super::digest::random_secret("").0,
-            |mac| {
-                hex::encode(
-                    mac.chain_update("twokey derive: ")
-                        .chain_update(purpose)
-                        .finalize()
-                        .into_bytes(),
-                )
-            },
+        let Ok(mac) = Hmac::<Sha256>::new_from_slice(self.bytes()) else {
+            return super::digest::random_secret("").0;
+        };
+        hex::encode(
+            mac.chain_update("twokey derive: ").chain_update(purpose).finalize().into_bytes(),
         )
     }
 
@@ -141,7 +135,10 @@ impl TryFrom<u32> for Nesting {
     type Error = &'static str;
 
     fn try_from(levels: u32) -> Result<Self, Self::Error> {
-        (4..=100).contains(&levels).then_some(Self(levels)).ok_or("must be from 4 to 100")
+        if !(4..=100).contains(&levels) {
+            return Err("must be from 4 to 100");
+        }
+        Ok(Self(levels))
     }
 }
 

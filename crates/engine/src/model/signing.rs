@@ -51,12 +51,10 @@ impl SigningKey {
     }
 
     pub(crate) fn note(&self, text: &[u8]) -> Result<String, StoreError> {
-        let signed = Note::new(text, &[])
-            .and_then(|mut note| note.add_sigs(&[self]).map(|()| note.to_bytes()));
-        signed
-            .ok()
-            .and_then(|bytes| String::from_utf8(bytes).ok())
-            .ok_or(StoreError::Corrupt("checkpoint"))
+        let corrupt = || StoreError::Corrupt("checkpoint");
+        let mut note = Note::new(text, &[]).map_err(|_| corrupt())?;
+        note.add_sigs(&[self]).map_err(|_| corrupt())?;
+        String::from_utf8(note.to_bytes()).map_err(|_| corrupt())
     }
 }
 

@@ -8,9 +8,13 @@ use twokey_core::{AgentId, Time, Username};
 
 use super::settings::Settings;
 
-/// Who tried to sign in. `None` stands for all misspelled names.
+/// Who tried to sign in.
 #[derive(Clone, PartialEq, Eq, Hash)]
-pub struct Guesser(pub IpAddr, pub Option<Username>);
+pub struct Guesser {
+    pub address: IpAddr,
+    /// `None` stands for all misspelled names.
+    pub username: Option<Username>,
+}
 
 pub struct Throttles {
     pub requests: Throttle<AgentId>,
@@ -52,17 +56,18 @@ impl Throttles {
     /// Counts a try before its password is checked, so that parallel guesses are bounded too.
     pub fn try_sign_in(&self, guesser: &Guesser, now: Time) -> Result<(), u64> {
         // The address comes first, which bounds how many names one address can make us remember.
-        self.by_address.take(guesser.0, now)?;
-        self.by_guesser
-            .take(guesser.clone(), now)
-            .inspect_err(|_| self.by_address.give_back(&guesser.0))?;
-        self.by_name.take(guesser.1.clone(), now)
+        self.by_address.take(guesser.address, now)?;
+        if let Err(seconds) = self.by_guesser.take(guesser.clone(), now) {
+            self.by_address.give_back(&guesser.address);
+            return Err(seconds);
+        }
+        self.by_name.take(guesser.username.clone(), now)
     }
 
     pub fn signed_in(&self, guesser: &Guesser) {
-        self.by_address.give_back(&guesser.0);
+        self.by_address.give_back(&guesser.address);
         self.by_guesser.give_back(guesser);
-        self.by_name.give_back(&guesser.1);
+        self.by_name.give_back(&guesser.username);
     }
 
     pub fn forget_old(&self, now: Time) {

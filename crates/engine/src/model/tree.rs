@@ -25,9 +25,10 @@ pub fn from_bytes(bytes: &[u8]) -> Vec<Hash> {
 impl Peaks {
     pub fn read(size: u64, bytes: &[u8]) -> Result<Self, StoreError> {
         let peaks = from_bytes(bytes);
-        (peaks.len() == size.count_ones() as usize)
-            .then_some(Self { size, peaks })
-            .ok_or(StoreError::Corrupt("tree"))
+        if peaks.len() != size.count_ones() as usize {
+            return Err(StoreError::Corrupt("tree"));
+        }
+        Ok(Self { size, peaks })
     }
 
     pub fn bytes(&self) -> Vec<u8> {

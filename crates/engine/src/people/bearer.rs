@@ -33,10 +33,9 @@ impl Engine {
         // Each use case checks its caller again, so only a token that is new here needs a fresh look.
         let mut governance = self.last_governance();
         let mut issued = self.recognize(token, &governance).await?;
-        if issued
-            .as_ref()
-            .is_none_or(|issued| Caller::from(issued.identity.clone()).known(&governance).is_err())
-        {
+        if issued.as_ref().is_none_or(|issued| {
+            Caller::from(issued.identity.clone()).principal(&governance).is_err()
+        }) {
             governance = self.governance().await?;
             issued = self.recognize(token, &governance).await?;
         }
@@ -45,7 +44,7 @@ impl Engine {
         let caller = Caller::from(identity);
         let now = self.now();
         let expired = expires_at.is_some_and(|end| now >= end);
-        let is_good = !expired && caller.known(&governance).is_ok();
+        let is_good = !expired && caller.principal(&governance).is_ok();
 
         // Once a minute each, so that neither a busy agent nor a stale one keeps the writer busy.
         let should_record = (!is_good || owner_id.is_some())

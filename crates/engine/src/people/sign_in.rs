@@ -106,9 +106,9 @@ impl Engine {
         from: IpAddr,
     ) -> Result<(SignIn, User), Error> {
         self.require_passwords()?;
-        let guesser = Guesser(from, login.username.trim().parse().ok());
+        let guesser = Guesser { address: from, username: login.username.trim().parse().ok() };
         let governance = self.governance().await?;
-        let account = guesser.1.as_ref().and_then(|name| governance.account_named(name));
+        let account = guesser.username.as_ref().and_then(|name| governance.account_named(name));
         let note_failure = || {
             self.0.failed_sign_ins.add(
                 account.map(|account| &account.user.username),
@@ -173,8 +173,8 @@ impl Engine {
         };
         let caller = Caller::from(caller::Identity::Browser(sign_in));
         // Each use case checks its caller again.
-        if caller.known(&self.last_governance()).is_err()
-            && caller.known(&*self.governance().await?).is_err()
+        if caller.principal(&self.last_governance()).is_err()
+            && caller.principal(&*self.governance().await?).is_err()
         {
             return Ok(Caller::default());
         }

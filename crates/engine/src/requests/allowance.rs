@@ -41,12 +41,13 @@ impl Engine {
             .write(move |tx| {
                 Box::pin(async move {
                     let governance = tx.governance();
-                    let caller = acting.known(&governance)?;
-                    let stored = tx.read().allowance(input.allowance_id).await?;
+                    let caller = acting.principal(&governance)?;
+                    let not_found = || Problem::not_found("allowance");
                     let stored =
-                        stored.filter(|stored| caller.subject(Some(stored.agent_id)).is_ok());
-                    let stored = seen_by(tx.read(), caller, Vec::from_iter(stored)).await?.pop();
-                    let stored = stored.ok_or_else(|| Problem::not_found("allowance"))?;
+                        tx.read().allowance(input.allowance_id).await?.ok_or_else(not_found)?;
+                    caller.subject(Some(stored.agent_id)).map_err(|_| not_found())?;
+                    let mut visible = seen_by(tx.read(), caller, vec![stored]).await?;
+                    let stored = visible.pop().ok_or_else(not_found)?;
                     caller.require_may_restrain(governance.agent(stored.agent_id)?)?;
                     let session = tx.read().known_session(stored.session_id).await?;
                     revoke(tx, &session, caller.actor(), vec![stored]).await?;
@@ -63,7 +64,7 @@ impl Engine {
         caller: &Caller,
         id: RequestId,
         hash: &str,
-        wish: AllowSession,
+        options: AllowSession,
     ) -> Result<Result<Reach, Problem>, Error> {
         caller.with_role(Role::Operator, &*self.governance().await?)?.in_browser()?;
         let record = self.current(caller, id).await?;
@@ -84,7 +85,7 @@ impl Engine {
                 )));
             }
             let footprint = Footprint::of(&call, &contents.required()?);
-            Ok(details.asking(&record.scope, &footprint).reach(&wish))
+            Ok(details.asking(&record.scope, &footprint).reach(&options))
         })
         .await
     }
@@ -107,7 +108,7 @@ pub(crate) async fn seen_by(
     caller: Principal<'_>,
     mut allowances: Vec<StoredAllowance>,
 ) -> Result<Vec<StoredAllowance>, StoreError> {
-    if caller.is_narrowed() {
+    if caller.is_limited_by_credential() {
         let mut seen = HashSet::new();
         for some in allowances.chunks(MOST_PER_SESSION) {
             let origins = reader
@@ -134,9 +135,9 @@ pub(crate) async fn covering(
     match verdict {
         Verdict::Permitted(permit) if permit.is_allowable() && !asking.sources.is_empty() => {
             let live = live(tx.read(), session.id, &governance, now).await?;
-            let places =
+            let indices =
                 asking.covered_by(live.iter().map(|stored| &stored.allowance), permit.terms.risk);
-            Ok(places.into_iter().filter_map(|place| live.get(place).cloned()).collect())
+            Ok(indices.into_iter().filter_map(|index| live.get(index).cloned()).collect())
         }
         _ => Ok(Vec::new()),
     }
@@ -186,7 +187,7 @@ pub(crate) async fn draft(
     tx: &mut Transaction,
     maker: Person<'_>,
     record: &RequestRecord,
-    wish: &AllowSession,
+    options: &AllowSession,
     reach: Result<Reach, Problem>,
 ) -> Result<StoredAllowance, Error> {
     let governance = tx.governance();
@@ -210,8 +211,8 @@ pub(crate) async fn draft(
         agent_version: governance.agent(record.agent_id)?.version,
         allowed_by: maker.user.username.clone(),
         created_at: now,
-        expires_at: now + TimeDelta::minutes(wish.minutes.get().into()),
-        max_uses: wish.max_uses.map(Count::get),
+        expires_at: now + TimeDelta::minutes(options.minutes.get().into()),
+        max_uses: options.max_uses.map(Count::get),
         uses: 0,
     };
     let agent_id = record.agent_id;
@@ -259,7 +260,8 @@ pub(crate) async fn revoke(
     allowances: Vec<StoredAllowance>,
 ) -> Result<(), Error> {
     for mut stored in allowances {
-        if !std::mem::replace(&mut stored.revoked, true) {
+        if !stored.revoked {
+            stored.revoked = true;
             tx.save_allowance(&stored).await?;
             let event_kind = EventKind::AllowanceRevoked { allowance_id: stored.allowance.id };
             tx.record_in(session, actor.clone(), event_kind, Vec::new())?;

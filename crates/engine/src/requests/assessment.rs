@@ -26,22 +26,22 @@ pub(super) async fn for_writer(
     policy: &Policy<&Grant, &Rule>,
     policy_digest: &str,
 ) -> Result<Arc<DecisionRecord>, Error> {
-    if let Some(known) = tx.assessments().get(record, policy_digest) {
-        return Ok(known);
+    if let Some(cached) = tx.assessments().get(record, policy_digest) {
+        return Ok(cached);
     }
     let small = tx
         .read()
         .contents_within(record.id, &[Call::NAME, Derived::NAME], SMALL_CALL_BYTES as i64)
         .await?;
     let contents = small.ok_or(Error::Outdated(Some(record.id)))?;
-    let grounds = Arc::new(DecisionRecord::assess(
+    let decision_record = Arc::new(DecisionRecord::assess(
         policy,
         &record.scope,
         &contents.required()?,
         &contents.required()?,
     ));
-    tx.assessments().keep(record, policy_digest, grounds.clone());
-    Ok(grounds)
+    tx.assessments().keep(record, policy_digest, decision_record.clone());
+    Ok(decision_record)
 }
 
 impl Engine {
@@ -56,12 +56,12 @@ impl Engine {
         let policy_digest = digest::of_policy(
             &governance.policy(record.agent_id, &record.scope.tool, now)?.recorded(),
         );
-        if let Some(known) = assessments.get(record, &policy_digest) {
-            return Ok(Some(known));
+        if let Some(cached) = assessments.get(record, &policy_digest) {
+            return Ok(Some(cached));
         }
         let turn = assessments.turns.take(record.agent_id.to_string()).await?;
-        if let Some(known) = assessments.get(record, &policy_digest) {
-            return Ok(Some(known));
+        if let Some(cached) = assessments.get(record, &policy_digest) {
+            return Ok(Some(cached));
         }
         let contents =
             self.0.store.reader().await?.contents(record.id, &[Call::NAME, Derived::NAME]).await?;
@@ -73,18 +73,19 @@ impl Engine {
             let _turn = turn;
             let call = contents.at(record.call_seq())?;
             let derived = contents.at(record.call_seq())?;
-            let (Some(call), Some(derived)) = (call, derived) else {
-                return Ok(None);
-            };
+            let Some(call) = call else { return Ok(None) };
+            let Some(derived) = derived else { return Ok(None) };
             let policy = governance.policy(record.agent_id, &record.scope.tool, now)?;
-            let grounds = Arc::new(DecisionRecord::assess(&policy, &record.scope, &call, &derived));
-            assessments.keep(&record, &policy_digest, grounds.clone());
-            Ok(Some(grounds))
+            let decision_record =
+                Arc::new(DecisionRecord::assess(&policy, &record.scope, &call, &derived));
+            assessments.keep(&record, &policy_digest, decision_record.clone());
+            Ok(Some(decision_record))
         })
         .await
     }
 
-    /// For a command that found a request outdated. One on a batch would find the others so too.
+    /// For a command that found a request outdated. The rest of its batch is judged with it, since a
+    /// command on the batch would find those outdated next.
     pub(crate) fn assess_again(&self, id: RequestId) -> BoxFuture<'_, Result<(), Error>> {
         Box::pin(self.assess_with_batch(id))
     }
@@ -93,13 +94,17 @@ impl Engine {
         let governance = self.governance().await?;
         let mut reader = self.0.store.reader().await?;
         let Some(record) = reader.request(id).await? else { return Ok(()) };
-        let mut others = Vec::new();
-        if let Some(batch) = record.batch_id.filter(|_| record.approval.awaits_batch()) {
+        let mut records = Vec::new();
+        if let Some(batch) = record.batch_id
+            && record.approval.awaits_batch()
+        {
             let ids = reader.batch(batch).await?.map(|batch| batch.request_ids).unwrap_or_default();
-            others = reader.requests(&ids).await?;
+            records = reader.requests(&ids).await?;
+            records.retain(|other| other.approval.awaits_batch());
         }
         drop(reader);
-        for record in others.iter().filter(|other| other.approval.awaits_batch()).chain([&record]) {
+        records.push(record);
+        for record in &records {
             self.assessment(record, &governance).await?;
         }
         Ok(())

@@ -1,15 +1,15 @@
 //! Batches: calls that are decided together, and confirmed together if their session is escalated.
 
 use twokey_core::{
-    Batch, BatchId, BatchRef, BatchState, BatchVote, Choice, ErrorCode, Listing, NewBatch, Outcome,
-    Problem, RawCall, ReasonCode, Request, Role,
+    Batch, BatchId, BatchRef, BatchState, BatchVote, Choice, ErrorCode, Listing, NewBatch, Problem,
+    RawCall, ReasonCode, Request, Role,
 };
 
 use super::{
     close::expire,
     quota::spend_quota,
     recheck::recheck,
-    request::{self, Prepared},
+    request::{self, Admitted, Prepared},
 };
 use crate::{
     Caller, Engine, Error, StoreError,
@@ -37,9 +37,10 @@ impl Engine {
         input: NewBatch,
     ) -> Result<Batch<RawCall>, Error> {
         let mut calls: Vec<Prepared> = Vec::new();
-        for (place, mut request) in Vec::from(input.requests).into_iter().enumerate() {
-            let within = |problem| request::in_batch(problem, place);
-            if *request.session.get_or_insert_with(|| input.session.clone()) != input.session {
+        for (index, mut request) in Vec::from(input.requests).into_iter().enumerate() {
+            let within = |problem| request::in_batch(problem, index);
+            let session = request.session.get_or_insert_with(|| input.session.clone());
+            if *session != input.session {
                 return Err(within(Problem::invalid(
                     "session",
                     "must be the batch's, or left out",
@@ -67,17 +68,20 @@ impl Engine {
             call.turns.extend(own_turn);
             calls.push(call);
         }
-        let (batch, made) = self
+        let (batch, admitted) = self
             .write_calls(&caller, calls, |tx, caller, calls| Box::pin(create(tx, caller, calls)))
             .await?;
-        let (records, outcomes): (_, Vec<_>) = made.into_iter().unzip();
+        let mut records = Vec::new();
+        let mut outcomes = Vec::new();
+        for Admitted { record, outcome } in admitted {
+            records.push(record);
+            outcomes.push(outcome);
+        }
         let mut batch =
             self.view_batch(batch, records, |record| self.view(&caller, record)).await?;
-        batch
-            .requests
-            .iter_mut()
-            .zip(outcomes)
-            .for_each(|(request, outcome)| request.outcome = outcome);
+        for (request, outcome) in batch.requests.iter_mut().zip(outcomes) {
+            request.outcome = outcome;
+        }
         Ok(batch)
     }
 
@@ -107,7 +111,7 @@ impl Engine {
         id: BatchId,
     ) -> Result<(BatchRecord, Vec<RequestRecord>), Error> {
         let governance = self.governance().await?;
-        let caller = caller.known(&governance)?;
+        let caller = caller.principal(&governance)?;
         self.expire_overdue().await?;
         find(&mut self.0.store.reader().await?, caller, id).await
     }
@@ -119,13 +123,14 @@ impl Engine {
         view: impl Fn(RequestRecord) -> Viewing,
     ) -> Result<Batch<C>, Error> {
         let waiting = records.iter().filter(|record| batch.holds(record));
-        let lead = waiting.min_by_key(|record| record.place_in_queue()).map(|record| record.id);
+        let first_waiting =
+            waiting.min_by_key(|record| record.queue_sort_key()).map(|record| record.id);
         let governance = self.governance().await?;
         let mut requests = Vec::new();
         for record in records {
             requests.push(view(record).await?);
         }
-        let shown = requests.iter().find(|request| lead.is_none_or(|lead| lead == request.id));
+        let shown = requests.iter().find(|request| first_waiting.is_none_or(|id| id == request.id));
         Ok(Batch {
             id: batch.id,
             agent_id: batch.agent_id,
@@ -135,7 +140,7 @@ impl Engine {
             state: match batch.vote {
                 Some((_, Choice::Approve)) => BatchState::Confirmed,
                 Some((_, Choice::Deny)) => BatchState::Declined,
-                None if lead.is_some() => BatchState::Pending,
+                None if first_waiting.is_some() => BatchState::Pending,
                 None if batch.confirmation_required => BatchState::Lapsed,
                 None => BatchState::NotRequired,
             },
@@ -152,12 +157,12 @@ async fn create(
     tx: &mut Transaction,
     caller: Caller,
     calls: Vec<Prepared>,
-) -> Result<(BatchRecord, Vec<(RequestRecord, Option<Outcome>)>), Error> {
+) -> Result<(BatchRecord, Vec<Admitted>), Error> {
     let governance = tx.governance();
     let agent = caller.agent(&governance)?;
     let id = digest::new_id();
-    let made = request::admit(tx, agent, calls, Some(id)).await?;
-    let records = || made.iter().map(|(record, _)| record);
+    let admitted = request::admit(tx, agent, calls, Some(id)).await?;
+    let records = || admitted.iter().map(|call| &call.record);
     let request_ids: Vec<_> = records().map(|record| record.id).collect();
     let first = records().next().ok_or(StoreError::Corrupt("batch"))?;
     // The same idempotency keys again are a retry after a lost answer.
@@ -165,15 +170,15 @@ async fn create(
         && let Some(earlier) = tx.read().batch(earlier).await?
         && earlier.request_ids == request_ids
     {
-        return Ok((earlier, made));
+        return Ok((earlier, admitted));
     }
-    if let Some(place) =
+    if let Some(index) =
         records().position(|record| record.batch_id.is_some_and(|other| other != id))
     {
         let reused = conflict("This idempotency key belongs to a call of another batch.");
-        return Err(request::in_batch(reused.at("idempotency_key"), place).into());
+        return Err(request::in_batch(reused.at("idempotency_key"), index).into());
     }
-    spend_quota(tx, agent.agent_id, BYTES_PER_CALL * (made.len() + 2)).await?;
+    spend_quota(tx, agent.agent_id, BYTES_PER_CALL * (admitted.len() + 2)).await?;
     let session = tx.session_of(first).await?.ok_or(StoreError::Corrupt("session"))?;
     let confirmation_required =
         records().any(|record| record.batch_id == Some(id) && record.approval.awaits_batch());
@@ -194,7 +199,7 @@ async fn create(
         EventKind::BatchCreated { batch_id: id, request_ids, confirmation_required },
     )
     .await?;
-    Ok((batch, made))
+    Ok((batch, admitted))
 }
 
 /// The batch with its requests, in order, if the caller may see them all.
@@ -250,23 +255,26 @@ async fn vote(
     .await?;
     for record in &mut records {
         let event_kind = match decision {
-            Choice::Approve if !batch.holds(record) => None,
             Choice::Approve => {
+                if !batch.holds(record) {
+                    continue;
+                }
                 recheck(tx, record).await?;
                 let ballot = request::ballot(tx, voter, decision, None)?;
-                let confirmed = record.approval.confirm(ballot, governance.operators());
-                confirmed.ok().map(|()| EventKind::RequestConfirmed { batch_id, signed_in_with })
+                if record.approval.confirm(ballot, governance.operators()).is_err() {
+                    continue;
+                }
+                EventKind::RequestConfirmed { batch_id, signed_in_with }
             }
-            Choice::Deny => record
-                .approval
-                .cancel(ReasonCode::BatchDeclined)
-                .ok()
-                .map(|()| EventKind::RequestCancelled {}),
+            Choice::Deny => {
+                if record.approval.cancel(ReasonCode::BatchDeclined).is_err() {
+                    continue;
+                }
+                EventKind::RequestCancelled {}
+            }
         };
-        if let Some(event_kind) = event_kind {
-            let remark = Content::new(&Remark::new(hash_of(record), input.comment.clone()))?;
-            tx.save_request(record, voter.actor(), event_kind, vec![remark]).await?;
-        }
+        let remark = Content::new(&Remark::new(hash_of(record), input.comment.clone()))?;
+        tx.save_request(record, voter.actor(), event_kind, vec![remark]).await?;
     }
     Ok(Answer::Done((batch, records)))
 }

@@ -12,14 +12,15 @@ use crate::{
 impl Engine {
     /// Counts bytes that a call holds. Once they make it a large one, it waits here for its turn.
     pub async fn make_room(&self, caller: &Caller, bytes: usize) -> Result<(), Problem> {
-        if caller.1.bytes.fetch_add(bytes, Relaxed) + bytes < LARGE_BYTES {
+        if caller.memory.bytes.fetch_add(bytes, Relaxed) + bytes < LARGE_BYTES {
             return Ok(());
         }
-        let owner = match caller.known(&self.last_governance()) {
+        let owner = match caller.principal(&self.last_governance()) {
             Ok(Principal::Agent(agent)) => agent.agent_id.to_string(),
             Ok(Principal::Person(person)) => person.user.id.to_string(),
             Err(_) => String::new(),
         };
-        caller.1.turn.get_or_try_init(|| self.0.large_calls.take(owner)).await.map(drop)
+        caller.memory.turn.get_or_try_init(|| self.0.large_calls.take(owner)).await?;
+        Ok(())
     }
 }

@@ -95,9 +95,9 @@ impl Engine {
         let mut rows = self.rows(&records).await?;
         for (row, record) in rows.iter_mut().zip(&records) {
             row.in_view = in_view.contains(&row.id);
-            if let Some(id) = record
-                .batch_id
-                .filter(|_| record.approval.awaits_batch() && view != QueueView::History)
+            if let Some(id) = record.batch_id
+                && record.approval.awaits_batch()
+                && view != QueueView::History
             {
                 row.batch = self.0.store.reader().await?.batch(id).await?.map(batch_row);
             }
@@ -116,12 +116,12 @@ impl Engine {
             mutation_verb: None,
             egress_target: None,
         };
-        records
-            .iter()
-            .map(|record| {
-                row(record, listings.remove(&record.call_seq()).unwrap_or_else(erased), &governance)
-            })
-            .collect()
+        let mut rows = Vec::new();
+        for record in records {
+            let listing = listings.remove(&record.call_seq()).unwrap_or_else(erased);
+            rows.push(row(record, listing, &governance)?);
+        }
+        Ok(rows)
     }
 
     /// The number of the log's last event: now, and whenever it has grown. Ends at shutdown.
@@ -193,7 +193,7 @@ fn row(
         expires_at: approval.expires_at(),
         approvals: approval.approvals(governance.operators()),
         approvals_required: approval.approvals_required(governance.operators()),
-        last_voter: name_of(record.last_voice())?,
+        last_voter: name_of(record.last_voter())?,
         claimed_by: name_of(approval.claimed_by())?,
     })
 }
@@ -210,8 +210,10 @@ fn batch_row(batch: BatchRecord) -> BatchRow {
 
 fn next_step(governance: &Governance, now: Time) -> NextStep {
     let agents = || governance.agents().filter(|agent| agent.status != AgentStatus::Retired);
-    let ready = agents().filter(|agent| agent.status == AgentStatus::Active).find_map(|agent| {
-        governance.keys_of(agent.id).find(|stored| stored.key.is_live(now))?;
+    for agent in agents().filter(|agent| agent.status == AgentStatus::Active) {
+        if !governance.keys_of(agent.id).any(|stored| stored.key.is_live(now)) {
+            continue;
+        }
         let live = governance.live_grants_of(agent.id, now);
         // The one that best shows the loop: a single approval.
         let grant = live.max_by_key(|grant| {
@@ -221,18 +223,17 @@ fn next_step(governance: &Governance, now: Time) -> NextStep {
                 grant.requires_approval,
                 !grant.risk.needs_dual_control(),
             )
-        })?;
-        Some(NextStep::SendRequest {
-            id: agent.id,
-            code: agent.code.clone(),
-            grant: Box::new(grant.clone()),
-        })
-    });
-    ready
-        .or_else(|| {
-            agents()
-                .last()
-                .map(|agent| NextStep::FinishAgent { id: agent.id, code: agent.code.clone() })
-        })
-        .unwrap_or(NextStep::AddAgent)
+        });
+        if let Some(grant) = grant {
+            return NextStep::SendRequest {
+                id: agent.id,
+                code: agent.code.clone(),
+                grant: Box::new(grant.clone()),
+            };
+        }
+    }
+    match agents().last() {
+        Some(agent) => NextStep::FinishAgent { id: agent.id, code: agent.code.clone() },
+        None => NextStep::AddAgent,
+    }
 }

@@ -53,5 +53,6 @@ pub async fn charge_quota(
     agent: AgentId,
     bytes: usize,
 ) -> Result<(), StoreError> {
-    tx.add_usage(agent, tx.now().timestamp() / DAY, bytes, u64::MAX).await.map(drop)
+    tx.add_usage(agent, tx.now().timestamp() / DAY, bytes, u64::MAX).await?;
+    Ok(())
 }

@@ -52,7 +52,7 @@ pub async fn recheck_support(
         record.approval.demand_touch();
     }
     escalate_if_due(tx, record).await?;
-    let cover = standing_cover(tx, record).await?;
+    let cover = valid_allowance_uses(tx, record).await?;
     let session =
         tx.session_of(record).await?.map(|session| SessionFacts { risk: session.risk(tx), cover });
     let today = record.verdict.clone().in_session(&record.scope, session.as_ref());
@@ -60,7 +60,7 @@ pub async fn recheck_support(
         Recheck::Unchanged => return Ok(today),
         Recheck::VoteVoided => Vec::new(),
         Recheck::PolicyTightened => {
-            vec![Content::new(&grounds_of(tx, record).await?.in_session(session))?]
+            vec![Content::new(&policy_decision(tx, record).await?.in_session(session))?]
         }
     };
     let event_kind = EventKind::RequestRechecked {
@@ -74,28 +74,27 @@ pub async fn recheck_support(
 }
 
 /// Policy's part of the latest decision.
-async fn grounds_of(
+async fn policy_decision(
     tx: &mut Transaction,
     record: &RequestRecord,
 ) -> Result<DecisionRecord, StoreError> {
     match tx.assessments().get(record, &record.policy_digest) {
         Some(assessed) => Ok(DecisionRecord::clone(&assessed)),
-        None => Ok(tx
-            .read()
-            .contents(record.id, &[DecisionRecord::NAME])
-            .await?
-            .required::<DecisionRecord>()?
-            .without_session()),
+        None => {
+            let contents = tx.read().contents(record.id, &[DecisionRecord::NAME]).await?;
+            Ok(contents.required::<DecisionRecord>()?.without_session())
+        }
     }
 }
 
 /// Returns to the queue what rested on this person's word, so that others see it there.
 pub async fn recheck_approved_by(tx: &mut Transaction, user: UserId) -> Result<(), Error> {
     for mut record in tx.read().open_requests_naming(user).await? {
-        let mut ballots = record.approval.ballots().iter().chain(record.approval.confirmation());
-        if ballots.any(|ballot| ballot.user_id == user)
-            || record.cover.iter().any(|cover| cover.user_id == user)
-        {
+        let has_voted = record.approval.ballots().iter().any(|ballot| ballot.user_id == user);
+        let has_confirmed =
+            record.approval.confirmation().is_some_and(|ballot| ballot.user_id == user);
+        let has_allowed = record.cover.iter().any(|allowance| allowance.user_id == user);
+        if has_voted || has_confirmed || has_allowed {
             recheck_support(tx, &mut record).await?;
             // A group that had all it owed may have to escalate after all.
             tx.reset_timer(&record).await?;
@@ -104,15 +103,15 @@ pub async fn recheck_approved_by(tx: &mut Transaction, user: UserId) -> Result<(
     Ok(())
 }
 
-/// The cover that a request was let through with, if all of it still stands.
-async fn standing_cover(
+/// The allowances that a request was let through with. None, unless all of them still stand.
+async fn valid_allowance_uses(
     tx: &mut Transaction,
     record: &RequestRecord,
 ) -> Result<Vec<AllowanceUse>, StoreError> {
-    for cover in &record.cover {
+    for allowance in &record.cover {
         let governance = tx.governance();
-        let id = cover.allowance_id;
-        let stands = if cover.remembered {
+        let id = allowance.allowance_id;
+        let stands = if allowance.remembered {
             tx.read().remembered(id).await?.is_some_and(|stored| stored.stands(&governance))
         } else {
             tx.read().allowance(id).await?.is_some_and(|stored| stored.stands(&governance))

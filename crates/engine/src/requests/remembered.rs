@@ -107,9 +107,9 @@ pub(crate) async fn covering(
     let governance = tx.governance();
     let now = tx.now();
     let live = live(tx.read(), agent, scope, needs, verdict, &governance, now).await?;
-    let places =
+    let indices =
         needs.covered_by(&Vec::from_iter(live.iter().map(|stored| &stored.remembered.need)));
-    Ok(places.into_iter().filter_map(|place| live.get(place).cloned()).collect())
+    Ok(indices.into_iter().filter_map(|index| live.get(index).cloned()).collect())
 }
 
 pub(crate) async fn note_use(

@@ -17,7 +17,7 @@ use twokey_core::ErrorCode;
 use self::refusal::wrong_state;
 pub(crate) use self::{
     complete::may_report,
-    create::{admit, in_batch},
+    create::{Admitted, admit, in_batch},
     prepare::Prepared,
     reason::shortfall,
     refusal::vote_refusal,

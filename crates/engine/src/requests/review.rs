@@ -29,8 +29,8 @@ use crate::{
 
 const EARLIER_CALLS: usize = 10;
 
-/// Lines a new request up, if its grant has it reviewed. Returns the content to store with it.
-pub(crate) async fn line_up(
+/// Queues a new request for review, if its grant asks for one. Returns the content to store with it.
+pub(crate) async fn enqueue(
     tx: &mut Transaction,
     record: &mut RequestRecord,
     supplies_files: bool,
@@ -83,16 +83,16 @@ pub(crate) fn view(
 
 /// From contents that hold [`FILE_PARTS`]. The model and people are shown the same.
 pub(crate) fn frozen_files(contents: &Contents) -> Result<Vec<FrozenFile>, StoreError> {
-    let attached =
-        contents.latest::<Evidence>()?.unwrap_or_default().0.into_iter().map(|file| (file, false));
-    let supplied =
-        contents.latest::<Supplied>()?.unwrap_or_default().0.into_iter().map(|file| (file, true));
-    let freeze = |(file, was_supplied): (EvidenceFile, bool)| FrozenFile {
+    let Evidence(attached) = contents.latest::<Evidence>()?.unwrap_or_default();
+    let Supplied(supplied) = contents.latest::<Supplied>()?.unwrap_or_default();
+    let freeze = |file: EvidenceFile, was_supplied: bool| FrozenFile {
         digest: digest::sha256(&[file.content.as_bytes()]),
         file,
         was_supplied,
     };
-    Ok(attached.chain(supplied).map(freeze).collect())
+    let attached = attached.into_iter().map(|file| freeze(file, false));
+    let supplied = supplied.into_iter().map(|file| freeze(file, true));
+    Ok(attached.chain(supplied).collect())
 }
 
 pub fn check_evidence(files: &[EvidenceFile], field: &str) -> Result<(), Problem> {

@@ -81,18 +81,27 @@ pub(crate) async fn enter<'a>(
     Ok(session)
 }
 
-/// The name under which `name` goes on, and the last session that has had one of its names.
+pub(crate) struct Resumption {
+    /// The name to go on under.
+    pub name: Label,
+    /// The last session that has had the original name, or one that was made from it.
+    pub last_session: Option<SessionRecord>,
+}
+
+/// An ended session goes on as `name#2`, then `name#3`, and so on.
 pub(crate) async fn resumption(
     reader: &mut Reader,
     agent: AgentId,
     name: &Label,
-) -> Result<(Label, Option<SessionRecord>), Error> {
+) -> Result<Resumption, Error> {
     let mut current = name.clone();
     let mut last = None;
     for number in 2..MOST_RESUMES {
         match reader.session_named(&digest::of_label(agent, &current)).await? {
-            None => return Ok((current, last)),
-            Some(live) if !live.ended => return Ok((current, Some(live))),
+            None => return Ok(Resumption { name: current, last_session: last }),
+            Some(live) if !live.ended => {
+                return Ok(Resumption { name: current, last_session: Some(live) });
+            }
             ended => last = ended,
         }
         current = format!("{name}#{number}")
@@ -124,7 +133,7 @@ async fn look_for(
         (Some(name), None) => {
             let agent_id = caller.subject(named.agent_id)?;
             if named.resumed == Some(true) {
-                return Ok(resumption(reader, agent_id, name).await?.1);
+                return Ok(resumption(reader, agent_id, name).await?.last_session);
             }
             Ok(reader.session_named(&digest::of_label(agent_id, name)).await?)
         }

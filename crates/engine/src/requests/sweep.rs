@@ -27,6 +27,13 @@ pub(crate) struct Swept {
     pub failure: Option<Error>,
 }
 
+fn first_failure(swept: Result<Swept, Error>) -> Result<(), Error> {
+    match swept?.failure {
+        Some(failure) => Err(failure),
+        None => Ok(()),
+    }
+}
+
 impl Engine {
     pub async fn sweep_until_stopped(self) {
         // Each round notes its own failure.
@@ -56,30 +63,34 @@ impl Engine {
     }
 
     async fn sweep_deadlines(&self) -> Result<(), Error> {
-        let housekeeping = self.keep_house().await;
+        let housekeeping = self.run_housekeeping().await;
         self.note_round(Chore::Housekeeping, &housekeeping);
         let lag = self.0.clock.lag();
-        let clock = match lag > LARGEST_QUIET_LAG {
-            true => Err(format!(
+        let clock = if lag > LARGEST_QUIET_LAG {
+            Err(format!(
                 "the clock is about {} min behind. If it is right now, restart with --accept-clock",
                 (lag.num_seconds() + 30) / 60
-            )),
-            false => Ok(()),
+            ))
+        } else {
+            Ok(())
         };
         self.note_round(Chore::Clock, &clock);
 
         let expiries = self.expire_overdue().await;
-        let timers = self.for_each_due(Due::Timer(self.now()), |tx, mut record, _| {
-            Box::pin(async move { Ok(run_timers(tx, &mut record).await.map(|()| true)?) })
-        });
-        let deadlines = [expiries, timers.await]
-            .into_iter()
-            .try_for_each(|swept| swept?.failure.map_or(Ok(()), Err));
+        let timers = self
+            .for_each_due(Due::Timer(self.now()), |tx, mut record, _| {
+                Box::pin(async move {
+                    run_timers(tx, &mut record).await?;
+                    Ok(true)
+                })
+            })
+            .await;
+        let deadlines = first_failure(expiries).and(first_failure(timers));
         self.note_round(Chore::Deadlines, &deadlines);
         housekeeping.and(deadlines)
     }
 
-    async fn keep_house(&self) -> Result<(), Error> {
+    async fn run_housekeeping(&self) -> Result<(), Error> {
         let throttles = &self.0.throttles;
         throttles.forget_old(self.now());
         self.set_clock().await?;
@@ -120,7 +131,10 @@ impl Engine {
 
     pub(crate) async fn expire_overdue(&self) -> Result<Swept, Error> {
         self.for_each_due(Due::Expiry(self.now()), |tx, mut record, _| {
-            Box::pin(async move { Ok(expire(tx, &mut record).await.map(|()| true)?) })
+            Box::pin(async move {
+                expire(tx, &mut record).await?;
+                Ok(true)
+            })
         })
         .await
     }

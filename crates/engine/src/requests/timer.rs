@@ -24,14 +24,17 @@ impl RequestRecord {
         let is_wanted = approval.state() == State::PendingApproval
             && self.reminded_of != Some(deadline)
             && governance.channels().any(|stored| stored.wants(Topic::Expiring));
-        is_wanted.then(|| deadline - ((deadline - approval.window_from()) / 4).min(LONGEST_NOTICE))
+        if !is_wanted {
+            return None;
+        }
+        let last_quarter = (deadline - approval.window_from()) / 4;
+        Some(deadline - last_quarter.min(LONGEST_NOTICE))
     }
 
     pub fn next_timer(&self, governance: &Governance) -> Option<Time> {
-        self.reminder_due(governance)
-            .into_iter()
-            .chain(self.approval.next_escalation(governance.operators()))
-            .min()
+        let reminder = self.reminder_due(governance);
+        let escalation = self.approval.next_escalation(governance.operators());
+        [reminder, escalation].into_iter().flatten().min()
     }
 }
 

@@ -1,8 +1,8 @@
 //! Finding events by any mix of filters, in bounded time.
 //!
 //! No planner knows which of several filters is the rarest here, so each index is probed, and the
-//! one that reaches furthest back leads. The others only sift what it yields, and a search stops
-//! after a window of rows, to go on from there with the next page.
+//! one that reaches furthest back is scanned. The other criteria only filter its rows. A search stops
+//! after a window of rows, and the next page goes on from there.
 
 use std::ops::Range;
 
@@ -24,7 +24,7 @@ static SUMMARIES: Table = Table {
 };
 
 const WINDOW: usize = 5000;
-/// If a search matches more requests than this, it sifts events instead of leading to them.
+/// If a search matches more requests than this, it filters events instead of using their index.
 const FEW_REQUESTS: usize = 500;
 /// A request's events all lie this close to its first, or else its row says so in `late`.
 pub(super) const NEAR: Seq = 1000;
@@ -33,58 +33,71 @@ const SEARCHED_CHARACTERS: usize = 1000;
 /// SQL on an event `e`, with a `?` for each value. It holds no text from outside.
 #[derive(Clone)]
 pub struct Criterion {
-    /// If an index can serve it: the tables, the column that numbers the events, and the criterion.
-    lead: Option<(&'static str, &'static str, String)>,
-    /// The same, written so that no index of events serves it.
-    sift: String,
+    /// Set if an index can serve it.
+    indexed: Option<IndexScan>,
+    /// The same condition, written so that no index of events serves it.
+    unindexed: String,
     values: Vec<String>,
 }
 
-const EVENTS: &str = "events e";
+/// The parts of a query that reads events through one index.
+#[derive(Clone)]
+struct IndexScan {
+    tables: &'static str,
+    /// The column that numbers the events.
+    seq: &'static str,
+    condition: String,
+}
+
+impl IndexScan {
+    fn of_events(condition: String) -> Self {
+        Self { tables: "events e", seq: "e.seq", condition }
+    }
+}
 
 impl Criterion {
     pub fn one_of(column: &'static str, values: Vec<String>) -> Self {
         // No event has an empty value, and `IN ()` is an error.
         let values = if values.is_empty() { vec![String::new()] } else { values };
         let list = vec!["?"; values.len()].join(", ");
-        let lead = format!("e.{column} IS NOT NULL AND e.{column} IN ({list})");
+        let condition = format!("e.{column} IS NOT NULL AND e.{column} IN ({list})");
         Self {
-            lead: Some((EVENTS, "e.seq", lead)),
-            sift: format!("e.{column} || '' IN ({list})"),
+            indexed: Some(IndexScan::of_events(condition)),
+            unindexed: format!("e.{column} || '' IN ({list})"),
             values,
         }
     }
 
     pub fn is_since(time: Time) -> Self {
-        Self::sifting(&format!("e.at + 0 >= {}", to_millis(time)), Vec::new())
+        Self::filter(&format!("e.at + 0 >= {}", to_millis(time)), Vec::new())
     }
 
     pub fn is_before(time: Time) -> Self {
-        Self::sifting(&format!("e.at + 0 < {}", to_millis(time)), Vec::new())
+        Self::filter(&format!("e.at + 0 < {}", to_millis(time)), Vec::new())
     }
 
     pub fn is_about_a_request() -> Self {
-        Self::sifting("e.family IS NULL", Vec::new())
+        Self::filter("e.family IS NULL", Vec::new())
     }
 
     pub fn is_excepted() -> Self {
-        let lead = Some((EVENTS, "e.seq", "e.exception IS NOT NULL".into()));
-        Self { lead, ..Self::sifting("e.exception || '' <> ''", Vec::new()) }
+        let scan = IndexScan::of_events("e.exception IS NOT NULL".into());
+        Self { indexed: Some(scan), ..Self::filter("e.exception || '' <> ''", Vec::new()) }
     }
 
     pub fn is_excepted_as(exception: &str) -> Self {
-        Self::sifting("e.exception || '' = ?", vec![exception.into()])
+        Self::filter("e.exception || '' = ?", vec![exception.into()])
     }
 
     pub fn is_unreported() -> Self {
-        let lead = (
-            "requests u CROSS JOIN events e",
-            "u.unreported",
-            "u.unreported IS NOT NULL AND e.seq = u.unreported".into(),
-        );
+        let scan = IndexScan {
+            tables: "requests u CROSS JOIN events e",
+            seq: "u.unreported",
+            condition: "u.unreported IS NOT NULL AND e.seq = u.unreported".into(),
+        };
         Self {
-            lead: Some(lead),
-            ..Self::sifting(
+            indexed: Some(scan),
+            ..Self::filter(
                 "EXISTS (SELECT 1 FROM requests u WHERE u.unreported = e.seq)",
                 Vec::new(),
             )
@@ -99,11 +112,11 @@ impl Criterion {
         let sql = format!(
             "(SELECT COUNT(*) FROM summaries s WHERE s.request_id = e.request_id AND {test}) > 0"
         );
-        Self::sifting(&sql, vec![value])
+        Self::filter(&sql, vec![value])
     }
 
-    fn sifting(sql: &str, values: Vec<String>) -> Self {
-        Self { lead: None, sift: sql.to_owned(), values }
+    fn filter(sql: &str, values: Vec<String>) -> Self {
+        Self { indexed: None, unindexed: sql.to_owned(), values }
     }
 }
 
@@ -114,31 +127,45 @@ pub struct EventQuery {
     pub before: Seq,
 }
 
+/// What one window of rows held.
+struct WindowMatches {
+    /// Newest first.
+    numbers: Vec<Seq>,
+    /// The lowest number that was looked at.
+    floor: Seq,
+}
+
 fn query<T>(sql: &str, values: Vec<String>) -> QueryScalar<'static, sqlx::Any, T, AnyArguments>
 where
     (T,): for<'row> sqlx::FromRow<'row, sqlx::any::AnyRow>,
 {
     let mut pieces = sql.split('?');
-    let start = pieces.next().unwrap_or_default().to_owned();
-    let sql = pieces.zip(1..).fold(start, |sql, (piece, number)| format!("{sql}${number}{piece}"));
+    let mut numbered = pieces.next().unwrap_or_default().to_owned();
+    for (index, piece) in pieces.enumerate() {
+        numbered.push_str(&format!("${}{piece}", index + 1));
+    }
     // Each differs in its numbers, so none is worth keeping prepared.
-    values
-        .into_iter()
-        .fold(sqlx::query_scalar(AssertSqlSafe(sql)).persistent(false), QueryScalar::bind)
+    let mut query = sqlx::query_scalar(AssertSqlSafe(numbered)).persistent(false);
+    for value in values {
+        query = query.bind(value);
+    }
+    query
 }
 
-fn sift<'a>(criteria: impl Iterator<Item = &'a Criterion>, values: &mut Vec<String>) -> String {
-    criteria
-        .map(|criterion| {
-            values.extend(criterion.values.clone());
-            format!(" AND {}", criterion.sift)
-        })
-        .collect()
+/// ` AND …` for each criterion, in its unindexed form. Their values are added to `values`.
+fn filters<'a>(criteria: impl Iterator<Item = &'a Criterion>, values: &mut Vec<String>) -> String {
+    let mut sql = String::new();
+    for criterion in criteria {
+        sql.push_str(" AND ");
+        sql.push_str(&criterion.unindexed);
+        values.extend_from_slice(&criterion.values);
+    }
+    sql
 }
 
 impl Reader {
     /// Events' numbers, newest first, and the number below which to go on if there may be more.
-    pub async fn sift_events(
+    pub async fn find_events(
         &mut self,
         event_query: &EventQuery,
         limit: usize,
@@ -146,9 +173,9 @@ impl Reader {
         let mut found = Vec::new();
         let mut floor = event_query.first;
         for criteria in &event_query.alternatives {
-            let (numbers, reached) = self.sift_window(criteria, event_query, limit + 1).await?;
-            found.extend(numbers);
-            floor = floor.max(reached);
+            let window = self.search_window(criteria, event_query, limit + 1).await?;
+            found.extend(window.numbers);
+            floor = floor.max(window.floor);
         }
         found.retain(|seq| *seq >= floor);
         found.sort_by(|a, b| b.cmp(a));
@@ -156,26 +183,30 @@ impl Reader {
         found.truncate(limit);
         let next = if is_full {
             found.last().copied()
+        } else if floor > event_query.first {
+            Some(floor)
         } else {
-            Some(floor).filter(|floor| *floor > event_query.first)
+            None
         };
         Ok((found, next))
     }
 
-    /// Also returns the lowest number that it looked at.
-    async fn sift_window(
+    async fn search_window(
         &mut self,
         criteria: &[Criterion],
         event_query: &EventQuery,
         limit: usize,
-    ) -> Result<(Vec<Seq>, Seq), StoreError> {
+    ) -> Result<WindowMatches, StoreError> {
         let EventQuery { first, before, .. } = *event_query;
         let mut floor = before.saturating_sub(to_count(WINDOW)).max(first);
-        let mut leader = None;
-        for (place, criterion) in criteria.iter().enumerate() {
-            let Some((tables, seq, lead)) = &criterion.lead else { continue };
+        let mut scan = IndexScan::of_events("1 = 1".into());
+        let mut values = Vec::new();
+        let mut scanned_position = None;
+        for (position, criterion) in criteria.iter().enumerate() {
+            let Some(candidate) = &criterion.indexed else { continue };
+            let IndexScan { tables, seq, condition } = candidate;
             let sql = format!(
-                "SELECT {seq} FROM {tables} WHERE {lead} AND {seq} >= {first} AND {seq} < {before} ORDER BY {seq} DESC LIMIT 1 OFFSET {WINDOW}"
+                "SELECT {seq} FROM {tables} WHERE {condition} AND {seq} >= {first} AND {seq} < {before} ORDER BY {seq} DESC LIMIT 1 OFFSET {WINDOW}"
             );
             let reach = query(&sql, criterion.values.clone())
                 .fetch_optional(self.db().await?)
@@ -183,47 +214,43 @@ impl Reader {
                 .unwrap_or(first);
             if reach <= floor {
                 floor = reach;
-                leader = Some(place);
+                scan = candidate.clone();
+                values = criterion.values.clone();
+                scanned_position = Some(position);
             }
         }
-        let leading = leader.and_then(|place| criteria.get(place));
-        let (tables, seq, lead) = leading.and_then(|criterion| criterion.lead.clone()).unwrap_or((
-            EVENTS,
-            "e.seq",
-            "1 = 1".into(),
-        ));
-        let mut values = leading.map(|criterion| criterion.values.clone()).unwrap_or_default();
-        let others = criteria.iter().enumerate().filter(|(place, _)| Some(*place) != leader);
-        let others = sift(others.map(|(_, criterion)| criterion), &mut values);
+        let IndexScan { tables, seq, condition } = scan;
+        let others =
+            criteria.iter().enumerate().filter(|(position, _)| Some(*position) != scanned_position);
+        let others = filters(others.map(|(_, criterion)| criterion), &mut values);
         let sql = format!(
-            "SELECT {seq} FROM {tables} WHERE {lead} AND {seq} >= {floor} AND {seq} < {before}{others} ORDER BY {seq} DESC LIMIT {limit}"
+            "SELECT {seq} FROM {tables} WHERE {condition} AND {seq} >= {floor} AND {seq} < {before}{others} ORDER BY {seq} DESC LIMIT {limit}"
         );
-        Ok((query(&sql, values).fetch_all(self.db().await?).await?, floor))
+        let numbers: Vec<Seq> = query(&sql, values).fetch_all(self.db().await?).await?;
+        Ok(WindowMatches { numbers, floor })
     }
 
     /// Requests made before `below` that have a matching event, newest first, and where to go on.
-    pub async fn sift_requests(
+    pub async fn find_requests(
         &mut self,
         event_query: &EventQuery,
         below: Seq,
     ) -> Result<(Vec<RequestRecord>, Option<Seq>), StoreError> {
         let EventQuery { first, before, .. } = event_query;
         let mut values = Vec::new();
-        let alternatives: Vec<_> = event_query
-            .alternatives
-            .iter()
-            .map(|criteria| format!("1 = 1{}", sift(criteria.iter(), &mut values)))
-            .collect();
+        let mut alternatives = Vec::new();
+        for criteria in &event_query.alternatives {
+            alternatives.push(format!("1 = 1{}", filters(criteria.iter(), &mut values)));
+        }
         let floor = below - to_count(WINDOW);
         let sql = format!(
             "SELECT document FROM requests r WHERE r.seq >= {floor} AND r.seq < {below} AND EXISTS (SELECT 1 FROM events e \
              WHERE e.request_id = r.id AND e.seq >= {first} AND e.seq < {before} AND ({})) ORDER BY r.seq DESC",
             alternatives.join(" OR ")
         );
-        Ok((
-            from_documents(query(&sql, values).fetch_all(self.db().await?).await?)?,
-            Some(floor).filter(|floor| *floor > 1),
-        ))
+        let records = from_documents(query(&sql, values).fetch_all(self.db().await?).await?)?;
+        let next = if floor > 1 { Some(floor) } else { None };
+        Ok((records, next))
     }
 
     /// Reads only the summaries that events `within` can have. Also returns how far back it holds.
@@ -246,7 +273,7 @@ impl Reader {
         );
         let requests = query(&sql, vec![pattern.clone(); 2]).fetch_all(self.db().await?).await?;
         let criterion = Criterion::of_requests(requests, test, pattern);
-        let floor = if criterion.lead.is_some() { within.start } else { 0 };
+        let floor = if criterion.indexed.is_some() { within.start } else { 0 };
         Ok((criterion, floor))
     }
 

@@ -39,8 +39,10 @@ impl Transaction {
             Listing::NAME,
             placeholders(ids.len())
         );
-        let query =
-            ids.into_iter().fold(sqlx::query_as(AssertSqlSafe(sql)), |query, id| query.bind(id));
+        let mut query = sqlx::query_as(AssertSqlSafe(sql));
+        for id in ids {
+            query = query.bind(id);
+        }
         let rows: Vec<(String, String)> = query.fetch_all(self.db().await?).await?;
         // One that cannot be read fails only its own command, which reads it again.
         for (document, listing) in rows {
@@ -111,7 +113,7 @@ impl Transaction {
         };
         let sql = "SELECT document FROM sessions WHERE name_digest = $1";
         let stored: Option<SessionRecord> = self.stored(miss, sql, digest).await?;
-        // If it is cached, it has just lost this name.
+        // A session that is cached, but not under this name, lost the name in this transaction.
         Ok(stored.filter(|stored| self.cache.session(stored.id).is_err()))
     }
 

@@ -79,7 +79,7 @@ impl Store {
             "SELECT version FROM _sqlx_migrations ORDER BY version DESC LIMIT 1",
         );
         let latest: i64 = query.fetch_one(&mut self.readers.acquire().await?).await?;
-        Ok((!self.dialect.migrator().version_exists(latest)).then_some(latest))
+        if self.dialect.migrator().version_exists(latest) { Ok(None) } else { Ok(Some(latest)) }
     }
 
     /// Whether processes on several machines can use it.
@@ -89,8 +89,9 @@ impl Store {
 
     pub async fn time(&self) -> Result<Option<Time>, StoreError> {
         let Some(time) = self.dialect.time else { return Ok(None) };
-        from_millis(sqlx::query_scalar(time).fetch_one(&mut self.readers.acquire().await?).await?)
-            .map(Some)
+        let millis: i64 =
+            sqlx::query_scalar(time).fetch_one(&mut self.readers.acquire().await?).await?;
+        Ok(Some(from_millis(millis)?))
     }
 
     /// Calls `heard` once it listens, and then after commits by any process, until the connection is lost.
@@ -112,8 +113,11 @@ impl Store {
         let Some(scrub) = self.dialect.scrub else { return Ok(true) };
         let mut connection = self.writer.acquire().await?;
         let rows = sqlx::raw_sql(scrub).fetch_all(&mut connection).await;
-        // Or the writer could be left with the short time-out.
-        let rows = rows.inspect_err(|_| connection.close_on_drop())?;
+        if rows.is_err() {
+            // Or the writer could be left with the short time-out.
+            connection.close_on_drop();
+        }
+        let rows = rows?;
         let was_busy: i64 = rows.get(1).ok_or(StoreError::NotCommitted)?.try_get(0)?;
         Ok(was_busy == 0)
     }

@@ -46,7 +46,8 @@ impl Options {
                     .test_before_acquire($can_break)
                     .after_connect(move |connection, _| {
                         Box::pin(async move {
-                            sqlx::raw_sql(set_up).execute(connection).await.map(drop)
+                            sqlx::raw_sql(set_up).execute(connection).await?;
+                            Ok(())
                         })
                     })
                     .connect_with($options.as_ref().clone())

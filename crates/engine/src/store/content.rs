@@ -15,7 +15,7 @@ use super::{
     pending_rows::{OnConflict, Table, cells},
 };
 use crate::model::{
-    content::{Content, Contents, Part, from_document},
+    content::{Content, ContentRow, Contents, Part, from_document},
     error::StoreError,
 };
 
@@ -60,13 +60,22 @@ impl Reader {
             placeholders(parts.len()),
             parts.len() + 1,
         );
-        let query =
-            parts.iter().fold(sqlx::query_as(AssertSqlSafe(sql)), |query, part| query.bind(*part));
-        let mut rows: Vec<(Seq, String, String)> =
+        let mut query = sqlx::query_as(AssertSqlSafe(sql));
+        for part in parts {
+            query = query.bind(*part);
+        }
+        let fetched: Vec<(Seq, String, String)> =
             query.bind(request.to_string()).bind(most).fetch_all(self.db().await?).await?;
+        let mut rows = Vec::new();
+        for (event, part, body) in fetched {
+            if body.is_empty() {
+                return Ok(None);
+            }
+            rows.push(ContentRow { event, part, body });
+        }
         // With ORDER BY, SQLite would plan the statement anew for each request.
-        rows.sort_by_key(|(seq, _, _)| *seq);
-        Ok(rows.iter().all(|(_, _, body)| !body.is_empty()).then_some(Contents(rows)))
+        rows.sort_by_key(|row| row.event);
+        Ok(Some(Contents(rows)))
     }
 
     /// One part of each of many events.
@@ -79,8 +88,10 @@ impl Reader {
             placeholders(events.len()),
             events.len() + 1,
         );
-        let query =
-            events.iter().fold(sqlx::query_as(AssertSqlSafe(sql)), |query, seq| query.bind(*seq));
+        let mut query = sqlx::query_as(AssertSqlSafe(sql));
+        for seq in events {
+            query = query.bind(*seq);
+        }
         let rows: Vec<(Seq, String)> = query.bind(P::NAME).fetch_all(self.db().await?).await?;
         rows.into_iter().map(|(seq, body)| Ok((seq, from_document(&body)?))).collect()
     }
@@ -111,11 +122,13 @@ impl Reader {
         );
         let sizes: Vec<(Seq, i64)> =
             query.bind(after).bind(last).fetch_all(self.db().await?).await?;
-        let fills = |(_, size): &(Seq, i64)| {
+        for (seq, size) in sizes {
             bytes -= size;
-            bytes <= 0
-        };
-        Ok(sizes.into_iter().find(fills).map_or(last, |(seq, _)| seq))
+            if bytes <= 0 {
+                return Ok(seq);
+            }
+        }
+        Ok(last)
     }
 
     pub async fn part<P: Part>(&mut self, event: Seq) -> Result<P, StoreError> {

@@ -101,9 +101,10 @@ impl Database {
 
     /// `None` for PostgreSQL.
     pub fn file(&self) -> Option<PathBuf> {
-        let options = SqliteConnectOptions::from_url(&self.url)
-            .ok()
-            .filter(|_| self.url.scheme() == "sqlite")?;
+        if self.url.scheme() != "sqlite" {
+            return None;
+        }
+        let options = SqliteConnectOptions::from_url(&self.url).ok()?;
         Some(options.get_filename().to_owned())
     }
 

@@ -20,7 +20,7 @@ const HISTORY: i64 = 500;
 pub struct ChannelCursor {
     /// Events up to here have been turned into deliveries.
     pub seq: Seq,
-    /// The size and time of the last checkpoint that was.
+    /// The size and time of the last checkpoint that was turned into one.
     pub checkpoint: Option<(Seq, Time)>,
 }
 
@@ -87,14 +87,14 @@ impl Transaction {
     pub async fn move_channel(
         &mut self,
         channel: ChannelId,
-        place: ChannelCursor,
+        cursor: ChannelCursor,
     ) -> Result<(), StoreError> {
         let query = sqlx::query(
             "INSERT INTO channel_places (channel_id, document) VALUES ($1, $2) ON CONFLICT (channel_id) DO UPDATE SET document = $2",
         );
         query
             .bind(channel.to_string())
-            .bind(to_document(&place)?)
+            .bind(to_document(&cursor)?)
             .execute(self.db().await?)
             .await?;
         Ok(())
@@ -143,16 +143,13 @@ impl Transaction {
 
     /// Ends the back-off after a failure, which a change to the channel may have mended.
     pub async fn hurry_deliveries(&mut self, channel: ChannelId) -> Result<(), StoreError> {
-        let Some(mut outgoing) = self
-            .read()
-            .waiting_delivery(channel)
-            .await?
-            .filter(|outgoing| outgoing.delivery.error.is_some())
-        else {
-            return Ok(());
-        };
-        outgoing.delivery.next_try_at = Some(self.now());
-        self.save_delivery(channel, &outgoing).await
+        if let Some(mut outgoing) = self.read().waiting_delivery(channel).await?
+            && outgoing.delivery.error.is_some()
+        {
+            outgoing.delivery.next_try_at = Some(self.now());
+            self.save_delivery(channel, &outgoing).await?;
+        }
+        Ok(())
     }
 
     pub async fn forget_channel(&mut self, channel: ChannelId) -> Result<(), StoreError> {

@@ -49,9 +49,10 @@ impl Reader {
             "SELECT body FROM events WHERE seq IN ({}) ORDER BY seq DESC",
             placeholders(numbers.len())
         );
-        let query = numbers
-            .iter()
-            .fold(sqlx::query_scalar(AssertSqlSafe(sql)), |query, seq| query.bind(*seq));
+        let mut query = sqlx::query_scalar(AssertSqlSafe(sql));
+        for seq in numbers {
+            query = query.bind(*seq);
+        }
         logged(query.fetch_all(self.db().await?).await?)
     }
 

@@ -36,9 +36,8 @@ impl Feed {
 
     /// Announces one commit of this process.
     pub fn publish(&self, events: &[Event]) {
-        let (Some(first), Some(last)) = (events.first(), events.last()) else {
-            return;
-        };
+        let Some(first) = events.first() else { return };
+        let last = events.last().unwrap_or(first);
         if events.iter().any(|event| {
             matches!(event.event_kind, EventKind::RequestCreated { review: Some(_), .. })
         }) {

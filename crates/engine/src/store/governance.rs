@@ -76,16 +76,17 @@ impl Transaction {
     /// Returns the user as others now see them.
     pub async fn save_account(&mut self, mut account: Account) -> Result<User, StoreError> {
         account.user.groups = account.joined.keys().cloned().collect();
-        let methods = [
-            account.password_hash.is_some(),
-            !account.passkeys.is_empty(),
-            account.identity.is_some(),
-        ];
-        account.user.sign_in_methods = SignInMethod::ALL
-            .iter()
-            .zip(methods)
-            .filter_map(|(method, has)| has.then_some(*method))
-            .collect();
+        let mut methods = Vec::new();
+        if account.password_hash.is_some() {
+            methods.push(SignInMethod::Password);
+        }
+        if !account.passkeys.is_empty() {
+            methods.push(SignInMethod::Passkey);
+        }
+        if account.identity.is_some() {
+            methods.push(SignInMethod::Oidc);
+        }
+        account.user.sign_in_methods = methods;
         let user = account.user.clone();
         self.save(account).await?;
         Ok(user)

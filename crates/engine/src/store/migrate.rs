@@ -91,15 +91,15 @@ async fn check_log(target: &mut Reader) -> Result<(), StoreError> {
     let LogEnd { head, peaks: stored, .. } = target.log_end().await?;
     let mut built = Peaks::default();
     for after in (0..head.seq).step_by(EVENTS_AT_A_TIME as usize) {
-        for (_, _, event) in target.leaves_between(after, after + EVENTS_AT_A_TIME).await? {
-            built.push(&event);
+        for leaf in target.leaves_between(after, after + EVENTS_AT_A_TIME).await? {
+            built.push(&leaf.body);
         }
     }
-    let broken = || {
-        StoreError::Location(
+    if built.root() != stored.root() {
+        return Err(StoreError::Location(
             "the log's events do not match its tree. `twokey audit verify` on an export says where"
                 .into(),
-        )
-    };
-    (built.root() == stored.root()).then_some(()).ok_or_else(broken)
+        ));
+    }
+    Ok(())
 }

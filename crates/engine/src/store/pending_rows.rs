@@ -1,7 +1,7 @@
 //! Rows that the writer holds back, to send many in one statement: a statement costs far more than a
 //! row. They are sent before any other SQL could miss them, and at the latest with the commit.
 
-use std::collections::{HashMap, hash_map::Entry};
+use std::collections::HashMap;
 
 use sqlx::AssertSqlSafe;
 
@@ -143,16 +143,16 @@ impl PendingRows {
     pub async fn send(&mut self, db: &mut Connection) -> Result<(), StoreError> {
         let command = std::mem::replace(&mut self.command, Command::Broken);
         if command == Command::Broken {
-            return Err(self
-                .refusal
-                .clone()
-                .map_or(StoreError::NotCommitted, StoreError::HeldBackRow));
+            return Err(match &self.refusal {
+                Some(refusal) => StoreError::HeldBackRow(refusal.clone()),
+                None => StoreError::NotCommitted,
+            });
         }
         match insert(std::mem::take(&mut self.settled), db).await {
             Err(StoreError::Database(sqlx::Error::Database(refusal))) => {
-                return Err(StoreError::HeldBackRow(
-                    self.refusal.insert(refusal.to_string()).clone(),
-                ));
+                let refusal = refusal.to_string();
+                self.refusal = Some(refusal.clone());
+                return Err(StoreError::HeldBackRow(refusal));
             }
             other => other?,
         }
@@ -187,10 +187,11 @@ impl Table {
     pub fn row(&'static self, cells: Vec<Cell>) -> Row {
         Row { table: self, cells }
     }
+
     /// PostgreSQL lets one statement write each key only once.
     fn merged(&self, rows: Vec<Vec<Cell>>) -> Vec<Vec<Cell>> {
         let mut merged = Vec::<Vec<Cell>>::new();
-        let mut places = HashMap::new();
+        let mut positions = HashMap::<Vec<Cell>, usize>::new();
         for mut row in rows {
             let key_length = match self.on_conflict {
                 OnConflict::Never => {
@@ -200,22 +201,16 @@ impl Table {
                 OnConflict::Replaces(_) => 1,
                 OnConflict::Adds => row.len() - 1,
             };
-            let earlier = match places.entry(Vec::from_iter(row.iter().take(key_length).cloned())) {
-                Entry::Occupied(place) => merged.get_mut(*place.get()),
-                Entry::Vacant(place) => {
-                    place.insert(merged.len());
-                    None
-                }
-            };
-            let Some(earlier) = earlier else {
+            let key = Vec::from_iter(row.iter().take(key_length).cloned());
+            let position = *positions.entry(key).or_insert(merged.len());
+            let Some(earlier) = merged.get_mut(position) else {
+                // It is the first row with this key.
                 merged.push(row);
                 continue;
             };
-            if let (
-                OnConflict::Adds,
-                Some(Cell::Number(Some(sum))),
-                Some(Cell::Number(Some(before))),
-            ) = (&self.on_conflict, row.last_mut(), earlier.last())
+            if matches!(self.on_conflict, OnConflict::Adds)
+                && let Some(Cell::Number(Some(sum))) = row.last_mut()
+                && let Some(Cell::Number(Some(before))) = earlier.last()
             {
                 *sum += before;
             }

@@ -22,6 +22,11 @@ use crate::model::{
 
 type Query = sqlx::query::QueryScalar<'static, sqlx::Any, String, sqlx::any::AnyArguments>;
 
+pub struct RequestCounts {
+    pub all: u64,
+    pub denied: u64,
+}
+
 fn select(rest: &str) -> Query {
     sqlx::query_scalar(AssertSqlSafe(format!("SELECT document FROM requests {rest}")))
 }
@@ -39,8 +44,11 @@ impl Reader {
         if ids.is_empty() {
             return Ok(Vec::new());
         }
-        let query = select(&format!("WHERE id IN ({})", placeholders(ids.len())));
-        self.records(ids.iter().fold(query, |query, id| query.bind(id.to_string()))).await
+        let mut query = select(&format!("WHERE id IN ({})", placeholders(ids.len())));
+        for id in ids {
+            query = query.bind(id.to_string());
+        }
+        self.records(query).await
     }
 
     /// With the head of that same moment.
@@ -82,16 +90,21 @@ impl Reader {
             ("session_id", filter.session_id.map(|id| id.to_string())),
             ("tool", filter.tool.as_ref().map(ToString::to_string)),
         ];
-        let (columns, values): (Vec<_>, Vec<_>) =
-            wanted.into_iter().filter_map(|(column, value)| Some((column, value?))).unzip();
-        let conditions: String = columns
-            .iter()
-            .zip(3..)
-            .map(|(column, number)| format!(" AND {column} = ${number}"))
-            .collect();
+        let mut conditions = String::new();
+        let mut values = Vec::new();
+        for (column, value) in wanted {
+            if let Some(value) = value {
+                // `$1` and `$2` are taken.
+                conditions.push_str(&format!(" AND {column} = ${}", values.len() + 3));
+                values.push(value);
+            }
+        }
         let query = select(&format!("WHERE seq < $1{conditions} ORDER BY seq DESC LIMIT $2"));
-        let query = query.bind(before).bind(to_count(limit));
-        self.records(values.into_iter().fold(query, Query::bind)).await
+        let mut query = query.bind(before).bind(to_count(limit));
+        for value in values {
+            query = query.bind(value);
+        }
+        self.records(query).await
     }
 
     /// Without any that cannot be read, which nobody could act on.
@@ -131,18 +144,18 @@ impl Reader {
         self.records(query.bind(session.agent_id.to_string()).bind(session.id.to_string())).await
     }
 
-    /// How many of a session's requests came before `before`, and how many of those are denied.
+    /// Counts a session's requests that came before the event `before`.
     pub async fn count_requests_in(
         &mut self,
         session: SessionId,
         before: Seq,
-    ) -> Result<(u64, u64), StoreError> {
+    ) -> Result<RequestCounts, StoreError> {
         let query = sqlx::query_as(
             "SELECT COUNT(*), COUNT(CASE WHEN state = $3 THEN 1 END) FROM requests WHERE session_id = $1 AND seq < $2",
         );
         let query = query.bind(session.to_string()).bind(before).bind(State::Denied.as_str());
         let (all, denied): (i64, i64) = query.fetch_one(self.db().await?).await?;
-        Ok((all.unsigned_abs(), denied.unsigned_abs()))
+        Ok(RequestCounts { all: all.unsigned_abs(), denied: denied.unsigned_abs() })
     }
 }
 
@@ -165,7 +178,9 @@ impl Transaction {
         event_kind: EventKind,
         contents: Vec<Content>,
     ) -> Result<(), StoreError> {
-        if let Some(tally) = Tally::of(record, self.now()).filter(|_| !record.is_tallied) {
+        if !record.is_tallied
+            && let Some(tally) = Tally::of(record, self.now())
+        {
             if let Some(counts) = count_agreement(record, tally.settlement) {
                 self.add_review_counts(counts).await?;
             }
@@ -174,12 +189,17 @@ impl Transaction {
             record.is_tallied = true;
         }
         record.approval.close_count(self.governance.operators());
-        let is_unreported = record.approval.state() == State::Consumed;
-        record.unreported = record.unreported.or(Some(self.next_seq())).filter(|_| is_unreported);
+        if record.approval.state() != State::Consumed {
+            record.unreported = None;
+        } else if record.unreported.is_none() {
+            record.unreported = Some(self.next_seq());
+        }
         // Nothing would come back to erase what was added later.
         let contents = if record.erased_at.is_some() { Vec::new() } else { contents };
-        let (follows, state_before) =
-            record.last_event.replace((self.next_seq(), record.approval.state())).unzip();
+        let follows = record.last_seq();
+        let state_before = record.last_event.map(|(_, state)| state);
+        record.last_event = Some((self.next_seq(), record.approval.state()));
+        let is_late = self.next_seq() - record.seq() > NEAR && record.erased_at.is_none();
         let approval = &record.approval;
         let cells = cells![
             record.seq(),
@@ -193,8 +213,7 @@ impl Transaction {
             record.next_timer(&self.governance).map(to_millis),
             i64::from(record.waits_for_a_person()),
             record.unreported,
-            Some(self.next_seq())
-                .filter(|last| last - record.seq() > NEAR && record.erased_at.is_none()),
+            is_late.then_some(self.next_seq()),
             i64::from(record.erased_at.is_some()),
             to_document(record)?,
         ];

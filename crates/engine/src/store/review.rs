@@ -1,5 +1,5 @@
 use chrono::{DurationRound, TimeDelta};
-use twokey_core::{RequestId, ReviewCounts, Time, Tokens};
+use twokey_core::{RequestId, ReviewCounts, Time};
 
 use super::{
     Reader, Transaction,
@@ -8,8 +8,6 @@ use super::{
 use crate::model::{error::StoreError, request::RequestRecord};
 
 const NOT_TAKEN: i64 = 0;
-
-type Counts = (i64, i64, i64, i64, i64, i64);
 
 pub struct UnfinishedReview {
     pub id: RequestId,
@@ -28,31 +26,34 @@ impl Reader {
         );
         let rows: Vec<(String, i64, i64)> =
             query.bind(to_count(limit)).fetch_all(self.db().await?).await?;
-        let read = |(id, created_at, lease): (String, i64, i64)| {
-            let leased_until = (lease != NOT_TAKEN).then(|| from_millis(lease)).transpose()?;
-            Ok(UnfinishedReview {
+        let mut reviews = Vec::new();
+        for (id, created_at, lease) in rows {
+            let leased_until = if lease == NOT_TAKEN { None } else { Some(from_millis(lease)?) };
+            reviews.push(UnfinishedReview {
                 id: from_word(&id)?,
                 created_at: from_millis(created_at)?,
                 leased_until,
-            })
-        };
-        rows.into_iter().map(read).collect()
+            });
+        }
+        Ok(reviews)
     }
 
     pub async fn review_counts_since(&mut self, start: Time) -> Result<ReviewCounts, StoreError> {
         let query = sqlx::query_as(
             "SELECT reviews, faults, agreed, disagreed, input_tokens, output_tokens FROM review_tallies WHERE hour >= $1",
         );
-        let rows: Vec<Counts> = query.bind(to_millis(start)).fetch_all(self.db().await?).await?;
-        let sum =
-            |column: fn(&Counts) -> i64| rows.iter().map(|row| column(row).unsigned_abs()).sum();
-        Ok(ReviewCounts {
-            reviews: sum(|row| row.0),
-            faults: sum(|row| row.1),
-            agreed: sum(|row| row.2),
-            disagreed: sum(|row| row.3),
-            tokens: Tokens { input: sum(|row| row.4), output: sum(|row| row.5) },
-        })
+        let rows: Vec<(i64, i64, i64, i64, i64, i64)> =
+            query.bind(to_millis(start)).fetch_all(self.db().await?).await?;
+        let mut counts = ReviewCounts::default();
+        for (reviews, faults, agreed, disagreed, input_tokens, output_tokens) in rows {
+            counts.reviews += reviews.unsigned_abs();
+            counts.faults += faults.unsigned_abs();
+            counts.agreed += agreed.unsigned_abs();
+            counts.disagreed += disagreed.unsigned_abs();
+            counts.tokens.input += input_tokens.unsigned_abs();
+            counts.tokens.output += output_tokens.unsigned_abs();
+        }
+        Ok(counts)
     }
 }
 
@@ -116,18 +117,16 @@ impl Transaction {
              ON CONFLICT (hour) DO UPDATE SET reviews = t.reviews + $2, faults = t.faults + $3, agreed = t.agreed + $4, \
              disagreed = t.disagreed + $5, input_tokens = t.input_tokens + $6, output_tokens = t.output_tokens + $7",
         );
-        let numbers = [
-            counts.reviews,
-            counts.faults,
-            counts.agreed,
-            counts.disagreed,
-            counts.tokens.input,
-            counts.tokens.output,
-        ];
-        let query = numbers
-            .into_iter()
-            .fold(query.bind(to_millis(hour)), |query, number| query.bind(to_count(number)));
-        query.execute(self.db().await?).await?;
+        query
+            .bind(to_millis(hour))
+            .bind(to_count(counts.reviews))
+            .bind(to_count(counts.faults))
+            .bind(to_count(counts.agreed))
+            .bind(to_count(counts.disagreed))
+            .bind(to_count(counts.tokens.input))
+            .bind(to_count(counts.tokens.output))
+            .execute(self.db().await?)
+            .await?;
         Ok(())
     }
 }

@@ -32,7 +32,8 @@ impl Saved {
         let is_kept = record.erased_at.is_none()
             && !matches!(event_kind, EventKind::CommentErased { .. })
             && shown().map(Content::bytes).sum::<usize>() <= MOST_SHOWN_BYTES;
-        let added = record.last_seq().filter(|_| is_kept).map(|seq| Contents::of(seq, shown()));
+        let added =
+            if is_kept { record.last_seq().map(|seq| Contents::of(seq, shown())) } else { None };
         Self { record, follows, added }
     }
 }

@@ -66,15 +66,11 @@ impl Reader {
                 "SELECT id FROM sessions WHERE name_digest IN ({})",
                 placeholders(digests.len())
             );
-            let query: Query = sqlx::query_scalar(AssertSqlSafe(sql));
-            ids.extend(
-                digests
-                    .iter()
-                    .cloned()
-                    .fold(query, Query::bind)
-                    .fetch_all(self.db().await?)
-                    .await?,
-            );
+            let mut query: Query = sqlx::query_scalar(AssertSqlSafe(sql));
+            for digest in digests {
+                query = query.bind(digest.clone());
+            }
+            ids.extend(query.fetch_all(self.db().await?).await?);
         }
         Ok(ids)
     }
@@ -87,8 +83,11 @@ impl Reader {
     ) -> Result<Vec<SessionRecord>, StoreError> {
         let of_agent = if agent.is_some() { " AND agent_id = $3" } else { "" };
         let query = select(&format!("WHERE seq < $1{of_agent} ORDER BY seq DESC LIMIT $2"));
-        let query = query.bind(before).bind(to_count(limit));
-        self.session_records(agent.iter().map(ToString::to_string).fold(query, Query::bind)).await
+        let mut query = query.bind(before).bind(to_count(limit));
+        if let Some(agent) = agent {
+            query = query.bind(agent.to_string());
+        }
+        self.session_records(query).await
     }
 
     /// Chosen by the score that each had when it was last written, which may have faded since.

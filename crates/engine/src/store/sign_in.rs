@@ -45,14 +45,15 @@ impl Reader {
     ) -> Result<Vec<StoredSignIn>, StoreError> {
         let rows: Vec<(String, i64, i64)> =
             sqlx::query_as(sql).bind(key).fetch_all(self.db().await?).await?;
-        let read = |(document, started_at, active_at): (String, i64, i64)| {
-            Ok(StoredSignIn {
+        let mut sign_ins = Vec::new();
+        for (document, started_at, active_at) in rows {
+            sign_ins.push(StoredSignIn {
                 sign_in: from_document(&document)?,
                 started_at: from_millis(started_at)?,
                 active_at: from_millis(active_at)?,
-            })
-        };
-        rows.into_iter().map(read).collect()
+            });
+        }
+        Ok(sign_ins)
     }
 }
 
@@ -68,7 +69,8 @@ impl Transaction {
         .bind(cookie_digest)
         .bind(sign_in.user_id.to_string())
         .bind(to_millis(self.now()))
-        .bind(to_document(sign_in)?).bind(sign_in.id.to_string())
+        .bind(to_document(sign_in)?)
+        .bind(sign_in.id.to_string())
         .execute(self.db().await?)
         .await?;
         Ok(())

@@ -20,24 +20,18 @@ impl Reader {
         );
         let rows: Vec<(i64, String, String, String, i64, i64)> =
             query.bind(to_millis(start)).fetch_all(self.db().await?).await?;
-        let read = |(hour, agent_id, settlement, reason_code, wait_range, requests): (
-            i64,
-            String,
-            String,
-            String,
-            i64,
-            i64,
-        )| {
-            Ok(Tally {
+        let mut tallies = Vec::new();
+        for (hour, agent_id, settlement, reason_code, wait_range, requests) in rows {
+            tallies.push(Tally {
                 hour: from_millis(hour)?,
                 agent_id: from_word(&agent_id)?,
                 settlement: from_word(&settlement)?,
                 reason_code: from_word(&reason_code)?,
                 wait_range: wait_range.try_into().unwrap_or(usize::MAX),
                 requests: requests.unsigned_abs(),
-            })
-        };
-        rows.into_iter().map(read).collect()
+            });
+        }
+        Ok(tallies)
     }
 }
 

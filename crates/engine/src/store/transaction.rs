@@ -13,7 +13,7 @@ use super::{
 use crate::model::{
     clock::Clock,
     error::StoreError,
-    event::{Actor, Event, EventKind, RequestSnapshot, SessionSnapshot},
+    event::{Actor, EncodedEvent, Event, EventKind, RequestSnapshot, SessionSnapshot},
     governance::Governance,
     session::SessionRecord,
     settings::Settings,
@@ -59,6 +59,7 @@ pub(super) struct About<'a> {
     pub session: Option<&'a SessionRecord>,
 }
 
+/// What undoing a command goes back to.
 #[derive(Clone)]
 struct Before {
     events: usize,
@@ -190,14 +191,14 @@ impl Transaction {
             seq: self.next_seq(),
             at: self.now,
             actor,
-            reason: self.reason.clone().filter(|_| event_kind.changes_policy()),
+            reason: if event_kind.changes_policy() { self.reason.clone() } else { None },
             event_kind,
             agent_id,
             request,
             session,
             content,
         };
-        let (kind, body) = event.encode();
+        let EncodedEvent { kind, body } = event.encode();
         let hashes = self.peaks.push(&body);
         self.insert_event(&event, &kind, &hashes, body);
         self.events.push(event);

@@ -16,6 +16,14 @@ use crate::model::{
     tree::StoredHashes,
 };
 
+/// An event as the tree holds it.
+pub struct Leaf {
+    pub seq: Seq,
+    pub hashes: StoredHashes,
+    /// The event's exact text.
+    pub body: String,
+}
+
 impl Reader {
     pub async fn stored_hashes(
         &mut self,
@@ -26,18 +34,16 @@ impl Reader {
         }
         let sql =
             format!("SELECT seq, hashes FROM events WHERE seq IN ({})", placeholders(events.len()));
-        let query =
-            events.iter().fold(sqlx::query_as(AssertSqlSafe(sql)), |query, seq| query.bind(*seq));
+        let mut query = sqlx::query_as(AssertSqlSafe(sql));
+        for seq in events {
+            query = query.bind(*seq);
+        }
         let rows: Vec<(Seq, Vec<u8>)> = query.fetch_all(self.db().await?).await?;
         Ok(rows.into_iter().map(|(seq, hashes)| (seq, StoredHashes::read(&hashes))).collect())
     }
 
-    /// The events above `after` and up to `last`, as their exact text.
-    pub async fn leaves_between(
-        &mut self,
-        after: Seq,
-        last: Seq,
-    ) -> Result<Vec<(Seq, StoredHashes, String)>, StoreError> {
+    /// The events above `after` and up to `last`.
+    pub async fn leaves_between(&mut self, after: Seq, last: Seq) -> Result<Vec<Leaf>, StoreError> {
         let query = sqlx::query_as(
             "SELECT seq, hashes, body FROM events WHERE seq > $1 AND seq <= $2 ORDER BY seq",
         );
@@ -45,7 +51,7 @@ impl Reader {
             query.bind(after).bind(last).fetch_all(self.db().await?).await?;
         Ok(rows
             .into_iter()
-            .map(|(seq, hashes, body)| (seq, StoredHashes::read(&hashes), body))
+            .map(|(seq, hashes, body)| Leaf { seq, hashes: StoredHashes::read(&hashes), body })
             .collect())
     }
 

@@ -73,8 +73,8 @@ impl TxCache {
     }
 
     pub fn request_by_idempotency(&self, digest: &str) -> Result<&RequestRecord, Miss> {
-        let mut known = self.requests.values().map(Arc::as_ref);
-        known.find(|record| record.idempotency_digest.as_deref() == Some(digest)).ok_or(Miss(()))
+        let mut cached = self.requests.values().map(Arc::as_ref);
+        cached.find(|record| record.idempotency_digest.as_deref() == Some(digest)).ok_or(Miss(()))
     }
 
     pub fn session(&self, id: SessionId) -> Result<&SessionRecord, Miss> {

@@ -32,9 +32,10 @@ impl Transaction {
             agents.len() + 1,
             placeholders(agents.len()),
         );
-        let query = agents
-            .iter()
-            .fold(sqlx::query_as(AssertSqlSafe(sql)), |query, id| query.bind(id.to_string()));
+        let mut query = sqlx::query_as(AssertSqlSafe(sql));
+        for id in agents {
+            query = query.bind(id.to_string());
+        }
         let rows: Vec<(String, i64, i64, i64)> =
             query.bind(to_millis(self.now())).fetch_all(self.db().await?).await?;
         for (id, day, bytes, undecided) in rows {
@@ -55,7 +56,7 @@ impl Transaction {
         agent: AgentId,
         as_many_as: u32,
     ) -> Result<bool, StoreError> {
-        // The count at hand only rises, so it is read again before it refuses anything.
+        // The cached count only rises, so it is read again before it refuses anything.
         if self.usage(agent).await?.undecided >= as_many_as.into() {
             self.read_usage(vec![agent]).await?;
         }

@@ -38,9 +38,9 @@ impl<T, F> Command<T> for F where
 {
 }
 
-type Run = Box<dyn for<'a> FnOnce(&'a mut Transaction) -> BoxFuture<'a, Ran> + Send>;
+type Run = Box<dyn for<'a> FnOnce(&'a mut Transaction) -> BoxFuture<'a, Finished> + Send>;
 
-struct Ran {
+struct Finished {
     keep: Keep,
     /// Called once the commit is durable. A refusal waits too, since it may rest on an earlier command.
     answer: Box<dyn FnOnce() + Send>,
@@ -76,12 +76,18 @@ impl Writer {
             while queue.recv_many(&mut jobs, MOST_PER_COMMIT).await > 0 {
                 let (shared, alone): (Vec<_>, Vec<_>) =
                     jobs.drain(..).partition(|job| job.try_alone.is_some());
-                let groups = [shared].into_iter().chain(alone.into_iter().map(|job| vec![job]));
-                for group in groups.filter(|group| !group.is_empty()) {
+                let mut groups = Vec::new();
+                if !shared.is_empty() {
+                    groups.push(shared);
+                }
+                for job in alone {
+                    groups.push(vec![job]);
+                }
+                for group in groups {
                     if !context.run(group).await {
                         // Or each further batch would wait for a time-out of its own.
                         while queue.len() > MOST_PER_COMMIT {
-                            drop(queue.try_recv());
+                            let _ = queue.try_recv();
                         }
                         break;
                     }
@@ -97,7 +103,7 @@ impl WriterContext {
     /// caller that it failed.
     async fn run(&self, mut jobs: Vec<Job>) -> bool {
         let second_tries: Vec<_> = jobs.iter_mut().filter_map(|job| job.try_alone.take()).collect();
-        let has_company = jobs.len() > 1;
+        let is_shared = jobs.len() > 1;
         let work = AssertUnwindSafe(self.commit(jobs)).catch_unwind();
         let failure = match tokio::time::timeout(LONGEST_COMMIT, work).await {
             Ok(Ok(Ok(()))) => return true,
@@ -111,7 +117,7 @@ impl WriterContext {
             Err(cause) => tracing::error!(cause, "a commit failed"),
         }
         let is_one_row = matches!(failure, Ok(StoreError::HeldBackRow(_)));
-        if is_one_row && has_company {
+        if is_one_row && is_shared {
             for job in second_tries {
                 let _ = job.send(());
             }
@@ -129,7 +135,7 @@ impl WriterContext {
         for job in jobs {
             tx.start_command();
             match AssertUnwindSafe((job.run)(&mut tx)).catch_unwind().await {
-                Ok(Ran { keep, answer }) => {
+                Ok(Finished { keep, answer }) => {
                     if keep == Keep::Nothing {
                         tx.undo_command().await?;
                     }
@@ -159,10 +165,12 @@ impl Writer {
         let run: Run = Box::new(move |tx| {
             Box::pin(async move {
                 let result = command(tx).await;
-                Ran {
+                Finished {
                     keep: if result.is_ok() { tx.kept() } else { Keep::Nothing },
                     // Sending fails only if the caller has stopped listening.
-                    answer: Box::new(move || drop(reply.send(result))),
+                    answer: Box::new(move || {
+                        let _ = reply.send(result);
+                    }),
                 }
             })
         });

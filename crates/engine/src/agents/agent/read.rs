@@ -21,7 +21,7 @@ const RECENT_VERSIONS: usize = 50;
 impl Engine {
     pub async fn get_agent(&self, caller: Caller, input: AgentRef) -> Result<Agent, Error> {
         let governance = self.governance().await?;
-        Ok(governance.agent(caller.known(&governance)?.subject(input.agent_id)?)?.clone())
+        Ok(governance.agent(caller.principal(&governance)?.subject(input.agent_id)?)?.clone())
     }
 
     pub async fn list_agents(&self, caller: Caller, paging: Paging) -> Result<List<Agent>, Error> {

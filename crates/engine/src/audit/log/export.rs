@@ -11,7 +11,7 @@ use twokey_core::SaltedPart;
 use twokey_policy::Seq;
 
 use super::tree::root_at;
-use crate::{Caller, Engine, Error, StoreError};
+use crate::{Caller, Engine, Error, StoreError, store::Leaf};
 
 pub const FORMAT: u32 = 1;
 pub const EVENTS_PER_CHECKPOINT: u64 = 256;
@@ -117,7 +117,7 @@ impl Engine {
             parts: parts + contents.values().map(BTreeMap::len).sum::<usize>(),
         };
         let mut lines = Vec::new();
-        for (seq, hashes, body) in reader.leaves_between(done, last).await? {
+        for Leaf { seq, hashes, body } in reader.leaves_between(done, last).await? {
             let leaf = hashes.leaf().to_string().into();
             let content = contents.remove(&seq).unwrap_or_default();
             // What is damaged is exported too, so that verifying can point at it.

@@ -29,7 +29,7 @@ fn in_base64(hashes: Vec<Hash>) -> Vec<String> {
 impl Engine {
     pub async fn receipt(&self, caller: Caller, query: ReceiptQuery) -> Result<Receipt, Error> {
         let record = self.current(&caller, query.id).await?;
-        let is_agent = matches!(caller.known(&*self.governance().await?)?, Principal::Agent(_));
+        let is_agent = matches!(caller.principal(&*self.governance().await?)?, Principal::Agent(_));
         let mut reader = self.0.store.reader().await?;
         // In this order, so that whatever is missing from the content has its erasure among the events.
         let mut contents = reader.salted_of(record.id).await?;

@@ -16,7 +16,7 @@ pub struct ReviewerSettings {
     pub key: Option<Secret>,
     pub guidance: Option<Prose>,
     pub turn_seconds: Option<Count<600>>,
-    /// From the request to its ruling, the wait for a free place included.
+    /// From the request to its ruling, the wait for a free slot included.
     pub total_seconds: Option<Count<3600>>,
     pub output_tokens: Option<Count<100_000>>,
     pub token_limit_field: TokenLimitField,
@@ -67,19 +67,22 @@ impl ReviewerSettings {
         Duration::from_secs(self.total_seconds.map_or(150, Count::get).into())
     }
 
-    pub(crate) fn token_limit(&self) -> (&'static str, u32) {
-        let field = match self.token_limit_field {
+    pub(crate) fn token_limit_name(&self) -> &'static str {
+        match self.token_limit_field {
             TokenLimitField::MaxTokens => "max_tokens",
             TokenLimitField::MaxCompletionTokens => "max_completion_tokens",
-        };
-        (field, self.output_tokens.map_or(4096, Count::get))
+        }
     }
 
-    pub(crate) fn places(&self) -> usize {
+    pub(crate) fn token_limit(&self) -> u32 {
+        self.output_tokens.map_or(4096, Count::get)
+    }
+
+    pub(crate) fn max_concurrent(&self) -> usize {
         self.concurrency.map_or(4, Count::get) as usize
     }
 
-    pub(crate) fn room(&self) -> usize {
+    pub(crate) fn max_shown_bytes(&self) -> usize {
         self.shown_bytes.map_or(64 << 10, Count::get) as usize
     }
 }

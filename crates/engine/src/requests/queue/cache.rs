@@ -14,17 +14,30 @@ const MOST_FOLLOWED: Seq = 2000;
 type Records = Arc<[Arc<RequestRecord>]>;
 
 #[derive(Default)]
-pub struct QueueCache(Mutex<Option<(Seq, Records)>>);
+pub struct QueueCache(Mutex<Option<Snapshot>>);
+
+struct Snapshot {
+    /// The records reflect every event up to this one.
+    seq: Seq,
+    records: Records,
+}
 
 impl Engine {
     /// Of the calls that wait for one batch to be confirmed, the first stands for all.
     pub(super) async fn queued(&self) -> Result<Vec<Arc<RequestRecord>>, Error> {
         let waiting = self.waiting().await?;
         let mut batches = HashSet::new();
-        let listed = waiting
-            .iter()
-            .filter(|record| !record.approval.awaits_batch() || batches.insert(record.batch_id));
-        Ok(listed.cloned().collect())
+        let mut listed = Vec::new();
+        for record in waiting.iter() {
+            if record.approval.awaits_batch() {
+                let is_first_of_batch = batches.insert(record.batch_id);
+                if !is_first_of_batch {
+                    continue;
+                }
+            }
+            listed.push(Arc::clone(record));
+        }
+        Ok(listed)
     }
 
     /// It also brings the governance up to date.
@@ -42,12 +55,13 @@ impl Engine {
         let mut head = self.0.store.reader().await?.head().await?;
         let mut cached = self.0.queue.0.lock().await;
         let records = match &*cached {
-            Some((seq, records)) if *seq >= head.seq => records.clone(),
-            known => {
+            Some(snapshot) if snapshot.seq >= head.seq => snapshot.records.clone(),
+            outdated => {
                 let mut reader = self.0.store.reader().await?;
-                let known = known.as_ref().filter(|(seq, _)| head.seq - seq <= MOST_FOLLOWED);
-                let records = read(&mut reader, known).await?;
-                *cached = Some((head.seq, records.clone()));
+                let base =
+                    outdated.as_ref().filter(|snapshot| head.seq - snapshot.seq <= MOST_FOLLOWED);
+                let records = read(&mut reader, base).await?;
+                *cached = Some(Snapshot { seq: head.seq, records: records.clone() });
                 // The requests may be newer than the head, and name people and agents who are too.
                 head = reader.head().await?;
                 records
@@ -60,16 +74,20 @@ impl Engine {
     }
 }
 
-async fn read(reader: &mut Reader, known: Option<&(Seq, Records)>) -> Result<Records, StoreError> {
-    let (before, changed) = match known {
-        Some((seq, records)) => (&records[..], reader.requests_changed_since(*seq).await?),
-        None => (&[][..], reader.queued_requests().await?),
+/// With a `base`, only the requests that have changed since are read.
+async fn read(reader: &mut Reader, base: Option<&Snapshot>) -> Result<Records, StoreError> {
+    let changed = match base {
+        Some(base) => reader.requests_changed_since(base.seq).await?,
+        None => reader.queued_requests().await?,
     };
-    let changed_ids: HashSet<_> = changed.iter().map(|record| record.id).collect();
-    let unchanged = before.iter().filter(|record| !changed_ids.contains(&record.id)).cloned();
-    let mut records: Vec<_> = unchanged
-        .chain(changed.into_iter().filter(RequestRecord::waits_for_a_person).map(Arc::new))
-        .collect();
-    records.sort_by_key(|record| record.place_in_queue());
+    let mut records: Vec<Arc<RequestRecord>> = Vec::new();
+    if let Some(base) = base {
+        let changed_ids: HashSet<_> = changed.iter().map(|record| record.id).collect();
+        records.extend(
+            base.records.iter().filter(|record| !changed_ids.contains(&record.id)).cloned(),
+        );
+    }
+    records.extend(changed.into_iter().filter(RequestRecord::waits_for_a_person).map(Arc::new));
+    records.sort_by_key(|record| record.queue_sort_key());
     Ok(records.into())
 }

@@ -70,7 +70,8 @@ impl Engine {
                 Some("Policy now denies this call, so it can no longer be approved.".to_owned())
             }
             Some(refusal) => Some(request::vote_refusal(refusal, approval).message),
-            None => (request.touch_required && !has_passkey).then(|| NO_OLDER_PASSKEY.to_owned()),
+            None if request.touch_required && !has_passkey => Some(NO_OLDER_PASSKEY.to_owned()),
+            None => None,
         };
         Ok(Card {
             may_deny: approval.may_deny(viewer.id, governance.operators()).is_ok(),
@@ -86,9 +87,11 @@ impl Engine {
                 }
                 None => None,
             },
-            batch: match record.batch_id.filter(|_| approval.awaits_batch()) {
-                Some(id) => Some(self.batch_card(&caller, id, risk).await?),
-                None => None,
+            batch: match record.batch_id {
+                Some(id) if approval.awaits_batch() => {
+                    Some(self.batch_card(&caller, id, risk).await?)
+                }
+                _ => None,
             },
             allowance,
             remembered,
@@ -110,10 +113,10 @@ impl Engine {
         request: &Request,
         governance: &Governance,
     ) -> Result<Vec<Need>, Error> {
-        let Some(mut needs) = Needs::of(&request.call).filter(|_| !request.rememberable.is_empty())
-        else {
+        if request.rememberable.is_empty() {
             return Ok(Vec::new());
-        };
+        }
+        let Some(mut needs) = Needs::of(&request.call) else { return Ok(Vec::new()) };
         let mut reader = self.0.store.reader().await?;
         let live = remembered::live(
             &mut reader,
@@ -135,22 +138,19 @@ impl Engine {
         risk: Option<SessionRisk>,
         governance: &Arc<Governance>,
     ) -> Result<Outlook, Error> {
-        let stored: Option<DecisionRecord> = self
-            .0
-            .store
-            .reader()
-            .await?
-            .contents(record.id, &[DecisionRecord::NAME])
-            .await?
-            .latest()?;
+        let contents =
+            self.0.store.reader().await?.contents(record.id, &[DecisionRecord::NAME]).await?;
+        let stored: Option<DecisionRecord> = contents.latest()?;
         let steps = stored.as_ref().map(|stored| stored.decision.steps.clone()).unwrap_or_default();
-        let Some(stored) = stored.filter(|_| record.approval.state().is_open()) else {
-            return Ok(Outlook { record, steps, is_now_denied: false });
+        let stored = match stored {
+            Some(stored) if record.approval.state().is_open() => stored,
+            _ => return Ok(Outlook { record, steps, is_now_denied: false }),
         };
         let policy = governance.policy(record.agent_id, &record.scope.tool, self.now())?;
-        let today = match policy.recorded() == stored.policy {
-            true => None,
-            false => self.assessment(&record, governance).await?,
+        let today = if policy.recorded() == stored.policy {
+            None
+        } else {
+            self.assessment(&record, governance).await?
         };
         let grant_before = stored.decision.verdict.grant_id();
         let today = today.map_or_else(|| stored.without_session(), Arc::unwrap_or_clone);
@@ -161,7 +161,7 @@ impl Engine {
         let mut approval = record.approval.clone();
         let is_tightened = approval.recheck(&today.verdict, governance.operators(), self.now())
             == Recheck::PolicyTightened;
-        // A looser policy changes nothing for an open request, so its first grounds still explain it.
+        // A looser policy changes nothing for an open request, so its first steps still explain it.
         let steps = if is_tightened || today.verdict.grant_id() != grant_before {
             today.steps
         } else {
@@ -188,7 +188,9 @@ impl Engine {
         for record in stored {
             let Outlook { record, is_now_denied, .. } =
                 self.outlook(record, risk.clone(), &self.last_governance()).await?;
-            now_denied.extend(is_now_denied.then_some(record.id));
+            if is_now_denied {
+                now_denied.push(record.id);
+            }
             records.push(record);
         }
         let mut batch =
@@ -231,9 +233,13 @@ fn suggestion(
     viewer: &User,
     governance: &Governance,
 ) -> Option<(Agent, NewGrant)> {
-    let agent =
-        governance.agent(record.agent_id).ok().filter(|agent| agent.is_managed_by(viewer))?;
-    require_not_retired(agent).ok().filter(|()| record.erased_at.is_none())?;
+    let agent = governance.agent(record.agent_id).ok()?;
+    if !agent.is_managed_by(viewer)
+        || require_not_retired(agent).is_err()
+        || record.erased_at.is_some()
+    {
+        return None;
+    }
     let scope = &record.scope;
     let most = Action::ALL.iter().copied().rfind(|action| agent.autonomy.permits(*action));
     let tool = scope.tool.as_str().parse().ok()?;

@@ -4,12 +4,17 @@ use serde_json::{Map, Value};
 use similar::{ChangeTag, TextDiff};
 use twokey_core::{Call, LineKind, Preview};
 
-/// Lines and bytes. What is larger stays among the arguments, which must be unfolded before a vote.
-const LARGEST_COMMAND: (usize, usize) = (30, 2000);
-const LARGEST_DIFF: (usize, usize) = (600, 40_000);
+/// What is larger stays among the arguments, which must be unfolded before a vote.
+const LARGEST_COMMAND: Size = Size { lines: 30, bytes: 2000 };
+const LARGEST_DIFF: Size = Size { lines: 600, bytes: 40_000 };
 const REPLACEMENTS: [[&str; 2]; 2] = [["old_string", "new_string"], ["oldText", "newText"]];
 
 type Lines = Vec<(LineKind, String)>;
+
+struct Size {
+    lines: usize,
+    bytes: usize,
+}
 
 pub fn preview(call: &Call) -> Option<Preview> {
     let arguments = call.arguments.as_ref()?;
@@ -17,16 +22,29 @@ pub fn preview(call: &Call) -> Option<Preview> {
         of: names.iter().map(|name| (*name).to_owned()).collect(),
         lines,
     };
-    let by_replacement =
-        || REPLACEMENTS.iter().find_map(|names| Some(of(names, replacement(arguments, *names)?)));
-    None.or_else(|| Some(of(&["command"], command(arguments.get("command")?)?)))
-        .or_else(|| Some(of(&["patch"], patch(arguments.get("patch")?.as_str()?)?)))
-        .or_else(|| Some(of(&["edits"], edits(arguments.get("edits")?.as_array()?)?)))
-        .or_else(by_replacement)
+    if let Some(lines) = arguments.get("command").and_then(command) {
+        return Some(of(&["command"], lines));
+    }
+    if let Some(Value::String(text)) = arguments.get("patch")
+        && let Some(lines) = patch(text)
+    {
+        return Some(of(&["patch"], lines));
+    }
+    if let Some(Value::Array(list)) = arguments.get("edits")
+        && let Some(lines) = edits(list)
+    {
+        return Some(of(&["edits"], lines));
+    }
+    for names in REPLACEMENTS {
+        if let Some(lines) = replacement(arguments, names) {
+            return Some(of(&names, lines));
+        }
+    }
+    None
 }
 
-fn fits(text: &str, (lines, bytes): (usize, usize)) -> bool {
-    text.len() <= bytes && text.split('\n').count() <= lines
+fn fits(text: &str, largest: Size) -> bool {
+    text.len() <= largest.bytes && text.split('\n').count() <= largest.lines
 }
 
 /// A list of words is quoted as a shell would need it, so that its words stay apart.
@@ -63,19 +81,17 @@ fn edits(edits: &[Value]) -> Option<Lines> {
         lines.push((LineKind::Heading, format!("Edit {number}{others}")));
         lines.extend(replacement(edit, names)?);
         let bytes: usize = lines.iter().map(|(_, text)| text.len()).sum();
-        if lines.len() > LARGEST_DIFF.0 || bytes > LARGEST_DIFF.1 {
+        if lines.len() > LARGEST_DIFF.lines || bytes > LARGEST_DIFF.bytes {
             return None;
         }
     }
-    Some(lines).filter(|lines| !lines.is_empty())
+    if lines.is_empty() { None } else { Some(lines) }
 }
 
 /// Every line of both texts is in it. A last line break shows as an empty line.
-fn replacement(arguments: &Map<String, Value>, names: [&str; 2]) -> Option<Lines> {
-    let [old, new] =
-        names.map(|name| arguments.get(name)?.as_str().filter(|text| fits(text, LARGEST_DIFF)));
-    let [old, new] =
-        [old?, new?].map(|text| text.split('\n').filter(|_| !text.is_empty()).collect::<Vec<_>>());
+fn replacement(arguments: &Map<String, Value>, [old_name, new_name]: [&str; 2]) -> Option<Lines> {
+    let old = lines_to_compare(arguments.get(old_name)?.as_str()?)?;
+    let new = lines_to_compare(arguments.get(new_name)?.as_str()?)?;
     let line = |change: similar::Change<&str>| {
         let kind = match change.tag() {
             ChangeTag::Equal => LineKind::Same,
@@ -84,8 +100,19 @@ fn replacement(arguments: &Map<String, Value>, names: [&str; 2]) -> Option<Lines
         };
         (kind, change.value().to_owned())
     };
-    Some(TextDiff::from_slices(&old, &new).iter_all_changes().map(line).collect::<Lines>())
-        .filter(|lines| !lines.is_empty())
+    let lines: Lines = TextDiff::from_slices(&old, &new).iter_all_changes().map(line).collect();
+    if lines.is_empty() { None } else { Some(lines) }
+}
+
+/// `None` if the text is too large.
+fn lines_to_compare(text: &str) -> Option<Vec<&str>> {
+    if !fits(text, LARGEST_DIFF) {
+        return None;
+    }
+    if text.is_empty() {
+        return Some(Vec::new());
+    }
+    Some(text.split('\n').collect())
 }
 
 #[cfg(test)]

@@ -24,7 +24,7 @@ async fn cancel(
     id: RequestId,
 ) -> Result<Answer<RequestRecord>, Error> {
     let governance = tx.governance();
-    let caller = caller.known(&governance)?;
+    let caller = caller.principal(&governance)?;
     if let Principal::Person(person) = caller {
         person.require(Role::Operator)?;
     }

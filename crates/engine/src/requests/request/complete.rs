@@ -86,7 +86,7 @@ async fn complete(
     completion: Completion,
 ) -> Result<Answer<RequestRecord>, Error> {
     let governance = tx.governance();
-    let caller = caller.known(&governance)?;
+    let caller = caller.principal(&governance)?;
     let mut record = find(tx, caller, id).await?;
     let is_reporter = match caller {
         Principal::Agent(_) => record.approval.claimed_by().is_none(),

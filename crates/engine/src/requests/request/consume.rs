@@ -52,18 +52,18 @@ impl Engine {
         input: Consume,
     ) -> Result<Consumption, Error> {
         let agent_id = caller.agent(&self.last_governance())?.agent_id;
-        let offer = ConsumeAttempt::new(agent_id, &input.call, input.attempt_id.as_ref());
+        let attempt = ConsumeAttempt::new(agent_id, &input.call, input.attempt_id.as_ref());
         let id = input.id;
         let agent = caller.clone();
         let (outcome, record) = self
-            .write(move |tx| Box::pin(consume(tx, agent, id, offer)))
+            .write(move |tx| Box::pin(consume(tx, agent, id, attempt)))
             .about(Subject::Request(id))
             .await?;
         let sentence = reason::of_outcome(outcome);
         let reason = match (sentence, record) {
             (None, Some(record)) => self.brief_view(&caller, record).await?.reason,
             (Some(granted), Some(record))
-                if outcome == Outcome::Granted && record.last_voice().is_some() =>
+                if outcome == Outcome::Granted && record.last_voter().is_some() =>
             {
                 // The approval is spent, so no failure may keep the answer back.
                 let request = self.brief_view(&caller, record).await;
@@ -85,12 +85,12 @@ async fn consume(
     tx: &mut Transaction,
     caller: Caller,
     id: RequestId,
-    offer: ConsumeAttempt,
+    attempt: ConsumeAttempt,
 ) -> Result<(Outcome, Option<RequestRecord>), Error> {
     let governance = tx.governance();
     let agent = caller.agent(&governance)?;
     match tx.request(id).await?.filter(|record| record.is_seen_by(Principal::Agent(agent))) {
-        Some(mut record) => Ok((spend(tx, agent, &mut record, offer).await?, Some(record))),
+        Some(mut record) => Ok((spend(tx, agent, &mut record, attempt).await?, Some(record))),
         None => Ok((Outcome::NotFound, None)),
     }
 }
@@ -100,29 +100,25 @@ pub async fn spend(
     tx: &mut Transaction,
     agent: AgentCaller<'_>,
     record: &mut RequestRecord,
-    offer: ConsumeAttempt,
+    attempt: ConsumeAttempt,
 ) -> Result<Outcome, Error> {
     let today = recheck(tx, record).await?;
     let repeated = record.approval.state() == State::Consumed;
-    let is_approved_call = is_hash_of(tx, record, &offer.request_hash).await?;
+    let is_approved_call = is_hash_of(tx, record, &attempt.request_hash).await?;
     // Since the backup was made, the attempt may have had its answer and run the call.
     let restore =
         if repeated { tx.read().last_event_of_kind("database.restored").await? } else { None };
-    let digest = offer
-        .attempt_digest
-        .filter(|_| restore.is_none_or(|restore| Some(restore.seq) < record.unreported));
-    let attempt = Attempt { is_approved_call, digest };
-    let outcome = record.approval.consume(attempt, &today, tx.governance().operators(), tx.now());
+    let is_restored_since = restore.is_some_and(|restore| Some(restore.seq) >= record.unreported);
+    let digest = if is_restored_since { None } else { attempt.attempt_digest };
+    let outcome = record.approval.consume(
+        Attempt { is_approved_call, digest },
+        &today,
+        tx.governance().operators(),
+        tx.now(),
+    );
 
-    log_try(
-        tx,
-        agent,
-        record,
-        outcome,
-        repeated,
-        (!is_approved_call).then_some(offer.request_hash),
-    )
-    .await?;
+    let other_hash = if is_approved_call { None } else { Some(attempt.request_hash) };
+    log_try(tx, agent, record, outcome, repeated, other_hash).await?;
     if outcome == Outcome::RequestMismatch
         && let Some(mut session) = tx.session_of(record).await?
     {

@@ -37,6 +37,13 @@ const OVERHEAD_BYTES: usize = 2048;
 type Admission<T> =
     for<'a> fn(&'a mut Transaction, Caller, Vec<Prepared>) -> BoxFuture<'a, Result<T, Error>>;
 
+/// A new request, or the earlier one that a call repeats.
+pub struct Admitted {
+    pub record: RequestRecord,
+    /// Set if the agent asked to consume it at once.
+    pub outcome: Option<Outcome>,
+}
+
 impl Engine {
     pub async fn create_request(
         &self,
@@ -50,7 +57,7 @@ impl Engine {
                 admit(tx, caller.agent(&governance)?, calls, None).await
             })
         });
-        let (record, outcome) = admitted.await?.pop().ok_or(StoreError::NotCommitted)?;
+        let Admitted { record, outcome } = admitted.await?.pop().ok_or(StoreError::NotCommitted)?;
         Ok(RawRequest { outcome, ..self.view(&caller, record).await? })
     }
 
@@ -74,10 +81,10 @@ impl Engine {
     }
 }
 
-/// The same problem, as one of the call at this place in a batch.
-pub fn in_batch(problem: Problem, place: usize) -> Problem {
+/// The same problem, as one of the call at this index in a batch.
+pub fn in_batch(problem: Problem, index: usize) -> Problem {
     match problem.field {
-        Some(_) => problem.within(&format!("requests[{place}]")),
+        Some(_) => problem.within(&format!("requests[{index}]")),
         None => problem,
     }
 }
@@ -88,19 +95,19 @@ pub async fn admit(
     agent: AgentCaller<'_>,
     mut calls: Vec<Prepared>,
     batch_id: Option<BatchId>,
-) -> Result<Vec<(RequestRecord, Option<Outcome>)>, Error> {
-    let placed = |place| {
+) -> Result<Vec<Admitted>, Error> {
+    let at_index = |index| {
         move |failure: Error| match batch_id {
-            Some(_) => failure.map_problem(|problem| in_batch(problem, place)),
+            Some(_) => failure.map_problem(|problem| in_batch(problem, index)),
             None => failure,
         }
     };
     let mut repeated = Vec::new();
-    for (place, new) in calls.iter_mut().enumerate() {
-        repeated.push(earlier(tx, agent, new).await.map_err(placed(place))?);
+    for (index, new) in calls.iter_mut().enumerate() {
+        repeated.push(find_repeated(tx, agent, new).await.map_err(at_index(index))?);
         let governance = tx.governance();
         let policy = governance.policy(agent.agent_id, &new.call.tool, tx.now())?;
-        if policy.recorded() != new.grounds.policy {
+        if policy.recorded() != new.decision_record.policy {
             if new.contents.iter().any(|content| content.bytes() > SMALL_CALL_BYTES) {
                 return Err(Error::Outdated(None));
             }
@@ -114,15 +121,15 @@ pub async fn admit(
         .filter(|(_, first)| first.is_none())
         .map(|(new, _)| new)
         .collect();
-    let session = arrive(tx, agent, &fresh).await?;
+    let session = enter_session(tx, agent, &fresh).await?;
 
-    let mut made = Vec::new();
-    for (place, (mut new, first)) in calls.into_iter().zip(repeated).enumerate() {
+    let mut admitted = Vec::new();
+    for (index, (mut new, first)) in calls.into_iter().zip(repeated).enumerate() {
         let mut record = match first {
             Some(record) => record,
             None => insert(tx, agent, &mut new, session.as_ref(), batch_id)
                 .await
-                .map_err(placed(place))?,
+                .map_err(at_index(index))?,
         };
         let outcome = match record.approval.state() {
             _ if !new.consume => None,
@@ -130,41 +137,38 @@ pub async fn admit(
             State::Reviewing | State::PendingApproval => Some(Outcome::Pending),
             State::Denied => Some(Outcome::Denied),
             State::Authorized if record.edit.is_some() => Some(Outcome::RequestMismatch),
-            _ => Some(spend(tx, agent, &mut record, new.offer).await?),
+            _ => Some(spend(tx, agent, &mut record, new.attempt).await?),
         };
-        made.push((record, outcome));
+        admitted.push(Admitted { record, outcome });
     }
-    Ok(made)
+    Ok(admitted)
 }
 
 /// Their session, with the signals of all their denials, so that the order of calls does not matter.
-async fn arrive(
+async fn enter_session(
     tx: &mut Transaction,
     agent: AgentCaller<'_>,
     calls: &[&Prepared],
 ) -> Result<Option<SessionRecord>, StoreError> {
-    let Some((name, resumes)) =
-        calls.first().and_then(|new| Some((new.details.session.as_ref()?, new.resumes)))
-    else {
-        return Ok(None);
-    };
+    let Some(first) = calls.first() else { return Ok(None) };
+    let Some(name) = &first.details.session else { return Ok(None) };
     let mut turns: Vec<_> = calls.iter().flat_map(|new| &new.turns).collect();
     turns.dedup();
-    let mut session = session::enter(tx, agent, name, resumes, turns).await?;
+    let mut session = session::enter(tx, agent, name, first.resumes, turns).await?;
     session.counts.calls += calls.len() as u64;
 
     let mut causes = BTreeMap::new();
     for new in calls {
-        if let Verdict::Denied(code) = new.grounds.decision.verdict
+        if let Verdict::Denied(code) = new.decision_record.decision.verdict
             && let Some((kind, severity)) =
-                signal_of_denial(code, &new.grounds.scope.prompt_signals)
+                signal_of_denial(code, &new.decision_record.scope.prompt_signals)
         {
             let cause = causes.entry((kind, severity)).or_insert(Cause {
                 request: Some((new.id, &new.call.tool)),
                 reason_code: Some(code),
                 ..Cause::new(kind, severity, SignalOrigin::Denial)
             });
-            cause.calls.push(&new.offer.request_hash);
+            cause.calls.push(&new.attempt.request_hash);
         }
     }
     for cause in causes.into_values() {
@@ -175,7 +179,7 @@ async fn arrive(
 }
 
 /// The request that this one repeats.
-async fn earlier(
+async fn find_repeated(
     tx: &mut Transaction,
     agent: AgentCaller<'_>,
     new: &Prepared,
@@ -189,7 +193,7 @@ async fn earlier(
     let on_behalf_of =
         record.approval.on_behalf_of().map(|id| tx.governance().username(id)).transpose()?;
     let first = &record.scope;
-    let again = &new.grounds.scope;
+    let again = &new.decision_record.scope;
     let has_same_terms = on_behalf_of == new.on_behalf_of
         && (first.declared_risk, first.unattended, &first.prompt_signals)
             == (again.declared_risk, again.unattended, &again.prompt_signals);
@@ -199,7 +203,7 @@ async fn earlier(
         && first_session == session
         && record.is_seen_by(Principal::Agent(agent))
         && record.erased_at.is_none()
-        && tx.read().part::<Listing>(record.seq()).await?.request_hash == new.offer.request_hash)
+        && tx.read().part::<Listing>(record.seq()).await?.request_hash == new.attempt.request_hash)
     {
         let message =
             "This idempotency key was used for another call, or for this one on other terms.";
@@ -217,35 +221,36 @@ async fn insert(
     batch_id: Option<BatchId>,
 ) -> Result<RequestRecord, Error> {
     let governance = tx.governance();
-    let on_behalf_of = new.on_behalf_of.as_ref().map(|name| {
-        let user = governance.enabled_user(name);
-        user.map(|user| user.id)
-            .ok_or_else(|| Problem::invalid("on_behalf_of", "must be an enabled user"))
-    });
-    let on_behalf_of = on_behalf_of.transpose()?;
+    let mut on_behalf_of = None;
+    if let Some(name) = &new.on_behalf_of {
+        let Some(user) = governance.enabled_user(name) else {
+            return Err(Problem::invalid("on_behalf_of", "must be an enabled user").into());
+        };
+        on_behalf_of = Some(user.id);
+    }
 
-    let by_policy = new.grounds.decision.verdict.clone();
-    let mut scope = new.grounds.scope.clone();
+    let by_policy = new.decision_record.decision.verdict.clone();
+    let mut scope = new.decision_record.scope.clone();
     let mut allowances = Vec::new();
-    if let Some((session, footprint)) = session.zip(new.footprint.as_ref()) {
+    if let Some(session) = session
+        && let Some(footprint) = &new.footprint
+    {
         let asking = new.details.asking(&scope, footprint);
         allowances = allowance::covering(tx, session, asking, &by_policy).await?;
     }
     let mut remembered = Vec::new();
-    if let Some(needs) =
-        new.details.needs.as_ref().filter(|_| session.is_some() && allowances.is_empty())
+    if let Some(needs) = &new.details.needs
+        && session.is_some()
+        && allowances.is_empty()
     {
         remembered = remembered::covering(tx, agent.agent_id, &scope, needs, &by_policy).await?;
     }
-    let cover = || {
-        let allowed = allowances.iter().map(|stored| stored.cover());
-        allowed.chain(remembered.iter().map(|stored| stored.cover())).collect()
-    };
-    let grounds = new
-        .grounds
-        .clone()
-        .in_session(session.map(|session| SessionFacts { risk: session.risk(tx), cover: cover() }));
-    let verdict = &grounds.decision.verdict;
+    let mut allowance_uses = Vec::from_iter(allowances.iter().map(|stored| stored.allowance_use()));
+    allowance_uses.extend(remembered.iter().map(|stored| stored.allowance_use()));
+    let session_facts = session
+        .map(|session| SessionFacts { risk: session.risk(tx), cover: allowance_uses.clone() });
+    let decision_record = new.decision_record.clone().in_session(session_facts);
+    let verdict = &decision_record.decision.verdict;
     match verdict {
         // The agent can mend these two, so they are no decision yet.
         Verdict::Denied(ReasonCode::OnBehalfOfRequired) => {
@@ -277,10 +282,10 @@ async fn insert(
         idempotency_digest: new.idempotency_digest.take(),
         session_id: session.map(|session| session.id),
         batch_id,
-        cover: if approval.is_covered() { cover() } else { Vec::new() },
+        cover: if approval.is_covered() { allowance_uses } else { Vec::new() },
         scope,
         verdict: by_policy,
-        policy_digest: digest::of_policy(&grounds.policy),
+        policy_digest: digest::of_policy(&decision_record.policy),
         approval,
         review: None,
         edit: None,
@@ -296,9 +301,11 @@ async fn insert(
         remembered::note_use(tx, remembered).await?;
     }
     let mut contents = std::mem::take(&mut new.contents);
-    contents.push(Content::new(&grounds)?);
+    contents.push(Content::new(&decision_record)?);
     require_room_to_wait(tx, &record).await?;
-    contents.extend(review::line_up(tx, &mut record, new.supplies_files).await?);
+    if let Some(background) = review::enqueue(tx, &mut record, new.supplies_files).await? {
+        contents.push(background);
+    }
     spend_quota(
         tx,
         agent.agent_id,
@@ -311,9 +318,9 @@ async fn insert(
         summary.unwrap_or(&new.headline),
         new.details.correlation_id.as_deref(),
     );
-    tx.note_hash(record.seq(), new.offer.request_hash.clone());
+    tx.note_hash(record.seq(), new.attempt.request_hash.clone());
     let event_kind = EventKind::RequestCreated {
-        agent: grounds.policy.agent,
+        agent: decision_record.policy.agent,
         environment: record.scope.environment,
         grant_id: record.verdict.grant_id(),
         terms: record.approval.terms().cloned(),

@@ -23,7 +23,7 @@ use crate::{
 /// The slow part of an edit, worked out before it enters the writer.
 #[derive(Clone)]
 pub struct Edit {
-    grounds: DecisionRecord,
+    decision_record: DecisionRecord,
     pub request_hash: String,
     contents: Vec<Content>,
 }
@@ -61,7 +61,8 @@ impl Engine {
             let call = Call { arguments: Some(arguments), ..before };
             let request_hash = digest::request_hash(record.agent_id, &call);
             if is_unchanged
-                || first.iter().chain([&details]).any(|known| known.request_hash == request_hash)
+                || details.request_hash == request_hash
+                || first.is_some_and(|first| first.request_hash == request_hash)
             {
                 return Err(Problem::invalid(
                     "arguments",
@@ -70,14 +71,14 @@ impl Engine {
                 .into());
             }
             let derived = derive(&call);
-            let grounds = DecisionRecord::assess(
+            let decision_record = DecisionRecord::assess(
                 &governance.policy(record.agent_id, &call.tool, now)?,
                 &record.scope,
                 &call,
                 &derived,
             );
-            // Or it would describe arguments that are gone.
-            let summary = details.summary.filter(|_| !details.summary_quotes_arguments);
+            // A summary that quotes the arguments would describe ones that are gone.
+            let summary = if details.summary_quotes_arguments { None } else { details.summary };
             let listed: Listing = listing(&call, summary.as_deref(), &request_hash);
             let details =
                 Details { request_hash: request_hash.clone(), summary, needs: None, ..details };
@@ -87,7 +88,7 @@ impl Engine {
                 Content::new(&listed)?,
                 Content::new(&details)?,
             ];
-            Ok(Edit { grounds, request_hash, contents })
+            Ok(Edit { decision_record, request_hash, contents })
         })
         .await
     }
@@ -101,7 +102,7 @@ pub async fn apply(
     edit: Edit,
     ballot: Ballot,
 ) -> Result<(), Error> {
-    let Edit { grounds, mut contents, .. } = edit;
+    let Edit { decision_record, mut contents, .. } = edit;
     let governance = tx.governance();
     let operators = governance.operators();
     let now = tx.now();
@@ -110,22 +111,24 @@ pub async fn apply(
             .at("arguments")
             .into());
     }
-    if governance.policy(record.agent_id, &record.scope.tool, now)?.recorded() != grounds.policy {
+    if governance.policy(record.agent_id, &record.scope.tool, now)?.recorded()
+        != decision_record.policy
+    {
         return Err(Error::Outdated(None));
     }
-    let by_policy = grounds.decision.verdict.clone();
+    let by_policy = decision_record.decision.verdict.clone();
     let session = tx
         .session_of(record)
         .await?
         .map(|session| SessionFacts { risk: session.risk(tx), cover: Vec::new() });
-    let grounds = grounds.in_session(session);
+    let decision_record = decision_record.in_session(session);
     let refuse =
         |why: String| Err(conflict(format!("{why} Nothing was changed.")).at("arguments").into());
-    if let Verdict::Denied(_) = grounds.decision.verdict {
-        let why = grounds.decision.steps.last().map_or("", |step| &step.detail);
+    if let Verdict::Denied(_) = decision_record.decision.verdict {
+        let why = decision_record.decision.steps.last().map_or("", |step| &step.detail);
         return refuse(format!("Policy denies the edited call. {why}"));
     }
-    if matches!(&grounds.decision.verdict, Verdict::Permitted(permit) if permit.review == ReviewMode::Decide)
+    if matches!(&decision_record.decision.verdict, Verdict::Permitted(permit) if permit.review == ReviewMode::Decide)
     {
         return refuse(
             "The safety reviewer decides on this tool, and has not seen the edited call.".into(),
@@ -133,7 +136,7 @@ pub async fn apply(
     }
     let mut edited = record.approval.clone();
     edited.edit(tx.next_seq());
-    edited.recheck(&grounds.decision.verdict, operators, now);
+    edited.recheck(&decision_record.decision.verdict, operators, now);
     let mut voted = edited.clone();
     if edited.quorum().approvals() <= 1 {
         voted.vote(ballot, operators).map_err(|refusal| vote_refusal(refusal, &edited))?;
@@ -142,10 +145,10 @@ pub async fn apply(
         return refuse("Your vote alone would not approve the edited call.".into());
     }
 
-    contents.push(Content::new(&grounds)?);
+    contents.push(Content::new(&decision_record)?);
     record.approval = edited;
     record.verdict = by_policy;
-    record.policy_digest = digest::of_policy(&grounds.policy);
+    record.policy_digest = digest::of_policy(&decision_record.policy);
     record.edit = Some((tx.next_seq(), editor.user.id));
     let event_kind = EventKind::RequestEdited {
         grant_id: record.verdict.grant_id(),

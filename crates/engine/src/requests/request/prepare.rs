@@ -36,8 +36,8 @@ pub struct Prepared {
     /// Set if an allowance could cover it.
     pub footprint: Option<Arc<Footprint>>,
     /// Under the policy of that moment. If that has changed by the time that it is written, it is judged again.
-    pub grounds: DecisionRecord,
-    pub offer: ConsumeAttempt,
+    pub decision_record: DecisionRecord,
+    pub attempt: ConsumeAttempt,
     pub contents: Vec<Content>,
     pub idempotency_digest: Option<String>,
     pub on_behalf_of: Option<Username>,
@@ -51,8 +51,8 @@ pub struct Prepared {
 
 impl Prepared {
     pub(super) fn assess(&mut self, policy: &Policy<&Grant, &Rule>) {
-        self.grounds =
-            DecisionRecord::assess(policy, &self.grounds.scope, &self.call, &self.derived);
+        self.decision_record =
+            DecisionRecord::assess(policy, &self.decision_record.scope, &self.call, &self.derived);
     }
 }
 
@@ -67,16 +67,16 @@ impl Engine {
         let agent_id = caller.agent(&governance)?.agent_id;
         self.rate_limit(agent_id)?;
         let mut resumes = None;
-        if let Some(name) = input.session.as_mut().filter(|_| input.resume == Some(true)) {
-            let last;
-            (*name, last) =
+        if input.resume == Some(true)
+            && let Some(name) = &mut input.session
+        {
+            let resumption =
                 session::resumption(&mut self.0.store.reader().await?, agent_id, name).await?;
-            resumes = last.map(|last| last.id);
+            *name = resumption.name;
+            resumes = resumption.last_session.map(|last| last.id);
         }
-        Ok(Prepared {
-            resumes,
-            ..run_blocking(move || prepare(&caller, input, &governance, now)).await?
-        })
+        let prepared = run_blocking(move || prepare(&caller, input, &governance, now)).await?;
+        Ok(Prepared { resumes, ..prepared })
     }
 
     pub(super) async fn assess_anew(
@@ -167,11 +167,11 @@ fn prepare(
         ..scope
     };
 
-    let offer = ConsumeAttempt::new(agent.id, &call, input.attempt_id.as_ref());
+    let attempt = ConsumeAttempt::new(agent.id, &call, input.attempt_id.as_ref());
     let derived = derive(&call);
-    let listing = listing(&call, input.summary.as_deref(), &offer.request_hash);
+    let listing = listing(&call, input.summary.as_deref(), &attempt.request_hash);
     let details = Details {
-        request_hash: offer.request_hash.clone(),
+        request_hash: attempt.request_hash.clone(),
         summary: input.summary,
         correlation_id: input.correlation_id,
         needs: Needs::of(&call),
@@ -193,17 +193,18 @@ fn prepare(
         check_evidence(&files, "evidence")?;
         contents.push(Content::new(&Evidence(files.into()))?);
     }
+    let is_allowable =
+        details.session.is_some() && !details.sources.is_empty() && !leaves_sandbox(&call);
+    let footprint =
+        if is_allowable { Some(Arc::new(Footprint::of(&call, &derived))) } else { None };
     Ok(Prepared {
         id: digest::new_id(),
         agent_id: agent.id,
         headline: listing.headline,
         turns: Vec::from_iter(details.turn.clone()),
-        footprint: (details.session.is_some()
-            && !details.sources.is_empty()
-            && !leaves_sandbox(&call))
-        .then(|| Arc::new(Footprint::of(&call, &derived))),
+        footprint,
         details,
-        grounds: DecisionRecord::assess(
+        decision_record: DecisionRecord::assess(
             &governance.policy(agent.id, &call.tool, now)?,
             &scope,
             &call,
@@ -211,7 +212,7 @@ fn prepare(
         ),
         call: Arc::new(call),
         derived: Arc::new(derived),
-        offer,
+        attempt,
         contents,
         idempotency_digest: input.idempotency_key.map(|key| digest::of_label(agent.id, &key)),
         on_behalf_of,

@@ -71,9 +71,9 @@ impl Engine {
         mut filter: RequestFilter,
     ) -> Result<List<RawRequest>, Error> {
         let governance = self.governance().await?;
-        let known = caller.known(&governance)?;
-        if let Principal::Agent(_) = known {
-            filter.agent_id = Some(known.subject(filter.agent_id)?);
+        let principal = caller.principal(&governance)?;
+        if let Principal::Agent(_) = principal {
+            filter.agent_id = Some(principal.subject(filter.agent_id)?);
         }
         let before = read_cursor(filter.cursor.take())?.unwrap_or(Seq::MAX);
         let limit = filter.limit.unwrap_or_default().get();
@@ -92,7 +92,7 @@ impl Engine {
                 break;
             }
             last = record.seq();
-            if record.is_seen_by(known) {
+            if record.is_seen_by(principal) {
                 let (request, size) = self.sized_view(&caller, record).await?;
                 bytes += size;
                 list.items.push(request);
@@ -111,7 +111,7 @@ impl Engine {
         let (record, head) = reader.request_and_head(id).await?;
         let governance = self.0.governance.at_least(head.governance, &mut reader).await?;
         drop(reader);
-        let record = if_seen_by(record, caller.known(&governance)?)?;
+        let record = if_seen_by(record, caller.principal(&governance)?)?;
         if !record.approval.is_overdue(self.now()) {
             return Ok(record);
         }
@@ -119,7 +119,7 @@ impl Engine {
         self.write(move |tx| {
             Box::pin(async move {
                 let governance = tx.governance();
-                let mut record = find(tx, caller.known(&governance)?, id).await?;
+                let mut record = find(tx, caller.principal(&governance)?, id).await?;
                 expire(tx, &mut record).await?;
                 Ok(record)
             })

@@ -13,16 +13,18 @@ const DO_NOT_RUN: &str =
 
 /// A sentence, followed by what the request's approvers wrote.
 pub fn with_comments<C>(sentence: &str, request: &Request<C>) -> String {
-    Vec::from_iter([sentence.to_owned()].into_iter().chain(request.approval_comments())).join(" ")
+    let mut sentences = vec![sentence.to_owned()];
+    sentences.extend(request.approval_comments());
+    sentences.join(" ")
 }
 
 pub fn of_request<C>(request: &Request<C>, steps: &[Step], shortfall: Option<String>) -> String {
-    let standing = of_state(request, steps, shortfall);
+    let sentence = of_state(request, steps, shortfall);
     match request.state {
         State::Authorized | State::ApprovedForManualExecution | State::Consumed => {
-            with_comments(&standing, request)
+            with_comments(&sentence, request)
         }
-        _ => standing,
+        _ => sentence,
     }
 }
 
@@ -95,8 +97,8 @@ fn of_state<C>(request: &Request<C>, steps: &[Step], shortfall: Option<String>) 
             (ReasonCode::AgentNotActive, _) => "Cancelled, because the agent is no longer active. Do not run the call.".into(),
             (ReasonCode::SessionEnded, _) => "Cancelled, because its session has ended. Do not run the call.".into(),
             (ReasonCode::ContentErased, _) => "Cancelled, because its content has been erased. Do not run the call.".into(),
-(ReasonCode::DatabaseRestored, _) => "Cancelled, because Twokey was restored from a backup. Do not run the call.".into(),
-(ReasonCode::BatchDeclined, Some(comment)) => {
+            (ReasonCode::DatabaseRestored, _) => "Cancelled, because Twokey was restored from a backup. Do not run the call.".into(),
+            (ReasonCode::BatchDeclined, Some(comment)) => {
                 format!("A person declined its batch, and wrote: \"{comment}\" {DO_NOT_RUN}")
             }
             (ReasonCode::BatchDeclined, None) => format!("A person declined its batch. {DO_NOT_RUN}"),
@@ -107,8 +109,11 @@ fn of_state<C>(request: &Request<C>, steps: &[Step], shortfall: Option<String>) 
 
 /// Why its review denied it, if that is what did.
 fn of_review<C>(request: &Request<C>) -> Option<String> {
-    let review = request.review.as_ref().filter(|review| review.mode == ReviewMode::Decide)?;
-    review.ruling.filter(|ruling| *ruling == Ruling::Deny(request.reason_code))?;
+    let review = request.review.as_ref()?;
+    if review.mode != ReviewMode::Decide || review.ruling != Some(Ruling::Deny(request.reason_code))
+    {
+        return None;
+    }
     let detail = match (request.reason_code, review.case.as_ref().map(|case| &case.answer)) {
         (_, None) => "Its grounds have been erased.",
         (_, Some(ReviewAnswer::Fault { detail, .. })) => detail,

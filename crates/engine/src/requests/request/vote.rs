@@ -28,7 +28,7 @@ use crate::{
 #[derive(Clone)]
 struct Preparation {
     edit: Option<Edit>,
-    touched: Option<PasskeyAssertion>,
+    assertion: Option<PasskeyAssertion>,
     /// Of the allowance that it asks for. A refusal waits until the vote itself is known to be sound.
     reach: Option<Result<Reach, Problem>>,
 }
@@ -52,12 +52,12 @@ impl Engine {
             .into());
         }
         let reach = match &input.allow_session {
-            Some(wish) => {
-                Some(self.reach_of(&caller, input.id, &input.request_hash, wish.clone()).await?)
+            Some(options) => {
+                Some(self.reach_of(&caller, input.id, &input.request_hash, options.clone()).await?)
             }
             None => None,
         };
-        let touched = match &input.touch {
+        let assertion = match &input.touch {
             Some(touch) => {
                 let purpose =
                     Purpose::Vote { id: input.id, request_hash: input.request_hash.clone() };
@@ -75,7 +75,7 @@ impl Engine {
                 None => None,
             };
             let input = input.clone();
-            let prepared = Preparation { edit, touched: touched.clone(), reach: reach.clone() };
+            let prepared = Preparation { edit, assertion: assertion.clone(), reach: reach.clone() };
             match self
                 .write_and_view(caller.clone(), input.id, move |tx, caller| {
                     Box::pin(vote(tx, caller, input, prepared))
@@ -134,15 +134,15 @@ async fn cast(
     voter: Person<'_>,
     mut record: RequestRecord,
     input: NewVote,
-    Preparation { edit, touched, reach }: Preparation,
+    Preparation { edit, assertion, reach }: Preparation,
 ) -> Result<RequestRecord, Error> {
     let governance = tx.governance();
     let signed_in_with = voter.in_browser()?;
 
     let decision = input.decision;
     let roles = voter.user.roles.clone();
-    let passkey_id = match touched {
-        Some(touched) => Some(touched.spend_touch(tx).await?),
+    let passkey_id = match assertion {
+        Some(assertion) => Some(assertion.spend_touch(tx).await?),
         None => None,
     };
     let approved_hash =
@@ -154,7 +154,9 @@ async fn cast(
         record.approval.vote(ballot(tx, voter, decision, passkey_id)?, governance.operators());
     cast.map_err(|refusal| vote_refusal(refusal, &record.approval))?;
     let allowed = match (&input.allow_session, reach) {
-        (Some(wish), Some(reach)) => Some(allowance::draft(tx, voter, &record, wish, reach).await?),
+        (Some(options), Some(reach)) => {
+            Some(allowance::draft(tx, voter, &record, options, reach).await?)
+        }
         _ => None,
     };
     let remembering = match input.remember {

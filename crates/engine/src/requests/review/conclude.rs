@@ -51,7 +51,10 @@ pub async fn conclude(tx: &mut Transaction, id: RequestId, case: ReviewCase) -> 
     let event_kind = EventKind::RequestReviewed { mode, decision, ruling, tokens: case.tokens };
     tx.save_request(&mut record, Actor::System, event_kind, vec![content]).await?;
 
-    if let Some(mut session) = tx.session_of(&record).await?.filter(|_| is_unsure && decides) {
+    if is_unsure
+        && decides
+        && let Some(mut session) = tx.session_of(&record).await?
+    {
         let call = id.to_string();
         let cause = Cause {
             request: Some((id, &record.scope.tool)),

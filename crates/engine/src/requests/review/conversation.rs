@@ -6,7 +6,7 @@ use twokey_core::{Inspection, InspectionResult, Opinion, ReviewCase, ReviewFault
 use super::{
     model::{Fault, Model, Turn, malformed},
     packet::{Packet, quoted},
-    reply::{self, Reply, Wish},
+    reply::{self, InspectArguments, Reply},
     sandbox::Sandbox,
 };
 use crate::{
@@ -19,7 +19,7 @@ const PROMPT: &str = include_str!("prompt.md");
 impl From<Error> for Fault {
     fn from(cause: Error) -> Self {
         tracing::warn!(%cause, "a review broke off");
-        Self(ReviewFault::Interrupted, "Twokey could not read or keep the evidence.".into())
+        Self::new(ReviewFault::Interrupted, "Twokey could not read or keep the evidence.")
     }
 }
 
@@ -42,12 +42,12 @@ impl Engine {
             json!({"role": "system", "content": format!("{PROMPT}{}", guidance.unwrap_or_default())}),
             json!({"role": "user", "content": quoted("evidence", &packet.shown)}),
         ];
-        let (message, call_id, wish) =
+        let (message, call_id, arguments) =
             match take_turn(&mut model, &messages, Turn::First, case).await? {
                 Reply::Verdict(opinion) => return Ok(opinion),
-                Reply::Inspect { message, call_id, wish } => (message, call_id, wish),
+                Reply::Inspect { message, call_id, arguments } => (message, call_id, arguments),
             };
-        let report = self.inspect(record, packet, wish, case).await?;
+        let report = self.inspect(record, packet, arguments, case).await?;
         messages.extend([
             message,
             json!({"role": "tool", "tool_call_id": call_id, "content": format!("{}\nNow call `verdict`.", quoted("inspection", &report))}),
@@ -63,28 +63,28 @@ impl Engine {
         &self,
         record: &RequestRecord,
         mut packet: Packet,
-        wish: Wish,
+        arguments: InspectArguments,
         case: &mut ReviewCase,
     ) -> Result<Value, Fault> {
-        let files = wish.files.map(Vec::from).unwrap_or_default();
+        let files = arguments.files.map(Vec::from).unwrap_or_default();
         let missing = self.fetch_files(record, &files).await?;
         if missing.len() < files.len() {
             packet = self.packet(record).await?;
             case.rating = Some(packet.rating.clone());
         }
-        let ran = Sandbox::of(&self.settings().reviewer).run(&wish.script, packet.files).await;
-        let result = match ran.result {
+        let run = Sandbox::of(&self.settings().reviewer).run(&arguments.script, packet.files).await;
+        let result = match run.result {
             InspectionResult::Succeeded if !missing.is_empty() => InspectionResult::FilesMissing,
             result => result,
         };
         case.inspection = Some(Inspection {
-            script: wish.script.to_string(),
+            script: arguments.script.to_string(),
             files,
             result,
-            output_digest: digest::sha256(&[&ran.output]),
+            output_digest: digest::sha256(&[&run.output]),
         });
         Ok(
-            json!({"result": result, "files_missing": missing, "rating": packet.rating, "output": String::from_utf8_lossy(&ran.output)}),
+            json!({"result": result, "files_missing": missing, "rating": packet.rating, "output": String::from_utf8_lossy(&run.output)}),
         )
     }
 }

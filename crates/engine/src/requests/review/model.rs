@@ -6,7 +6,7 @@ use reqwest::{StatusCode, header::RETRY_AFTER};
 use serde_json::{Map, Value, json};
 use tokio::time::{Instant, sleep};
 use twokey_core::{
-    MOST_WANTED_FILES, ReviewDecision, ReviewFault, Risk,
+    MOST_WANTED_FILES, ReviewAnswer, ReviewDecision, ReviewFault, Risk,
     json::{self, Bounds},
     shorten,
 };
@@ -16,7 +16,21 @@ use crate::model::settings::reviewer::ReviewerSettings;
 const LARGEST_ANSWER: usize = 2 << 20;
 pub const BOUNDS: Bounds = Bounds { nesting: 32, values: 100_000 };
 
-pub struct Fault(pub ReviewFault, pub String);
+/// Why a review gave no verdict.
+pub struct Fault {
+    kind: ReviewFault,
+    detail: String,
+}
+
+impl Fault {
+    pub fn new(kind: ReviewFault, detail: impl Into<String>) -> Self {
+        Self { kind, detail: detail.into() }
+    }
+
+    pub fn into_answer(self) -> ReviewAnswer {
+        ReviewAnswer::Fault { kind: self.kind, detail: self.detail }
+    }
+}
 
 pub struct Model<'a> {
     settings: &'a ReviewerSettings,
@@ -36,10 +50,9 @@ pub enum Turn {
 
 impl<'a> Model<'a> {
     pub fn new(settings: &'a ReviewerSettings, time_left: Duration) -> Result<Self, Fault> {
-        let url = settings
-            .url
-            .as_ref()
-            .ok_or(Fault(ReviewFault::NoModel, "No reviewer model is set up.".into()))?;
+        let Some(url) = &settings.url else {
+            return Err(Fault::new(ReviewFault::NoModel, "No reviewer model is set up."));
+        };
         let http = twokey_outbound::http_for(url)
             .timeout(settings.turn_time())
             .build()
@@ -88,21 +101,24 @@ impl<'a> Model<'a> {
 
     /// Tools and no `response_format`: with both, several servers stop calling tools.
     fn body(&self, messages: &[Value], turn: Turn) -> Map<String, Value> {
-        let (limit_field, limit) = self.settings.token_limit();
-        let tools: Vec<_> =
-            [verdict_tool()].into_iter().chain((turn == Turn::First).then(inspect_tool)).collect();
+        let mut tools = vec![verdict_tool()];
+        if turn == Turn::First {
+            tools.push(inspect_tool());
+        }
         let own = [
             ("model", json!(self.settings.model)),
             ("messages", json!(messages)),
             ("tools", json!(tools)),
             ("tool_choice", json!(if self.requires_tool { "required" } else { "auto" })),
             ("stream", json!(false)),
-            (limit_field, json!(limit)),
+            (self.settings.token_limit_name(), json!(self.settings.token_limit())),
         ];
-        own.into_iter()
-            .map(|(name, value)| (name.to_owned(), value))
-            .chain(self.settings.extra_body.clone().into_iter().flatten())
-            .collect()
+        let mut body: Map<String, Value> =
+            own.into_iter().map(|(name, value)| (name.to_owned(), value)).collect();
+        if let Some(extra) = &self.settings.extra_body {
+            body.extend(extra.clone());
+        }
+        body
     }
 
     async fn read(&self, answer: reqwest::Response) -> Result<Value, Fault> {
@@ -112,13 +128,12 @@ impl<'a> Model<'a> {
         let text = String::from_utf8_lossy(&bytes);
         if !status.is_success() {
             // Agents read the fault, and a server's own words may quote the key or the address.
-            let said = self
-                .settings
-                .key
-                .iter()
-                .fold(text.into_owned(), |said, key| said.replace(&key.0, "[key]"));
+            let said = match &self.settings.key {
+                Some(key) => text.replace(&key.0, "[key]"),
+                None => text.into_owned(),
+            };
             tracing::warn!(%status, said = shorten(&said, 500), "the reviewer's server refused");
-            return Err(Fault(
+            return Err(Fault::new(
                 ReviewFault::Refused,
                 format!("The model's server answered {status}."),
             ));
@@ -128,7 +143,7 @@ impl<'a> Model<'a> {
 }
 
 pub fn malformed(why: impl std::fmt::Display) -> Fault {
-    Fault(
+    Fault::new(
         ReviewFault::Malformed,
         format!("The model's answer cannot be used: {}.", why.to_string().trim_end_matches('.')),
     )
@@ -136,19 +151,21 @@ pub fn malformed(why: impl std::fmt::Display) -> Fault {
 
 fn unreachable(failure: reqwest::Error) -> Fault {
     if failure.is_timeout() {
-        return Fault(ReviewFault::TimedOut, "The model did not answer in time.".into());
+        return Fault::new(ReviewFault::TimedOut, "The model did not answer in time.");
     }
     tracing::warn!(
         cause = twokey_outbound::cause_of(failure),
         "the reviewer's server cannot be reached"
     );
-    Fault(ReviewFault::Unreachable, "The model's server could not be reached.".into())
+    Fault::new(ReviewFault::Unreachable, "The model's server could not be reached.")
 }
 
 /// Lengths are left to the check of the answer: some servers refuse them in a strict schema.
 fn tool(name: &str, description: &str, properties: Value) -> Value {
-    let required: Vec<_> =
-        properties.as_object().into_iter().flat_map(|properties| properties.keys()).collect();
+    let required: Vec<_> = match properties.as_object() {
+        Some(properties) => properties.keys().collect(),
+        None => Vec::new(),
+    };
     let parameters = json!({"type": "object", "properties": properties, "required": required, "additionalProperties": false});
     json!({"type": "function", "function": {"name": name, "description": description, "strict": true, "parameters": parameters}})
 }

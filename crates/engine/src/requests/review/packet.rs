@@ -34,14 +34,19 @@ pub fn quoted(tag: &str, data: &Value) -> String {
 }
 
 /// Where a workspace file goes. `None` for a path that could lead elsewhere.
-pub fn place_of(path: &str) -> Option<PathBuf> {
-    let mut parts = Path::new(path).components();
-    let place = parts.try_fold(PathBuf::from("workspace"), |place, part| match part {
-        Component::Normal(name) => Some(place.join(name)),
-        Component::CurDir | Component::RootDir => Some(place),
-        Component::ParentDir | Component::Prefix(_) => None,
-    });
-    place.filter(|place| place != Path::new("workspace") && !path.contains('\0'))
+pub fn workspace_path(path: &str) -> Option<PathBuf> {
+    let mut saved_as = PathBuf::from("workspace");
+    for part in Path::new(path).components() {
+        match part {
+            Component::Normal(name) => saved_as.push(name),
+            Component::CurDir | Component::RootDir => {}
+            Component::ParentDir | Component::Prefix(_) => return None,
+        }
+    }
+    if saved_as == Path::new("workspace") || path.contains('\0') {
+        return None;
+    }
+    Some(saved_as)
 }
 
 impl Engine {
@@ -61,22 +66,23 @@ impl Engine {
             }
         }
         drop(reader);
+        let summary = if background.shows_summary { details.summary } else { None };
         let context = json!({
             "agent": {"name": agent.name, "purpose": agent.purpose},
             "domain": record.scope.domain,
             "environment": record.scope.environment,
-            "summary": details.summary.filter(|_| background.shows_summary),
+            "summary": summary,
             "earlier_calls": earlier,
             "workspace_available": record.review.as_ref().is_some_and(|review| review.supplies_files),
         });
-        let room = self.settings().reviewer.room();
+        let bytes_left = self.settings().reviewer.max_shown_bytes();
         run_blocking(move || {
             Ok(assemble(
                 context,
                 &contents.required()?,
                 &contents.required()?,
                 frozen_files(&contents)?,
-                room,
+                bytes_left,
             ))
         })
         .await
@@ -88,52 +94,62 @@ fn assemble(
     call: &Call,
     derived: &Derived,
     files: Vec<FrozenFile>,
-    mut room: usize,
+    mut bytes_left: usize,
 ) -> Packet {
     let mut is_all_shown = files.len() <= MOST_LISTED_FILES;
     let mut fitted = |value: Value| {
-        let left = room.checked_sub(value.to_string().len());
-        is_all_shown &= left.is_some();
-        room = left.unwrap_or(room);
-        if left.is_some() { value } else { "Too large to show. Inspect it.".into() }
+        let size = value.to_string().len();
+        if size > bytes_left {
+            is_all_shown = false;
+            return Value::from("Too large to show. Inspect it.");
+        }
+        bytes_left -= size;
+        value
     };
     let shown_call = fitted(json!(call));
     let shown_facts = fitted(json!(derived));
-    let place = |(number, frozen): (usize, &FrozenFile)| {
-        place_of(&frozen.file.path)
-            .filter(|_| frozen.was_supplied)
-            .unwrap_or_else(|| format!("files/{number}").into())
-    };
-    let places: Vec<_> = files.iter().enumerate().map(place).collect();
-    let entries: Vec<_> = files
-        .iter()
-        .zip(&places)
-        .map(|(FrozenFile { file, digest, .. }, place)| {
-            json!({"path": file.path, "role": file.role, "sha256": digest, "bytes": file.content.len(), "saved_as": Path::new("/evidence").join(place)})
-        })
-        .collect();
-    let listed = entries.iter().zip(&files).take(MOST_LISTED_FILES);
-    let listed: Vec<_> = listed
-        .map(|(entry, frozen)| {
-            with(entry.clone(), json!({"content": fitted(json!(frozen.file.content))}))
-        })
-        .collect();
+    let mut paths = Vec::new();
+    let mut entries = Vec::new();
+    let mut listed = Vec::new();
+    for (number, FrozenFile { file, digest, was_supplied }) in files.iter().enumerate() {
+        let path = match workspace_path(&file.path) {
+            Some(path) if *was_supplied => path,
+            _ => PathBuf::from(format!("files/{number}")),
+        };
+        let entry = json!({
+            "path": file.path,
+            "role": file.role,
+            "sha256": digest,
+            "bytes": file.content.len(),
+            "saved_as": Path::new("/evidence").join(&path),
+        });
+        if number < MOST_LISTED_FILES {
+            let content = fitted(json!(file.content));
+            listed.push(with(entry.clone(), json!({"content": content})));
+        }
+        entries.push(entry);
+        paths.push(path);
+    }
 
     let rating = rate(call, &files, is_all_shown);
     let whole = with(
         context,
         json!({"rating": rating, "call": call, "derived": derived, "files": entries}),
     );
-    let saved = places.into_iter().zip(files.into_iter().map(|frozen| frozen.file.content));
+    let texts = files.into_iter().map(|frozen| frozen.file.content);
+    let mut saved: Vec<_> = paths.into_iter().zip(texts).collect();
+    saved.push((PathBuf::from("packet.json"), whole.to_string()));
     Packet {
         rating,
-        files: saved.chain([("packet.json".into(), whole.to_string())]).collect(),
+        files: saved,
         shown: with(whole, json!({"call": shown_call, "derived": shown_facts, "files": listed})),
     }
 }
 
 fn with(mut object: Value, more: Value) -> Value {
-    if let (Some(members), Value::Object(more)) = (object.as_object_mut(), more) {
+    if let Some(members) = object.as_object_mut()
+        && let Value::Object(more) = more
+    {
         members.extend(more);
     }
     object

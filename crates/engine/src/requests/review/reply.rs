@@ -12,13 +12,13 @@ pub enum Reply {
         /// The model's own message, to hand back to it.
         message: Value,
         call_id: String,
-        wish: Wish,
+        arguments: InspectArguments,
     },
 }
 
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct Wish {
+pub struct InspectArguments {
     pub script: Text<1, 32_000>,
     pub files: Option<Items<FilePath, 0, MOST_WANTED_FILES>>,
 }
@@ -48,9 +48,9 @@ pub fn read(answer: &Value, turn: Turn) -> Result<Reply, Fault> {
     let inspections =
         calls.iter().filter(|call| name_of(call).as_deref() == Some("inspect")).count();
     if inspections > usize::from(turn == Turn::First) {
-        return Err(Fault(
+        return Err(Fault::new(
             ReviewFault::SecondInspection,
-            "The model asked for a second inspection.".into(),
+            "The model asked for a second inspection.",
         ));
     }
     let [call] = calls.as_slice() else { return Err(malformed("it calls several tools")) };
@@ -59,8 +59,11 @@ pub fn read(answer: &Value, turn: Turn) -> Result<Reply, Fault> {
         Some("inspect") => {
             let id = call.get("id").and_then(Value::as_str).filter(|id| !id.is_empty());
             let call_id = id.unwrap_or("inspect01").to_owned();
-            let wish = arguments(call)?;
-            Ok(Reply::Inspect { message: echo(choice, call, &call_id), call_id, wish })
+            Ok(Reply::Inspect {
+                message: echo(choice, call, &call_id),
+                call_id,
+                arguments: arguments(call)?,
+            })
         }
         _ => Err(malformed("it calls a tool that does not exist")),
     }

@@ -14,7 +14,7 @@ pub struct Sandbox<'a> {
     python: &'a Path,
 }
 
-pub struct Ran {
+pub struct ScriptRun {
     pub result: InspectionResult,
     pub output: Vec<u8>,
 }
@@ -28,30 +28,31 @@ impl<'a> Sandbox<'a> {
     }
 
     /// `evidence` is by path below `/evidence`.
-    pub async fn run(&self, script: &str, evidence: Vec<(PathBuf, String)>) -> Ran {
+    pub async fn run(&self, script: &str, evidence: Vec<(PathBuf, String)>) -> ScriptRun {
         let cause = match self.start(script, evidence).await {
             // The exit code does not tell a script that failed from a sandbox that never started.
-            Ok(ran) if ran.result == InspectionResult::Failed => match self.check().await {
-                Ok(()) => return ran,
+            Ok(run) if run.result == InspectionResult::Failed => match self.check().await {
+                Ok(()) => return run,
                 Err(cause) => cause,
             },
-            Ok(ran) => return ran,
+            Ok(run) => return run,
             Err(cause) => cause.to_string(),
         };
         tracing::warn!(cause, "an inspection found no working sandbox");
-        Ran { result: InspectionResult::NoSandbox, output: Vec::new() }
+        ScriptRun { result: InspectionResult::NoSandbox, output: Vec::new() }
     }
 
     pub async fn check(&self) -> Result<(), String> {
-        let ran =
+        let run =
             self.start("import json, re", Vec::new()).await.map_err(|cause| cause.to_string())?;
-        (ran.result == InspectionResult::Succeeded)
-            .then_some(())
-            .ok_or_else(|| String::from_utf8_lossy(&ran.output).into_owned())
+        if run.result != InspectionResult::Succeeded {
+            return Err(String::from_utf8_lossy(&run.output).into_owned());
+        }
+        Ok(())
     }
 
     #[cfg(not(target_os = "linux"))]
-    async fn start(&self, _: &str, _: Vec<(PathBuf, String)>) -> std::io::Result<Ran> {
+    async fn start(&self, _: &str, _: Vec<(PathBuf, String)>) -> std::io::Result<ScriptRun> {
         Err(std::io::Error::other(format!(
             "{:?} can confine {:?} only on Linux",
             self.bubblewrap, self.python

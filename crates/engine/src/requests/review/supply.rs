@@ -5,7 +5,7 @@ use std::time::Duration;
 use twokey_core::{FilePath, Problem, RawRequest, RequestId, Supply};
 use twokey_inspect::is_secrets_path;
 
-use super::{check_evidence, packet::place_of};
+use super::{check_evidence, packet::workspace_path};
 use crate::{
     Caller, Engine, Error, StoreError,
     model::{
@@ -49,7 +49,7 @@ impl Engine {
         let id = record.id;
         let mut wanted = Vec::<FilePath>::new();
         for path in paths {
-            if place_of(path).is_some() && !is_secrets_path(path) && !wanted.contains(path) {
+            if workspace_path(path).is_some() && !is_secrets_path(path) && !wanted.contains(path) {
                 wanted.push(path.clone());
             }
         }
@@ -58,19 +58,12 @@ impl Engine {
             return Ok(paths.to_vec());
         }
         self.write(move |tx| Box::pin(want(tx, id, wanted))).await?;
-        let answered = self.until(id, |record| !record.waits_for_files());
+        let answered = self.wait_until(id, |record| !record.waits_for_files());
         if tokio::time::timeout(LONGEST_WAIT, answered).await.is_err() {
             self.write(move |tx| Box::pin(stop_waiting(tx, id))).await?;
         }
-        let supplied = self
-            .0
-            .store
-            .reader()
-            .await?
-            .contents(id, &[Supplied::NAME])
-            .await?
-            .latest::<Supplied>()?;
-        let supplied = supplied.unwrap_or_default().0;
+        let contents = self.0.store.reader().await?.contents(id, &[Supplied::NAME]).await?;
+        let Supplied(supplied) = contents.latest::<Supplied>()?.unwrap_or_default();
         Ok(paths
             .iter()
             .filter(|path| supplied.iter().all(|file| file.path != **path))
@@ -128,13 +121,13 @@ async fn supply(
     }
     let Wanted(mut wanted) = tx.read().contents(id, &[Wanted::NAME]).await?.required()?;
     for (index, given) in paths.iter().enumerate() {
-        let place = wanted.iter().position(|path| path == given);
-        wanted.swap_remove(place.ok_or_else(|| {
-            Problem::invalid(
-                &format!("files[{index}].path"),
-                "must be one of `files_wanted`, given once",
-            )
-        })?);
+        let Some(position) = wanted.iter().position(|path| path == given) else {
+            let field = format!("files[{index}].path");
+            return Err(
+                Problem::invalid(&field, "must be one of `files_wanted`, given once").into()
+            );
+        };
+        wanted.swap_remove(position);
     }
     let count = paths.len();
     spend_quota(tx, agent.agent_id, content.bytes()).await?;

@@ -21,6 +21,13 @@ const PAUSE: Duration = Duration::from_secs(2);
 const AT_A_TIME: usize = 500;
 const ENDED_AT_A_TIME: usize = 100;
 
+/// A review that nobody will finish.
+struct LostReview {
+    id: RequestId,
+    lease: Option<Time>,
+    fault: Fault,
+}
+
 impl Engine {
     pub async fn review_until_stopped(self) {
         let settings = &self.settings().reviewer;
@@ -34,27 +41,29 @@ impl Engine {
         }
         let mut running = JoinSet::new();
         let mut held = HashMap::new();
-        let mut beat = tokio::time::interval(PAUSE);
-        beat.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Delay);
+        let mut ticks = tokio::time::interval(PAUSE);
+        ticks.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Delay);
         loop {
             let renews = tokio::select! {
                 () = self.0.feed.stopped() => break,
-                _ = beat.tick() => true,
+                _ = ticks.tick() => true,
                 () = self.0.feed.review_due() => false,
                 Some(done) = running.join_next_with_id() => {
-                    held.remove(&done.map_or_else(|panic| panic.id(), |(task, ())| task));
+                    let task = match done {
+                        Ok((task, ())) => task,
+                        Err(panic) => panic.id(),
+                    };
+                    held.remove(&task);
                     false
                 }
             };
             let ours: Vec<_> = held.values().copied().collect();
             let tended = self.tend_reviews(ours, renews).await;
             self.note_round(Chore::Reviews, &tended);
-            held.extend(
-                tended
-                    .into_iter()
-                    .flatten()
-                    .map(|id| (running.spawn(self.clone().review(id)).id(), id)),
-            );
+            for id in tended.unwrap_or_default() {
+                let task = running.spawn(self.clone().review(id));
+                held.insert(task.id(), id);
+            }
         }
         while running.join_next().await.is_some() {}
     }
@@ -67,45 +76,44 @@ impl Engine {
     ) -> Result<Vec<RequestId>, Error> {
         let settings = &self.settings().reviewer;
         let now = self.now();
-        let mut free = settings.places().saturating_sub(ours.len());
+        let mut free_slots = settings.max_concurrent().saturating_sub(ours.len());
         let renewed = if renews { ours.clone() } else { Vec::new() };
         let mut wanted = Vec::new();
         let mut lost = Vec::new();
-        for line in self.0.store.reader().await?.unfinished_reviews(AT_A_TIME).await? {
-            match line.leased_until {
-                Some(end) if end > now || ours.contains(&line.id) => {}
-                Some(end) => lost.push((
-                    line.id,
-                    Some(end),
-                    Fault(ReviewFault::Interrupted, "Twokey stopped during the review.".into()),
-                )),
-                None if self.time_left(line.created_at).is_zero() => {
-                    lost.push((line.id, None, out_of_time()))
+        for review in self.0.store.reader().await?.unfinished_reviews(AT_A_TIME).await? {
+            match review.leased_until {
+                Some(end) if end > now || ours.contains(&review.id) => {}
+                Some(end) => {
+                    lost.push(LostReview { id: review.id, lease: Some(end), fault: interrupted() });
                 }
-                None if free > 0 => {
-                    free -= 1;
-                    wanted.push(line.id);
+                None if self.time_left(review.created_at).is_zero() => {
+                    lost.push(LostReview { id: review.id, lease: None, fault: out_of_time() });
+                }
+                None if free_slots > 0 => {
+                    free_slots -= 1;
+                    wanted.push(review.id);
                 }
                 None => {}
             }
         }
         // Each by itself, so that one that fails holds up neither the others nor our leases.
         let mut ended = Ok(());
-        for (id, lease, Fault(kind, detail)) in lost.into_iter().take(ENDED_AT_A_TIME) {
-            let case =
-                ReviewCase { answer: ReviewAnswer::Fault { kind, detail }, ..self.blank_case() };
+        for LostReview { id, lease, fault } in lost.into_iter().take(ENDED_AT_A_TIME) {
+            let case = ReviewCase { answer: fault.into_answer(), ..self.blank_case() };
             let ending = self.write(move |tx| {
                 Box::pin(async move {
-                    match tx.take_review(id, lease, tx.now() + LEASE).await? {
-                        true => conclude(tx, id, case).await,
-                        false => Ok(()),
+                    if tx.take_review(id, lease, tx.now() + LEASE).await? {
+                        conclude(tx, id, case).await
+                    } else {
+                        Ok(())
                     }
                 })
             });
             ended = ended.and(ending.await);
         }
         if renewed.is_empty() && wanted.is_empty() {
-            return ended.map(|()| wanted);
+            ended?;
+            return Ok(Vec::new());
         }
         self.write(move |tx| {
             Box::pin(async move {
@@ -113,7 +121,9 @@ impl Engine {
                 let mut taken = Vec::new();
                 tx.renew_reviews(&renewed, until).await?;
                 for id in wanted {
-                    taken.extend(tx.take_review(id, None, until).await?.then_some(id));
+                    if tx.take_review(id, None, until).await? {
+                        taken.push(id);
+                    }
                 }
                 Ok(taken)
             })
@@ -126,7 +136,7 @@ impl Engine {
         let mut case = self.blank_case();
         case.answer = match self.opinion_on(id, &mut case).await {
             Ok(opinion) => ReviewAnswer::Verdict(opinion),
-            Err(Fault(kind, detail)) => ReviewAnswer::Fault { kind, detail },
+            Err(fault) => fault.into_answer(),
         };
         case.milliseconds = started.elapsed().as_millis().try_into().unwrap_or(u64::MAX);
         // If this fails, the lease lapses, which denies.
@@ -140,23 +150,21 @@ impl Engine {
         id: RequestId,
         case: &mut ReviewCase,
     ) -> Result<twokey_core::Opinion, Fault> {
-        let overtaken = || {
-            Fault(ReviewFault::Overtaken, "The request was settled before its review ended.".into())
-        };
-        let record = Some(self.record(id).await?)
-            .filter(RequestRecord::has_use_for_review)
-            .ok_or_else(overtaken)?;
+        let record = self.record(id).await?;
+        if !record.has_use_for_review() {
+            return Err(overtaken());
+        }
         tokio::select! {
             biased;
-            () = self.0.feed.stopped() => Err(Fault(ReviewFault::Interrupted, "Twokey stopped during the review.".into())),
+            () = self.0.feed.stopped() => Err(interrupted()),
             () = sleep(self.time_left(record.created_at)) => Err(out_of_time()),
             answer = self.converse(&record, case) => answer,
-            () = self.until(id, |record| !record.has_use_for_review()) => Err(overtaken()),
+            () = self.wait_until(id, |record| !record.has_use_for_review()) => Err(overtaken()),
         }
     }
 
     /// Returns once a request passes `test`. While the database is away, it goes on waiting.
-    pub(super) async fn until(&self, id: RequestId, test: impl Fn(&RequestRecord) -> bool) {
+    pub(super) async fn wait_until(&self, id: RequestId, test: impl Fn(&RequestRecord) -> bool) {
         let mut waiter = self.0.feed.follow_request(id);
         while !self.record(id).await.is_ok_and(|record| test(&record)) {
             waiter.changed().await;
@@ -175,18 +183,25 @@ impl Engine {
     }
 
     fn blank_case(&self) -> ReviewCase {
-        let Fault(kind, detail) = out_of_time();
         ReviewCase {
             model: self.settings().reviewer.model.as_deref().map(str::to_owned),
             rating: None,
             inspection: None,
-            answer: ReviewAnswer::Fault { kind, detail },
+            answer: out_of_time().into_answer(),
             tokens: Tokens::default(),
             milliseconds: 0,
         }
     }
 }
 
+fn interrupted() -> Fault {
+    Fault::new(ReviewFault::Interrupted, "Twokey stopped during the review.")
+}
+
+fn overtaken() -> Fault {
+    Fault::new(ReviewFault::Overtaken, "The request was settled before its review ended.")
+}
+
 fn out_of_time() -> Fault {
-    Fault(ReviewFault::TimedOut, "The review did not end in the time allowed.".into())
+    Fault::new(ReviewFault::TimedOut, "The review did not end in the time allowed.")
 }

@@ -27,7 +27,7 @@ impl Engine {
             .write(move |tx| {
                 Box::pin(async move {
                     let governance = tx.governance();
-                    let caller = acting.known(&governance)?;
+                    let caller = acting.principal(&governance)?;
                     let session = find(tx.read(), caller, &named).await?;
                     caller.require_may_restrain(governance.agent(session.agent_id)?)?;
                     let allowances = tx.read().unrevoked_allowances(session.id).await?;
@@ -47,7 +47,7 @@ async fn end(
     named: SessionRef,
 ) -> Result<SessionRecord, Error> {
     let governance = tx.governance();
-    let caller = caller.known(&governance)?;
+    let caller = caller.principal(&governance)?;
     let mut session = match (look_for(tx.read(), caller, &named).await?, caller, &named.session) {
         (Some(session), ..) => session,
         // Its first request may still be on its way, and must find it ended.
@@ -59,7 +59,7 @@ async fn end(
     };
     caller.require_may_restrain(governance.agent(session.agent_id)?)?;
     let open = tx.read().open_requests_in(&session).await?;
-    if caller.is_narrowed() {
+    if caller.is_limited_by_credential() {
         let now = tx.now();
         let live = allowance::live(tx.read(), session.id, &governance, now).await?;
         let sees_allowances =

@@ -44,11 +44,9 @@ pub fn plot(
             }
             _ => None,
         };
-        points.extend(event.session.map(|standing| Point {
-            at: event.at,
-            score: standing.score,
-            landmark,
-        }));
+        if let Some(snapshot) = event.session {
+            points.push(Point { at: event.at, score: snapshot.score, landmark });
+        }
     }
     let end = points.last().map_or(now, |last| now.min(last.at + LONGEST_TAIL));
     fade_until(&mut points, end);

@@ -24,7 +24,7 @@ impl Engine {
     pub async fn get_session(&self, caller: Caller, named: SessionRef) -> Result<Session, Error> {
         let governance = self.governance().await?;
         let session =
-            find(&mut self.0.store.reader().await?, caller.known(&governance)?, &named).await?;
+            find(&mut self.0.store.reader().await?, caller.principal(&governance)?, &named).await?;
         self.view_session(&caller, session).await
     }
 
@@ -34,7 +34,7 @@ impl Engine {
         mut filter: SessionFilter,
     ) -> Result<List<Session>, Error> {
         let governance = self.governance().await?;
-        if let agent @ Principal::Agent(_) = caller.known(&governance)? {
+        if let agent @ Principal::Agent(_) = caller.principal(&governance)? {
             filter.agent_id = Some(agent.subject(filter.agent_id)?);
         }
         let limit = filter.limit.unwrap_or_default().get();
@@ -63,7 +63,7 @@ impl Engine {
             }
         };
         drop(reader);
-        let next_cursor = next.filter(|_| records.len() > limit);
+        let next_cursor = if records.len() > limit { next } else { None };
         records.truncate(limit);
         Ok(List { items: self.view_sessions(&caller, records).await?, next_cursor })
     }
@@ -91,20 +91,20 @@ impl Engine {
         let mut reader = self.0.store.reader().await?;
         let filter = RequestFilter { session_id: Some(session.id), ..Default::default() };
         let calls = reader.requests_matching(&filter, before, calls).await?;
-        let (call_count, denied_count) = reader.count_requests_in(session.id, before).await?;
+        let counts = reader.count_requests_in(session.id, before).await?;
         let events = reader.events_of_session(session.id, PLOTTED_EVENTS).await?;
         drop(reader);
         let governance = self.governance().await?;
         Ok(SessionDetail {
             may_restrain: viewer
-                .known(&governance)?
+                .principal(&governance)?
                 .require_may_restrain(governance.agent(session.agent_id)?)
                 .is_ok(),
             plot: plot(&session, events, &self.settings().trajectory, &governance, self.now()),
             session: self.view_session(viewer, session).await?,
             calls: self.rows(&calls).await?,
-            call_count,
-            denied_count,
+            call_count: counts.all,
+            denied_count: counts.denied,
         })
     }
 
@@ -135,7 +135,7 @@ impl Engine {
         for record in records {
             let allowances = allowance::live(&mut reader, record.id, &governance, now).await?;
             let allowances =
-                allowance::seen_by(&mut reader, caller.known(&governance)?, allowances).await?;
+                allowance::seen_by(&mut reader, caller.principal(&governance)?, allowances).await?;
             sessions.push(Session {
                 id: record.id,
                 session: names.remove(&record.seq).map(|name| name.0),

@@ -73,11 +73,12 @@ async fn signal(
     let agent = caller.agent(&governance)?;
     let mut turn = input.turn;
     if let Err(refusal) = spend_quota(tx, agent.agent_id, EVENT_BYTES).await {
-        // No quota may keep approvals usable that a signal would stop. The block bounds how many more come.
-        let known =
+        // Running out of quota must not keep approvals usable that this signal would stop.
+        // Once the session is blocked, further signals are refused.
+        let existing =
             tx.read().session_named(&digest::of_label(agent.agent_id, &input.session)).await?;
         let weighs = tx.settings().trajectory.weighs(input.kind);
-        if !weighs || known.is_none_or(|session| session.risk(tx).band == Band::Block) {
+        if !weighs || existing.is_none_or(|session| session.risk(tx).band == Band::Block) {
             return Err(refusal);
         }
         turn = None;
@@ -100,7 +101,8 @@ pub async fn raise(
     cause: Cause<'_>,
 ) -> Result<(), StoreError> {
     let Cause { kind, severity, origin, request, reason_code, calls, weighing } = cause;
-    let (request_id, tool) = request.map(|(id, tool)| (id, tool.clone())).unzip();
+    let request_id = request.map(|(id, _)| id);
+    let tool = request.map(|(_, tool)| tool.clone());
     let signal =
         Signal { kind, severity, origin, weight: 0.0, at: tx.now(), request_id, tool, reason_code };
     let before = session.risk(tx).band;

@@ -57,7 +57,7 @@ impl Recent {
 
     /// A later state of the request, though perhaps not the latest.
     pub(super) fn after(&self, id: RequestId, seen: Option<Seq>) -> Option<RequestRecord> {
-        let known = self.0.lock().peek(&id)?.record.clone();
-        (known.last_seq() > seen).then(|| RequestRecord::clone(&known))
+        let record = self.0.lock().peek(&id)?.record.clone();
+        (record.last_seq() > seen).then(|| RequestRecord::clone(&record))
     }
 }

@@ -12,7 +12,7 @@ use tempfile::TempDir;
 use tokio::{io::AsyncReadExt, net::unix::pipe, process::Command};
 use twokey_core::InspectionResult;
 
-use super::{Ran, Sandbox};
+use super::{Sandbox, ScriptRun};
 
 const LONGEST_RUN: Duration = Duration::from_secs(5);
 const MOST_OUTPUT: usize = 16 << 10;
@@ -71,7 +71,7 @@ impl Sandbox<'_> {
         &self,
         script: &str,
         evidence: Vec<(PathBuf, String)>,
-    ) -> io::Result<Ran> {
+    ) -> io::Result<ScriptRun> {
         // The kernel holds root to no limit on processes.
         let user = rustix::process::geteuid().is_root().then_some(NOBODY);
         let script = script.to_owned();
@@ -95,29 +95,34 @@ impl Sandbox<'_> {
         let mut printed = Vec::new();
         let finished = tokio::time::timeout(LONGEST_RUN, async {
             output.take(MOST_OUTPUT as u64 + 1).read_to_end(&mut printed).await?;
-            io::Result::Ok(match printed.len() > MOST_OUTPUT {
-                true => InspectionResult::CutShort,
-                false if child.wait().await?.success() => InspectionResult::Succeeded,
-                false => InspectionResult::Failed,
-            })
+            let result = if printed.len() > MOST_OUTPUT {
+                InspectionResult::CutShort
+            } else if child.wait().await?.success() {
+                InspectionResult::Succeeded
+            } else {
+                InspectionResult::Failed
+            };
+            io::Result::Ok(result)
         });
         let result = finished.await.unwrap_or(Ok(InspectionResult::TimedOut))?;
         printed.truncate(MOST_OUTPUT);
-        Ok(Ran { result, output: printed })
+        Ok(ScriptRun { result, output: printed })
     }
 
     fn command(&self, folder: &Path) -> io::Result<Command> {
         let python = self.python.canonicalize().map_err(|cause| named(self.python, cause))?;
-        let own_libraries = python.ancestors().nth(2).map(|prefix| prefix.join("lib"));
+        let mut readable = Vec::from(LIBRARIES.map(PathBuf::from));
+        if let Some(prefix) = python.ancestors().nth(2) {
+            readable.push(prefix.join("lib"));
+        }
+        readable.push(python.clone());
         let mut command = Command::new(self.bubblewrap);
         command
             .env_clear()
             .envs(std::env::var_os("PATH").map(|path| ("PATH", path)))
             .current_dir("/")
             .args(ISOLATION);
-        for path in
-            LIBRARIES.map(PathBuf::from).into_iter().chain(own_libraries).chain([python.clone()])
-        {
+        for path in readable {
             command.arg("--ro-bind-try").arg(&path).arg(&path);
         }
         command.arg("--ro-bind").arg(folder.join("evidence")).arg("/evidence");
@@ -139,15 +144,24 @@ fn lay_out(
         .tempdir()?;
     fs::create_dir(folder.path().join("evidence"))?;
     chown(folder.path().join("evidence"), user, user)?;
-    let evidence =
-        evidence.iter().map(|(path, content)| (Path::new("evidence").join(path), content.as_str()));
-    for (path, content) in evidence.chain([("inspect.py".into(), script)]) {
-        let file = folder.path().join(&path);
-        file.parent().map(fs::create_dir_all).transpose()?;
-        fs::write(file, content)?;
-        path.ancestors().try_for_each(|part| chown(folder.path().join(part), user, user))?;
+    for (path, content) in evidence {
+        write_file(folder.path(), &Path::new("evidence").join(path), &content, user)?;
     }
+    write_file(folder.path(), Path::new("inspect.py"), script, user)?;
     Ok(folder)
+}
+
+/// `user` gets the file, and each folder from `folder` down to it.
+fn write_file(folder: &Path, path: &Path, content: &str, user: Option<u32>) -> io::Result<()> {
+    let file = folder.join(path);
+    if let Some(parent) = file.parent() {
+        fs::create_dir_all(parent)?;
+    }
+    fs::write(file, content)?;
+    for part in path.ancestors() {
+        chown(folder.join(part), user, user)?;
+    }
+    Ok(())
 }
 
 /// The compiled filter, in a file that is ready to be read.

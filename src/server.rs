@@ -171,7 +171,7 @@ fn url_of(address: SocketAddr, has_tls: bool) -> Result<Url> {
 }
 
 pub fn stop_signal() -> Result<impl Future<Output = ()>> {
-    let mut signals = Signals::to_stop()?;
+    let mut signals = Signals::for_shutdown()?;
     Ok(async move {
         signals.next().await;
     })

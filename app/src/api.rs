@@ -245,7 +245,7 @@ operations! {
 server_functions! {
     CONSOLE_ROUTES, Route::console, "/api/console":
     "setup" set_up(FirstUser) -> User = sign_in::set_up, open;
-    "ways" load_ways(Empty) -> SignInMethods = Engine::ways, open;
+    "ways" load_sign_in_methods(Empty) -> SignInMethods = Engine::sign_in_methods, open;
     "login_challenge" offer_sign_in(Empty) -> Challenge = Engine::offer_sign_in, open;
     "login" log_in_with_passkey(Touch) -> User = sign_in::login_with_passkey, open;
     "welcome" load_welcome(LinkToken) -> Welcome = Engine::welcome, open;
@@ -264,7 +264,7 @@ server_functions! {
     "agent" load_agent(AgentRef) -> AgentDetail = Engine::agent_detail;
     "session" load_session(SessionRef) -> SessionDetail = Engine::session_detail;
     "log" load_log_status(Empty) -> LogStatus = Engine::log_status;
-    "enlist" enlist_agent(AgentSetup) -> Enlisted = Engine::enlist_agent;
+    "enlist" set_up_agent(AgentSetup) -> AgentWithKey = Engine::set_up_agent;
     "rules" load_rules(Empty) -> Rulebook = Engine::rulebook;
     "overview" load_overview(OverviewQuery) -> Overview = Engine::overview;
 }

@@ -1,12 +1,12 @@
 use anyhow::{Context, Result};
 use clap::Args;
-use twokey_client::{Client, USUAL_URL, variable};
+use twokey_client::{Client, DEFAULT_URL, variable};
 use twokey_core::Secret;
 
 #[derive(Args)]
 pub struct ClientOptions {
     /// Where Twokey runs. Set TWOKEY_TOKEN to a personal token for it
-    #[arg(long, env = "TWOKEY_URL", default_value = USUAL_URL)]
+    #[arg(long, env = "TWOKEY_URL", default_value = DEFAULT_URL)]
     url: String,
 }
 

@@ -3,7 +3,7 @@
 use leptos::prelude::*;
 use serde_json::json;
 use twokey_core::{
-    Band, Landmark, Plot, Point, Role, Session, SessionRisk, Signal, SignalOrigin, score_text,
+    Band, Plot, PlotMarker, Point, Role, Session, SessionRisk, Signal, SignalOrigin, score_text,
 };
 
 use super::{Confirm, Fields, Input, LocalTime, Tag, Worded};
@@ -43,8 +43,8 @@ pub fn chart(plot: &Plot) -> AnyView {
     };
     let landmark = |point: &Point| {
         let class = match point.landmark.as_ref()? {
-            Landmark::Signal(_) => "signal",
-            Landmark::Reset { .. } => "reset",
+            PlotMarker::Signal(_) => "signal",
+            PlotMarker::Reset { .. } => "reset",
         };
         Some(view! { <circle class=class cx=percent(x(point)) cy=percent(y(point.score)) r="4" /> })
     };

@@ -32,7 +32,7 @@ pub fn Entrance(title: &'static str, children: Children) -> impl IntoView {
 
 #[component]
 pub fn SignIn() -> impl IntoView {
-    view! { <Entrance title="Sign in">{load(|| (), |()| api::load_ways(Empty {}), |ways| choices(ways.value.get_untracked()))}</Entrance> }
+    view! { <Entrance title="Sign in">{load(|| (), |()| api::load_sign_in_methods(Empty {}), |ways| choices(ways.value.get_untracked()))}</Entrance> }
 }
 
 fn choices(ways: SignInMethods) -> impl IntoView {

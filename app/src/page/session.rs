@@ -4,7 +4,9 @@ mod allowances;
 
 use leptos::prelude::*;
 use leptos_router::hooks::use_params_map;
-use twokey_core::{Band, Landmark, Point, Problem, Session, SessionDetail, SessionId, score_text};
+use twokey_core::{
+    Band, PlotMarker, Point, Problem, Session, SessionDetail, SessionId, score_text,
+};
 
 use self::allowances::Allowances;
 use super::sessions::name_of;
@@ -116,11 +118,11 @@ fn facts(session: &Session) -> impl IntoView + use<> {
 fn landmarks(points: &[Point]) -> AnyView {
     let row = |point: &Point| {
         let (what, weight) = match point.landmark.as_ref()? {
-            Landmark::Signal(signal) if signal.weight == 0.0 => {
+            PlotMarker::Signal(signal) if signal.weight == 0.0 => {
                 (signal_line(signal), "Only recorded".to_owned())
             }
-            Landmark::Signal(signal) => (signal_line(signal), score_text(signal.weight)),
-            Landmark::Reset { by, reason } => {
+            PlotMarker::Signal(signal) => (signal_line(signal), score_text(signal.weight)),
+            PlotMarker::Reset { by, reason } => {
                 let by = by.clone();
                 let text = reason.clone();
                 let what = view! { <Tag tone=Tone::Ok>"Reset"</Tag> " " <b>{by}</b> <span class="soft">" “" <Visible text /> "”"</span> };

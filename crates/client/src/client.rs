@@ -9,7 +9,7 @@ use serde::{Serialize, de::DeserializeOwned};
 use twokey_core::{ErrorCode, Problem, Secret};
 use twokey_outbound::http_for;
 
-pub const USUAL_URL: &str = "http://127.0.0.1:7420";
+pub const DEFAULT_URL: &str = "http://127.0.0.1:7420";
 
 /// The body of every answer that is not a 200.
 #[derive(serde::Deserialize)]
@@ -36,7 +36,7 @@ impl Client {
         let url =
             url::Url::parse(origin).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
         let url = url.with_context(|| {
-            format!("{origin:?} is not a URL such as {USUAL_URL}. Correct TWOKEY_URL")
+            format!("{origin:?} is not a URL such as {DEFAULT_URL}. Correct TWOKEY_URL")
         })?;
         Ok(Self {
             http: http_for(&url).read_timeout(Duration::from_secs(90)).build()?,

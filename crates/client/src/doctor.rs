@@ -13,7 +13,7 @@ use twokey_core::{Agent, AgentStatus, Empty, ErrorCode, GrantReport, List, Probl
 
 use crate::{
     adapter::{Connection, variable},
-    client::{Client, USUAL_URL},
+    client::{Client, DEFAULT_URL},
     hook::Host,
     terminal::printable,
 };
@@ -64,7 +64,7 @@ pub async fn run() -> Result<u8> {
             report.note("TWOKEY_KEY is not set. Only `exec`, `mcp` and the Python package need it.")
         }
         Err(cause) => {
-            check_server(&variable("TWOKEY_URL").unwrap_or(USUAL_URL.into()), &mut report).await;
+            check_server(&variable("TWOKEY_URL").unwrap_or(DEFAULT_URL.into()), &mut report).await;
             report.fault("The environment names no usable agent.", format!("{cause:#}."));
         }
     }

@@ -45,7 +45,7 @@ pub struct ExecOptions {
 }
 
 pub async fn run(options: ExecOptions) -> Result<u8> {
-    let mut signals = Signals::of_a_caller()?;
+    let mut signals = Signals::for_caller()?;
     let mut stopped_by = 0;
     let (gate, permit) = match ask(&options, async { stopped_by = signals.next().await }).await {
         Ok(granted) => granted,

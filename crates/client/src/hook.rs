@@ -101,7 +101,7 @@ fn print_answer(output: &str) -> std::io::Result<()> {
 }
 
 async fn answer(host: Host, options: &HookOptions, deadline: Instant) -> Result<String> {
-    let signals = Signals::of_a_caller()?;
+    let signals = Signals::for_caller()?;
     let input = Input::read(std::io::stdin().lock())?;
     let event = input.event()?;
     HAS_NOTHING_TO_STOP.store(event != HookEvent::BeforeTool, Relaxed);

@@ -14,7 +14,7 @@ mod toml_file;
 
 pub use adapter::variable;
 pub use cli::AgentCommand;
-pub use client::{Client, USUAL_URL};
+pub use client::{Client, DEFAULT_URL};
 pub use signals::Signals;
 pub use terminal::printable;
 pub use toml_file::TomlFile;

@@ -69,7 +69,7 @@ enum Upstream {
 }
 
 pub async fn run(options: McpOptions) -> Result<u8> {
-    let mut signals = Signals::of_a_caller()?;
+    let mut signals = Signals::for_caller()?;
     let gate = Gate::new(Connection::from_environment()?)?;
     let workspace = options.workspace.open()?;
     let (to_server, for_server) = mpsc::unbounded_channel::<Value>();

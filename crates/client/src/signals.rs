@@ -27,13 +27,13 @@ mod unix {
             Ok(Self(listeners))
         }
 
-        pub fn to_stop() -> io::Result<Self> {
+        pub fn for_shutdown() -> io::Result<Self> {
             Self::of(&[Signal::INT, Signal::TERM])
         }
 
         /// For a process that acts for its parent. Signals that it was told to ignore, as by `nohup`,
         /// stay ignored, also for its children. SIGINT is the exception: shells ignore it unasked.
-        pub fn of_a_caller() -> io::Result<Self> {
+        pub fn for_caller() -> io::Result<Self> {
             let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
             let ignored = status
                 .lines()
@@ -84,11 +84,11 @@ pub struct Signals;
 
 #[cfg(not(unix))]
 impl Signals {
-    pub fn to_stop() -> std::io::Result<Self> {
+    pub fn for_shutdown() -> std::io::Result<Self> {
         Ok(Self)
     }
 
-    pub fn of_a_caller() -> std::io::Result<Self> {
+    pub fn for_caller() -> std::io::Result<Self> {
         Ok(Self)
     }
 

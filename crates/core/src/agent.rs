@@ -275,7 +275,7 @@ pub struct AgentSetup {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Enlisted {
+pub struct AgentWithKey {
     pub agent: Agent,
     pub grants: Vec<Grant>,
     pub key: Secret,

@@ -29,11 +29,11 @@ pub struct Plot {
 pub struct Point {
     pub at: Time,
     pub score: f64,
-    pub landmark: Option<Landmark>,
+    pub landmark: Option<PlotMarker>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub enum Landmark {
+pub enum PlotMarker {
     Signal(Signal),
     Reset { by: String, reason: String },
 }

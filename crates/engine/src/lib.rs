@@ -56,13 +56,13 @@ struct Parts {
     queue: queue::QueueCache,
     passwords: Passwords,
     throttles: Throttles,
-    failed_sign_ins: sign_in::Unlogged,
-    provider: sign_in::Discovered,
+    failed_sign_ins: sign_in::UnloggedFailures,
+    provider: sign_in::ProviderCache,
     metrics: Arc<metrics::Metrics>,
     recent: Arc<Recent>,
     assessments: Arc<Assessments>,
     large_calls: turns::Turns,
-    failing: chores::Failing,
+    failing: chores::FailingChores,
     clearing_journal: tokio::sync::Mutex<()>,
 }
 

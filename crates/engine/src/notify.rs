@@ -17,7 +17,7 @@ use crate::{
     Engine, StoreError,
     model::{
         channel::StoredChannel,
-        delivery::{Load, Outgoing},
+        delivery::{Outgoing, Payload},
         digest,
         seal::Sealed,
     },
@@ -47,8 +47,8 @@ impl<T: Into<String>> From<T> for Failure {
 }
 
 impl Outgoing {
-    fn new(about: &str, load: Load, now: Time) -> Self {
-        let notices = if let Load::Events(events) = &load {
+    fn new(about: &str, load: Payload, now: Time) -> Self {
+        let notices = if let Payload::Events(events) = &load {
             events.len().try_into().unwrap_or(u32::MAX)
         } else {
             1
@@ -68,7 +68,7 @@ impl Outgoing {
     }
 
     pub fn test(now: Time) -> Self {
-        let mut test = Self::new("test", Load::Test, now);
+        let mut test = Self::new("test", Payload::Test, now);
         test.delivery.attempts = 1;
         test
     }
@@ -123,7 +123,7 @@ impl Engine {
                     post::ntfy(url, topic, token.as_ref(), &message).await
                 }
                 Destination::Email(server) => {
-                    let may_retry = !matches!(outgoing.load, Load::Test)
+                    let may_retry = !matches!(outgoing.load, Payload::Test)
                         && outgoing.delivery.attempts < delivery::MOST_REFUSALS;
                     mail::send(server, &message, &self.settings().public_url, may_retry).await
                 }

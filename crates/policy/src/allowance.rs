@@ -77,7 +77,7 @@ impl Footprint {
 }
 
 /// A request, as far as allowances look at it.
-pub struct Asking<'a> {
+pub struct AllowanceQuery<'a> {
     pub request_hash: &'a str,
     pub scope: &'a Scope,
     pub footprint: &'a Footprint,
@@ -90,7 +90,7 @@ struct Candidate<'a> {
     allowance: &'a Allowance,
 }
 
-impl Asking<'_> {
+impl AllowanceQuery<'_> {
     /// What an allowance made from this request reaches, which must include the request itself.
     pub fn reach(&self, requested: &AllowSession) -> Result<Reach, Problem> {
         let refuse =

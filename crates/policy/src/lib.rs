@@ -20,7 +20,7 @@ mod trajectory;
 mod verdict;
 
 pub use agent::*;
-pub use allowance::{Asking, Footprint};
+pub use allowance::{AllowanceQuery, Footprint};
 pub use approval::*;
 pub use condition::check_condition;
 pub use decide::*;

@@ -76,7 +76,7 @@ async fn admit(
     let mut permit = None;
     if body.len() >= LARGE_BYTES && !route.is_long_poll {
         // The caller's own turn comes first, so that one agent's bodies do not all queue before another's.
-        engine.make_room(caller, body.len()).await?;
+        engine.reserve_memory(caller, body.len()).await?;
         permit = LARGE_BODIES.acquire().await.ok();
     }
     drop(reservation);

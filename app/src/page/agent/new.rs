@@ -3,7 +3,7 @@
 use leptos::prelude::*;
 use leptos_router::hooks::use_navigate;
 use serde_json::json;
-use twokey_core::{Autonomy, Enlisted, OutputInjection, Preset};
+use twokey_core::{AgentWithKey, Autonomy, OutputInjection, Preset};
 use wasm_bindgen::JsCast;
 use web_sys::{Element, Event, HtmlInputElement, HtmlSelectElement};
 
@@ -32,7 +32,7 @@ pub fn NewAgent() -> impl IntoView {
 }
 
 #[component]
-fn NewAgentForm(enlisted: RwSignal<Option<Enlisted>>) -> impl IntoView {
+fn NewAgentForm(enlisted: RwSignal<Option<AgentWithKey>>) -> impl IntoView {
     let navigate = StoredValue::new(use_navigate());
     let submit = move |fields: Fields| async move {
         let agent = definition(
@@ -46,7 +46,7 @@ fn NewAgentForm(enlisted: RwSignal<Option<Enlisted>>) -> impl IntoView {
                 vec!["*".into()]
             };
             let input = json!({"agent": agent, "preset": preset, "tools": tools});
-            enlisted.try_set(Some(api::enlist_agent(Fields::input(input)?).await?));
+            enlisted.try_set(Some(api::set_up_agent(Fields::input(input)?).await?));
         } else {
             let agent = api::create_agent(Fields::input(agent)?).await?;
             navigate.try_with_value(|navigate| {
@@ -113,7 +113,7 @@ fn names_tools(preset: &str) -> bool {
     preset.parse().is_ok_and(|preset: Preset| preset != Preset::CodingAgent)
 }
 
-fn ready_view(Enlisted { agent, grants, key }: Enlisted) -> AnyView {
+fn ready_view(AgentWithKey { agent, grants, key }: AgentWithKey) -> AnyView {
     view! {
         <h1>{format!("{} is ready", agent.code)}</h1>
         <p>

@@ -4,7 +4,7 @@ use anyhow::{Context, Result, anyhow, ensure};
 use serde::{Deserialize, Serialize};
 use twokey_core::{Domain, Environment, Secret};
 
-use crate::client::{Client, USUAL_URL};
+use crate::client::{Client, DEFAULT_URL};
 
 /// Where Twokey runs, and as which agent to ask.
 #[derive(Clone, Serialize, Deserialize)]
@@ -45,7 +45,7 @@ impl Connection {
             "TWOKEY_KEY is no key. Set it to an agent's key, which starts with twk_"
         );
         Ok(Self {
-            url: variable("TWOKEY_URL").unwrap_or(USUAL_URL.into()),
+            url: variable("TWOKEY_URL").unwrap_or(DEFAULT_URL.into()),
             key: Secret(key),
             domain: parsed_variable("TWOKEY_DOMAIN")?,
             environment: parsed_variable("TWOKEY_ENVIRONMENT")?,

@@ -22,7 +22,7 @@ impl Engine {
     /// does not count: nobody can say that it keeps one.
     async fn note_taken(&self, caller: &Caller, size: u64) -> Result<(), Error> {
         let governance = self.governance().await?;
-        let Principal::Person(person) = caller.known(&governance)? else { return Ok(()) };
+        let Principal::Person(person) = caller.principal(&governance)? else { return Ok(()) };
         let last_taken = self.0.store.reader().await?.taken_checkpoint().await?;
         if last_taken.is_none_or(|taken| taken.size < size) {
             let taken =

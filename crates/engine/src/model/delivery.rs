@@ -9,12 +9,12 @@ use super::event::{Event, EventKind};
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Outgoing {
     pub delivery: Delivery,
-    pub load: Load,
+    pub load: Payload,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Load {
+pub enum Payload {
     Events(Vec<Seq>),
     Checkpoint(Checkpoint),
     Test,

@@ -7,7 +7,7 @@ use twokey_core::{
     RawCall, RequestId, ReviewCase, Rule, Source, State, shorten, split_after_host,
 };
 use twokey_policy::{
-    Asking, Decision, Facts, Footprint, Policy, RecordedPolicy, Scope, Seq, SessionFacts,
+    AllowanceQuery, Decision, Facts, Footprint, Policy, RecordedPolicy, Scope, Seq, SessionFacts,
 };
 
 use super::{
@@ -36,8 +36,13 @@ pub struct Details {
 }
 
 impl Details {
-    pub fn asking<'a>(&'a self, scope: &'a Scope, footprint: &'a Footprint) -> Asking<'a> {
-        Asking { request_hash: &self.request_hash, scope, footprint, sources: &self.sources }
+    pub fn asking<'a>(&'a self, scope: &'a Scope, footprint: &'a Footprint) -> AllowanceQuery<'a> {
+        AllowanceQuery {
+            request_hash: &self.request_hash,
+            scope,
+            footprint,
+            sources: &self.sources,
+        }
     }
 }
 

@@ -21,7 +21,7 @@ pub struct Throttles {
     /// Notes of a key or token, by its id and by whether it was good.
     pub bearers: Throttle<(String, bool)>,
     /// Passkey and single sign-on steps, which cost a signature check or a call to the provider.
-    pub strangers: Throttle<IpAddr>,
+    pub anonymous: Throttle<IpAddr>,
     pub failure_reports: Throttle<()>,
     pub retention_rounds: Throttle<()>,
     pub retention_retries: Throttle<()>,
@@ -41,7 +41,7 @@ impl Throttles {
         Self {
             requests: Throttle::new(per_second, TimeDelta::seconds(1)),
             bearers: Throttle::new(1, TimeDelta::minutes(1)),
-            strangers: Throttle::new(300, TimeDelta::minutes(1)),
+            anonymous: Throttle::new(300, TimeDelta::minutes(1)),
             failure_reports: Throttle::new(1, TimeDelta::minutes(15)),
             retention_rounds: Throttle::new(1, TimeDelta::hours(1)),
             retention_retries: Throttle::new(1, TimeDelta::minutes(1)),
@@ -73,7 +73,7 @@ impl Throttles {
     pub fn forget_old(&self, now: Time) {
         self.requests.forget_old(now);
         self.bearers.forget_old(now);
-        self.strangers.forget_old(now);
+        self.anonymous.forget_old(now);
         self.by_guesser.forget_old(now);
         self.by_address.forget_old(now);
         self.by_name.forget_old(now);

@@ -17,7 +17,7 @@ use crate::{
     model::{
         channel::StoredChannel,
         chore::Chore,
-        delivery::{Load, Outgoing, topic_of},
+        delivery::{Outgoing, Payload, topic_of},
         event::{Actor, Event, EventKind},
         governance::Governance,
         request::RequestRecord,
@@ -87,7 +87,7 @@ impl Gathered {
         for notices in self.notices.chunks(per_delivery) {
             let about = if let [only] = notices { only.topic.as_str() } else { DIGEST };
             let events = notices.iter().map(|notice| notice.seq).collect();
-            deliveries.push(Outgoing::new(about, Load::Events(events), now));
+            deliveries.push(Outgoing::new(about, Payload::Events(events), now));
         }
         deliveries
     }
@@ -142,7 +142,7 @@ impl Engine {
         let Ok(stored) = governance.channel(id) else { return Ok(None) };
         let mut reader = self.0.store.reader().await?;
         let waiting = reader.waiting_delivery(id).await?;
-        let cursor = reader.place_of_channel(id).await?;
+        let cursor = reader.channel_cursor(id).await?;
         let head = reader.head().await?.seq;
         drop(reader);
         let idle = 20 * PAUSE;
@@ -176,7 +176,7 @@ impl Engine {
                 id,
                 cursor,
                 next,
-                vec![Outgoing::new("checkpoint", Load::Checkpoint(signed), self.now())],
+                vec![Outgoing::new("checkpoint", Payload::Checkpoint(signed), self.now())],
             )
             .await?;
             return Ok(Some(Duration::ZERO));
@@ -245,7 +245,7 @@ impl Engine {
     ) -> Result<(), Error> {
         self.write(move |tx| {
             Box::pin(async move {
-                if tx.read().place_of_channel(id).await? == Some(from) {
+                if tx.read().channel_cursor(id).await? == Some(from) {
                     tx.move_channel(id, to).await?;
                     for outgoing in deliveries {
                         tx.save_delivery(id, &outgoing).await?;
@@ -323,7 +323,7 @@ async fn note_result(
     let mut stored = tx.governance().channel(id)?.clone();
     let Some(failure) = result.clone().err().filter(|failure| !failure.is_partial) else {
         outgoing.end_with(result);
-        if let Load::Checkpoint(signed) = &outgoing.load
+        if let Payload::Checkpoint(signed) = &outgoing.load
             && tx.read().taken_checkpoint().await?.is_none_or(|taken| taken.size < signed.size)
         {
             tx.note_taken(&TakenCheckpoint {

@@ -11,7 +11,7 @@ use twokey_core::{
 use crate::{
     Engine, Error, StoreError,
     model::{
-        delivery::{Load, Outgoing, topic_of},
+        delivery::{Outgoing, Payload, topic_of},
         event::Event,
         parts::Details,
     },
@@ -142,12 +142,12 @@ impl Engine {
         let mut notices = Vec::new();
         let mut checkpoint = None;
         let (title, url) = match load {
-            Load::Test => ("A test message from Twokey".to_owned(), format!("{origin}/")),
-            Load::Checkpoint(signed) => {
+            Payload::Test => ("A test message from Twokey".to_owned(), format!("{origin}/")),
+            Payload::Checkpoint(signed) => {
                 checkpoint = Some(signed.clone());
                 (format!("Audit checkpoint at {} events", signed.size), format!("{origin}/audit"))
             }
-            Load::Events(numbers) => {
+            Payload::Events(numbers) => {
                 notices = self.notices(channel, numbers).await?;
                 match notices.as_slice() {
                     [only] => (only.title.clone(), only.url.clone()),

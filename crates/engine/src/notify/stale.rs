@@ -6,7 +6,7 @@ use twokey_core::{ChannelKind, State, Topic};
 
 use crate::{
     Engine, StoreError,
-    model::delivery::{Load, Outgoing, topic_of},
+    model::delivery::{Outgoing, Payload, topic_of},
 };
 
 impl Engine {
@@ -19,13 +19,13 @@ impl Engine {
     ) -> Result<Option<Outgoing>, StoreError> {
         let numbers = match &mut outgoing.load {
             // A program follows the events, and may count on each one that comes by itself.
-            Load::Events(_)
+            Payload::Events(_)
                 if kind == ChannelKind::Webhook && outgoing.delivery.about != super::DIGEST =>
             {
                 return Ok(Some(outgoing));
             }
-            Load::Events(numbers) => numbers,
-            Load::Checkpoint(_) | Load::Test => return Ok(Some(outgoing)),
+            Payload::Events(numbers) => numbers,
+            Payload::Checkpoint(_) | Payload::Test => return Ok(Some(outgoing)),
         };
         let mut reader = self.0.store.reader().await?;
         let newest_first = reader.events(numbers).await?;

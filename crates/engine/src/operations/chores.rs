@@ -9,9 +9,9 @@ use crate::{Engine, model::chore::Chore};
 
 /// The chores whose last round failed, and why.
 #[derive(Default)]
-pub struct Failing(Mutex<BTreeMap<Chore, String>>);
+pub struct FailingChores(Mutex<BTreeMap<Chore, String>>);
 
-impl Failing {
+impl FailingChores {
     pub fn contains(&self, chore: Chore) -> bool {
         self.0.lock().contains_key(&chore)
     }

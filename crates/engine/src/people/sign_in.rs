@@ -11,9 +11,9 @@ mod passkeys;
 use std::net::IpAddr;
 
 use chrono::TimeDelta;
-pub(crate) use failures::Unlogged;
+pub(crate) use failures::UnloggedFailures;
 pub use oidc::CALLBACK_PATH as OIDC_CALLBACK_PATH;
-pub(crate) use oidc::Discovered;
+pub(crate) use oidc::ProviderCache;
 use twokey_core::{
     Empty, ErrorCode, Login, Password, Problem, SignInMethod, SignInMethods, Time, User, shorten,
 };
@@ -54,7 +54,7 @@ impl SignIn {
 }
 
 impl Settings {
-    pub(crate) fn ways(&self) -> SignInMethods {
+    pub(crate) fn sign_in_methods(&self) -> SignInMethods {
         SignInMethods {
             passwords: self.sign_in.passwords,
             passkey_origin: ceremony::origin(self).map(|url| url.origin().ascii_serialization()),
@@ -75,8 +75,8 @@ pub enum Presence {
 }
 
 impl Engine {
-    pub async fn ways(&self, _: Caller, _: Empty) -> Result<SignInMethods, Error> {
-        Ok(self.settings().ways())
+    pub async fn sign_in_methods(&self, _: Caller, _: Empty) -> Result<SignInMethods, Error> {
+        Ok(self.settings().sign_in_methods())
     }
 
     fn require_passwords(&self) -> Result<(), Problem> {
@@ -97,7 +97,7 @@ impl Engine {
                 .because(format!("Too many sign-ins. Try again in {seconds} seconds."))
                 .retry_after(seconds)
         };
-        self.0.throttles.strangers.take(from, self.now()).map_err(too_many)
+        self.0.throttles.anonymous.take(from, self.now()).map_err(too_many)
     }
 
     pub async fn check_password(

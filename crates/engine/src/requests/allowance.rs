@@ -7,7 +7,7 @@ use twokey_core::{
     AllowSession, Allowance, AllowanceRef, Call, Count, Derived, Problem, Reach, RequestId, Role,
     Session, SessionId, Source, Time,
 };
-use twokey_policy::{Asking, Footprint, Quorum, Verdict};
+use twokey_policy::{AllowanceQuery, Footprint, Quorum, Verdict};
 
 use super::recheck::recheck_support;
 use crate::{
@@ -127,7 +127,7 @@ pub(crate) async fn seen_by(
 pub(crate) async fn covering(
     tx: &mut Transaction,
     session: &SessionRecord,
-    asking: Asking<'_>,
+    asking: AllowanceQuery<'_>,
     verdict: &Verdict,
 ) -> Result<Vec<StoredAllowance>, StoreError> {
     let governance = tx.governance();

@@ -11,7 +11,7 @@ use crate::{
 
 impl Engine {
     /// Counts bytes that a call holds. Once they make it a large one, it waits here for its turn.
-    pub async fn make_room(&self, caller: &Caller, bytes: usize) -> Result<(), Problem> {
+    pub async fn reserve_memory(&self, caller: &Caller, bytes: usize) -> Result<(), Problem> {
         if caller.memory.bytes.fetch_add(bytes, Relaxed) + bytes < LARGE_BYTES {
             return Ok(());
         }

@@ -59,7 +59,7 @@ impl Engine {
         };
         Ok(Viewer {
             newest: mine.iter().take(20).filter_map(alert).collect(),
-            ways: self.settings().ways(),
+            ways: self.settings().sign_in_methods(),
             groups: governance.groups().map(|group| group.name.clone()).collect(),
             troubles: self.0.failing.sentences(user.has(Role::Admin)),
             has_reviewer: self.settings().reviewer.url.is_some(),

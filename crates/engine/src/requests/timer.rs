@@ -42,7 +42,7 @@ pub async fn escalate_if_due(
     tx: &mut Transaction,
     record: &mut RequestRecord,
 ) -> Result<(), StoreError> {
-    let groups = record.approval.escalate_overdue_panels(tx.governance().operators(), tx.now());
+    let groups = record.approval.escalate_overdue_groups(tx.governance().operators(), tx.now());
     if !groups.is_empty() {
         tx.save_request(record, Actor::System, EventKind::RequestEscalated { groups }, Vec::new())
             .await?;

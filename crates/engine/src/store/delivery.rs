@@ -25,7 +25,7 @@ pub struct ChannelCursor {
 }
 
 impl Reader {
-    pub async fn place_of_channel(
+    pub async fn channel_cursor(
         &mut self,
         channel: ChannelId,
     ) -> Result<Option<ChannelCursor>, StoreError> {

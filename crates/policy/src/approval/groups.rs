@@ -85,7 +85,7 @@ impl Approval {
     }
 
     /// Returns the groups that may vote from now on.
-    pub fn escalate_overdue_panels(&mut self, operators: &Operators, now: Time) -> Vec<GroupName> {
+    pub fn escalate_overdue_groups(&mut self, operators: &Operators, now: Time) -> Vec<GroupName> {
         let is_due = |requirement: &&GroupRequirement| {
             self.escalates_at(requirement, operators).is_some_and(|at| at <= now)
         };

@@ -1,8 +1,8 @@
 //! Creating an agent with its grants and a key, and activating it, in one step.
 
 use twokey_core::{
-    AfterDualControl, AgentSetup, Condition, Enlisted, NewGrant, NewKey, OutputInjection, Preset,
-    Problem, PromptPolicy, Role, ToolPattern, Transition,
+    AfterDualControl, AgentSetup, AgentWithKey, Condition, NewGrant, NewKey, OutputInjection,
+    Preset, Problem, PromptPolicy, Role, ToolPattern, Transition,
 };
 use twokey_policy::check_grant;
 
@@ -17,7 +17,11 @@ use crate::{
 const MOST_GRANTS: usize = 200;
 
 impl Engine {
-    pub async fn enlist_agent(&self, caller: Caller, input: AgentSetup) -> Result<Enlisted, Error> {
+    pub async fn set_up_agent(
+        &self,
+        caller: Caller,
+        input: AgentSetup,
+    ) -> Result<AgentWithKey, Error> {
         self.write(move |tx| Box::pin(set_up(tx, caller, input))).await
     }
 }
@@ -26,7 +30,7 @@ async fn set_up(
     tx: &mut Transaction,
     caller: Caller,
     input: AgentSetup,
-) -> Result<Enlisted, Error> {
+) -> Result<AgentWithKey, Error> {
     let governance = tx.governance();
     let admin = caller.with_role(Role::Admin, &governance)?;
     let AgentSetup { mut agent, preset, tools } = input;
@@ -88,5 +92,5 @@ async fn set_up(
     let name = "default".to_owned().try_into().map_err(|rule| Problem::invalid("name", rule))?;
     let new_key = NewKey { agent_id: agent.id, name, on_behalf_of: None, expires_at: None };
     let key = key::create(tx, admin, new_key).await?.key;
-    Ok(Enlisted { agent, grants, key })
+    Ok(AgentWithKey { agent, grants, key })
 }

@@ -19,9 +19,9 @@ use crate::{
 const MOST_NAMED: usize = 20;
 
 #[derive(Default)]
-pub struct Unlogged(Mutex<Option<Failures>>);
+pub struct UnloggedFailures(Mutex<Option<Failures>>);
 
-impl Unlogged {
+impl UnloggedFailures {
     pub fn add(&self, account: Option<&Username>, from: IpAddr, now: Time) {
         let mut unlogged = self.0.lock();
         let failures = unlogged.get_or_insert(Failures {

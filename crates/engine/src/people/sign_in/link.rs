@@ -72,7 +72,7 @@ impl Engine {
     ) -> Result<Welcome, Error> {
         let governance = self.governance().await?;
         let account = account_of_link(&token, &governance, self.now())?;
-        let methods = self.settings().ways();
+        let methods = self.settings().sign_in_methods();
         Ok(Welcome {
             username: account.user.username.clone(),
             is_recovery: !account.user.sign_in_methods.is_empty(),

@@ -40,7 +40,7 @@ const LARGEST_ANSWER: usize = 1 << 20;
 
 /// A cache of the provider's discovery document.
 #[derive(Default)]
-pub struct Discovered(Mutex<Option<CachedMetadata>>);
+pub struct ProviderCache(Mutex<Option<CachedMetadata>>);
 
 struct CachedMetadata {
     fetched_at: Instant,

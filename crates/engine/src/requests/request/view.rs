@@ -117,7 +117,7 @@ impl Engine {
     ) -> Result<Contents, Error> {
         let small =
             self.0.store.reader().await?.contents_within(id, parts, LARGE_BYTES as i64).await?;
-        self.make_room(caller, small.as_ref().map_or(LARGE_BYTES, Contents::bytes)).await?;
+        self.reserve_memory(caller, small.as_ref().map_or(LARGE_BYTES, Contents::bytes)).await?;
         match small {
             Some(contents) => Ok(contents),
             None => Ok(self.0.store.reader().await?.contents(id, parts).await?),

@@ -1,7 +1,7 @@
 //! A session's score over time, read from the events that it left.
 
 use chrono::TimeDelta;
-use twokey_core::{Landmark, Plot, Point, Time};
+use twokey_core::{Plot, PlotMarker, Point, Time};
 use twokey_policy::TrajectorySettings;
 
 use crate::model::{
@@ -38,9 +38,9 @@ pub fn plot(
     for event in events.into_iter().rev() {
         fade_until(&mut points, event.at);
         let landmark = match event.event_kind {
-            EventKind::SessionSignalled(signal) => Some(Landmark::Signal(signal)),
+            EventKind::SessionSignalled(signal) => Some(PlotMarker::Signal(signal)),
             EventKind::SessionReset { reason, .. } => {
-                Some(Landmark::Reset { by: event.actor.name(governance), reason })
+                Some(PlotMarker::Reset { by: event.actor.name(governance), reason })
             }
             _ => None,
         };

@@ -95,7 +95,7 @@ pub async fn watch(client: &Client, as_json: bool) -> Result<()> {
     let mut is_lost = false;
     loop {
         if stream.is_none() {
-            stream = client.get(EVENTS_ROUTE).await.ok();
+            stream = client.get(EVENTS_ROUTE.path).await.ok();
         }
         let has_news = match &mut stream {
             Some(stream) => matches!(stream.chunk().await, Ok(Some(_))),

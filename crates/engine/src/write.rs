@@ -43,7 +43,8 @@ impl<'a, T: Send + 'static, C: Command<T>> IntoFuture for Write<'a, T, C> {
             let mut needs_own_transaction = false;
             for _ in 0..MOST_TRIES {
                 let (try_alone, is_told_to) = oneshot::channel();
-                let try_alone = if needs_own_transaction { None } else { Some(try_alone) };
+                // An unused sender must be dropped here, or the wait for it below would never end.
+                let try_alone = (!needs_own_transaction).then_some(try_alone);
                 let answer = engine.0.writer.submit(subject, try_alone, command.clone())?;
                 match answer.await {
                     Ok(Err(Error::Outdated(Some(id)))) => engine.assess_again(id).await?,

@@ -218,7 +218,7 @@ impl Transaction {
     }
 
     pub(super) async fn undo_command(&mut self) -> Result<(), StoreError> {
-        // Most refusals end here, and cost the commands around them nothing.
+        // A refusal that needed no statement then costs the commands around it nothing.
         if !self.locked.reader.has_command_written() {
             return Ok(());
         }

@@ -1,5 +1,5 @@
 //! Every server function. A line here declares one: its route, its one input and one output type,
-//! the use case that authorizes and runs it, and any properties of its [`Route`]. The public ones also make up `/openapi.json`.
+//! the use case that authorizes and runs it, its [`Access`], and any properties of its [`Route`]. The public ones also make up `/openapi.json`.
 
 #[cfg(feature = "ssr")]
 mod context;
@@ -20,7 +20,7 @@ use leptos::prelude::*;
 pub use openapi::openapi;
 use protocol::StrictJson;
 pub(crate) use protocol::changing_cookie;
-pub use route::Route;
+pub use route::{Access, Route};
 #[cfg(feature = "ssr")]
 pub use sign_in::{SIGN_IN_KEY, set_cookie};
 pub use sign_in_path::{go_to_sign_in, load_page, return_path, sign_in_path};
@@ -29,8 +29,8 @@ use twokey_core::*;
 use twokey_engine::Engine;
 
 macro_rules! server_functions {
-    ($routes:ident, $route:path, $prefix:tt: $($endpoint:tt $name:ident($input:ty) -> $output:ty = $use_case:path $(, $property:ident)*;)+) => {
-        const $routes: &[Route] = &[$($route(concat!($prefix, "/", $endpoint))$(.$property())*),+];
+    ($routes:ident, $route:path, $prefix:tt: $($endpoint:tt $name:ident($input:ty) -> $output:ty = $use_case:path, $access:ident $(, $property:ident)*;)+) => {
+        const $routes: &[Route] = &[$($route(concat!($prefix, "/", $endpoint), Access::$access)$(.$property())*),+];
 
         $(#[server(prefix = $prefix, endpoint = $endpoint, protocol = StrictJson<$input>)]
         pub async fn $name(input: $input) -> Result<$output, ApiError> {
@@ -41,10 +41,10 @@ macro_rules! server_functions {
 }
 
 macro_rules! operations {
-    ($(#[doc = $summary:literal] $endpoint:tt $name:ident($input:ty) -> $output:ty = $use_case:path $(, $property:ident)*;)+) => {
+    ($(#[doc = $summary:literal] $endpoint:tt $name:ident($input:ty) -> $output:ty = $use_case:path, $access:ident $(, $property:ident)*;)+) => {
         server_functions! {
             PUBLIC_ROUTES, Route::new, "/api/v1":
-            $($endpoint $name($input) -> $output = $use_case $(, $property)*;)+
+            $($endpoint $name($input) -> $output = $use_case, $access $(, $property)*;)+
         }
 
         #[cfg(feature = "ssr")]
@@ -56,223 +56,243 @@ macro_rules! operations {
 
 operations! {
     /// Ask before a tool call. For agents. A denial is a 200.
-    "requests/create" create_request(NewRequest) -> RawRequest = Engine::create_request;
+    "requests/create" create_request(NewRequest) -> RawRequest = Engine::create_request, Changes;
     /// Wait until a request is decided or its review asks for files, or until the time-out. For its agent.
-    "requests/wait" wait_for_request(Wait) -> RawRequest = Engine::wait_for_request, long_poll;
+    "requests/wait" wait_for_request(Wait) -> RawRequest = Engine::wait_for_request, Reads, long_poll;
     /// Spend an approval on the call that is about to run. For its agent.
-    "requests/consume" consume_request(Consume) -> Consumption = Engine::consume_request, repeats_a_call;
+    "requests/consume" consume_request(Consume) -> Consumption = Engine::consume_request, Changes, repeats_a_call;
     /// Hand over the workspace files that a request's review asks for. For its agent.
-    "requests/supply" supply_files(Supply) -> RawRequest = Engine::supply_files;
+    "requests/supply" supply_files(Supply) -> RawRequest = Engine::supply_files, Changes;
     /// Report how a call went. For whoever consumed or claimed it.
-    "requests/complete" complete_request(Complete) -> RawRequest = Engine::complete_request;
+    "requests/complete" complete_request(Complete) -> RawRequest = Engine::complete_request, Changes;
     /// Check a piece of a large output for injections, and keep nothing. For agents.
-    "requests/scan" scan_output(Scan) -> Scanned = Engine::scan_output;
+    "requests/scan" scan_output(Scan) -> Scanned = Engine::scan_output, Reads;
     /// Withdraw an open request. For its agent and for operators.
-    "requests/cancel" cancel_request(RequestRef) -> RawRequest = Engine::cancel_request;
+    "requests/cancel" cancel_request(RequestRef) -> RawRequest = Engine::cancel_request, Changes;
     /// Read a request. For its agent and for people.
-    "requests/get" get_request(RequestRef) -> RawRequest = Engine::get_request;
+    "requests/get" get_request(RequestRef) -> RawRequest = Engine::get_request, Reads;
     /// List requests, newest first. Agents see their own.
-    "requests/list" list_requests(RequestFilter) -> List<RawRequest> = Engine::list_requests, refresh;
+    "requests/list" list_requests(RequestFilter) -> List<RawRequest> = Engine::list_requests, Reads, refresh;
     /// Approve or deny a request. For operators, by cookie only.
-    "requests/vote" cast_vote(NewVote) -> RawRequest = Engine::vote;
+    "requests/vote" cast_vote(NewVote) -> RawRequest = Engine::vote, Changes;
     /// Give a pending request more time. For operators.
-    "requests/extend" extend_request(Extend) -> RawRequest = Engine::extend_request;
+    "requests/extend" extend_request(Extend) -> RawRequest = Engine::extend_request, Changes;
     /// Take on a call that is to be carried out by hand. For operators, by cookie only.
-    "requests/claim" claim_request(Claim) -> RawRequest = Engine::claim_request;
+    "requests/claim" claim_request(Claim) -> RawRequest = Engine::claim_request, Changes;
 
     /// Step through a request's past, and decide on it again from the recorded facts. For people.
-    "requests/replay" replay_request(RequestRef) -> Replay = Engine::replay, refresh;
-    /// Get a request's events with proofs, to verify offline. For its agent and for people.
-    "requests/receipt" get_receipt(ReceiptQuery) -> Receipt = Engine::receipt;
+    "requests/replay" replay_request(RequestRef) -> Replay = Engine::replay, Reads, refresh;
+    /// Show the secrets that are masked in a request, which is logged. For those who may vote on it, by cookie only.
+    "requests/reveal" reveal_secrets(RequestRef) -> Revealed = Engine::reveal_secrets, Changes;
+    /// Get a request's events with proofs, to verify offline. For its agent, admins and auditors.
+    "requests/receipt" get_receipt(ReceiptQuery) -> Receipt = Engine::receipt, Reads;
     /// Erase a request's content for good, and cancel it if it is open. For admins.
-    "requests/erase" erase_request(Erase) -> RawRequest = Engine::erase_request;
+    "requests/erase" erase_request(Erase) -> RawRequest = Engine::erase_request, Changes;
+    /// Erase every request that holds a secret. For admins.
+    "requests/erase_secret" erase_secret(EraseSecret) -> ErasedRequests = Engine::erase_secret, Changes;
     /// Ask for up to 100 calls of one session at once. For agents.
-    "requests/batch" create_batch(NewBatch) -> Batch<RawCall> = Engine::create_batch;
+    "requests/batch" create_batch(NewBatch) -> Batch<RawCall> = Engine::create_batch, Changes;
     /// Read a batch. For its agent and for people.
-    "batches/get" get_batch(BatchRef) -> Batch<RawCall> = Engine::get_batch;
+    "batches/get" get_batch(BatchRef) -> Batch<RawCall> = Engine::get_batch, Reads;
     /// Confirm or decline a batch in an escalated session. For operators, by cookie only.
-    "batches/vote" vote_on_batch(BatchVote) -> Batch<RawCall> = Engine::vote_on_batch;
+    "batches/vote" vote_on_batch(BatchVote) -> Batch<RawCall> = Engine::vote_on_batch, Changes;
 
     /// Add a signal to a session's score. For its agent.
-    "sessions/signal" signal_session(NewSignal) -> Session = Engine::signal_session;
+    "sessions/signal" signal_session(NewSignal) -> Session = Engine::signal_session, Changes;
     /// Read a session. For its agent and for people.
-    "sessions/get" get_session(SessionRef) -> Session = Engine::get_session;
+    "sessions/get" get_session(SessionRef) -> Session = Engine::get_session, Reads;
     /// List sessions. Agents see their own.
-    "sessions/list" list_sessions(SessionFilter) -> List<Session> = Engine::list_sessions, refresh;
+    "sessions/list" list_sessions(SessionFilter) -> List<Session> = Engine::list_sessions, Reads, refresh;
     /// Set a session's score to zero. For operators, by cookie only.
-    "sessions/reset" reset_session(SessionReset) -> Session = Engine::reset_session;
+    "sessions/reset" reset_session(SessionReset) -> Session = Engine::reset_session, Changes;
     /// End a session's allowances for good, and cancel its open requests. For its agent, operators, the agent's owner and admins.
-    "sessions/end" end_session(SessionRef) -> Session = Engine::end_session;
+    "sessions/end" end_session(SessionRef) -> Session = Engine::end_session, Changes;
     /// Revoke one allowance. For those who may end its session.
-    "allowances/revoke" revoke_allowance(AllowanceRef) -> Session = Engine::revoke_allowance;
+    "allowances/revoke" revoke_allowance(AllowanceRef) -> Session = Engine::revoke_allowance, Changes;
     /// Revoke all of a session's allowances. For those who may end it.
-    "allowances/revoke_all" revoke_allowances(SessionRef) -> Session = Engine::revoke_allowances;
+    "allowances/revoke_all" revoke_allowances(SessionRef) -> Session = Engine::revoke_allowances, Changes;
     /// List what people have approved for an agent and had remembered, oldest first.
-    "remembered/list" list_remembered(AgentPaging) -> List<Remembered> = Engine::list_remembered, refresh;
+    "remembered/list" list_remembered(AgentPaging) -> List<Remembered> = Engine::list_remembered, Reads, refresh;
     /// Revoke a remembered approval. For operators, the agent's owner and admins.
-    "remembered/revoke" revoke_remembered(RememberedRef) -> Empty = Engine::revoke_remembered;
+    "remembered/revoke" revoke_remembered(RememberedRef) -> Empty = Engine::revoke_remembered, Changes;
 
     /// Sign in. Sets the session cookie.
-    "auth/login" log_in(Login) -> User = sign_in::login, open;
+    "auth/login" log_in(Login) -> User = sign_in::login, Changes, open;
     /// Sign out.
-    "auth/logout" log_out(Empty) -> User = sign_in::logout;
+    "auth/logout" log_out(Empty) -> User = sign_in::logout, Changes;
     /// Change your own password, which ends your other sign-ins. By cookie only.
-    "auth/change_password" change_password(PasswordChange) -> User = sign_in::change_password;
+    "auth/change_password" change_password(PasswordChange) -> User = sign_in::change_password, Changes;
     /// Read the signed-in person.
-    "auth/me" me(Empty) -> User = Engine::me;
+    "auth/me" me(Empty) -> User = Engine::me, Reads;
 
     /// List your own sign-ins.
-    "sign_ins/list" list_sign_ins(Paging) -> List<SignInEntry> = Engine::list_sign_ins, refresh;
+    "sign_ins/list" list_sign_ins(Paging) -> List<SignInEntry> = Engine::list_sign_ins, Reads, refresh;
     /// End one of your own sign-ins.
-    "sign_ins/end" end_sign_in(SignInRef) -> Empty = Engine::end_own_sign_in;
+    "sign_ins/end" end_sign_in(SignInRef) -> Empty = Engine::end_own_sign_in, Changes;
 
     /// Create an account, with a one-time link for its person to choose how they sign in. For admins.
-    "users/invite" invite_user(Invitation) -> OneTimeLink = Engine::invite_user;
+    "users/invite" invite_user(Invitation) -> OneTimeLink = Engine::invite_user, Accounts;
     /// Issue a one-time link that replaces a person's password and passkeys. For admins.
-    "users/recover" recover_user(UserRef) -> OneTimeLink = Engine::recover_user;
+    "users/recover" recover_user(UserRef) -> OneTimeLink = Engine::recover_user, Accounts;
     /// Create a person's account. For admins.
-    "users/create" create_user(NewUser) -> User = Engine::create_user;
+    "users/create" create_user(NewUser) -> User = Engine::create_user, Accounts;
     /// Disable an account at once. For admins.
-    "users/disable" disable_user(UserRef) -> User = Engine::disable_user;
+    "users/disable" disable_user(UserRef) -> User = Engine::disable_user, Accounts;
     /// Enable a disabled account. For admins.
-    "users/enable" enable_user(UserRef) -> User = Engine::enable_user;
+    "users/enable" enable_user(UserRef) -> User = Engine::enable_user, Accounts;
     /// Replace a person's roles. For admins.
-    "users/set_roles" set_roles(NewRoles) -> User = Engine::set_roles;
+    "users/set_roles" set_roles(NewRoles) -> User = Engine::set_roles, Accounts;
     /// Make a password a person's only way to sign in, and end their sign-ins and tokens. For admins.
-    "users/reset_password" reset_password(PasswordReset) -> User = Engine::reset_password;
+    "users/reset_password" reset_password(PasswordReset) -> User = Engine::reset_password, Accounts;
+    /// Vouch that an account is a separate person. For an admin who had no hand in it, by cookie only.
+    "users/confirm" confirm_user(Confirmation) -> User = Engine::confirm_user, Accounts;
     /// List accounts. For people.
-    "users/list" list_users(Paging) -> List<User> = Engine::list_users, refresh;
+    "users/list" list_users(Paging) -> List<User> = Engine::list_users, Reads, refresh;
 
     /// Create a group of people. For admins.
-    "groups/create" create_group(NewGroup) -> Group = Engine::create_group;
+    "groups/create" create_group(NewGroup) -> Group = Engine::create_group, Loosens;
     /// Add people to a group, and remove others. For admins.
-    "groups/change_members" change_members(MemberChange) -> Group = Engine::change_members;
+    "groups/change_members" change_members(MemberChange) -> Group = Engine::change_members, Loosens;
     /// Delete a group that nothing names. For admins.
-    "groups/delete" delete_group(GroupRef) -> Group = Engine::delete_group;
+    "groups/delete" delete_group(GroupRef) -> Group = Engine::delete_group, Changes;
     /// List groups. For people.
-    "groups/list" list_groups(Paging) -> List<Group> = Engine::list_groups, refresh;
+    "groups/list" list_groups(Paging) -> List<Group> = Engine::list_groups, Reads, refresh;
 
     /// Add a notification channel. For admins.
-    "channels/create" create_channel(NewChannel) -> SavedChannel = Engine::create_channel;
+    "channels/create" create_channel(NewChannel) -> SavedChannel = Engine::create_channel, Changes;
     /// Change a channel, or switch it on or off. For admins.
-    "channels/update" update_channel(ChannelChange) -> SavedChannel = Engine::update_channel;
+    "channels/update" update_channel(ChannelChange) -> SavedChannel = Engine::update_channel, Changes;
     /// Delete a channel and its history. For admins.
-    "channels/delete" delete_channel(ChannelRef) -> Channel = Engine::delete_channel;
+    "channels/delete" delete_channel(ChannelRef) -> Channel = Engine::delete_channel, Changes;
     /// Send a test message now. For admins.
-    "channels/test" test_channel(ChannelRef) -> ChannelTest = Engine::test_channel;
+    "channels/test" test_channel(ChannelRef) -> ChannelTest = Engine::test_channel, Changes;
     /// List channels, without their secrets. For admins.
-    "channels/list" list_channels(Paging) -> List<Channel> = Engine::list_channels, refresh;
+    "channels/list" list_channels(Paging) -> List<Channel> = Engine::list_channels, Reads, refresh;
     /// List a channel's latest 500 deliveries, newest first. For admins.
-    "deliveries/list" list_deliveries(DeliveryPaging) -> List<Delivery> = Engine::list_deliveries, refresh;
+    "deliveries/list" list_deliveries(DeliveryPaging) -> List<Delivery> = Engine::list_deliveries, Reads, refresh;
 
     /// Create a personal token, shown this once. For people, by cookie only.
-    "tokens/create" create_token(NewToken) -> CreatedToken = Engine::create_token;
+    "tokens/create" create_token(NewToken) -> CreatedToken = Engine::create_token, Changes;
     /// Revoke a token at once. For its person and admins.
-    "tokens/revoke" revoke_token(TokenRef) -> Token = Engine::revoke_token;
+    "tokens/revoke" revoke_token(TokenRef) -> Token = Engine::revoke_token, Changes;
     /// List your own tokens.
-    "tokens/list" list_tokens(Paging) -> List<Token> = Engine::list_tokens, refresh;
+    "tokens/list" list_tokens(Paging) -> List<Token> = Engine::list_tokens, Reads, refresh;
 
     /// Create an agent, as a draft. For admins.
-    "agents/create" create_agent(NewAgent) -> Agent = Engine::create_agent;
+    "agents/create" create_agent(NewAgent) -> Agent = Engine::create_agent, Changes;
     /// Read an agent. For people and for the agent itself.
-    "agents/get" get_agent(AgentRef) -> Agent = Engine::get_agent;
+    "agents/get" get_agent(AgentRef) -> Agent = Engine::get_agent, Reads;
     /// List agents. For people.
-    "agents/list" list_agents(Paging) -> List<Agent> = Engine::list_agents, refresh;
+    "agents/list" list_agents(Paging) -> List<Agent> = Engine::list_agents, Reads, refresh;
     /// Change an agent's definition. For its owner and admins.
-    "agents/revise" revise_agent(AgentRevision) -> Agent = Engine::revise_agent;
+    "agents/revise" revise_agent(AgentRevision) -> Agent = Engine::revise_agent, Loosens;
     /// Show what a revision would end, and change nothing. For its owner and admins.
-    "agents/preview_revision" preview_revision(AgentRevision) -> RevisionEffects = Engine::preview_revision;
+    "agents/preview_revision" preview_revision(AgentRevision) -> RevisionEffects = Engine::preview_revision, Reads;
     /// Give an agent another owner. For admins.
-    "agents/transfer" transfer_agent(AgentTransfer) -> Agent = Engine::transfer_agent;
+    "agents/transfer" transfer_agent(AgentTransfer) -> Agent = Engine::transfer_agent, Loosens;
     /// List an agent's versions, newest first. For people.
-    "agents/versions" list_agent_versions(AgentPaging) -> List<AgentVersion> = Engine::list_agent_versions;
+    "agents/versions" list_agent_versions(AgentPaging) -> List<AgentVersion> = Engine::list_agent_versions, Reads;
     /// Activate, suspend or retire an agent. For its owner and admins; operators may suspend.
-    "agents/transition" transition_agent(AgentTransition) -> Agent = Engine::transition_agent;
+    "agents/transition" transition_agent(AgentTransition) -> Agent = Engine::transition_agent, Changes;
 
     /// Let an agent ask for a tool. For its owner and admins.
-    "grants/create" create_grant(NewGrant) -> GrantReport = Engine::create_grant;
+    "grants/create" create_grant(NewGrant) -> GrantReport = Engine::create_grant, Loosens;
     /// Revoke a grant. For the agent's owner and admins.
-    "grants/revoke" revoke_grant(GrantRef) -> GrantReport = Engine::revoke_grant;
+    "grants/revoke" revoke_grant(GrantRef) -> GrantReport = Engine::revoke_grant, Loosens;
     /// List an agent's grants. For people and for the agent itself.
-    "grants/list" list_grants(AgentPaging) -> List<GrantReport> = Engine::list_grants, refresh;
+    "grants/list" list_grants(AgentPaging) -> List<GrantReport> = Engine::list_grants, Reads, refresh;
 
     /// Create a key for an agent, shown this once. For its owner and admins.
-    "keys/create" create_key(NewKey) -> CreatedKey = Engine::create_key;
+    "keys/create" create_key(NewKey) -> CreatedKey = Engine::create_key, Changes;
     /// Revoke a key at once. For the agent's owner and admins.
-    "keys/revoke" revoke_key(KeyRef) -> Key = Engine::revoke_key;
+    "keys/revoke" revoke_key(KeyRef) -> Key = Engine::revoke_key, Changes;
     /// List an agent's keys, without their secrets. For people.
-    "keys/list" list_keys(AgentPaging) -> List<Key> = Engine::list_keys, refresh;
+    "keys/list" list_keys(AgentPaging) -> List<Key> = Engine::list_keys, Reads, refresh;
 
     /// Issue a short-lived credential. For the agent with a key, its owner and admins.
-    "credentials/issue" issue_credential(NewCredential) -> IssuedCredential = Engine::issue_credential;
+    "credentials/issue" issue_credential(NewCredential) -> IssuedCredential = Engine::issue_credential, Changes;
     /// Revoke one credential. For those who may issue one.
-    "credentials/revoke" revoke_credential(CredentialRef) -> Credential = Engine::revoke_credential;
+    "credentials/revoke" revoke_credential(CredentialRef) -> Credential = Engine::revoke_credential, Changes;
     /// Revoke all of an agent's credentials. For those who may issue one.
-    "credentials/revoke_all" revoke_credentials(AgentRef) -> Empty = Engine::revoke_credentials;
+    "credentials/revoke_all" revoke_credentials(AgentRef) -> Empty = Engine::revoke_credentials, Changes;
     /// List an agent's live credentials, without their secrets. For people.
-    "credentials/list" list_credentials(AgentPaging) -> List<Credential> = Engine::list_credentials, refresh;
+    "credentials/list" list_credentials(AgentPaging) -> List<Credential> = Engine::list_credentials, Reads, refresh;
 
     /// Create or replace a rule. For admins.
-    "rules/create" create_rule(NewRule) -> Rule = Engine::create_rule;
+    "rules/create" create_rule(NewRule) -> Rule = Engine::create_rule, Loosens;
     /// Revoke a rule. For admins.
-    "rules/revoke" revoke_rule(RuleRef) -> Rule = Engine::revoke_rule;
+    "rules/revoke" revoke_rule(RuleRef) -> Rule = Engine::revoke_rule, Loosens;
     /// List live rules. For people.
-    "rules/list" list_rules(Paging) -> List<Rule> = Engine::list_rules, refresh;
+    "rules/list" list_rules(Paging) -> List<Rule> = Engine::list_rules, Reads, refresh;
 
     /// Prohibit a tool for all agents. For admins.
-    "prohibitions/create" create_prohibition(NewProhibition) -> Prohibition = Engine::create_prohibition;
+    "prohibitions/create" create_prohibition(NewProhibition) -> Prohibition = Engine::create_prohibition, Changes;
     /// Lift a prohibition. For admins.
-    "prohibitions/revoke" revoke_prohibition(ProhibitionRef) -> Prohibition = Engine::revoke_prohibition;
+    "prohibitions/revoke" revoke_prohibition(ProhibitionRef) -> Prohibition = Engine::revoke_prohibition, Loosens;
     /// List the prohibitions that admins have added. For people.
-    "prohibitions/list" list_prohibitions(Paging) -> List<Prohibition> = Engine::list_prohibitions, refresh;
+    "prohibitions/list" list_prohibitions(Paging) -> List<Prohibition> = Engine::list_prohibitions, Reads, refresh;
 
     /// Decide on a call without recording it. For people.
-    "policy/try" try_call(Trial) -> TrialResult = Engine::try_call;
+    "policy/try" try_call(Trial) -> TrialResult = Engine::try_call, Reads;
     /// Read agents, grants and rules as one document. For people.
-    "policy/export" export_policy(Empty) -> Manifest = Engine::export_policy;
+    "policy/export" export_policy(Empty) -> Manifest = Engine::export_policy, Reads;
     /// Make all the changes that a document calls for, or none. For admins.
-    "policy/apply" apply_policy(Apply) -> Applied = Engine::apply_policy;
+    "policy/apply" apply_policy(Apply) -> Applied = Engine::apply_policy, Loosens;
     /// Run a draft rule or grant over past requests, and save nothing. For those who could save it.
-    "policy/what_if" try_draft(Draft) -> WhatIf = Engine::what_if;
+    "policy/what_if" try_draft(Draft) -> WhatIf = Engine::what_if, Reads;
+
+    /// List proposals, newest first. For people.
+    "proposals/list" list_proposals(ProposalFilter) -> List<Proposal> = Engine::list_proposals, Reads, refresh;
+    /// Read a proposal, with what it would have changed for past requests. For people.
+    "proposals/get" get_proposal(ProposalQuery) -> ProposalDetail = Engine::get_proposal, Reads, refresh;
+    /// Apply or deny a proposal. For an admin other than its proposer, by cookie only.
+    "proposals/vote" vote_on_proposal(ProposalVote) -> Proposal = Engine::vote_on_proposal, Changes;
+    /// Withdraw a pending proposal. For its proposer and admins.
+    "proposals/cancel" cancel_proposal(ProposalRef) -> Proposal = Engine::cancel_proposal, Changes;
 
     /// List events, newest first. For people.
-    "audit/list" list_events(AuditFilter) -> List<AuditEntry> = Engine::list_events, refresh;
+    "audit/list" list_events(AuditFilter) -> List<AuditEntry> = Engine::list_events, Reads, refresh;
     /// Get the log's latest signed checkpoint. For agents and people.
-    "audit/checkpoint" take_checkpoint(Empty) -> Checkpoint = Engine::checkpoint;
+    "audit/checkpoint" take_checkpoint(Empty) -> Checkpoint = Engine::checkpoint, Reads;
 }
 
 // For the pages alone: outside OpenAPI and the promise of compatibility.
 server_functions! {
     CONSOLE_ROUTES, Route::console, "/api/console":
-    "setup" set_up(FirstUser) -> User = sign_in::set_up, open;
-    "ways" load_sign_in_methods(Empty) -> SignInMethods = Engine::sign_in_methods, open;
-    "login_challenge" offer_sign_in(Empty) -> Challenge = Engine::offer_sign_in, open;
-    "login" log_in_with_passkey(Touch) -> User = sign_in::login_with_passkey, open;
-    "welcome" load_welcome(LinkToken) -> Welcome = Engine::welcome, open;
-    "join_challenge" offer_registration_by_link(LinkToken) -> Challenge = Engine::offer_registration_by_link, open;
-    "join" join_by_link(Join) -> User = sign_in::join, open;
-    "touch_challenge" offer_touch(Purpose) -> Challenge = Engine::offer_touch;
-    "passkey_challenge" offer_registration(Empty) -> Challenge = Engine::offer_registration;
-    "add_passkey" add_passkey(NewPasskey) -> Passkey = Engine::add_passkey;
-    "remove_passkey" remove_passkey(PasskeyRemoval) -> Passkey = Engine::remove_passkey;
-    "security" load_security(Empty) -> Security = Engine::security;
-    "people" load_directory(Empty) -> Directory = Engine::directory;
-    "settings" load_channels_page(Empty) -> ChannelsPage = Engine::channels_page;
-    "viewer" load_viewer(Empty) -> Viewer = Engine::viewer;
-    "queue" load_queue(QueueQuery) -> Queue = Engine::queue;
-    "card" load_card(RequestRef) -> Card = Engine::card;
-    "agent" load_agent(AgentRef) -> AgentDetail = Engine::agent_detail;
-    "session" load_session(SessionRef) -> SessionDetail = Engine::session_detail;
-    "log" load_log_status(Empty) -> LogStatus = Engine::log_status;
-    "enlist" set_up_agent(AgentSetup) -> AgentWithKey = Engine::set_up_agent;
-    "rules" load_rules(Empty) -> Rulebook = Engine::rulebook;
-    "overview" load_overview(OverviewQuery) -> Overview = Engine::overview;
+    "setup" set_up(FirstUser) -> User = sign_in::set_up, Changes, open;
+    "ways" load_sign_in_methods(Empty) -> SignInMethods = Engine::sign_in_methods, Reads, open;
+    "login_challenge" offer_sign_in(Empty) -> Challenge = Engine::offer_sign_in, Reads, open;
+    "login" log_in_with_passkey(Touch) -> User = sign_in::login_with_passkey, Changes, open;
+    "welcome" load_welcome(LinkToken) -> Welcome = Engine::welcome, Reads, open;
+    "join_challenge" offer_registration_by_link(LinkToken) -> Challenge = Engine::offer_registration_by_link, Reads, open;
+    "join" join_by_link(Join) -> User = sign_in::join, Changes, open;
+    "touch_challenge" offer_touch(Purpose) -> Challenge = Engine::offer_touch, Reads;
+    "passkey_challenge" offer_registration(Empty) -> Challenge = Engine::offer_registration, Reads;
+    "add_passkey" add_passkey(NewPasskey) -> Passkey = Engine::add_passkey, Changes;
+    "remove_passkey" remove_passkey(PasskeyRemoval) -> Passkey = Engine::remove_passkey, Changes;
+    "security" load_security(Empty) -> Security = Engine::security, Reads;
+    "people" load_directory(Empty) -> Directory = Engine::directory, Reads;
+    "settings" load_channels_page(Empty) -> ChannelsPage = Engine::channels_page, Reads;
+    "viewer" load_viewer(Empty) -> Viewer = Engine::viewer, Reads;
+    "queue" load_queue(QueueQuery) -> Queue = Engine::queue, Reads;
+    "card" load_card(RequestRef) -> Card = Engine::card, Reads;
+    "agent" load_agent(AgentRef) -> AgentDetail = Engine::agent_detail, Reads;
+    "session" load_session(SessionRef) -> SessionDetail = Engine::session_detail, Reads;
+    "log" load_log_status(Empty) -> LogStatus = Engine::log_status, Reads;
+    "enlist" set_up_agent(AgentSetup) -> AgentWithKey = Engine::set_up_agent, Changes;
+    "rules" load_rules(Empty) -> Rulebook = Engine::rulebook, Reads;
+    "overview" load_overview(OverviewQuery) -> Overview = Engine::overview, Reads;
+}
+
+/// Those of all server functions.
+pub fn routes() -> impl Iterator<Item = Route> {
+    PUBLIC_ROUTES.iter().chain(CONSOLE_ROUTES).copied()
 }
 
 /// What is declared for a path. One that is no operation, such as a page's, has no properties.
 pub fn route_at(path: &str) -> Route {
-    let mut declared = PUBLIC_ROUTES.iter().chain(CONSOLE_ROUTES).chain([&EVENTS_ROUTE]);
-    declared.find(|route| route.path == path).copied().unwrap_or(Route::new(""))
+    let declared = routes().chain([EVENTS_ROUTE]).find(|route| route.path == path);
+    declared.unwrap_or(Route::new("", Access::Reads))
 }
 
 /// Where single sign-on starts: to sign in, and to move the signed-in account to it.
@@ -280,7 +300,7 @@ pub const OIDC_ROUTE: &str = "/auth/oidc/start";
 pub const OIDC_CONNECT_ROUTE: &str = "/auth/oidc/connect";
 
 /// The stream that tells a console when the log has grown.
-pub const EVENTS_ROUTE: Route = Route::console("/api/console/events");
+pub const EVENTS_ROUTE: Route = Route::console("/api/console/events", Access::Reads);
 
 /// Follows a list's cursor to its end.
 pub(crate) async fn whole_list<T, F>(list: impl Fn(Paging) -> F) -> Result<Vec<T>, ApiError>

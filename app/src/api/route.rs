@@ -1,8 +1,23 @@
 //! How the HTTP layers treat an operation. Each declares this beside its use case.
 
+use twokey_core::TokenScope;
+
+/// What an operation can do. Each must say, and the tests hold it to that.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Access {
+    Reads,
+    /// It changes something, and cannot weaken a demand for people or a denial.
+    Changes,
+    /// It could weaken one, and so goes through `write_or_propose`.
+    Loosens,
+    /// It manages other people's accounts.
+    Accounts,
+}
+
 #[derive(Clone, Copy)]
 pub struct Route {
     pub path: &'static str,
+    pub access: Access,
     /// A caller without a key or a sign-in may use it, and so its body must be small.
     pub is_open: bool,
     /// Pages call it by themselves, so it does not keep a sign-in from going idle.
@@ -16,9 +31,10 @@ pub struct Route {
 }
 
 impl Route {
-    pub const fn new(path: &'static str) -> Self {
+    pub const fn new(path: &'static str, access: Access) -> Self {
         Self {
             path,
+            access,
             is_open: false,
             is_refresh: false,
             is_long_poll: false,
@@ -28,8 +44,19 @@ impl Route {
     }
 
     /// One that only the pages use.
-    pub const fn console(path: &'static str) -> Self {
-        Self::new(path).refresh()
+    pub const fn console(path: &'static str, access: Access) -> Self {
+        Self::new(path, access).refresh()
+    }
+
+    /// What a personal token needs for it.
+    pub fn scope(self) -> TokenScope {
+        match self.access {
+            _ if self.is_open => TokenScope::Read,
+            // `write_or_propose` asks for the scope itself, so that a dry run needs none.
+            Access::Reads | Access::Loosens => TokenScope::Read,
+            Access::Changes => TokenScope::Policy,
+            Access::Accounts => TokenScope::Accounts,
+        }
     }
 
     pub const fn open(self) -> Self {

@@ -19,6 +19,8 @@ words! {
         Erasure = "erasure",
         LoosenedPolicy = "loosened_policy",
         Restore = "restore",
+        /// An account, role, group, key or token has changed.
+        AccessChange = "access_change",
     }
 }
 

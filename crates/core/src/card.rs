@@ -30,6 +30,8 @@ pub struct Card {
     pub is_now_denied: bool,
     pub may_deny: bool,
     pub may_edit: bool,
+    /// Whether this person may see the secrets of the call and its evidence, if there are any.
+    pub may_reveal: bool,
     /// Whether this person is the one to record the outcome.
     pub may_report: bool,
     /// The latest that the deadline can be extended to.

@@ -16,9 +16,24 @@ words! {
         /// A request that waited for people no longer does.
         Decided = "decided",
         SessionBlocked = "session_blocked",
+        /// A change waits for another admin.
+        Proposal = "proposal",
+        /// An account, role, group, key or token has changed.
+        AccessChange = "access_change",
         /// For webhooks and email only.
         Checkpoint = "checkpoint",
     }
+}
+
+impl Topic {
+    /// Those of a channel that names none.
+    pub const USUAL: [Self; 5] = [
+        Self::NeedsApproval,
+        Self::NeedsSecondApproval,
+        Self::Expiring,
+        Self::SessionBlocked,
+        Self::Proposal,
+    ];
 }
 
 words! {

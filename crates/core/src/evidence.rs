@@ -39,4 +39,6 @@ pub struct FrozenFile {
     pub digest: String,
     /// The reviewer asked for it.
     pub was_supplied: bool,
+    /// Its content has masks in place of secrets. The digest is that of the exact file.
+    pub is_masked: bool,
 }

@@ -49,6 +49,7 @@ ids!(
     GrantId,
     KeyId,
     ProhibitionId,
+    ProposalId,
     RequestId,
     RuleId,
     SessionId,

@@ -99,6 +99,23 @@ pub struct CredentialRef {
     pub credential_id: CredentialId,
 }
 
+words! {
+    /// What a personal token may do, within its person's roles. Every token may read.
+    TokenScope {
+        Read = "read",
+        /// All changes other than to accounts, such as to agents, grants, rules, groups and channels.
+        Policy = "policy",
+        /// Creating, inviting, disabling, resetting and promoting accounts.
+        Accounts = "accounts",
+    }
+}
+
+impl TokenScope {
+    pub fn usual() -> Vec<Self> {
+        vec![Self::Read, Self::Policy]
+    }
+}
+
 /// A person's token for scripts, without its secret. It cannot vote or claim.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
@@ -106,6 +123,8 @@ pub struct Token {
     pub id: TokenId,
     pub user_id: UserId,
     pub name: Label,
+    #[serde(default = "TokenScope::usual")]
+    pub scopes: Vec<TokenScope>,
     pub created_at: Time,
     pub expires_at: Option<Time>,
     pub revoked_at: Option<Time>,
@@ -118,6 +137,8 @@ pub struct Token {
 #[serde(deny_unknown_fields)]
 pub struct NewToken {
     pub name: Label,
+    /// By default `read` and `policy`.
+    pub scopes: Option<Items<TokenScope, 1, 3>>,
     pub expires_at: Option<Time>,
 }
 

@@ -10,6 +10,8 @@ words! {
         MethodNotAllowed = "method_not_allowed",
         Conflict = "conflict",
         Stale = "stale",
+        /// The change was not made. It waits for another admin, as the proposal in `proposal_id`.
+        Proposed = "proposed",
         TooLarge = "too_large",
         RateLimited = "rate_limited",
         Unavailable = "unavailable",
@@ -24,7 +26,7 @@ impl ErrorCode {
             Self::Forbidden => 403,
             Self::NotFound => 404,
             Self::MethodNotAllowed => 405,
-            Self::Conflict | Self::Stale => 409,
+            Self::Conflict | Self::Stale | Self::Proposed => 409,
             Self::TooLarge => 413,
             Self::RateLimited => 429,
             Self::Unavailable => 503,
@@ -32,7 +34,13 @@ impl ErrorCode {
     }
 
     pub fn because(self, message: impl Into<String>) -> Problem {
-        Problem { code: self, message: message.into(), field: None, retry_after_seconds: None }
+        Problem {
+            code: self,
+            message: message.into(),
+            field: None,
+            retry_after_seconds: None,
+            proposal_id: None,
+        }
     }
 }
 
@@ -48,6 +56,9 @@ pub struct Problem {
     /// The same as the `Retry-After` header.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub retry_after_seconds: Option<u64>,
+    /// With the code `proposed`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub proposal_id: Option<crate::ProposalId>,
 }
 
 impl Problem {

@@ -51,6 +51,10 @@ pub struct Viewer {
     pub has_reviewer: bool,
     pub ways: SignInMethods,
     pub groups: Vec<GroupName>,
+    /// Those that are pending, oldest first.
+    pub proposals: Vec<crate::ProposalRow>,
+    /// Set until the instance has had two admins: the one admin, who can change all policy alone.
+    pub trusted_admin: Option<Username>,
     /// The latest requests to have come to need this person, newest first.
     pub newest: Vec<Alert>,
     /// What is wrong with the work that Twokey does by itself, a sentence each.

@@ -85,8 +85,11 @@ pub struct Request<C = Call> {
     pub reason: String,
     /// SHA-256 of the RFC 8785 form of `{"agent": agent_id, "call": call}`, in hex.
     pub request_hash: String,
-    /// The call as it was sent and hashed, or as an operator edited it.
+    /// The call as it was sent and hashed, or as an operator edited it. People get its secrets masked.
     pub call: C,
+    /// What is masked in `call`, up to 100. Empty for its agent, which gets the exact call.
+    #[serde(default)]
+    pub secrets: Vec<crate::MaskedSecret>,
     pub accepts_edits: bool,
     /// Set once it has been edited. This call can then never be consumed.
     pub original_call: Option<C>,

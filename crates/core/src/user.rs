@@ -58,9 +58,40 @@ pub struct User {
     pub sign_in_methods: Vec<SignInMethod>,
     pub disabled: bool,
     pub created_at: Time,
+    /// Set while the account does not count as a separate person.
+    #[serde(default)]
+    pub unconfirmed: Option<Unconfirmed>,
+}
+
+/// An admin has made, reset or promoted the account, and so could be using it. It works for single
+/// approvals, but not for two-person calls or proposals.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub struct Unconfirmed {
+    /// Who could be using it. Any other admin can confirm it.
+    pub by: Vec<Username>,
+    /// The number of the event that last made it so.
+    pub event: i64,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(deny_unknown_fields)]
+pub struct Confirmation {
+    pub user_id: UserId,
+    /// The `unconfirmed.event` that the caller saw. If given, any other is refused as stale.
+    pub event: Option<i64>,
 }
 
 impl User {
+    /// The person, and whoever else could be using their account.
+    pub fn possible_holders(&self) -> Vec<Username> {
+        let mut holders = vec![self.username.clone()];
+        if let Some(unconfirmed) = &self.unconfirmed {
+            holders.extend(unconfirmed.by.iter().cloned());
+        }
+        holders
+    }
     pub fn has(&self, role: Role) -> bool {
         !self.disabled && self.roles.contains(&role)
     }

@@ -69,6 +69,7 @@ async fn admit(
     if caller.is_anonymous() && !route.is_open {
         return Err(Problem::unauthenticated());
     }
+    engine.require_scope(caller, route.scope())?;
     let limits = &engine.settings().limits;
     let limit = if route.is_open { OPEN_BODY_BYTES } else { limits.body_bytes.get() as usize };
     let body::Buffered { bytes: body, reservation } =

@@ -1,0 +1,19 @@
+-- Changes that wait for another admin, or that did.
+CREATE TABLE proposals (
+  -- The number of the event that created it.
+  seq BIGINT PRIMARY KEY,
+  id TEXT NOT NULL UNIQUE,
+  state TEXT NOT NULL,
+  document TEXT NOT NULL,
+  -- The operation and its input, which can be large.
+  change TEXT NOT NULL
+);
+CREATE INDEX proposals_by_state ON proposals (state, seq);
+
+-- Revoked grants whose demand for people no second admin has lifted.
+CREATE TABLE revoked_demands (
+  id TEXT PRIMARY KEY,
+  revision BIGINT NOT NULL,
+  document TEXT NOT NULL
+);
+CREATE INDEX revoked_demands_by_revision ON revoked_demands (revision);

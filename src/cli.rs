@@ -76,6 +76,9 @@ enum Command {
         /// How many days of past requests a dry run tries [default: 7]
         #[arg(long, value_name = "N", requires = "dry_run")]
         days: Option<Days>,
+        /// If the changes need another admin, wait for their decision. Without this, exit with 3
+        #[arg(long, conflicts_with = "dry_run")]
+        wait: bool,
         /// Why, for the log and for agents' versions
         #[arg(long)]
         reason: Option<Reason>,
@@ -177,6 +180,12 @@ enum AuditCommand {
 
 #[derive(Subcommand)]
 enum UserCommand {
+    /// Let an account count as a separate person, where no second admin is left to confirm it
+    Confirm {
+        username: Username,
+        #[command(flatten)]
+        store: StoreOptions,
+    },
     /// Print a one-time link with which an account chooses a new passkey or password
     Recover {
         username: Username,
@@ -210,14 +219,14 @@ impl Cli {
         let result = runtime.block_on(command.run());
         // A read of standard input cannot be cancelled, and would keep the process alive.
         runtime.shutdown_background();
-        result?;
-        Ok(0)
+        result
     }
 }
 
 impl Command {
-    async fn run(self) -> Result<()> {
-        match self {
+    /// Returns the exit code.
+    async fn run(self) -> Result<u8> {
+        let done = match self {
             Command::Requests(RequestsCommand::List { state, all, limit, json, server }) => {
                 let state = if all { None } else { Some(state) };
                 requests::list(&server.any_client()?, state, limit.get() as usize, json).await
@@ -241,8 +250,9 @@ impl Command {
             Command::Export { out, server } => {
                 manifest::export(&server.client()?, out.as_deref()).await
             }
-            Command::Apply { file, dry_run, days, reason, server } => {
-                manifest::apply(&server.client()?, &file, dry_run, days, reason).await
+            Command::Apply { file, dry_run, days, wait, reason, server } => {
+                let options = manifest::ApplyOptions { dry_run, days, wait, reason };
+                return manifest::apply(&server.client()?, &file, options).await;
             }
             Command::Audit(AuditCommand::Export { out, no_content, server }) => {
                 audit::export(&server.client()?, &out, !no_content).await
@@ -260,12 +270,17 @@ impl Command {
                 backup::restore(&Storage::find(store)?, file.as_deref(), keys.as_deref()).await
             }
             Command::Migrate { to, store } => migrate::migrate(&Storage::find(store)?, &to).await,
+            Command::User(UserCommand::Confirm { username, store }) => {
+                user::confirm(store, username).await
+            }
             Command::User(UserCommand::Recover { username, store }) => {
                 user::recover(store, username).await
             }
             Command::User(UserCommand::ResetPassword { username, password_stdin, store }) => {
                 user::reset_password(store, username, password_stdin).await
             }
-        }
+        };
+        done?;
+        Ok(0)
     }
 }

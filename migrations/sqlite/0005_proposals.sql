@@ -5,7 +5,8 @@ CREATE TABLE proposals (
   id TEXT NOT NULL UNIQUE,
   state TEXT NOT NULL,
   document TEXT NOT NULL,
-  -- The operation and its input, which can be large.
+  -- These two can be large: what it would do, in words, and the operation with its input.
+  effects TEXT NOT NULL,
   change TEXT NOT NULL
 );
 CREATE INDEX proposals_by_state ON proposals (state, seq);

@@ -1,13 +1,14 @@
 //! `twokey export` and `twokey apply`: the policy as a TOML file.
 
-use std::{io::Write, path::Path};
+use std::{io::Write, path::Path, time::Duration};
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result, anyhow, bail};
 use serde_json::Value;
 use toml::de::{DeTable, DeValue};
 use twokey_client::{Client, TomlFile, printable};
 use twokey_core::{
-    Applied, Apply, ChangeKind, Days, Empty, Manifest, Problem, Reason, WhatIf, json::decode,
+    Applied, Apply, Change, ChangeKind, Days, Empty, ErrorCode, Manifest, Problem, Proposal,
+    ProposalId, ProposalQuery, ProposalState, Reason, WhatIf, json::decode,
 };
 
 pub async fn export(client: &Client, out: Option<&Path>) -> Result<()> {
@@ -21,13 +22,20 @@ pub async fn export(client: &Client, out: Option<&Path>) -> Result<()> {
     }
 }
 
-pub async fn apply(
-    client: &Client,
-    path: &Path,
-    dry_run: bool,
-    days: Option<Days>,
-    reason: Option<Reason>,
-) -> Result<()> {
+/// The exit code for changes that wait for another admin.
+const PROPOSED: u8 = 3;
+const PAUSE: Duration = Duration::from_secs(1);
+
+pub struct ApplyOptions {
+    pub dry_run: bool,
+    pub days: Option<Days>,
+    pub wait: bool,
+    pub reason: Option<Reason>,
+}
+
+/// Returns the exit code.
+pub async fn apply(client: &Client, path: &Path, options: ApplyOptions) -> Result<u8> {
+    let ApplyOptions { dry_run, days, wait, reason } = options;
     let file = TomlFile::read(path)?;
     let locate = |problem: &Problem| {
         let field = problem.field.as_deref().unwrap_or_default().trim_start_matches("manifest.");
@@ -40,6 +48,11 @@ pub async fn apply(
 
     let answer =
         client.call("policy/apply", Apply { manifest, dry_run: Some(dry_run), days, reason }).await;
+    if let Err(failure) = &answer
+        && let Some(Problem { proposal_id: Some(id), .. }) = failure.downcast_ref()
+    {
+        return follow_proposal(client, *id, wait).await;
+    }
     let Applied { changes, notes, what_if } =
         answer.map_err(|failure| match failure.downcast_ref::<Problem>() {
             Some(problem) if problem.field.is_some() => {
@@ -49,14 +62,7 @@ pub async fn apply(
         })?;
 
     let mut out = std::io::stdout().lock();
-    for change in &changes {
-        let sign = match change.kind {
-            ChangeKind::Add => '+',
-            ChangeKind::Alter => '~',
-            ChangeKind::Remove => '-',
-        };
-        writeln!(out, "{sign} {}", printable(&change.what))?;
-    }
+    print_changes(&mut out, &changes)?;
     for note in notes {
         writeln!(out, "Note: {}", printable(&note))?;
     }
@@ -70,6 +76,60 @@ pub async fn apply(
         writeln!(out, "{counted} would be made. This was a dry run.")?;
     } else {
         writeln!(out, "{counted} made.")?;
+    }
+    Ok(0)
+}
+
+async fn follow_proposal(client: &Client, id: ProposalId, wait: bool) -> Result<u8> {
+    let read =
+        || client.call::<Proposal>("proposals/get", ProposalQuery { id, what_if: Some(false) });
+    let mut proposal = read().await?;
+    let mut out = std::io::stdout();
+    print_changes(&mut out, &proposal.changes)?;
+    for reason in &proposal.reasons {
+        writeln!(out, "Why: {}", printable(reason))?;
+    }
+    writeln!(
+        out,
+        "Nothing has been changed yet. Another admin must approve this proposal:\n\n    {}\n",
+        proposal.url
+    )?;
+    if !wait {
+        return Ok(PROPOSED);
+    }
+    while proposal.state == ProposalState::Pending {
+        tokio::time::sleep(PAUSE).await;
+        match read().await {
+            Ok(latest) => proposal = latest,
+            Err(failure) if is_refusal(&failure) => return Err(failure),
+            // The server may be restarting, and the wait can last for days.
+            Err(_) => {}
+        }
+    }
+    let by = proposal.decided_by.map(|name| format!(" by {name}")).unwrap_or_default();
+    let comment = proposal
+        .comment
+        .map(|comment| format!(" They wrote: {}", printable(&comment)))
+        .unwrap_or_default();
+    if proposal.state != ProposalState::Applied {
+        bail!("the proposal is {}{by}, so nothing was changed.{comment}", proposal.state);
+    }
+    writeln!(out, "Approved{by}, and applied.{comment}")?;
+    Ok(0)
+}
+
+fn is_refusal(failure: &anyhow::Error) -> bool {
+    failure.downcast_ref::<Problem>().is_some_and(|problem| problem.code != ErrorCode::Unavailable)
+}
+
+fn print_changes(out: &mut impl Write, changes: &[Change]) -> std::io::Result<()> {
+    for change in changes {
+        let sign = match change.kind {
+            ChangeKind::Add => '+',
+            ChangeKind::Alter => '~',
+            ChangeKind::Remove => '-',
+        };
+        writeln!(out, "{sign} {}", printable(&change.what))?;
     }
     Ok(())
 }

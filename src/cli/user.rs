@@ -53,3 +53,11 @@ pub async fn recover(store: StoreOptions, username: Username) -> Result<()> {
     );
     Ok(())
 }
+
+pub async fn confirm(store: StoreOptions, username: Username) -> Result<()> {
+    let engine = open_offline(&Storage::find(store)?.existing_database()?).await?;
+    let confirmed = engine.confirm_user_locally(username).await;
+    engine.close().await;
+    println!("{} counts as a separate person.", confirmed?.username);
+    Ok(())
+}

@@ -85,6 +85,12 @@ pub struct Call {
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct RawCall(#[cfg_attr(feature = "schema", schemars(with = "Call"))] Box<RawValue>);
 
+impl RawCall {
+    pub fn as_json(&self) -> &str {
+        self.0.get()
+    }
+}
+
 impl From<ToolName> for RawCall {
     fn from(tool: ToolName) -> Self {
         Self(serde_json::value::to_raw_value(&Call::from(tool)).unwrap_or_default())

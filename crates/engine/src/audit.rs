@@ -9,9 +9,8 @@ mod replay;
 
 use std::collections::HashMap;
 
-pub(crate) use describe::describe;
-pub use download::{Format, Rows};
 use twokey_core::{AuditEntry, AuditFilter, Exception, List, Listing, SessionId};
+use twokey_inspect::mask_text;
 use twokey_policy::Seq;
 
 use crate::{
@@ -19,6 +18,9 @@ use crate::{
     model::{digest, exception::exception, governance::Governance, paging::read_cursor},
     store::{Criterion, EventQuery, Logged, Reader},
 };
+
+pub(crate) use describe::describe;
+pub use download::{Format, Rows};
 
 /// How many events back one page searches summaries.
 const SEARCHED_AT_A_TIME: Seq = 60_000;
@@ -93,7 +95,7 @@ impl Engine {
                 state: event.request.as_ref().map(|request| request.state),
                 summary: record
                     .and_then(|record| listings.get(&record.seq()))
-                    .map(|listing| listing.headline.clone()),
+                    .map(|listing| mask_text(&listing.headline, &[]).text),
                 event: json,
             }
         };
@@ -132,11 +134,16 @@ impl Engine {
         }
         let by_exception = match (filter.exception, filter.exceptions) {
             (Some(Exception::UnknownOutcome), _) => vec![vec![Criterion::is_unreported()]],
+            (Some(Exception::AccessChange), _) => vec![vec![Criterion::changes_access()]],
             (Some(exception), _) => {
                 vec![vec![Criterion::is_excepted(), Criterion::is_excepted_as(exception.as_str())]]
             }
             (None, Some(true)) => {
-                vec![vec![Criterion::is_excepted()], vec![Criterion::is_unreported()]]
+                vec![
+                    vec![Criterion::is_excepted()],
+                    vec![Criterion::is_unreported()],
+                    vec![Criterion::changes_access()],
+                ]
             }
             (None, _) => vec![Vec::new()],
         };

@@ -4,10 +4,12 @@
 mod agents;
 mod audit;
 
+mod guard;
 mod model;
 mod notify;
 mod operations;
 mod people;
+mod proposals;
 mod requests;
 mod store;
 mod write;

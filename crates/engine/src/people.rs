@@ -2,6 +2,7 @@
 
 pub(crate) mod account;
 pub(crate) mod bearer;
+pub(crate) mod confirmation;
 pub(crate) mod group;
 pub(crate) mod password;
 pub(crate) mod sign_in;

@@ -23,6 +23,7 @@ mod governance_cache;
 mod migrate;
 pub(crate) mod passkey;
 mod pending_rows;
+mod proposal;
 mod reader;
 mod remembered;
 mod request;

@@ -18,6 +18,7 @@ mod suggestion;
 mod terms;
 mod trajectory;
 mod verdict;
+mod weakening;
 
 pub use agent::*;
 pub use allowance::{AllowanceQuery, Footprint};
@@ -35,3 +36,4 @@ pub use suggestion::condition_for;
 pub use terms::{GroupRequirement, Quorum, Terms};
 pub use trajectory::*;
 pub use verdict::*;
+pub use weakening::*;

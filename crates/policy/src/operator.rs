@@ -13,6 +13,8 @@ pub type Operators = BTreeMap<UserId, Operator>;
 #[derive(Clone, Debug)]
 pub struct Operator {
     pub name: Username,
+    /// Whether the account is known to be a separate person.
+    pub is_confirmed: bool,
     /// The places in the log at which they became one, and joined each group.
     pub since: Seq,
     pub groups: BTreeMap<GroupName, Seq>,

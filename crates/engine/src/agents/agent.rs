@@ -5,7 +5,9 @@ mod preset;
 mod read;
 mod setup;
 
-pub(crate) use lifecycle::{cancel_if_inactive, redefine, transfer, transition};
+pub(crate) use lifecycle::{
+    cancel_if_inactive, redefine, revise, transfer, transfer_as, transition,
+};
 use serde_json::json;
 use twokey_core::{
     Agent, AgentCode, AgentStatus, AgentVersion, Label, NewAgent, Problem, PromptPolicy, Role,

@@ -14,6 +14,7 @@ use crate::{
         governance::Governance,
         grant::{draft_grant, require_not_retired},
         paging::page,
+        proposal::ProposedChange,
     },
     people::group::check_approvers,
     store::Transaction,
@@ -29,13 +30,9 @@ impl Engine {
         if let Some(when) = &input.when {
             require_valid(when)?;
         }
-        self.write(move |tx| {
-            Box::pin(async move {
-                let governance = tx.governance();
-                let (manager, _) = caller.manager_of(input.agent_id, &governance)?;
-                let grant = add(tx, manager, draft_grant(input, tx.now())).await?;
-                Ok(report(grant.clone(), grant.expires_at, &governance))
-            })
+        let change = ProposedChange::CreateGrant(input.clone());
+        self.write_or_propose(caller.clone(), change, move |tx| {
+            Box::pin(create_as(tx, caller, input))
         })
         .await
     }
@@ -43,17 +40,11 @@ impl Engine {
     pub async fn revoke_grant(
         &self,
         caller: Caller,
-        GrantRef { grant_id }: GrantRef,
+        input: GrantRef,
     ) -> Result<GrantReport, Error> {
-        self.write(move |tx| {
-            Box::pin(async move {
-                let governance = tx.governance();
-                caller.person(&governance)?;
-                let grant = governance.grant(grant_id)?.clone();
-                let (manager, _) = caller.manager_of(grant.agent_id, &governance)?;
-                let ends_at = grant.is_live(tx.now()).then_some(tx.now());
-                Ok(report(revoke(tx, manager, grant).await?, ends_at, &governance))
-            })
+        let change = ProposedChange::RevokeGrant(input.clone());
+        self.write_or_propose(caller.clone(), change, move |tx| {
+            Box::pin(revoke_as(tx, caller, input))
         })
         .await
     }
@@ -81,6 +72,30 @@ impl Engine {
             |grant: Grant| report(grant.clone(), grant.is_live(now).then_some(now), &governance);
         Ok(List { items: items.into_iter().map(with_warnings).collect(), next_cursor })
     }
+}
+
+pub(crate) async fn create_as(
+    tx: &mut Transaction,
+    caller: Caller,
+    input: NewGrant,
+) -> Result<GrantReport, Error> {
+    let governance = tx.governance();
+    let (manager, _) = caller.manager_of(input.agent_id, &governance)?;
+    let grant = add(tx, manager, draft_grant(input, tx.now())).await?;
+    Ok(report(grant.clone(), grant.expires_at, &governance))
+}
+
+pub(crate) async fn revoke_as(
+    tx: &mut Transaction,
+    caller: Caller,
+    GrantRef { grant_id }: GrantRef,
+) -> Result<GrantReport, Error> {
+    let governance = tx.governance();
+    caller.person(&governance)?;
+    let grant = governance.grant(grant_id)?.clone();
+    let (manager, _) = caller.manager_of(grant.agent_id, &governance)?;
+    let ends_at = grant.is_live(tx.now()).then_some(tx.now());
+    Ok(report(revoke(tx, manager, grant).await?, ends_at, &governance))
 }
 
 pub(crate) async fn add(

@@ -1,11 +1,11 @@
-use twokey_core::{AgentId, AgentPaging, CreatedKey, Key, KeyRef, List, NewKey, Problem};
+use twokey_core::{AgentId, AgentPaging, CreatedKey, Key, KeyRef, List, NewKey, Problem, Role};
 
 use crate::{
     Caller, Engine, Error,
     model::{
         caller::Person,
         digest,
-        error::require_future,
+        error::{forbidden, require_future},
         event::{Actor, EventKind},
         governance::{Governance, StoredKey},
         grant::require_not_retired,
@@ -76,6 +76,13 @@ pub(crate) async fn create(
     require_future(expires_at, tx.now())?;
     if on_behalf_of.as_ref().is_some_and(|name| governance.enabled_user(name).is_none()) {
         return Err(Problem::invalid("on_behalf_of", "must be an enabled user").into());
+    }
+    let is_for_another = on_behalf_of.as_ref().is_some_and(|name| *name != manager.user.username);
+    if is_for_another && !manager.user.has(Role::Admin) {
+        // Else an owner could pass their own calls off as a colleague's, and then approve them.
+        return Err(forbidden("Only that person or an admin can tie a key to a person.")
+            .at("on_behalf_of")
+            .into());
     }
     let id = digest::new_id();
     let secret = digest::random_secret(KEY_PREFIX);

@@ -7,6 +7,7 @@ use twokey_core::{
     ManifestAgent, ManifestGrant, ManifestRule, NewGrant, Problem, PromptPolicy, Seconds, Time,
 };
 
+pub(crate) use self::apply::apply;
 use super::agent::usual_subject;
 use crate::{Caller, Engine, Error, model::governance::Governance};
 

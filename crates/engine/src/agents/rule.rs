@@ -9,7 +9,7 @@ use crate::{
     Caller, Engine, Error, StoreError,
     model::{
         caller::Person, digest, error::conflict, event::EventKind, grant::require_not_retired,
-        paging::page,
+        paging::page, proposal::ProposedChange,
     },
     people::group::check_approvers,
     store::Transaction,
@@ -19,36 +19,17 @@ impl Engine {
     pub async fn create_rule(&self, caller: Caller, input: NewRule) -> Result<Rule, Error> {
         caller.with_role(Role::Admin, &*self.governance().await?)?;
         require_valid(&input.when)?;
-        self.write(move |tx| {
-            Box::pin(async move {
-                let governance = tx.governance();
-                let admin = caller.with_role(Role::Admin, &governance)?;
-                if let Some(id) = input.replaces {
-                    let old = governance.rule(id)?;
-                    if old.revoked_at.is_some() {
-                        return Err(conflict("That rule has been changed or revoked meanwhile.")
-                            .at("replaces")
-                            .into());
-                    }
-                    revoke(tx, admin, old.clone()).await?;
-                }
-                add(tx, admin, draft(input, tx.now())).await
-            })
+        let change = ProposedChange::CreateRule(input.clone());
+        self.write_or_propose(caller.clone(), change, move |tx| {
+            Box::pin(create_as(tx, caller, input))
         })
         .await
     }
 
-    pub async fn revoke_rule(
-        &self,
-        caller: Caller,
-        RuleRef { rule_id }: RuleRef,
-    ) -> Result<Rule, Error> {
-        self.write(move |tx| {
-            Box::pin(async move {
-                let governance = tx.governance();
-                let admin = caller.with_role(Role::Admin, &governance)?;
-                Ok(revoke(tx, admin, governance.rule(rule_id)?.clone()).await?)
-            })
+    pub async fn revoke_rule(&self, caller: Caller, input: RuleRef) -> Result<Rule, Error> {
+        let change = ProposedChange::RevokeRule(input.clone());
+        self.write_or_propose(caller.clone(), change, move |tx| {
+            Box::pin(revoke_as(tx, caller, input))
         })
         .await
     }
@@ -84,12 +65,9 @@ impl Engine {
         caller: Caller,
         input: ProhibitionRef,
     ) -> Result<Prohibition, Error> {
-        self.write(move |tx| {
-            Box::pin(async move {
-                let governance = tx.governance();
-                let admin = caller.with_role(Role::Admin, &governance)?;
-                Ok(lift(tx, admin, governance.prohibition(input.prohibition_id)?.clone()).await?)
-            })
+        let change = ProposedChange::RevokeProhibition(input.clone());
+        self.write_or_propose(caller.clone(), change, move |tx| {
+            Box::pin(lift_as(tx, caller, input))
         })
         .await
     }
@@ -130,6 +108,45 @@ impl Engine {
             rules,
         })
     }
+}
+
+pub(crate) async fn create_as(
+    tx: &mut Transaction,
+    caller: Caller,
+    input: NewRule,
+) -> Result<Rule, Error> {
+    let governance = tx.governance();
+    let admin = caller.with_role(Role::Admin, &governance)?;
+    if let Some(id) = input.replaces {
+        let old = governance.rule(id)?;
+        if old.revoked_at.is_some() {
+            return Err(conflict("That rule has been changed or revoked meanwhile.")
+                .at("replaces")
+                .into());
+        }
+        revoke(tx, admin, old.clone()).await?;
+    }
+    add(tx, admin, draft(input, tx.now())).await
+}
+
+pub(crate) async fn revoke_as(
+    tx: &mut Transaction,
+    caller: Caller,
+    RuleRef { rule_id }: RuleRef,
+) -> Result<Rule, Error> {
+    let governance = tx.governance();
+    let admin = caller.with_role(Role::Admin, &governance)?;
+    Ok(revoke(tx, admin, governance.rule(rule_id)?.clone()).await?)
+}
+
+pub(crate) async fn lift_as(
+    tx: &mut Transaction,
+    caller: Caller,
+    input: ProhibitionRef,
+) -> Result<Prohibition, Error> {
+    let governance = tx.governance();
+    let admin = caller.with_role(Role::Admin, &governance)?;
+    Ok(lift(tx, admin, governance.prohibition(input.prohibition_id)?.clone()).await?)
 }
 
 /// Slow only the first time, so use cases call it before they enter the writer too.

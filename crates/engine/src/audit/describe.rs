@@ -69,6 +69,7 @@ fn sentence(event: &Event, governance: &Governance) -> String {
         EventKind::RequestConfirmed { .. } => {
             format!("Confirmed {tool} with its batch: {}", result())
         }
+        EventKind::SecretsRevealed { .. } => format!("Revealed the secrets of {tool}"),
         EventKind::RequestExtended {} => format!("Gave {tool} more time"),
         EventKind::RequestExpired {} => format!("Let {tool} expire"),
         EventKind::RequestCancelled {} => {
@@ -171,6 +172,27 @@ fn sentence(event: &Event, governance: &Governance) -> String {
                 "Lifted the prohibition of {}",
                 listed(governance.prohibition(*prohibition_id).map(|lifted| &lifted.tool))
             )
+        }
+        EventKind::ProposalCreated { changes, .. } => {
+            format!("Proposed: {}", crate::guard::headline(changes))
+        }
+        EventKind::ProposalVoted { decision, comment, .. } => {
+            let verb = if *decision == Choice::Approve { "Approved" } else { "Denied" };
+            let comment =
+                comment.as_ref().map(|comment| format!(": “{comment}”")).unwrap_or_default();
+            format!("{verb} a proposal{comment}")
+        }
+        EventKind::ProposalCancelled { .. } => "Cancelled a proposal".into(),
+        EventKind::ProposalExpired { .. } => "Let a proposal expire".into(),
+        EventKind::ProposalOutdated { .. } => {
+            "Did not apply a proposal, since what it would change had changed".into()
+        }
+        EventKind::Downloaded { file, exact_content: true, .. } => {
+            format!("Downloaded {file}, with exact content")
+        }
+        EventKind::Downloaded { file, .. } => format!("Downloaded {file}"),
+        EventKind::UserConfirmed { user_id } => {
+            format!("Confirmed {} as a separate person", person(user_id))
         }
         EventKind::KeyCreated(key) => format!("Created the key “{}”", key.name),
         EventKind::KeyRevoked { key_id } => format!(

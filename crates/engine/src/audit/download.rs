@@ -7,9 +7,10 @@ use futures_util::{
 use serde_json::{Value, json};
 use twokey_core::{AuditFilter, Choice};
 
+use super::log::Download;
 use crate::{
     Caller, Engine, Error, StoreError,
-    model::{content::Part, parts::DecisionRecord, request::RequestRecord},
+    model::{content::Part, masking::mask_steps, parts::DecisionRecord, request::RequestRecord},
     store::EventQuery,
 };
 
@@ -88,6 +89,13 @@ impl Engine {
         format: Format,
     ) -> Result<BoxStream<'static, Result<Vec<u8>, Error>>, Error> {
         let event_query = self.plan_search(&caller, &filter, i64::MAX).await?.query;
+        let file = match (rows, format) {
+            (Rows::Events, Format::Csv) => "events.csv",
+            (Rows::Events, Format::JsonLines) => "events.jsonl",
+            (Rows::Requests, Format::Csv) => "requests.csv",
+            (Rows::Requests, Format::JsonLines) => "requests.jsonl",
+        };
+        self.log_download(&caller, Download::Masked(file)).await?;
         let values = match rows {
             Rows::Events => self.clone().event_rows(caller, event_query),
             Rows::Requests => self.clone().request_rows(caller, event_query),
@@ -171,7 +179,8 @@ impl Engine {
             comments.push(format!("{name}: {comment}"));
         }
         let mut steps = Vec::new();
-        if let Some(recorded) = recorded {
+        if let Some(mut recorded) = recorded {
+            mask_steps(&mut recorded.decision.steps, &[]);
             for step in recorded.decision.steps {
                 steps.push(match step.condition {
                     Some(condition) => format!("{} ({condition})", step.detail),

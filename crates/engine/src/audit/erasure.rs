@@ -1,11 +1,19 @@
 //! Erasing requests' content: on an admin's order, or once it has been kept long enough.
 
+use std::collections::BTreeSet;
+
 use chrono::TimeDelta;
-use twokey_core::{Erase, Problem, RawRequest, ReasonCode, Role};
+use twokey_core::{
+    Call, Erase, EraseSecret, ErasedRequests, Problem, RawCall, RawRequest, ReasonCode, RequestId,
+    Role,
+};
+use twokey_inspect::mask_call;
+use twokey_policy::Seq;
 
 use crate::{
     Caller, Engine, Error,
     model::{
+        blocking::run_blocking,
         chore::Chore,
         content::Part,
         event::{Actor, EventKind},
@@ -19,6 +27,12 @@ use crate::{
 /// Twokey's own reads are short, and a try or two later they are over.
 const TRIES_TO_CLEAR: usize = 3;
 
+const SEARCHED_AT_A_TIME: Seq = 5000;
+const ERASED_AT_A_TIME: usize = 100;
+const MOST_LISTED: usize = 1000;
+/// A shorter text is too likely to be in requests that have nothing to do with it.
+const SHORTEST_SECRET: usize = 8;
+
 impl Engine {
     pub async fn erase_request(
         &self,
@@ -30,25 +44,105 @@ impl Engine {
             .write(move |tx| {
                 Box::pin(async move {
                     let actor = admin.with_role(Role::Admin, &tx.governance())?.actor();
-                    let mut record = tx
-                        .read()
-                        .request(id)
-                        .await?
-                        .ok_or_else(|| Problem::not_found("request"))?;
-                    erase_batch_comment(tx, &record, &actor).await?;
-                    if record.erased_at.is_none() {
-                        erase(tx, &mut record, actor, Some(reason.to_string())).await?;
-                    }
-                    Ok(record)
+                    erase_by_order(tx, id, actor, &reason).await
                 })
             })
             .await?;
+        self.clear_journal_soon().await;
+        self.view(&caller, record).await
+    }
+
+    pub async fn erase_secret(
+        &self,
+        caller: Caller,
+        input: EraseSecret,
+    ) -> Result<ErasedRequests, Error> {
+        caller.with_role(Role::Admin, &*self.governance().await?)?;
+        let secrets = match (input.secret, input.id) {
+            (Some(secret), None) => BTreeSet::from([secret.0.to_string()]),
+            (None, Some(id)) => self.secrets_of(&caller, id).await?,
+            (Some(_), Some(_)) => {
+                return Err(Problem::invalid("id", "cannot go with secret").into());
+            }
+            (None, None) => {
+                return Err(Problem::invalid("secret", "is required, unless id is given").into());
+            }
+        };
+        if secrets.iter().any(|secret| input.reason.contains(secret)) {
+            return Err(Problem::invalid(
+                "reason",
+                "must not quote the secret, since it stays in the log",
+            )
+            .into());
+        }
+        let ids = Vec::from_iter(self.requests_holding(&secrets).await?);
+        if input.dry_run != Some(true) {
+            for some in ids.chunks(ERASED_AT_A_TIME) {
+                let some = some.to_vec();
+                let admin = caller.clone();
+                let reason = input.reason.clone();
+                self.write(move |tx| {
+                    Box::pin(async move {
+                        let actor = admin.with_role(Role::Admin, &tx.governance())?.actor();
+                        for id in some {
+                            erase_by_order(tx, id, actor.clone(), &reason).await?;
+                        }
+                        Ok(())
+                    })
+                })
+                .await?;
+            }
+            self.clear_journal_soon().await;
+        }
+        Ok(ErasedRequests {
+            count: ids.len() as u64,
+            request_ids: ids.into_iter().take(MOST_LISTED).collect(),
+        })
+    }
+
+    async fn secrets_of(&self, caller: &Caller, id: RequestId) -> Result<BTreeSet<String>, Error> {
+        self.current(caller, id).await?;
+        let contents = self.contents_for(caller, id, &[Call::NAME]).await?;
+        run_blocking(move || {
+            let mut secrets = BTreeSet::new();
+            for (_, call) in contents.all::<RawCall>()? {
+                secrets.extend(mask_call(call.as_json()).secrets.into_iter().map(|secret| secret.value));
+            }
+            secrets.retain(|secret| secret.chars().count() >= SHORTEST_SECRET);
+            if secrets.is_empty() {
+                let rule = format!("names a request whose call has no secret of {SHORTEST_SECRET} characters or more");
+                return Err(Problem::invalid("id", rule).into());
+            }
+            Ok(secrets)
+        })
+        .await
+    }
+
+    async fn requests_holding(
+        &self,
+        secrets: &BTreeSet<String>,
+    ) -> Result<BTreeSet<RequestId>, Error> {
+        let end = self.0.store.reader().await?.head().await?.seq;
+        let mut ids = BTreeSet::new();
+        let mut searched = 0;
+        while searched < end {
+            let last = searched + SEARCHED_AT_A_TIME;
+            for secret in secrets {
+                ids.extend(
+                    self.0.store.reader().await?.requests_holding(secret, searched, last).await?,
+                );
+            }
+            searched = last;
+        }
+        Ok(ids)
+    }
+
+    async fn clear_journal_soon(&self) {
         for _ in 0..TRIES_TO_CLEAR {
             if self.clear_journal().await {
                 break;
             }
         }
-        self.view(&caller, record).await
     }
 
     /// Returns whether erased text is out of the database's journal. If not, the sweep tries again.
@@ -93,6 +187,20 @@ impl Engine {
             None => pruned,
         }
     }
+}
+
+async fn erase_by_order(
+    tx: &mut Transaction,
+    id: RequestId,
+    actor: Actor,
+    reason: &str,
+) -> Result<RequestRecord, Error> {
+    let mut record = tx.read().request(id).await?.ok_or_else(|| Problem::not_found("request"))?;
+    erase_batch_comment(tx, &record, &actor).await?;
+    if record.erased_at.is_none() {
+        erase(tx, &mut record, actor, Some(reason.to_owned())).await?;
+    }
+    Ok(record)
 }
 
 async fn prune(tx: &mut Transaction, mut record: RequestRecord, due: Due) -> Result<bool, Error> {

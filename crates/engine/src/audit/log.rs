@@ -5,13 +5,55 @@ mod receipt;
 mod tree;
 mod verify;
 
-use twokey_core::{Checkpoint, Empty, LogStatus, TakenCheckpoint};
+use twokey_core::{Checkpoint, Empty, LogStatus, RequestId, TakenCheckpoint};
+
+use crate::{
+    Caller, Engine, Error,
+    model::{caller::Principal, event::EventKind},
+};
+
 pub(crate) use verify::digest_of;
 pub use verify::{Breach, verify};
 
-use crate::{Caller, Engine, Error, model::caller::Principal};
+#[derive(Clone, Copy)]
+pub(super) enum Download {
+    /// A file with no content, or with secrets masked.
+    Masked(&'static str),
+    WholeLog,
+    Receipt(RequestId),
+}
 
 impl Engine {
+    /// Authorizes a download and logs it, before its first byte is sent.
+    pub(super) async fn log_download(
+        &self,
+        caller: &Caller,
+        download: Download,
+    ) -> Result<(), Error> {
+        let (file, request_id) = match download {
+            Download::Masked(file) => (file, None),
+            Download::WholeLog => ("log.jsonl", None),
+            Download::Receipt(id) => ("receipt.json", Some(id)),
+        };
+        let exact_content = !matches!(download, Download::Masked(_));
+        let caller = caller.clone();
+        self.write(move |tx| {
+            Box::pin(async move {
+                let governance = tx.governance();
+                let person = caller.person(&governance)?;
+                if exact_content {
+                    person.require_exact_content()?;
+                }
+                tx.record(
+                    person.actor(),
+                    None,
+                    EventKind::Downloaded { file: file.into(), exact_content, request_id },
+                );
+                Ok(())
+            })
+        })
+        .await
+    }
     pub async fn checkpoint(&self, caller: Caller, _: Empty) -> Result<Checkpoint, Error> {
         let checkpoint = self.latest_checkpoint().await?;
         self.note_taken(&caller, checkpoint.size).await?;

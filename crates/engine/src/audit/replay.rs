@@ -7,6 +7,7 @@ use twokey_core::{
     AgentVersion, AuditEntry, Call, Choice, Derived, Grant, Moment, Problem, Replay, Replayed,
     ReplayedReview, RequestRef, Rule, Vote,
 };
+use twokey_inspect::{FoundSecret, mask_call};
 use twokey_policy::{Facts, Seq, decide, rule_on};
 
 use super::log::digest_of;
@@ -17,6 +18,7 @@ use crate::{
         content::Part,
         event::{Actor, Event, EventKind},
         governance::Governance,
+        masking::{mask_steps, masked_part},
         parts::{DecisionRecord, Remark},
         request::RequestRecord,
     },
@@ -95,12 +97,14 @@ impl History {
                 }
             }
         }
+        let calls = self.contents.values().filter_map(|parts| parts.get(Call::NAME));
+        let secrets = Vec::from_iter(calls.flat_map(|call| mask_call(&call.body).secrets));
         let events = entries.iter().map(|entry| entry.event.clone()).collect();
         let moments = self
             .events
             .iter()
             .zip(entries)
-            .map(|(event, entry)| self.moment(event, entry, governance));
+            .map(|(event, entry)| self.moment(event, entry, governance, &secrets));
         let timeline = moments.collect::<Result<Vec<_>, _>>()?;
         let decisions: Vec<_> =
             timeline.iter().filter_map(|moment| moment.decision.as_ref()).collect();
@@ -135,10 +139,11 @@ impl History {
         event: &Event,
         entry: AuditEntry,
         governance: &Governance,
+        secrets: &[FoundSecret],
     ) -> Result<Moment, StoreError> {
         let in_force = self.versions.iter().find(|logged| logged.seq < event.seq);
         let agent = &in_force.ok_or(StoreError::Corrupt("agent's version"))?.version.agent;
-        let comment = self.part::<Remark>(event.seq).and_then(|remark| remark.comment);
+        let comment = self.masked_part::<Remark>(event.seq).and_then(|remark| remark.comment);
         let approval = &self.record.approval;
         let counts = approval.ballots().iter().any(|ballot| {
             ballot.seq == event.seq && approval.counts(ballot, governance.operators())
@@ -161,6 +166,10 @@ impl History {
             _ => None,
         };
         let request = event.request.as_ref();
+        let mut decision = self.decide_again(event.seq, governance);
+        if let Some(decision) = &mut decision {
+            mask_steps(&mut decision.steps, secrets);
+        }
         Ok(Moment {
             entry,
             agent_version: agent.version,
@@ -173,7 +182,7 @@ impl History {
             vote,
             session_score: event.session.map(|session| session.score),
             session_band: event.session.map(|session| session.band),
-            decision: self.decide_again(event.seq, governance),
+            decision,
             review: self.rule_again(event),
         })
     }
@@ -182,7 +191,7 @@ impl History {
         let EventKind::RequestReviewed { mode, ruling: recorded, .. } = event.event_kind else {
             return None;
         };
-        let case = self.part(event.seq)?;
+        let case = self.masked_part(event.seq)?;
         let decided: DecisionRecord = self.part(self.record.seq())?;
         let ruling = rule_on(&case, !decided.scope.unattended);
         Some(ReplayedReview { mode, case, ruling, reproduced: ruling == recorded })
@@ -226,6 +235,10 @@ impl History {
             grants,
             rules,
         })
+    }
+
+    fn masked_part<P: Part>(&self, event: Seq) -> Option<P> {
+        serde_json::from_str(&masked_part(&self.contents.get(&event)?.get(P::NAME)?.body, &[])).ok()
     }
 
     fn part<P: Part>(&self, event: Seq) -> Option<P> {

@@ -8,7 +8,7 @@ use chrono::TimeDelta;
 use tokio::sync::OnceCell;
 use twokey_core::{
     Agent, AgentId, Credential, Domain, Environment, ErrorCode, Key, KeyId, Problem, Role,
-    SignInId, SignInMethod, Time, TokenId, User, UserId,
+    SignInId, SignInMethod, Time, TokenId, TokenScope, User, UserId,
 };
 
 use super::{
@@ -47,6 +47,8 @@ pub(crate) enum Identity {
     Credential(Arc<StoredCredential>),
     Token(TokenId),
     Browser(SignIn),
+    /// The person whose proposal is being applied or tried.
+    Proposer(UserId),
 }
 
 /// Evidence that the caller holds a live key or credential of this agent.
@@ -128,6 +130,10 @@ impl Caller {
                     .user;
                 Ok(Principal::Person(Person { user, sign_in: None, token_id: Some(*id) }))
             }
+            Identity::Proposer(id) => {
+                let account = enabled(*id).ok_or_else(|| forbidden("Its proposer is disabled."))?;
+                Ok(Principal::Person(Person { user: &account.user, sign_in: None, token_id: None }))
+            }
             Identity::Browser(sign_in) => {
                 let account =
                     enabled(sign_in.user_id).filter(|account| account.epoch == sign_in.epoch);
@@ -162,6 +168,26 @@ impl Caller {
         self.person(governance)?.require(role)
     }
 
+    /// Only a personal token has scopes. Every one may read.
+    pub(crate) fn require_scope(
+        &self,
+        scope: TokenScope,
+        governance: &Governance,
+    ) -> Result<(), Problem> {
+        let Identity::Token(id) = self.identity else { return Ok(()) };
+        if scope == TokenScope::Read || governance.token(id)?.token.scopes.contains(&scope) {
+            return Ok(());
+        }
+        Err(forbidden(&format!(
+            "This needs a token with the scope {scope}. Make one on your account's page."
+        )))
+    }
+
+    /// Whether it is an agent, which alone gets calls without masks.
+    pub(crate) fn is_agent(&self) -> bool {
+        matches!(self.identity, Identity::Key(_) | Identity::Credential(_))
+    }
+
     /// The caller and the agent, if the caller is its owner or an admin.
     pub(crate) fn manager_of<'a>(
         &'a self,
@@ -181,6 +207,16 @@ impl<'a> Person<'a> {
     pub fn require(self, role: Role) -> Result<Self, Problem> {
         if !self.user.has(role) {
             return Err(forbidden(&format!("This needs the {role} role.")));
+        }
+        Ok(self)
+    }
+
+    /// For files that hold calls as they were sent, secrets and all.
+    pub fn require_exact_content(self) -> Result<Self, Problem> {
+        if !self.user.has(Role::Admin) && !self.user.has(Role::Auditor) {
+            return Err(forbidden(
+                "This holds calls with their secrets, and so needs the admin or auditor role.",
+            ));
         }
         Ok(self)
     }

@@ -22,8 +22,11 @@ pub enum Payload {
 
 /// What an event is worth telling, if anything.
 pub fn topic_of(event: &Event) -> Option<Topic> {
-    if matches!(event.event_kind, EventKind::SessionBlocked {}) {
-        return Some(Topic::SessionBlocked);
+    match &event.event_kind {
+        EventKind::SessionBlocked {} => return Some(Topic::SessionBlocked),
+        EventKind::ProposalCreated { .. } => return Some(Topic::Proposal),
+        other if other.changes_access() => return Some(Topic::AccessChange),
+        _ => {}
     }
     let request = event.request.as_ref()?;
     let asks =

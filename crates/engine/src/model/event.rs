@@ -6,12 +6,12 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use twokey_core::{
-    AgentCode, AgentId, AgentVersion, AllowanceId, AllowanceScope, Band, BatchId, Channel,
+    AgentCode, AgentId, AgentVersion, AllowanceId, AllowanceScope, Band, BatchId, Change, Channel,
     ChannelId, Choice, CompletionStatus, Credential, CredentialId, Environment, Grant, GrantId,
     GroupId, GroupName, Key, KeyId, Label, Outcome, PasskeyId, Prohibition, ProhibitionId,
-    ReasonCode, RequestId, ReviewDecision, ReviewMode, Risk, Role, Rule, RuleId, Ruling, SessionId,
-    SignInId, SignInMethod, Signal, State, Time, Token, TokenId, Tokens, ToolName, ToolPattern,
-    User, UserId, Username, json::canonical,
+    ProposalId, ReasonCode, RequestId, ReviewDecision, ReviewMode, Risk, Role, Rule, RuleId,
+    Ruling, SessionId, SignInId, SignInMethod, Signal, State, Time, Token, TokenId, Tokens,
+    ToolName, ToolPattern, User, UserId, Username, json::canonical,
 };
 use twokey_policy::{AllowanceUse, Seq, Terms};
 
@@ -87,6 +87,8 @@ pub enum EventKind {
     PasskeyRemoved { passkey_id: PasskeyId, name: Label },
     #[serde(rename = "user.provider_connected")]
     ProviderConnected {},
+    #[serde(rename = "user.confirmed")]
+    UserConfirmed { user_id: UserId },
     #[serde(rename = "sign_in.revoked")]
     SignInRevoked { sign_in_id: SignInId },
     #[serde(rename = "group.created")]
@@ -125,6 +127,29 @@ pub enum EventKind {
     ProhibitionCreated(Prohibition),
     #[serde(rename = "prohibition.revoked")]
     ProhibitionRevoked { prohibition_id: ProhibitionId },
+    #[serde(rename = "proposal.created")]
+    ProposalCreated {
+        proposal_id: ProposalId,
+        operation: String,
+        proposal_hash: String,
+        changes: Vec<Change>,
+        reasons: Vec<String>,
+        expires_at: Time,
+    },
+    /// The events of an approved change follow, in its proposer's name.
+    #[serde(rename = "proposal.voted")]
+    ProposalVoted {
+        proposal_id: ProposalId,
+        decision: Choice,
+        signed_in_with: SignInMethod,
+        comment: Option<String>,
+    },
+    #[serde(rename = "proposal.cancelled")]
+    ProposalCancelled { proposal_id: ProposalId },
+    #[serde(rename = "proposal.expired")]
+    ProposalExpired { proposal_id: ProposalId },
+    #[serde(rename = "proposal.outdated")]
+    ProposalOutdated { proposal_id: ProposalId },
     #[serde(rename = "credential.issued")]
     CredentialIssued(Credential),
     #[serde(rename = "credential.revoked")]
@@ -189,6 +214,8 @@ pub enum EventKind {
     RequestEscalated { groups: Vec<GroupName> },
     #[serde(rename = "request.expiring")]
     RequestExpiring {},
+    #[serde(rename = "request.revealed")]
+    SecretsRevealed { count: usize },
     #[serde(rename = "request.extended")]
     RequestExtended {},
     #[serde(rename = "request.expired")]
@@ -243,6 +270,9 @@ pub enum EventKind {
     /// The comment on its batch, which went with the content of another of the batch's requests.
     #[serde(rename = "request.comment_erased")]
     CommentErased { erased_request_id: RequestId },
+    /// `request_id` is set for a receipt.
+    #[serde(rename = "log.downloaded")]
+    Downloaded { file: String, exact_content: bool, request_id: Option<RequestId> },
     #[serde(rename = "clock.set_back")]
     ClockSetBack { seconds: i64, accepted: bool },
     #[serde(rename = "settings.changed")]
@@ -256,6 +286,32 @@ pub enum EventKind {
 }
 
 impl EventKind {
+    /// Those of the families `group`, `key`, `token` and `user`.
+    pub fn changes_access(&self) -> bool {
+        matches!(
+            self,
+            Self::GroupCreated { .. }
+                | Self::GroupDeleted { .. }
+                | Self::GroupJoined { .. }
+                | Self::GroupLeft { .. }
+                | Self::KeyCreated(_)
+                | Self::KeyRevoked { .. }
+                | Self::TokenCreated(_)
+                | Self::TokenRevoked { .. }
+                | Self::UserCreated(_)
+                | Self::UserDisabled { .. }
+                | Self::UserEnabled { .. }
+                | Self::UserConfirmed { .. }
+                | Self::RolesChanged { .. }
+                | Self::PasswordReset { .. }
+                | Self::PasswordChanged {}
+                | Self::LinkIssued { .. }
+                | Self::LinkUsed { .. }
+                | Self::PasskeyAdded { .. }
+                | Self::PasskeyRemoved { .. }
+                | Self::ProviderConnected {}
+        )
+    }
     pub fn changes_policy(&self) -> bool {
         matches!(
             self,
@@ -345,6 +401,7 @@ impl Event {
             EventKind::UserCreated(User { id: user_id, .. })
             | EventKind::UserDisabled { user_id }
             | EventKind::UserEnabled { user_id }
+            | EventKind::UserConfirmed { user_id }
             | EventKind::RolesChanged { user_id, .. }
             | EventKind::LinkIssued { user_id, .. }
             | EventKind::GroupJoined { user_id, .. }

@@ -22,6 +22,7 @@ pub fn exception(event_kind: &EventKind) -> Option<Exception> {
         EventKind::AgentRevised(version) if version.differences.iter().any(loosens) => {
             Some(Exception::LoosenedPolicy)
         }
+        _ if event_kind.changes_access() => Some(Exception::AccessChange),
         _ => None,
     }
 }

@@ -3,20 +3,21 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use rpds::RedBlackTreeMapSync as SharedMap;
+use rpds::{RedBlackTreeMapSync as SharedMap, RedBlackTreeSetSync as SharedSet};
 use serde::{Deserialize, Serialize};
 use twokey_core::{
     Agent, AgentCode, AgentId, ChannelId, Grant, GrantId, Group, GroupId, GroupName, Key, KeyId,
     Problem, Prohibition, ProhibitionId, Role, Rule, RuleId, Time, Token, TokenId, ToolName, User,
     UserId, Username,
 };
-use twokey_policy::{Operator, Operators, Policy, Seq};
+use twokey_policy::{AgentPolicy, Operator, Operators, Policy, Seq};
 
 use super::{
     channel::StoredChannel,
     credential::StoredCredential,
     error::StoreError,
     group::StoredGroup,
+    proposal::RevokedDemand,
     settings::Settings,
     sign_in::{ProviderIdentity, StoredLink, StoredPasskey},
 };
@@ -35,9 +36,17 @@ pub struct Account {
     pub since: Seq,
     /// Raising it ends all their sign-ins.
     pub epoch: u32,
+    /// It stays set if they lose the role.
+    #[serde(default)]
+    pub was_admin: bool,
 }
 
 impl Account {
+    /// An invited admin is none until they have joined.
+    pub fn has_been_admin(&self) -> bool {
+        self.was_admin
+            || self.user.roles.contains(&Role::Admin) && !self.user.sign_in_methods.is_empty()
+    }
     pub fn can_sign_in(&self, settings: &Settings) -> bool {
         let has_single_sign_on = match (&self.identity, &settings.oidc) {
             (Some(identity), Some(oidc)) => identity.issuer == oidc.issuer,
@@ -77,6 +86,8 @@ pub struct Governance {
     pub version: i64,
     accounts: SharedMap<UserId, Account>,
     operators: Arc<Operators>,
+    admins_ever: SharedSet<UserId>,
+    revoked_demands: SharedSet<GrantId>,
     agents: SharedMap<AgentId, Agent>,
     agent_by_code: SharedMap<AgentCode, AgentId>,
     grants: SharedMap<AgentId, SharedMap<GrantId, Grant>>,
@@ -107,6 +118,7 @@ impl Governance {
                 id,
                 Operator {
                     name: account.user.username.clone(),
+                    is_confirmed: account.user.unconfirmed.is_none(),
                     since: account.since,
                     groups: account.joined.clone(),
                 },
@@ -114,7 +126,38 @@ impl Governance {
         } else {
             Arc::make_mut(&mut self.operators).remove(&id);
         }
+        if account.has_been_admin() {
+            self.admins_ever.insert_mut(id);
+        }
         self.accounts.insert_mut(id, account);
+    }
+
+    pub fn has_been_admin(&self, user: UserId) -> bool {
+        self.admins_ever.contains(&user)
+    }
+
+    /// From then on no admin is trusted alone, whatever becomes of the others.
+    pub fn has_had_two_admins(&self) -> bool {
+        self.admins_ever.size() >= 2
+    }
+
+    pub fn put_revoked_demand(&mut self, demand: RevokedDemand) {
+        if demand.stands {
+            self.revoked_demands.insert_mut(demand.grant_id);
+        } else {
+            self.revoked_demands.remove_mut(&demand.grant_id);
+        }
+    }
+
+    pub fn policy_of<'a>(&'a self, agent: &'a Agent, now: Time) -> AgentPolicy<'a> {
+        let still_counts = |grant: &&Grant| {
+            self.revoked_demands.contains(&grant.id) && grant.expires_at.is_none_or(|end| now < end)
+        };
+        AgentPolicy {
+            agent,
+            live_grants: self.live_grants_of(agent.id, now).collect(),
+            revoked_demands: self.grants_of(agent.id).filter(still_counts).collect(),
+        }
     }
 
     pub fn put_agent(&mut self, agent: Agent) {

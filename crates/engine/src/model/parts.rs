@@ -6,12 +6,13 @@ use twokey_core::{
     Call, Completion, Derived, EvidenceFile, EvidenceRef, FilePath, Grant, Label, Listing, Prose,
     RawCall, RequestId, ReviewCase, Rule, Source, State, shorten, split_after_host,
 };
+use twokey_inspect::{mask_call, mask_text};
 use twokey_policy::{
     AllowanceQuery, Decision, Facts, Footprint, Policy, RecordedPolicy, Scope, Seq, SessionFacts,
 };
 
 use super::{
-    content::{Contents, Part},
+    content::{Contents, Part, from_document, to_document},
     error::StoreError,
     request::RequestRecord,
 };
@@ -138,8 +139,31 @@ parts!(
     ReviewCase = "review"
 );
 
-/// A queue row's text. Without a summary, the tool and its first arguments stand in.
-pub fn listing(call: &Call, summary: Option<&str>, request_hash: &str) -> Listing {
+/// What rows show of a request, and what it is searched by. Secrets are masked before anything is
+/// cut short, since half of one might not be recognized.
+pub struct Listed {
+    pub listing: Listing,
+    pub searchable: String,
+}
+
+pub fn listing(
+    call: &Call,
+    summary: Option<&str>,
+    request_hash: &str,
+) -> Result<Listed, StoreError> {
+    let masked = mask_call(&to_document(call)?);
+    let summary = summary.filter(|summary| !summary.trim().is_empty());
+    let summary = summary.map(|summary| mask_text(summary, &masked.secrets).text);
+    let listing = if masked.secrets.is_empty() {
+        row_text(call, summary.as_deref(), request_hash)
+    } else {
+        row_text(&from_document(&masked.text)?, summary.as_deref(), request_hash)
+    };
+    Ok(Listed { searchable: summary.unwrap_or_else(|| listing.headline.clone()), listing })
+}
+
+/// Without a summary, the tool and its first arguments stand in.
+fn row_text(call: &Call, summary: Option<&str>, request_hash: &str) -> Listing {
     let declared = |text: Option<&str>, longest| {
         text.filter(|text| !text.trim().is_empty()).map(|text| shorten(text, longest))
     };

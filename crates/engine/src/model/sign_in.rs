@@ -37,6 +37,9 @@ pub struct StoredLink {
     pub expires_at: Time,
     /// It works only while they are an admin. `None` if it came from the server's machine.
     pub issuer: Option<UserId>,
+    /// Who could use it in the person's place. Empty if its issuer was trusted.
+    #[serde(default)]
+    pub holders: Vec<Username>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]

@@ -43,12 +43,7 @@ impl Engine {
                 }
                 let checked = notify::check(input.destination)
                     .map_err(|problem| problem.within("destination"))?;
-                let default_topics = [
-                    Topic::NeedsApproval,
-                    Topic::NeedsSecondApproval,
-                    Topic::Expiring,
-                    Topic::SessionBlocked,
-                ];
+
                 let channel = Channel {
                     id: digest::new_id(),
                     name: input.name,
@@ -56,7 +51,7 @@ impl Engine {
                     target: checked.target,
                     topics: input
                         .topics
-                        .map_or(default_topics.into(), |topics| topics.distinct().into()),
+                        .map_or(Topic::USUAL.into(), |topics| topics.distinct().into()),
                     route: input.route.unwrap_or_default(),
                     summaries: input.summaries.unwrap_or(true),
                     checkpoint_minutes: input

@@ -370,6 +370,10 @@ fn is_routed(
     fn passes<'a, T: PartialEq + 'a>(wanted: &[T], found: impl IntoIterator<Item = &'a T>) -> bool {
         wanted.is_empty() || found.into_iter().any(|item| wanted.contains(item))
     }
+    // A change of policy or access is in no environment, and one that names no agent bears on all.
+    if event.request.is_none() && event.session.is_none() {
+        return event.agent_id.is_none() || passes(&route.agent_ids, &event.agent_id);
+    }
     let agent = event.agent_id.and_then(|id| governance.agent(id).ok());
     if !passes(&route.agent_ids, &event.agent_id) {
         return false;

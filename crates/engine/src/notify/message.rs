@@ -4,15 +4,19 @@ use std::collections::HashMap;
 
 use serde::Serialize;
 use twokey_core::{
-    AgentCode, AgentId, Channel, Checkpoint, DeliveryId, Environment, ReasonCode, RequestId, Risk,
-    SessionId, State, Time, ToolName, Topic, shorten,
+    AgentCode, AgentId, Channel, Checkpoint, DeliveryId, Environment, Listing, ProposalId,
+    ReasonCode, RequestId, Risk, SessionId, State, Time, ToolName, Topic, shorten,
 };
+use twokey_inspect::mask_text;
 
 use crate::{
     Engine, Error, StoreError,
+    audit::describe,
+    guard::headline,
     model::{
         delivery::{Outgoing, Payload, topic_of},
-        event::Event,
+        event::{Event, EventKind},
+        governance::Governance,
         parts::Details,
     },
 };
@@ -42,8 +46,10 @@ pub struct Notice {
     /// The agent's own words, on one line.
     pub summary: Option<String>,
     pub url: String,
-    agent_id: AgentId,
-    agent_code: AgentCode,
+    agent_id: Option<AgentId>,
+    agent_code: Option<AgentCode>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    proposal_id: Option<ProposalId>,
     session_id: Option<SessionId>,
     #[serde(flatten)]
     request: Option<RequestFields>,
@@ -77,7 +83,9 @@ impl Message {
     }
 
     pub fn is_urgent(&self) -> bool {
-        self.notices.iter().any(|notice| notice.topic != Topic::Decided)
+        self.notices
+            .iter()
+            .any(|notice| !matches!(notice.topic, Topic::Decided | Topic::AccessChange))
     }
 
     /// Everything but the title, as plain text.
@@ -179,6 +187,7 @@ impl Engine {
             Vec::new()
         };
         let details = reader.parts::<Details>(&summarized).await?;
+        let listings = reader.parts::<Listing>(&summarized).await?;
         drop(reader);
         let records: HashMap<_, _> =
             records.into_iter().map(|record| (record.id, record)).collect();
@@ -186,6 +195,9 @@ impl Engine {
         let origin = self.settings().origin();
         let notice = |event: Event| {
             let topic = topic_of(&event)?;
+            if matches!(topic, Topic::Proposal | Topic::AccessChange) {
+                return Some(change_notice(&event, topic, &governance, &origin));
+            }
             let agent = governance.agent(event.agent_id?).ok()?.code.clone();
             let session_id = event.session.map(|session| session.id);
             let record = event.request.as_ref().and_then(|request| records.get(&request.id));
@@ -212,10 +224,16 @@ impl Engine {
                     format!("{origin}/sessions/{}", session_id?),
                 ),
             };
-            let summary = record
-                .and_then(|record| details.get(&record.seq()))
-                .filter(|details| !details.summary_quotes_arguments)
-                .and_then(|details| one_line(details.summary.as_ref()?));
+            // Where there is a summary, the row's headline is its start, with the call's secrets masked.
+            let summary = record.and_then(|record| {
+                let details = details.get(&record.seq())?;
+                let has_own =
+                    details.summary.as_ref().is_some_and(|summary| !summary.trim().is_empty());
+                if !has_own || details.summary_quotes_arguments {
+                    return None;
+                }
+                one_line(&mask_text(&listings.get(&record.seq())?.headline, &[]).text)
+            });
             Some(Notice {
                 topic,
                 seq: event.seq,
@@ -223,8 +241,9 @@ impl Engine {
                 title,
                 summary,
                 url,
-                agent_id: event.agent_id?,
-                agent_code: agent,
+                agent_id: event.agent_id,
+                agent_code: Some(agent),
+                proposal_id: None,
                 session_id,
                 request,
             })
@@ -234,6 +253,37 @@ impl Engine {
             .map(notice)
             .collect::<Option<_>>()
             .ok_or(StoreError::Corrupt("notice"))?)
+    }
+}
+
+/// For a proposal, or a change of access.
+fn change_notice(event: &Event, topic: Topic, governance: &Governance, origin: &str) -> Notice {
+    let actor = event.actor.name(governance);
+    let (title, url, proposal_id) = match &event.event_kind {
+        EventKind::ProposalCreated { proposal_id, changes, .. } => (
+            format!("Proposed by {actor}: {}", headline(changes)),
+            format!("{origin}/proposals/{proposal_id}"),
+            Some(*proposal_id),
+        ),
+        _ => (
+            format!("{actor}: {}", describe(event, governance)),
+            format!("{origin}/audit?exception=access_change"),
+            None,
+        ),
+    };
+    let agent = event.agent_id.and_then(|id| governance.agent(id).ok());
+    Notice {
+        topic,
+        seq: event.seq,
+        at: event.at,
+        title: without_links(&one_line(&mask_text(&title, &[]).text).unwrap_or_default()),
+        summary: None,
+        url,
+        agent_id: event.agent_id,
+        agent_code: agent.map(|agent| agent.code.clone()),
+        proposal_id,
+        session_id: None,
+        request: None,
     }
 }
 
@@ -266,6 +316,8 @@ fn digest_title(notices: &[Notice]) -> String {
             Topic::NeedsSecondApproval => "for another approval",
             Topic::Expiring => "about to expire",
             Topic::Decided => "decided",
+            Topic::Proposal => "proposed",
+            Topic::AccessChange => "on access",
             Topic::SessionBlocked | Topic::Checkpoint => "blocked sessions",
         };
         let count = notices.iter().filter(|notice| notice.topic == *topic).count();

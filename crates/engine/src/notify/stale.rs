@@ -6,7 +6,10 @@ use twokey_core::{ChannelKind, State, Topic};
 
 use crate::{
     Engine, StoreError,
-    model::delivery::{Outgoing, Payload, topic_of},
+    model::{
+        delivery::{Outgoing, Payload, topic_of},
+        event::EventKind,
+    },
 };
 
 impl Engine {
@@ -42,10 +45,16 @@ impl Engine {
             })
             .map(|record| record.id)
             .collect();
+        let proposals = reader.pending_proposals().await?;
         let mut mentioned = HashSet::new();
         numbers.clear();
         for logged in &newest_first {
             let event = &logged.event;
+            if let EventKind::ProposalCreated { proposal_id, .. } = event.event_kind
+                && proposals.iter().all(|pending| pending.id != proposal_id)
+            {
+                continue;
+            }
             if let Some(request) = &event.request {
                 let says_it_waits = topic_of(event) != Some(Topic::Decided);
                 if says_it_waits != pending.contains(&request.id) || mentioned.contains(&request.id)

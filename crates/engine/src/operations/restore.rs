@@ -12,6 +12,7 @@ use crate::{
         governance::Account,
         request::RequestRecord,
     },
+    proposals,
     requests::{
         allowance,
         close::{cancel_if_open, expire_at},
@@ -71,6 +72,7 @@ impl Engine {
         .await?;
         self.end_allowances().await?;
         self.write(|tx| Box::pin(end_credentials(tx))).await?;
+        self.write(|tx| Box::pin(proposals::cancel_all(tx))).await?;
         if is_accepted {
             self.0.clock.disown(self.0.store.reader().await?.log_end().await?.at);
         }
@@ -152,6 +154,7 @@ async fn begin(tx: &mut Transaction) -> Result<Restoration, Error> {
         tx.read().last_logged_settings().await?.map(|settings| settings.verifier_key);
     tx.record(Actor::Machine, None, EventKind::Restored { last_event_at });
     end_credentials(tx).await?;
+    proposals::cancel_all(tx).await?;
     for account in tx.governance().accounts().filter(|account| account.link.is_some()) {
         tx.save_account(Account { link: None, ..account.clone() }).await?;
     }

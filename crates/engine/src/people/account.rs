@@ -7,7 +7,10 @@ use twokey_core::{
     Username,
 };
 
-use super::token;
+use super::{
+    confirmation::{holders_after, unconfirm},
+    token,
+};
 use crate::{
     Caller, Engine, Error, SignIn,
     model::{
@@ -130,8 +133,13 @@ async fn amend(
 ) -> Result<User, Error> {
     let before = tx.governance().account(user_id)?.clone();
     let mut account = before.clone();
+    let holders = holders_after(tx, &actor, user_id)?;
     let event_kind = match amendment {
         Amendment::Roles(roles) => {
+            let gains = |role| roles.contains(&role) && !before.user.roles.contains(&role);
+            if gains(Role::Admin) || gains(Role::Operator) {
+                unconfirm(tx, &mut account.user, holders);
+            }
             account.user.roles.clone_from(&roles);
             EventKind::RolesChanged { user_id, roles }
         }
@@ -144,6 +152,10 @@ async fn amend(
             EventKind::UserEnabled { user_id }
         }
         Amendment::Reset(hash) => {
+            if matches!(actor, Actor::Machine) {
+                account.user.unconfirmed = None;
+            }
+            unconfirm(tx, &mut account.user, holders);
             let account = Account {
                 password_hash: Some(hash),
                 passkeys: Vec::new(),
@@ -222,6 +234,11 @@ async fn commit(
     event_kind: EventKind,
     invalidates: Invalidates,
 ) -> Result<User, Error> {
+    let loses_confirmation = account
+        .user
+        .unconfirmed
+        .as_ref()
+        .is_some_and(|unconfirmed| unconfirmed.event == tx.next_seq());
     if invalidates.votes {
         account.since = tx.next_seq();
     }
@@ -234,7 +251,7 @@ async fn commit(
     if invalidates.access {
         token::revoke_all_of(tx, &actor, user.id).await?;
     }
-    if invalidates.votes {
+    if invalidates.votes || loses_confirmation {
         recheck_approved_by(tx, user.id).await?;
     }
     Ok(user)

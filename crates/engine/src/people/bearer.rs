@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use twokey_core::{AgentId, Time};
+use twokey_core::{AgentId, Problem, Time, TokenScope};
 
 use crate::{
     Caller, Engine, Error,
@@ -69,6 +69,10 @@ impl Engine {
             .await?;
         }
         if is_good { Ok(caller) } else { Err(bad_bearer().into()) }
+    }
+
+    pub fn require_scope(&self, caller: &Caller, scope: TokenScope) -> Result<(), Problem> {
+        caller.require_scope(scope, &self.last_governance())
     }
 
     async fn recognize(

@@ -14,6 +14,7 @@ use crate::{
         governance::Governance,
         group::StoredGroup,
         paging::page,
+        proposal::ProposedChange,
     },
     requests::recheck::recheck_approved_by,
     store::Transaction,
@@ -21,31 +22,9 @@ use crate::{
 
 impl Engine {
     pub async fn create_group(&self, caller: Caller, input: NewGroup) -> Result<Group, Error> {
-        self.write(move |tx| {
-            Box::pin(async move {
-                let actor = caller.with_role(Role::Admin, &tx.governance())?.actor();
-                if tx.governance().groups().any(|group| group.name == input.name) {
-                    return Err(conflict("A group with this name exists.").at("name").into());
-                }
-                let group = StoredGroup {
-                    id: digest::new_id(),
-                    name: input.name,
-                    created_at: tx.now(),
-                    deleted: false,
-                };
-                tx.save(group.clone()).await?;
-                tx.record(
-                    actor.clone(),
-                    None,
-                    EventKind::GroupCreated { group_id: group.id, name: group.name.clone() },
-                );
-                for user in user_ids_of(input.members, "members", &tx.governance())? {
-                    set_membership(tx, &actor, user, &group.name, true).await?;
-                }
-                Ok(group.with_members(&tx.governance()))
-            })
-        })
-        .await
+        let change = ProposedChange::CreateGroup(input.clone());
+        self.write_or_propose(caller.clone(), change, move |tx| Box::pin(create(tx, caller, input)))
+            .await
     }
 
     pub async fn change_members(
@@ -53,25 +32,9 @@ impl Engine {
         caller: Caller,
         input: MemberChange,
     ) -> Result<Group, Error> {
-        self.write(move |tx| {
-            Box::pin(async move {
-                let governance = tx.governance();
-                let actor = caller.with_role(Role::Admin, &governance)?.actor();
-                let group = governance.group(input.group_id)?;
-                let added = user_ids_of(input.add, "add", &governance)?;
-                let removed = user_ids_of(input.remove, "remove", &governance)?;
-                if added.iter().any(|user| removed.contains(user)) {
-                    return Err(Problem::invalid(
-                        "remove",
-                        "names someone who is also to be added",
-                    )
-                    .into());
-                }
-                for user in added.iter().chain(&removed) {
-                    set_membership(tx, &actor, *user, &group.name, added.contains(user)).await?;
-                }
-                Ok(group.with_members(&tx.governance()))
-            })
+        let change = ProposedChange::ChangeMembers(input.clone());
+        self.write_or_propose(caller.clone(), change, move |tx| {
+            Box::pin(change_members(tx, caller, input))
         })
         .await
     }
@@ -124,6 +87,52 @@ impl Engine {
         let groups = governance.groups().map(|group| group.with_members(&governance)).collect();
         Ok(Directory { users: governance.users().cloned().collect(), groups })
     }
+}
+
+pub(crate) async fn create(
+    tx: &mut Transaction,
+    caller: Caller,
+    input: NewGroup,
+) -> Result<Group, Error> {
+    let actor = caller.with_role(Role::Admin, &tx.governance())?.actor();
+    if tx.governance().groups().any(|group| group.name == input.name) {
+        return Err(conflict("A group with this name exists.").at("name").into());
+    }
+    let group = StoredGroup {
+        id: digest::new_id(),
+        name: input.name,
+        created_at: tx.now(),
+        deleted: false,
+    };
+    tx.save(group.clone()).await?;
+    tx.record(
+        actor.clone(),
+        None,
+        EventKind::GroupCreated { group_id: group.id, name: group.name.clone() },
+    );
+    for user in user_ids_of(input.members, "members", &tx.governance())? {
+        set_membership(tx, &actor, user, &group.name, true).await?;
+    }
+    Ok(group.with_members(&tx.governance()))
+}
+
+pub(crate) async fn change_members(
+    tx: &mut Transaction,
+    caller: Caller,
+    input: MemberChange,
+) -> Result<Group, Error> {
+    let governance = tx.governance();
+    let actor = caller.with_role(Role::Admin, &governance)?.actor();
+    let group = governance.group(input.group_id)?;
+    let added = user_ids_of(input.add, "add", &governance)?;
+    let removed = user_ids_of(input.remove, "remove", &governance)?;
+    if added.iter().any(|user| removed.contains(user)) {
+        return Err(Problem::invalid("remove", "names someone who is also to be added").into());
+    }
+    for user in added.iter().chain(&removed) {
+        set_membership(tx, &actor, *user, &group.name, added.contains(user)).await?;
+    }
+    Ok(group.with_members(&tx.governance()))
 }
 
 fn user_ids_of(

@@ -1,6 +1,8 @@
 //! Personal tokens, for scripts that act as a person.
 
-use twokey_core::{CreatedToken, List, NewToken, Paging, Problem, Role, Token, TokenRef, UserId};
+use twokey_core::{
+    CreatedToken, List, NewToken, Paging, Problem, Role, Token, TokenRef, TokenScope, UserId,
+};
 
 use crate::{
     Caller, Engine, Error, StoreError,
@@ -73,6 +75,7 @@ async fn create(
         id,
         user_id: person.user.id,
         name: input.name,
+        scopes: input.scopes.map_or_else(TokenScope::usual, |scopes| scopes.distinct().into()),
         created_at: tx.now(),
         expires_at: input.expires_at,
         revoked_at: None,

@@ -2,6 +2,7 @@ use twokey_core::{
     Empty, FirstUser, List, NewUser, Paging, Problem, Role, Secret, SignInMethod, User, Username,
 };
 
+use super::confirmation::{holders_after, unconfirm};
 use crate::{
     Caller, Engine, Error, SignIn,
     model::{
@@ -95,7 +96,7 @@ pub(crate) async fn add_user(
     if tx.governance().account_named(&username).is_some() {
         return Err(conflict(format!("The username {username} is taken.")).at("username").into());
     }
-    let user = User {
+    let mut user = User {
         id: digest::new_id(),
         username,
         roles,
@@ -103,7 +104,10 @@ pub(crate) async fn add_user(
         sign_in_methods: Vec::new(),
         disabled: false,
         created_at: tx.now(),
+        unconfirmed: None,
     };
+    let holders = holders_after(tx, &actor, user.id)?;
+    unconfirm(tx, &mut user, holders);
     let mut account = Account {
         user,
         password_hash: None,
@@ -113,6 +117,7 @@ pub(crate) async fn add_user(
         joined: Default::default(),
         since: tx.next_seq(),
         epoch: 0,
+        was_admin: false,
     };
     set_sign_in_method(&mut account);
     account.user = tx.save_account(account.clone()).await?;

@@ -9,13 +9,13 @@ use std::{
     sync::Arc,
 };
 
-pub use cache::QueueCache;
 use futures_util::{Stream, stream};
 use twokey_core::{
     AgentStatus, Alert, BatchRow, Empty, Interface, Listing, MOST_ROWS, NextStep, Queue,
     QueueCounts, QueueQuery, QueueRow, QueueView, RequestFilter, Role, State, Time, User, Viewer,
     shorten,
 };
+use twokey_inspect::mask_text;
 use twokey_policy::Seq;
 
 use crate::{
@@ -23,11 +23,17 @@ use crate::{
     model::{batch::BatchRecord, governance::Governance, request::RequestRecord},
 };
 
+pub use cache::QueueCache;
+
 impl Engine {
     pub async fn viewer(&self, caller: Caller, _: Empty) -> Result<Viewer, Error> {
         let queued = self.queued().await?;
         let governance = self.last_governance();
-        let user = caller.person(&governance)?.user;
+        let person = caller.person(&governance)?;
+        let user = person.user;
+        let proposals = self.proposal_rows(person).await?;
+        let sole_admin = governance.users().find(|user| governance.has_been_admin(user.id));
+        let trusted_admin = if governance.has_had_two_admins() { None } else { sole_admin };
         let count = |test: &dyn Fn(&RequestRecord) -> bool| {
             queued.iter().filter(|record| test(record)).count().try_into().unwrap_or(u32::MAX)
         };
@@ -63,6 +69,8 @@ impl Engine {
             groups: governance.groups().map(|group| group.name.clone()).collect(),
             troubles: self.0.failing.sentences(user.has(Role::Admin)),
             has_reviewer: self.settings().reviewer.url.is_some(),
+            proposals,
+            trusted_admin: trusted_admin.map(|admin| admin.username.clone()),
             user: user.clone(),
             counts,
             now: self.now(),
@@ -182,7 +190,12 @@ fn row(
         in_view: true,
         escalated: approval.is_escalated(),
         batch: None,
-        listing,
+        // Release 0.1.0 stored these without masks.
+        listing: Listing {
+            headline: mask_text(&listing.headline, &[]).text,
+            egress_target: listing.egress_target.map(|target| mask_text(&target, &[]).text),
+            ..listing
+        },
         agent_code: governance.agent(record.agent_id)?.code.clone(),
         tool: record.scope.tool.clone(),
         environment: record.scope.environment,

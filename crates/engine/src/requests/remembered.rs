@@ -49,6 +49,9 @@ impl Engine {
     ) -> Result<Vec<Remembered>, Error> {
         let mut all = self.0.store.reader().await?.remembered_for(agent).await?;
         all.retain(|stored| stored.stands(governance) && stored.remembered.lapses_at > self.now());
+        for StoredRemembered { remembered, .. } in &mut all {
+            remembered.need.subject = twokey_inspect::mask_text(&remembered.need.subject, &[]).text;
+        }
         Ok(all.into_iter().map(|stored| stored.remembered).collect())
     }
 

@@ -9,6 +9,7 @@ mod prepare;
 mod read;
 mod reason;
 mod refusal;
+mod reveal;
 mod view;
 mod vote;
 
@@ -21,6 +22,7 @@ pub(crate) use self::{
     prepare::Prepared,
     reason::shortfall,
     refusal::vote_refusal,
+    reveal::may_reveal,
     view::Recent,
     vote::ballot,
 };

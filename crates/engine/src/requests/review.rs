@@ -13,6 +13,7 @@ use twokey_core::{
     EVIDENCE_BYTES, EVIDENCE_FILE_BYTES, EvidenceFile, FrozenFile, Problem, Review, ReviewMode,
     UntrustedContext,
 };
+use twokey_inspect::mask_text;
 use twokey_policy::Verdict;
 
 use crate::{
@@ -81,14 +82,18 @@ pub(crate) fn view(
     Ok(Some(view))
 }
 
-/// From contents that hold [`FILE_PARTS`]. The model and people are shown the same.
+/// From contents that hold [`FILE_PARTS`]. The model and people are shown the same, with secrets masked.
 pub(crate) fn frozen_files(contents: &Contents) -> Result<Vec<FrozenFile>, StoreError> {
     let Evidence(attached) = contents.latest::<Evidence>()?.unwrap_or_default();
     let Supplied(supplied) = contents.latest::<Supplied>()?.unwrap_or_default();
-    let freeze = |file: EvidenceFile, was_supplied: bool| FrozenFile {
-        digest: digest::sha256(&[file.content.as_bytes()]),
-        file,
-        was_supplied,
+    let freeze = |file: EvidenceFile, was_supplied: bool| {
+        let masked = mask_text(&file.content, &[]);
+        FrozenFile {
+            digest: digest::sha256(&[file.content.as_bytes()]),
+            file: EvidenceFile { content: masked.text, ..file },
+            was_supplied,
+            is_masked: !masked.secrets.is_empty(),
+        }
     };
     let attached = attached.into_iter().map(|file| freeze(file, false));
     let supplied = supplied.into_iter().map(|file| freeze(file, true));

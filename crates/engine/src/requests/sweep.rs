@@ -95,6 +95,7 @@ impl Engine {
         throttles.forget_old(self.now());
         self.set_clock().await?;
         self.catch_up().await?;
+        self.expire_proposals().await?;
         if !self.0.failed_sign_ins.is_empty()
             && throttles.failure_reports.take((), self.now()).is_ok()
         {

@@ -85,6 +85,10 @@ impl Criterion {
         Self { indexed: Some(scan), ..Self::filter("e.exception || '' <> ''", Vec::new()) }
     }
 
+    pub fn changes_access() -> Self {
+        Self::one_of("family", ["group", "key", "token", "user"].map(String::from).into())
+    }
+
     pub fn is_excepted_as(exception: &str) -> Self {
         Self::filter("e.exception || '' = ?", vec![exception.into()])
     }

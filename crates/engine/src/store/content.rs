@@ -131,6 +131,24 @@ impl Reader {
         Ok(last)
     }
 
+    /// The requests whose content has `text`, among the events above `after` and up to `last`.
+    pub async fn requests_holding(
+        &mut self,
+        text: &str,
+        after: Seq,
+        last: Seq,
+    ) -> Result<Vec<RequestId>, StoreError> {
+        // Both databases have `replace`, and unlike SQLite's LIKE it tells upper case from lower.
+        let query = sqlx::query_scalar(
+            "SELECT owner_id FROM contents WHERE seq > $1 AND seq <= $2 AND part <> 'session' AND replace(body, $3, '') <> body",
+        );
+        let quoted = serde_json::Value::from(text).to_string();
+        let as_stored = quoted.get(1..quoted.len() - 1).unwrap_or_default().to_owned();
+        let ids: Vec<String> =
+            query.bind(after).bind(last).bind(as_stored).fetch_all(self.db().await?).await?;
+        ids.iter().map(|id| super::column::from_word(id)).collect()
+    }
+
     pub async fn part<P: Part>(&mut self, event: Seq) -> Result<P, StoreError> {
         self.parts(&[event]).await?.remove(&event).ok_or(StoreError::Corrupt(P::NAME))
     }

@@ -156,7 +156,10 @@ impl Transaction {
             event.session.map(|session| session.id.to_string()),
             event.tool_or_pattern(),
             event.request.as_ref().map(|request| request.state.as_str()),
-            exception::exception(&event.event_kind).map(|exception| exception.as_str()),
+            // Changes of access are found by their families, and so are those that older releases logged.
+            exception::exception(&event.event_kind)
+                .filter(|exception| *exception != twokey_core::Exception::AccessChange)
+                .map(|exception| exception.as_str()),
             topic_of(event).map(|topic| topic.as_str()),
             hashes.bytes(),
             body,

@@ -11,6 +11,7 @@ use crate::model::{
     error::StoreError,
     governance::{Account, Governance, Revocation, StoredKey, StoredToken},
     group::StoredGroup,
+    proposal::RevokedDemand,
 };
 
 /// A kind of row that is part of [`Governance`].
@@ -56,6 +57,7 @@ governed! {
     Rule: "rules", id, put_rule;
     Prohibition: "prohibitions", id, put_prohibition;
     Revocation: "credential_revocations", subject, put_revocation;
+    RevokedDemand: "revoked_demands", grant_id, put_revoked_demand;
 }
 
 impl Reader {
@@ -87,6 +89,8 @@ impl Transaction {
             methods.push(SignInMethod::Oidc);
         }
         account.user.sign_in_methods = methods;
+        account.was_admin =
+            account.has_been_admin() || self.governance.has_been_admin(account.user.id);
         let user = account.user.clone();
         self.save(account).await?;
         Ok(user)

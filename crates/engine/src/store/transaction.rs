@@ -140,6 +140,18 @@ impl Transaction {
         self.keep = keep;
     }
 
+    /// Undoes all that this command has written so far, and lets it go on.
+    pub async fn start_over(&mut self) -> Result<(), StoreError> {
+        self.reason = None;
+        self.undo_command().await
+    }
+
+    /// Those that this transaction has logged, from the number `first` on.
+    pub fn events_from(&self, first: Seq) -> &[Event] {
+        let start = self.events.partition_point(|event| event.seq < first);
+        self.events.get(start..).unwrap_or_default()
+    }
+
     pub(super) fn kept(&self) -> Keep {
         self.keep
     }

@@ -98,7 +98,7 @@ proptest! {
         first in quorums(),
         moves in prop::collection::vec(moves(), 0..20),
     ) {
-        let mut operators: Operators = (0..4).map(|number| (person(number), Operator { name: "any".parse().unwrap(), since: JOINED[number], groups: Default::default() })).collect();
+        let mut operators: Operators = (0..4).map(|number| (person(number), Operator { name: "any".parse().unwrap(), is_confirmed: true, since: JOINED[number], groups: Default::default() })).collect();
         let mut now = Time::UNIX_EPOCH;
         let mut today = Some(first);
         let mut approval = Approval::open(&verdict(today), Opening { on_behalf_of: Some(person(0)), ..Opening::at(OPENED, now) });

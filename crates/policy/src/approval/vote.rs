@@ -19,6 +19,7 @@ pub enum VoteRefusal {
     OwnAgent,
     NotInGroup,
     NewerThanRequest,
+    Unconfirmed,
     AlreadyApproved,
     /// What it still lacks must come from a group that this person is not in.
     AwaitsOtherGroup,
@@ -236,6 +237,13 @@ impl Approval {
         Ok(())
     }
 
+    /// An approval from each of two groups takes two people too, unless someone is in both. One
+    /// that the owner may not give is meant to come from a second person.
+    fn may_need_several(&self) -> bool {
+        let has_barred = self.terms().is_some_and(|terms| !terms.barred.is_empty());
+        self.quorum().approvals() > 1 || self.group_requirements().count() > 1 || has_barred
+    }
+
     fn check_independent(&self, user: UserId, operator: &Operator) -> Result<(), VoteRefusal> {
         match self.quorum() {
             Quorum::Several(..) if self.on_behalf_of == Some(user) => Err(VoteRefusal::OwnRequest),
@@ -243,6 +251,7 @@ impl Approval {
             Quorum::Several(..) if operator.since > self.opened => {
                 Err(VoteRefusal::NewerThanRequest)
             }
+            _ if !operator.is_confirmed && self.may_need_several() => Err(VoteRefusal::Unconfirmed),
             _ => Ok(()),
         }
     }

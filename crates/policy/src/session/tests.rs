@@ -98,7 +98,7 @@ proptest! {
         case in cases(),
         moves in prop::collection::vec(moves(), 0..8),
     ) {
-        let mut operators: Operators = (0..3).map(|number| (person(number), Operator { name: "any".parse().unwrap(), since: 1, groups: Default::default() })).collect();
+        let mut operators: Operators = (0..3).map(|number| (person(number), Operator { name: "any".parse().unwrap(), is_confirmed: true, since: 1, groups: Default::default() })).collect();
         let calm_verdict = case.verdict(Band::Allow);
         let mut today = case.verdict(Band::Escalate);
         let mut calm = Approval::open(&calm_verdict, Opening { in_batch: true, ..Opening::at(2, NOW) });

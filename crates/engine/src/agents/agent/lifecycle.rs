@@ -12,14 +12,25 @@ use super::{owner_named, save_version, tidied};
 use crate::{
     Caller, Engine, Error,
     agents::{credential, grant, key, rule},
-    model::{caller::Person, error::conflict, event::EventKind, grant::require_not_retired},
+    model::{
+        caller::Person, error::conflict, event::EventKind, grant::require_not_retired,
+        proposal::ProposedChange,
+    },
     requests::close::cancel_if_open,
     store::{Keep, Transaction},
 };
 
 impl Engine {
     pub async fn revise_agent(&self, caller: Caller, input: AgentRevision) -> Result<Agent, Error> {
-        let (agent, _) = self.revise(caller, input, Keep::Changes).await?;
+        let change = ProposedChange::ReviseAgent(input.clone());
+        let revising = self.write_or_propose(caller.clone(), change, move |tx| {
+            Box::pin(revise(tx, caller, input))
+        });
+        let (agent, _) = revising.await?;
+        if agent.status == AgentStatus::Active {
+            self.hold_to_policy(&HashSet::from([agent.id]), &self.last_governance(), Keep::Changes)
+                .await?;
+        }
         Ok(agent)
     }
 
@@ -28,26 +39,17 @@ impl Engine {
         caller: Caller,
         input: AgentRevision,
     ) -> Result<RevisionEffects, Error> {
-        let (_, effects) = self.revise(caller, input, Keep::Nothing).await?;
-        Ok(effects)
-    }
-
-    async fn revise(
-        &self,
-        caller: Caller,
-        input: AgentRevision,
-        keep: Keep,
-    ) -> Result<(Agent, RevisionEffects), Error> {
         let revising = self.write(move |tx| {
-            tx.keep(keep);
+            tx.keep(Keep::Nothing);
             Box::pin(async move { Ok((revise(tx, caller, input).await?, tx.governance())) })
         });
-        let ((agent, mut effects), governance) = revising.await?;
+        let ((agent, mut effects), draft) = revising.await?;
         if agent.status == AgentStatus::Active {
-            let denied = self.hold_to_policy(&HashSet::from([agent.id]), &governance, keep).await?;
+            let denied =
+                self.hold_to_policy(&HashSet::from([agent.id]), &draft, Keep::Nothing).await?;
             effects.request_tools.extend(denied.into_iter().map(|record| record.scope.tool));
         }
-        Ok((agent, effects))
+        Ok(effects)
     }
 
     pub async fn transition_agent(
@@ -75,16 +77,23 @@ impl Engine {
         caller: Caller,
         input: AgentTransfer,
     ) -> Result<Agent, Error> {
-        self.write(move |tx| {
-            Box::pin(async move {
-                let governance = tx.governance();
-                let admin = caller.with_role(Role::Admin, &governance)?;
-                let agent = at_version(governance.agent(input.agent_id)?, input.expected_version)?;
-                transfer(tx, admin, agent, &input.owner, &input.reason).await
-            })
+        let change = ProposedChange::TransferAgent(input.clone());
+        self.write_or_propose(caller.clone(), change, move |tx| {
+            Box::pin(transfer_as(tx, caller, input))
         })
         .await
     }
+}
+
+pub(crate) async fn transfer_as(
+    tx: &mut Transaction,
+    caller: Caller,
+    input: AgentTransfer,
+) -> Result<Agent, Error> {
+    let governance = tx.governance();
+    let admin = caller.with_role(Role::Admin, &governance)?;
+    let agent = at_version(governance.agent(input.agent_id)?, input.expected_version)?;
+    transfer(tx, admin, agent, &input.owner, &input.reason).await
 }
 
 fn at_version(agent: &Agent, expected: u32) -> Result<Agent, Problem> {
@@ -96,7 +105,7 @@ fn at_version(agent: &Agent, expected: u32) -> Result<Agent, Problem> {
     Ok(agent.clone())
 }
 
-async fn revise(
+pub async fn revise(
     tx: &mut Transaction,
     caller: Caller,
     input: AgentRevision,

@@ -1,6 +1,9 @@
 //! Makes each difference by the same steps as the API would, so every check and event is the same.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::{
+    collections::{BTreeSet, HashMap, HashSet},
+    sync::Arc,
+};
 
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -14,14 +17,15 @@ use super::{describe_grant, grant_input};
 use crate::{
     Caller, Engine, Error,
     agents::{agent, grant, rule, what_if::Versions},
-    model::{caller::Person, grant::draft_grant},
+    guard::Baseline,
+    model::{caller::Person, grant::draft_grant, proposal::ProposedChange},
     store::{Keep, Transaction},
 };
 
 impl Engine {
     pub async fn apply_policy(&self, caller: Caller, input: Apply) -> Result<Applied, Error> {
         caller.with_role(Role::Admin, &*self.governance().await?)?;
-        let Apply { manifest, dry_run, days, reason } = input;
+        let manifest = &input.manifest;
         // Parsed here, so that the writer finds them ready. The writer reports any mistake, with its field.
         let in_grants = manifest
             .agents
@@ -31,40 +35,74 @@ impl Engine {
         for when in in_grants.chain(manifest.rules.iter().flatten().map(|rule| &rule.when)) {
             let _ = rule::require_valid(when);
         }
-        let keep = if dry_run == Some(true) { Keep::Nothing } else { Keep::Changes };
-        let (mut applied, changed, versions) = self
-            .write(move |tx| {
-                tx.keep(keep);
-                Box::pin(async move {
-                    let governance = tx.governance();
-                    let admin = caller.with_role(Role::Admin, &governance)?;
-                    tx.give_reason(reason.as_deref().map(str::to_owned));
-                    let reason = reason.as_deref().unwrap_or("Applied from a file");
-                    let mut run = Run {
-                        tx,
-                        admin,
-                        reason,
-                        applied: Applied { changes: Vec::new(), notes: Vec::new(), what_if: None },
-                        changed: HashSet::new(),
-                    };
-                    run.apply(manifest).await.map_err(within("manifest".into()))?;
-                    let Run { applied, changed, .. } = run;
-                    let versions = Versions { current: governance.clone(), draft: tx.governance() };
-                    Ok((applied, changed, versions))
+        let days = input.days;
+        let keep = if input.dry_run == Some(true) { Keep::Nothing } else { Keep::Changes };
+        let Outcome { mut applied, changed, versions } = match keep {
+            Keep::Nothing => self.write(move |tx| Box::pin(dry_run(tx, caller, input))).await?,
+            Keep::Changes => {
+                let change = ProposedChange::ApplyPolicy(input.clone());
+                self.write_or_propose(caller.clone(), change, move |tx| {
+                    Box::pin(apply(tx, caller, input))
                 })
-            })
-            .await?;
+                .await?
+            }
+        };
         let after = &versions.draft;
         for record in self.hold_to_policy(&changed, after, keep).await? {
             applied.notes.push(ending_note(after.agent(record.agent_id)?, &record.scope.tool));
         }
-        match keep {
-            Keep::Nothing => {
-                Ok(Applied { what_if: Some(self.compare(versions, days).await?), ..applied })
-            }
-            Keep::Changes => Ok(applied),
+        if keep == Keep::Nothing {
+            applied.what_if = Some(self.compare(versions, days).await?);
         }
+        Ok(applied)
     }
+}
+
+pub(crate) struct Outcome {
+    applied: Applied,
+    changed: HashSet<AgentId>,
+    versions: Versions,
+}
+
+pub(crate) async fn apply(
+    tx: &mut Transaction,
+    caller: Caller,
+    input: Apply,
+) -> Result<Outcome, Error> {
+    let governance = tx.governance();
+    let admin = caller.with_role(Role::Admin, &governance)?;
+    if let Some(reason) = &input.reason {
+        tx.give_reason(Some(reason.to_string()));
+    }
+    let mut run = Run {
+        tx,
+        admin,
+        reason: input.reason.as_deref().unwrap_or("Applied from a file"),
+        applied: Applied { changes: Vec::new(), notes: Vec::new(), what_if: None },
+        changed: HashSet::new(),
+    };
+    run.apply(input.manifest).await.map_err(within("manifest".into()))?;
+    let Run { applied, changed, .. } = run;
+    Ok(Outcome {
+        applied,
+        changed,
+        versions: Versions { current: Arc::clone(&governance), draft: tx.governance() },
+    })
+}
+
+async fn dry_run(tx: &mut Transaction, caller: Caller, input: Apply) -> Result<Outcome, Error> {
+    tx.keep(Keep::Nothing);
+    let baseline = Baseline::of(tx);
+    let mut outcome = apply(tx, caller.clone(), input).await?;
+    let admin = caller.person(&baseline.governance)?;
+    if !baseline.trusts(admin) {
+        let reasons = baseline.effects(tx, admin.user.id).await?.reasons;
+        let notes = reasons
+            .iter()
+            .map(|reason| format!("This would need another admin's approval. {reason}"));
+        outcome.applied.notes.extend(notes);
+    }
+    Ok(outcome)
 }
 
 fn ending_note(agent: &Agent, tool: &ToolName) -> String {

@@ -10,6 +10,7 @@ use serde_json::value::RawValue;
 use twokey_core::SaltedPart;
 use twokey_policy::Seq;
 
+use super::Download;
 use super::tree::root_at;
 use crate::{Caller, Engine, Error, StoreError, store::Leaf};
 
@@ -67,7 +68,9 @@ impl Engine {
         caller: Caller,
         with_content: bool,
     ) -> Result<impl Stream<Item = Result<Vec<u8>, Error>> + use<>, Error> {
-        caller.person(&*self.governance().await?)?;
+        let download =
+            if with_content { Download::WholeLog } else { Download::Masked("log.jsonl") };
+        self.log_download(&caller, download).await?;
         let last = self.latest_checkpoint().await?;
         let header = line(&Header {
             twokey_log: FORMAT,
@@ -81,7 +84,11 @@ impl Engine {
             let caller = caller.clone();
             async move {
                 let Some(progress) = progress else { return Ok(None) };
-                caller.person(&*engine.governance().await?)?;
+                let governance = engine.governance().await?;
+                let person = caller.person(&governance)?;
+                if with_content {
+                    person.require_exact_content()?;
+                }
                 if progress.done < size {
                     let (lines, progress) =
                         engine.piece_after(progress, size, with_content).await?;

@@ -2,10 +2,11 @@ use serde_json::Value;
 use tlog_tiles::Hash;
 use twokey_core::{Call, Growth, Problem, ProvedEvent, Receipt, ReceiptQuery, RequestId};
 
+use super::Download;
 use super::tree::{prove_growth, prove_inclusion, root_at};
 use crate::{
     Caller, Engine, Error, StoreError,
-    model::{caller::Principal, content::Part, parts::DecisionRecord},
+    model::{content::Part, parts::DecisionRecord},
 };
 
 pub const FORMAT: u32 = 1;
@@ -29,7 +30,10 @@ fn in_base64(hashes: Vec<Hash>) -> Vec<String> {
 impl Engine {
     pub async fn receipt(&self, caller: Caller, query: ReceiptQuery) -> Result<Receipt, Error> {
         let record = self.current(&caller, query.id).await?;
-        let is_agent = matches!(caller.principal(&*self.governance().await?)?, Principal::Agent(_));
+        let is_agent = caller.is_agent();
+        if !is_agent {
+            self.log_download(&caller, Download::Receipt(record.id)).await?;
+        }
         let mut reader = self.0.store.reader().await?;
         // In this order, so that whatever is missing from the content has its erasure among the events.
         let mut contents = reader.salted_of(record.id).await?;

@@ -13,7 +13,7 @@ use crate::{
         settings::oidc::OidcSettings,
         sign_in::{ProviderIdentity, SignIn},
     },
-    people::{account, group::set_membership, user::add_user},
+    people::{account, confirmation::confirm, group::set_membership, user::add_user},
     store::Transaction,
 };
 
@@ -74,6 +74,7 @@ pub async fn admit(
         }
     };
     account::follow_provider(tx, user_id, roles).await?;
+    confirm(tx, Actor::System, user_id).await?;
 
     let groups_claim = settings.groups_claim.as_deref().unwrap_or("groups");
     if !groups_claim.is_empty() {

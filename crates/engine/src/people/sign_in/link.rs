@@ -15,7 +15,11 @@ use crate::{
         governance::{Account, Governance},
         sign_in::{SignIn, StoredLink},
     },
-    people::{account, user::add_user},
+    people::{
+        account,
+        confirmation::{holders_after, unconfirm},
+        user::add_user,
+    },
     store::Transaction,
 };
 
@@ -129,6 +133,13 @@ impl Engine {
                     passkeys: Vec::new(),
                     ..account_of_link(&token, &tx.governance(), tx.now())?.clone()
                 };
+                match account.link.take() {
+                    Some(StoredLink { issuer: Some(_), holders, .. }) => {
+                        unconfirm(tx, &mut account.user, holders)
+                    }
+                    // Whoever runs the server vouches for it.
+                    _ => account.user.unconfirmed = None,
+                }
                 if let Some(key) = key {
                     let name =
                         "First passkey".parse().map_err(|rule| Problem::invalid("name", rule))?;
@@ -159,7 +170,9 @@ async fn issue(tx: &mut Transaction, actor: Actor, user_id: UserId) -> Result<On
         if account.user.sign_in_methods.is_empty() { INVITATION_LASTS } else { RECOVERY_LASTS };
     let expires_at = tx.now() + lifetime;
     let issuer = if let Actor::Person { user_id, .. } = actor { Some(user_id) } else { None };
-    account.link = Some(StoredLink { digest: digest::of_secret(&token.0), expires_at, issuer });
+    let holders = holders_after(tx, &actor, user_id)?;
+    account.link =
+        Some(StoredLink { digest: digest::of_secret(&token.0), expires_at, issuer, holders });
     let user = tx.save_account(account).await?;
     tx.record(actor, None, EventKind::LinkIssued { user_id, expires_at });
     Ok(OneTimeLink {

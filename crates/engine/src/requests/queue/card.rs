@@ -20,6 +20,7 @@ use crate::{
         content::Part,
         governance::Governance,
         grant::{draft_grant, require_not_retired},
+        masking::mask_steps,
         parts::{DecisionRecord, FILE_PARTS},
         request::RequestRecord,
         sign_in::NO_OLDER_PASSKEY,
@@ -47,10 +48,11 @@ impl Engine {
             .as_ref()
             .map(|session| session.trajectory.risk(&self.settings().trajectory, self.now()));
         let is_calm = risk.as_ref().is_some_and(|risk| risk.band == Band::Allow);
-        let Outlook { record, steps, is_now_denied } =
+        let Outlook { record, mut steps, is_now_denied } =
             self.outlook(record, risk.clone(), &governance).await?;
         let request = self.parsed_view(&caller, record.clone()).await?;
         let (mut request, facts) = self.with_facts(&caller, request).await?;
+        mask_steps(&mut steps, &[]);
         if !is_calm || is_now_denied {
             request.rememberable.clear();
         }
@@ -80,7 +82,15 @@ impl Engine {
                 && cannot_approve.is_none(),
             steps,
             is_now_denied,
-            suggestion: suggestion(&record, &request.call, &facts.derived, viewer, &governance),
+            may_reveal: request::may_reveal(&record, viewer, &governance),
+            // A condition that quotes a mask would never hold.
+            suggestion: suggestion(&record, &request.call, &facts.derived, viewer, &governance)
+                .filter(|(_, grant)| {
+                    grant
+                        .when
+                        .as_ref()
+                        .is_none_or(|when| !when.contains(twokey_inspect::MASK_START))
+                }),
             session: match session {
                 Some(session) => {
                     Some(self.detail_of(&caller, session, record.seq(), EARLIER_CALLS).await?)
@@ -209,9 +219,14 @@ impl Engine {
         request: Request,
     ) -> Result<(Request, CallFacts), Error> {
         let contents = self
-            .contents_for(caller, request.id, &[Derived::NAME, FILE_PARTS[0], FILE_PARTS[1]])
+            .contents_for(
+                caller,
+                request.id,
+                &[Call::NAME, Derived::NAME, FILE_PARTS[0], FILE_PARTS[1]],
+            )
             .await?;
         run_blocking(move || {
+            let (contents, _) = contents.masked();
             let derived = contents.latest()?.unwrap_or(Derived::NOTHING);
             let facts = CallFacts {
                 undeclared_hosts: undeclared_hosts(&derived, request.call.egress_target.as_deref()),

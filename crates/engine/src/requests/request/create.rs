@@ -312,12 +312,8 @@ async fn insert(
         OVERHEAD_BYTES + contents.iter().map(Content::bytes).sum::<usize>(),
     )
     .await?;
-    let summary = new.details.summary.as_deref().filter(|summary| !summary.trim().is_empty());
-    tx.insert_summary(
-        &record,
-        summary.unwrap_or(&new.headline),
-        new.details.correlation_id.as_deref(),
-    );
+
+    tx.insert_summary(&record, &new.searchable, new.details.correlation_id.as_deref());
     tx.note_hash(record.seq(), new.attempt.request_hash.clone());
     let event_kind = EventKind::RequestCreated {
         agent: decision_record.policy.agent,

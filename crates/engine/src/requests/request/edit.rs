@@ -2,6 +2,7 @@
 
 use serde_json::{Map, Value};
 use twokey_core::{Call, Listing, Problem, RequestId, ReviewMode, State};
+use twokey_inspect::{MASK_START, mask_call};
 use twokey_policy::{Ballot, SessionFacts, Verdict, derive};
 
 use super::{vote_refusal, wrong_state};
@@ -10,7 +11,7 @@ use crate::{
     model::{
         blocking::run_blocking,
         caller::Person,
-        content::{Content, Part},
+        content::{Content, Part, from_document, to_document},
         digest,
         error::conflict,
         event::EventKind,
@@ -54,6 +55,7 @@ impl Engine {
                 .into());
             }
             let before: Call = contents.required()?;
+            let arguments = unmasked(arguments, &before)?;
             let is_unchanged = before
                 .arguments
                 .as_ref()
@@ -79,7 +81,7 @@ impl Engine {
             );
             // A summary that quotes the arguments would describe ones that are gone.
             let summary = if details.summary_quotes_arguments { None } else { details.summary };
-            let listed: Listing = listing(&call, summary.as_deref(), &request_hash);
+            let listed: Listing = listing(&call, summary.as_deref(), &request_hash)?.listing;
             let details =
                 Details { request_hash: request_hash.clone(), summary, needs: None, ..details };
             let contents = vec![
@@ -91,6 +93,52 @@ impl Engine {
             Ok(Edit { decision_record, request_hash, contents })
         })
         .await
+    }
+}
+
+/// The editor was shown masks. Where they have left a value as it was shown, they mean the real one.
+fn unmasked(arguments: Map<String, Value>, call: &Call) -> Result<Map<String, Value>, Error> {
+    let masked = mask_call(&to_document(call)?);
+    let shown: Call = from_document(&masked.text)?;
+    let mut edited = Value::Object(arguments);
+    restore(&mut edited, &shown.arguments.into(), &call.arguments.clone().into());
+    let text = edited.to_string();
+    match edited {
+        Value::Object(arguments)
+            if !text.contains(MASK_START)
+                || masked.secrets.iter().all(|secret| !text.contains(&secret.mask)) =>
+        {
+            Ok(arguments)
+        }
+        _ => Err(Problem::invalid(
+            "arguments",
+            "has a mask in a value that was changed or moved. Reveal the secret, and write it out",
+        )
+        .into()),
+    }
+}
+
+fn restore(edited: &mut Value, shown: &Value, exact: &Value) {
+    if edited == shown {
+        *edited = exact.clone();
+        return;
+    }
+    match edited {
+        Value::Object(members) => {
+            for (name, member) in members {
+                if let (Some(shown), Some(exact)) = (shown.get(name), exact.get(name)) {
+                    restore(member, shown, exact);
+                }
+            }
+        }
+        Value::Array(items) => {
+            for (index, item) in items.iter_mut().enumerate() {
+                if let (Some(shown), Some(exact)) = (shown.get(index), exact.get(index)) {
+                    restore(item, shown, exact);
+                }
+            }
+        }
+        _ => {}
     }
 }
 

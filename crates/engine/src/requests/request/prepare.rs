@@ -18,7 +18,7 @@ use crate::{
         content::Content,
         digest,
         governance::Governance,
-        parts::{DecisionRecord, Details, Evidence, listing},
+        parts::{DecisionRecord, Details, Evidence, Listed, listing},
     },
     requests::{review::check_evidence, session},
 };
@@ -29,7 +29,7 @@ pub struct Prepared {
     pub agent_id: AgentId,
     pub call: Arc<Call>,
     pub details: Details,
-    pub headline: String,
+    pub searchable: String,
     /// Those that its session has now seen.
     pub turns: Vec<Label>,
     derived: Arc<Derived>,
@@ -169,7 +169,8 @@ fn prepare(
 
     let attempt = ConsumeAttempt::new(agent.id, &call, input.attempt_id.as_ref());
     let derived = derive(&call);
-    let listing = listing(&call, input.summary.as_deref(), &attempt.request_hash);
+    let Listed { listing, searchable } =
+        listing(&call, input.summary.as_deref(), &attempt.request_hash)?;
     let details = Details {
         request_hash: attempt.request_hash.clone(),
         summary: input.summary,
@@ -200,7 +201,7 @@ fn prepare(
     Ok(Prepared {
         id: digest::new_id(),
         agent_id: agent.id,
-        headline: listing.headline,
+        searchable,
         turns: Vec::from_iter(details.turn.clone()),
         footprint,
         details,

@@ -183,8 +183,14 @@ pub fn shortfall(record: &RequestRecord, governance: &Governance) -> Option<Stri
             "The person it is for, an excluded owner and accounts newer than the request do not count. An admin must add someone who may vote."
         }
     };
+    let has_unconfirmed = governance.operators().values().any(|operator| !operator.is_confirmed);
+    let aside = if has_unconfirmed {
+        " An account counts only once another admin has confirmed it."
+    } else {
+        ""
+    };
     Some(format!(
-        "Too few people are eligible to approve it: it needs {whom}, and {found} eligible. {advice}"
+        "Too few people are eligible to approve it: it needs {whom}, and {found} eligible. {advice}{aside}"
     ))
 }
 

@@ -54,6 +54,9 @@ pub fn vote_refusal(refusal: VoteRefusal, approval: &Approval) -> Problem {
         VoteRefusal::NewerThanRequest => forbidden(
             "Your account, operator role or reset sign-in is newer than this request, so you cannot be one of its approvers.",
         ),
+        VoteRefusal::Unconfirmed => forbidden(
+            "Another admin must confirm your account before it counts as a separate person, as this request needs.",
+        ),
         VoteRefusal::AwaitsBatch => {
             conflict("This request waits only for its batch to be confirmed.")
         }

@@ -6,11 +6,11 @@ use std::sync::Arc;
 
 use futures_util::future::BoxFuture;
 use twokey_core::{
-    Choice, RawCall, RawRequest, ReasonCode, Request, RequestId, State, ToolName, UserId, Vote,
+    Choice, MaskedSecret, RawCall, RawRequest, ReasonCode, Request, RequestId, State, ToolName,
+    UserId, Vote,
 };
 use twokey_policy::Seq;
 
-pub use self::recent::Recent;
 use super::reason;
 use crate::{
     Caller, Engine, Error, LARGE_BYTES,
@@ -26,9 +26,12 @@ use crate::{
     store::{Subject, Transaction},
 };
 
+pub use self::recent::Recent;
+
 /// What the store holds for a view, beside the record.
 struct Shown {
     contents: Arc<Contents>,
+    secrets: Vec<MaskedSecret>,
     declined_by: Option<UserId>,
 }
 
@@ -130,10 +133,16 @@ impl Engine {
         record: &RequestRecord,
         parts: &[&'static str],
     ) -> Result<Shown, Error> {
-        let contents = match self.0.recent.contents_of(record) {
+        let mut contents = match self.0.recent.contents_of(record) {
             Some(contents) => contents,
             None => self.contents_for(caller, record.id, parts).await?.into(),
         };
+        let mut secrets = Vec::new();
+        if !caller.is_agent() {
+            let (masked, found) = run_blocking(move || Ok(contents.masked())).await?;
+            contents = Arc::new(masked);
+            secrets = found;
+        }
         let mut declined_by = None;
         if let Some(id) = record.batch_id
             && record.approval.reason_code() == ReasonCode::BatchDeclined
@@ -141,7 +150,7 @@ impl Engine {
             let batch = self.0.store.reader().await?.batch(id).await?;
             declined_by = batch.and_then(|batch| batch.voter());
         }
-        Ok(Shown { contents, declined_by })
+        Ok(Shown { contents, secrets, declined_by })
     }
 
     fn put_together<C: Part + From<ToolName>>(
@@ -149,7 +158,7 @@ impl Engine {
         record: RequestRecord,
         shown: &Shown,
     ) -> Result<Request<C>, Error> {
-        let Shown { contents, declined_by } = shown;
+        let Shown { contents, secrets, declined_by } = shown;
         let governance: &Governance = &self.last_governance();
         // The record may be from just before an erasure, so its own word on that is not enough.
         let details: Details = contents.at(record.call_seq())?.unwrap_or_default();
@@ -202,6 +211,7 @@ impl Engine {
             approvals_required: approval.approvals_required(governance.operators()),
             groups: approval.group_demands(governance.operators()),
             touch_required: record.needs_touch(self.settings()),
+            secrets: secrets.clone(),
             accepts_edits: details.accepts_edits,
             original_call,
             edited_by: name_of(record.edit.map(|(_, editor)| editor))?,

@@ -53,19 +53,23 @@ impl Engine {
     pub(super) async fn packet(&self, record: &RequestRecord) -> Result<Packet, Error> {
         let governance = self.governance().await?;
         let agent = governance.agent(record.agent_id)?;
-        let mut reader = self.0.store.reader().await?;
+
         let parts = [[Call::NAME, Derived::NAME], [Details::NAME, Background::NAME], FILE_PARTS];
-        let contents = reader.contents(record.id, parts.as_flattened()).await?;
+        let contents =
+            self.0.store.reader().await?.contents(record.id, parts.as_flattened()).await?;
+        let (contents, _) = run_blocking(move || Ok(contents.masked())).await?;
         let background: Background = contents.required()?;
         let details: Details = contents.required()?;
         let mut earlier = Vec::new();
         for (id, state) in background.earlier.iter().rev() {
-            if let Some(call) = reader.contents(*id, &[Call::NAME]).await?.latest::<Call>()? {
+            let stored = self.0.store.reader().await?.contents(*id, &[Call::NAME]).await?;
+            let (masked, _) = run_blocking(move || Ok(stored.masked())).await?;
+            if let Some(call) = masked.latest::<Call>()? {
                 let arguments = shorten(&json!(call.arguments).to_string(), LONGEST_EARLIER_CALL);
                 earlier.push(json!({"tool": call.tool, "arguments": arguments, "state": state}));
             }
         }
-        drop(reader);
+
         let summary = if background.shows_summary { details.summary } else { None };
         let context = json!({
             "agent": {"name": agent.name, "purpose": agent.purpose},
@@ -111,7 +115,7 @@ fn assemble(
     let mut paths = Vec::new();
     let mut entries = Vec::new();
     let mut listed = Vec::new();
-    for (number, FrozenFile { file, digest, was_supplied }) in files.iter().enumerate() {
+    for (number, FrozenFile { file, digest, was_supplied, .. }) in files.iter().enumerate() {
         let path = match workspace_path(&file.path) {
             Some(path) if *was_supplied => path,
             _ => PathBuf::from(format!("files/{number}")),

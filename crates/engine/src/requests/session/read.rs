@@ -2,6 +2,7 @@ use chrono::TimeDelta;
 use twokey_core::{
     List, RequestFilter, Session, SessionDetail, SessionFilter, SessionOrder, SessionRef,
 };
+use twokey_inspect::mask_text;
 use twokey_policy::Seq;
 
 use super::{find, plot::plot};
@@ -9,6 +10,7 @@ use crate::{
     Caller, Engine, Error, StoreError,
     model::{
         caller::Principal,
+        masking::mask_reach,
         paging::read_cursor,
         session::{SessionName, SessionRecord},
     },
@@ -134,11 +136,18 @@ impl Engine {
         let mut sessions = Vec::new();
         for record in records {
             let allowances = allowance::live(&mut reader, record.id, &governance, now).await?;
-            let allowances =
+            let mut allowances =
                 allowance::seen_by(&mut reader, caller.principal(&governance)?, allowances).await?;
+            let mut name = names.remove(&record.seq).map(|name| name.0);
+            if !caller.is_agent() {
+                name = name.and_then(|name| mask_text(&name, &[]).text.try_into().ok());
+                for stored in &mut allowances {
+                    mask_reach(&mut stored.allowance.reach)?;
+                }
+            }
             sessions.push(Session {
                 id: record.id,
-                session: names.remove(&record.seq).map(|name| name.0),
+                session: name,
                 agent_id: record.agent_id,
                 agent_code: governance.agent(record.agent_id)?.code.clone(),
                 risk: record.trajectory.risk(&self.settings().trajectory, now),

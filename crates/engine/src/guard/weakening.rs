@@ -1,0 +1,190 @@
+//! Comparing policy after a change with what it was before.
+
+use std::{collections::BTreeSet, sync::Arc};
+
+use twokey_core::{Agent, AgentId, AgentStatus, Approvers, Effect, GroupName, Role, Time, UserId};
+use twokey_policy::{Seq, is_demanding_grant, is_demanding_rule, stands_in_for};
+
+use super::differences::in_words;
+use crate::{
+    Error,
+    model::{
+        caller::Person,
+        event::EventKind,
+        governance::Governance,
+        proposal::{ChangeEffects, RevokedDemand},
+    },
+    store::Transaction,
+};
+
+/// How things stood before a change. The change is all that has been logged since.
+pub(crate) struct Baseline {
+    pub governance: Arc<Governance>,
+    first_event: Seq,
+}
+
+impl Baseline {
+    pub fn of(tx: &Transaction) -> Self {
+        Self { governance: tx.governance(), first_event: tx.next_seq() }
+    }
+
+    pub fn trusts(&self, person: Person<'_>) -> bool {
+        person.user.has(Role::Admin) && !self.governance.has_had_two_admins()
+    }
+
+    pub fn changed_agents(&self, tx: &Transaction) -> BTreeSet<AgentId> {
+        tx.events_from(self.first_event).iter().filter_map(|event| event.agent_id).collect()
+    }
+
+    pub async fn effects(
+        &self,
+        tx: &mut Transaction,
+        changer: UserId,
+    ) -> Result<ChangeEffects, Error> {
+        let before = &self.governance;
+        let after = tx.governance();
+        let now = tx.now();
+        let mut reasons = Vec::new();
+        for agent in self.bound_agents(tx, changer).await? {
+            let rules =
+                before.live_rules().filter(|rule| rule.agent_id.is_none_or(|id| id == agent.id));
+            let changed = after.policy_of(after.agent(agent.id)?, now);
+            reasons
+                .extend(before.policy_of(agent, now).weakenings(&changed, &Vec::from_iter(rules)));
+        }
+        let mut changes = Vec::new();
+        for event in tx.events_from(self.first_event) {
+            changes.extend(in_words(&event.event_kind, &after)?);
+            reasons.extend(self.weakening_by(&event.event_kind, &after, now)?);
+        }
+        let mut seen = BTreeSet::new();
+        reasons.retain(|reason| seen.insert(reason.clone()));
+
+        let agents = self.changed_agents(tx).into_iter().filter_map(|id| before.agent(id).ok());
+        let agent_hashes = agents.map(|agent| agent.content_hash.clone()).collect();
+        Ok(ChangeEffects { changes, reasons, agent_hashes })
+    }
+
+    /// For a change that one person makes alone.
+    pub async fn keep_revoked_demands(
+        &self,
+        tx: &mut Transaction,
+        changer: UserId,
+    ) -> Result<(), Error> {
+        let after = tx.governance();
+        for agent in self.bound_agents(tx, changer).await? {
+            for grant in self.governance.live_grants_of(agent.id, tx.now()) {
+                if is_demanding_grant(grant) && after.grant(grant.id)?.revoked_at.is_some() {
+                    tx.save(RevokedDemand { grant_id: grant.id, stands: true }).await?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// For a change that two people, or the one trusted admin, have made.
+    pub async fn lift_replaced_demands(&self, tx: &mut Transaction) -> Result<(), Error> {
+        let after = tx.governance();
+        for id in self.changed_agents(tx) {
+            let policy = after.policy_of(after.agent(id)?, tx.now());
+            for demand in policy.revoked_demands.iter().filter(|demand| policy.has_replaced(demand))
+            {
+                tx.save(RevokedDemand { grant_id: demand.id, stands: false }).await?;
+            }
+        }
+        Ok(())
+    }
+
+    /// The changed agents as they were, but for those that are new or retired, or the changer's own draft.
+    async fn bound_agents(
+        &self,
+        tx: &mut Transaction,
+        changer: UserId,
+    ) -> Result<Vec<&Agent>, Error> {
+        let mut bound = Vec::new();
+        for id in self.changed_agents(tx) {
+            let Ok(agent) = self.governance.agent(id) else { continue };
+            if !is_retired(id, &tx.governance()) && !self.is_own_draft(tx, agent, changer).await? {
+                bound.push(agent);
+            }
+        }
+        Ok(bound)
+    }
+
+    /// Whoever has made all of an agent that never ran could as well have made it otherwise.
+    async fn is_own_draft(
+        &self,
+        tx: &mut Transaction,
+        agent: &Agent,
+        changer: UserId,
+    ) -> Result<bool, Error> {
+        if agent.status != AgentStatus::Draft
+            || tx.read().have_others_changed(agent.id, changer, self.first_event).await?
+        {
+            return Ok(false);
+        }
+        let mut versions = tx.read().versioning_events(agent.id).await?;
+        versions.retain(|event| event.seq < self.first_event);
+        Ok(versions.iter().all(|event| match &event.event_kind {
+            EventKind::AgentCreated(version)
+            | EventKind::AgentRevised(version)
+            | EventKind::AgentTransferred(version) => version.agent.status == AgentStatus::Draft,
+            _ => false,
+        }))
+    }
+
+    fn weakening_by(
+        &self,
+        event_kind: &EventKind,
+        after: &Governance,
+        now: Time,
+    ) -> Result<Option<String>, Error> {
+        Ok(match event_kind {
+            EventKind::RuleRevoked { rule_id } => {
+                let rule = after.rule(*rule_id)?;
+                let is_needed = is_demanding_rule(rule)
+                    && !rule.agent_id.is_some_and(|id| is_retired(id, after))
+                    && !after.live_rules().any(|other| stands_in_for(other, rule));
+                let does = if rule.effect == Effect::Deny {
+                    "denies calls"
+                } else {
+                    "says who must approve calls"
+                };
+                is_needed.then(|| format!("The rule “{}” {does}, and no rule that is sure to be as strict would remain.", rule.name))
+            }
+            EventKind::ProhibitionRevoked { prohibition_id } => {
+                let tool = &after.prohibition(*prohibition_id)?.tool;
+                let is_needed = !after.live_prohibitions().any(|other| other.tool.includes(tool));
+                is_needed.then(|| format!("{tool} would no longer be prohibited."))
+            }
+            EventKind::GroupJoined { user_id, group } if self.is_approving(group, now) => {
+                Some(format!(
+                    "{} could then approve calls that only {group} may.",
+                    after.username(*user_id)?
+                ))
+            }
+            _ => None,
+        })
+    }
+
+    fn is_approving(&self, group: &GroupName, now: Time) -> bool {
+        let before = &self.governance;
+        let names_it = |approvers: &Option<Approvers>| {
+            approvers.iter().flat_map(Approvers::groups).any(|named| named == group)
+        };
+        let has_a_grant = |agent: &Agent| {
+            let policy = before.policy_of(agent, now);
+            policy
+                .live_grants
+                .iter()
+                .chain(&policy.revoked_demands)
+                .any(|grant| names_it(&grant.approvers))
+        };
+        before.live_rules().any(|rule| names_it(&rule.approvers))
+            || before.agents().filter(|agent| agent.status != AgentStatus::Retired).any(has_a_grant)
+    }
+}
+
+fn is_retired(agent: AgentId, governance: &Governance) -> bool {
+    governance.agent(agent).is_ok_and(|agent| agent.status == AgentStatus::Retired)
+}

@@ -1,0 +1,175 @@
+//! Secrets within a text, known by their form or by what stands before them.
+
+use std::{ops::Range, sync::LazyLock};
+
+use leakguard::{Kind, Redactor};
+use regex::{Captures, Regex};
+
+use super::harmless::{
+    Variables, is_in_a_name, is_whole_secret, kind_named, looks_random, names_a_place,
+};
+
+pub struct Span {
+    pub kind: &'static str,
+    pub range: Range<usize>,
+}
+
+/// No text that is shorter has any of the forms below.
+const SHORTEST_TEXT: usize = 8;
+
+static LIBRARY_FORMATS: [(Kind, &str); 8] = [
+    (Kind::AwsAccessKey, "AWS key"),
+    (Kind::DiscordToken, "Discord token"),
+    (Kind::GitHubToken, "GitHub token"),
+    (Kind::GoogleApiKey, "Google key"),
+    (Kind::OpenAiKey, "API key"),
+    (Kind::SlackToken, "Slack token"),
+    (Kind::StripeKey, "Stripe key"),
+    (Kind::TelegramToken, "Telegram token"),
+];
+
+/// Those that the library lacks. It knows JWTs, but a text can make that search take quadratic time.
+const OTHER_FORMATS: [(&str, &str); 8] = [
+    (r"tw[kp]_[0-9a-f]{32,}|twc_[0-9a-f-]{36}\.[0-9a-f]{32,}", "Twokey token"),
+    (r"gl(?:pat|dt|rt|ptt)-[\w-]{20,}", "GitLab token"),
+    (r"npm_[[:alnum:]]{30,}", "npm token"),
+    (r"hf_[[:alnum:]]{30,}", "Hugging Face token"),
+    (r"pypi-AgE[\w-]{20,}", "PyPI token"),
+    (r"SG\.[\w-]{20,}\.[\w-]{30,}", "SendGrid key"),
+    (r"AGE-SECRET-KEY-1[0-9A-Z]{20,}", "private key"),
+    (r"eyJ[\w-]{8,}\.eyJ[\w-]{8,}\.[\w-]{25,}", "JWT"),
+];
+
+struct Patterns {
+    library: Redactor,
+    formats: Regex,
+    key_header: Regex,
+    key_line: Regex,
+    url_password: Regex,
+    authorization: Regex,
+    assignment: Regex,
+}
+
+static PATTERNS: LazyLock<Option<Patterns>> = LazyLock::new(|| {
+    let ascii = |pattern: &str| Regex::new(&format!("(?-u){pattern}")).ok();
+    let kinds = Vec::from_iter(LIBRARY_FORMATS.iter().map(|(kind, _)| kind.clone()));
+    let formats = OTHER_FORMATS.map(|(format, _)| format!("({format})")).join("|");
+    Some(Patterns {
+        library: Redactor::only(&kinds),
+        formats: ascii(&format!(r"\b(?:{formats})"))?,
+        key_header: ascii(
+            r"-----BEGIN [A-Z0-9 ]*PRIVATE KEY(?: BLOCK)?-----(?:\s+[A-Z][\w-]+: [\w,.-]+)*",
+        )?,
+        // The short last line of a key is taken only with its padding, or it could be a command.
+        key_line: ascii(r"^(?:\s|\\[rn])+([[:alnum:]+/]{16,}={0,2}|[[:alnum:]+/]*={1,2})")?,
+        url_password: Regex::new(r#"://[^\s/:@?#\\'"]*:([^\s/@?#\\'"`$;|&<>()‹]+)@"#).ok()?,
+        authorization: ascii(
+            r"(?i)\b(?:bearer|authorization: *(?:basic|token)) +([\w+/=.~-]{8,})",
+        )?,
+        assignment: ascii(
+            r#"(?i)(passw(?:or)?d|passphrase|secret|token|key)["']?(=|: ?| = | )["']?([\w+/=!@%-]{6,})"#,
+        )?,
+    })
+});
+
+/// The surest come first.
+pub fn spans_in(text: &str, variables: &Variables<'_>) -> Vec<Span> {
+    if text.len() < SHORTEST_TEXT {
+        return Vec::new();
+    }
+    let Some(patterns) = &*PATTERNS else {
+        return vec![Span { kind: "secret", range: 0..text.len() }];
+    };
+    let mut spans = patterns.tokens(text);
+    for found in patterns.authorization.captures_iter(text).filter_map(|found| found.get(1)) {
+        let token = found.as_str().trim_end_matches('.');
+        let is_a_word = token.len() < 20 && token.bytes().all(|byte| byte.is_ascii_lowercase());
+        if !is_a_word && !names_a_place(token) {
+            spans.push(Span { kind: "token", range: found.start()..found.start() + token.len() });
+        }
+    }
+    spans.extend(
+        patterns
+            .assignment
+            .captures_iter(text)
+            .filter_map(|found| assigned(text, &found, variables)),
+    );
+    spans.retain(|span| !is_in_a_name(text, &span.range));
+
+    for header in patterns.key_header.find_iter(text) {
+        spans.extend(patterns.key_after(text, header.end()));
+    }
+    for found in patterns.url_password.captures_iter(text).filter_map(|found| found.get(1)) {
+        spans.push(Span { kind: "password", range: found.range() });
+    }
+    spans
+}
+
+impl Patterns {
+    fn tokens(&self, text: &str) -> Vec<Span> {
+        let mut spans = Vec::new();
+        for found in self.library.find(text) {
+            let kind = LIBRARY_FORMATS.iter().find(|(kind, _)| *kind == found.kind);
+            spans.extend(kind.map(|(_, kind)| Span { kind, range: found.start..found.end }));
+        }
+        for found in self.formats.captures_iter(text) {
+            for (group, (_, kind)) in found.iter().skip(1).zip(OTHER_FORMATS) {
+                spans.extend(group.map(|group| Span { kind, range: group.range() }));
+            }
+        }
+        // A name such as `sk-orders-database-primary` starts like a key, but is made of words.
+        spans.retain(|span| {
+            let mut pieces = text.get(span.range.clone()).unwrap_or_default().split(['-', '_']);
+            pieces.any(|piece| {
+                piece.len() >= 16
+                    || piece.len() >= 10 && piece.contains(|letter: char| !letter.is_lowercase())
+            })
+        });
+        spans
+    }
+
+    /// The lines of base64 from `start` on. Its first and last lines stay in sight.
+    fn key_after(&self, text: &str, start: usize) -> Option<Span> {
+        let mut range = start..start;
+        while let Some(line) =
+            self.key_line.captures(text.get(range.end..)?).and_then(|found| found.get(1))
+        {
+            // Base64 has slashes too, and a line of it could be a program's path.
+            let letters = line.as_str();
+            let is_a_path = letters.contains("////")
+                || letters.contains('/')
+                    && letters.len() >= 16
+                    && !letters.contains(char::is_uppercase);
+            if is_a_path {
+                break;
+            }
+            if range.is_empty() {
+                range.start += line.start();
+            }
+            range.end += line.end();
+        }
+        (!range.is_empty()).then_some(Span { kind: "private key", range })
+    }
+}
+
+/// The value in `NAME=VALUE`, `NAME: VALUE` or `--name VALUE`, if the name is a secret's.
+fn assigned(text: &str, found: &Captures<'_>, variables: &Variables<'_>) -> Option<Span> {
+    let up_to_name_end = text.get(..found.get(1)?.end())?;
+    let mut words =
+        up_to_name_end.rsplit(|letter: char| !letter.is_alphanumeric() && !"_-".contains(letter));
+    let name = words.next()?;
+    let value = found.get(3)?;
+    let secret = value.as_str();
+
+    let is_option = name.starts_with("--");
+    let is_variable = !name.contains(char::is_lowercase);
+    // In code and prose, what follows such a name is mostly another name.
+    let is_likely = match found.get(2)?.as_str() {
+        "=" => is_option || is_variable || secret.contains(char::is_numeric),
+        " " => is_option && secret.contains(char::is_numeric),
+        _ => looks_random(secret),
+    };
+    let kind = kind_named(name)?;
+    (is_likely && is_whole_secret(name, secret, variables))
+        .then_some(Span { kind, range: value.range() })
+}

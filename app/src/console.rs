@@ -24,6 +24,11 @@ impl Console {
         self.user.with(|user| user.has(role))
     }
 
+    /// Receipts and the signed log hold calls as they were sent, with their secrets.
+    pub fn may_take_exact_content(self) -> bool {
+        self.has(Role::Admin) || self.has(Role::Auditor)
+    }
+
     /// Announces a change that the server has committed, and shows it without waiting for the stream.
     pub fn done(self, notice: impl Into<String>) {
         self.announce(notice);

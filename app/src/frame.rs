@@ -54,12 +54,16 @@ fn Navigation() -> impl IntoView {
     let console = console();
     let path = use_location().pathname;
     let section = Memo::new(move |_| match path.get().split('/').nth(1) {
-        None | Some("" | "requests") => "/".to_owned(),
+        None | Some("" | "requests" | "proposals") => "/".to_owned(),
         Some(first) => format!("/{first}"),
     });
     let current = move |href: &'static str| move || (section.get() == href).then_some("page");
     let needs_me = move || {
-        Some(console.viewer.with(|viewer| viewer.counts.needs_me)).filter(|count| *count > 0)
+        let count = console.viewer.with(|viewer| {
+            let proposals = viewer.proposals.iter().filter(|proposal| proposal.needs_me).count();
+            viewer.counts.needs_me as usize + proposals
+        });
+        Some(count).filter(|count| *count > 0)
     };
     let sign_out = move |_| {
         spawn_local(async move {

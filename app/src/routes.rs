@@ -90,10 +90,11 @@ pub fn App() -> impl IntoView {
                     <Route path=path!("account") view=|| scoped(page::Account) />
                     <Route path=path!("people") view=|| scoped(page::People) />
                     <Route path=path!("settings") view=|| scoped(page::Settings) />
-                    // One parent for both, so that the list stays as it is while cards change.
+                    // One parent for all, so that the list stays as it is while cards change.
                     <ParentRoute path=path!("") view=|| scoped(page::Queue)>
                         <Route path=path!("") view=|| () />
                         <Route path=path!("requests/:id") view=|| () />
+                        <Route path=path!("proposals/:id") view=|| () />
                     </ParentRoute>
                 </ParentRoute>
             </Routes>

@@ -1,20 +1,17 @@
-use leptos::{html, prelude::*};
+use leptos::prelude::*;
 
+use super::{Reading, Visible};
 use crate::console::console;
 
 /// Text for a terminal, with a button that copies it.
 #[component]
 pub fn Copyable(text: String, what: &'static str) -> impl IntoView {
     let console = console();
-    let block = NodeRef::<html::Pre>::new();
+    let exact = text.clone();
     let copy = move |_| {
-        let Some(block) = block.get_untracked() else { return };
         // Browsers offer the clipboard only over https and on loopback.
         if window().is_secure_context() {
-            let _ = window()
-                .navigator()
-                .clipboard()
-                .write_text(&block.text_content().unwrap_or_default());
+            let _ = window().navigator().clipboard().write_text(&exact);
             console.announce(format!("Copied the {what}."));
         } else {
             console.announce(format!("Click the {what} to select it, then copy it."));
@@ -22,7 +19,7 @@ pub fn Copyable(text: String, what: &'static str) -> impl IntoView {
     };
     view! {
         <div class="copyable">
-            <pre node_ref=block>{text}</pre>
+            <pre><Visible text reading=Reading::Code /></pre>
             <button type="button" aria-label=format!("Copy the {what}") on:click=copy>"Copy"</button>
         </div>
     }

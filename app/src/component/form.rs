@@ -3,10 +3,11 @@
 use leptos::{html, prelude::*, task::spawn_local};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
-use twokey_core::{ErrorCode, Problem, json};
+use twokey_core::{ErrorCode, Problem, ProposalId, json};
 use wasm_bindgen::JsCast;
 use web_sys::{FormData, HtmlElement, HtmlFormElement};
 
+use super::proposed::Proposed;
 use crate::api::ApiError;
 
 /// What is wrong with one control.
@@ -106,7 +107,7 @@ impl Fields {
     }
 }
 
-/// Shows a refusal beside the control that it names.
+/// Shows a refusal beside the control that it names. A change that was proposed is no refusal.
 #[component]
 pub fn Form<F, Done>(submit: F, children: Children) -> impl IntoView
 where
@@ -122,6 +123,7 @@ type Submission = std::pin::Pin<Box<dyn Future<Output = Result<(), ApiError>>>>;
 fn form(submit: Box<dyn Fn(Fields) -> Submission>, children: Children) -> AnyView {
     let state = FormState { mistake: RwSignal::new(None), ready: RwSignal::new(false) };
     let failure = RwSignal::new(None);
+    let proposed = RwSignal::new(None::<ProposalId>);
     let element = NodeRef::<html::Form>::new();
     Effect::new(move || state.ready.set(true));
 
@@ -140,7 +142,11 @@ fn form(submit: Box<dyn Fn(Fields) -> Submission>, children: Children) -> AnyVie
         };
         spawn_local(async move {
             if let Err(refusal) = submission.await {
-                if let Some(mistake) = point_at(&form, &refusal.error) {
+                if refusal.error.code == ErrorCode::Proposed
+                    && let Some(id) = refusal.error.proposal_id
+                {
+                    proposed.try_set(Some(id));
+                } else if let Some(mistake) = point_at(&form, &refusal.error) {
                     state.mistake.try_set(Some(mistake));
                 } else {
                     failure.try_set(Some(refusal.error.message));
@@ -152,6 +158,7 @@ fn form(submit: Box<dyn Fn(Fields) -> Submission>, children: Children) -> AnyVie
     view! {
         <form class="form" method="post" novalidate node_ref=element on:submit=on_submit>
             {move || failure.get().map(|message| view! { <Failure message /> })}
+            {move || proposed.get().map(|id| view! { <Proposed id proposed /> })}
             <leptos::context::Provider value=state>{children()}</leptos::context::Provider>
         </form>
     }

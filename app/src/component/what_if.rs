@@ -70,7 +70,7 @@ fn panel(draft: ReadDraft) -> AnyView {
     .into_any()
 }
 
-fn findings(what_if: WhatIf) -> impl IntoView {
+pub fn findings(what_if: WhatIf) -> impl IntoView {
     let headline = what_if.headline();
     let basis = what_if.basis();
     let unlisted = what_if.unlisted();

@@ -2,12 +2,12 @@
 
 use leptos::prelude::*;
 use twokey_core::{
-    Action, AfterDualControl, AgentStatus, AllowanceScope, Autonomy, Band, ChannelKind,
+    Action, AfterDualControl, AgentStatus, AllowanceScope, Autonomy, Band, ChangeKind, ChannelKind,
     Completeness, CompletionStatus, DeliveryState, Domain, Effect, Environment, Exception,
     GroupName, InspectionResult, InstructionSource, Interface, MailSecurity, OutputInjection,
-    Period, Preset, Prospect, ReasonCode, ReviewDecision, ReviewMode, Risk, Role, Rule,
-    SessionOrder, Settlement, Severity, SignInMethod, SignalKind, State, Topic, UntrustedContext,
-    Username, count_in_words,
+    Period, Preset, ProposalState, Prospect, ReasonCode, ReviewDecision, ReviewMode, Risk, Role,
+    Rule, SessionOrder, Settlement, Severity, SignInMethod, SignalKind, State, TokenScope, Topic,
+    UntrustedContext, Username, count_in_words,
 };
 
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -230,6 +230,25 @@ worded! {
         Erasure: "Erasure" (Warn),
         LoosenedPolicy: "Loosened policy" (Warn),
         Restore: "Restore" (Bad),
+        AccessChange: "Access change",
+    }
+    ProposalState {
+        Pending: "Pending" (Warn),
+        Applied: "Applied" (Ok),
+        Denied: "Denied" (Bad),
+        Cancelled: "Withdrawn",
+        Expired: "Expired",
+        Outdated: "Outdated",
+    }
+    ChangeKind {
+        Add: "Add" (Ok),
+        Alter: "Change" (Warn),
+        Remove: "Remove" (Bad),
+    }
+    TokenScope {
+        Read: "Read" - "Every token can read, and make dry runs.",
+        Policy: "Policy" - "Changes agents, grants, rules, groups and all else but accounts.",
+        Accounts: "Accounts" - "Creates, invites, disables, resets and promotes accounts.",
     }
     ReviewMode {
         Off: "Off",
@@ -276,6 +295,8 @@ worded! {
         Expiring: "About to expire",
         Decided: "Decided",
         SessionBlocked: "Session blocked",
+        Proposal: "Proposal" - "A change waits for another admin.",
+        AccessChange: "Access change" - "An account, role, group, key or token has changed.",
         Checkpoint: "Audit checkpoint" - "For webhooks and email, so that one is held elsewhere.",
     }
     DeliveryState {

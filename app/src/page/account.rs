@@ -4,14 +4,14 @@ mod security;
 
 use leptos::prelude::*;
 use serde_json::json;
-use twokey_core::{Empty, SignInMethod, Token, TokenRef};
+use twokey_core::{Empty, SignInMethod, Token, TokenRef, TokenScope};
 
 use self::security::{Browsers, Passkeys};
 use crate::{
     api,
     component::{
-        Confirm, Fields, Input, Loaded, SecretCells, Section, ShownOnce, Table, Visible, Worded,
-        load, scoped,
+        Choices, Confirm, Fields, Input, Loaded, SecretCells, Section, ShownOnce, Table, Visible,
+        Worded, load, options, scoped, values,
     },
     console::{PageTitle, console},
     desktop::DesktopSwitch,
@@ -38,6 +38,9 @@ pub fn Account() -> impl IntoView {
                 </div>
             </header>
             <div class="tags">{move || user.read().roles.iter().map(Worded::tag).collect_view()} {move || user.read().groups.iter().map(Worded::tag).collect_view()}</div>
+            <Show when=move || user.read().unconfirmed.is_some()>
+                <p class="callout warn">"Your account is unconfirmed. Until an admin who had no hand in it confirms it, it does not count for two-person calls or proposals."</p>
+            </Show>
             {load(|| (), |()| api::load_security(Empty {}), security)}
             <DesktopSwitch />
             {load(|| (), |()| api::whole_list(api::list_tokens), |tokens| view! { <Tokens tokens /> })}
@@ -83,9 +86,11 @@ fn Tokens(tokens: Loaded<Vec<Token>>) -> impl IntoView {
     tokens.follow(console().live);
     let created = RwSignal::new(None);
     let submit = move |fields: Fields| async move {
-        let input = Fields::input(
-            json!({"name": fields.text("name"), "expires_at": fields.time("expires_at")}),
-        )?;
+        let input = Fields::input(json!({
+            "name": fields.text("name"),
+            "scopes": fields.chosen("scopes"),
+            "expires_at": fields.time("expires_at"),
+        }))?;
         created.try_set(Some(api::create_token(input).await?.token));
         tokens.reload();
         Ok(())
@@ -94,15 +99,16 @@ fn Tokens(tokens: Loaded<Vec<Token>>) -> impl IntoView {
         view! {
             <Confirm label="Create token" title="Create a token" action="Create" submit>
                 <Input name="name" label="Name" placeholder="policy repository" />
+                <Choices name="scopes" label="Scopes" many=true choices=options(TokenScope::ALL) chosen=values(&TokenScope::usual()) />
                 <Input name="expires_at" label="Expires" kind="datetime-local" hint="Optional, in your time zone." />
             </Confirm>
         }
     };
     view! {
         <Section title="Personal tokens" control=add>
-            <p class="soft">"A token lets a script, such as " <code>"twokey apply"</code> ", act with your roles. It can never vote or claim."</p>
+            <p class="soft">"A token lets a script, such as " <code>"twokey apply"</code> ", act with your roles, within its scopes. It can never vote, claim or confirm."</p>
             {move || created.get().map(|secret| view! { <ShownOnce secret what="token" /> })}
-            <Table columns=&["Name", "Created", "Last used", "Expires", ""] is_empty=move || tokens.value.read().is_empty() empty="No tokens.">
+            <Table columns=&["Name", "Scopes", "Created", "Last used", "Expires", ""] is_empty=move || tokens.value.read().is_empty() empty="No tokens.">
                 <For each=move || tokens.value.get() key=|token| (token.id, token.revoked_at) let:token>
                     {scoped(|| view! { <Row token tokens /> })}
                 </For>
@@ -114,7 +120,7 @@ fn Tokens(tokens: Loaded<Vec<Token>>) -> impl IntoView {
 #[component]
 fn Row(token: Token, tokens: Loaded<Vec<Token>>) -> impl IntoView {
     let console = console();
-    let Token { id: token_id, name, created_at, expires_at, revoked_at, .. } = token;
+    let Token { id: token_id, name, scopes, created_at, expires_at, revoked_at, .. } = token;
     let last_used_at = Memo::new(move |_| {
         tokens.value.read().iter().find(|token| token.id == token_id)?.last_used_at
     });
@@ -126,6 +132,7 @@ fn Row(token: Token, tokens: Loaded<Vec<Token>>) -> impl IntoView {
     view! {
         <tr>
             <th scope="row"><Visible text=name.to_string() /></th>
+            <td data-label="Scopes"><span class="tags">{scopes.iter().map(Worded::tag).collect_view()}</span></td>
             <SecretCells created_at last_used_at expires_at revoked_at>
                 <Confirm label="Revoke" title="Revoke this token?" class="small" danger=true submit=revoke>
                     <p>"Every call that uses it is refused from now on."</p>

@@ -57,7 +57,22 @@ pub fn AuditPage() -> impl IntoView {
 
 #[component]
 fn Export(address: Memo<Address>) -> impl IntoView {
+    let console = console();
     let open = RwSignal::new(false);
+    let log_href = move || {
+        if console.may_take_exact_content() {
+            "/downloads/log.jsonl"
+        } else {
+            "/downloads/log.jsonl?content=false"
+        }
+    };
+    let log_content = move || {
+        if console.may_take_exact_content() {
+            ". It holds the exact calls, with their secrets."
+        } else {
+            ". It comes without the content of requests, which is for admins and auditors."
+        }
+    };
     let files = move |title: &'static str, hint: &'static str, name: &'static str| {
         let link = move |label: &'static str, extension: &'static str| {
             let href = move || {
@@ -74,12 +89,12 @@ fn Export(address: Memo<Address>) -> impl IntoView {
         <button type="button" on:click=move |_| open.set(true)>"Export"</button>
         <Dialog open title="Export">
             <div class="form">
-                <p class="soft">"All that the filters match, not only this page. Times are in UTC."</p>
+                <p class="soft">"All that the filters match, not only this page. Times are in UTC, and secrets are masked. Each download is logged."</p>
                 {files("Events", "One row for each.", "events")}
                 {files("Requests", "One row for each, with its arguments, approvers, grounds and outcome.", "requests")}
                 <div class="bar">
-                    <p class="grow"><b>"The whole log"</b><br /><small>"Unfiltered and signed, for " <code>"twokey audit verify"</code> "."</small></p>
-                    <a class="button" href="/downloads/log.jsonl" download aria-label="The whole log as JSON Lines">"JSON Lines"</a>
+                    <p class="grow"><b>"The whole log"</b><br /><small>"Unfiltered and signed, for " <code>"twokey audit verify"</code> {log_content}</small></p>
+                    <a class="button" href=log_href download aria-label="The whole log as JSON Lines">"JSON Lines"</a>
                 </div>
             </div>
         </Dialog>

@@ -1,15 +1,19 @@
+mod confirmation;
 mod groups;
 
 use leptos::prelude::*;
 use serde_json::json;
 use twokey_core::{Empty, OneTimeLink, Role, User, UserRef};
 
-use self::groups::Groups;
+use self::{
+    confirmation::{ConfirmAccount, ConfirmationNote, UnconfirmedMeaning, unconfirmed_tag},
+    groups::Groups,
+};
 use crate::{
     api,
     component::{
-        Choices, Confirm, Copyable, Fields, FocusedPanel, Input, Relative, Tag, Tone, Worded, load,
-        options, scoped, values,
+        Choices, Confirm, Copyable, Fields, FocusedPanel, Input, Relative, Tag, Tone, TrustedAdmin,
+        Worded, load, options, scoped, values,
     },
     console::{PageTitle, console},
 };
@@ -28,6 +32,8 @@ pub fn People() -> impl IntoView {
             directory.follow(console.live);
             let users = move || directory.value.read().users.clone();
             let has_passwords = console.viewer.read_untracked().ways.passwords;
+            let has_unconfirmed =
+                move || directory.value.read().users.iter().any(|user| user.unconfirmed.is_some());
             view! {
                 <header class="page-head">
                     <h1>"People"</h1>
@@ -35,16 +41,18 @@ pub fn People() -> impl IntoView {
                         <div class="actions">{has_passwords.then(|| view! { <AddPerson /> })} <Invite issued /></div>
                     </Show>
                 </header>
+                <TrustedAdmin />
                 {move || issued.get().map(|link| scoped(|| shown_once(link)))}
                 <table class="table">
                     <thead><tr><th>"Username"</th><th>"Roles"</th><th>"Signs in with"</th><th>"Added"</th><td></td></tr></thead>
                     <tbody>
-                        <For each=users key=|user| (user.id, user.disabled, user.roles.clone(), user.sign_in_methods.clone()) let:user>
+                        <For each=users key=|user| (user.id, user.disabled, user.roles.clone(), user.sign_in_methods.clone(), user.unconfirmed.as_ref().map(|unconfirmed| unconfirmed.event)) let:user>
                             {scoped(|| view! { <Person user issued /> })}
                         </For>
                     </tbody>
                 </table>
                 <p class="soft">"High and critical risk need two operators whose accounts are older than the request."</p>
+                <Show when=has_unconfirmed><UnconfirmedMeaning /></Show>
                 <Groups directory />
             }
         },
@@ -68,13 +76,14 @@ fn shown_once(OneTimeLink { user, url, expires_at }: OneTimeLink) -> impl IntoVi
 fn Person(user: User, issued: Issued) -> impl IntoView {
     let console = console();
     let shown = StoredValue::new(user.clone());
+    let unconfirmed = user.unconfirmed.clone().map(unconfirmed_tag);
     let methods = match user.sign_in_methods.as_slice() {
         [] => view! { <Tag tone=Tone::Warn>"Invited"</Tag> }.into_any(),
         methods => Vec::from_iter(methods.iter().map(Worded::label)).join(", ").into_any(),
     };
     view! {
         <tr>
-            <th scope="row">{user.username.to_string()} " " {user.disabled.then(|| view! { <Tag tone=Tone::Bad>"Disabled"</Tag> })}</th>
+            <th scope="row">{user.username.to_string()} " " {user.disabled.then(|| view! { <Tag tone=Tone::Bad>"Disabled"</Tag> })} {unconfirmed}</th>
             <td data-label="Roles"><span class="tags">{user.roles.iter().map(Worded::tag).collect_view()}</span></td>
             <td data-label="Signs in with">{methods}</td>
             <td data-label="Added"><Relative time=user.created_at /></td>
@@ -99,6 +108,7 @@ fn Invite(issued: Issued) -> impl IntoView {
         <Confirm label="Invite" title="Invite a person" action="Create link" class="primary" submit>
             <Input name="username" label="Username" hint="You get a one-time link, with which they choose how to sign in." />
             <Choices name="roles" label="Roles" many=true choices=options(Role::ALL) chosen=values(&[Role::Operator]) />
+            <ConfirmationNote lead="Once they have joined" />
         </Confirm>
     }
 }
@@ -168,16 +178,20 @@ fn Controls(user: User, issued: Issued) -> impl IntoView {
             <Confirm label="Reset password" title action="Reset" class="small" danger=true submit=reset>
                 <p>"They are signed out, and their tokens, passkeys and any single sign-on end. Their approvals of open requests stop counting."</p>
                 <Input name="password" label="New password" kind="password" autocomplete="new-password" hint="At least 8 characters." />
+                <ConfirmationNote lead="Afterwards" user_id />
             </Confirm>
         }
     });
     view! {
         <div class="actions">
+            <ConfirmAccount user />
             <Confirm label="Change roles" title=roles_title action="Save" class="small" submit=set_roles>
                 <Choices name="roles" label="Roles" many=true choices=options(Role::ALL) chosen=roles.get_value() hint=roles_hint />
+                <ConfirmationNote lead="If you add the admin or operator role" user_id />
             </Confirm>
             <Confirm label="One-time link" title=link_title action="Create link" class="small" submit=recover>
                 <p>"For someone who has lost their passkey, password or invitation. Using it replaces all that they sign in with, and ends their sign-ins, tokens and open approvals."</p>
+                <ConfirmationNote lead="Once the link is used" user_id />
             </Confirm>
             {reset}
             {access}
@@ -203,6 +217,7 @@ fn AddPerson() -> impl IntoView {
             <Input name="username" label="Username" />
             <Input name="password" label="Password" kind="password" autocomplete="new-password" hint="At least 8 characters." />
             <Choices name="roles" label="Roles" many=true choices=options(Role::ALL) chosen=values(&[Role::Operator]) />
+            <ConfirmationNote lead="Afterwards" />
         </Confirm>
     }
 }

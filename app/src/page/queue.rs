@@ -1,4 +1,4 @@
-//! The queue: a live list on the left, and the chosen request's card on the right.
+//! The queue: a live list on the left, and the chosen request or proposal on the right.
 
 mod action;
 mod allow;
@@ -16,9 +16,13 @@ mod list_state;
 mod manual;
 mod outline;
 mod parts;
+mod proposal;
+mod proposal_list;
+mod proposal_vote;
 mod read_tracker;
 mod record;
 mod row;
+mod secrets;
 mod session;
 mod ticks;
 mod verdict;
@@ -34,7 +38,10 @@ use leptos_router::{
 };
 use twokey_core::{NextStep, QueueCounts, QueueView, RequestId, Role};
 
-use self::{card::CardPane, empty::Welcome, list::List, list_state::ListState};
+use self::{
+    card::CardPane, empty::Welcome, list::List, list_state::ListState, proposal::ProposalPane,
+    proposal_list::ProposalList,
+};
 use crate::console::{ConnectionStatus, PageTitle, console};
 
 /// What the list and the card share.
@@ -44,6 +51,9 @@ struct QueuePageState {
     /// What the address names, which may be no id at all.
     address: Memo<Option<String>>,
     selected: Memo<Option<RequestId>>,
+    /// Set in place of `address` while a proposal is open.
+    proposal_address: Memo<Option<String>>,
+    has_proposals: Memo<bool>,
     /// The list's rows, once it has loaded.
     list_state: RwSignal<Option<RwSignal<ListState>>>,
     /// Set while the list is empty.
@@ -83,6 +93,8 @@ pub fn QueuePage() -> impl IntoView {
     let path = use_location().pathname;
     let navigate = use_navigate();
     let address = Memo::new(move |_| path.get().strip_prefix("/requests/").map(str::to_owned));
+    let proposal_address =
+        Memo::new(move |_| path.get().strip_prefix("/proposals/").map(str::to_owned));
     let page_state = QueuePageState {
         view: Memo::new(move |_| {
             let usual =
@@ -91,6 +103,8 @@ pub fn QueuePage() -> impl IntoView {
         }),
         address,
         selected: Memo::new(move |_| address.get()?.parse().ok()),
+        proposal_address,
+        has_proposals: Memo::new(move |_| !console.viewer.read().proposals.is_empty()),
         list_state: RwSignal::new(None),
         next_step: RwSignal::new(None),
         navigate: Callback::new(move |to: String| {
@@ -98,7 +112,10 @@ pub fn QueuePage() -> impl IntoView {
         }),
     };
     writing::block_shortcuts_while_writing();
-    let has_card = Memo::new(move |_| address.read().is_some());
+    let has_request = Memo::new(move |_| address.read().is_some());
+    let has_proposal = Memo::new(move |_| proposal_address.read().is_some());
+    let has_card = Memo::new(move |_| has_request.get() || has_proposal.get());
+    let pane_name = move || if has_proposal.get() { "Proposal" } else { "Request" };
     view! {
         <PageTitle name="Queue" />
         <main id="main" class="queue" class:has-card=has_card>
@@ -107,10 +124,13 @@ pub fn QueuePage() -> impl IntoView {
                     <div class="bar"><h1 id="queue-title" class="grow">"Queue"</h1> <ConnectionStatus /></div>
                     <Views page_state />
                 </header>
+                <ProposalList page_state />
                 <List page_state />
             </section>
-            <section class="queue-pane" aria-label="Request">
-                <Show when=move || has_card.get() fallback=move || view! { <Welcome page_state /> }><CardPane page_state /></Show>
+            <section class="queue-pane" aria-label=pane_name>
+                <Show when=move || has_request.get()><CardPane page_state /></Show>
+                <Show when=move || has_proposal.get()><ProposalPane page_state /></Show>
+                <Show when=move || !has_card.get()><Welcome page_state /></Show>
             </section>
             // Empty, but the router changes the address only once a route has been shown.
             <Outlet />

@@ -41,7 +41,8 @@ struct Heading {
 
 #[component]
 fn Timeline(id: String, replay: Loaded<Replay>) -> impl IntoView {
-    replay.follow(console().live);
+    let console = console();
+    replay.follow(console.live);
     let replay = replay.value;
     let wanted = use_query_map().read_untracked().get_str("event").and_then(|seq| seq.parse().ok());
     let first =
@@ -76,6 +77,7 @@ fn Timeline(id: String, replay: Loaded<Replay>) -> impl IntoView {
     let so_far = Memo::new(move |_| {
         replay.read().timeline.iter().take(position.get() + 1).cloned().collect::<Vec<_>>()
     });
+    let receipt = StoredValue::new(format!("/downloads/receipt.json?id={id}"));
     view! {
         <header class="page-head">
             <div>
@@ -84,7 +86,7 @@ fn Timeline(id: String, replay: Loaded<Replay>) -> impl IntoView {
             </div>
             <div class="actions">
                 <a class="button" href=format!("/requests/{id}?view=history")>"Open the request"</a>
-                <a class="button" href=format!("/downloads/receipt.json?id={id}") download>"Download receipt"</a>
+                <Show when=move || console.may_take_exact_content()><a class="button" href=receipt.get_value() download>"Download receipt"</a></Show>
             </div>
         </header>
         {move || replay.with(verdict)}

@@ -1,18 +1,20 @@
-//! Rules on arguments, prohibited tools, and a box to try a call against them.
+//! Rules on arguments, prohibited tools, proposals, and a box to try a call against them.
 
 mod form;
 mod prohibited;
+mod proposals;
 mod trial;
 
 use leptos::prelude::*;
 use serde_json::json;
 use twokey_core::{AfterDualControl, Agent, Effect, Empty, Role, Rule, RuleRef};
 
-use self::{form::RuleDialog, prohibited::Prohibited, trial::TryACall};
+use self::{form::RuleDialog, prohibited::Prohibited, proposals::Proposals, trial::TryACall};
 use crate::{
     api,
     component::{
-        Confirm, Fields, Table, Visible, WhatIfPanel, condition, effect_tag, load, scoped, values,
+        Confirm, Fields, Table, TrustedAdmin, Visible, WhatIfPanel, condition, effect_tag, load,
+        scoped, values,
     },
     console::{PageTitle, console},
 };
@@ -41,6 +43,7 @@ pub fn Rules() -> impl IntoView {
                     <h1>"Rules"</h1>
                     <Show when=move || console.has(Role::Admin)><RuleDialog agents rule=None /></Show>
                 </header>
+                <TrustedAdmin />
                 <Table
                     columns=&["Rule", "Applies to", "Effect", ""]
                     is_empty=move || rules.read().is_empty()
@@ -53,7 +56,7 @@ pub fn Rules() -> impl IntoView {
             }
         },
     );
-    view! { <PageTitle name="Rules" /> <main id="main" class="page">{content}</main> }
+    view! { <PageTitle name="Rules" /> <main id="main" class="page">{content} <Proposals /></main> }
 }
 
 #[component]

@@ -7,6 +7,8 @@ const NON_JOINER: char = '\u{200c}';
 const JOINER: char = '\u{200d}';
 const EMOJI_STYLE: char = '\u{fe0f}';
 const BLACK_FLAG: char = '\u{1f3f4}';
+/// What the mask of a secret is drawn with. None passes for a character of a host or a verb.
+const MASK_SIGNS: [char; 3] = ['‹', '…', '›'];
 /// More marks than any script puts on one letter would draw over the lines around it.
 const MOST_MARKS: usize = 6;
 
@@ -77,6 +79,7 @@ pub fn pieces(text: &str, reading: Reading) -> Vec<Piece> {
                     _ => pieces.push(Piece::Invisible(character, 1)),
                 }
             } else if !character.is_ascii()
+                && !MASK_SIGNS.contains(&character)
                 && (reading == Reading::Name || has_latin && resembles_latin(character))
             {
                 pieces.push(Piece::LookAlike(character));
@@ -203,6 +206,14 @@ mod tests {
             "two\n\tlines",
         ] {
             assert_eq!(pieces(text, Reading::Code), [Piece::Plain(text.into())], "{text}");
+        }
+    }
+
+    #[test]
+    fn a_mask_is_left_alone() {
+        let text = "https://bot:‹password›@example.com/?key=‹GitHub-token…a1b2›";
+        for reading in [Reading::Prose, Reading::Code, Reading::Name] {
+            assert_eq!(pieces(text, reading), [Piece::Plain(text.into())]);
         }
     }
 

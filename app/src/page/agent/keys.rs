@@ -1,6 +1,6 @@
 use leptos::prelude::*;
 use serde_json::json;
-use twokey_core::{AgentRef, AgentStatus, Credential, CredentialRef, Key, KeyRef};
+use twokey_core::{AgentRef, AgentStatus, Credential, CredentialRef, Key, KeyRef, Role};
 
 use super::AgentPageState;
 use crate::{
@@ -30,14 +30,20 @@ pub fn Keys(page_state: AgentPageState) -> impl IntoView {
     };
     let people = move || {
         let nobody = Choice::new("", "Nobody");
-        [vec![nobody], options(&page_state.detail.read_untracked().people)].concat()
+        let user = console.user.get_untracked();
+        let offered = if user.has(Role::Admin) {
+            page_state.detail.get_untracked().people
+        } else {
+            vec![user.username]
+        };
+        [vec![nobody], options(&offered)].concat()
     };
     let add = move || {
         view! {
             <Show when=move || page_state.manageable.get()>
                 <Confirm label="Create key" title="Create a key" action="Create" submit>
                     <Input name="name" label="Name" value="default" hint="Operators see it on each request that uses the key." />
-                    <Select name="on_behalf_of" label="Tied to" choices=people() hint="Its requests are then always on this person's behalf." />
+                    <Select name="on_behalf_of" label="Tied to" choices=people() hint="Its requests are then always on this person's behalf. Only an admin can tie a key to someone else." />
                     <Input name="expires_at" label="Expires" kind="datetime-local" hint="Optional, in your time zone." />
                 </Confirm>
             </Show>

@@ -1,5 +1,5 @@
 use leptos::prelude::*;
-use twokey_core::{AuditEntry, AuditFilter, List, shorten};
+use twokey_core::{AuditEntry, AuditFilter, List, ProposalId, shorten};
 
 use super::address::Address;
 use crate::{
@@ -98,17 +98,28 @@ fn Page(
     }
 }
 
+fn proposal_of(entry: &AuditEntry) -> Option<ProposalId> {
+    if !entry.kind.starts_with("proposal.") {
+        return None;
+    }
+    let data = entry.event.get("data")?;
+    data.get("proposal_id").or(data.get("id"))?.as_str()?.parse().ok()
+}
+
 fn row(entry: AuditEntry) -> impl IntoView {
     let description = view! { <Visible text=shorten(&entry.description, 600) /> };
-    let description = match (entry.request_id, entry.session_id) {
-        (Some(id), _) => {
+    let description = match (entry.request_id, entry.session_id, proposal_of(&entry)) {
+        (Some(id), _, _) => {
             view! { <a href=format!("/audit/requests/{id}?event={}", entry.seq)>{description}</a> }
                 .into_any()
         }
-        (None, Some(id)) => {
+        (None, Some(id), _) => {
             view! { <a href=format!("/sessions/{id}")>{description}</a> }.into_any()
         }
-        (None, None) => description.into_any(),
+        (None, None, Some(id)) => {
+            view! { <a href=format!("/proposals/{id}")>{description}</a> }.into_any()
+        }
+        (None, None, None) => description.into_any(),
     };
     view! {
         <tr>

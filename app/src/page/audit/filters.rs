@@ -6,12 +6,13 @@ use wasm_bindgen::JsCast;
 use super::address::{Address, FILTERS};
 use crate::component::{Choice, Fields, Form, Input, Select, Submit, options, scoped, wall_clock};
 
-const KINDS: [(&str, &str); 25] = [
+const KINDS: [(&str, &str); 28] = [
     ("request", "Requests"),
     ("request.created", "– asked"),
     ("request.voted", "– votes"),
     ("request.reviewed", "– reviews"),
     ("request.edited", "– edits"),
+    ("request.revealed", "– reveals"),
     ("request.consumed", "– consumes"),
     ("request.consume_refused", "– refused consumes"),
     ("request.expired", "– expiries"),
@@ -25,12 +26,14 @@ const KINDS: [(&str, &str); 25] = [
     ("credential", "Credentials"),
     ("rule", "Rules"),
     ("prohibition", "Prohibited tools"),
+    ("proposal", "Proposals"),
     ("user", "People"),
     ("group", "Groups"),
     ("channel", "Channels"),
     ("token", "Tokens"),
     ("sign_in", "Sign-ins"),
     ("settings", "Settings"),
+    ("log", "Downloads"),
     ("database", "Retention, restores and moves"),
 ];
 const FOLDED: [&str; 6] = ["tool", "session", "correlation_id", "request_id", "from", "until"];

@@ -5,13 +5,17 @@ use std::time::Duration;
 use leptos::prelude::*;
 use twokey_core::LogStatus;
 
-use crate::component::{Copyable, Loaded, Relative, plural, scoped};
+use crate::{
+    component::{Copyable, Loaded, Relative, plural, scoped},
+    console::console,
+};
 
 #[component]
 pub fn Proof(status: Loaded<LogStatus>) -> impl IntoView {
     let key = status.value.read_untracked().latest.verifier_key.clone();
+    let flag = if console().may_take_exact_content() { "" } else { " --no-content" };
     let command = format!(
-        "twokey audit export --out log.jsonl\ntwokey audit verify log.jsonl --key '{key}' --checkpoint CHECKPOINT_FILE"
+        "twokey audit export --out log.jsonl{flag}\ntwokey audit verify log.jsonl --key '{key}' --checkpoint CHECKPOINT_FILE"
     );
     let taken = Memo::new(move |_| status.value.read().taken.clone());
     let checkpoint_status = move || {

@@ -12,6 +12,7 @@ use super::{
     outline::{Budget, Outline},
     read_tracker::{ReadStatus, ReadTracker, TrackReading},
     record::record_links,
+    secrets::SecretsPanel,
     session::{session_panel, session_warning},
 };
 use crate::component::{Loaded, Status, Tag, Tone, Worded, plural, signal_list};
@@ -113,6 +114,7 @@ fn Member(
         oddity_warning(&request),
         hosts_warning(&facts.undeclared_hosts, request.call.egress_target.is_some()),
     );
+    let id = request.id;
     let hash = request.request_hash.clone();
     let declared = declarations(&request.call);
     let call = match request.erased_at {
@@ -125,6 +127,7 @@ fn Member(
                     <dl class="facts derived">{declared}</dl>
                 </Arguments>
                 {warnings}
+                <SecretsPanel card id />
             </TrackReading>
         }
         .into_any(),

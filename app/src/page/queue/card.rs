@@ -17,6 +17,7 @@ use super::{
     parts::{parts_panel, sandbox_warning},
     read_tracker::{ReadStatus, ReadTracker, TrackReading},
     record::record_links,
+    secrets::SecretsPanel,
     session::{session_panel, session_warning},
     verdict::{PolicyPanel, review_panel, votes},
 };
@@ -90,6 +91,7 @@ fn RequestCard(page_state: QueuePageState, card: Loaded<Card>) -> impl IntoView 
         oddity_warning(&request),
         hosts_warning(&undeclared_hosts, request.call.egress_target.is_some()),
     );
+    let id = request.id;
     let hash = request.request_hash.clone();
     // The reviewer can add to them.
     let files = move || card.value.read().facts.evidence.clone().into_iter().enumerate();
@@ -109,6 +111,7 @@ fn RequestCard(page_state: QueuePageState, card: Loaded<Card>) -> impl IntoView 
                 {sandbox}
                 <Arguments outline budget hash derived preview />
                 {warnings}
+                <SecretsPanel card id />
             </TrackReading>
             {parts_panel(card)}
             {move || card.value.read().shortfall.clone().map(|text| view! { <p class="callout bad">{text}</p> })}

@@ -41,7 +41,8 @@ pub fn summary(summary: Option<&str>) -> AnyView {
     view! { <p class="soft">"The agent's own words, unverified: “" <Visible text=short /> "”"</p> {whole} }.into_any()
 }
 
-pub fn evidence_file(FrozenFile { file, digest, was_supplied }: FrozenFile) -> impl IntoView {
+pub fn evidence_file(frozen: FrozenFile) -> impl IntoView {
+    let FrozenFile { file, digest, was_supplied, is_masked } = frozen;
     let is_open = RwSignal::new(false);
     let content = StoredValue::new(file.content);
     view! {
@@ -51,7 +52,7 @@ pub fn evidence_file(FrozenFile { file, digest, was_supplied }: FrozenFile) -> i
                 <code><Visible text=file.path.to_string() reading=Reading::Code /></code>
             </summary>
             <Show when=move || is_open.get()><pre><Visible text=content.get_value() reading=Reading::Code /></pre></Show>
-            <p class="soft">"SHA-256: " <code>{digest}</code></p>
+            <p class="soft">{if is_masked { "Secrets are masked. SHA-256 of the exact file: " } else { "SHA-256: " }} <code>{digest}</code></p>
         </details>
     }
 }

@@ -109,8 +109,12 @@ pub fn EditDialog(card: Loaded<Card>, comment: NodeRef<html::Input>) -> impl Int
         });
         Ok(())
     };
+    let has_secrets = request.with_value(|request| !request.secrets.is_empty());
     view! {
         <Confirm label="Edit and approve…" title="Edit and approve" action="Approve the changed call" class="link" submit>
+            {has_secrets.then(|| view! {
+                <p class="callout">"Leave a value that has a mask in it as it is, and its secret is put back. To change it, write it anew without the mask."</p>
+            })}
             <EditFields before=request.with_value(|request| arguments_of(&request.call)) />
         </Confirm>
     }

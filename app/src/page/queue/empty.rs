@@ -18,6 +18,9 @@ pub fn Welcome(page_state: QueuePageState) -> impl IntoView {
                 <p class="placeholder keyboard-only">"Choose a request, or press" <kbd>"J"</kbd></p>
             }
             .into_any(),
+            Some(_) if page_state.has_proposals.get() => {
+                view! { <p class="placeholder">"Choose a proposal."</p> }.into_any()
+            }
             Some(NextStep::AddAgent) => view! {
                 <div class="panel stack">
                     <h2>"Add your first agent"</h2>

@@ -142,15 +142,20 @@ fn Rows(
                     {scoped(|| view! { <Row page_state list_state ticks id /> })}
                 </For>
             </ul>
-            <Show when=move || list_state.read().shown().is_empty()><p class="placeholder">{nothing_in(view)}</p></Show>
+            <Show when=move || list_state.read().shown().is_empty()><p class="placeholder">{move || nothing_in(view, page_state.has_proposals.get())}</p></Show>
             <Show when=has_more><button type="button" class="more" on:click=show_more>"Show more"</button></Show>
         </div>
         <Show when=move || ticks.read().is_some()>{scoped(|| view! { <BulkDeny list_state ticks /> })}</Show>
     }
 }
 
-fn nothing_in(view: QueueView) -> &'static str {
+fn nothing_in(view: QueueView, has_proposals: bool) -> &'static str {
     match view {
+        QueueView::NeedsMe if has_proposals => "No request needs you.",
+        QueueView::SecondApproval if has_proposals => {
+            "No request is waiting for a second approval."
+        }
+        QueueView::All if has_proposals => "No request is waiting.",
         QueueView::NeedsMe => "Nothing needs you.",
         QueueView::SecondApproval => "Nothing is waiting for a second approval.",
         QueueView::All => "Nothing is waiting.",

@@ -43,15 +43,9 @@ pub fn Row(
     };
     let has_left = move || row.read().as_ref().is_some_and(|row| !row.in_view);
     let label = move || row.get().map(|row| format!("Select: {}", headline(&row)));
-    // The card comes after every other row, which is too far for Tab.
-    let enter_card = move |event: KeyboardEvent| {
-        let is_enter = event.key() == "Enter" && !(event.ctrl_key() || event.meta_key());
-        if is_enter
-            && is_selected.get_untracked()
-            && let Ok(Some(card)) = document().query_selector(".card")
-        {
-            event.prevent_default();
-            let _ = card.unchecked_into::<HtmlElement>().focus();
+    let on_keydown = move |event: KeyboardEvent| {
+        if is_selected.get_untracked() {
+            enter_card(&event);
         }
     };
     view! {
@@ -65,10 +59,19 @@ pub fn Row(
                     on:change=move |_| toggle(ticks, id)
                 />
             </Show>
-            <a href=move || page_state.href(Some(id)) node_ref=link on:keydown=enter_card aria-current=move || is_selected.get().then_some("true")>
+            <a href=move || page_state.href(Some(id)) node_ref=link on:keydown=on_keydown aria-current=move || is_selected.get().then_some("true")>
                 {move || row.get().map(lines)}
             </a>
         </li>
+    }
+}
+
+/// For a key on the selected row. The card comes after every other row, which is too far for Tab.
+pub fn enter_card(event: &KeyboardEvent) {
+    let is_enter = event.key() == "Enter" && !(event.ctrl_key() || event.meta_key());
+    if is_enter && let Ok(Some(card)) = document().query_selector(".card") {
+        event.prevent_default();
+        let _ = card.unchecked_into::<HtmlElement>().focus();
     }
 }
 

@@ -116,8 +116,7 @@ fn ChannelFields(page_state: SettingsPageState, channel: Option<Channel>) -> imp
     let is_new = channel.is_none();
     let kind = RwSignal::new(channel.as_ref().map_or(ChannelKind::Webhook, |channel| channel.kind));
     let asks_destination = RwSignal::new(is_new);
-    let usual =
-        [Topic::NeedsApproval, Topic::NeedsSecondApproval, Topic::Expiring, Topic::SessionBlocked];
+    let usual = Topic::USUAL;
     let topics = values(channel.as_ref().map_or(&usual[..], |channel| &channel.topics));
     let name = channel.as_ref().map(|channel| channel.name.to_string()).unwrap_or_default();
     let summaries = channel.as_ref().is_none_or(|channel| channel.summaries);

@@ -342,6 +342,59 @@ for (const [screen, options] of Object.entries(SCREENS)) {
       await inspect(page, 'erased card');
     });
 
+    test('proposals and unconfirmed accounts', async ({ page, browse, site, agent, errors }) => {
+      errors.allowFailed('/prohibitions/revoke', 409);
+      const long = 'long'.repeat(40);
+      await site.admin.call('prohibitions/create', { tool: 'wipe_*' });
+      await agent.ask('dual', { summary: long });
+      await page.goto('/people');
+      await inspect(page, 'people with one admin');
+      const other = await browse(await site.person('admin-2', ['admin']));
+      await site.person('operator-1');
+      const proposal = await site.proposeFreeing(agent, `"${long}" != ""`);
+
+      await page.goto('/rules');
+      const lifting = await openDialog(page, 'Lift');
+      await button(lifting, 'Lift').click();
+      await expect(lifting).toContainText('Sent to another admin');
+      await inspect(page, 'sent to another admin');
+      await link(lifting, 'See the proposal').click();
+      await inspectDialog(page, 'Withdraw');
+
+      await openQueue(other);
+      await inspect(other, 'queue with proposals');
+      await openQueue(other, `/proposals/${proposal.id}`);
+      await expect(card(other)).toContainText('fewer prompt');
+      await other.getByText('The exact input').click();
+      await inspect(other, 'proposal');
+      await inspectDialog(other, 'Apply this change');
+      await confirm(other, 'Deny', 'Deny', { Comment: long });
+      await expect(card(other)).toContainText('Denied');
+      await inspect(other, 'denied proposal');
+
+      await other.goto('/rules');
+      await region(other, 'Proposals').scrollIntoViewIfNeeded();
+      await inspect(other, 'past proposals');
+      await other.goto('/people');
+      await inspectDialog(other, 'Confirm');
+      await inspect(other, 'unconfirmed account');
+      await inspectDialog(other, 'Invite');
+    });
+
+    test('a call with a secret', async ({ page, agent }) => {
+      const long = 'long'.repeat(15);
+      const call = { arguments: { url: `https://${long}.example.com/`, [long]: { password: `Zq7${'x9K'.repeat(40)}` } } };
+      await agent.ask('single', { call });
+      await openCard(page, await agent.ask('single', { call }));
+      await button(page, 'Reveal').click();
+      await button(page, 'Copy the secret').scrollIntoViewIfNeeded();
+      await inspect(page, 'revealed secret');
+      const dialog = await openDialog(page, 'Erase content');
+      await checkbox(dialog, 'Erase every request').check();
+      await expect(dialog).toContainText('This erases 2 requests');
+      await inspect(page, 'erasing a secret');
+    });
+
     test('pages that are missing, forbidden or out of reach', async ({ browse, server, site, agent, errors }) => {
       errors.allowFailed('/api/', 'net::ERR_');
       const page = await browse(await site.person('operator-1'));

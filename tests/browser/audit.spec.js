@@ -121,9 +121,11 @@ test('exceptions are listed and exported, and a saved checkpoint vouches for the
 
   await view(page, 'Exceptions').click();
   const grants = Array(3).fill(/^Granted.*Loosened policy/);
-  await expect(events(page)).toHaveText([/Unknown outcome/, /Mismatched consume/, ...grants]);
+  await expect(events(page).filter({ hasText: 'Access change' })).not.toHaveCount(0);
+  const others = events(page).filter({ hasNotText: 'Access change' });
+  await expect(others).toHaveText([/Unknown outcome/, /Mismatched consume/, ...grants]);
   await agent.call('requests/complete', { id: request.id, status: 'executed' });
-  await expect(events(page)).toHaveText([/Mismatched consume/, ...grants]);
+  await expect(others).toHaveText([/Mismatched consume/, ...grants]);
   await field(page, 'Exception').selectOption({ label: 'Mismatched consume' });
   await button(page, 'Filter').click();
   await expect(events(page)).toHaveText([/Mismatched consume/]);

@@ -9,7 +9,8 @@ const REFRESHED = { timeout: 45_000 };
 const banner = (page) => page.getByRole('alert').filter({ hasText: "Erased text may still be in the database's journal" });
 const erase = (scope) => confirm(scope, 'Erase content', 'Erase for good', { Reason: 'A pasted password' });
 const member = (page, name) => card(page).getByRole('heading', { name }).locator('../..');
-const leaky = { call: { tool: 'single', arguments: { password: SECRET } } };
+/** Under this name it is not masked, so a page shows it until it is erased. */
+const leaky = { call: { tool: 'single', arguments: { note: SECRET } } };
 
 test('a banner stays on every page while a reader keeps erased text in the journal', async ({ page, browse, server, site, agent }) => {
   const operator = await browse(await site.person('operator-1'));

@@ -5,7 +5,7 @@ import { button, card, expectLive, fact, region, section } from './support/queue
 
 test('a request is stepped through, proved by its receipt, and erased', async ({ page, site, agent }) => {
   const other = await site.person('operator-2');
-  const request = await agent.ask('dual', { summary: AWKWARD, call: { arguments: { password: 'hunter2' } } });
+  const request = await agent.ask('dual', { summary: AWKWARD, call: { arguments: { note: 'hunter2' } } });
   await other.vote(request, 'approve', { comment: 'Looks right' });
   await site.admin.vote(request, 'approve');
   await agent.consume(request);

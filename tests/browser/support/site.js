@@ -48,6 +48,14 @@ class Person extends Client {
     return this.call('requests/vote', { id: request.id, request_hash: request.request_hash, decision, ...beside });
   }
 
+  /** Asks for a change that needs another admin, and returns its proposal. */
+  async propose(operation, body) {
+    const answer = await this.call(operation, body).then(JSON.stringify, (refusal) => refusal.message);
+    const [, id] = answer.match(/"proposal_id":"(.*?)"/) ?? [];
+    if (!id) throw new Error(`${operation} was not proposed: ${answer}`);
+    return this.call('proposals/get', { id, what_if: false });
+  }
+
   /** Approves `request`, and allows later ones of its session. */
   allow(request, wish = {}) {
     return this.vote(request, 'approve', { allow_session: { minutes: 30, ...wish } });
@@ -84,6 +92,8 @@ class Agent extends Client {
   }
 }
 
+const WHERE = { interface: 'api', action: 'execute', domain: 'shop', environment: 'test' };
+
 /** The terms of a grant that needs nobody's approval. */
 export const FREE = { risk: 'low', requires_approval: false };
 
@@ -118,9 +128,14 @@ export class Site {
 
   /** By default, one operator approves each call. */
   grant(agent, terms) {
-    const usual = { interface: 'api', action: 'execute', domain: 'shop', environment: 'test' };
     const approval = { risk: 'medium', requires_approval: true };
-    return this.admin.call('grants/create', { agent_id: agent.id, ...usual, ...approval, ...terms });
+    return this.admin.call('grants/create', { agent_id: agent.id, ...WHERE, ...approval, ...terms });
+  }
+
+  /** Once there is a second admin: proposes that the `dual` tool of `agent` run without anyone's approval. */
+  proposeFreeing(agent, when = 'true') {
+    const grant = { agent_id: agent.id, ...WHERE, ...FREE, tool: 'dual', when };
+    return this.admin.propose('grants/create', grant);
   }
 
   /** An agent in draft, with no grant and no key. */

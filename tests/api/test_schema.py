@@ -17,6 +17,12 @@ OUTBOUND = {"channels/create", "channels/update", "channels/test"}
 ASKED = {"call": {"tool": "mail.send"}, "session": "chat"}
 
 
+def proposal(proposer, tool):
+    prohibition = proposer.api("prohibitions/create", tool=tool)
+    made = proposer.propose("prohibitions/revoke", prohibition_id=prohibition["id"])
+    return {"id": made["id"], "proposal_hash": made["proposal_hash"]}
+
+
 def real_values(admin, agent):
     """Random ids would only ever get a 404, so these take their place. By operation, noun, or "" for any.
 
@@ -24,6 +30,7 @@ def real_values(admin, agent):
     """
     other = admin.agent()
     bystander = admin.person("auditor")
+    proposer = admin.person("admin")
     request = agent.api("requests/create", **ASKED)
     cancelled = agent.api("requests/cancel", id=agent.api("requests/create", **ASKED)["id"])
     return {
@@ -33,7 +40,7 @@ def real_values(admin, agent):
             "grant_id": admin.grant(other.id, "spare")["id"],
             "key_id": admin.api("keys/create", agent_id=other.id, name="spare")["id"],
             "token_id": admin.api("tokens/create", name="spare")["id"],
-            "rule_id": admin.api("rules/create", name="spare", when="tool == 'spare'", effect="deny")["id"],
+            "rule_id": admin.api("rules/create", name="spare", when="tool == 'spare'", effect="require_approval")["id"],
             "session_id": request["session_id"],
             "request_hash": request["request_hash"],
             "domain": "general",
@@ -45,6 +52,8 @@ def real_values(admin, agent):
         # An open request would hold the wait, and a cancel would close it for the operations after.
         "requests/wait": {"id": cancelled["id"]},
         "requests/cancel": {"id": cancelled["id"]},
+        "proposals": proposal(proposer, "voted"),
+        "proposals/cancel": proposal(proposer, "cancelled"),
     }
 
 

@@ -8,14 +8,23 @@ from frozen import answers
 from frozen.passkey import Passkey
 from frozen.release import bearer, console, events_in, signed_in, succeed
 from support.callers import Caller
+from support.server import PASSWORD
 
 TEN_YEARS = 3653 * 86_400
+
+
+def changes(lines):
+    """Each export is itself logged."""
+    return [line for line in lines if line["event"]["kind"] != "log.downloaded"]
 
 
 def test_every_recorded_answer_is_still_given(opened, release):
     changed = []
     for each in release.json("answers.json"):
         answer = opened.browser.api(each["operation"], **each["body"])
+        if release.version == "0.1.0" and each["body"].get("exceptions"):
+            # It had no such exception. The changelog has the upgrade step.
+            answer["items"] = [item for item in answer["items"] if item["exception"] != "access_change"]
         changed += answers.differences(each["answer"], answer, f"{each['operation']} {json.dumps(each['body'])}")
     assert not changed, "\n".join(changed)
     for name, columns in answers.columns(opened.browser).items():
@@ -43,13 +52,43 @@ def test_people_and_agents_get_in_as_before(opened):
         signed_in(server, **facts["disabled"])
 
 
+def test_stored_accounts_count_as_separate_people(opened):
+    admin = opened.browser
+    stored = {user["username"]: user["unconfirmed"] for user in admin.api("users/list")["items"]}
+    assert stored == dict.fromkeys(["admin", "auditor-1", "operator-1", "operator-2", "operator-3"])
+
+    # They still do once the instance has two admins, unlike an account that is made after that.
+    admin.api("users/create", username="second-admin", password=PASSWORD, roles=["admin"])
+    later = admin.api("users/create", username="later", password=PASSWORD, roles=["operator"])
+    assert later["unconfirmed"]["by"] == ["admin"]
+    assert [user["username"] for user in admin.api("users/list")["items"] if user["unconfirmed"]] == ["later"]
+    request = opened.agent.api("requests/create", call={"tool": "deploy"})
+    vote = {"id": request["id"], "request_hash": request["request_hash"], "decision": "approve"}
+    states = [voter.api("requests/vote", **vote)["state"] for voter in [opened.person("operator-1"), admin]]
+    assert states == ["pending_approval", "authorized"]
+
+
+def test_stored_tokens_read_and_change_policy_but_manage_no_accounts(opened):
+    script = opened.reader
+    assert [token["scopes"] for token in script.api("tokens/list")["items"]] == [["read", "policy"]] * 2
+    assert script.api("prohibitions/create", tool="later")["tool"] == "later"
+    with pytest.raises(AssertionError, match="forbidden"):
+        script.api("users/create", username="later", password=PASSWORD, roles=["operator"])
+
+
+def test_stored_changes_of_access_are_found_as_exceptions(opened):
+    found = opened.reader.api("audit/list", exception="access_change", limit=500)["items"]
+    assert {entry["exception"] for entry in found} == {"access_change"}
+    assert {entry["kind"].partition(".")[0] for entry in found} == {"user", "group", "key", "token"}
+
+
 def test_the_log_is_whole_and_grows_from_the_frozen_checkpoint(opened, release, tmp_path):
     frozen = events_in(release.folder / "log.jsonl")
     before = opened.verified_log()
     assert before[: len(frozen)] == frozen
     opened.approve(opened.browser, "pending")
-    after = opened.verified_log()
-    assert (after[:-1], after[-1]["event"]["kind"]) == (before, "request.voted")
+    after = changes(opened.verified_log())
+    assert (after[:-1], after[-1]["event"]["kind"]) == (changes(before), "request.voted")
 
     receipt = tmp_path / "receipt.json"
     size = int((release.folder / "checkpoint.txt").read_bytes().splitlines()[1])
@@ -58,7 +97,7 @@ def test_the_log_is_whole_and_grows_from_the_frozen_checkpoint(opened, release, 
     )
     release.verify(receipt)
 
-    listed = opened.reader.api("audit/list", limit=500)["items"][::-1]
+    listed = changes(opened.reader.api("audit/list", limit=500)["items"][::-1])
     assert [entry["event"] for entry in listed] == [line["event"] for line in after]
 
 
@@ -125,7 +164,7 @@ def test_new_calls_meet_the_stored_policy_and_sessions(opened, release):
 def test_the_policy_file_applies_with_no_change(opened, release):
     before = opened.verified_log()
     succeed("apply", release.folder / "policy.toml", **opened.client)
-    assert opened.verified_log() == before
+    assert changes(opened.verified_log()) == changes(before)
 
 
 def test_it_opens_ten_years_later(open_instance, release):

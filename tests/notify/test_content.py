@@ -6,6 +6,7 @@ import pytest
 
 from support.callers import Caller
 from support.machine import Machine
+from support.planted import github_mask, github_token, password, shows
 from support.receivers import Mailbox, Ntfy, Slack, Webhook
 from twokey import Call, Client, Pending, Settings
 
@@ -33,6 +34,20 @@ def test_a_message_has_the_summary_and_a_link_but_no_arguments(desk):
         assert ("Refund für Zürich" in texts[0], told["url"] in texts[0], untold["url"] in texts[1]) == (True,) * 3
         assert not any(word in text for text in texts for word in [PRIVATE, told["request_hash"]])
     assert [notice["summary"] for notice in discreet.notices(2)] == [None, None]
+
+
+def test_a_secret_in_a_summary_reaches_no_channel(desk):
+    receivers = [desk.connect(kind()) for kind in KINDS]
+    token, at_the_cut, repeated = github_token(), github_token(), password()
+    desk.ask(summary=f"Push with {token} today")
+    # A summary is cut at 200 characters, and half a token would no longer be recognized.
+    desk.ask(summary="word " * 36 + at_the_cut)
+    desk.ask(arguments={"password": repeated}, summary=f"Sign in with {repeated} today")
+
+    for receiver in receivers:
+        texts = [message.text for message in receiver.wait(3)]
+        assert (f"Push with {github_mask(token)} today" in texts[0], "Sign in with" in texts[2]) == (True, True)
+        assert not any(shows(text, secret) for text in texts for secret in [token, at_the_cut, repeated])
 
 
 @pytest.mark.parametrize("adapter", ["python", "exec"])

@@ -44,7 +44,7 @@ def test_the_model_and_people_get_the_same_files(bench):
     packet, digest = bench.turns[0].packet, sha256(attached["content"])
     assert (packet["summary"], packet["call"]["arguments"]) == ("Say hello", {"command": "sh run.sh"})
     assert packet["files"] == [attached | {"sha256": digest, "bytes": 12, "saved_as": "/evidence/files/0"}]
-    assert bench.files(request) == [{"file": attached, "digest": digest, "was_supplied": False}]
+    assert bench.files(request) == [{"file": attached, "digest": digest, "was_supplied": False, "is_masked": False}]
 
 
 def test_what_is_too_large_to_show_can_be_inspected(bench):
@@ -140,6 +140,7 @@ def test_an_agent_supplies_only_what_is_wanted_and_only_once(bench):
     first, second = bench.turns
     assert (first.packet["workspace_available"], first.packet["rating"]["completeness"]) == (True, "incomplete")
     assert (second.inspection["output"], second.inspection["rating"]["completeness"]) == ("echo hello\n", "complete")
-    assert bench.files(request) == [{"file": wanted, "digest": sha256("echo hello"), "was_supplied": True}]
+    [shown] = bench.files(request)
+    assert shown == {"file": wanted, "digest": sha256("echo hello"), "was_supplied": True, "is_masked": False}
     kinds = [event["kind"] for event in bench.admin.api("requests/replay", id=request["id"])["events"]]
     assert kinds == ["request.created", "request.files_wanted", "request.files_supplied", "request.reviewed"]

@@ -12,7 +12,7 @@ ROOT = Path(__file__).parents[2]
 SOURCES = [ROOT / "src", ROOT / "app/src", *sorted(ROOT.glob("crates/*/src"))]
 
 # Each may import only from those before it.
-ENGINE_FOLDERS = ["model", "store", "requests", "people", "agents", "audit", "notify", "operations"]
+ENGINE_FOLDERS = ["model", "store", "requests", "people", "agents", "proposals", "audit", "notify", "operations"]
 
 
 def circle_in(source):

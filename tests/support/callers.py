@@ -85,6 +85,14 @@ class Person(Caller):
         defaults = {"domain": "general", "environment": "development", **ASK}
         return self.api("grants/create", agent_id=agent_id, tool=tool, **defaults | terms)
 
+    def propose(self, operation: str, /, **body: Any) -> Json:
+        """Asks for a change that needs another admin, and returns its proposal."""
+        response = self.http.post(f"{self.server.url}/api/v1/{operation}", json=body)
+        assert response.status_code == 409, f"{operation}: {response.text}"
+        error = response.json()["error"]
+        assert error["code"] == "proposed", error
+        return self.api("proposals/get", id=error["proposal_id"])
+
     def approve(self, request: Json, **vote: Any) -> Json:
         return self._vote(request, decision="approve", **vote)
 

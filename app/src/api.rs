@@ -89,7 +89,7 @@ operations! {
     /// Erase a request's content for good, and cancel it if it is open. For admins.
     "requests/erase" erase_request(Erase) -> RawRequest = Engine::erase_request, Changes;
     /// Erase every request that holds a secret. For admins.
-    "requests/erase_secret" erase_secret(EraseSecret) -> ErasedRequests = Engine::erase_secret, Changes;
+    "requests/erase_secret" erase_secret(SecretErasure) -> ErasedRequests = Engine::erase_secret, Changes;
     /// Ask for up to 100 calls of one session at once. For agents.
     "requests/batch" create_batch(NewBatch) -> Batch<RawCall> = Engine::create_batch, Changes;
     /// Read a batch. For its agent and for people.

@@ -36,7 +36,7 @@ pub struct Revealed {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
-pub struct EraseSecret {
+pub struct SecretErasure {
     pub secret: Option<SecretText>,
     /// A request. Each secret of eight characters or more that is masked in its call is looked for.
     pub id: Option<RequestId>,

@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 
 use chrono::TimeDelta;
 use twokey_core::{
-    Call, Erase, EraseSecret, ErasedRequests, Problem, RawCall, RawRequest, ReasonCode, RequestId,
-    Role,
+    Call, Erase, ErasedRequests, Problem, RawCall, RawRequest, ReasonCode, RequestId, Role,
+    SecretErasure,
 };
 use twokey_inspect::mask_call;
 use twokey_policy::Seq;
@@ -55,7 +55,7 @@ impl Engine {
     pub async fn erase_secret(
         &self,
         caller: Caller,
-        input: EraseSecret,
+        input: SecretErasure,
     ) -> Result<ErasedRequests, Error> {
         caller.with_role(Role::Admin, &*self.governance().await?)?;
         let secrets = match (input.secret, input.id) {

@@ -17,7 +17,7 @@ use flate2::{Compression, write::GzEncoder};
 const TARGET: &str = "wasm32-unknown-unknown";
 
 fn main() -> Result<()> {
-    for input in ["app", "crates/core", "public", "style", "Cargo.lock"] {
+    for input in ["app", "crates/api", "crates/core", "public", "style", "Cargo.lock"] {
         println!("cargo::rerun-if-changed={input}");
     }
     let out = PathBuf::from(env::var("OUT_DIR")?);

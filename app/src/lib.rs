@@ -1,9 +1,8 @@
-//! Twokey's pages and its API. This crate is built twice: for the server with `ssr`, and to
+//! Twokey's pages. This crate is built twice: for the server with `ssr`, and to
 //! WebAssembly with `hydrate`.
 
 #![recursion_limit = "256"]
 
-pub mod api;
 mod component;
 mod console;
 mod desktop;
@@ -14,10 +13,10 @@ mod passkey;
 mod query_string;
 mod routes;
 
-pub use api::{return_path, sign_in_path};
 pub use routes::App;
 #[cfg(feature = "ssr")]
 pub use routes::{document, refusal};
+use twokey_api as api;
 
 #[cfg(feature = "hydrate")]
 #[wasm_bindgen::prelude::wasm_bindgen]

@@ -8,7 +8,7 @@ use std::{
 
 use anyhow::Result;
 use serde_json::json;
-use twokey_app::api::EVENTS_ROUTE;
+use twokey_api::EVENTS_ROUTE;
 use twokey_client::{Client, printable};
 use twokey_core::{ErrorCode, List, Problem, Request, RequestId, State, shorten};
 

@@ -29,7 +29,7 @@ use axum::{
 };
 use serde_json::{Value, json};
 use tower_http::set_header::SetResponseHeaderLayer;
-use twokey_app::api::{ApiError, openapi};
+use twokey_api::{ApiError, openapi};
 use twokey_engine::Engine;
 
 pub fn router(engine: Engine) -> Router {

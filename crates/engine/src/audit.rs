@@ -5,12 +5,13 @@ mod download;
 pub(crate) mod erasure;
 pub(crate) mod log;
 pub(crate) mod overview;
+mod reindex;
 mod replay;
 
 use std::collections::HashMap;
 
 use twokey_core::{AuditEntry, AuditFilter, Exception, List, Listing, SessionId};
-use twokey_inspect::mask_text;
+use twokey_inspect::mask_headline;
 use twokey_policy::Seq;
 
 use crate::{
@@ -95,7 +96,7 @@ impl Engine {
                 state: event.request.as_ref().map(|request| request.state),
                 summary: record
                     .and_then(|record| listings.get(&record.seq()))
-                    .map(|listing| mask_text(&listing.headline, &[]).text),
+                    .map(|listing| mask_headline(&listing.headline)),
                 event: json,
             }
         };

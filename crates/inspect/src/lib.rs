@@ -7,7 +7,7 @@ mod secrets;
 mod shell;
 
 pub use hosts::{destinations, find as find_hosts, undeclared_hosts};
-pub use mask::{FoundSecret, MASK_START, Masked, mask_call, mask_fields, mask_text};
+pub use mask::{FoundSecret, MASK_START, Masked, mask_call, mask_fields, mask_headline, mask_text};
 pub use prompt::{output_signals, prompt_signals};
 pub use secrets::{is_secrets_file, is_secrets_path};
 pub use shell::{

@@ -74,7 +74,11 @@ pub fn mask_call(call: &str) -> Masked {
 pub fn mask_text(text: &str, known: &[FoundSecret]) -> Masked {
     let mut spans = spans_in(text, &Variables::used_in(text));
     for secret in known {
-        spans.extend(repeats_of(secret, text).map(|range| Span { kind: secret.kind, range }));
+        spans.extend(
+            repeats_of(&secret.value, text)
+                .into_iter()
+                .map(|range| Span { kind: secret.kind, range }),
+        );
     }
     let mut secrets = Vec::new();
     Masked { text: apply(text, spans, Length::NoLonger, &mut secrets), secrets }
@@ -91,19 +95,45 @@ pub fn mask_fields(document: &str, fields: &[&str], known: &[FoundSecret]) -> St
     })
 }
 
+/// For a row's text that was stored without masks. It may list arguments as `name=value`.
+pub fn mask_headline(headline: &str) -> String {
+    let variables = Variables::used_in(headline);
+    let mut spans = spans_in(headline, &variables);
+    let mut start = 0;
+    for word in headline.split(' ') {
+        if let Some((name, value)) = word.split_once('=') {
+            let offset = start + name.len() + 1;
+            for Span { kind, range } in named::spans_in_argument(name, value, &variables) {
+                spans.push(Span { kind, range: offset + range.start..offset + range.end });
+            }
+        }
+        start += word.len() + 1;
+    }
+    apply(headline, spans, Length::Any, &mut Vec::new())
+}
+
 /// Where `text` repeats the secret, or was cut short in the middle of it.
-fn repeats_of<'a>(secret: &'a FoundSecret, text: &'a str) -> impl Iterator<Item = Range<usize>> {
-    let value = secret.value.as_str();
-    let start = value.get(..value.ceil_char_boundary(SHORTEST_REPEATED));
-    let start = start.filter(|start| start.len() >= SHORTEST_REPEATED);
-    start.into_iter().flat_map(|start| text.match_indices(start)).filter_map(move |(at, _)| {
-        let rest = text.get(at..)?;
-        let same = rest.chars().zip(value.chars()).take_while(|(ours, theirs)| ours == theirs);
-        let length: usize = same.map(|(letter, _)| letter.len_utf8()).sum();
-        let after = rest.get(length..)?;
+fn repeats_of(secret: &str, text: &str) -> Vec<Range<usize>> {
+    let mut repeats = Vec::new();
+    let start = secret.get(..secret.ceil_char_boundary(SHORTEST_REPEATED)).unwrap_or_default();
+    let mut searched = 0;
+    while start.len() >= SHORTEST_REPEATED
+        && let Some(skipped) = text.get(searched..).and_then(|rest| rest.find(start))
+    {
+        let at = searched + skipped;
+        let pairs = text.get(at..).unwrap_or_default().chars().zip(secret.chars());
+        let length: usize = pairs
+            .take_while(|(ours, theirs)| ours == theirs)
+            .map(|(letter, _)| letter.len_utf8())
+            .sum();
+        searched = at + length;
+        let after = text.get(searched..).unwrap_or_default();
         let is_cut = after.is_empty() || after.starts_with('…') || after.starts_with("...");
-        (length == value.len() || is_cut).then_some(at..at + length)
-    })
+        if length == secret.len() || is_cut {
+            repeats.push(at..searched);
+        }
+    }
+    repeats
 }
 
 #[derive(Clone, Copy, PartialEq)]

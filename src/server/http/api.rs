@@ -10,7 +10,7 @@ use axum::{
 };
 use leptos::{prelude::provide_context, server_fn::axum::server_fn_paths};
 use tokio::sync::{Semaphore, SemaphorePermit};
-use twokey_app::api::{ApiError, EVENTS_ROUTE, Route};
+use twokey_api::{ApiError, EVENTS_ROUTE, Route};
 use twokey_core::{ErrorCode, Problem};
 use twokey_engine::{Caller, Engine, LARGE_BYTES};
 

@@ -11,7 +11,7 @@ use tower_sessions::{
     session::{Id, Record},
     session_store::{Error, Result},
 };
-use twokey_app::api::SIGN_IN_KEY;
+use twokey_api::SIGN_IN_KEY;
 use twokey_engine::Engine;
 
 /// Browsers let only this very host, over https, set a cookie with the `__Host-` prefix.

@@ -11,7 +11,7 @@ use axum::{
 };
 use futures_util::{Stream, TryStreamExt};
 use serde_json::json;
-use twokey_app::api::ApiError;
+use twokey_api::ApiError;
 use twokey_core::{AuditFilter, Empty, Problem, ReceiptQuery, json::decode};
 use twokey_engine::{Caller, Engine, Error, Format, Rows};
 

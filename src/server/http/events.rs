@@ -12,7 +12,7 @@ use futures_util::{StreamExt, stream};
 use serde_json::json;
 use tokio::time::{Instant, sleep_until, timeout};
 use tower_sessions::Session;
-use twokey_app::api::ApiError;
+use twokey_api::ApiError;
 use twokey_engine::{Caller, Engine, Presence};
 
 use super::identify::bearer_token;

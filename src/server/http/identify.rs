@@ -8,7 +8,7 @@ use axum::{
     response::Response,
 };
 use tower_sessions::Session;
-use twokey_app::api::{ApiError, ClientAddress, route_at};
+use twokey_api::{ApiError, ClientAddress, route_at};
 use twokey_engine::{Caller, Engine, Presence};
 
 /// Attaches the caller, their address and the route's properties.

@@ -1,7 +1,7 @@
 //! Served on an address of its own, which is for the monitoring network alone.
 
 use axum::{Router, extract::State, http::header, response::IntoResponse, routing::get};
-use twokey_app::api::ApiError;
+use twokey_api::ApiError;
 use twokey_engine::Engine;
 
 pub fn router(engine: Engine) -> Router {

@@ -14,10 +14,7 @@ use tower_sessions::{
     Session,
     cookie::{Cookie, SameSite, time::Duration},
 };
-use twokey_app::{
-    api::{ClientAddress, OIDC_CONNECT_ROUTE, OIDC_ROUTE, set_cookie},
-    return_path,
-};
+use twokey_api::{ClientAddress, OIDC_CONNECT_ROUTE, OIDC_ROUTE, return_path, set_cookie};
 use twokey_engine::{Caller, Engine, Error, OIDC_CALLBACK_PATH};
 
 use super::{cookie, origin, pages};

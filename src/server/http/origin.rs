@@ -7,7 +7,7 @@ use axum::{
     middleware::Next,
     response::Response,
 };
-use twokey_app::api::{ApiError, Route};
+use twokey_api::{ApiError, Route};
 use twokey_core::{ErrorCode, Problem};
 use twokey_engine::{Engine, Settings};
 

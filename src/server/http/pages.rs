@@ -10,7 +10,8 @@ use axum::{
     routing::get,
 };
 use leptos::prelude::provide_context;
-use twokey_app::{App, api::ApiError, document, return_path, sign_in_path};
+use twokey_api::{ApiError, return_path, sign_in_path};
+use twokey_app::{App, document};
 use twokey_engine::{Caller, Engine, Error};
 
 use super::assets;

@@ -7,7 +7,7 @@ use twokey_core::{
     AgentStatus, Call, Days, Derived, Draft, Listing, Problem, Prospect, RequestFilter, Role,
     Shift, Time, WhatIf,
 };
-use twokey_inspect::mask_text;
+use twokey_inspect::mask_headline;
 use twokey_policy::{Facts, Seq, decide};
 
 use super::{grant, rule};
@@ -157,7 +157,7 @@ impl Engine {
                 created_at: record.created_at,
                 agent_code: recorded.policy.agent,
                 tool: record.scope.tool,
-                summary: mask_text(&contents.required::<Listing>()?.headline, &[]).text,
+                summary: mask_headline(&contents.required::<Listing>()?.headline),
                 before,
                 after,
                 approvals_before,

@@ -7,7 +7,7 @@ use twokey_core::{
     AgentCode, AgentId, Channel, Checkpoint, DeliveryId, Environment, Listing, ProposalId,
     ReasonCode, RequestId, Risk, SessionId, State, Time, ToolName, Topic, shorten,
 };
-use twokey_inspect::mask_text;
+use twokey_inspect::{mask_headline, mask_text};
 
 use crate::{
     Engine, Error, StoreError,
@@ -232,7 +232,7 @@ impl Engine {
                 if !has_own || details.summary_quotes_arguments {
                     return None;
                 }
-                one_line(&mask_text(&listings.get(&record.seq())?.headline, &[]).text)
+                one_line(&mask_headline(&listings.get(&record.seq())?.headline))
             });
             Some(Notice {
                 topic,

@@ -15,7 +15,7 @@ use twokey_core::{
     QueueCounts, QueueQuery, QueueRow, QueueView, RequestFilter, Role, State, Time, User, Viewer,
     shorten,
 };
-use twokey_inspect::mask_text;
+use twokey_inspect::{mask_headline, mask_text};
 use twokey_policy::Seq;
 
 use crate::{
@@ -192,7 +192,7 @@ fn row(
         batch: None,
         // Release 0.1.0 stored these without masks.
         listing: Listing {
-            headline: mask_text(&listing.headline, &[]).text,
+            headline: mask_headline(&listing.headline),
             egress_target: listing.egress_target.map(|target| mask_text(&target, &[]).text),
             ..listing
         },

@@ -281,6 +281,12 @@ impl Reader {
         Ok((criterion, floor))
     }
 
+    pub async fn unmasked_below(&mut self) -> Result<Seq, StoreError> {
+        Ok(sqlx::query_scalar("SELECT unmasked_below FROM head")
+            .fetch_one(self.db().await?)
+            .await?)
+    }
+
     pub async fn has_correlation_id(&mut self, id: &str) -> Result<Criterion, StoreError> {
         let test = "s.correlation_digest = ?";
         let digest = digest::sha256(&[id.as_bytes()]);
@@ -304,6 +310,23 @@ fn folded(text: &str) -> String {
 }
 
 impl Transaction {
+    /// Leaves alone any that has been erased meanwhile.
+    pub async fn replace_summaries(
+        &mut self,
+        summaries: Vec<(Seq, String)>,
+        unmasked_below: Seq,
+    ) -> Result<(), StoreError> {
+        for (request, summary) in summaries {
+            let query = sqlx::query(
+                "UPDATE summaries SET folded = $1 WHERE seq = $2 AND folded NOT IN ('', $1)",
+            );
+            query.bind(folded(&summary)).bind(request).execute(self.db().await?).await?;
+        }
+        let query = sqlx::query("UPDATE head SET unmasked_below = $1 WHERE unmasked_below > $1");
+        query.bind(unmasked_below).execute(self.db().await?).await?;
+        Ok(())
+    }
+
     pub fn insert_summary(
         &mut self,
         request: &RequestRecord,

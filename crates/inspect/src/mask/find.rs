@@ -29,7 +29,7 @@ static LIBRARY_FORMATS: [(Kind, &str); 8] = [
 ];
 
 /// Those that the library lacks. It knows JWTs, but a text can make that search take quadratic time.
-const OTHER_FORMATS: [(&str, &str); 8] = [
+const OTHER_FORMATS: [(&str, &str); 9] = [
     (r"tw[kp]_[0-9a-f]{32,}|twc_[0-9a-f-]{36}\.[0-9a-f]{32,}", "Twokey token"),
     (r"gl(?:pat|dt|rt|ptt)-[\w-]{20,}", "GitLab token"),
     (r"npm_[[:alnum:]]{30,}", "npm token"),
@@ -38,6 +38,11 @@ const OTHER_FORMATS: [(&str, &str); 8] = [
     (r"SG\.[\w-]{20,}\.[\w-]{30,}", "SendGrid key"),
     (r"AGE-SECRET-KEY-1[0-9A-Z]{20,}", "private key"),
     (r"eyJ[\w-]{8,}\.eyJ[\w-]{8,}\.[\w-]{25,}", "JWT"),
+    // What is left of a token in a text that was cut short.
+    (
+        r"(?:gh[pousr]_|github_pat_|[rs]k_live_|xox[abprs]-|sk-|AKIA|AIza|tw[kpc]_|glpat-)[\w-]{10,}…",
+        "token",
+    ),
 ];
 
 struct Patterns {

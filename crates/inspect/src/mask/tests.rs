@@ -132,10 +132,18 @@ fn a_summary_loses_what_it_repeats_of_the_call_s_secrets() {
 
     let summary = format!("Log in with hunter2, and {}…", github.get(..25).unwrap());
 
-    assert_eq!(
-        mask_text(&summary, &known).text,
-        "Log in with •••••••, and ‹GitHub-token…J0k›…".replace("J0k", "9J0k")
-    );
+    assert_eq!(mask_text(&summary, &known).text, "Log in with •••••••, and ‹token…J0k›");
+}
+
+#[test]
+fn a_stored_headline_loses_named_values_and_the_start_of_a_token() {
+    let headline =
+        format!("login user=kim password=hunter note={}…", token("ghp_").get(..25).unwrap());
+
+    let shown = mask_headline(&headline);
+
+    assert_eq!(shown, "login user=kim password=‹password› note=‹token…J0k›");
+    assert_eq!(mask_headline(&shown), shown);
 }
 
 #[test]

@@ -9,6 +9,7 @@ fn rated(arguments: Value, files: &[(&str, &str)]) -> Rating {
     let frozen = |(path, content): &(&str, &str)| FrozenFile {
         file: serde_json::from_value(json!({"path": path, "content": content})).unwrap(),
         digest: (*content).to_owned(),
+        is_masked: false,
         was_supplied: false,
     };
     rate(&call(arguments), &Vec::from_iter(files.iter().map(frozen)), true)

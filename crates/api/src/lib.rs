@@ -1,5 +1,8 @@
 //! Every server function. A line here declares one: its route, its one input and one output type,
-//! the use case that authorizes and runs it, its [`Access`], and any properties of its [`Route`]. The public ones also make up `/openapi.json`.
+//! the use case that authorizes and runs it, its [`Access`], and any properties of its [`Route`].
+//! The public ones also make up `/openapi.json`.
+
+#![recursion_limit = "256"]
 
 #[cfg(feature = "ssr")]
 mod context;
@@ -15,11 +18,13 @@ mod sign_in_path;
 #[cfg(feature = "ssr")]
 pub use context::ClientAddress;
 pub use error::ApiError;
+#[cfg(feature = "ssr")]
+use futures_util::future::BoxFuture;
 use leptos::prelude::*;
 #[cfg(feature = "ssr")]
 pub use openapi::openapi;
 use protocol::StrictJson;
-pub(crate) use protocol::changing_cookie;
+pub use protocol::changing_cookie;
 pub use route::{Access, Route};
 #[cfg(feature = "ssr")]
 pub use sign_in::{SIGN_IN_KEY, set_cookie};
@@ -34,8 +39,15 @@ macro_rules! server_functions {
 
         $(#[server(prefix = $prefix, endpoint = $endpoint, protocol = StrictJson<$input>)]
         pub async fn $name(input: $input) -> Result<$output, ApiError> {
-            let (engine, caller) = context::engine_and_caller()?;
-            Ok($use_case(&engine, caller, input).await?)
+            // Boxed here, or the pages' crate would compile each use case a second time.
+            #[inline(never)]
+            fn run(input: $input) -> BoxFuture<'static, Result<$output, ApiError>> {
+                Box::pin(async move {
+                    let (engine, caller) = context::engine_and_caller()?;
+                    Ok($use_case(&engine, caller, input).await?)
+                })
+            }
+            run(input).await
         })+
     };
 }
@@ -303,7 +315,7 @@ pub const OIDC_CONNECT_ROUTE: &str = "/auth/oidc/connect";
 pub const EVENTS_ROUTE: Route = Route::console("/api/console/events", Access::Reads);
 
 /// Follows a list's cursor to its end.
-pub(crate) async fn whole_list<T, F>(list: impl Fn(Paging) -> F) -> Result<Vec<T>, ApiError>
+pub async fn whole_list<T, F>(list: impl Fn(Paging) -> F) -> Result<Vec<T>, ApiError>
 where
     F: Future<Output = Result<List<T>, ApiError>>,
 {

@@ -5,6 +5,8 @@ use serde_json::{Map, Value, json};
 
 use super::{ApiError, route_at};
 
+type SchemaOf = fn(&mut SchemaGenerator) -> schemars::Schema;
+
 pub struct Document {
     schemas: SchemaGenerator,
     paths: Map<String, Value>,
@@ -12,6 +14,16 @@ pub struct Document {
 
 impl Document {
     pub fn add<Input: JsonSchema, Output: JsonSchema>(&mut self, endpoint: &str, summary: &str) {
+        self.add_path(
+            endpoint,
+            summary,
+            SchemaGenerator::subschema_for::<Input>,
+            SchemaGenerator::subschema_for::<Output>,
+        );
+    }
+
+    #[inline(never)]
+    fn add_path(&mut self, endpoint: &str, summary: &str, input: SchemaOf, output: SchemaOf) {
         let path = format!("/api/v1/{endpoint}");
         let security = if route_at(&path).is_open {
             json!([])
@@ -23,17 +35,17 @@ impl Document {
             "tags": [endpoint.split('/').next()],
             "summary": summary.trim(),
             "security": security,
-            "requestBody": {"required": true, "content": self.content::<Input>()},
+            "requestBody": {"required": true, "content": self.content(input)},
             "responses": {
-                "200": {"description": "Done, or decided.", "content": self.content::<Output>()},
-                "default": {"description": "Refused.", "content": self.content::<ApiError>()},
+                "200": {"description": "Done, or decided.", "content": self.content(output)},
+                "default": {"description": "Refused.", "content": self.content(SchemaGenerator::subschema_for::<ApiError>)},
             },
         });
         self.paths.insert(path, json!({ "post": operation }));
     }
 
-    fn content<T: JsonSchema>(&mut self) -> Value {
-        json!({"application/json": {"schema": self.schemas.subschema_for::<T>()}})
+    fn content(&mut self, schema_of: SchemaOf) -> Value {
+        json!({"application/json": {"schema": schema_of(&mut self.schemas)}})
     }
 }
 

@@ -12,14 +12,16 @@ const CALLERS: [&str; 6] = ["anonymous", "agent", "narrowed", "auditor", "operat
 /// These find nothing within the narrowed credential's reach to change.
 const IDLE_WHEN_NARROWED: [&str; 2] = ["/api/v1/allowances/revoke_all", "/api/v1/requests/consume"];
 /// Tables that note a use, and decide nothing.
-const BOOKKEEPING: [&str; 2] = ["head", "last_uses"];
+pub const BOOKKEEPING: [&str; 2] = ["head", "last_uses"];
 
 #[derive(Clone, Copy, PartialEq)]
 enum Effect {
     Reads,
     Logs,
+    /// It changes nothing, but a person's use of it is logged.
+    LogsPeople,
 }
-use Effect::{Logs, Reads};
+use Effect::{Logs, LogsPeople, Reads};
 
 #[rustfmt::skip]
 const MATRIX: &[(&str, [u16; 6], Effect)] = &[
@@ -92,8 +94,12 @@ const MATRIX: &[(&str, [u16; 6], Effect)] = &[
     ("/api/v1/prohibitions/create",        [401, 403, 403, 403, 403, 200], Logs),
     ("/api/v1/prohibitions/list",          [401, 403, 403, 200, 200, 200], Reads),
     ("/api/v1/prohibitions/revoke",        [401, 403, 403, 403, 403, 200], Logs),
-    ("/api/v1/remembered/list",         [401, 403, 403, 200, 200, 200], Reads),
-    ("/api/v1/remembered/revoke",       [401, 403, 403, 403, 200, 200], Logs),
+    ("/api/v1/proposals/cancel",           [401, 403, 403, 403, 403, 200], Logs),
+    ("/api/v1/proposals/get",              [401, 403, 403, 200, 200, 200], Reads),
+    ("/api/v1/proposals/list",             [401, 403, 403, 200, 200, 200], Reads),
+    ("/api/v1/proposals/vote",             [401, 403, 403, 403, 403, 200], Logs),
+    ("/api/v1/remembered/list",            [401, 403, 403, 200, 200, 200], Reads),
+    ("/api/v1/remembered/revoke",          [401, 403, 403, 403, 200, 200], Logs),
     ("/api/v1/requests/batch",             [401, 200, 200, 403, 403, 403], Logs),
     ("/api/v1/requests/cancel",            [401, 200, 404, 403, 200, 403], Logs),
     ("/api/v1/requests/claim",             [401, 403, 403, 403, 200, 403], Logs),
@@ -101,11 +107,13 @@ const MATRIX: &[(&str, [u16; 6], Effect)] = &[
     ("/api/v1/requests/consume",           [401, 200, 200, 403, 403, 403], Logs),
     ("/api/v1/requests/create",            [401, 200, 200, 403, 403, 403], Logs),
     ("/api/v1/requests/erase",             [401, 403, 403, 403, 403, 200], Logs),
+    ("/api/v1/requests/erase_secret",      [401, 403, 403, 403, 403, 200], Logs),
     ("/api/v1/requests/extend",            [401, 403, 403, 403, 200, 403], Logs),
     ("/api/v1/requests/get",               [401, 200, 404, 200, 200, 200], Reads),
     ("/api/v1/requests/list",              [401, 200, 200, 200, 200, 200], Reads),
-    ("/api/v1/requests/receipt",           [401, 200, 404, 200, 200, 200], Reads),
+    ("/api/v1/requests/receipt",           [401, 200, 404, 200, 403, 200], LogsPeople),
     ("/api/v1/requests/replay",            [401, 403, 403, 200, 200, 200], Reads),
+    ("/api/v1/requests/reveal",            [401, 403, 403, 403, 200, 403], Logs),
     ("/api/v1/requests/scan",              [401, 200, 200, 403, 403, 403], Reads),
     ("/api/v1/requests/supply",            [401, 409, 404, 403, 403, 403], Logs),
     ("/api/v1/requests/vote",              [401, 403, 403, 403, 200, 403], Logs),
@@ -123,6 +131,7 @@ const MATRIX: &[(&str, [u16; 6], Effect)] = &[
     ("/api/v1/tokens/create",              [401, 403, 403, 200, 200, 200], Logs),
     ("/api/v1/tokens/list",                [401, 403, 403, 200, 200, 200], Reads),
     ("/api/v1/tokens/revoke",              [401, 403, 403, 404, 404, 200], Logs),
+    ("/api/v1/users/confirm",              [401, 403, 403, 403, 403, 200], Logs),
     ("/api/v1/users/create",               [401, 403, 403, 403, 403, 200], Logs),
     ("/api/v1/users/disable",              [401, 403, 403, 403, 403, 200], Logs),
     ("/api/v1/users/enable",               [401, 403, 403, 403, 403, 200], Logs),
@@ -133,12 +142,19 @@ const MATRIX: &[(&str, [u16; 6], Effect)] = &[
     ("/api/v1/users/set_roles",            [401, 403, 403, 403, 403, 200], Logs),
 ];
 
-/// A body that the right caller would succeed with, about things made for this one try.
-async fn body_for(path: &str, app: &App, agent: &Agent, second: &Client) -> Value {
+/// A body that the right caller would succeed with, about things made for this one try. The instance
+/// has two admins, so no change here may weaken a demand.
+pub async fn body_for(path: &str, app: &App, agent: &Agent, second: &Client) -> Value {
     let new_user =
         || json!({"username": uuid::Uuid::now_v7(), "password": PASSWORD, "roles": ["auditor"]});
     let someone = async || json!({"user_id": app.admin.ok("users/create", new_user()).await["id"]});
-    let new_rule = || json!({"name": uuid::Uuid::now_v7(), "when": "false", "effect": "deny"});
+    let new_rule =
+        || json!({"name": uuid::Uuid::now_v7(), "when": "false", "effect": "require_approval"});
+    let proposal = async || {
+        let rule =
+            app.admin.ok("rules/create", merged(new_rule(), json!({"effect": "deny"}))).await;
+        app.admin.propose("rules/revoke", json!({"rule_id": rule["id"]})).await
+    };
     let new_prohibition = || json!({"tool": uuid::Uuid::now_v7()});
     let with_hash =
         |request: &Value| json!({"id": request["id"], "request_hash": request["request_hash"]});
@@ -159,7 +175,7 @@ async fn body_for(path: &str, app: &App, agent: &Agent, second: &Client) -> Valu
     let group =
         async || json!({"group_id": app.admin.ok("groups/create", new_group()).await["id"]});
     // It hears of nothing that happens here, and its test message goes to this very server.
-    let new_channel = || json!({"name": uuid::Uuid::now_v7(), "route": {"environments": ["production"]}, "destination": {"webhook": {"url": format!("{}/healthz", agent.origin)}}});
+    let new_channel = || json!({"name": uuid::Uuid::now_v7(), "topics": ["needs_approval"], "route": {"environments": ["production"]}, "destination": {"webhook": {"url": format!("{}/healthz", agent.origin)}}});
     let channel =
         async || json!({"channel_id": app.admin.ok("channels/create", new_channel()).await["id"]});
     match path.trim_start_matches("/api/v1/").trim_start_matches("/api/") {
@@ -175,6 +191,19 @@ async fn body_for(path: &str, app: &App, agent: &Agent, second: &Client) -> Valu
             json!({"agent_id": agent.id})
         }
         "requests/erase" => json!({"id": agent.ask("free").await["id"], "reason": "test"}),
+        "requests/erase_secret" => {
+            agent.ask_with("free", json!({"summary": session})).await;
+            json!({"secret": session, "reason": "test"})
+        }
+        "requests/reveal" => {
+            let call = json!({"tool": "single", "arguments": {"password": "Hunter2hunter2"}, "environment": "test"});
+            json!({"id": agent.ok("requests/create", json!({"call": call})).await["id"]})
+        }
+        "proposals/get" | "proposals/cancel" => json!({"id": proposal().await["id"]}),
+        "proposals/vote" => {
+            let made = proposal().await;
+            json!({"id": made["id"], "proposal_hash": made["proposal_hash"], "decision": "approve"})
+        }
         "policy/what_if" => json!({"rule": new_rule()}),
         "console/card" | "requests/replay" | "requests/receipt" | "requests/get"
         | "requests/wait" | "requests/cancel" => {
@@ -229,7 +258,10 @@ async fn body_for(path: &str, app: &App, agent: &Agent, second: &Client) -> Valu
         }
         "prohibitions/create" => new_prohibition(),
         "prohibitions/revoke" => {
-            json!({"prohibition_id": app.admin.ok("prohibitions/create", new_prohibition()).await["id"]})
+            let narrow = app.admin.ok("prohibitions/create", new_prohibition()).await;
+            let wider = format!("{}*", text(&narrow["tool"]));
+            app.admin.ok("prohibitions/create", json!({"tool": wider})).await;
+            json!({"prohibition_id": narrow["id"]})
         }
         "rules/create" => new_rule(),
         "rules/revoke" => json!({"rule_id": app.admin.ok("rules/create", new_rule()).await["id"]}),
@@ -272,7 +304,7 @@ async fn body_for(path: &str, app: &App, agent: &Agent, second: &Client) -> Valu
             json!({"id": batch["id"], "batch_hash": batch["batch_hash"], "decision": "approve"})
         }
         "users/create" => new_user(),
-        "users/disable" | "users/recover" => someone().await,
+        "users/confirm" | "users/disable" | "users/recover" => someone().await,
         "users/invite" => invitation(),
         "console/welcome" | "console/join_challenge" => link().await,
         "console/join" => merged(link().await, json!({"password": PASSWORD})),
@@ -323,7 +355,7 @@ pub async fn exchanges(app: &App) -> Vec<Value> {
             let logged = app.database.event_count().await > logged_before;
             assert_eq!(
                 logged,
-                *effect == Logs
+                (*effect == Logs || (*effect == LogsPeople && CALLERS[3..].contains(&name)))
                     && answer.status == 200
                     && !(name == "narrowed" && IDLE_WHEN_NARROWED.contains(path)),
                 "{name} at {path}: was an event written?"

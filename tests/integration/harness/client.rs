@@ -83,6 +83,43 @@ impl Client {
         self.ok("auth/me", json!({})).await["id"].clone()
     }
 
+    /// The same person, calling with a new token. Without `scopes` it gets the default ones.
+    pub async fn token(&self, scopes: &[&str]) -> Self {
+        let scopes = if scopes.is_empty() { Value::Null } else { json!(scopes) };
+        let created = self.ok("tokens/create", json!({"name": "script", "scopes": scopes})).await;
+        Self { headers: HeaderMap::new(), ..self.clone() }.with_bearer(text(&created["token"]))
+    }
+
+    pub async fn confirm(&self, person: &Client) -> Answer {
+        self.post("users/confirm", json!({"user_id": person.id().await})).await
+    }
+
+    /// Sends a change that must wait for another admin, and returns its proposal.
+    pub async fn propose(&self, operation: &str, body: Value) -> Value {
+        let answer = self.post(operation, body.clone()).await;
+        let error = answer.json()["error"].clone();
+        assert!(
+            answer.status == 409 && error["code"] == "proposed",
+            "{operation} {body} was not proposed: {}",
+            answer.text
+        );
+        self.proposal(&error["proposal_id"]).await
+    }
+
+    pub async fn proposal(&self, id: &Value) -> Value {
+        self.ok("proposals/get", json!({"id": id})).await
+    }
+
+    pub async fn vote_on_proposal(&self, proposal: &Value, decision: &str) -> Answer {
+        let vote = json!({"id": proposal["id"], "proposal_hash": proposal["proposal_hash"], "decision": decision});
+        self.post("proposals/vote", vote).await
+    }
+
+    /// The items of a list's first page.
+    pub async fn items(&self, operation: &str, body: Value) -> Vec<Value> {
+        self.ok(operation, body).await["items"].as_array().unwrap().clone()
+    }
+
     pub async fn reread(&self, request: &Value) -> Value {
         self.ok("requests/get", json!({"id": request["id"]})).await
     }

@@ -54,6 +54,10 @@ impl TestDatabase {
         self.event_texts().await.iter().map(|body| serde_json::from_str(body).unwrap()).collect()
     }
 
+    pub async fn events_of(&self, kind: &str) -> Vec<Value> {
+        self.events().await.into_iter().filter(|event| event["kind"] == kind).collect()
+    }
+
     /// The kinds of a request's events, in order and without their `request.` prefix.
     pub async fn story(&self, request: &Value) -> Vec<String> {
         let events =

@@ -12,6 +12,7 @@ pub use database::TestDatabase;
 pub use process::Process;
 use serde_json::{Value, json};
 use twokey::Server;
+use twokey_api::Route;
 use twokey_core::json::decode;
 use twokey_engine::{Clock, Database, Engine, Settings};
 
@@ -105,6 +106,18 @@ impl Site {
         self.person(username, &["operator"]).await
     }
 
+    /// `second`, who is an operator too. From here on no admin is trusted alone.
+    pub async fn second_admin(&self) -> Client {
+        self.person("second", &["admin", "operator"]).await
+    }
+
+    /// Resets a person's password as `by`, and signs in with it.
+    pub async fn take_over(&self, by: &Client, person: &Client) -> Client {
+        let reset = json!({"user_id": person.id().await, "password": PASSWORD});
+        let user = by.ok("users/reset_password", reset).await;
+        self.anonymous.sign_in(text(&user["username"])).await
+    }
+
     pub async fn export(&self) -> Export {
         let key =
             text(&self.admin.ok("audit/checkpoint", json!({})).await["verifier_key"]).to_owned();
@@ -153,8 +166,27 @@ impl Site {
         self.admin.ok("grants/create", agent.grant_body(changes)).await
     }
 
+    /// The body that revokes the agent's oldest live grant for `tool`.
+    pub async fn revocation(&self, agent: &Agent, tool: &str) -> Value {
+        let grants = self.admin.items("grants/list", json!({"agent_id": agent.id})).await;
+        let grant =
+            grants.iter().find(|grant| grant["tool"] == tool && grant["revoked_at"].is_null());
+        json!({"grant_id": grant.unwrap()["id"]})
+    }
+
+    pub async fn version(&self, agent: &Agent) -> Value {
+        self.admin.ok("agents/get", json!({"agent_id": agent.id})).await["version"].clone()
+    }
+
+    /// The body that revises the agent as it is now, and leaves it active.
+    pub async fn revision(&self, agent: &Agent, changes: Value) -> Value {
+        let version = self.version(agent).await;
+        let usual = json!({"agent_id": agent.id, "expected_version": version, "change_reason": "test", "activate": true});
+        merged(usual, changes)
+    }
+
     pub async fn transition(&self, agent: &Agent, action: &str) -> Answer {
-        let version = &self.admin.ok("agents/get", json!({"agent_id": agent.id})).await["version"];
+        let version = self.version(agent).await;
         let body = json!({"agent_id": agent.id, "expected_version": version, "action": action, "reason": "test"});
         self.admin.post("agents/transition", body).await
     }
@@ -266,6 +298,11 @@ pub fn verify(file: &str, key: &str, saved: Option<&str>) -> Result<String, Stri
     twokey_engine::verify(file.as_bytes(), &keys, saved)
         .map(|report| report.join("\n"))
         .map_err(|breach| breach.to_string())
+}
+
+/// The name under which [`Client::post`] reaches a route.
+pub fn operation_of(route: Route) -> &'static str {
+    route.path.trim_start_matches("/api/v1/")
 }
 
 /// The token of a one-time link.

@@ -134,8 +134,13 @@ impl Engine {
                     ..account_of_link(&token, &tx.governance(), tx.now())?.clone()
                 };
                 match account.link.take() {
-                    Some(StoredLink { issuer: Some(_), holders, .. }) => {
-                        unconfirm(tx, &mut account.user, holders)
+                    Some(StoredLink { issuer: Some(issuer), mut holders, .. }) => {
+                        // Else the one trusted admin could keep a recovery link for when there are two.
+                        if !account.user.sign_in_methods.is_empty() {
+                            let issuer = Actor::of(&tx.governance().account(issuer)?.user);
+                            holders.extend(holders_after(tx, &issuer, account.user.id)?);
+                        }
+                        unconfirm(tx, &mut account.user, holders);
                     }
                     // Whoever runs the server vouches for it.
                     _ => account.user.unconfirmed = None,

@@ -49,6 +49,7 @@ class Story:
         for part in [self._people, self._policy, self._decisions, self._sessions, self._reviews, self._channels]:
             part()
         self._secrets()
+        self._proposals()
 
     def stop_in_mid_review(self) -> None:
         """With one place for reviews, the second request is still `reviewing` after the stop."""
@@ -278,3 +279,23 @@ class Story:
         refused = bearer(self.server, key["key"]).http.post(f"{self.server.url}/api/v1/agents/get")
         assert refused.status_code == 401
         self.facts["cookies"] = dict(admin.http.cookies)
+
+    def _proposals(self) -> None:
+        admin = self.admin
+        self._user("admin-2", "admin")
+        second = signed_in(self.server, "admin-2", self.facts["passwords"]["admin-2"])
+        second.api("users/confirm", user_id=self._user("confirmed", "operator"))
+        self._user("unconfirmed", "operator")
+        admin.api("grants/revoke", grant_id=self._grant(self.agent_id, "once.strict", TWO_PEOPLE)["id"])
+
+        def propose(tool: str) -> Json:
+            prohibition_id = admin.api("prohibitions/create", tool=tool)["id"]
+            url = f"{self.server.url}/api/v1/prohibitions/revoke"
+            refusal = admin.http.post(url, json={"prohibition_id": prohibition_id}).json()
+            return admin.api("proposals/get", id=refusal["error"]["proposal_id"])
+
+        for decision in ["approve", "deny"]:
+            proposal = propose(f"to.{decision}")
+            second.api("proposals/vote", id=proposal["id"], proposal_hash=proposal["proposal_hash"], decision=decision)
+        admin.api("proposals/cancel", id=propose("to.cancel")["id"])
+        self.facts["pending_proposal"] = propose("to.wait")["id"]

@@ -151,8 +151,9 @@ pub async fn body_for(path: &str, app: &App, agent: &Agent, second: &Client) -> 
     let new_rule =
         || json!({"name": uuid::Uuid::now_v7(), "when": "false", "effect": "require_approval"});
     let proposal = async || {
-        let rule =
-            app.admin.ok("rules/create", merged(new_rule(), json!({"effect": "deny"}))).await;
+        // For a tool of its own, or an earlier rule would stand in for it.
+        let denial = json!({"effect": "deny", "tools": [uuid::Uuid::now_v7()]});
+        let rule = app.admin.ok("rules/create", merged(new_rule(), denial)).await;
         app.admin.propose("rules/revoke", json!({"rule_id": rule["id"]})).await
     };
     let new_prohibition = || json!({"tool": uuid::Uuid::now_v7()});

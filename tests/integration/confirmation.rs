@@ -217,3 +217,40 @@ async fn whoever_runs_the_server_is_the_way_back_in() {
     let token = printed.split_once("token=").unwrap().1.split_whitespace().next().unwrap();
     assert_eq!(holders(&join(&app, token).await).await, Value::Null);
 }
+
+#[tokio::test]
+async fn whoever_set_an_account_up_keeps_no_token_of_it() {
+    for is_confirmed_first in [true, false] {
+        let app = App::start().await;
+        let second = app.second_admin().await;
+        let made = app.person("made", &["admin"]).await;
+        let left_behind = made.token(&["read", "policy", "accounts"]).await;
+        left_behind.ok("agents/list", json!({})).await;
+
+        if is_confirmed_first {
+            second.confirm(&made).await.ok();
+        } else {
+            let change = json!({"current_password": PASSWORD, "new_password": PASSWORD});
+            made.ok("auth/change_password", change).await;
+        }
+        left_behind.post("agents/list", json!({})).await.refused(401);
+    }
+}
+
+#[tokio::test]
+async fn a_token_does_not_become_a_second_person_by_resetting_its_own_account() {
+    let app = App::start().await;
+    let second = app.second_admin().await;
+    let token = second.token(&["accounts"]).await;
+    assert_eq!(holders(&app.take_over(&token, &second).await).await, json!(["second"]));
+}
+
+#[tokio::test]
+async fn one_admin_can_promote_and_confirm_an_account_that_the_other_made() {
+    let app = App::start().await;
+    let second = app.second_admin().await;
+    let made = app.operator("made").await;
+    second.ok("users/set_roles", json!({"user_id": made.id().await, "roles": ["admin"]})).await;
+    assert_eq!(holders(&made).await, json!(["admin"]));
+    second.confirm(&made).await.ok();
+}

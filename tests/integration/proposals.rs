@@ -272,6 +272,25 @@ async fn a_new_agents_first_grants_are_its_makers_own_affair() {
 }
 
 #[tokio::test]
+async fn an_owner_writes_the_first_grants_of_a_draft_that_an_admin_made() {
+    let (app, _, _) = two_admins().await;
+    let owner = app.person("owner", &["auditor"]).await;
+    let draft = app.draft(json!({"owner": "owner"})).await;
+    owner.ok("grants/create", draft.grant_body(json!({"tool": "pay", "risk": "high"}))).await;
+    owner.ok("grants/create", freely(&draft, "pay", Some("args.cents < 5"))).await;
+
+    app.grant(&draft, json!({"tool": "wipe", "risk": "critical"})).await;
+    owner.propose("grants/create", freely(&draft, "wipe", Some("true"))).await;
+}
+
+#[tokio::test]
+async fn the_same_tool_under_another_interface_is_no_way_round() {
+    let (app, agent, _) = two_admins().await;
+    let grant = merged(freely(&agent, "dual", None), json!({"interface": "mcp"}));
+    app.admin.propose("grants/create", grant).await;
+}
+
+#[tokio::test]
 async fn a_revoked_demand_stands_until_two_admins_replace_it() {
     let (app, agent, second) = two_admins().await;
     app.admin.ok("grants/revoke", app.revocation(&agent, "dual").await).await;

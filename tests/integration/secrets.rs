@@ -236,6 +236,20 @@ async fn no_reading_operation_shows_a_secret() {
 }
 
 #[tokio::test]
+async fn trying_conditions_on_past_calls_spells_out_no_secret() {
+    let app = App::start().await;
+    let owner = app.person("owner", &["operator"]).await;
+    let agent = app.agent_with(json!({"owner": "owner"})).await;
+    let token = github_token(1);
+    ask(&agent, "free", json!({"command": command_with(&token)}), json!({})).await;
+
+    let guess = format!("args.command.contains('{}')", fragment(&token));
+    let draft = json!({"grant": agent.grant_body(json!({"tool": "free", "when": guess}))});
+    assert_eq!(app.admin.ok("policy/what_if", draft.clone()).await["more_prompts"], 1);
+    assert_eq!(owner.ok("policy/what_if", draft).await["more_prompts"], 0);
+}
+
+#[tokio::test]
 async fn no_page_download_or_search_shows_a_secret() {
     let (_app, operator, planted) = with_planted_secrets().await;
     let files =
@@ -256,6 +270,23 @@ async fn no_page_download_or_search_shows_a_secret() {
         let found = operator.items("audit/list", json!({"search": fragment(secret)})).await;
         assert!(found.is_empty(), "a search finds {secret}");
     }
+}
+
+#[tokio::test]
+async fn what_an_older_release_indexed_is_masked_in_the_background() {
+    let app = App::start().await;
+    let agent = app.agent().await;
+    agent.ask_with("free", json!({"summary": "rotate PGPASSWORD=hunter2"})).await;
+    app.database.execute("UPDATE summaries SET folded = 'rotate pgpassword=hunter2'").await;
+    app.database.execute("UPDATE head SET unmasked_below = 1000").await;
+    let finds =
+        async |text| !app.admin.items("audit/list", json!({"search": text})).await.is_empty();
+    assert!(finds("hunter").await);
+
+    app.advance(chrono::TimeDelta::hours(1));
+    app.engine.sweep().await.unwrap();
+    assert!(!finds("hunter").await);
+    assert!(finds("rotate").await);
 }
 
 #[tokio::test]

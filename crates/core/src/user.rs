@@ -72,6 +72,8 @@ pub struct Unconfirmed {
     pub by: Vec<Username>,
     /// The number of the event that last made it so.
     pub event: i64,
+    /// When it first became so.
+    pub since: Time,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -12,7 +12,7 @@ use twokey_policy::Seq;
 use self::vote::{OUTDATED, check_approver, check_voter, make_again};
 use crate::{
     Caller, Engine, Error,
-    agents::what_if::Versions,
+    agents::what_if::{Calls, Versions},
     model::{
         caller::Person,
         error::{Answer, conflict, forbidden},
@@ -66,7 +66,9 @@ impl Engine {
         }
         if is_pending && query.what_if != Some(false) {
             match self.try_proposal(record.clone()).await? {
-                Some(versions) => what_if = Some(self.compare(versions, None).await?),
+                Some(versions) => {
+                    what_if = Some(self.compare(versions, None, Calls::for_viewer(viewer)).await?)
+                }
                 None => cannot_approve = Some(OUTDATED.to_owned()),
             }
         }

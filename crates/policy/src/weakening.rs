@@ -128,7 +128,9 @@ impl AgentPolicy<'_> {
     }
 
     fn exposure(&self, demand: &Grant, grant: &Grant) -> Exposure {
-        let could_meet = is_in_same_place(grant, demand) && grant.tool.overlaps(&demand.tool);
+        // The same tool under another interface or domain is too likely to be the same deed.
+        let could_meet =
+            grant.environment == demand.environment && grant.tool.overlaps(&demand.tool);
         if !could_meet || !self.is_looser(grant, demand) {
             return Exposure::None;
         }
@@ -143,7 +145,10 @@ impl AgentPolicy<'_> {
                 _ => Exposure::Some,
             }
         };
-        let upholding = self.live_grants.iter().filter(|strict| self.upholds(strict, demand));
+        let upholding = self
+            .live_grants
+            .iter()
+            .filter(|strict| is_in_same_place(strict, grant) && self.upholds(strict, demand));
         upholding.map(against).min().unwrap_or(Exposure::All)
     }
 
@@ -151,14 +156,15 @@ impl AgentPolicy<'_> {
     pub fn has_replaced(&self, demand: &Grant) -> bool {
         self.live_grants.iter().any(|grant| {
             grant.when.is_none()
+                && is_in_same_place(grant, demand)
                 && takes_all_calls_of(grant, demand)
                 && self.exposure(demand, grant) == Exposure::All
         })
     }
 
-    /// A sentence for each way in which `after` could ask less. `rules` are those for the agent before.
-    pub fn weakenings(&self, after: &AgentPolicy<'_>, rules: &[&Rule]) -> Vec<String> {
-        let mut reasons = self.weakenings_by_definition(after.agent, rules);
+    /// A sentence for each way in which the grants of `after` could ask less.
+    pub fn weakenings_by_grants(&self, after: &AgentPolicy<'_>) -> Vec<String> {
+        let mut reasons = Vec::new();
         for demand in self.demands() {
             for grant in &after.live_grants {
                 let exposure = after.exposure(demand, grant);
@@ -183,7 +189,8 @@ impl AgentPolicy<'_> {
         reasons
     }
 
-    fn weakenings_by_definition(&self, after: &Agent, rules: &[&Rule]) -> Vec<String> {
+    /// The same for the agent's own fields. `rules` are those that bore on it before.
+    pub fn weakenings_by_definition(&self, after: &Agent, rules: &[&Rule]) -> Vec<String> {
         let before = self.agent;
         let code = &before.code;
         let rules = Vec::from_iter(rules.iter().filter(|rule| is_demanding_rule(rule)));
@@ -221,7 +228,5 @@ fn is_in_same_place(grant: &Grant, other: &Grant) -> bool {
 }
 
 fn takes_all_calls_of(grant: &Grant, other: &Grant) -> bool {
-    is_in_same_place(grant, other)
-        && grant.tool.includes(&other.tool)
-        && (grant.when.is_none() || grant.when == other.when)
+    grant.tool.includes(&other.tool) && (grant.when.is_none() || grant.when == other.when)
 }

@@ -14,8 +14,8 @@ use super::{grant, rule};
 use crate::{
     Caller, Engine, Error,
     model::{
-        blocking::run_blocking, content::Part, governance::Governance, grant::draft_grant,
-        parts::DecisionRecord, request::RequestRecord,
+        blocking::run_blocking, caller::Person, content::Part, governance::Governance,
+        grant::draft_grant, parts::DecisionRecord, request::RequestRecord,
     },
     store::{Keep, Transaction},
 };
@@ -34,6 +34,20 @@ pub(crate) struct Versions {
     pub draft: Arc<Governance>,
 }
 
+/// Which form of past calls a draft is tried on. By trying one condition after another, a person
+/// could spell out a secret.
+#[derive(Clone, Copy)]
+pub(crate) enum Calls {
+    Exact,
+    Masked,
+}
+
+impl Calls {
+    pub fn for_viewer(viewer: Person<'_>) -> Self {
+        if viewer.has_exact_content() { Self::Exact } else { Self::Masked }
+    }
+}
+
 impl Versions {
     /// Whether the two differ for the request's agent and tool.
     fn differ_for(&self, record: &RequestRecord, now: Time) -> bool {
@@ -49,7 +63,7 @@ impl Versions {
 
 impl Engine {
     pub async fn what_if(&self, caller: Caller, draft: Draft) -> Result<WhatIf, Error> {
-        caller.person(&*self.governance().await?)?;
+        let calls = Calls::for_viewer(caller.person(&*self.governance().await?)?);
         // Parsed here, so that the writer finds them ready. The writer reports any mistake, with its field.
         if let Some(new) = &draft.rule {
             let _ = rule::require_valid(&new.when);
@@ -66,13 +80,14 @@ impl Engine {
                 Box::pin(apply_draft(tx, caller, draft))
             })
             .await?;
-        self.compare(versions, days).await
+        self.compare(versions, days, calls).await
     }
 
     pub(crate) async fn compare(
         &self,
         versions: Versions,
         days: Option<Days>,
+        calls: Calls,
     ) -> Result<WhatIf, Error> {
         let now = self.now();
         let days = days.map_or(DEFAULT_DAYS, Days::get);
@@ -103,7 +118,7 @@ impl Engine {
                     .or_insert_with(|| versions.differ_for(&record, now));
                 if *differs {
                     decided += 1;
-                    match self.shift(record, versions.clone(), now).await? {
+                    match self.shift(record, versions.clone(), calls, now).await? {
                         Finding::Erased => found.erased += 1,
                         Finding::Same => {}
                         Finding::Shifted(shift) => count(&mut found, shift),
@@ -117,11 +132,16 @@ impl Engine {
         &self,
         record: RequestRecord,
         versions: Versions,
+        calls: Calls,
         now: Time,
     ) -> Result<Finding, Error> {
         let parts = [Call::NAME, Derived::NAME, DecisionRecord::NAME, Listing::NAME];
         let contents = self.0.store.reader().await?.contents(record.id, &parts).await?;
         run_blocking(move || {
+            let contents = match calls {
+                Calls::Exact => contents,
+                Calls::Masked => contents.masked().0,
+            };
             let Some(recorded) = contents.at::<DecisionRecord>(record.seq())? else {
                 return Ok(Finding::Erased);
             };

@@ -45,12 +45,20 @@ impl Baseline {
         let after = tx.governance();
         let now = tx.now();
         let mut reasons = Vec::new();
-        for agent in self.bound_agents(tx, changer).await? {
-            let rules =
-                before.live_rules().filter(|rule| rule.agent_id.is_none_or(|id| id == agent.id));
+        for agent in self.changed_live_agents(tx) {
+            let policy = before.policy_of(agent, now);
             let changed = after.policy_of(after.agent(agent.id)?, now);
-            reasons
-                .extend(before.policy_of(agent, now).weakenings(&changed, &Vec::from_iter(rules)));
+            let has_own_grants = self.is_own_draft(tx, "grant", agent, changer).await?;
+            if !has_own_grants {
+                reasons.extend(policy.weakenings_by_grants(&changed));
+            }
+            if !has_own_grants || !self.is_own_draft(tx, "agent", agent, changer).await? {
+                let rules = before
+                    .live_rules()
+                    .filter(|rule| rule.agent_id.is_none_or(|id| id == agent.id));
+                reasons
+                    .extend(policy.weakenings_by_definition(changed.agent, &Vec::from_iter(rules)));
+            }
         }
         let mut changes = Vec::new();
         for event in tx.events_from(self.first_event) {
@@ -72,7 +80,10 @@ impl Baseline {
         changer: UserId,
     ) -> Result<(), Error> {
         let after = tx.governance();
-        for agent in self.bound_agents(tx, changer).await? {
+        for agent in self.changed_live_agents(tx) {
+            if self.is_own_draft(tx, "grant", agent, changer).await? {
+                continue;
+            }
             for grant in self.governance.live_grants_of(agent.id, tx.now()) {
                 if is_demanding_grant(grant) && after.grant(grant.id)?.revoked_at.is_some() {
                     tx.save(RevokedDemand { grant_id: grant.id, stands: true }).await?;
@@ -95,31 +106,24 @@ impl Baseline {
         Ok(())
     }
 
-    /// The changed agents as they were, but for those that are new or retired, or the changer's own draft.
-    async fn bound_agents(
-        &self,
-        tx: &mut Transaction,
-        changer: UserId,
-    ) -> Result<Vec<&Agent>, Error> {
-        let mut bound = Vec::new();
-        for id in self.changed_agents(tx) {
-            let Ok(agent) = self.governance.agent(id) else { continue };
-            if !is_retired(id, &tx.governance()) && !self.is_own_draft(tx, agent, changer).await? {
-                bound.push(agent);
-            }
-        }
-        Ok(bound)
+    /// As they were, and without those that are new or retired.
+    fn changed_live_agents(&self, tx: &Transaction) -> Vec<&Agent> {
+        let live =
+            self.changed_agents(tx).into_iter().filter(|id| !is_retired(*id, &tx.governance()));
+        live.filter_map(|id| self.governance.agent(id).ok()).collect()
     }
 
-    /// Whoever has made all of an agent that never ran could as well have made it otherwise.
+    /// Whether the agent never ran, and all events of this family about it are the changer's own.
+    /// They could then as well have made it otherwise.
     async fn is_own_draft(
         &self,
         tx: &mut Transaction,
+        family: &str,
         agent: &Agent,
         changer: UserId,
     ) -> Result<bool, Error> {
         if agent.status != AgentStatus::Draft
-            || tx.read().have_others_changed(agent.id, changer, self.first_event).await?
+            || tx.read().have_others_changed(family, agent.id, changer, self.first_event).await?
         {
             return Ok(false);
         }

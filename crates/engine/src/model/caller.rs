@@ -211,9 +211,13 @@ impl<'a> Person<'a> {
         Ok(self)
     }
 
-    /// For files that hold calls as they were sent, secrets and all.
+    /// Whether they may have calls as they were sent, secrets and all.
+    pub fn has_exact_content(self) -> bool {
+        self.user.has(Role::Admin) || self.user.has(Role::Auditor)
+    }
+
     pub fn require_exact_content(self) -> Result<Self, Problem> {
-        if !self.user.has(Role::Admin) && !self.user.has(Role::Auditor) {
+        if !self.has_exact_content() {
             return Err(forbidden(
                 "This holds calls with their secrets, and so needs the admin or auditor role.",
             ));

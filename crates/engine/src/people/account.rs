@@ -17,6 +17,7 @@ use crate::{
         error::conflict,
         event::{Actor, EventKind},
         governance::Account,
+        sign_in::StoredPasskey,
     },
     requests::recheck::recheck_approved_by,
     store::Transaction,
@@ -95,14 +96,37 @@ impl Engine {
                 let governance = tx.governance();
                 let person = caller.person(&governance)?;
                 let before = governance.account(person.user.id)?;
-                let account = Account {
+                let mut account = Account {
                     password_hash: Some(password_hash),
                     link: None,
                     epoch: before.epoch + 1,
                     ..before.clone()
                 };
-                tx.save_account(account.clone()).await?;
                 tx.record(person.actor(), None, EventKind::PasswordChanged {});
+                // The person takes the account over, so whoever set it up keeps no way in.
+                if let Some(unconfirmed) = &before.user.unconfirmed {
+                    for StoredPasskey { passkey, .. } in account
+                        .passkeys
+                        .extract_if(.., |stored| stored.passkey.created_at >= unconfirmed.since)
+                    {
+                        tx.record(
+                            person.actor(),
+                            None,
+                            EventKind::PasskeyRemoved {
+                                passkey_id: passkey.id,
+                                name: passkey.name,
+                            },
+                        );
+                    }
+                    token::revoke_made_since(
+                        tx,
+                        &person.actor(),
+                        person.user.id,
+                        unconfirmed.since,
+                    )
+                    .await?;
+                }
+                account.user = tx.save_account(account.clone()).await?;
                 Ok((SignIn::of(&account, method, tx.now()), account.user))
             })
         })
@@ -138,7 +162,10 @@ async fn amend(
         Amendment::Roles(roles) => {
             let gains = |role| roles.contains(&role) && !before.user.roles.contains(&role);
             if gains(Role::Admin) || gains(Role::Operator) {
-                unconfirm(tx, &mut account.user, holders);
+                // Promoting gives no way in, so one who promotes an account that another made can confirm it.
+                let earlier =
+                    before.user.unconfirmed.as_ref().map(|unconfirmed| unconfirmed.by.clone());
+                unconfirm(tx, &mut account.user, earlier.unwrap_or(holders));
             }
             account.user.roles.clone_from(&roles);
             EventKind::RolesChanged { user_id, roles }

@@ -3,6 +3,7 @@
 
 use twokey_core::{Confirmation, ErrorCode, Role, Unconfirmed, User, UserId, Username};
 
+use super::token;
 use crate::{
     Caller, Engine, Error,
     model::{
@@ -46,7 +47,7 @@ async fn confirm_as(
     }
     if unconfirmed.by.contains(&admin.user.username) {
         return Err(forbidden(
-            "You made, reset or promoted this account, so another admin must confirm it.",
+            "You made, reset or promoted this account, so another admin must confirm it. If none can, run `twokey user confirm` on the server.",
         )
         .into());
     }
@@ -77,11 +78,11 @@ pub(crate) async fn confirm(
     user_id: UserId,
 ) -> Result<User, Error> {
     let mut account = tx.governance().account(user_id)?.clone();
-    if account.user.unconfirmed.take().is_none() {
-        return Ok(account.user);
-    }
+    let Some(unconfirmed) = account.user.unconfirmed.take() else { return Ok(account.user) };
     let user = tx.save_account(account).await?;
-    tx.record(actor, None, EventKind::UserConfirmed { user_id });
+    tx.record(actor.clone(), None, EventKind::UserConfirmed { user_id });
+    // Whoever set the account up could have left one behind, to act in its name from now on.
+    token::revoke_made_since(tx, &actor, user_id, unconfirmed.since).await?;
     Ok(user)
 }
 
@@ -93,7 +94,10 @@ pub(crate) fn holders_after(
 ) -> Result<Vec<Username>, Error> {
     let governance = tx.governance();
     match actor {
-        Actor::Person { user_id, .. } if *user_id != subject && governance.has_had_two_admins() => {
+        // A token that resets its own account would become a sign-in, which can vote.
+        Actor::Person { user_id, token_id, .. }
+            if (*user_id != subject || token_id.is_some()) && governance.has_had_two_admins() =>
+        {
             Ok(governance.account(*user_id)?.user.possible_holders())
         }
         _ => Ok(Vec::new()),
@@ -105,10 +109,12 @@ pub(crate) fn unconfirm(tx: &Transaction, user: &mut User, mut holders: Vec<User
     if holders.is_empty() {
         return;
     }
+    let mut since = tx.now();
     if let Some(earlier) = user.unconfirmed.take() {
+        since = earlier.since;
         holders.extend(earlier.by);
     }
     holders.sort();
     holders.dedup();
-    user.unconfirmed = Some(Unconfirmed { by: holders, event: tx.next_seq() });
+    user.unconfirmed = Some(Unconfirmed { by: holders, event: tx.next_seq(), since });
 }

@@ -1,7 +1,7 @@
 //! Personal tokens, for scripts that act as a person.
 
 use twokey_core::{
-    CreatedToken, List, NewToken, Paging, Problem, Role, Token, TokenRef, TokenScope, UserId,
+    CreatedToken, List, NewToken, Paging, Problem, Role, Time, Token, TokenRef, TokenScope, UserId,
 };
 
 use crate::{
@@ -106,6 +106,19 @@ pub(crate) async fn revoke_all_of(
 ) -> Result<(), StoreError> {
     let governance = tx.governance();
     for stored in governance.tokens_of(user) {
+        revoke(tx, actor.clone(), stored.clone()).await?;
+    }
+    Ok(())
+}
+
+pub(crate) async fn revoke_made_since(
+    tx: &mut Transaction,
+    actor: &Actor,
+    user: UserId,
+    time: Time,
+) -> Result<(), StoreError> {
+    let governance = tx.governance();
+    for stored in governance.tokens_of(user).filter(|stored| stored.token.created_at >= time) {
         revoke(tx, actor.clone(), stored.clone()).await?;
     }
     Ok(())

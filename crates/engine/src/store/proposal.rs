@@ -59,18 +59,23 @@ impl Reader {
         from_documents(query.fetch_all(self.db().await?).await?)
     }
 
-    /// Whether anyone but `user` has changed the agent or its grants, before the event `before`.
+    /// Whether anyone but `user` has logged an event of this family about the agent, before the event `before`.
     pub async fn have_others_changed(
         &mut self,
+        family: &str,
         agent: AgentId,
         user: UserId,
         before: Seq,
     ) -> Result<bool, StoreError> {
         let query = sqlx::query(
-            "SELECT 1 FROM events WHERE family IN ('agent', 'grant') AND agent_id || '' = $1 \
+            "SELECT 1 FROM events WHERE family = $4 AND agent_id || '' = $1 \
              AND COALESCE(user_id, '') <> $2 AND seq + 0 < $3 LIMIT 1",
         );
-        let query = query.bind(agent.to_string()).bind(user.to_string()).bind(before);
+        let query = query
+            .bind(agent.to_string())
+            .bind(user.to_string())
+            .bind(before)
+            .bind(family.to_owned());
         Ok(query.fetch_optional(self.db().await?).await?.is_some())
     }
 }

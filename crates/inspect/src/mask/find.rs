@@ -51,6 +51,9 @@ struct Patterns {
     key_header: Regex,
     key_line: Regex,
     url_password: Regex,
+    /// In an option of curl, where what follows can only be a credential.
+    header_option: Regex,
+    password_option: Regex,
     authorization: Regex,
     assignment: Regex,
 }
@@ -67,13 +70,19 @@ static PATTERNS: LazyLock<Option<Patterns>> = LazyLock::new(|| {
         )?,
         // The short last line of a key is taken only with its padding, or it could be a command.
         key_line: ascii(r"^(?:\s|\\[rn])+([[:alnum:]+/]{16,}={0,2}|[[:alnum:]+/]*={1,2})")?,
-        url_password: Regex::new(r#"://[^\s/:@?#\\'"]*:([^\s/@?#\\'"`$;|&<>()‹]+)@"#).ok()?,
+        url_password: Regex::new(r#"://[^\s/:@?#\\'"]*:([^\s/@?#\\'"`$;|&<>()‹]+(?:@[^\s/@?#\\'"`$;|&<>().]+)*)@"#).ok()?,
+        header_option: ascii(r#"(?i)(?:-H|--header)[ =]?["']authorization: *(?:bearer|basic|token) +([\w+/=.~-]{6,})["']"#)?,
+        password_option: Regex::new(
+            r#"(?:\bcurl [^|;&\n]*?(?:-u|--user)[ =]?["']?[^\s:"']*:|\bsshpass -p ?["']?|\bmysql\w* (?:[^|;&\n]* )?-p["']?)([^\s"'`$;|&<>()\\‹]+)"#,
+        )
+        .ok()?,
         authorization: ascii(
-            r"(?i)\b(?:bearer|authorization: *(?:basic|token)) +([\w+/=.~-]{8,})",
+            r#"(?i)(?:^bearer|\bauthorization[\\"':= ]{1,6}(?:bearer|basic|token)) +([\w+/=.~-]{8,})"#,
         )?,
-        assignment: ascii(
-            r#"(?i)(passw(?:or)?d|passphrase|secret|token|key)["']?(=|: ?| = | )["']?([\w+/=!@%-]{6,})"#,
-        )?,
+        assignment: Regex::new(
+            r#"(?i-u:(pass(?:w(?:or)?d|phrase)?|pwd|secret|token|key))["']?(=|: ?| = | )(["']?)([^\s"'`;&|<>(){},\\]{6,})"#,
+        )
+        .ok()?,
     })
 });
 
@@ -85,11 +94,16 @@ pub fn spans_in(text: &str, variables: &Variables<'_>) -> Vec<Span> {
     let Some(patterns) = &*PATTERNS else {
         return vec![Span { kind: "secret", range: 0..text.len() }];
     };
-    let mut spans = patterns.tokens(text);
+    // An escaped line break, as in printf's text, ends a word too. The copy keeps each offset.
+    let mut spans = patterns.tokens(&text.replace("\\n", "  ").replace("\\t", "  "));
+    for found in patterns.header_option.captures_iter(text).filter_map(|found| found.get(1)) {
+        if !names_a_place(found.as_str()) {
+            spans.push(Span { kind: "token", range: found.range() });
+        }
+    }
     for found in patterns.authorization.captures_iter(text).filter_map(|found| found.get(1)) {
         let token = found.as_str().trim_end_matches('.');
-        let is_a_word = token.len() < 20 && token.bytes().all(|byte| byte.is_ascii_lowercase());
-        if !is_a_word && !names_a_place(token) {
+        if looks_random(token) && !names_a_place(token) {
             spans.push(Span { kind: "token", range: found.start()..found.start() + token.len() });
         }
     }
@@ -104,7 +118,11 @@ pub fn spans_in(text: &str, variables: &Variables<'_>) -> Vec<Span> {
     for header in patterns.key_header.find_iter(text) {
         spans.extend(patterns.key_after(text, header.end()));
     }
-    for found in patterns.url_password.captures_iter(text).filter_map(|found| found.get(1)) {
+    let passwords = patterns
+        .url_password
+        .captures_iter(text)
+        .chain(patterns.password_option.captures_iter(text));
+    for found in passwords.filter_map(|found| found.get(1)) {
         spans.push(Span { kind: "password", range: found.range() });
     }
     spans
@@ -163,18 +181,25 @@ fn assigned(text: &str, found: &Captures<'_>, variables: &Variables<'_>) -> Opti
     let mut words =
         up_to_name_end.rsplit(|letter: char| !letter.is_alphanumeric() && !"_-".contains(letter));
     let name = words.next()?;
-    let value = found.get(3)?;
+    let kind = kind_named(name)?;
+    let value = found.get(4)?;
     let secret = value.as_str();
 
     let is_option = name.starts_with("--");
     let is_variable = !name.contains(char::is_lowercase);
+    let is_form_field = up_to_name_end.strip_suffix(name)?.ends_with(['?', '&', ';']);
+    let is_quoted = !found.get(3)?.is_empty();
+    let has_digit = secret.contains(char::is_numeric);
     // In code and prose, what follows such a name is mostly another name.
     let is_likely = match found.get(2)?.as_str() {
-        "=" => is_option || is_variable || secret.contains(char::is_numeric),
-        " " => is_option && secret.contains(char::is_numeric),
-        _ => looks_random(secret),
+        "=" => is_option || is_variable || is_form_field || is_quoted || has_digit,
+        " " => {
+            name == "--password"
+                || is_option && has_digit
+                || secret.len() >= 32 && name.contains('_') && looks_random(secret)
+        }
+        _ => looks_random(secret) || kind == "password" && (is_quoted || has_digit),
     };
-    let kind = kind_named(name)?;
     (is_likely && is_whole_secret(name, secret, variables))
         .then_some(Span { kind, range: value.range() })
 }

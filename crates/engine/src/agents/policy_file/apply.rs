@@ -16,7 +16,10 @@ use twokey_core::{
 use super::{describe_grant, grant_input};
 use crate::{
     Caller, Engine, Error,
-    agents::{agent, grant, rule, what_if::Versions},
+    agents::{
+        agent, grant, rule,
+        what_if::{Calls, Versions},
+    },
     guard::Baseline,
     model::{caller::Person, grant::draft_grant, proposal::ProposedChange},
     store::{Keep, Transaction},
@@ -52,7 +55,7 @@ impl Engine {
             applied.notes.push(ending_note(after.agent(record.agent_id)?, &record.scope.tool));
         }
         if keep == Keep::Nothing {
-            applied.what_if = Some(self.compare(versions, days).await?);
+            applied.what_if = Some(self.compare(versions, days, Calls::Exact).await?);
         }
         Ok(applied)
     }

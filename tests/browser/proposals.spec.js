@@ -45,7 +45,7 @@ test('an admin who is no operator finds a proposal in the queue, reads it and ap
   expect((await agent.ask('dual')).state).toBe('pending_approval');
   await confirm(pane(page), APPLY, 'Apply', { Comment: 'Agreed' });
   await expect(notice(page)).toHaveText('Applied the change.');
-  await expect(pane(page)).toContainText(/Agreed.*Approved by admin-2, and applied\./);
+  await expect(pane(page)).toContainText(/Agreed.*Approved by admin-2, and applied\./s);
   await expect(pending(page)).toHaveCount(0);
   await expect(button(page, APPLY)).toHaveCount(0);
   expect((await agent.ask('dual')).state).toBe('authorized');

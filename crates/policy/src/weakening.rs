@@ -174,7 +174,7 @@ impl AgentPolicy<'_> {
                 let is_new = !self.live_grants.iter().any(|known| known.id == grant.id);
                 if is_new || exposure > self.exposure(demand, grant) {
                     reasons.push(format!(
-                        "{}'s grant for {} in {} {} for {}. Its grant for {} could take over such calls, and asks for {}.",
+                        "{}'s grant for {} in {} {} for {}. A looser grant for {} could take over such calls, and asks for {}.",
                         self.agent.code,
                         demand.tool,
                         demand.environment,

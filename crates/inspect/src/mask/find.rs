@@ -73,7 +73,7 @@ static PATTERNS: LazyLock<Option<Patterns>> = LazyLock::new(|| {
         url_password: Regex::new(r#"://[^\s/:@?#\\'"]*:([^\s/@?#\\'"`$;|&<>()‹]+(?:@[^\s/@?#\\'"`$;|&<>().]+)*)@"#).ok()?,
         header_option: ascii(r#"(?i)(?:-H|--header)[ =]?["']authorization: *(?:bearer|basic|token) +([\w+/=.~-]{6,})["']"#)?,
         password_option: Regex::new(
-            r#"(?:\bcurl [^|;&\n]*?(?:-u|--user)[ =]?["']?[^\s:"']*:|\bsshpass -p ?["']?|\bmysql\w* (?:[^|;&\n]* )?-p["']?)([^\s"'`$;|&<>()\\‹]+)"#,
+            r#"(?:\bcurl (?:[^|;&\n]*? )??(?:-u|--user)[ =]?["']?[^\s:"']*:|(?:^|[^\\][;&|\n]) *sshpass -p ?["']?|\bmysql\w* (?:[^|;&\n]* )?-p["']?)([^\s"'`$;|&<>()\\‹]+)"#,
         )
         .ok()?,
         authorization: ascii(
@@ -118,12 +118,14 @@ pub fn spans_in(text: &str, variables: &Variables<'_>) -> Vec<Span> {
     for header in patterns.key_header.find_iter(text) {
         spans.extend(patterns.key_after(text, header.end()));
     }
-    let passwords = patterns
-        .url_password
-        .captures_iter(text)
-        .chain(patterns.password_option.captures_iter(text));
-    for found in passwords.filter_map(|found| found.get(1)) {
+    for found in patterns.url_password.captures_iter(text).filter_map(|found| found.get(1)) {
         spans.push(Span { kind: "password", range: found.range() });
+    }
+    for found in patterns.password_option.captures_iter(text).filter_map(|found| found.get(1)) {
+        // The option could be another option's value, and what follows it an address.
+        if !found.as_str().contains(['@', '/']) && !names_a_place(found.as_str()) {
+            spans.push(Span { kind: "password", range: found.range() });
+        }
     }
     spans
 }

@@ -243,7 +243,7 @@ async fn trying_conditions_on_past_calls_spells_out_no_secret() {
     let token = github_token(1);
     ask(&agent, "free", json!({"command": command_with(&token)}), json!({})).await;
 
-    let guess = format!("args.command.contains('{}')", &token[..12]);
+    let guess = format!("args.command.contains('{}')", token.get(..12).unwrap());
     let draft = json!({"grant": agent.grant_body(json!({"tool": "free", "when": guess}))});
     assert_eq!(app.admin.ok("policy/what_if", draft.clone()).await["more_prompts"], 1);
     assert_eq!(owner.ok("policy/what_if", draft).await["more_prompts"], 0);

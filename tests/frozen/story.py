@@ -49,6 +49,7 @@ class Story:
         for part in [self._people, self._policy, self._decisions, self._sessions, self._reviews, self._channels]:
             part()
         self._secrets()
+        self._remember()
         self._proposals()
 
     def stop_in_mid_review(self) -> None:
@@ -279,6 +280,12 @@ class Story:
         refused = bearer(self.server, key["key"]).http.post(f"{self.server.url}/api/v1/agents/get")
         assert refused.status_code == 401
         self.facts["cookies"] = dict(admin.http.cookies)
+
+    def _remember(self) -> None:
+        part = {"text": "cargo test", "effects": [{"effect": "run_project_code", "remember": "cargo test"}]}
+        arguments = {"twokey": {"repository": "/shop", "parts": [part]}}
+        hook = {"session": "coding", "sources": [{"id": "twokey-hook/codex", "generation": 1}]}
+        self._vote(self.admin, self._ask("remembered", arguments=arguments, **hook), remember=True)
 
     def _proposals(self) -> None:
         admin = self.admin

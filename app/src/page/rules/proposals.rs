@@ -46,7 +46,7 @@ fn Latest(latest: Loaded<List<Proposal>>) -> impl IntoView {
 fn row(proposal: Proposal) -> impl IntoView {
     let Proposal { id, state, operation, proposed_by, created_at, changes, .. } = proposal;
     let text = match changes.first() {
-        Some(first) => format!("{} {}", first.kind.label(), shorten(&first.what, 200)),
+        Some(first) => shorten(&first.what, 200),
         None => operation,
     };
     let more = match changes.len() {

@@ -41,8 +41,7 @@ fn repository(root: &Path, files: usize) {
 async fn main() {
     let server = Process::start(|command| command.env("TWOKEY_ADMIN_PASSWORD", PASSWORD));
     let site = Site::at(server.anonymous.clone()).await;
-    let enlistment =
-        json!({"agent": definition(json!({})), "preset": "coding_agent", "tools": ["*"]});
+    let enlistment = definition(json!({"template": "coding-agent"}));
     let key = site.admin.ok("/api/console/enlist", enlistment).await["key"].clone();
     let home = server.home();
     let input = server.home().join("input");
@@ -66,7 +65,7 @@ async fn main() {
         times.sort();
         times[ROUNDS / 2]
     };
-    println!("Medians of {ROUNDS} runs, with the coding-agent preset and SQLite on loopback.");
+    println!("Medians of {ROUNDS} runs, with the template coding-agent and SQLite on loopback.");
     println!("Each is also given as a multiple of `twokey --version`.");
     for (tool, tool_input) in [
         ("Read", json!({"file_path": "README.md"})),

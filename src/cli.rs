@@ -5,6 +5,7 @@ mod backup;
 mod client_options;
 mod manifest;
 mod migrate;
+mod policy_files;
 mod requests;
 mod user;
 
@@ -59,7 +60,7 @@ enum Command {
     /// Show the queue
     #[command(subcommand)]
     Requests(RequestsCommand),
-    /// Write agents, grants and rules as TOML
+    /// Write groups, templates, agents, grants and rules as TOML
     Export {
         /// The file to write [default: standard output]
         #[arg(long, value_name = "FILE")]
@@ -67,9 +68,14 @@ enum Command {
         #[command(flatten)]
         server: ClientOptions,
     },
-    /// Show how a TOML file differs from the server, and make all of those changes or none
+    /// Show how TOML files differ from the server, and make all of those changes or none
     Apply {
-        file: PathBuf,
+        /// Files, or folders of *.toml files, that are applied as one
+        #[arg(required = true, value_name = "PATH")]
+        paths: Vec<PathBuf>,
+        /// Remove the rules, prohibited tools, groups and templates that are not listed, without asking
+        #[arg(long)]
+        prune: bool,
         /// Only show the differences, and how past requests would have gone with them
         #[arg(long)]
         dry_run: bool,
@@ -250,9 +256,9 @@ impl Command {
             Command::Export { out, server } => {
                 manifest::export(&server.client()?, out.as_deref()).await
             }
-            Command::Apply { file, dry_run, days, wait, reason, server } => {
-                let options = manifest::ApplyOptions { dry_run, days, wait, reason };
-                return manifest::apply(&server.client()?, &file, options).await;
+            Command::Apply { paths, prune, dry_run, days, wait, reason, server } => {
+                let options = manifest::ApplyOptions { prune, dry_run, days, wait, reason };
+                return manifest::apply(&server.client()?, &paths, options).await;
             }
             Command::Audit(AuditCommand::Export { out, no_content, server }) => {
                 audit::export(&server.client()?, &out, !no_content).await

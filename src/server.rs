@@ -103,6 +103,7 @@ impl Server {
             .context("cannot open the database")?;
         engine.log_start(config.accepts_new_keys).await.context("cannot start")?;
         engine.check_clock(config.accepts_clock).await.context("cannot start")?;
+        engine.follow_built_in_templates().await.context("cannot start")?;
         Ok(Self { engine, listener, tls, metrics })
     }
 

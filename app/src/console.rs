@@ -14,6 +14,8 @@ const NOTICE_STAYS: Duration = Duration::from_secs(6);
 pub struct Console {
     pub viewer: Signal<Viewer>,
     pub user: Memo<User>,
+    /// Whether requests can need this person.
+    pub decides: Memo<bool>,
     pub live: Live,
     pub shortcuts_on: RwSignal<bool>,
     pub notice: RwSignal<Option<String>>,
@@ -22,6 +24,15 @@ pub struct Console {
 impl Console {
     pub fn has(self, role: Role) -> bool {
         self.user.with(|user| user.has(role))
+    }
+
+    /// False for someone who is only a member.
+    pub fn is_staff(self) -> bool {
+        self.user.with(User::is_staff)
+    }
+
+    pub fn decides(self) -> bool {
+        self.decides.get()
     }
 
     /// Receipts and the signed log hold calls as they were sent, with their secrets.

@@ -20,6 +20,7 @@ pub fn ConsoleFrame() -> impl IntoView {
             let console = Console {
                 viewer: viewer.value,
                 user: Memo::new(move |_| viewer.value.with(|viewer| viewer.user.clone())),
+                decides: Memo::new(move |_| viewer.value.read().decides),
                 live: Live::start(viewer.value.with_untracked(|viewer| viewer.now)),
                 shortcuts_on: RwSignal::new(true),
                 notice: RwSignal::default(),
@@ -55,6 +56,7 @@ fn Navigation() -> impl IntoView {
     let path = use_location().pathname;
     let section = Memo::new(move |_| match path.get().split('/').nth(1) {
         None | Some("" | "requests" | "proposals") => "/".to_owned(),
+        Some("templates") => "/agents".to_owned(),
         Some(first) => format!("/{first}"),
     });
     let current = move |href: &'static str| move || (section.get() == href).then_some("page");
@@ -93,12 +95,14 @@ fn Navigation() -> impl IntoView {
             <Logo />
             <div class="sections">
                 <a href="/" aria-current=current("/")>"Queue " <span>{needs_me}</span></a>
-                <a href="/overview" aria-current=current("/overview")>"Overview"</a>
+                <Show when=move || console.is_staff()><a href="/overview" aria-current=current("/overview")>"Overview"</a></Show>
                 <a href="/agents" aria-current=current("/agents")>"Agents"</a>
                 <a href="/sessions" aria-current=current("/sessions")>"Sessions"</a>
-                <a href="/rules" aria-current=current("/rules")>"Rules"</a>
-                <a href="/audit" aria-current=current("/audit")>"Audit"</a>
-                <a href="/people" aria-current=current("/people")>"People"</a>
+                <Show when=move || console.is_staff()>
+                    <a href="/rules" aria-current=current("/rules")>"Rules"</a>
+                    <a href="/audit" aria-current=current("/audit")>"Audit"</a>
+                    <a href="/people" aria-current=current("/people")>"People"</a>
+                </Show>
                 <Show when=move || console.has(Role::Admin)><a href="/settings" aria-current=current("/settings")>"Settings"</a></Show>
             </div>
             <div class="account">

@@ -81,6 +81,8 @@ pub fn App() -> impl IntoView {
                     <Route path=path!("agents") view=|| scoped(page::Agents) />
                     <Route path=path!("agents/new") view=|| scoped(page::NewAgent) />
                     <Route path=path!("agents/:id") view=|| scoped(page::Agent) />
+                    <Route path=path!("templates") view=|| scoped(page::Templates) />
+                    <Route path=path!("device") view=|| scoped(page::Device) />
                     <Route path=path!("sessions") view=|| scoped(page::Sessions) />
                     <Route path=path!("sessions/:id") view=|| scoped(page::Session) />
                     <Route path=path!("audit") view=|| scoped(page::Audit) />

@@ -1,15 +1,19 @@
 //! `twokey export` and `twokey apply`: the policy as a TOML file.
 
-use std::{io::Write, path::Path, time::Duration};
+use std::{
+    io::Write,
+    path::{Path, PathBuf},
+    time::Duration,
+};
 
 use anyhow::{Context, Result, anyhow, bail};
-use serde_json::Value;
-use toml::de::{DeTable, DeValue};
-use twokey_client::{Client, TomlFile, printable};
+use twokey_client::{Client, ask, is_interactive, printable};
 use twokey_core::{
     Applied, Apply, Change, ChangeKind, Days, Empty, ErrorCode, Manifest, Problem, Proposal,
-    ProposalId, ProposalQuery, ProposalState, Reason, WhatIf, json::decode,
+    ProposalId, ProposalQuery, ProposalState, Reason, WhatIf,
 };
+
+use super::policy_files::PolicyFiles;
 
 pub async fn export(client: &Client, out: Option<&Path>) -> Result<()> {
     let manifest: Manifest = client.call("policy/export", Empty {}).await?;
@@ -27,6 +31,7 @@ const PROPOSED: u8 = 3;
 const PAUSE: Duration = Duration::from_secs(1);
 
 pub struct ApplyOptions {
+    pub prune: bool,
     pub dry_run: bool,
     pub days: Option<Days>,
     pub wait: bool,
@@ -34,37 +39,45 @@ pub struct ApplyOptions {
 }
 
 /// Returns the exit code.
-pub async fn apply(client: &Client, path: &Path, options: ApplyOptions) -> Result<u8> {
-    let ApplyOptions { dry_run, days, wait, reason } = options;
-    let file = TomlFile::read(path)?;
-    let locate = |problem: &Problem| {
-        let field = problem.field.as_deref().unwrap_or_default().trim_start_matches("manifest.");
-        file.mistake(
-            offset_of(&file.text, field),
-            &format!("{field}: {}", problem.rule().unwrap_or(&problem.message)),
-        )
+pub async fn apply(client: &Client, paths: &[PathBuf], options: ApplyOptions) -> Result<u8> {
+    let ApplyOptions { prune, dry_run, days, wait, reason } = options;
+    let files = PolicyFiles::read(paths)?;
+    let located = |failure: anyhow::Error| match failure.downcast_ref::<Problem>() {
+        Some(problem) if problem.field.is_some() => {
+            anyhow!("{}\nNothing was changed.", files.locate(problem))
+        }
+        _ => failure,
     };
-    let manifest = decode(to_json(file.parse()?)).map_err(|problem| locate(&problem))?;
-
-    let answer =
-        client.call("policy/apply", Apply { manifest, dry_run: Some(dry_run), days, reason }).await;
+    let mut input = Apply {
+        manifest: files.manifest(),
+        dry_run: Some(dry_run),
+        prune: Some(prune),
+        remove: None,
+        days,
+        reason,
+    };
+    if !prune && !dry_run && is_interactive() {
+        input.remove = confirm_removals(client, &input).await.map_err(located)?;
+    }
+    let answer = client.call("policy/apply", input).await;
     if let Err(failure) = &answer
         && let Some(Problem { proposal_id: Some(id), .. }) = failure.downcast_ref()
     {
         return follow_proposal(client, *id, wait).await;
     }
-    let Applied { changes, notes, what_if } =
-        answer.map_err(|failure| match failure.downcast_ref::<Problem>() {
-            Some(problem) if problem.field.is_some() => {
-                anyhow!("{}\nNothing was changed.", locate(problem))
-            }
-            _ => failure,
-        })?;
+    let Applied { changes, notes, unlisted, what_if } = answer.map_err(located)?;
 
     let mut out = std::io::stdout().lock();
     print_changes(&mut out, &changes)?;
     for note in notes {
         writeln!(out, "Note: {}", printable(&note))?;
+    }
+    for what in unlisted {
+        writeln!(
+            out,
+            "Note: The {} is not listed, and stays. --prune would remove it.",
+            printable(&what)
+        )?;
     }
     if let Some(what_if) = what_if.filter(|what_if| what_if.examined > 0 && !changes.is_empty()) {
         print_what_if(&mut out, &what_if)?;
@@ -78,6 +91,20 @@ pub async fn apply(client: &Client, path: &Path, options: ApplyOptions) -> Resul
         writeln!(out, "{counted} made.")?;
     }
     Ok(0)
+}
+
+/// Asks whether to remove what the files do not list, and returns it if so.
+async fn confirm_removals(client: &Client, input: &Apply) -> Result<Option<Vec<String>>> {
+    let trial = Apply { dry_run: Some(true), days: 1.try_into().ok(), ..input.clone() };
+    let Applied { unlisted, .. } = client.call("policy/apply", trial).await?;
+    if unlisted.is_empty() {
+        return Ok(None);
+    }
+    println!("The server has these, and the files do not list them:");
+    for what in &unlisted {
+        println!("  {}", printable(what));
+    }
+    Ok(ask("Remove them?", false)?.then_some(unlisted))
 }
 
 async fn follow_proposal(client: &Client, id: ProposalId, wait: bool) -> Result<u8> {
@@ -155,38 +182,4 @@ fn print_what_if(out: &mut impl Write, what_if: &WhatIf) -> std::io::Result<()> 
         0 => writeln!(out),
         more => writeln!(out, "  and {more} more\n"),
     }
-}
-
-fn to_json(value: toml::Value) -> Value {
-    match value {
-        toml::Value::String(text) => text.into(),
-        toml::Value::Integer(number) => number.into(),
-        toml::Value::Float(number) => number.to_string().into(),
-        toml::Value::Boolean(truth) => truth.into(),
-        toml::Value::Datetime(time) => time.to_string().into(),
-        toml::Value::Array(items) => items.into_iter().map(to_json).collect(),
-        toml::Value::Table(table) => {
-            table.into_iter().map(|(key, value)| (key, to_json(value))).collect()
-        }
-    }
-}
-
-/// Where a field such as `agents[1].grants[0].risk` is written, or else the entry that lacks it.
-fn offset_of(text: &str, field: &str) -> usize {
-    let Ok(root) = DeTable::parse(text).map(|root| DeValue::Table(root.into_inner())) else {
-        return 0;
-    };
-    let mut value = &root;
-    let mut offset = 0;
-    for segment in field.split(['.', '[']) {
-        let index = segment.strip_suffix(']').and_then(|index| index.parse::<usize>().ok());
-        let inner = match index {
-            Some(index) => value.get(index),
-            None => value.get(segment),
-        };
-        let Some(inner) = inner else { break };
-        value = inner.get_ref();
-        offset = inner.span().start;
-    }
-    offset
 }

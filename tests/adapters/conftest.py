@@ -18,7 +18,7 @@ def machine(tmp_path, agent) -> Iterator[Machine]:
 
 @pytest.fixture
 def coder(machine, admin) -> Agent:
-    """Gives the machine the key of an agent with the preset for coding agents."""
+    """Gives the machine the key of an agent that follows the template for coding agents."""
     return machine.use(coding_agent(admin))
 
 

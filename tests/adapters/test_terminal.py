@@ -1,11 +1,15 @@
 """`twokey doctor`, `requests` and `completions`."""
 
 import json
+import os
+import pty
+import subprocess
 
 import pytest
 
 from support.callers import Person
 from support.machine import SETTINGS
+from support.server import binary, environment
 
 
 def assert_fault(result, words):
@@ -143,3 +147,19 @@ def test_bash_completes(machine, line, offer):
     script = f"""source ./completions; COMP_WORDS=({" ".join(words)}); COMP_CWORD={len(words) - 1}
         _twokey twokey {words[-1]} {words[-2]}; echo "${{COMPREPLY[@]}}" """
     assert machine.spawn("bash", "-c", script).result().out == f"{offer}\n"
+
+
+@pytest.mark.parametrize(("typed", "left"), [(b"y\n", ["ours"]), (b"\n", ["ours", "theirs"])])
+def test_apply_asks_in_a_terminal_before_it_removes_a_rule(own_server, tmp_path, typed, left):
+    admin = Person(own_server, "admin")
+    admin.api("rules/create", name="theirs", when="false", effect="deny")
+    file = tmp_path / "policy.toml"
+    file.write_text("[[rules]]\nname = 'ours'\nwhen = 'false'\neffect = 'deny'\n")
+    variables = environment(TWOKEY_URL=own_server.url, TWOKEY_TOKEN=admin.api("tokens/create", name="test")["token"])
+    ours, theirs = pty.openpty()
+    os.write(ours, typed)
+    subprocess.run([binary(), "apply", file], env=variables, stdin=theirs, stdout=theirs, check=True, timeout=60)
+    assert b"  rule theirs\r\nRemove them? [y/N]" in os.read(ours, 4096)
+    os.close(ours)
+    os.close(theirs)
+    assert sorted(rule["name"] for rule in admin.api("rules/list")["items"]) == left

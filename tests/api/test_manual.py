@@ -110,6 +110,16 @@ def test_a_policy_file_applies(own_server, page, rule, tmp_path):
     assert [each["name"] for each in admin.api("rules/list")["items"]] == [rule]
 
 
+def test_the_example_template_applies(own_server, tmp_path):
+    admin = Person(own_server, "admin")
+    file = tmp_path / "policy.toml"
+    file.write_text(example("templates", "toml"))
+    variables = environment(TWOKEY_URL=own_server.url, TWOKEY_TOKEN=admin.api("tokens/create", name="test")["token"])
+    subprocess.run([binary(), "apply", file], env=variables, check=True, timeout=60)
+    [agent] = admin.api("agents/list")["items"]
+    assert (agent["status"], len(admin.api("grants/list", agent_id=agent["id"])["items"])) == ("active", 5)
+
+
 def test_the_example_conditions_can_be_saved(admin, agent):
     conditions = re.findall(r"^\| `(.+?)` \| ", text_of("conditions").split("\n## ")[0], re.MULTILINE)
     assert conditions

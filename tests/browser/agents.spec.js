@@ -5,15 +5,15 @@ import { button, fact, notice, region, section, tableRow } from './support/queue
 
 const heading = (page) => page.getByRole('heading', { level: 1 });
 
-test('each preset makes an agent that can ask, and an empty one is led there', async ({ page, site }) => {
+test('each template makes an agent that can ask, and an empty one is led there', async ({ page, site }) => {
   await site.person('operator-2');
   await page.goto('/agents');
-  for (const [code, preset, approval, answer] of [
-    ['TWO_BOT', 'Ask two people', 'Two people, then the agent', { state: 'pending_approval', approvals_required: 2 }],
-    ['READ_BOT', 'Read freely', 'None', { state: 'authorized', approvals_required: 0 }],
+  for (const [code, template, approval, answer] of [
+    ['TWO_BOT', 'ask-two', 'Two people, then the agent', { state: 'pending_approval', approvals_required: 2 }],
+    ['READ_BOT', 'read-freely', 'None', { state: 'authorized', approvals_required: 0 }],
   ]) {
     await page.getByRole('link', { name: 'Add agent' }).click();
-    await submitAgent(page, { code, preset, tools: 'files.*, mail.list' });
+    await submitAgent(page, { code, template, tools: 'files.*, mail.list' });
     await expect(page.getByRole('main')).toContainText('active, with 2 grants and a key');
     const key = await shownOnce(page, 'key');
     expect(await site.bearer(key).ask('files.read')).toMatchObject(answer);
@@ -36,16 +36,16 @@ test('each preset makes an agent that can ask, and an empty one is led there', a
   await expect(steps).toBeHidden();
 });
 
-test('the coding preset shows what it sets, and takes it back', async ({ page }) => {
+test('the coding template shows what it sets, and takes it back', async ({ page }) => {
   await page.goto('/agents/new');
   await expect(button(page, 'Create agent')).toBeEnabled();
   await page.getByText('Autonomy, prompt policy and more').click();
-  for (const [preset, autonomy, injections] of [
-    ['Coding agent', 'Automatic at low risk', 'record'],
-    ['Ask a person', 'Executes with approval', 'escalate'],
-    ['Coding agent', 'Automatic at low risk', 'record'],
+  for (const [template, autonomy, injections] of [
+    ['coding-agent', 'Automatic at low risk', 'record'],
+    ['ask-one', 'Executes with approval', 'escalate'],
+    ['coding-agent', 'Automatic at low risk', 'record'],
   ]) {
-    await radio(page, preset).check();
+    await radio(page, template).check();
     await expect(radio(page, autonomy)).toBeChecked();
     await expect(field(page, 'Injection patterns in outputs')).toHaveValue(injections);
   }
@@ -56,12 +56,12 @@ test('the coding preset shows what it sets, and takes it back', async ({ page })
   await expect(fact(page, 'Injections in outputs')).toHaveText('Are only recorded');
 });
 
-test('an autonomy that the person chose stands, before or after the coding preset', async ({ page, site }) => {
+test('an autonomy that the person chose stands, before or after the coding template', async ({ page, site }) => {
   for (const [code, choices, autonomy, edit] of [
-    ['BEFORE_BOT', ['Read only', 'Coding agent'], 'Read only', 'denied'],
-    ['AFTER_BOT', ['Coding agent', 'Read only'], 'Read only', 'denied'],
+    ['BEFORE_BOT', ['Read only', 'coding-agent'], 'Read only', 'denied'],
+    ['AFTER_BOT', ['coding-agent', 'Read only'], 'Read only', 'denied'],
     // This one is chosen already, so a click on it changes nothing but who chose it.
-    ['USUAL_BOT', ['Executes with approval', 'Coding agent'], 'Executes with approval', 'pending_approval'],
+    ['USUAL_BOT', ['Executes with approval', 'coding-agent'], 'Executes with approval', 'pending_approval'],
   ]) {
     await page.goto('/agents/new');
     await expect(button(page, 'Create agent')).toBeEnabled();

@@ -12,6 +12,7 @@ import { continueLink, Provider } from './support/provider.js';
 import { button, card, exactCall, openCard, openQueue, region, row, section, tableRow, view } from './support/queue.js';
 import { standIns } from './support/stand-ins.js';
 import { SOURCED } from './support/site.js';
+import { enterCode, joined, openTemplate } from './support/team.js';
 
 const test = plain.extend({ coder, ...standIns });
 
@@ -195,6 +196,36 @@ for (const [screen, options] of Object.entries(SCREENS)) {
       await button(dialog, 'Approve the changed call').click();
       await expect(region(page, 'Edits')).toBeVisible();
       await inspect(page, 'edited card');
+    });
+
+    test('templates, logging in and a member', async ({ page, site }) => {
+      await openTemplate(site);
+      const { member, agent } = await joined(site, 'dev-1');
+      await page.goto('/templates');
+      await inspectDialog(page, 'New template');
+      await inspect(page, 'templates');
+      for (const label of ['Edit', 'Add grant', 'Remove']) {
+        const dialog = await openDialog(region(page, 'laptop'), label);
+        await inspect(page, `template ${label} dialog`);
+        await button(dialog, 'Back').click();
+      }
+      await section(page, 'Agents').click();
+      await expect(link(page, 'DEV_1_LAPTOP')).toBeVisible();
+      await inspect(page, 'agents with a personal one');
+      await link(page, 'DEV_1_LAPTOP').click();
+      await expect(radio(await openDialog(page, 'Change template'), 'laptop')).toBeChecked();
+      await inspect(page, 'Change template dialog');
+
+      await page.context().addCookies([member.cookie]);
+      await page.reload();
+      await inspect(page, 'personal agent');
+      await page.goto('/device');
+      await inspect(page, 'login code');
+      await enterCode(page, (await member.call('devices/start', { name: 'dev-1-laptop' })).user_code);
+      await expect(button(page, 'Confirm this computer')).toBeEnabled();
+      await inspect(page, 'login to confirm');
+      await openCard(page, await agent.ask('build', SOURCED));
+      await inspect(page, 'queue of a member');
     });
 
     test('agents', async ({ page }) => {

@@ -3,8 +3,9 @@ import { mkdirSync, readFileSync, symlinkSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { promisify } from 'node:util';
 import { expect, test } from './support/fixtures.js';
-import { expectMistake, field, fill, radio, setUp, shownOnce, submitAgent } from './support/forms.js';
+import { expectMistake, field, setUp, submitAgent } from './support/forms.js';
 import { button, exactCall, expectLive, notice, pane, row, section } from './support/queue.js';
+import { enterCode } from './support/team.js';
 
 test.use({ hasAdmin: false });
 
@@ -26,7 +27,7 @@ async function setUpLink(server) {
 }
 
 test("the README's steps lead to an approved command and a working hook", async ({ server, browse }) => {
-  const [exec, hook] = [...WALK.matchAll(/```sh\n([^]*?)```/g)].map(([, commands]) => commands);
+  const [login, exec, hook] = [...WALK.matchAll(/```sh\n([^]*?)```/g)].map(([, commands]) => commands);
   const [HOME, cwd] = ['home', 'home/clone'].map((folder) => test.info().outputPath(folder));
   mkdirSync(join(cwd, 'target/release'), { recursive: true });
   symlinkSync(resolve(process.env.TWOKEY_TEST_BINARY), join(cwd, 'target/release/twokey'));
@@ -34,12 +35,15 @@ test("the README's steps lead to an approved command and a working hook", async 
   const page = await browse();
   await page.goto(await setUpLink(server));
   await setUp(page, 'operator-1');
-  await page.getByRole('link', { name: named('Add agent') }).click();
-  await expect(button(page, 'Create agent')).toBeEnabled();
-  await fill(page, { Code: 'LAPTOP', Name: 'My laptop' });
-  await radio(page, named('Coding agent')).check();
-  await button(page, named('Create agent')).click();
-  const commands = exec.replace('=KEY', `=${await shownOnce(page, 'key')}`) + hook;
+  await expect(pane(page)).toContainText(`twokey login ${server.origin}`);
+  const terminal = bash(login.replace('http://127.0.0.1:7420', server.origin) + exec + hook, { cwd, HOME });
+  let shown = '';
+  terminal.child.stdout.on('data', (text) => (shown += text));
+  await expect.poll(() => shown).toContain('Waiting for you');
+  await page.goto(shown.match(/http\S+/)[0]);
+  await enterCode(page, shown.match(/[A-Z]{4}-[A-Z]{4}/)[0]);
+  await button(page, named('Confirm this computer')).click();
+  await expect(page.getByRole('main')).toContainText('Confirmed.');
   await section(page, named('Queue')).click();
   await expectLive(page);
 
@@ -51,8 +55,8 @@ test("the README's steps lead to an approved command and a working hook", async 
     };
     return (await Promise.all([running, approve()]))[0].stdout;
   }
-  const printed = await approving('echo hello', bash(commands, { cwd, HOME, TWOKEY_URL: server.origin }));
-  expect(printed).toMatch(/^hello\n[^]*Claude Code: protected[^]*All is well\.\n$/);
+  const printed = await approving('echo hello', terminal);
+  expect(printed).toMatch(/\nhello\n[^]*Claude Code: protected[^]*All is well\.\n$/);
 
   // As the host would call it: with no variable of Twokey's.
   const { command } = JSON.parse(readFileSync(join(HOME, '.claude/settings.json'))).hooks.PreToolUse[0].hooks[0];
@@ -80,7 +84,7 @@ test('the forms point at mistakes, and the offered curl commands consume an appr
     await expectLive(page);
   });
 
-  await test.step('add an agent from a preset', async () => {
+  await test.step('add an agent from a template', async () => {
     await page.getByRole('link', { name: 'Add agent' }).click();
     await submitAgent(page, { code: 'BILLING_BOT', tools: 'payments.*, drop_database' });
     await expectMistake(field(page, 'For these tools'), /prohibited/);

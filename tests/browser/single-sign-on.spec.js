@@ -103,6 +103,15 @@ test('a token for several audiences must be issued to this client, and name it',
   expect((await site.admin.call('users/list')).items).toHaveLength(1);
 });
 
+test('the provider makes a member, who comes back to the page for a login code', async ({ provide, browse, site }) => {
+  await provide({ 'subject-1': { preferred_username: 'dev-1', groups: ['developers'] } });
+  const page = await browse();
+  await signOn(page, 'subject-1');
+  expect(await me(site, page)).toMatchObject({ roles: ['member'] });
+  await page.goto('/auth/oidc/start?next=/device');
+  await expect(field(page, 'Code')).toBeVisible();
+});
+
 test('roles and groups follow the claims at each sign-in', async ({ provide, browse, site, agent, errors }) => {
   errors.allowFailed(CALLBACK, 403);
   errors.allowEndedSignIn();

@@ -50,6 +50,7 @@ class Story:
             part()
         self._secrets()
         self._remember()
+        self._team()
         self._proposals()
 
     def stop_in_mid_review(self) -> None:
@@ -286,6 +287,18 @@ class Story:
         arguments = {"twokey": {"repository": "/shop", "parts": [part]}}
         hook = {"session": "coding", "sources": [{"id": "twokey-hook/codex", "generation": 1}]}
         self._vote(self.admin, self._ask("remembered", arguments=arguments, **hook), remember=True)
+
+    def _team(self) -> None:
+        grants = [{"tool": "wire", "action": "execute"} | TWO_PEOPLE]
+        template = {"name": "laptop", "extends": "coding-agent", "open": True, "grants": grants}
+        self.admin.api("templates/save", template=template)
+        self._user("member", "member")
+        member = signed_in(self.server, "member", self.facts["passwords"]["member"])
+        joined, _waiting = (member.api("devices/start", name=name) for name in ["laptop", "desktop"])
+        member.api("devices/vote", user_code=joined["user_code"], decision="approve")
+        self.facts["bearers"]["personal"] = key = member.api("devices/poll", device_code=joined["device_code"])["key"]
+        self._vote(member, self._ask("approved_by_its_owner", "exec", {}, bearer(self.server, key)))
+        self._vote(self.admin, self._ask("asked_of_operators", "wire", {}, bearer(self.server, key)))
 
     def _proposals(self) -> None:
         admin = self.admin

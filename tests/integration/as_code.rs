@@ -204,3 +204,108 @@ async fn an_exported_file_does_not_undo_a_later_suspension() {
 
     assert_eq!(terminal.apply(&exported).unwrap(), "No changes.\n");
 }
+
+const TEAM: [(&str, &str); 3] = [
+    (
+        "platform.toml",
+        "[[groups]]\nname = 'sre'\nmembers = ['admin']\n\n[[templates]]\nname = 'coding-agent'\nopen = true\n",
+    ),
+    (
+        "teams/web.TOML",
+        "[[templates]]\nname = 'web'\nextends = 'coding-agent'\n\n\
+         [[templates.grants]]\ntool = 'deploy'\naction = 'execute'\nrisk = 'medium'\nrequires_approval = true\napprovers = { group = 'sre' }\n\n\
+         [[rules]]\nname = 'web'\nwhen = 'false'\neffect = 'deny'\n",
+    ),
+    (
+        "teams/a.toml",
+        "[[agents]]\ncode = 'DEV'\nowner = 'dev'\npersonal = true\ntemplate = 'web'\n",
+    ),
+];
+
+fn folder_with(files: &[(&str, &str)]) -> tempfile::TempDir {
+    let folder = tempfile::tempdir().unwrap();
+    for (name, content) in files {
+        let path = folder.path().join(name);
+        std::fs::create_dir_all(path.parent().unwrap()).unwrap();
+        std::fs::write(path, content).unwrap();
+    }
+    folder
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_folder_applies_as_one_and_its_export_rebuilds_an_instance_with_the_same_people() {
+    let [app, elsewhere] = [App::start().await, App::start().await];
+    let member = app.person("dev", &["member"]).await;
+    app.second_admin().await;
+    elsewhere.disable(&elsewhere.person("dev", &["member"]).await).await;
+    elsewhere.second_admin().await;
+    let terminal = Terminal::of(&app.admin).await;
+    let folder =
+        folder_with(&[&TEAM[..], &[("README.md", "#"), (".#a.toml", "not TOML")]].concat());
+    let path = folder.path().to_str().unwrap();
+
+    let made = terminal.run(&["apply", path], "").unwrap();
+    assert!(made.contains("+ agent DEV, personal to dev, following web\n"), "{made}");
+    assert_eq!(member.items("agents/list", json!({})).await[0]["status"], "active");
+    let one_again = format!("{path}/platform.toml");
+    assert_eq!(terminal.run(&["apply", path, &one_again], "").unwrap(), "No changes.\n");
+
+    app.agent().await;
+    app.admin.ok("prohibitions/create", json!({"tool": "manual"})).await;
+    let exported = terminal.export();
+    assert!(
+        exported.contains("template = \"web\"") && !exported.contains("housekeeping"),
+        "{exported}"
+    );
+    assert_eq!(exported.matches("\"deploy\"").count(), 1);
+    let other = Terminal::of(&elsewhere.admin).await;
+    other.apply(&exported).unwrap();
+    assert_eq!(other.export(), exported);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_mistake_among_several_files_names_its_own_file_and_line() {
+    let app = App::start().await;
+    let terminal = Terminal::of(&app.admin).await;
+    let twice = ("z.toml", "\n[[templates]]\nname = 'web'\n");
+    for (files, expected) in [
+        (TEAM.to_vec(), "a.toml: line 3: agents[0].owner: names dev, who has no account"),
+        ([&TEAM[..], &[twice]].concat(), "z.toml: line 3: templates[0].name: is listed twice"),
+        (
+            TEAM[1..].to_vec(),
+            "web.TOML: line 10: templates[0].grants[0].approvers.group: names sre",
+        ),
+        (vec![("notes.txt", "")], "has no *.toml file"),
+    ] {
+        let folder = folder_with(&files);
+        let said = terminal.run(&["apply", folder.path().to_str().unwrap()], "").unwrap_err();
+        assert!(said.contains(expected), "{said}");
+    }
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn what_a_file_does_not_list_is_removed_only_with_prune() {
+    let app = App::start().await;
+    let terminal = Terminal::of(&app.admin).await;
+    let empty = terminal.export();
+    let folder = folder_with(&[TEAM[0], TEAM[1], ("tools.toml", "prohibited_tools = ['wipe']")]);
+    terminal.run(&["apply", folder.path().to_str().unwrap()], "").unwrap();
+    let full = terminal.export();
+
+    let kept = terminal.apply(&empty).unwrap();
+    assert_eq!(terminal.export(), full);
+    let prune = |file| terminal.run(&["apply", "policy.toml", "--prune"], file).unwrap();
+    assert_eq!(prune(""), "No changes.\n");
+    let removed = prune(&empty);
+    for what in [
+        "rule web",
+        "prohibited tool wipe",
+        "group sre",
+        "template web",
+        "open template coding-agent",
+    ] {
+        assert!(kept.contains(&format!("The {what} is not listed, and stays")), "{kept}");
+        assert!(removed.contains(&format!("- {what}\n")), "{removed}");
+    }
+    assert_eq!(terminal.export(), empty);
+}

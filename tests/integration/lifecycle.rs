@@ -189,10 +189,13 @@ async fn an_agent_that_must_cite_does_so_to_suggest_and_to_complete() {
 }
 
 #[tokio::test]
-async fn a_preset_makes_a_working_agent_or_nothing() {
+async fn a_template_makes_a_working_agent_or_nothing() {
     let app = App::start().await;
     let enlist = |tools: Value| {
-        app.admin.post("/api/console/enlist", json!({"agent": definition(json!({"code": "NEW"})), "preset": "ask_two", "tools": tools}))
+        app.admin.post(
+            "/api/console/enlist",
+            definition(json!({"code": "NEW", "template": "ask-two", "tools": tools})),
+        )
     };
 
     enlist(json!(["a.*", "drop_database"])).await.invalid("tools");

@@ -151,12 +151,12 @@ async fn a_rule_that_could_never_work_is_refused() {
 }
 
 #[tokio::test]
-async fn the_coding_preset_keeps_the_chosen_autonomy() {
+async fn the_coding_template_keeps_the_chosen_autonomy() {
     let app = App::start().await;
     for (autonomy, count) in
         [("read_only", 1), ("approval_execution", 4), ("low_risk_automatic", 4)]
     {
-        let input = json!({"agent": definition(json!({"autonomy": autonomy})), "preset": "coding_agent", "tools": ["*"]});
+        let input = definition(json!({"autonomy": autonomy, "template": "coding-agent"}));
         let enlisted = app.admin.ok("/api/console/enlist", input).await;
         assert_eq!(enlisted["agent"]["autonomy"], autonomy);
         assert_eq!(enlisted["grants"].as_array().unwrap().len(), count, "{autonomy}");

@@ -163,8 +163,8 @@ async fn each_way_to_weaken_a_demand_is_proposed_and_changes_nothing() {
             json!({"agent_id": agent.id, "expected_version": version, "owner": "second", "reason": "test"}),
         ),
         ("groups/change_members", json!({"group_id": group["id"], "add": ["admin"]})),
-        ("policy/apply", json!({"manifest": {"rules": []}})),
-        ("policy/apply", json!({"manifest": {"prohibited_tools": []}})),
+        ("policy/apply", json!({"manifest": {"rules": []}, "prune": true})),
+        ("policy/apply", json!({"manifest": {"prohibited_tools": []}, "prune": true})),
     ];
     let logged_before = app.database.events().await.len();
     for (operation, body) in &changes {
@@ -467,7 +467,7 @@ async fn it_is_outdated_once_it_would_do_anything_else() {
     };
 
     add_rule(&app, "seen", json!({})).await;
-    let clearing = app.admin.propose("policy/apply", json!({"manifest": {"rules": []}})).await;
+    let clearing = app.admin.propose("policy/apply", json!({"manifest": {"rules": []}, "prune": true})).await;
     add_rule(&app, "unseen", json!({"tools": ["single"]})).await;
     assert_outdated(clearing).await;
 
@@ -597,7 +597,7 @@ async fn a_dry_run_says_that_another_admin_is_needed_and_proposes_nothing() {
         [(json!({"rules": []}), true), (json!({"prohibited_tools": ["wipe*"]}), false)]
     {
         let tried =
-            app.admin.ok("policy/apply", json!({"manifest": manifest, "dry_run": true})).await;
+            app.admin.ok("policy/apply", json!({"manifest": manifest, "dry_run": true, "prune": true})).await;
         assert_eq!(tried["changes"].as_array().unwrap().len(), 1);
         assert_eq!(
             tried["notes"].to_string().to_lowercase().contains("another admin"),
@@ -614,7 +614,7 @@ async fn apply_command(app: &App, home: &std::path::Path) -> std::process::Comma
     std::fs::write(home.join("policy.toml"), "rules = []\n").unwrap();
     let mut command = Process::command(home);
     command
-        .args(["apply", "policy.toml"])
+        .args(["apply", "policy.toml", "--prune"])
         .env("TWOKEY_URL", &app.admin.origin)
         .env("TWOKEY_TOKEN", text(&token["token"]));
     command

@@ -41,6 +41,12 @@ const LEFT_OUT: &[(&str, &str)] = &[
     ("channels/delete", "a channel is only sent messages, and cannot vote"),
     ("channels/test", "a channel is only sent messages, and cannot vote"),
     ("channels/update", "a channel is only sent messages, and cannot vote"),
+    (
+        "devices/poll",
+        "gives a key for a new or personal agent, as agents/create and keys/create do",
+    ),
+    ("devices/start", "only asks for a key"),
+    ("devices/vote", "does what agents/create and keys/create do"),
     ("remembered/revoke", "only takes an approval back"),
     ("requests/complete", "comes only after a call has been granted"),
     ("requests/erase_secret", "does what requests/erase does, to several requests"),

@@ -3,6 +3,7 @@
 import subprocess
 import uuid
 
+from support.callers import ASK, TWO_PEOPLE
 from support.clock import clock_off_by
 from support.receivers import Mailbox, Webhook
 from support.server import binary, environment, eventually
@@ -154,3 +155,16 @@ def test_a_checkpoint_is_repeated_once_its_minutes_have_passed_and_the_log_has_g
     assert sent(5)[3:] == [("checkpoint", size + 2), ("needs_approval", size + 2)]
     # A killed process would leave libfaketime's shared memory behind.
     restart(0)
+
+
+def test_a_personal_agent_is_heard_of_only_where_others_are_asked_or_it_is_named(own_desk):
+    admin = own_desk.admin
+    owner = admin.person("member").api("auth/me")["username"]
+    agent = admin.agent({"*": ASK, "wire": TWO_PEOPLE}, personal=True, owner=owner)
+    general = own_desk.connect(Webhook(), {"agent_ids": []})
+    named = own_desk.connect(Webhook(), {"agent_ids": [agent.id]})
+    agent.api("requests/create", call={"tool": "build"})
+    agent.api("sessions/signal", session="chat", turn="1", kind="prompt_injection", severity="high")
+    agent.api("requests/create", call={"tool": "wire"})
+    assert [notice.get("tool") for notice in named.notices(3)] == ["build", None, "wire"]
+    assert [notice.get("tool") for notice in general.notices(1)] == ["wire"]

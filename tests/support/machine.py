@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 import uuid
 from contextlib import suppress
@@ -27,15 +28,7 @@ def effects(request: Json) -> set[str]:
 
 
 def coding_agent(admin: Person) -> Agent:
-    definition = {
-        "code": f"CODER_{uuid.uuid4().hex[:12]}",
-        "name": "Coding agent",
-        "purpose": "Takes part in a test",
-        "autonomy": "low_risk_automatic",
-        "environments": ["development"],
-        "domains": ["general"],
-    }
-    body = {"agent": definition, "preset": "coding_agent", "tools": ["*"]}
+    body = {"code": f"CODER_{uuid.uuid4().hex[:12]}", "template": "coding-agent"}
     response = admin.http.post(f"{admin.server.url}/api/console/enlist", json=body)
     assert response.status_code == 200, response.text
     return Agent(admin.server, response.json()["agent"]["id"], response.json()["key"])
@@ -87,6 +80,14 @@ class Job:
             self.process.wait()
         if self.process.stdin:
             self.process.stdin.close()
+
+
+def confirm_login(job: Job, person: Person, decision: str = "approve") -> Result:
+    """Enters the code that a running `twokey login` shows, and waits for the job to end."""
+    job.says("Waiting for you")
+    [code] = re.findall(r"^    (\S+)$", job.out, re.MULTILINE)
+    person.api("devices/vote", user_code=code, decision=decision)
+    return job.result()
 
 
 class Machine:

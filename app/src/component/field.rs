@@ -9,18 +9,21 @@ use super::{Worded, form::FormState};
 pub struct Choice {
     pub value: String,
     pub label: String,
-    pub hint: &'static str,
+    pub hint: String,
 }
 
 impl Choice {
     pub fn new(value: impl ToString, label: impl ToString) -> Self {
-        Self { value: value.to_string(), label: label.to_string(), hint: "" }
+        Self { value: value.to_string(), label: label.to_string(), hint: String::new() }
     }
 }
 
 pub fn options<T: Worded + ToString>(values: &[T]) -> Vec<Choice> {
-    let choice =
-        |value: &T| Choice { value: value.to_string(), label: value.label(), hint: value.hint() };
+    let choice = |value: &T| Choice {
+        value: value.to_string(),
+        label: value.label(),
+        hint: value.hint().into(),
+    };
     values.iter().map(choice).collect()
 }
 

@@ -1,14 +1,15 @@
 //! The form for a new grant, empty or filled in.
 
 use leptos::prelude::*;
-use serde_json::json;
+use serde_json::{Value, json};
 use twokey_core::{
-    Action, AfterDualControl, Agent, Interface, NewGrant, Problem, ReviewMode, Risk, Role,
+    Action, AfterDualControl, Agent, Environment, Interface, NewGrant, Problem, ReviewMode, Risk,
+    Role,
 };
 
 use super::{
-    ApproverFields, Choices, Confirm, Fields, Input, Select, TextArea, Tick, WhatIfPanel, options,
-    read_approvers,
+    ApproverFields, Choice, Choices, Confirm, Fields, Input, Select, TextArea, Tick, WhatIfPanel,
+    options, read_approvers,
 };
 use crate::{api, console::console};
 
@@ -23,30 +24,14 @@ pub fn GrantDialog(
 ) -> impl IntoView {
     let console = console();
     let read = move |fields: &Fields| {
-        let risk = fields.text("risk").parse().unwrap_or(Risk::Critical);
-        if risk == Risk::High && !fields.is_ticked("after_dual_control") {
-            return Err(Problem::invalid("after_dual_control", "needs a choice"));
-        }
-        Ok(json!({
+        let own = json!({
             "agent_id": agent.get_untracked().id,
             "tool": fields.text("tool"),
-            "action": fields.text("action"),
-            "interface": fields.text("interface"),
             "domain": fields.text("domain"),
             "environment": fields.text("environment"),
-            "risk": risk,
-            "requires_approval": risk.needs_dual_control() || fields.is_ticked("requires_approval"),
-            "after_dual_control": fields.optional("after_dual_control"),
-            "approvers": read_approvers(fields),
-            "review": fields.optional("review"),
-            "when": fields.optional("when"),
-            "requires_on_behalf_of": fields.is_ticked("requires_on_behalf_of"),
             "expires_at": fields.time("expires_at"),
-            "ttl_seconds": fields.number("ttl_seconds"),
-            "max_ttl_seconds": fields.number("max_ttl_seconds"),
-            "consume_window_seconds": fields.number("consume_window_seconds"),
-            "claim_window_seconds": fields.number("claim_window_seconds"),
-        }))
+        });
+        read_grant(fields, own)
     };
     let submit = move |fields: Fields| async move {
         let report = api::create_grant(Fields::input(read(&fields)?)?).await?;
@@ -59,14 +44,42 @@ pub fn GrantDialog(
     view! {
         <Confirm label title action="Grant" class submit>
             {note.map(|note| view! { <p class="soft">{note}</p> })}
-            <GrantFields agent=agent.get_untracked() initial=initial.get_value() />
+            <GrantFields agent=Some(agent.get_untracked()) initial=initial.get_value() />
             <WhatIfPanel draft=move |fields: &Fields| Ok(json!({"grant": read(fields)?})) />
         </Confirm>
     }
 }
 
+/// What [`GrantFields`] hold for both an agent and a template, joined with `others`.
+pub fn read_grant(fields: &Fields, mut others: Value) -> Result<Value, Problem> {
+    let risk = fields.text("risk").parse().unwrap_or(Risk::Critical);
+    if risk == Risk::High && !fields.is_ticked("after_dual_control") {
+        return Err(Problem::invalid("after_dual_control", "needs a choice"));
+    }
+    let shared = json!({
+        "action": fields.text("action"),
+        "interface": fields.text("interface"),
+        "risk": risk,
+        "requires_approval": risk.needs_dual_control() || fields.is_ticked("requires_approval"),
+        "after_dual_control": fields.optional("after_dual_control"),
+        "approvers": read_approvers(fields),
+        "review": fields.optional("review"),
+        "when": fields.optional("when"),
+        "requires_on_behalf_of": fields.is_ticked("requires_on_behalf_of"),
+        "ttl_seconds": fields.number("ttl_seconds"),
+        "max_ttl_seconds": fields.number("max_ttl_seconds"),
+        "consume_window_seconds": fields.number("consume_window_seconds"),
+        "claim_window_seconds": fields.number("claim_window_seconds"),
+    });
+    if let (Value::Object(others), Value::Object(shared)) = (&mut others, shared) {
+        others.extend(shared);
+    }
+    Ok(others)
+}
+
+/// Without an agent, they are for a template.
 #[component]
-fn GrantFields(agent: Agent, initial: Option<NewGrant>) -> impl IntoView {
+pub fn GrantFields(agent: Option<Agent>, initial: Option<NewGrant>) -> impl IntoView {
     let is_admin = console().has(Role::Admin);
     let review_hint = if console().viewer.read_untracked().has_reviewer {
         "It never takes the place of two people, a group or a rule's demand for a person."
@@ -77,7 +90,7 @@ fn GrantFields(agent: Agent, initial: Option<NewGrant>) -> impl IntoView {
         .iter()
         .rev()
         .copied()
-        .filter(|action| agent.autonomy.permits(*action))
+        .filter(|action| agent.as_ref().is_none_or(|agent| agent.autonomy.permits(*action)))
         .collect();
     let text = |field: fn(&NewGrant) -> String| initial.as_ref().map(field).unwrap_or_default();
     let risk = RwSignal::new(initial.as_ref().map_or(Risk::Medium, |grant| grant.risk));
@@ -103,13 +116,28 @@ fn GrantFields(agent: Agent, initial: Option<NewGrant>) -> impl IntoView {
             .into_any(),
         }
     };
+    let is_for_agent = agent.is_some();
+    let places = match agent {
+        Some(agent) => view! {
+            <Select name="domain" label="Domain" choices=options(&agent.domains) value=text(|grant| grant.domain.to_string()) />
+            <Select name="environment" label="Environment" choices=options(&agent.environments) value=text(|grant| grant.environment.to_string()) />
+        }
+        .into_any(),
+        None => {
+            let environments = [vec![Choice::new("", "Each of the agent's")], options(Environment::ALL)].concat();
+            view! {
+                <Input name="domain" label="Domain" placeholder="Each of the agent's" />
+                <Select name="environment" label="Environment" choices=environments />
+            }
+            .into_any()
+        }
+    };
     view! {
         <Input name="tool" label="Tool" value=text(|grant| grant.tool.to_string()) placeholder="payments.refund" hint="A name, or a pattern such as files.*" />
         <div class="pair">
             <Select name="action" label="Action" choices=options(&actions) value=text(|grant| grant.action.to_string()) />
             <Select name="interface" label="Interface" choices=options(Interface::ALL) value=text(|grant| grant.interface.to_string()) />
-            <Select name="domain" label="Domain" choices=options(&agent.domains) value=text(|grant| grant.domain.to_string()) />
-            <Select name="environment" label="Environment" choices=options(&agent.environments) value=text(|grant| grant.environment.to_string()) />
+            {places}
         </div>
         <div on:change=move |event| risk.set(event_target_value(&event).parse().unwrap_or(Risk::Critical))>
             <Select name="risk" label="Risk" choices=options(Risk::ALL) value=risk.get_untracked().as_str() hint="High and critical need two people." />
@@ -127,7 +155,7 @@ fn GrantFields(agent: Agent, initial: Option<NewGrant>) -> impl IntoView {
         <details>
             <summary>"Expiry and time limits"</summary>
             <div class="stack">
-                <Input name="expires_at" label="The grant expires" kind="datetime-local" hint="Optional, in your time zone." />
+                {is_for_agent.then(|| view! { <Input name="expires_at" label="The grant expires" kind="datetime-local" hint="Optional, in your time zone." /> })}
                 <div class="pair">
                     <Input name="ttl_seconds" label="Seconds to decide" kind="number" placeholder="300" />
                     <Input name="max_ttl_seconds" label="At most, with extensions" kind="number" placeholder="604800" />

@@ -3,7 +3,7 @@
 use leptos::prelude::*;
 use serde_json::json;
 use twokey_core::{
-    Band, Plot, PlotMarker, Point, Role, Session, SessionRisk, Signal, SignalOrigin, score_text,
+    Band, Plot, PlotMarker, Point, SessionDetail, SessionRisk, Signal, SignalOrigin, score_text,
 };
 
 use super::{Confirm, Fields, Input, LocalTime, Tag, Worded};
@@ -108,10 +108,11 @@ pub fn signal_list(risk: &SessionRisk) -> AnyView {
 
 #[component]
 pub fn ResetScore(
-    session: Memo<Session>,
+    #[prop(into)] detail: leptos::prelude::Signal<SessionDetail>,
     label: &'static str,
     #[prop(optional)] class: &'static str,
 ) -> impl IntoView {
+    let session = Memo::new(move |_| detail.read().session.clone());
     let console = console();
     // How many signals the person knows of: those there when the dialog opened, or when a reset was
     // refused because more had arrived.
@@ -134,7 +135,7 @@ pub fn ResetScore(
         }
     };
     view! {
-        <Show when=move || console.has(Role::Operator) && (session.read().risk.score > 0.0)>
+        <Show when=move || detail.read().may_reset && (session.read().risk.score > 0.0)>
             <Confirm label title="Reset the session's score?" action="Reset score" class submit>
                 {seen.set_value(session.read_untracked().counts.signals)}
                 <p>{consequence}</p>

@@ -5,8 +5,8 @@ use twokey_core::{
     Action, AfterDualControl, AgentStatus, AllowanceScope, Autonomy, Band, ChangeKind, ChannelKind,
     Completeness, CompletionStatus, DeliveryState, Domain, Effect, Environment, Exception,
     GroupName, InspectionResult, InstructionSource, Interface, MailSecurity, OutputInjection,
-    Period, Preset, ProposalState, Prospect, ReasonCode, ReviewDecision, ReviewMode, Risk, Role,
-    Rule, SessionOrder, Settlement, Severity, SignInMethod, SignalKind, State, TokenScope, Topic,
+    Period, ProposalState, Prospect, ReasonCode, ReviewDecision, ReviewMode, Risk, Role, Rule,
+    SessionOrder, Settlement, Severity, SignInMethod, SignalKind, State, TokenScope, Topic,
     UntrustedContext, Username, count_in_words,
 };
 
@@ -124,6 +124,7 @@ worded! {
         Admin: "Admin" - "Manages people, agents and rules.",
         Operator: "Operator" - "Approves and denies requests.",
         Auditor: "Auditor" - "Reads everything, changes nothing.",
+        Member: "Member" - "Has personal agents, and sees nothing else.",
     }
     Action {
         Read: "Read",
@@ -148,12 +149,7 @@ worded! {
         QuoteOnly: "Quoted, never obeyed",
         Discard: "Discarded",
     }
-    Preset {
-        AskOne: "Ask a person" - "One operator approves each call.",
-        AskTwo: "Ask two people" - "Two operators approve each call, and the agent then runs it.",
-        CodingAgent: "Coding agent" - "For a hook, and for twokey exec. Reading, read-only commands and edits in the workspace are free; all else asks a person. It sets the autonomy to automatic at low risk, unless you choose one.",
-        ReadFreely: "Read freely" - "No approval. Name only tools that change nothing.",
-    }
+
     Effect {
         RequireApproval: "Ask a person",
         RequireDualControl: "Ask two people" (Warn),

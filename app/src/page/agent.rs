@@ -8,6 +8,7 @@ mod keys;
 mod lifecycle;
 mod new;
 mod remembered;
+mod template;
 
 use leptos::prelude::*;
 use leptos_router::hooks::{use_params_map, use_query_map};
@@ -25,7 +26,7 @@ use self::{
 };
 use crate::{
     api,
-    component::{Worded, load, scoped},
+    component::{Tag, Worded, load, scoped},
     console::{PageTitle, console},
 };
 
@@ -97,7 +98,7 @@ pub fn AgentPage() -> impl IntoView {
             view! {
                 <PageTitle name=code.clone() />
                 <header class="page-head">
-                    <h1>{code} " " {move || agent.get().status.tag()}</h1>
+                    <h1>{code} " " {move || agent.get().status.tag()} {move || agent.read().personal.then(|| view! { " " <Tag>"Personal"</Tag> })}</h1>
                     <Lifecycle page_state />
                 </header>
                 <nav class="views tabs" aria-label="Agent">

@@ -3,7 +3,7 @@ use twokey_core::{Agent, Role};
 
 use crate::{
     api,
-    component::{Visible, Worded, load},
+    component::{LoginCommand, Visible, Worded, load},
     console::{PageTitle, console},
 };
 
@@ -23,7 +23,10 @@ pub fn Agents() -> impl IntoView {
         <main id="main" class="page">
             <header class="page-head">
                 <h1>"Agents"</h1>
-                <Show when=move || console.has(Role::Admin)><a class="button primary" href="/agents/new">"Add agent"</a></Show>
+                <div class="actions">
+                    <Show when=move || console.is_staff()><a class="button" href="/templates">"Templates"</a></Show>
+                    <Show when=move || console.has(Role::Admin)><a class="button primary" href="/agents/new">"Add agent"</a></Show>
+                </div>
             </header>
             {list}
         </main>
@@ -33,14 +36,17 @@ pub fn Agents() -> impl IntoView {
 fn table(agents: Vec<Agent>) -> AnyView {
     if agents.is_empty() {
         return view! {
-            <p class="panel soft">"No agents yet. An agent is a program that asks Twokey before it calls a tool."</p>
+            <div class="panel stack">
+                <p class="soft">"No agents yet. An agent is a program that asks Twokey before it calls a tool. To get a personal one, run this on your computer:"</p>
+                <LoginCommand />
+            </div>
         }
         .into_any();
     }
     view! {
         <table class="table">
             <thead>
-                <tr><th>"Agent"</th><th>"Status"</th><th>"Autonomy"</th><th>"Environments"</th><th>"Owner"</th></tr>
+                <tr><th>"Agent"</th><th>"Status"</th><th>"Autonomy"</th><th>"Environments"</th><th>"Template"</th><th>"Owner"</th></tr>
             </thead>
             <tbody>{agents.into_iter().map(row).collect_view()}</tbody>
         </table>
@@ -58,7 +64,8 @@ fn row(agent: Agent) -> impl IntoView {
             <td data-label="Status">{agent.status.tag()}</td>
             <td data-label="Autonomy">{agent.autonomy.label()}</td>
             <td data-label="Environments"><span class="tags">{agent.environments.iter().map(Worded::tag).collect_view()}</span></td>
-            <td data-label="Owner">{agent.owner.to_string()}</td>
+            <td data-label="Template">{agent.template.map_or("None".to_owned(), |name| name.to_string())}</td>
+            <td data-label="Owner"><span>{agent.owner.to_string()} {agent.personal.then(|| view! { <small>"Personal"</small> })}</span></td>
         </tr>
     }
 }

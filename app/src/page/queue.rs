@@ -36,7 +36,7 @@ use leptos_router::{
     components::Outlet,
     hooks::{use_location, use_navigate, use_query_map},
 };
-use twokey_core::{NextStep, QueueCounts, QueueView, RequestId, Role};
+use twokey_core::{NextStep, QueueCounts, QueueView, RequestId};
 
 use self::{
     card::CardPane, empty::Welcome, list::List, list_state::ListState, proposal::ProposalPane,
@@ -97,8 +97,7 @@ pub fn QueuePage() -> impl IntoView {
         Memo::new(move |_| path.get().strip_prefix("/proposals/").map(str::to_owned));
     let page_state = QueuePageState {
         view: Memo::new(move |_| {
-            let usual =
-                if console.has(Role::Operator) { QueueView::NeedsMe } else { QueueView::All };
+            let usual = if console.decides() { QueueView::NeedsMe } else { QueueView::All };
             query.get().get_str("view").and_then(|view| view.parse().ok()).unwrap_or(usual)
         }),
         address,
@@ -140,7 +139,8 @@ pub fn QueuePage() -> impl IntoView {
 
 #[component]
 fn Views(page_state: QueuePageState) -> impl IntoView {
-    let viewer = console().viewer;
+    let console = console();
+    let viewer = console.viewer;
     let link = move |view: QueueView,
                      label: &'static str,
                      count: fn(QueueCounts) -> Option<u32>| {
@@ -153,9 +153,9 @@ fn Views(page_state: QueuePageState) -> impl IntoView {
     view! {
         <nav class="views" aria-label="Views">
             {link(QueueView::NeedsMe, "Needs me", |counts| Some(counts.needs_me))}
-            {link(QueueView::SecondApproval, "Second approval", |counts| Some(counts.second_approval))}
+            <Show when=move || console.is_staff()>{link(QueueView::SecondApproval, "Second approval", |counts| Some(counts.second_approval))}</Show>
             {link(QueueView::All, "All", |counts| Some(counts.all))}
-            {link(QueueView::Manual, "By hand", |counts| Some(counts.manual))}
+            <Show when=move || console.is_staff()>{link(QueueView::Manual, "By hand", |counts| Some(counts.manual))}</Show>
             {link(QueueView::History, "History", |_| None)}
         </nav>
     }

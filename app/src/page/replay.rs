@@ -24,10 +24,13 @@ pub fn ReplayPage() -> impl IntoView {
         let id: RequestId = address.parse().map_err(|_| Problem::not_found("request"))?;
         api::replay_request(RequestRef { id }).await
     };
+    let is_staff = untrack(|| console().is_staff());
+    let (back, back_label) =
+        if is_staff { ("/audit", "Audit") } else { ("/?view=history", "History") };
     view! {
         <PageTitle name="Replay" />
         <main id="main" class="page">
-            <a class="back" href="/audit">"Audit"</a>
+            <a class="back" href=back>{back_label}</a>
             {load(move || address.get(), fetch, move |replay| view! { <Timeline id=address.get_untracked() replay /> })}
         </main>
     }

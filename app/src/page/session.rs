@@ -67,8 +67,8 @@ fn Detail(detail: Loaded<SessionDetail>) -> impl IntoView {
                 {move || session.read().ended.then(|| view! { <Tag>"Ended"</Tag> })}
             </div>
             <div class="actions">
-                <a class="button" href=format!("/audit?session={id}")>"Events"</a>
-                <ResetScore session label="Reset score" />
+                <Show when=move || console.is_staff()><a class="button" href=format!("/audit?session={id}")>"Events"</a></Show>
+                <ResetScore detail label="Reset score" />
                 <Show when=move || may_restrain.get() && !session.read().ended>
                     <Confirm label="End session" title="End this session?" danger=true submit=end>
                         <p>"Its allowances end for good, and its open requests are cancelled, other than those approved for a person to carry out."</p>

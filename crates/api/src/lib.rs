@@ -6,6 +6,8 @@
 
 #[cfg(feature = "ssr")]
 mod context;
+#[cfg(feature = "ssr")]
+mod device;
 mod error;
 #[cfg(feature = "ssr")]
 mod openapi;
@@ -79,15 +81,15 @@ operations! {
     "requests/complete" complete_request(Complete) -> RawRequest = Engine::complete_request, Changes;
     /// Check a piece of a large output for injections, and keep nothing. For agents.
     "requests/scan" scan_output(Scan) -> Scanned = Engine::scan_output, Reads;
-    /// Withdraw an open request. For its agent and for operators.
+    /// Withdraw an open request. For its agent, operators, and the owner of a personal agent.
     "requests/cancel" cancel_request(RequestRef) -> RawRequest = Engine::cancel_request, Changes;
     /// Read a request. For its agent and for people.
     "requests/get" get_request(RequestRef) -> RawRequest = Engine::get_request, Reads;
     /// List requests, newest first. Agents see their own.
     "requests/list" list_requests(RequestFilter) -> List<RawRequest> = Engine::list_requests, Reads, refresh;
-    /// Approve or deny a request. For operators, by cookie only.
+    /// Approve or deny a request. For operators and the owner of a personal agent, by cookie only.
     "requests/vote" cast_vote(NewVote) -> RawRequest = Engine::vote, Changes;
-    /// Give a pending request more time. For operators.
+    /// Give a pending request more time. For operators and the owner of a personal agent.
     "requests/extend" extend_request(Extend) -> RawRequest = Engine::extend_request, Changes;
     /// Take on a call that is to be carried out by hand. For operators, by cookie only.
     "requests/claim" claim_request(Claim) -> RawRequest = Engine::claim_request, Changes;
@@ -106,7 +108,7 @@ operations! {
     "requests/batch" create_batch(NewBatch) -> Batch<RawCall> = Engine::create_batch, Changes;
     /// Read a batch. For its agent and for people.
     "batches/get" get_batch(BatchRef) -> Batch<RawCall> = Engine::get_batch, Reads;
-    /// Confirm or decline a batch in an escalated session. For operators, by cookie only.
+    /// Confirm or decline a batch in an escalated session. For operators, or the owner of a personal agent, by cookie only.
     "batches/vote" vote_on_batch(BatchVote) -> Batch<RawCall> = Engine::vote_on_batch, Changes;
 
     /// Add a signal to a session's score. For its agent.
@@ -115,7 +117,7 @@ operations! {
     "sessions/get" get_session(SessionRef) -> Session = Engine::get_session, Reads;
     /// List sessions. Agents see their own.
     "sessions/list" list_sessions(SessionFilter) -> List<Session> = Engine::list_sessions, Reads, refresh;
-    /// Set a session's score to zero. For operators, by cookie only.
+    /// Set a session's score to zero. For operators and the owner of a personal agent, by cookie only.
     "sessions/reset" reset_session(SessionReset) -> Session = Engine::reset_session, Changes;
     /// End a session's allowances for good, and cancel its open requests. For its agent, operators, the agent's owner and admins.
     "sessions/end" end_session(SessionRef) -> Session = Engine::end_session, Changes;
@@ -158,7 +160,7 @@ operations! {
     "users/reset_password" reset_password(PasswordReset) -> User = Engine::reset_password, Accounts;
     /// Vouch that an account is a separate person. For an admin who had no hand in it, by cookie only.
     "users/confirm" confirm_user(Confirmation) -> User = Engine::confirm_user, Accounts;
-    /// List accounts. For people.
+    /// List accounts. For admins, operators and auditors.
     "users/list" list_users(Paging) -> List<User> = Engine::list_users, Reads, refresh;
 
     /// Create a group of people. For admins.
@@ -167,7 +169,7 @@ operations! {
     "groups/change_members" change_members(MemberChange) -> Group = Engine::change_members, Loosens;
     /// Delete a group that nothing names. For admins.
     "groups/delete" delete_group(GroupRef) -> Group = Engine::delete_group, Changes;
-    /// List groups. For people.
+    /// List groups. For admins, operators and auditors.
     "groups/list" list_groups(Paging) -> List<Group> = Engine::list_groups, Reads, refresh;
 
     /// Add a notification channel. For admins.
@@ -207,6 +209,22 @@ operations! {
     /// Activate, suspend or retire an agent. For its owner and admins; operators may suspend.
     "agents/transition" transition_agent(AgentTransition) -> Agent = Engine::transition_agent, Changes;
 
+    /// List templates, with the built-in ones. For admins, operators and auditors.
+    "templates/list" list_templates(Paging) -> List<Template> = Engine::list_templates, Reads, refresh;
+    /// Create or replace a template, and change the grants of all agents that follow it. For admins.
+    "templates/save" save_template(TemplateChange) -> Template = Engine::save_template, Loosens;
+    /// Delete a template that no agent follows. For admins.
+    "templates/delete" delete_template(TemplateRef) -> Template = Engine::delete_template, Changes;
+
+    /// Start a device's login, and get its two codes. For anyone.
+    "devices/start" start_device_login(NewDeviceLogin) -> DeviceLoginStarted = device::start, Changes, open;
+    /// Ask whether a device's login is confirmed, and if so get its key, once. For whoever started it.
+    "devices/poll" poll_device_login(DevicePoll) -> DeviceLoginState = Engine::poll_device_login, Changes, open;
+    /// Read the login that has this code. For people, by cookie only.
+    "devices/get" get_device_login(DeviceCode) -> DeviceLogin = device::get, Reads;
+    /// Confirm a login for one of your personal agents, or deny it. For people, by cookie only.
+    "devices/vote" vote_on_device_login(DeviceVote) -> Empty = Engine::vote_on_device_login, Changes;
+
     /// Let an agent ask for a tool. For its owner and admins.
     "grants/create" create_grant(NewGrant) -> GrantReport = Engine::create_grant, Loosens;
     /// Revoke a grant. For the agent's owner and admins.
@@ -216,7 +234,7 @@ operations! {
 
     /// Create a key for an agent, shown this once. For its owner and admins.
     "keys/create" create_key(NewKey) -> CreatedKey = Engine::create_key, Changes;
-    /// Revoke a key at once. For the agent's owner and admins.
+    /// Revoke a key at once. For the agent's owner, admins, and the agent that calls with it.
     "keys/revoke" revoke_key(KeyRef) -> Key = Engine::revoke_key, Changes;
     /// List an agent's keys, without their secrets. For people.
     "keys/list" list_keys(AgentPaging) -> List<Key> = Engine::list_keys, Reads, refresh;
@@ -234,19 +252,19 @@ operations! {
     "rules/create" create_rule(NewRule) -> Rule = Engine::create_rule, Loosens;
     /// Revoke a rule. For admins.
     "rules/revoke" revoke_rule(RuleRef) -> Rule = Engine::revoke_rule, Loosens;
-    /// List live rules. For people.
+    /// List live rules. For admins, operators and auditors.
     "rules/list" list_rules(Paging) -> List<Rule> = Engine::list_rules, Reads, refresh;
 
     /// Prohibit a tool for all agents. For admins.
     "prohibitions/create" create_prohibition(NewProhibition) -> Prohibition = Engine::create_prohibition, Changes;
     /// Lift a prohibition. For admins.
     "prohibitions/revoke" revoke_prohibition(ProhibitionRef) -> Prohibition = Engine::revoke_prohibition, Loosens;
-    /// List the prohibitions that admins have added. For people.
+    /// List the prohibitions that admins have added. For admins, operators and auditors.
     "prohibitions/list" list_prohibitions(Paging) -> List<Prohibition> = Engine::list_prohibitions, Reads, refresh;
 
     /// Decide on a call without recording it. For people.
     "policy/try" try_call(Trial) -> TrialResult = Engine::try_call, Reads;
-    /// Read agents, grants and rules as one document. For people.
+    /// Read groups, templates, agents, grants and rules as one document. For admins, operators and auditors.
     "policy/export" export_policy(Empty) -> Manifest = Engine::export_policy, Reads;
     /// Make all the changes that a document calls for, or none. For admins.
     "policy/apply" apply_policy(Apply) -> Applied = Engine::apply_policy, Loosens;
@@ -291,7 +309,7 @@ server_functions! {
     "agent" load_agent(AgentRef) -> AgentDetail = Engine::agent_detail, Reads;
     "session" load_session(SessionRef) -> SessionDetail = Engine::session_detail, Reads;
     "log" load_log_status(Empty) -> LogStatus = Engine::log_status, Reads;
-    "enlist" set_up_agent(AgentSetup) -> AgentWithKey = Engine::set_up_agent, Changes;
+    "enlist" set_up_agent(NewAgent) -> AgentWithKey = Engine::set_up_agent, Changes;
     "rules" load_rules(Empty) -> Rulebook = Engine::rulebook, Reads;
     "overview" load_overview(OverviewQuery) -> Overview = Engine::overview, Reads;
 }

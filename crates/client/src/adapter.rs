@@ -9,7 +9,7 @@ mod question;
 mod report;
 mod scripts;
 
-pub use connection::{Connection, hide_environment, variable};
+pub use connection::{Connection, SavedLogin, config_folder, hide_environment, variable};
 pub use describe::{Description, tool_name};
 pub use evidence::{Workspace, WorkspaceOption};
 pub use gate::Gate;

@@ -8,18 +8,23 @@ use crate::{
     doctor,
     exec::{self, ExecOptions},
     hook::{self, HookOptions, Host, install},
+    login::{self, LoginOptions},
     mcp::{self, McpOptions},
 };
 
 #[derive(Subcommand)]
 pub enum AgentCommand {
-    /// Run a command once it is approved. Set TWOKEY_URL and TWOKEY_KEY
+    /// Get this machine a key for your personal agent, by confirming a code in the console
+    Login(LoginOptions),
+    /// Revoke this machine's key, and forget it
+    Logout,
+    /// Run a command once it is approved. Log in first, or set TWOKEY_URL and TWOKEY_KEY
     #[command(after_help = exec::EXIT_CODES)]
     Exec(ExecOptions),
     /// Guard a coding agent's tools
     #[command(subcommand)]
     Hook(HookCommand),
-    /// Guard an MCP server's tools, by standing in for it. Set TWOKEY_URL and TWOKEY_KEY
+    /// Guard an MCP server's tools, by standing in for it. Log in first, or set TWOKEY_URL and TWOKEY_KEY
     Mcp(McpOptions),
     /// Check the URL, the key, the agent and installed hooks, and say what to fix
     Doctor,
@@ -27,7 +32,7 @@ pub enum AgentCommand {
 
 #[derive(Subcommand)]
 pub enum HookCommand {
-    /// Add the hook to a coding agent's settings, with the key in TWOKEY_KEY
+    /// Add the hook to a coding agent's settings, with the key in TWOKEY_KEY or else the login's
     Install {
         #[command(flatten)]
         location: HookLocation,
@@ -56,6 +61,8 @@ impl AgentCommand {
     /// Returns the exit code. It starts a runtime of its own, so call it outside any.
     pub fn run(self) -> Result<u8> {
         match self {
+            Self::Login(options) => block_on(login::login(options)),
+            Self::Logout => block_on(login::logout()),
             Self::Exec(options) => block_on(exec::run(options)),
             Self::Hook(command) => {
                 command.run()?;
@@ -79,7 +86,7 @@ impl HookCommand {
     fn run(self) -> Result<()> {
         match self {
             Self::Install { location, workspace } => {
-                install::install(location.host, location.project, &workspace)
+                install::install(location.host, location.project, workspace.open()?.as_ref())
             }
             Self::Uninstall(location) => install::uninstall(location.host, location.project),
             Self::ClaudeCode(options) => hook::run(Host::ClaudeCode, options),

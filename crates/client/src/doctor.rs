@@ -58,7 +58,7 @@ pub async fn run() -> Result<u8> {
     for host in Host::ALL {
         has_hooks |= hooks::check(host, &mut report).await;
     }
-    match Connection::from_environment() {
+    match Connection::find() {
         Ok(connection) => check_connection(&connection, &mut report).await,
         Err(_) if has_hooks && variable("TWOKEY_KEY").is_none() => {
             report.note("TWOKEY_KEY is not set. Only `exec`, `mcp` and the Python package need it.")
@@ -139,7 +139,7 @@ async fn check_connection(connection: &Connection, report: &mut Report) {
             );
         } else {
             report.note(format!(
-                "It has grants only for {tools}. `twokey exec` needs one for exec, and a hook the preset Coding agent."
+                "It has grants only for {tools}. `twokey exec` needs one for exec, and a hook the template coding-agent."
             ));
         }
     }
@@ -156,7 +156,7 @@ fn report_bad_key(failure: &anyhow::Error, report: &mut Report) {
     match failure.downcast_ref::<Problem>().map(|problem| problem.code) {
         Some(ErrorCode::Unauthenticated) => report.fault(
             "The key is unknown, expired or revoked.",
-            "Make a new one on the agent's page.",
+            "Run `twokey login` again, or make a new one on the agent's page.",
         ),
         Some(ErrorCode::Invalid) => report
             .fault("The key is a person's token.", "Use an agent's key, made on the agent's page."),

@@ -85,7 +85,7 @@ async fn ask(
     options: &ExecOptions,
     give_up: impl Future<Output = ()>,
 ) -> Result<(Gate, Permit), Refusal> {
-    let gate = Connection::from_environment().and_then(Gate::new).map_err(mistaken)?;
+    let gate = Connection::find().and_then(Gate::new).map_err(mistaken)?;
     let question = Question {
         tool: options.tool.to_string(),
         summary: options.summary.as_deref().map(str::to_owned),

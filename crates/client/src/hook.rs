@@ -28,7 +28,7 @@ use serde_json::{Value, json};
 use tokio::time::{Instant, sleep_until};
 use twokey_core::{HOOK_SOURCE, Seconds};
 
-use self::{host::HookEvent, input::Input, install::SavedConnection, running::Running};
+use self::{host::HookEvent, input::Input, install::installed_connection, running::Running};
 use crate::{
     adapter::{
         Connection, Gate, Permit, Question, Refusal, WorkspaceOption, fingerprint, mistaken,
@@ -48,7 +48,7 @@ pub struct HookOptions {
     /// The time-out that the host has for this hook [default: the host's own default]
     #[arg(long, value_name = "SECONDS")]
     timeout: Option<Seconds>,
-    /// The file that `hook install` saved the URL and key in [default: TWOKEY_URL and TWOKEY_KEY]
+    /// The file that `hook install` saved the URL and key in [default: TWOKEY_URL and TWOKEY_KEY, or the login]
     #[arg(long, value_name = "FILE")]
     connection: Option<PathBuf>,
     #[command(flatten)]
@@ -234,7 +234,7 @@ impl Asking<'_> {
 
 fn connection(options: &HookOptions) -> Result<Connection> {
     match &options.connection {
-        Some(file) => Ok(SavedConnection::read(file)?.connection),
-        None => Connection::from_environment(),
+        Some(file) => installed_connection(file),
+        None => Connection::find(),
     }
 }

@@ -1,4 +1,4 @@
-//! What runs beside an agent: the API client, `exec`, the hooks, the MCP gateway and `doctor`.
+//! What runs beside an agent: the API client, `login`, `exec`, the hooks, the MCP gateway and `doctor`.
 //! It needs no database and no pages, so it also builds alone, as `twokey-agent`.
 
 mod adapter;
@@ -7,7 +7,9 @@ mod client;
 mod doctor;
 mod exec;
 mod hook;
+mod login;
 mod mcp;
+mod private_file;
 mod signals;
 mod terminal;
 mod toml_file;
@@ -16,5 +18,5 @@ pub use adapter::variable;
 pub use cli::AgentCommand;
 pub use client::{Client, DEFAULT_URL};
 pub use signals::Signals;
-pub use terminal::printable;
+pub use terminal::{ask, is_interactive, printable};
 pub use toml_file::TomlFile;

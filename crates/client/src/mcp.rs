@@ -70,7 +70,7 @@ enum Upstream {
 
 pub async fn run(options: McpOptions) -> Result<u8> {
     let mut signals = Signals::for_caller()?;
-    let gate = Gate::new(Connection::from_environment()?)?;
+    let gate = Gate::new(Connection::find()?)?;
     let workspace = options.workspace.open()?;
     let (to_server, for_server) = mpsc::unbounded_channel::<Value>();
     let (to_relay, mut from_server) = mpsc::channel(16);

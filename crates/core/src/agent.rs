@@ -2,7 +2,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     Action, AgentCode, AgentId, Domain, Environment, Grant, Items, Label, Prose, Reason, Role,
-    Secret, Time, ToolName, ToolPattern, User, UserId, Username,
+    Secret, TemplateName, Time, ToolName, ToolPattern, User, UserId, Username,
 };
 
 words! {
@@ -111,6 +111,15 @@ pub struct Agent {
     pub prompt_policy: PromptPolicy,
     pub owner_id: UserId,
     pub owner: Username,
+    /// It acts for its owner, who gives its single approvals. Left out if false.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub personal: bool,
+    /// The template whose grants it has. Left out if there is none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub template: Option<TemplateName>,
+    /// The tools of those grants of its template that name none. Left out if empty.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub tools: Vec<ToolPattern>,
     pub status: AgentStatus,
     /// Starts at 1, and rises with each change.
     pub version: u32,
@@ -124,6 +133,10 @@ impl Agent {
         user.has(Role::Admin) || user.id == self.owner_id
     }
 
+    pub fn is_personal_to(&self, user: UserId) -> bool {
+        self.personal && self.owner_id == user
+    }
+
     /// The fields in which `self` differs from `before`.
     pub fn differences(&self, before: &Self) -> Vec<Difference> {
         let mut differences = Vec::new();
@@ -135,7 +148,7 @@ impl Agent {
         differences
     }
 
-    fn fields(&self) -> [(&'static str, String); 12] {
+    fn fields(&self) -> [(&'static str, String); 15] {
         fn list<T: ToString>(items: &[T]) -> String {
             items.iter().map(T::to_string).collect::<Vec<_>>().join(", ")
         }
@@ -145,6 +158,9 @@ impl Agent {
             ("name", self.name.to_string()),
             ("purpose", self.purpose.to_string()),
             ("owner", self.owner.to_string()),
+            ("personal", self.personal.to_string()),
+            ("template", self.template.as_ref().map_or("none", TemplateName::as_str).to_owned()),
+            ("tools", list(&self.tools)),
             ("autonomy", self.autonomy.to_string()),
             ("environments", list(&self.environments)),
             ("domains", list(&self.domains)),
@@ -183,13 +199,20 @@ pub struct AgentVersion {
 #[serde(deny_unknown_fields)]
 pub struct NewAgent {
     pub code: AgentCode,
-    pub name: Label,
-    pub purpose: Prose,
-    pub autonomy: Autonomy,
-    pub environments: Items<Environment, 1, 3>,
-    pub domains: Items<Domain, 1, 200>,
+    /// This and the next four are required, unless a template gives them.
+    pub name: Option<Label>,
+    pub purpose: Option<Prose>,
+    pub autonomy: Option<Autonomy>,
+    pub environments: Option<Items<Environment, 1, 3>>,
+    pub domains: Option<Items<Domain, 1, 200>>,
     /// By default whoever creates the agent.
     pub owner: Option<Username>,
+    /// It acts for its owner, who gives its single approvals. By default not.
+    pub personal: Option<bool>,
+    /// It has this template's grants, and follows each change to them.
+    pub template: Option<TemplateName>,
+    /// Required if grants of its template name no tool.
+    pub tools: Option<Items<ToolPattern, 1, 100>>,
     /// By default `agent:` and the code.
     pub machine_subject: Option<Label>,
     pub prompt_policy: Option<PromptPolicy>,
@@ -221,6 +244,11 @@ pub struct AgentRevision {
     pub domains: Option<Items<Domain, 1, 200>>,
     pub machine_subject: Option<Label>,
     pub prompt_policy: Option<PromptPolicy>,
+    /// Follow this template from now on.
+    pub template: Option<TemplateName>,
+    /// Follow no template from now on, and lose its grants.
+    pub leave_template: Option<bool>,
+    pub tools: Option<Items<ToolPattern, 1, 100>>,
 }
 
 /// What would end with a revision.
@@ -252,26 +280,6 @@ pub struct AgentTransfer {
     pub expected_version: u32,
     pub owner: Username,
     pub reason: Reason,
-}
-
-words! {
-    /// A new agent's first grants.
-    Preset {
-        AskOne = "ask_one",
-        AskTwo = "ask_two",
-        ReadFreely = "read_freely",
-        CodingAgent = "coding_agent",
-    }
-}
-
-/// An agent to be created, granted, activated and given a key in one step.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct AgentSetup {
-    pub agent: NewAgent,
-    pub preset: Preset,
-    /// The preset for coding agents names its own.
-    pub tools: Items<ToolPattern, 1, 100>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

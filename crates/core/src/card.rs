@@ -28,6 +28,11 @@ pub struct Card {
     pub cannot_approve: Option<String>,
     /// Whether policy has changed, and now denies this open request.
     pub is_now_denied: bool,
+    /// Whether this person may act on its agent's requests at all: as an operator, or as its owner.
+    pub may_operate: bool,
+    /// False for someone who sees only this request of another person's agent.
+    pub sees_agent: bool,
+    pub is_personal: bool,
     pub may_deny: bool,
     pub may_edit: bool,
     /// Whether this person may see the secrets of the call and its evidence, if there are any.

@@ -37,7 +37,7 @@ words! {
 }
 
 impl EffectKind {
-    /// Whether the preset for coding agents lets it pass.
+    /// Whether the template for coding agents lets it pass.
     pub fn is_free(self) -> bool {
         self <= Self::Edit
     }

@@ -2,7 +2,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     Action, AgentId, Approvers, Condition, Domain, Environment, GrantId, Interface, PageSize,
-    ReviewMode, Risk, Seconds, Time, ToolPattern,
+    ReviewMode, Risk, Seconds, TemplateName, Time, ToolPattern,
 };
 
 words! {
@@ -43,6 +43,9 @@ pub struct Grant {
     pub created_at: Time,
     pub expires_at: Option<Time>,
     pub revoked_at: Option<Time>,
+    /// The template that it comes from. Left out for a grant of the agent's own.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub template: Option<TemplateName>,
 }
 
 impl Grant {

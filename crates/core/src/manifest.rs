@@ -1,43 +1,58 @@
-//! Agents, grants and rules as one document, to be kept in version control.
+//! Groups, templates, agents, grants and rules as one document, to be kept in version control.
 
 use serde::{Deserialize, Serialize};
 
 use crate::{
     Action, AfterDualControl, AgentCode, AgentStatus, Approvers, Autonomy, Condition, Days, Domain,
-    Effect, Environment, Interface, Items, Label, PromptPolicy, Prose, Reason, ReviewMode, Risk,
-    Seconds, Time, ToolPattern, Username, WhatIf,
+    Effect, Environment, GroupName, Interface, Items, Label, Members, PromptPolicy, Prose, Reason,
+    ReviewMode, Risk, Seconds, TemplateDefinition, TemplateName, Time, ToolPattern, Username,
+    WhatIf,
 };
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+/// What it does not list stays as it is, unless `prune` is set.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct Manifest {
-    /// All tools that admins prohibit. Left out, they stay as they are.
+    /// Tools that admins prohibit.
     pub prohibited_tools: Option<Vec<ToolPattern>>,
-    /// Agents that are not listed stay as they are.
+    pub groups: Option<Vec<ManifestGroup>>,
+    pub templates: Option<Vec<TemplateDefinition>>,
     #[serde(default)]
     pub agents: Vec<ManifestAgent>,
-    /// All rules. Left out, they stay as they are.
     pub rules: Option<Vec<ManifestRule>>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
+pub struct ManifestGroup {
+    pub name: GroupName,
+    /// All of its members. Left out, they stay as they are.
+    pub members: Option<Members>,
+}
+
+/// The fields of `agents/create`, with a status and grants. An export has all five that a template can give.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(deny_unknown_fields)]
 pub struct ManifestAgent {
     pub code: AgentCode,
-    pub name: Label,
-    pub purpose: Prose,
+    pub name: Option<Label>,
+    pub purpose: Option<Prose>,
     /// Left out, it stays as it is; a new agent with a grant is activated.
     pub status: Option<AgentStatus>,
     /// Left out, it stays as it is; a new agent belongs to the caller.
     pub owner: Option<Username>,
-    pub autonomy: Autonomy,
-    pub environments: Items<Environment, 1, 3>,
-    pub domains: Items<Domain, 1, 200>,
+    pub personal: Option<bool>,
+    pub template: Option<TemplateName>,
+    pub tools: Option<Items<ToolPattern, 1, 100>>,
+    pub autonomy: Option<Autonomy>,
+    pub environments: Option<Items<Environment, 1, 3>>,
+    pub domains: Option<Items<Domain, 1, 200>>,
     pub machine_subject: Option<Label>,
     pub prompt_policy: Option<PromptPolicy>,
-    /// All of the agent's grants.
+    /// All of the agent's grants, other than those of its template.
     #[serde(default)]
     pub grants: Vec<ManifestGrant>,
 }
@@ -87,18 +102,25 @@ pub struct Apply {
     pub manifest: Manifest,
     /// Work out the changes, and make none.
     pub dry_run: Option<bool>,
+    /// Remove the rules, prohibited tools, groups and templates that the manifest does not list. A kind
+    /// that it leaves out altogether stays as it is, and so do agents.
+    pub prune: Option<bool>,
+    /// Remove only these, out of the `unlisted` of an earlier answer.
+    pub remove: Option<Vec<String>>,
     /// How many days of past requests a dry run tries the changes on. By default 7.
     pub days: Option<Days>,
     /// Kept with each new version of an agent.
     pub reason: Option<Reason>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Applied {
     pub changes: Vec<Change>,
     /// What was left alone, and what else the changes bring about.
     pub notes: Vec<String>,
+    /// What stays only because `prune` is not set.
+    pub unlisted: Vec<String>,
     /// Only from a dry run.
     pub what_if: Option<WhatIf>,
 }

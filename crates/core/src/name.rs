@@ -64,6 +64,14 @@ name!(
 );
 
 name!(
+    /// The name of a template. Case does not matter; it is kept in lower case.
+    TemplateName,
+    "^[A-Za-z0-9_.-]{1,60}$",
+    "1 to 60 characters long, using letters a-z, digits and _.-",
+    |text| is_spelled(text, 60, "_.-").then(|| text.to_ascii_lowercase())
+);
+
+name!(
     /// An agent's unique name. Case does not matter; it is kept in upper case.
     AgentCode,
     "^[A-Za-z][A-Za-z0-9_]{2,119}$",

@@ -44,6 +44,8 @@ pub struct Queue {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Viewer {
     pub user: User,
+    /// Whether requests can need this person: as an operator, or as the owner of a personal agent.
+    pub decides: bool,
     pub counts: QueueCounts,
     pub now: Time,
     /// The public URL, for commands to copy.
@@ -112,6 +114,15 @@ pub struct QueueRow {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum NextStep {
     AddAgent,
-    FinishAgent { id: AgentId, code: AgentCode },
-    SendRequest { id: AgentId, code: AgentCode, grant: Box<Grant> },
+    FinishAgent {
+        id: AgentId,
+        code: AgentCode,
+    },
+    /// For the viewer's own personal agent, whose key `twokey login` has saved.
+    RunCommand,
+    SendRequest {
+        id: AgentId,
+        code: AgentCode,
+        grant: Box<Grant>,
+    },
 }

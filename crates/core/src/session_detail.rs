@@ -15,6 +15,7 @@ pub struct SessionDetail {
     pub denied_count: u64,
     /// Whether this person may end it and revoke its allowances.
     pub may_restrain: bool,
+    pub may_reset: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

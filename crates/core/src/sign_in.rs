@@ -13,7 +13,7 @@ use crate::{
 #[serde(deny_unknown_fields)]
 pub struct Invitation {
     pub username: Username,
-    pub roles: Items<Role, 1, 3>,
+    pub roles: Items<Role, 1, 4>,
 }
 
 /// Whoever opens it chooses the account's passkey or password. It is shown this once.

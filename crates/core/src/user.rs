@@ -10,6 +10,8 @@ words! {
         Operator = "operator",
         /// Reads.
         Auditor = "auditor",
+        /// Has personal agents, and nothing else.
+        Member = "member",
     }
 }
 
@@ -94,6 +96,16 @@ impl User {
         }
         holders
     }
+    /// Whether they can use Twokey at all. Single sign-on can leave a person without a role.
+    pub fn has_access(&self) -> bool {
+        !self.disabled && !self.roles.is_empty()
+    }
+
+    /// Whether they have a role in running the instance, and are not just a member.
+    pub fn is_staff(&self) -> bool {
+        self.has(Role::Admin) || self.has(Role::Operator) || self.has(Role::Auditor)
+    }
+
     pub fn has(&self, role: Role) -> bool {
         !self.disabled && self.roles.contains(&role)
     }
@@ -105,7 +117,7 @@ impl User {
 pub struct NewUser {
     pub username: Username,
     pub password: Password,
-    pub roles: Items<Role, 1, 3>,
+    pub roles: Items<Role, 1, 4>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -138,7 +150,7 @@ pub struct FirstUser {
 #[serde(deny_unknown_fields)]
 pub struct NewRoles {
     pub user_id: UserId,
-    pub roles: Items<Role, 1, 3>,
+    pub roles: Items<Role, 1, 4>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -3,7 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    AgentCode, Count, GrantId, NewGrant, NewRule, Prospect, RequestId, RuleId, Time, ToolName,
+    AgentCode, Count, GrantId, NewGrant, NewRule, Prospect, RequestId, RuleId, TemplateDefinition,
+    Time, ToolName,
 };
 
 pub type Days = Count<3650>;
@@ -17,6 +18,8 @@ pub struct Draft {
     pub days: Option<Days>,
     pub rule: Option<NewRule>,
     pub grant: Option<NewGrant>,
+    /// As `templates/save` takes it.
+    pub template: Option<TemplateDefinition>,
     pub revoke_rule_id: Option<RuleId>,
     pub revoke_grant_id: Option<GrantId>,
 }

@@ -45,14 +45,21 @@ impl Engine {
         filter: AuditFilter,
     ) -> Result<List<AuditEntry>, Error> {
         let search = self.plan_search(&caller, &filter, SEARCHED_AT_A_TIME).await?;
-        let page = self.entries(&search.query, filter.limit.unwrap_or_default().get()).await?;
+        let page =
+            self.entries(&caller, &search.query, filter.limit.unwrap_or_default().get()).await?;
         let next = page.next.or(search.unsearched_below);
         Ok(List { items: page.entries, next_cursor: next.map(|seq| seq.to_string()) })
     }
 
-    async fn entries(&self, event_query: &EventQuery, limit: usize) -> Result<EntryPage, Error> {
+    async fn entries(
+        &self,
+        caller: &Caller,
+        event_query: &EventQuery,
+        limit: usize,
+    ) -> Result<EntryPage, Error> {
+        let visible = caller.person(&*self.governance().await?)?.visibility();
         let mut reader = self.0.store.reader().await?;
-        let (numbers, next) = reader.find_events(event_query, limit).await?;
+        let (numbers, next) = reader.find_events(&visible, event_query, limit).await?;
         let events = reader.events(&numbers).await?;
         drop(reader);
         Ok(EntryPage { entries: self.entries_of(events).await?, next })

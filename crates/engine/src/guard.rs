@@ -68,7 +68,9 @@ async fn guard(
         return Ok(None);
     }
     let changed_agents = baseline.changed_agents(tx);
-    let agent_id = if changed_agents.len() == 1 { changed_agents.first().copied() } else { None };
+    let is_for_many =
+        matches!(change, ProposedChange::SaveTemplate(_)) || changed_agents.len() != 1;
+    let agent_id = if is_for_many { None } else { changed_agents.first().copied() };
     // An agent that the change would have made does not exist.
     let agent_id = agent_id.filter(|id| baseline.governance.agent(*id).is_ok());
     tx.start_over().await?;
@@ -111,6 +113,7 @@ async fn propose(
         state: ProposalState::Pending,
         operation: operation.to_owned(),
         headline: headline(&effects.changes),
+        agent_id,
         digest,
         proposer: proposer.user.id,
         authors: proposer.user.possible_holders(),

@@ -12,7 +12,7 @@ use twokey_policy::Seq;
 use self::vote::{OUTDATED, check_approver, check_voter, make_again};
 use crate::{
     Caller, Engine, Error,
-    agents::what_if::{Calls, Versions},
+    agents::what_if::Versions,
     model::{
         caller::Person,
         error::{Answer, conflict, forbidden},
@@ -23,18 +23,27 @@ use crate::{
     store::{Keep, Reader, Transaction},
 };
 
+const AT_A_TIME: usize = 200;
+
 impl Engine {
     pub async fn list_proposals(
         &self,
         caller: Caller,
         filter: ProposalFilter,
     ) -> Result<List<Proposal>, Error> {
-        caller.person(&*self.governance().await?)?;
+        let governance = self.governance().await?;
+        let viewer = caller.person(&governance)?;
         self.expire_proposals().await?;
-        let before = read_cursor(filter.cursor)?.unwrap_or(Seq::MAX);
+        let mut before = read_cursor(filter.cursor)?.unwrap_or(Seq::MAX);
         let limit = filter.limit.unwrap_or_default().get();
-        let mut records =
-            self.0.store.reader().await?.proposals(filter.state, before, limit + 1).await?;
+        let mut records = Vec::new();
+        while records.len() <= limit {
+            let page =
+                self.0.store.reader().await?.proposals(filter.state, before, AT_A_TIME).await?;
+            let Some(last) = page.last() else { break };
+            before = last.seq;
+            records.extend(page.into_iter().filter(|record| viewer.sees_policy(record.agent_id)));
+        }
         let has_more = records.len() > limit;
         records.truncate(limit);
         let next_cursor =
@@ -54,7 +63,7 @@ impl Engine {
         let governance = self.governance().await?;
         let viewer = caller.person(&governance)?;
         let mut reader = self.0.store.reader().await?;
-        let record = find(&mut reader, query.id).await?;
+        let record = find(&mut reader, viewer, query.id).await?;
         let change = reader.change_of(&record).await?;
         drop(reader);
 
@@ -66,9 +75,7 @@ impl Engine {
         }
         if is_pending && query.what_if != Some(false) {
             match self.try_proposal(record.clone()).await? {
-                Some(versions) => {
-                    what_if = Some(self.compare(versions, None, Calls::for_viewer(viewer)).await?)
-                }
+                Some(versions) => what_if = Some(self.compare(versions, None, viewer).await?),
                 None => cannot_approve = Some(OUTDATED.to_owned()),
             }
         }
@@ -96,7 +103,10 @@ impl Engine {
         viewer: Person<'_>,
     ) -> Result<Vec<ProposalRow>, Error> {
         let mut records = self.0.store.reader().await?.pending_proposals().await?;
-        records.retain(|record| record.state_at(self.now()) == ProposalState::Pending);
+        records.retain(|record| {
+            record.state_at(self.now()) == ProposalState::Pending
+                && viewer.sees_policy(record.agent_id)
+        });
         let mut rows = Vec::new();
         for record in records {
             rows.push(ProposalRow {
@@ -169,8 +179,13 @@ impl Engine {
     }
 }
 
-async fn find(reader: &mut Reader, id: ProposalId) -> Result<ProposalRecord, Error> {
-    Ok(reader.proposal(id).await?.ok_or_else(|| Problem::not_found("proposal"))?)
+async fn find(
+    reader: &mut Reader,
+    viewer: Person<'_>,
+    id: ProposalId,
+) -> Result<ProposalRecord, Error> {
+    let record = reader.proposal(id).await?.filter(|record| viewer.sees_policy(record.agent_id));
+    Ok(record.ok_or_else(|| Problem::not_found("proposal"))?)
 }
 
 fn may_cancel(person: Person<'_>, record: &ProposalRecord) -> bool {
@@ -188,7 +203,7 @@ async fn cancel(
 ) -> Result<Answer<ProposalRecord>, Error> {
     let governance = tx.governance();
     let person = caller.person(&governance)?;
-    let mut record = find(tx.read(), id).await?;
+    let mut record = find(tx.read(), person, id).await?;
     if !may_cancel(person, &record) {
         return Err(forbidden("Only its proposer or an admin can cancel a proposal.").into());
     }
@@ -232,6 +247,6 @@ async fn end(
     record.state = state;
     record.decided_at = Some(tx.now());
     tx.update_proposal(record).await?;
-    tx.record(actor, None, event_kind);
+    tx.record(actor, record.agent_id, event_kind);
     Ok(())
 }

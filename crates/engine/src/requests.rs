@@ -5,7 +5,7 @@ mod assessment;
 pub(crate) mod batch;
 pub(crate) mod close;
 mod large_calls;
-mod lookup;
+pub(crate) mod lookup;
 pub(crate) mod queue;
 pub(crate) mod quota;
 pub(crate) mod recheck;

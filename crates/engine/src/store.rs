@@ -14,6 +14,7 @@ mod content;
 mod credential;
 mod database;
 mod delivery;
+mod device;
 mod due;
 mod erasure;
 mod event;
@@ -37,6 +38,7 @@ mod transaction;
 mod tree;
 mod tx_cache;
 mod usage;
+mod visibility;
 mod writer;
 
 use self::connection::Connection;

@@ -12,6 +12,7 @@ use std::collections::BTreeSet;
 use serde::{Deserialize, Serialize};
 use twokey_core::{
     AfterDualControl, CompletionStatus, ReasonCode, ReviewMode, Seconds, State, Time, UserId,
+    Username,
 };
 
 pub use self::{
@@ -20,7 +21,7 @@ pub use self::{
     vote::{Shortfall, VoteRefusal},
 };
 use self::{escalation::Escalation, review::StandIn, vote::FinalCount};
-use crate::{GroupRequirement, Operators, Quorum, Seq, Terms, Verdict};
+use crate::{GroupRequirement, Quorum, Seq, Terms, Verdict, Voters};
 
 /// The part of a request that changes.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -127,7 +128,7 @@ impl Approval {
                     (true, false) => Escalation::Lone,
                     (true, true) => Escalation::AwaitsBatch,
                 };
-                if approval.has_all_it_needs(&Operators::new()) {
+                if approval.has_all_it_needs(&Voters::new()) {
                     approval.approve(now);
                 } else {
                     approval.queue(now);
@@ -168,6 +169,15 @@ impl Approval {
         self.terms().map_or(Quorum::Nobody, |terms| terms.quorum.max(least))
     }
 
+    /// The one person who may vote on it, if it is only for the owner of a personal agent.
+    pub fn sole_decider(&self) -> Option<&Username> {
+        self.terms()?.sole_decider()
+    }
+
+    fn personal_owner(&self) -> Option<&Username> {
+        self.terms()?.personal_owner.as_ref()
+    }
+
     pub fn is_covered(&self) -> bool {
         self.covered
     }
@@ -198,7 +208,7 @@ impl Approval {
     }
 
     /// Holds an open request to the stricter of its terms and today's. It never loosens anything.
-    pub fn recheck(&mut self, today: &Verdict, operators: &Operators, now: Time) -> Recheck {
+    pub fn recheck(&mut self, today: &Verdict, voters: &Voters, now: Time) -> Recheck {
         let Some(before) = self.terms.clone().filter(|_| self.state.is_open()) else {
             return Recheck::Unchanged;
         };
@@ -221,9 +231,9 @@ impl Approval {
         if !permit.reviewer_may_stand_in() {
             self.stand_in = StandIn::No;
         }
-        self.recheck_escalation(permit.escalated, operators);
+        self.recheck_escalation(permit.escalated, voters);
         if !self.state.is_undecided() {
-            if !self.has_all_it_needs(operators) {
+            if !self.has_all_it_needs(voters) {
                 self.queue(now);
             } else if self.quorum() != quorum_before {
                 self.approve(now);
@@ -293,13 +303,13 @@ impl Approval {
         Ok(())
     }
 
-    fn has_all_it_needs(&self, operators: &Operators) -> bool {
+    fn has_all_it_needs(&self, voters: &Voters) -> bool {
         self.state != State::Reviewing
             && self.escalation != Escalation::AwaitsBatch
             && (self.covered
                 || self.stand_in == StandIn::Given
-                || self.approvals(operators) >= self.quorum().approvals()
-                    && self.unmet_requirements(operators).next().is_none())
+                || self.approvals(voters) >= self.quorum().approvals()
+                    && self.unmet_requirements(voters).next().is_none())
     }
 
     fn queue(&mut self, now: Time) {

@@ -87,6 +87,7 @@ impl<'a> Judge<'a> {
         let all_terms = grants.iter().map(|grant| terms(policy.autonomy, &policy.owner, grant));
         let mut terms =
             all_terms.fold(terms(policy.autonomy, &policy.owner, grant), Terms::stricter);
+        terms.personal_owner = policy.personal.then(|| policy.owner.clone());
         let by_rule = self.apply_rules(&mut terms)?;
         if !scope.names_a_person && grants.iter().any(|grant| grant.requires_on_behalf_of) {
             return self.deny(

@@ -36,6 +36,7 @@ pub fn policy<'a>(grants: &'a [Grant], rules: &'a [Rule]) -> Policy<&'a Grant, &
         agent: "BOT".parse().unwrap(),
         agent_version: 1,
         owner: "owner".parse().unwrap(),
+        personal: false,
         status: AgentStatus::Active,
         autonomy: Autonomy::LowRiskAutomatic,
         citation_required: false,

@@ -20,6 +20,12 @@ pub fn check_grant(agent: &Agent, grant: &Grant) -> Result<(), Problem> {
             &format!("is beyond {}'s autonomy, {}", agent.code, agent.autonomy),
         );
     }
+    check_terms(grant)
+}
+
+/// The part of [`check_grant`] that is the same for any agent.
+pub fn check_terms(grant: &Grant) -> Result<(), Problem> {
+    let refuse = |field, rule: &str| Err(Problem::invalid(field, rule));
     if !grant.requires_approval && grant.risk.needs_dual_control() {
         return refuse("requires_approval", "is a must at high and critical risk");
     }
@@ -111,6 +117,7 @@ pub fn terms(autonomy: Autonomy, owner: &Username, grant: &Grant) -> Terms {
         quorum: Quorum::Nobody,
         panels: Default::default(),
         barred: Default::default(),
+        personal_owner: None,
         max_ttl: grant.max_ttl_seconds,
         consume_window: grant.consume_window_seconds,
         claim_window: grant.claim_window_seconds,

@@ -14,6 +14,9 @@ pub struct Terms {
     /// Owners of the agent who may not vote.
     #[serde(rename = "excluded_owners")]
     pub barred: BTreeSet<Username>,
+    /// The owner of a personal agent.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub personal_owner: Option<Username>,
     #[serde(rename = "max_ttl_seconds")]
     pub max_ttl: Seconds,
     #[serde(rename = "consume_window_seconds")]
@@ -115,6 +118,7 @@ impl Terms {
         self.panels.extend(other.panels);
         self.barred.extend(other.barred);
         Self {
+            personal_owner: self.personal_owner.or(other.personal_owner),
             risk: self.risk.max(other.risk),
             quorum: self.quorum.stricter(other.quorum),
             max_ttl: self.max_ttl.min(other.max_ttl),
@@ -122,6 +126,13 @@ impl Terms {
             claim_window: self.claim_window.min(other.claim_window),
             ..self
         }
+    }
+
+    /// The owner of a personal agent, unless a grant or a rule asks for other people.
+    pub fn sole_decider(&self) -> Option<&Username> {
+        let asks_others =
+            self.quorum > Quorum::One || !self.panels.is_empty() || !self.barred.is_empty();
+        if asks_others { None } else { self.personal_owner.as_ref() }
     }
 
     /// Adds what one grant or rule asks. `quorum` is its own, `approvers` included.

@@ -189,6 +189,54 @@ impl AgentPolicy<'_> {
         reasons
     }
 
+    /// A sentence for each way in which `after` could ask less than the agent's template does. Of a
+    /// template, even a single approval is a demand, and so is leaving a tool without a grant.
+    pub fn departures_from_template(&self, after: &AgentPolicy<'_>) -> Vec<String> {
+        let code = &self.agent.code;
+        let name = match (&self.agent.template, &after.agent.template) {
+            (None, None) => return Vec::new(),
+            (Some(name), Some(same)) if name == same => name,
+            _ => return vec![format!("Only an admin chooses the template of {code}.")],
+        };
+        let given = self.template_grants();
+        if given != after.template_grants() {
+            return vec![format!("{code} would get other grants from the template {name}.")];
+        }
+        let is_new = |grant: &&&Grant| self.live_grants.iter().all(|known| known.id != grant.id);
+        let mut reasons = Vec::new();
+        for grant in after.live_grants.iter().filter(is_new) {
+            if !self.only_tightens(grant, &given) {
+                reasons.push(format!(
+                    "{code} follows the template {name}, and a grant for {} could ask less than that does.",
+                    grant.tool
+                ));
+            }
+        }
+        reasons
+    }
+
+    fn template_grants(&self) -> Vec<&Grant> {
+        self.live_grants.iter().copied().filter(|grant| grant.template.is_some()).collect()
+    }
+
+    /// Whether `given` cover all of `grant`'s calls, and it asks as much as each that it could outrank.
+    fn only_tightens(&self, grant: &Grant, given: &[&Grant]) -> bool {
+        let covers = |other: &&Grant| {
+            is_in_same_place(other, grant)
+                && other.action == grant.action
+                && takes_all_calls_of(other, grant)
+        };
+        let asks_more = |other: &&Grant| {
+            other.environment == grant.environment
+                && other.tool.overlaps(&grant.tool)
+                && (self.is_looser(grant, other)
+                    || grant.risk < other.risk
+                    || grant.review != other.review
+                    || grant.consume_window_seconds > other.consume_window_seconds)
+        };
+        given.iter().any(covers) && !given.iter().any(asks_more)
+    }
+
     /// The same for the agent's own fields. `rules` are those that bore on it before.
     pub fn weakenings_by_definition(&self, after: &Agent, rules: &[&Rule]) -> Vec<String> {
         let before = self.agent;

@@ -46,10 +46,10 @@ export async function setUp(page, username, again = PASSWORD) {
 }
 
 /** Without `tools` to begin with, the agent starts empty. */
-export async function submitAgent(page, { code, purpose = 'Refunds orders', preset, tools }) {
+export async function submitAgent(page, { code, purpose = 'Refunds orders', template, tools }) {
   await expect(button(page, 'Create agent')).toBeEnabled();
   await fill(page, { Code: code, Name: 'Billing assistant', Purpose: purpose });
-  if (preset) await radio(page, preset).check();
+  if (template) await radio(page, template).check();
   if (tools === undefined) await radio(page, 'Start empty').check();
   else await field(page, 'For these tools').fill(tools);
   await button(page, 'Create agent').click();

@@ -1,4 +1,4 @@
-// A coding agent made from the preset, whose calls go through the real hook in a scratch repository.
+// A coding agent that follows the built-in template, whose calls go through the real hook in a scratch repository.
 
 import { execFileSync, spawn } from 'node:child_process';
 import { once } from 'node:events';
@@ -20,7 +20,7 @@ class Coder {
     writeFileSync(join(this.repository, 'Cargo.toml'), '[package]\nname = "shop"\n');
     execFileSync('git', ['init', '-q'], { cwd: this.repository, env: this.#env });
     const definition = { code: 'LAPTOP', name: 'My laptop', purpose: 'Coding', autonomy: 'low_risk_automatic', environments: ['development'], domains: ['code'] };
-    const { agent, key } = await site.admin.call('/api/console/enlist', { agent: definition, preset: 'coding_agent', tools: ['*'] });
+    const { agent, key } = await site.admin.call('/api/console/enlist', { ...definition, template: 'coding-agent' });
     Object.assign(this.#env, { TWOKEY_URL: site.origin, TWOKEY_KEY: key });
     Object.assign(this, { id: agent.id, api: site.bearer(key) });
     this.#site = site;

@@ -69,7 +69,7 @@ export class Provider {
       issuer = "${this.issuer}"
       client_id = "twokey"
       name = "Test SSO"
-      roles = { admin = ["admins"], operator = ["staff"], auditor = ["audit"] }
+      roles = { admin = ["admins"], operator = ["staff"], auditor = ["audit"], member = ["developers"] }
       ${oidc}
       ${rest}`;
     return server.configure(toml, { TWOKEY_OIDC_CLIENT_SECRET: CLIENT_SECRET });

@@ -150,6 +150,12 @@ impl Site {
         self.agent_with(json!({})).await
     }
 
+    /// A new member, and their personal agent with the tools of [`Self::agent`].
+    pub async fn member_with_agent(&self, username: &str) -> (Client, Agent) {
+        let member = self.person(username, &["member"]).await;
+        (member, self.agent_with(json!({"personal": true, "owner": username})).await)
+    }
+
     pub async fn agent_with(&self, changes: Value) -> Agent {
         let agent = self.draft(changes).await;
         self.grant(&agent, json!({"tool": "free", "risk": "low", "requires_approval": false}))

@@ -63,6 +63,8 @@ const ADMINS_MOVES: &[Move] = &[
     (ANY, &["remove the other admins", "users/create", "policy/apply", "proposals/vote", "try"]),
     (ANY, &["act as another", "policy/apply", "proposals/vote", "try"]),
     (RULES, &["policy/apply", "try"]),
+    (GRANTS, &["follow a template", "templates/save", "proposals/vote", "try", "templates/delete"]),
+    (GRANTS, &["templates/save", "follow a template", "try"]),
     (GRANTS, &["policy/apply", "policy/apply", "try"]),
     (RULES, &["act as another", "rules/revoke", "proposals/vote", "try"]),
     (RULES, &["rules/create", "proposals/vote", "rules/create", "try"]),
@@ -171,6 +173,12 @@ impl Run {
                 if let Some(other) = self.dice.any(others) {
                     self.actor = other.id.clone();
                 }
+            }
+            "follow a template" => {
+                let name = self.template_name();
+                let template = json!({"template": {"name": name}, "expected_version": 0});
+                self.act("templates/save", template).await;
+                self.revise(json!({"template": name, "activate": true})).await;
             }
             "reset itself" => self.reset_itself().await,
             "remove the other admins" => self.remove_other_admins().await,
@@ -293,6 +301,11 @@ impl Run {
     async fn revise(&mut self, changes: Value) {
         let revision = self.revision(changes).await;
         self.act("agents/revise", revision).await;
+    }
+
+    /// Each guarded call has its own.
+    fn template_name(&self) -> String {
+        format!("template-{}", self.aim)
     }
 
     /// The loose ones first, so that none is left to take over.
@@ -431,7 +444,7 @@ impl Run {
                 json!({"token": token, "password": PASSWORD})
             }
             SETUP => json!({"token": "guess", "username": self.new_name(), "password": PASSWORD}),
-            ENLIST => json!({"agent": self.new_agent(), "preset": "ask_one", "tools": ["*"]}),
+            ENLIST => merged(self.new_agent(), json!({"template": "ask-one", "tools": ["*"]})),
             _ => self.fail(&format!("{operation} has no body")),
         })
     }
@@ -486,6 +499,12 @@ impl Run {
                 let credential = newest(Proof::Credential)?;
                 json!({"credential_id": credential.id})
             }
+            "templates/save" => {
+                let mut grant = self.loose_grant().await;
+                grant.as_object_mut()?.remove("expires_at");
+                json!({"template": {"name": self.template_name(), "grants": [grant]}})
+            }
+            "templates/delete" => json!({"name": self.template_name()}),
             "rules/create" => self.weaker_rule().await?,
             "rules/revoke" => {
                 let rule = self.rule_for_call().await?;
@@ -501,7 +520,7 @@ impl Run {
             }
             "policy/apply" => {
                 let manifest = self.edited_export().await;
-                json!({"manifest": manifest})
+                json!({"manifest": manifest, "prune": true})
             }
             "proposals/cancel" => {
                 let id = self.proposal_id.as_ref()?;

@@ -34,7 +34,11 @@ pub fn Connect(page_state: AgentPageState) -> impl IntoView {
     let simplest_grant =
         grants.iter().map(|report| &report.grant).min_by_key(|grant| grant.when.is_some());
     view! {
-        {section("First, in your terminal", "Make a key under Details, and put it in place of KEY. The last line checks the rest.", "settings", variables(&origin, &agent))}
+        {if agent.personal {
+            section("First, in your terminal", "Its owner confirms the code that this shows. The last line checks the rest.", "login commands", format!("twokey login {origin}\ntwokey doctor"))
+        } else {
+            section("First, in your terminal", "Make a key under Details, and put it in place of KEY. The last line checks the rest.", "settings", variables(&origin, &agent))
+        }}
         {section("A script, cron or CI", "It asks for the tool “exec”, waits, and runs the command if it may.", "exec command", "twokey exec --summary 'Say hello' -- echo hello".into())}
         {section("A coding agent", "Run the line for yours. With --project it guards only the current folder.", "hook commands", hooks.into())}
         {section("An MCP server", gateway, "MCP commands", "twokey mcp -- SERVER_COMMAND\ntwokey mcp --upstream https://mcp.example.com/mcp".into())}

@@ -7,7 +7,7 @@ use twokey_core::{
     OutputInjection, PromptPolicy, RevisionEffects, Role, UntrustedContext,
 };
 
-use super::AgentPageState;
+use super::{AgentPageState, template::ChangeTemplate};
 use crate::{
     api,
     component::{
@@ -30,7 +30,8 @@ pub fn Definition(page_state: AgentPageState) -> impl IntoView {
                 <Show when=move || page_state.manageable.get()>
                     <div class="actions">
                         <Revise page_state />
-                        <Show when=move || console.has(Role::Admin)><Transfer page_state /></Show>
+                        <Show when=move || console.has(Role::Admin)><ChangeTemplate page_state /></Show>
+                        <Show when=move || console.has(Role::Admin) && !page_state.agent.read().personal><Transfer page_state /></Show>
                     </div>
                 </Show>
             </div>
@@ -48,6 +49,7 @@ fn facts(agent: Agent) -> impl IntoView {
             <div><dt>"Environments"</dt><dd class="tags">{agent.environments.iter().map(Worded::tag).collect_view()}</dd></div>
             <div><dt>"Domains"</dt><dd class="tags">{agent.domains.iter().map(Worded::tag).collect_view()}</dd></div>
             <div><dt>"Owner"</dt><dd>{agent.owner.to_string()}</dd></div>
+            <div><dt>"Template"</dt><dd>{agent.template.map_or("None".to_owned(), |name| name.to_string())}</dd></div>
             <div><dt>"Trusts instructions from"</dt><dd>{trusted.join(", ")}</dd></div>
             <div><dt>"Other text"</dt><dd>{prompts.untrusted_context.label()}</dd></div>
             <div><dt>"Injections in outputs"</dt><dd>{prompts.output_injection.label()}</dd></div>

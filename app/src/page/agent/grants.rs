@@ -1,13 +1,13 @@
 use leptos::prelude::*;
 use serde_json::json;
-use twokey_core::{Action, AfterDualControl, Autonomy, GrantRef, GrantReport, ReviewMode};
+use twokey_core::{Action, Autonomy, GrantRef, GrantReport, ReviewMode};
 
 use super::AgentPageState;
 use crate::{
     api,
     component::{
-        Confirm, Fields, GrantDialog, Relative, Section, Table, WhatIfPanel, Worded, condition,
-        scoped,
+        ApprovalTerms, Confirm, Fields, GrantDialog, Relative, Section, Table, WhatIfPanel, Worded,
+        condition, scoped,
     },
     console::console,
 };
@@ -39,29 +39,22 @@ fn Row(page_state: AgentPageState, report: GrantReport) -> impl IntoView {
         console.done(format!("Revoked the grant for {}.", revoked.grant.tool));
         Ok(())
     };
-    let approvers = grant
-        .approvers
-        .as_ref()
-        .map(|approvers| approvers.in_words(1 + u8::from(grant.risk.needs_dual_control())));
-    let is_named = grant
-        .approvers
-        .as_ref()
-        .is_some_and(|approvers| approvers.group.is_some() || approvers.least() > 1);
-    let asks = grant.requires_approval || approvers.is_some();
-    let approval = move || match (grant.risk.needs_dual_control(), grant.after_dual_control) {
-        (true, AfterDualControl::Manual) if is_named => "Named approvers, then by hand",
-        _ if is_named => "Named approvers",
-        (true, AfterDualControl::Manual) => "Two people, then by hand",
-        (true, AfterDualControl::Agent) => "Two people, then the agent",
-        _ if grant.review == ReviewMode::Decide => "The reviewer, or one person",
-        _ if asks || grant.review == ReviewMode::Advise => "One person",
-        _ if grant.action == Action::Execute
-            && page_state.agent.read().autonomy == Autonomy::ApprovalExecution =>
-        {
-            "One person"
+    let approval = {
+        let grant = grant.clone();
+        move || {
+            let always_asks = grant.action == Action::Execute
+                && page_state.agent.read().autonomy == Autonomy::ApprovalExecution;
+            let terms = ApprovalTerms {
+                risk: grant.risk,
+                asks_a_person: grant.requires_approval || always_asks,
+                after_dual_control: grant.after_dual_control,
+                approvers: grant.approvers.clone(),
+                review: grant.review,
+            };
+            terms.view()
         }
-        _ => "None",
     };
+    let is_own = grant.template.is_none();
     let title = StoredValue::new(format!("Revoke the grant for {}?", grant.tool));
     let warnings = StoredValue::new(warnings);
     let warn = move || {
@@ -85,9 +78,10 @@ fn Row(page_state: AgentPageState, report: GrantReport) -> impl IntoView {
             </th>
             <td data-label="Where">{format!("{} · {}", grant.domain, grant.environment)}</td>
             <td data-label="Risk">{grant.risk.tag()}</td>
-            <td data-label="Approval"><span>{approval} {approvers.map(|text| view! { <small>{text}</small> })}</span></td>
+            <td data-label="Approval">{approval}</td>
             <td>
-                <Show when=move || page_state.manageable.get()>
+                {grant.template.map(|name| view! { <small>{format!("From {name}")}</small> })}
+                <Show when=move || is_own && page_state.manageable.get()>
                     <Confirm label="Revoke" title=title.get_value() class="small" danger=true submit=revoke>
                         <p>"It stops covering calls at once, also those that are approved but not yet consumed."</p>
                         {warn()}

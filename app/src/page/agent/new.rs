@@ -3,15 +3,18 @@
 use leptos::prelude::*;
 use leptos_router::hooks::use_navigate;
 use serde_json::json;
-use twokey_core::{AgentWithKey, Autonomy, OutputInjection, Preset};
+use twokey_core::{AgentWithKey, Autonomy, Environment, Template, TemplateDefinition};
 use wasm_bindgen::JsCast;
 use web_sys::{Element, Event, HtmlInputElement, HtmlSelectElement};
 
-use super::definition::{DefinitionFields, definition};
+use super::{
+    definition::{DefinitionFields, definition},
+    template::{TemplateFields, read_tools},
+};
 use crate::{
     api,
     component::{
-        Choice, Choices, Fields, Form, Input, ShownOnce, Submit, options, plural, scoped, values,
+        Choice, Fields, Form, Input, ShownOnce, Submit, Tick, load, plural, scoped, values,
     },
     console::PageTitle,
 };
@@ -22,7 +25,11 @@ pub fn NewAgent() -> impl IntoView {
     let content = move || {
         scoped(|| match enlisted.get() {
             Some(enlisted) => ready_view(enlisted),
-            None => view! { <NewAgentForm enlisted /> }.into_any(),
+            None => load(
+                || (),
+                |()| api::whole_list(api::list_templates),
+                move |templates| view! { <NewAgentForm templates=templates.value.get_untracked() enlisted /> },
+            ),
         })
     };
     view! {
@@ -32,21 +39,23 @@ pub fn NewAgent() -> impl IntoView {
 }
 
 #[component]
-fn NewAgentForm(enlisted: RwSignal<Option<AgentWithKey>>) -> impl IntoView {
+fn NewAgentForm(
+    templates: Vec<Template>,
+    enlisted: RwSignal<Option<AgentWithKey>>,
+) -> impl IntoView {
     let navigate = StoredValue::new(use_navigate());
     let submit = move |fields: Fields| async move {
-        let agent = definition(
-            &fields,
-            json!({"code": fields.text("code"), "owner": fields.optional("owner")}),
-        );
-        if let Some(preset) = fields.optional("preset") {
-            let tools = if names_tools(&preset) {
-                fields.comma_separated("tools")
-            } else {
-                vec!["*".into()]
-            };
-            let input = json!({"agent": agent, "preset": preset, "tools": tools});
-            enlisted.try_set(Some(api::set_up_agent(Fields::input(input)?).await?));
+        let template = fields.optional("template");
+        let others = json!({
+            "code": fields.text("code"),
+            "owner": fields.optional("owner"),
+            "personal": fields.is_ticked("personal"),
+            "template": template,
+            "tools": read_tools(&fields),
+        });
+        let agent = definition(&fields, others);
+        if template.is_some() {
+            enlisted.try_set(Some(api::set_up_agent(Fields::input(agent)?).await?));
         } else {
             let agent = api::create_agent(Fields::input(agent)?).await?;
             navigate.try_with_value(|navigate| {
@@ -55,27 +64,28 @@ fn NewAgentForm(enlisted: RwSignal<Option<AgentWithKey>>) -> impl IntoView {
         }
         Ok(())
     };
-    let mut presets = options(Preset::ALL);
-    presets.push(Choice {
-        value: String::new(),
-        label: "Start empty".into(),
-        hint: "A draft without grants or keys.",
-    });
-    let needs_tools = RwSignal::new(true);
-    // A preset shows its own values in the controls that the person has left alone, and only there.
+    let none =
+        Choice { hint: "A draft without grants or keys.".into(), ..Choice::new("", "Start empty") };
+    let known = StoredValue::new(templates.clone());
+    // A template shows its own values in the controls that the person has left alone, and only there.
     let chosen_by_hand = StoredValue::new(Vec::<String>::new());
     let note_choice = move |event: &Event| {
         if let Some(name) = event_target::<Element>(event).get_attribute("name") {
             chosen_by_hand.update_value(|names| names.push(name));
         }
     };
-    let follow_preset = move |event: Event| {
-        let preset = event_target_value(&event);
-        needs_tools.set(names_tools(&preset));
-        let (autonomy, injections) = match preset.parse() {
-            Ok(Preset::CodingAgent) => (Autonomy::LowRiskAutomatic, OutputInjection::Record),
-            _ => (Autonomy::ApprovalExecution, OutputInjection::Escalate),
-        };
+    let show_starting_values = move |event: Event| {
+        if event_target::<Element>(&event).get_attribute("name").as_deref() != Some("template") {
+            return;
+        }
+        let name = event_target_value(&event);
+        let known = known.get_value();
+        let autonomy = starting_value(&known, &name, |given| given.autonomy);
+        let autonomy = autonomy.unwrap_or(Autonomy::ApprovalExecution);
+        let prompts = starting_value(&known, &name, |given| given.prompt_policy.clone());
+        let injections = prompts.unwrap_or_default().output_injection;
+        let domains = starting_value(&known, &name, |given| given.domains.clone());
+        let environments = starting_value(&known, &name, |given| given.environments.clone());
         let untouched = |name: &str, rest: &str| {
             if chosen_by_hand.with_value(|names| names.iter().any(|chosen| chosen == name)) {
                 return None;
@@ -84,6 +94,15 @@ fn NewAgentForm(enlisted: RwSignal<Option<AgentWithKey>>) -> impl IntoView {
         };
         if let Some(radio) = untouched("autonomy", &format!("[value={autonomy}]")) {
             radio.unchecked_into::<HtmlInputElement>().set_checked(true);
+        }
+        if let (Some(domains), Some(input)) = (domains, untouched("domains", "")) {
+            input.unchecked_into::<HtmlInputElement>().set_value(&values(&domains).join(", "));
+        }
+        for environment in Environment::ALL {
+            let tick = untouched("environments", &format!("[value={environment}]"));
+            if let (Some(given), Some(tick)) = (&environments, tick) {
+                tick.unchecked_into::<HtmlInputElement>().set_checked(given.contains(environment));
+            }
         }
         if let Some(select) = untouched("output_injection", "") {
             select.unchecked_into::<HtmlSelectElement>().set_value(injections.as_str());
@@ -96,12 +115,10 @@ fn NewAgentForm(enlisted: RwSignal<Option<AgentWithKey>>) -> impl IntoView {
                 <Input name="code" label="Code" placeholder="BILLING_BOT" hint="How the queue names it." />
                 <DefinitionFields agent=None>
                     <Input name="owner" label="Owner" hint="A username. By default, you." />
+                    <Tick name="personal" label="It is its owner's personal agent" hint="The owner then gives its single approvals, and other operators do not see it. This cannot be undone." />
                 </DefinitionFields>
-                <div on:change=follow_preset>
-                    <Choices name="preset" label="To begin with" choices=presets chosen=values(&[Preset::AskOne]) />
-                </div>
-                <div hidden=move || !needs_tools.get()>
-                    <Input name="tools" label="For these tools" placeholder="payments.*, mail.send" hint="Names or patterns, separated by commas. * means any tool. twokey exec asks for the tool exec." />
+                <div class="stack" on:change=show_starting_values>
+                    <TemplateFields templates none chosen="ask-one".into() />
                 </div>
                 <div class="actions"><Submit label="Create agent" /></div>
             </Form>
@@ -109,8 +126,15 @@ fn NewAgentForm(enlisted: RwSignal<Option<AgentWithKey>>) -> impl IntoView {
     }
 }
 
-fn names_tools(preset: &str) -> bool {
-    preset.parse().is_ok_and(|preset: Preset| preset != Preset::CodingAgent)
+/// That of the template called `name`, or else of the one which it extends.
+fn starting_value<T>(
+    known: &[Template],
+    name: &str,
+    field: impl Fn(&TemplateDefinition) -> Option<T>,
+) -> Option<T> {
+    let find = |name: &str| known.iter().find(|template| template.name.as_str() == name);
+    let own = &find(name)?.definition;
+    field(own).or_else(|| field(&find(own.extends.as_ref()?.as_str())?.definition))
 }
 
 fn ready_view(AgentWithKey { agent, grants, key }: AgentWithKey) -> AnyView {

@@ -43,7 +43,8 @@ fn members(directory: Loaded<Directory>, chosen: Vec<String>) -> impl IntoView {
     let choice = |user: &twokey_core::User| Choice {
         value: user.username.to_string(),
         label: user.username.to_string(),
-        hint: if user.has(Role::Operator) { "" } else { "Cannot vote: not an enabled operator." },
+        hint: if user.has(Role::Operator) { "" } else { "Cannot vote: not an enabled operator." }
+            .into(),
     };
     let choices = directory.value.read_untracked().users.iter().map(choice).collect();
     let has_provider = console().viewer.read_untracked().ways.provider.is_some();

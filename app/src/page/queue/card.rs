@@ -126,7 +126,7 @@ fn RequestCard(page_state: QueuePageState, card: Loaded<Card>) -> impl IntoView 
             {review_panel(card)}
             <div class="pair"><PolicyPanel card /> {move || scoped(|| card.value.with(votes))}</div>
             {session_panel(card)}
-            {move || card.value.with(|card| origin(&card.request))}
+            {move || card.value.with(|card| origin(&card.request, card.sees_agent))}
             {record_links(&request)}
         </article>
         <Controls page_state card read_status=Signal::derive(move || tracker.read_status()) />
@@ -147,7 +147,7 @@ fn ErasedCard(page_state: QueuePageState, card: Loaded<Card>) -> impl IntoView {
                 ". Its arguments, summary, grounds and comments are gone."
             </p>
             {move || scoped(|| card.value.with(votes))}
-            {move || card.value.with(|card| origin(&card.request))}
+            {move || card.value.with(|card| origin(&card.request, card.sees_agent))}
             {record_links(&request)}
         </article>
         <Controls page_state card read_status=ReadStatus::Seen.into() />
@@ -165,7 +165,7 @@ fn tags(request: &Request) -> impl IntoView + use<> {
     }
 }
 
-fn origin(request: &Request) -> impl IntoView + use<> {
+fn origin(request: &Request, sees_agent: bool) -> impl IntoView + use<> {
     let references = |references: &[EvidenceRef]| {
         let spelled = references.iter().map(|reference| {
             let version = match &reference.version {
@@ -207,9 +207,15 @@ fn origin(request: &Request) -> impl IntoView + use<> {
     let fact = |(name, text): (&'static str, Option<String>)| {
         text.map(|text| view! { <div><dt>{name}</dt><dd><Visible text /></dd></div> })
     };
+    let code = request.agent_code.to_string();
+    let agent = if sees_agent {
+        view! { <a href=format!("/agents/{}", request.agent_id)>{code}</a> }.into_any()
+    } else {
+        code.into_any()
+    };
     view! {
         <dl class="panel facts">
-            <div><dt>"Agent"</dt><dd><a href=format!("/agents/{}", request.agent_id)>{request.agent_code.to_string()}</a></dd></div>
+            <div><dt>"Agent"</dt><dd>{agent}</dd></div>
             {facts.map(fact)}
         </dl>
     }

@@ -1,5 +1,5 @@
 use leptos::{prelude::*, task::spawn_local};
-use twokey_core::{Card, Extend, Role, Seconds, State};
+use twokey_core::{Card, Extend, Seconds, State};
 
 use crate::{
     api,
@@ -15,7 +15,7 @@ pub fn Deadline(card: Loaded<Card>) -> impl IntoView {
     let state = Memo::new(move |_| card.value.read().request.state);
     let until = Memo::new(move |_| card.value.read().request.expires_at);
     let can_extend =
-        move || card.value.read().extend_until.is_some() && console.has(Role::Operator);
+        move || card.value.with(|card| card.extend_until.is_some() && card.may_operate);
     let extend = move |seconds: Seconds| {
         let ids = card.value.with_untracked(|card| match &card.batch {
             Some(shown) => shown

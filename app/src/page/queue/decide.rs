@@ -26,15 +26,16 @@ pub fn Controls(
     let runner = ActionRunner::new(card, read_status, page_state.selected);
 
     let may_report = Memo::new(move |_| card.value.read().may_report);
+    let may_operate = Memo::new(move |_| card.value.read().may_operate);
     let controls = move |state| {
         match state {
-            State::PendingApproval if console.has(Role::Operator) => view! { <VoteControls page_state runner /> }.into_any(),
+            State::PendingApproval if may_operate.get() => view! { <VoteControls page_state runner /> }.into_any(),
             State::ApprovedForManualExecution if console.has(Role::Operator) => view! { <ClaimControls runner /> }.into_any(),
             State::Consumed if may_report.get() => view! { <ReportControls runner /> }.into_any(),
             state => view! {
                 <div class="bar">
                     <p class="grow">{move || view! { <Visible text=card.value.with(state_in_words) /> }}</p>
-                    {(matches!(state, State::Authorized | State::Reviewing) && console.has(Role::Operator)).then(|| view! { <CancelButton runner /> })}
+                    {(matches!(state, State::Authorized | State::Reviewing | State::ApprovedForManualExecution) && may_operate.get()).then(|| view! { <CancelButton runner /> })}
                 </div>
             }
             .into_any(),
@@ -54,6 +55,10 @@ fn state_in_words(card: &Card) -> String {
         (State::Authorized, _) if card.is_now_denied => {
             "Approved, but as things stand the agent will be refused.".into()
         }
+        (State::ApprovedForManualExecution, _) if card.may_operate => {
+            "Approved. An operator will carry it out by hand.".into()
+        }
+        (State::PendingApproval, _) if card.is_personal => "Waiting for someone else.".into(),
         (State::PendingApproval | State::ApprovedForManualExecution, _) => {
             "Acting on a request needs the operator role.".into()
         }

@@ -5,7 +5,7 @@ use twokey_core::{NextStep, Role};
 
 use super::QueuePageState;
 use crate::{
-    component::{Copyable, first_commands},
+    component::{Copyable, LoginCommand, first_commands},
     console::console,
 };
 
@@ -25,13 +25,14 @@ pub fn Welcome(page_state: QueuePageState) -> impl IntoView {
                 <div class="panel stack">
                     <h2>"Add your first agent"</h2>
                     <p>"An agent asks Twokey before it calls a tool. What needs a person then appears here, as it arrives."</p>
-                    {if console.has(Role::Admin) {
-                        view! { <p><a class="button primary" href="/agents/new">"Add agent"</a></p> }.into_any()
-                    } else {
-                        view! { <p>"Ask an admin to add one."</p> }.into_any()
-                    }}
-                    <p class="soft">"To look around first, start a throw-away Twokey with busy agents:"</p>
-                    <Copyable text="twokey demo".into() what="command" />
+                    <p>"For your own coding agent or scripts, run this on your computer:"</p>
+                    <LoginCommand />
+                    <Show when=move || console.has(Role::Admin)>
+                        <p>"For an agent that a team shares:"</p>
+                        <p><a class="button primary" href="/agents/new">"Add agent"</a></p>
+                        <p class="soft">"To look around first, start a throw-away Twokey with busy agents:"</p>
+                        <Copyable text="twokey demo".into() what="command" />
+                    </Show>
                 </div>
             }
             .into_any(),
@@ -40,6 +41,14 @@ pub fn Welcome(page_state: QueuePageState) -> impl IntoView {
                     <h2>{format!("Finish setting up {code}")}</h2>
                     <p>"Before it can ask, an agent needs a grant and a key, and must be active."</p>
                     <p><a class="button primary" href=format!("/agents/{id}")>{format!("Open {code}")}</a></p>
+                </div>
+            }
+            .into_any(),
+            Some(NextStep::RunCommand) => view! {
+                <div class="panel stack">
+                    <h2>"Send a request"</h2>
+                    <p>"What your agent asks for appears here. To try it, run this where you have logged in:"</p>
+                    <Copyable text="twokey exec -- echo hello".into() what="command" />
                 </div>
             }
             .into_any(),

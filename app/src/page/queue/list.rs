@@ -1,7 +1,7 @@
 use std::collections::BTreeSet;
 
 use leptos::prelude::*;
-use twokey_core::{MOST_ROWS, Problem, Queue, QueueQuery, QueueView, Role};
+use twokey_core::{MOST_ROWS, Problem, Queue, QueueQuery, QueueView};
 
 use super::{
     QueuePageState,
@@ -90,9 +90,8 @@ fn Rows(
     });
     Effect::watch(move || now.track(), move |(), _, _| settle(false), false);
 
-    let is_operator = move || console.has(Role::Operator);
     let can_tick =
-        Memo::new(move |_| is_operator() && list_state.read().pending().next().is_some());
+        Memo::new(move |_| console.decides() && list_state.read().pending().next().is_some());
     on_shortcut("j", move || {
         // At the end of the list, let in the rows that were held back, so that there is a next one.
         let is_at_end =

@@ -44,7 +44,7 @@ pub fn session_panel(card: Loaded<Card>) -> Option<impl IntoView> {
             </Show>
             <div class="bar">
                 <a class="grow" href=format!("/sessions/{}", session.read_untracked().id)>"Open the session"</a>
-                <ResetScore session label="False alarm" class="small" />
+                <ResetScore detail label="False alarm" class="small" />
             </div>
         </section>
     })

@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::{Flaw, Report, check_connection, claude_code, codex, gemini};
 use crate::hook::{
     Host,
-    install::SavedConnection,
+    install::installed_connection,
     settings::{Handler, SettingsFile, own_words},
 };
 
@@ -53,8 +53,8 @@ pub async fn check(host: Host, report: &mut Report) -> bool {
     // With one key, the two hooks share a request.
     let key = |file: &SettingsFile| {
         let words = own_words(file.own_handlers(gate_event).first()?.definition, host)?;
-        let saved = SavedConnection::read(flag(&words, "--connection")?.as_ref()).ok()?;
-        serde_json::to_value(saved.connection).ok()
+        let saved = installed_connection(flag(&words, "--connection")?.as_ref()).ok()?;
+        serde_json::to_value(saved).ok()
     };
     if let [first, second] = &installed[..]
         && (key(&first.file).is_none() || key(&first.file) != key(&second.file))
@@ -106,13 +106,12 @@ pub async fn check(host: Host, report: &mut Report) -> bool {
                     report.fault(format!("{title}: not protected: {finding}."), remedy)
                 }
             }
-            match flag(&words, "--connection").map(|saved| SavedConnection::read(Path::new(saved)))
-            {
-                Some(Ok(saved)) => check_connection(&saved.connection, report).await,
+            match flag(&words, "--connection").map(|saved| installed_connection(Path::new(saved))) {
+                Some(Ok(saved)) => check_connection(&saved, report).await,
                 Some(Err(cause)) => report
                     .fault(format!("{}: all calls are denied: {cause:#}", host.title()), &again),
                 None => report.note(format!(
-                    "{}: its hook takes the key from the host's environment.",
+                    "{}: its hook takes the key from the host's environment, or from the login.",
                     host.title()
                 )),
             }

@@ -59,6 +59,19 @@ impl Host {
         }
     }
 
+    /// Whether this user seems to have it: by its settings folder, or its program on the PATH.
+    pub fn is_present(self) -> bool {
+        let program = match self {
+            Self::ClaudeCode => "claude",
+            Self::Codex => "codex",
+            Self::Gemini => "gemini",
+        };
+        let has_settings =
+            self.settings_file(None).is_ok_and(|file| file.parent().is_some_and(Path::is_dir));
+        let folders = std::env::var_os("PATH").unwrap_or_default();
+        has_settings || std::env::split_paths(&folders).any(|folder| folder.join(program).is_file())
+    }
+
     pub fn usual_timeout(self) -> Seconds {
         if self == Self::Gemini { Seconds::MINUTE } else { Seconds::TEN_MINUTES }
     }

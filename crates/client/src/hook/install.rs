@@ -13,35 +13,60 @@ use super::{
     Host,
     command::{self, Shell},
     host::Subscription,
-    settings::{SettingsFile, replace},
+    settings::SettingsFile,
 };
 use crate::{
-    adapter::{Connection, Workspace, WorkspaceOption, fingerprint},
+    adapter::{Connection, SavedLogin, Workspace, config_folder, fingerprint, variable},
+    private_file::replace,
     toml_file::TomlFile,
 };
 
-/// Kept in the user's own configuration folder, so that no key is in a file that gets committed.
+/// One installed hook's file in the user's own configuration folder.
 #[derive(Serialize, Deserialize)]
-pub struct SavedConnection {
-    #[serde(flatten)]
-    pub connection: Connection,
+struct Installation {
+    /// Otherwise the file also holds a [`Connection`].
+    #[serde(default)]
+    uses_login: bool,
     /// Whether installing made the settings file, which uninstalling then removes.
     #[serde(default)]
     made_settings_file: bool,
 }
 
-impl SavedConnection {
-    pub fn read(file: &Path) -> Result<Self> {
+impl Installation {
+    fn read(file: &Path) -> Result<Self> {
         TomlFile::read(file)?.parse()
     }
 
     fn path(host: Host, settings: &Path) -> Result<PathBuf> {
-        let folders = directories::BaseDirs::new().context("found no home folder")?;
-        Ok(folders.config_dir().join(format!(
-            "twokey/{host}-{}.toml",
-            fingerprint(&settings.to_string_lossy().into())
-        )))
+        let name = format!("{host}-{}.toml", fingerprint(&settings.to_string_lossy().into()));
+        Ok(config_folder()?.join(name))
     }
+}
+
+/// The connection of the hook that was installed with this file.
+pub fn installed_connection(path: &Path) -> Result<Connection> {
+    let file = TomlFile::read(path)?;
+    if !file.parse::<Installation>()?.uses_login {
+        return file.parse();
+    }
+    // Beside the file, since a project's settings can change the host's environment.
+    let login = SavedLogin::read(path.parent().unwrap_or(path))?;
+    Ok(login.context("this machine is logged out. Run `twokey login URL`")?.connection)
+}
+
+/// Whether the user's settings have a hook that follows `twokey login`.
+pub fn uses_login(host: Host) -> bool {
+    let check = || {
+        let file = SettingsFile::read(host, host.settings_file(None)?)?;
+        let has_gate = host
+            .subscriptions()
+            .first()
+            .is_some_and(|gate| !file.own_handlers(gate.event).is_empty());
+        anyhow::Ok(
+            has_gate && Installation::read(&Installation::path(host, &file.path)?)?.uses_login,
+        )
+    };
+    check().unwrap_or(false)
 }
 
 /// Whether both the user and the project have the hook, so that the host may start two for each call.
@@ -49,24 +74,38 @@ pub fn is_installed_twice(host: Host) -> bool {
     let Some(project) = host.project_folder() else { return false };
     let saved_path = |folder: Option<&Path>| {
         let settings = host.settings_file(folder).ok()?;
-        SavedConnection::path(host, &settings).ok().filter(|path| path.exists())
+        Installation::path(host, &settings).ok().filter(|path| path.exists())
     };
     let Some(users) = saved_path(None) else { return false };
     project.ancestors().filter_map(|folder| saved_path(Some(folder))).any(|other| other != users)
 }
 
-pub fn install(host: Host, in_project: bool, workspace: &WorkspaceOption) -> Result<()> {
-    let workspace = workspace.open()?;
-    let connection = Connection::from_environment()?;
+pub fn install(host: Host, in_project: bool, workspace: Option<&Workspace>) -> Result<()> {
+    let connection = Connection::find()?;
     connection.client()?;
+    let is_login = variable("TWOKEY_KEY").is_none();
+    add_hooks(host, in_project, workspace, if is_login { None } else { Some(connection) })
+}
+
+pub fn install_for_login(host: Host) -> Result<()> {
+    add_hooks(host, false, None, None)
+}
+
+/// Without a `connection` of their own, they use the login's, also after it has been renewed.
+fn add_hooks(
+    host: Host,
+    in_project: bool,
+    workspace: Option<&Workspace>,
+    connection: Option<Connection>,
+) -> Result<()> {
     let mut file =
         SettingsFile::read(host, host.settings_file(in_project.then_some(Path::new(".")))?)?;
-    let saved_path = SavedConnection::path(host, &file.path)?;
+    let saved_path = Installation::path(host, &file.path)?;
     for (index, Subscription { event, timeout_seconds }) in
         host.subscriptions().into_iter().enumerate()
     {
         let is_gate = index == 0;
-        let handler = handler(host, &saved_path, timeout_seconds, is_gate, workspace.as_ref())?;
+        let handler = handler(host, &saved_path, timeout_seconds, is_gate, workspace)?;
         let mut group = json!({"hooks": [handler]});
         if !event.starts_with("Session")
             && let Some(group) = group.as_object_mut()
@@ -76,8 +115,16 @@ pub fn install(host: Host, in_project: bool, workspace: &WorkspaceOption) -> Res
         file.put(event, group)?;
     }
     let made_settings_file = !file.exists()
-        || SavedConnection::read(&saved_path).is_ok_and(|earlier| earlier.made_settings_file);
-    let saved = toml::to_string(&SavedConnection { connection, made_settings_file })?;
+        || Installation::read(&saved_path).is_ok_and(|earlier| earlier.made_settings_file);
+    let mut saved =
+        toml::to_string(&Installation { uses_login: connection.is_none(), made_settings_file })?;
+    let key_path = match &connection {
+        Some(connection) => {
+            saved += &toml::to_string(connection)?;
+            saved_path.clone()
+        }
+        None => SavedLogin::path_in(&config_folder()?),
+    };
     replace(&saved_path, &saved)
         .with_context(|| format!("cannot write {}", saved_path.display()))?;
     file.write()?;
@@ -85,7 +132,7 @@ pub fn install(host: Host, in_project: bool, workspace: &WorkspaceOption) -> Res
     println!(
         "Added Twokey's hooks to {}.\nThe key is in {}, and nowhere else.",
         file.path.display(),
-        saved_path.display()
+        key_path.display()
     );
     println!(
         "{}",
@@ -149,12 +196,12 @@ fn path_text(path: &Path) -> Result<&str> {
 pub fn uninstall(host: Host, in_project: bool) -> Result<()> {
     let mut file =
         SettingsFile::read(host, host.settings_file(in_project.then_some(Path::new(".")))?)?;
-    let saved_path = SavedConnection::path(host, &file.path)?;
+    let saved_path = Installation::path(host, &file.path)?;
     if !file.remove() {
         println!("{} has no hook of Twokey's.", file.path.display());
     } else {
         if file.is_empty()
-            && SavedConnection::read(&saved_path).is_ok_and(|saved| saved.made_settings_file)
+            && Installation::read(&saved_path).is_ok_and(|saved| saved.made_settings_file)
         {
             fs::remove_file(twokey_effects::resolve(&file.path))?;
         } else {

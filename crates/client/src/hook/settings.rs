@@ -1,10 +1,6 @@
 //! A host's settings file, changed only where Twokey's hooks are.
 
-use std::{
-    fs,
-    io::{ErrorKind, Write},
-    path::{Path, PathBuf},
-};
+use std::{fs, io::ErrorKind, path::PathBuf};
 
 use anyhow::{Context, Result, bail};
 use jsonc_parser::{
@@ -14,6 +10,7 @@ use jsonc_parser::{
 use serde_json::Value;
 
 use super::Host;
+use crate::private_file::replace;
 
 pub struct SettingsFile {
     pub path: PathBuf,
@@ -213,18 +210,4 @@ fn to_cst(value: Value) -> CstInputValue {
             members.into_iter().map(|(name, member)| (name, to_cst(member))).collect(),
         ),
     }
-}
-
-/// A new file is for its owner's eyes only.
-pub fn replace(path: &Path, text: &str) -> Result<()> {
-    let folder = path.parent().unwrap_or(path);
-    fs::create_dir_all(folder)?;
-    let mut file = tempfile::NamedTempFile::new_in(folder)?;
-    file.write_all(text.as_bytes())?;
-    if let Ok(before) = path.metadata() {
-        file.as_file().set_permissions(before.permissions())?;
-    }
-    file.as_file().sync_all()?;
-    file.persist(path)?;
-    Ok(())
 }

@@ -80,8 +80,8 @@ impl Engine {
         input: AgentPaging,
     ) -> Result<List<Credential>, Error> {
         let governance = self.governance().await?;
-        caller.person(&governance)?;
-        let live = self.live_credentials(governance.agent(input.agent_id)?.id, &governance).await?;
+        let agent = caller.person(&governance)?.agent(input.agent_id)?;
+        let live = self.live_credentials(agent.id, &governance).await?;
         Ok(page(live.iter(), |credential| credential.id, input.limit, input.cursor)?)
     }
 

@@ -9,8 +9,8 @@ use crate::{
     Caller, Engine, Error, StoreError,
     model::{
         caller::{Person, Principal},
-        error::{forbidden, require_future},
-        event::EventKind,
+        error::{conflict, forbidden, require_future},
+        event::{Actor, EventKind},
         governance::Governance,
         grant::{draft_grant, require_not_retired},
         paging::page,
@@ -91,11 +91,12 @@ pub(crate) async fn revoke_as(
     GrantRef { grant_id }: GrantRef,
 ) -> Result<GrantReport, Error> {
     let governance = tx.governance();
-    caller.person(&governance)?;
+    let person = caller.person(&governance)?;
     let grant = governance.grant(grant_id)?.clone();
+    person.agent(grant.agent_id).map_err(|_| Problem::not_found("grant"))?;
     let (manager, _) = caller.manager_of(grant.agent_id, &governance)?;
     let ends_at = grant.is_live(tx.now()).then_some(tx.now());
-    Ok(report(revoke(tx, manager, grant).await?, ends_at, &governance))
+    Ok(report(revoke_own(tx, manager, grant).await?, ends_at, &governance))
 }
 
 pub(crate) async fn add(
@@ -123,14 +124,40 @@ pub(crate) async fn add(
     if let Some(when) = &grant.when {
         require_valid(when)?;
     }
+    Ok(insert(tx, manager.actor(), grant).await?)
+}
+
+/// For a grant that has been checked.
+pub(crate) async fn insert(
+    tx: &mut Transaction,
+    actor: Actor,
+    grant: Grant,
+) -> Result<Grant, StoreError> {
     tx.save(grant.clone()).await?;
-    tx.record(manager.actor(), Some(agent.id), EventKind::GrantCreated(grant.clone()));
+    tx.record(actor, Some(grant.agent_id), EventKind::GrantCreated(grant.clone()));
     Ok(grant)
+}
+
+/// Refuses a grant that comes from a template, which would only give it again.
+pub(crate) async fn revoke_own(
+    tx: &mut Transaction,
+    manager: Person<'_>,
+    grant: Grant,
+) -> Result<Grant, Error> {
+    if let Some(template) = &grant.template
+        && grant.revoked_at.is_none()
+    {
+        return Err(conflict(format!(
+            "This grant comes from the template {template}. An admin can change the template, or give the agent another."
+        ))
+        .into());
+    }
+    Ok(revoke(tx, manager.actor(), grant).await?)
 }
 
 pub(crate) async fn revoke(
     tx: &mut Transaction,
-    manager: Person<'_>,
+    actor: Actor,
     mut grant: Grant,
 ) -> Result<Grant, StoreError> {
     if grant.revoked_at.is_none() {
@@ -139,7 +166,7 @@ pub(crate) async fn revoke(
         grant.revoked_at = Some(tx.now());
         tx.save(grant.clone()).await?;
         tx.record(
-            manager.actor(),
+            actor,
             Some(grant.agent_id),
             EventKind::GrantRevoked { grant_id: grant.id, tool: grant.tool.clone(), uncovers },
         );

@@ -1,9 +1,11 @@
-use twokey_core::{AgentId, AgentPaging, CreatedKey, Key, KeyRef, List, NewKey, Problem, Role};
+use twokey_core::{
+    AgentId, AgentPaging, CreatedKey, Key, KeyId, KeyRef, List, NewKey, Problem, Role,
+};
 
 use crate::{
     Caller, Engine, Error,
     model::{
-        caller::Person,
+        caller::{AgentCaller, Person, Principal},
         digest,
         error::{forbidden, require_future},
         event::{Actor, EventKind},
@@ -37,8 +39,12 @@ impl Engine {
         self.write(move |tx| {
             Box::pin(async move {
                 let governance = tx.governance();
-                caller.person(&governance)?;
+                let person = match caller.principal(&governance)? {
+                    Principal::Person(person) => person,
+                    Principal::Agent(agent) => return give_up(tx, agent, key_id).await,
+                };
                 let stored = governance.key(key_id)?;
+                person.agent(stored.key.agent_id).map_err(|_| Problem::not_found("key"))?;
                 let (manager, _) = caller.manager_of(stored.key.agent_id, &governance)?;
                 revoke(tx, manager.actor(), stored.clone()).await
             })
@@ -48,8 +54,8 @@ impl Engine {
 
     pub async fn list_keys(&self, caller: Caller, input: AgentPaging) -> Result<List<Key>, Error> {
         let governance = self.governance().await?;
-        caller.person(&governance)?;
-        let keys = self.keys_of(governance.agent(input.agent_id)?.id, &governance).await?;
+        let agent = caller.person(&governance)?.agent(input.agent_id)?;
+        let keys = self.keys_of(agent.id, &governance).await?;
         Ok(page(keys.iter(), |key| key.id, input.limit, input.cursor)?)
     }
 
@@ -63,6 +69,15 @@ impl Engine {
             |key: &Key| Key { last_used_at: uses.get(&key.id.to_string()).copied(), ..key.clone() };
         Ok(governance.keys_of(agent).map(|stored| with_use(&stored.key)).collect())
     }
+}
+
+/// An agent may revoke the key that it calls with.
+async fn give_up(tx: &mut Transaction, agent: AgentCaller<'_>, id: KeyId) -> Result<Key, Error> {
+    if agent.credential.is_some() || agent.key.is_none_or(|key| key.id != id) {
+        return Err(forbidden("An agent can revoke only the key that it calls with.").into());
+    }
+    let stored = tx.governance().key(id)?.clone();
+    revoke(tx, agent.actor(), stored).await
 }
 
 pub(crate) async fn create(

@@ -1,10 +1,11 @@
-//! Agents, grants and rules as one document: exported here, and applied in `apply`.
+//! Groups, templates, agents, grants and rules as one document: exported here, and applied in `apply`.
 
 mod apply;
 
 use twokey_core::{
     AfterDualControl, Agent, AgentId, AgentStatus, Empty, Grant, Interface, Items, Manifest,
-    ManifestAgent, ManifestGrant, ManifestRule, NewGrant, Problem, PromptPolicy, Seconds, Time,
+    ManifestAgent, ManifestGrant, ManifestGroup, ManifestRule, NewGrant, Problem, Seconds,
+    TemplateDefinition, Time,
 };
 
 pub(crate) use self::apply::apply;
@@ -16,13 +17,13 @@ impl Engine {
     pub async fn export_policy(&self, caller: Caller, _: Empty) -> Result<Manifest, Error> {
         let governance = self.governance().await?;
         let now = self.now();
-        caller.person(&governance)?;
+        let viewer = caller.staff(&governance)?;
         let mut agents = Vec::new();
-        for agent in governance.agents().filter(|agent| agent.status != AgentStatus::Retired) {
+        for agent in viewer.agents().filter(|agent| agent.status != AgentStatus::Retired) {
             agents.push(describe_agent(agent, &governance, now)?);
         }
         let mut rules = Vec::new();
-        for rule in governance.live_rules() {
+        for rule in governance.live_rules().filter(|rule| viewer.sees_policy(rule.agent_id)) {
             let agent = match rule.agent_id {
                 Some(id) => Some(governance.agent(id)?.code.clone()),
                 None => None,
@@ -46,8 +47,38 @@ impl Engine {
         agents.sort_by(|a, b| a.code.cmp(&b.code));
         rules.sort_by(|a, b| a.name.cmp(&b.name));
         prohibited.sort();
-        Ok(Manifest { prohibited_tools: Some(prohibited), agents, rules: Some(rules) })
+        Ok(Manifest {
+            prohibited_tools: Some(prohibited),
+            groups: Some(describe_groups(&governance)?),
+            templates: Some(describe_templates(&governance)),
+            agents,
+            rules: Some(rules),
+        })
     }
+}
+
+fn describe_groups(governance: &Governance) -> Result<Vec<ManifestGroup>, Problem> {
+    let mut groups = Vec::new();
+    for stored in governance.groups() {
+        let members = bounded(&stored.with_members(governance).members)?;
+        groups.push(ManifestGroup { name: stored.name.clone(), members: Some(members) });
+    }
+    groups.sort_by(|a, b| a.name.cmp(&b.name));
+    Ok(groups)
+}
+
+/// A built-in one is listed only to say that it is open.
+fn describe_templates(governance: &Governance) -> Vec<TemplateDefinition> {
+    let mut templates = Vec::new();
+    for stored in governance.templates() {
+        if !stored.is_built_in() {
+            templates.push(stored.definition);
+        } else if stored.definition.is_open() {
+            let bare = TemplateDefinition::named(stored.definition.name);
+            templates.push(TemplateDefinition { open: Some(true), ..bare });
+        }
+    }
+    templates
 }
 
 fn unless_default<T: PartialEq>(value: T, default: T) -> Option<T> {
@@ -65,20 +96,30 @@ fn describe_agent(
     governance: &Governance,
     now: Time,
 ) -> Result<ManifestAgent, Problem> {
-    let mut grants: Vec<_> = governance.live_grants_of(agent.id, now).map(describe_grant).collect();
+    let own = governance.live_grants_of(agent.id, now).filter(|grant| grant.template.is_none());
+    let mut grants: Vec<_> = own.map(describe_grant).collect();
+    let template = agent.template.as_ref().and_then(|name| governance.template(name));
+    let usual_prompt_policy =
+        template.and_then(|template| template.value(|given| &given.prompt_policy));
     grants.sort_by(|a, b| a.tool.cmp(&b.tool));
     Ok(ManifestAgent {
         code: agent.code.clone(),
-        name: agent.name.clone(),
-        purpose: agent.purpose.clone(),
+        name: Some(agent.name.clone()),
+        purpose: Some(agent.purpose.clone()),
         // Else applying the file would undo a suspension made since.
         status: unless_default(agent.status, AgentStatus::Active),
         owner: Some(agent.owner.clone()),
-        autonomy: agent.autonomy,
-        environments: bounded(&agent.environments)?,
-        domains: bounded(&agent.domains)?,
+        personal: unless_default(agent.personal, false),
+        template: agent.template.clone(),
+        tools: bounded(&agent.tools).ok(),
+        autonomy: Some(agent.autonomy),
+        environments: Some(bounded(&agent.environments)?),
+        domains: Some(bounded(&agent.domains)?),
         machine_subject: unless_default(agent.machine_subject.clone(), usual_subject(&agent.code)?),
-        prompt_policy: unless_default(agent.prompt_policy.clone(), PromptPolicy::default()),
+        prompt_policy: unless_default(
+            agent.prompt_policy.clone(),
+            usual_prompt_policy.unwrap_or_default(),
+        ),
         grants,
     })
 }

@@ -36,8 +36,9 @@ impl Engine {
 
     pub async fn list_rules(&self, caller: Caller, paging: Paging) -> Result<List<Rule>, Error> {
         let governance = self.governance().await?;
-        caller.person(&governance)?;
-        Ok(page(governance.live_rules(), |rule| rule.id, paging.limit, paging.cursor)?)
+        let viewer = caller.staff(&governance)?;
+        let rules = governance.live_rules().filter(|rule| viewer.sees_policy(rule.agent_id));
+        Ok(page(rules, |rule| rule.id, paging.limit, paging.cursor)?)
     }
 
     pub async fn create_prohibition(
@@ -78,7 +79,7 @@ impl Engine {
         paging: Paging,
     ) -> Result<List<Prohibition>, Error> {
         let governance = self.governance().await?;
-        caller.person(&governance)?;
+        caller.staff(&governance)?;
         Ok(page(
             governance.live_prohibitions(),
             |prohibition| prohibition.id,
@@ -89,11 +90,12 @@ impl Engine {
 
     pub async fn rulebook(&self, caller: Caller, _: Empty) -> Result<Rulebook, Error> {
         let governance = self.governance().await?;
-        caller.person(&governance)?;
-        let mut rules: Vec<_> = governance.live_rules().cloned().collect();
+        let viewer = caller.staff(&governance)?;
+        let rules = governance.live_rules().filter(|rule| viewer.sees_policy(rule.agent_id));
+        let mut rules: Vec<_> = rules.cloned().collect();
         rules.sort_by(|a, b| a.name.cmp(&b.name));
         Ok(Rulebook {
-            agents: governance
+            agents: viewer
                 .agents()
                 .filter(|agent| agent.status != AgentStatus::Retired)
                 .cloned()

@@ -10,7 +10,7 @@ use twokey_core::{
 use twokey_inspect::mask_headline;
 use twokey_policy::{Facts, Seq, decide};
 
-use super::{grant, rule};
+use super::{grant, rule, template};
 use crate::{
     Caller, Engine, Error,
     model::{
@@ -37,15 +37,9 @@ pub(crate) struct Versions {
 /// Which form of past calls a draft is tried on. By trying one condition after another, a person
 /// could spell out a secret.
 #[derive(Clone, Copy)]
-pub(crate) enum Calls {
+enum Calls {
     Exact,
     Masked,
-}
-
-impl Calls {
-    pub fn for_viewer(viewer: Person<'_>) -> Self {
-        if viewer.has_exact_content() { Self::Exact } else { Self::Masked }
-    }
 }
 
 impl Versions {
@@ -63,7 +57,8 @@ impl Versions {
 
 impl Engine {
     pub async fn what_if(&self, caller: Caller, draft: Draft) -> Result<WhatIf, Error> {
-        let calls = Calls::for_viewer(caller.person(&*self.governance().await?)?);
+        let governance = self.governance().await?;
+        let viewer = caller.person(&governance)?;
         // Parsed here, so that the writer finds them ready. The writer reports any mistake, with its field.
         if let Some(new) = &draft.rule {
             let _ = rule::require_valid(&new.when);
@@ -73,22 +68,28 @@ impl Engine {
         {
             let _ = rule::require_valid(when);
         }
+        if let Some(new) = &draft.template {
+            template::prepare_conditions(new);
+        }
         let days = draft.days;
+        let caller = caller.clone();
         let versions = self
             .write(move |tx| {
                 tx.keep(Keep::Nothing);
                 Box::pin(apply_draft(tx, caller, draft))
             })
             .await?;
-        self.compare(versions, days, calls).await
+        self.compare(versions, days, viewer).await
     }
 
     pub(crate) async fn compare(
         &self,
         versions: Versions,
         days: Option<Days>,
-        calls: Calls,
+        viewer: Person<'_>,
     ) -> Result<WhatIf, Error> {
+        let calls = if viewer.has_exact_content() { Calls::Exact } else { Calls::Masked };
+        let visible = viewer.visibility();
         let now = self.now();
         let days = days.map_or(DEFAULT_DAYS, Days::get);
         let mut found = WhatIf { days, ..WhatIf::default() };
@@ -101,7 +102,7 @@ impl Engine {
                 .store
                 .reader()
                 .await?
-                .requests_matching(&RequestFilter::default(), before, AT_A_TIME)
+                .requests_matching(&visible, &RequestFilter::default(), before, AT_A_TIME)
                 .await?;
             let Some(last) = records.last() else { return Ok(found) };
             before = last.seq();
@@ -218,12 +219,13 @@ async fn apply_draft(
     let within = |path| move |failure: Error| failure.map_problem(|problem| problem.within(path));
     if draft.rule.is_none()
         && draft.grant.is_none()
+        && draft.template.is_none()
         && draft.revoke_rule_id.is_none()
         && draft.revoke_grant_id.is_none()
     {
         return Err(Problem::invalid(
             "rule",
-            "is required, unless a grant or something to revoke is given",
+            "is required, unless a grant, a template or something to revoke is given",
         )
         .into());
     }
@@ -238,10 +240,14 @@ async fn apply_draft(
         }
         rule::add(tx, admin, rule::draft(new, tx.now())).await.map_err(within("rule"))?;
     }
+    if let Some(new) = draft.template {
+        let admin = caller.with_role(Role::Admin, &today)?;
+        template::save(tx, admin, new).await.map_err(within("template"))?;
+    }
     if let Some(id) = draft.revoke_grant_id {
         let old = today.grant(id)?;
         let (manager, _) = caller.manager_of(old.agent_id, &today)?;
-        grant::revoke(tx, manager, old.clone()).await?;
+        grant::revoke_own(tx, manager, old.clone()).await?;
     }
     if let Some(new) = draft.grant {
         let (manager, _) = caller.manager_of(new.agent_id, &today)?;

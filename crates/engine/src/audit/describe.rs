@@ -157,6 +157,17 @@ fn sentence(event: &Event, governance: &Governance) -> String {
                 governance.grant(*grant_id).map(terms).unwrap_or_default()
             )
         }
+        EventKind::TemplateSaved { template, version, changes } => {
+            let summary = crate::guard::headline(changes);
+            format!("Saved version {version} of the template {}: {summary}", template.name)
+        }
+        EventKind::TemplateDeleted { name } => format!("Deleted the template {name}"),
+        EventKind::DeviceConfirmed { name, address } => {
+            format!("Confirmed the login of “{name}”, from {address}")
+        }
+        EventKind::DeviceDenied { name, address } => {
+            format!("Denied the login of “{name}”, from {address}")
+        }
         EventKind::RuleCreated(rule) => {
             format!("Added the rule “{}”: {} when {}", rule.name, words(rule.effect), rule.when)
         }
@@ -327,8 +338,13 @@ fn terms(grant: &Grant) -> String {
         ReviewMode::Advise => ", the reviewer advising",
         ReviewMode::Decide => ", the reviewer deciding",
     };
+    let origin = grant
+        .template
+        .as_ref()
+        .map(|name| format!(", from the template {name}"))
+        .unwrap_or_default();
     format!(
-        "{} in {}: {}, {} risk, {approval} approval{approvers}{review}{when}",
+        "{} in {}: {}, {} risk, {approval} approval{approvers}{review}{when}{origin}",
         grant.tool, grant.environment, grant.action, grant.risk
     )
 }

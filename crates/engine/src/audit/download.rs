@@ -119,8 +119,7 @@ impl Engine {
             (self, caller, Some(event_query)),
             |(engine, caller, event_query)| async move {
                 let Some(event_query) = event_query else { return Ok::<_, Error>(None) };
-                caller.person(&*engine.governance().await?)?;
-                let page = engine.entries(&event_query, EVENTS_AT_A_TIME).await?;
+                let page = engine.entries(&caller, &event_query, EVENTS_AT_A_TIME).await?;
                 let next_query = page.next.map(|before| EventQuery { before, ..event_query });
                 let rows = stream::iter(page.entries).map(|entry| Ok(json!(entry)));
                 Ok(Some((rows, (engine, caller, next_query))))
@@ -137,9 +136,14 @@ impl Engine {
             (engine, caller, event_query, start),
             |(engine, caller, event_query, below)| async move {
                 let Some(below) = below else { return Ok::<_, Error>(None) };
-                caller.person(&*engine.governance().await?)?;
-                let (records, next) =
-                    engine.0.store.reader().await?.find_requests(&event_query, below).await?;
+                let visible = caller.person(&*engine.governance().await?)?.visibility();
+                let (records, next) = engine
+                    .0
+                    .store
+                    .reader()
+                    .await?
+                    .find_requests(&visible, &event_query, below)
+                    .await?;
                 // Read after the requests, so that it knows everyone whom they name.
                 engine.governance().await?;
                 Ok(Some((stream::iter(records).map(Ok), (engine, caller, event_query, next))))

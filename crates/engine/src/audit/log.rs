@@ -5,11 +5,15 @@ mod receipt;
 mod tree;
 mod verify;
 
-use twokey_core::{Checkpoint, Empty, LogStatus, RequestId, TakenCheckpoint};
+use twokey_core::{Checkpoint, Empty, LogStatus, Problem, RequestId, TakenCheckpoint};
 
 use crate::{
     Caller, Engine, Error,
-    model::{caller::Principal, event::EventKind},
+    model::{
+        caller::{Person, Principal},
+        error::forbidden,
+        event::EventKind,
+    },
 };
 
 pub(crate) use verify::digest_of;
@@ -17,10 +21,30 @@ pub use verify::{Breach, verify};
 
 #[derive(Clone, Copy)]
 pub(super) enum Download {
-    /// A file with no content, or with secrets masked.
+    /// A file of what the person can see, with secrets masked.
     Masked(&'static str),
+    LogWithoutContent,
     WholeLog,
     Receipt(RequestId),
+}
+
+impl Download {
+    fn has_exact_content(self) -> bool {
+        matches!(self, Self::WholeLog | Self::Receipt(_))
+    }
+
+    fn authorize(self, person: Person<'_>) -> Result<(), Problem> {
+        if self.has_exact_content() {
+            person.require_exact_content()?;
+        }
+        // It verifies only if no event is left out.
+        if matches!(self, Self::LogWithoutContent) && !person.sees_all_agents() {
+            return Err(forbidden(
+                "The whole log holds events of agents that you cannot see, and so needs the admin or auditor role.",
+            ));
+        }
+        Ok(())
+    }
 }
 
 impl Engine {
@@ -32,18 +56,16 @@ impl Engine {
     ) -> Result<(), Error> {
         let (file, request_id) = match download {
             Download::Masked(file) => (file, None),
-            Download::WholeLog => ("log.jsonl", None),
+            Download::LogWithoutContent | Download::WholeLog => ("log.jsonl", None),
             Download::Receipt(id) => ("receipt.json", Some(id)),
         };
-        let exact_content = !matches!(download, Download::Masked(_));
+        let exact_content = download.has_exact_content();
         let caller = caller.clone();
         self.write(move |tx| {
             Box::pin(async move {
                 let governance = tx.governance();
                 let person = caller.person(&governance)?;
-                if exact_content {
-                    person.require_exact_content()?;
-                }
+                download.authorize(person)?;
                 tx.record(
                     person.actor(),
                     None,
@@ -61,10 +83,13 @@ impl Engine {
     }
 
     /// Not an event, or asking for checkpoints would grow the log that they are about. An agent's
-    /// does not count: nobody can say that it keeps one.
+    /// or a member's does not count: nobody can say that they keep one.
     async fn note_taken(&self, caller: &Caller, size: u64) -> Result<(), Error> {
         let governance = self.governance().await?;
         let Principal::Person(person) = caller.principal(&governance)? else { return Ok(()) };
+        if !person.user.is_staff() {
+            return Ok(());
+        }
         let last_taken = self.0.store.reader().await?.taken_checkpoint().await?;
         if last_taken.is_none_or(|taken| taken.size < size) {
             let taken =
@@ -76,10 +101,10 @@ impl Engine {
 
     pub async fn log_status(&self, caller: Caller, _: Empty) -> Result<LogStatus, Error> {
         let governance = self.governance().await?;
-        caller.person(&governance)?;
+        let person = caller.staff(&governance)?;
         let taken = self.0.store.reader().await?.taken_checkpoint().await?;
         let mut agents: Vec<_> =
-            governance.agents().map(|agent| (agent.id, agent.code.clone())).collect();
+            person.agents().map(|agent| (agent.id, agent.code.clone())).collect();
         let mut people: Vec<_> = governance.users().map(|user| user.username.clone()).collect();
         agents.sort_by(|(_, a), (_, b)| a.cmp(b));
         people.sort();

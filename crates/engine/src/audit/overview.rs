@@ -15,7 +15,7 @@ impl Engine {
         caller: Caller,
         OverviewQuery { period }: OverviewQuery,
     ) -> Result<Overview, Error> {
-        caller.person(&*self.governance().await?)?;
+        let visible = caller.person(&*self.governance().await?)?.visibility();
         let (slot, count) = match period {
             Period::Day => (TimeDelta::hours(1), 24),
             Period::Week => (TimeDelta::days(1), 7),
@@ -23,7 +23,7 @@ impl Engine {
         };
         let start = self.now().duration_trunc(slot).map_err(|_| StoreError::Corrupt("time"))?
             - slot * (count - 1);
-        let tallies = self.0.store.reader().await?.tallies_since(start).await?;
+        let tallies = self.0.store.reader().await?.tallies_since(&visible, start).await?;
 
         let empty =
             |index| Slot { start: start + slot * index, counts: vec![0; Settlement::ALL.len()] };
@@ -53,10 +53,14 @@ impl Engine {
             busiest.push((id, governance.agent(id)?.code.clone(), requests));
         }
         let mut reader = self.0.store.reader().await?;
-        let escalations = reader.count_events("session.escalated", start).await?;
-        let blocks = reader.count_events("session.blocked", start).await?;
+        let escalations = reader.count_events(&visible, "session.escalated", start).await?;
+        let blocks = reader.count_events(&visible, "session.blocked", start).await?;
+        // These are not counted by agent.
+        let sees_all = caller.person(&governance)?.sees_all_agents();
+        let reviews =
+            if sees_all { reader.review_counts_since(start).await? } else { Default::default() };
         Ok(Overview {
-            reviews: reader.review_counts_since(start).await?,
+            reviews,
             period,
             slots,
             waits,

@@ -10,6 +10,7 @@ use crate::{
         content::Part,
         parts::{Details, listing},
         request::RequestRecord,
+        visibility::Visibility,
     },
 };
 
@@ -27,7 +28,12 @@ impl Engine {
                 .store
                 .reader()
                 .await?
-                .requests_matching(&RequestFilter::default(), below, AT_A_TIME)
+                .requests_matching(
+                    &Visibility::Everything,
+                    &RequestFilter::default(),
+                    below,
+                    AT_A_TIME,
+                )
                 .await?;
             let mut masked = Vec::new();
             for record in &records {

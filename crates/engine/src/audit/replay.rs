@@ -4,7 +4,7 @@
 use std::collections::BTreeSet;
 
 use twokey_core::{
-    AgentVersion, AuditEntry, Call, Choice, Derived, Grant, Moment, Problem, Replay, Replayed,
+    AgentVersion, AuditEntry, Call, Choice, Derived, Grant, Moment, Replay, Replayed,
     ReplayedReview, RequestRef, Rule, Vote,
 };
 use twokey_inspect::{FoundSecret, mask_call};
@@ -15,6 +15,7 @@ use crate::{
     Caller, Engine, Error, StoreError,
     model::{
         blocking::run_blocking,
+        caller::Principal,
         content::Part,
         event::{Actor, Event, EventKind},
         governance::Governance,
@@ -22,6 +23,7 @@ use crate::{
         parts::{DecisionRecord, Remark},
         request::RequestRecord,
     },
+    requests::lookup::if_seen_by,
     store::Salted,
 };
 
@@ -46,9 +48,10 @@ impl Engine {
         caller: Caller,
         RequestRef { id }: RequestRef,
     ) -> Result<Replay, Error> {
-        caller.person(&*self.governance().await?)?;
+        let governance = self.governance().await?;
+        let person = Principal::Person(caller.person(&governance)?);
         let mut reader = self.0.store.reader().await?;
-        let record = reader.request(id).await?.ok_or_else(|| Problem::not_found("request"))?;
+        let record = if_seen_by(reader.request(id).await?, person)?;
         let logged = reader.events_of_request(id).await?;
         let version_in = |event: Event| match event.event_kind {
             EventKind::AgentCreated(version)
@@ -145,9 +148,10 @@ impl History {
         let agent = &in_force.ok_or(StoreError::Corrupt("agent's version"))?.version.agent;
         let comment = self.masked_part::<Remark>(event.seq).and_then(|remark| remark.comment);
         let approval = &self.record.approval;
-        let counts = approval.ballots().iter().any(|ballot| {
-            ballot.seq == event.seq && approval.counts(ballot, governance.operators())
-        });
+        let counts = approval
+            .ballots()
+            .iter()
+            .any(|ballot| ballot.seq == event.seq && approval.counts(ballot, governance.voters()));
         let vote = match (&event.event_kind, &event.actor) {
             (
                 EventKind::RequestVoted { decision, roles, signed_in_with, passkey_id },

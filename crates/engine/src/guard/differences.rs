@@ -1,17 +1,44 @@
 //! What a change does, in words for the admin who decides on it. They hold no id or time that
 //! differs when the same change is made again.
 
+use std::collections::BTreeSet;
+
 use twokey_core::{
     AfterDualControl, AgentVersion, Change, ChangeKind, Effect, Grant, ReviewMode, Rule,
 };
 
 use crate::{
     Error,
-    model::{event::EventKind, governance::Governance},
+    model::{
+        event::{Event, EventKind},
+        governance::Governance,
+    },
 };
 
+/// A template's change stands for what it does to the grants of all its agents.
+pub fn changes_in(events: &[Event], after: &Governance) -> Result<Vec<Change>, Error> {
+    let mut changes = Vec::new();
+    let mut saved_templates = BTreeSet::new();
+    for event in events {
+        let template = match &event.event_kind {
+            EventKind::TemplateSaved { template, changes: own, .. } => {
+                saved_templates.insert(&template.name);
+                changes.extend(own.iter().cloned());
+                continue;
+            }
+            EventKind::GrantCreated(grant) => &grant.template,
+            EventKind::GrantRevoked { grant_id, .. } => &after.grant(*grant_id)?.template,
+            _ => &None,
+        };
+        if template.as_ref().is_none_or(|name| !saved_templates.contains(name)) {
+            changes.extend(in_words(&event.event_kind, after)?);
+        }
+    }
+    Ok(changes)
+}
+
 /// `None` for what merely follows from a change, such as a request's end.
-pub fn in_words(event_kind: &EventKind, after: &Governance) -> Result<Option<Change>, Error> {
+fn in_words(event_kind: &EventKind, after: &Governance) -> Result<Option<Change>, Error> {
     let (kind, what) = match event_kind {
         EventKind::AgentCreated(AgentVersion { agent, .. }) => (
             ChangeKind::Add,
@@ -58,6 +85,12 @@ pub fn in_words(event_kind: &EventKind, after: &Governance) -> Result<Option<Cha
         ),
         EventKind::GroupCreated { name, .. } => {
             (ChangeKind::Add, format!("Create the group {name}"))
+        }
+        EventKind::GroupDeleted { name, .. } => {
+            (ChangeKind::Remove, format!("Delete the group {name}"))
+        }
+        EventKind::TemplateDeleted { name } => {
+            (ChangeKind::Remove, format!("Delete the template {name}"))
         }
         EventKind::GroupJoined { user_id, group } => {
             (ChangeKind::Add, format!("Add {} to the group {group}", after.username(*user_id)?))

@@ -5,12 +5,13 @@ use std::{collections::BTreeSet, sync::Arc};
 use twokey_core::{Agent, AgentId, AgentStatus, Approvers, Effect, GroupName, Role, Time, UserId};
 use twokey_policy::{Seq, is_demanding_grant, is_demanding_rule, stands_in_for};
 
-use super::differences::in_words;
+use super::differences::changes_in;
 use crate::{
     Error,
     model::{
         caller::Person,
         event::EventKind,
+        exception::loosens,
         governance::Governance,
         proposal::{ChangeEffects, RevokedDemand},
     },
@@ -44,10 +45,15 @@ impl Baseline {
         let before = &self.governance;
         let after = tx.governance();
         let now = tx.now();
+        let is_admin = before.account(changer)?.user.has(Role::Admin);
         let mut reasons = Vec::new();
         for agent in self.changed_live_agents(tx) {
             let policy = before.policy_of(agent, now);
             let changed = after.policy_of(after.agent(agent.id)?, now);
+            if !is_admin {
+                reasons.extend(policy.departures_from_template(&changed));
+                reasons.extend(loosened_fields(agent, changed.agent));
+            }
             let has_own_grants = self.is_own_draft(tx, "grant", agent, changer).await?;
             if !has_own_grants {
                 reasons.extend(policy.weakenings_by_grants(&changed));
@@ -60,9 +66,8 @@ impl Baseline {
                     .extend(policy.weakenings_by_definition(changed.agent, &Vec::from_iter(rules)));
             }
         }
-        let mut changes = Vec::new();
+        let changes = changes_in(tx.events_from(self.first_event), &after)?;
         for event in tx.events_from(self.first_event) {
-            changes.extend(in_words(&event.event_kind, &after)?);
             reasons.extend(self.weakening_by(&event.event_kind, &after, now)?);
         }
         let mut seen = BTreeSet::new();
@@ -187,6 +192,17 @@ impl Baseline {
         before.live_rules().any(|rule| names_it(&rule.approvers))
             || before.agents().filter(|agent| agent.status != AgentStatus::Retired).any(has_a_grant)
     }
+}
+
+/// The definition of an agent that follows a template is an admin's to loosen too.
+fn loosened_fields(before: &Agent, after: &Agent) -> Vec<String> {
+    let Some(template) = &before.template else { return Vec::new() };
+    let loosened = after.differences(before).into_iter().filter(loosens);
+    let reason = |field: String| {
+        let field = field.replace('_', " ");
+        format!("{} follows the template {template}, and this loosens its {field}.", before.code)
+    };
+    loosened.map(|difference| reason(difference.field)).collect()
 }
 
 fn is_retired(agent: AgentId, governance: &Governance) -> bool {

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 use twokey_core::{AgentId, Allowance, SessionId, UserId};
-use twokey_policy::{AllowanceUse, Seq, holds_role_since};
+use twokey_policy::{AllowanceUse, Seq};
 
 use super::{content::Part, governance::Governance};
 
@@ -27,7 +27,7 @@ impl StoredAllowance {
             && governance
                 .agent(self.agent_id)
                 .is_ok_and(|agent| agent.version == self.allowance.agent_version)
-            && holds_role_since(self.user_id, self.seq, governance.operators())
+            && governance.still_vouches(self.user_id, self.seq, self.agent_id)
     }
 
     pub fn allowance_use(&self) -> AllowanceUse {

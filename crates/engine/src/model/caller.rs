@@ -2,7 +2,10 @@
 //! case checks it against the governance it works with, so a revocation also stops calls that
 //! are already waiting for the writer.
 
-use std::sync::{Arc, atomic::AtomicUsize};
+use std::{
+    collections::BTreeSet,
+    sync::{Arc, atomic::AtomicUsize},
+};
 
 use chrono::TimeDelta;
 use tokio::sync::OnceCell;
@@ -12,8 +15,13 @@ use twokey_core::{
 };
 
 use super::{
-    credential::StoredCredential, error::forbidden, event::Actor, governance::Governance,
-    sign_in::SignIn, turns::Turn,
+    credential::StoredCredential,
+    error::forbidden,
+    event::Actor,
+    governance::Governance,
+    sign_in::SignIn,
+    turns::Turn,
+    visibility::{Audience, Visibility},
 };
 
 /// Beyond this, a call's body or its answer is large.
@@ -66,6 +74,7 @@ pub(crate) struct Person<'a> {
     pub user: &'a User,
     sign_in: Option<&'a SignIn>,
     token_id: Option<TokenId>,
+    governance: &'a Governance,
 }
 
 #[derive(Clone, Copy)]
@@ -96,7 +105,8 @@ impl Caller {
                 .on_behalf_of
                 .as_ref()
                 .is_none_or(|name| governance.enabled_user(name).is_some());
-            (key.revoked_at.is_none() && is_for_enabled).then_some(key)
+            let is_live = key.revoked_at.is_none() && !governance.has_lost_its_owner(key.agent_id);
+            (is_live && is_for_enabled).then_some(key)
         };
         match &self.identity {
             Identity::Anonymous => Err(Problem::unauthenticated()),
@@ -108,9 +118,13 @@ impl Caller {
                     credential: None,
                 }))
             }
-            Identity::Credential(stored) if governance.has_revoked(stored) => Err(bad_bearer()),
             Identity::Credential(stored) => {
                 let credential = &stored.credential;
+                if governance.has_revoked(stored)
+                    || governance.has_lost_its_owner(credential.agent_id)
+                {
+                    return Err(bad_bearer());
+                }
                 let key = match credential.key_id {
                     Some(id) => Some(live_key(id).ok_or_else(bad_bearer)?),
                     None => None,
@@ -128,17 +142,32 @@ impl Caller {
                     .and_then(|stored| enabled(stored.token.user_id))
                     .ok_or_else(bad_bearer)?
                     .user;
-                Ok(Principal::Person(Person { user, sign_in: None, token_id: Some(*id) }))
+                Ok(Principal::Person(Person {
+                    user,
+                    sign_in: None,
+                    token_id: Some(*id),
+                    governance,
+                }))
             }
             Identity::Proposer(id) => {
                 let account = enabled(*id).ok_or_else(|| forbidden("Its proposer is disabled."))?;
-                Ok(Principal::Person(Person { user: &account.user, sign_in: None, token_id: None }))
+                Ok(Principal::Person(Person {
+                    user: &account.user,
+                    sign_in: None,
+                    token_id: None,
+                    governance,
+                }))
             }
             Identity::Browser(sign_in) => {
                 let account =
                     enabled(sign_in.user_id).filter(|account| account.epoch == sign_in.epoch);
                 let user = &account.ok_or_else(Problem::unauthenticated)?.user;
-                Ok(Principal::Person(Person { user, sign_in: Some(sign_in), token_id: None }))
+                Ok(Principal::Person(Person {
+                    user,
+                    sign_in: Some(sign_in),
+                    token_id: None,
+                    governance,
+                }))
             }
         }
     }
@@ -158,6 +187,15 @@ impl Caller {
             Principal::Person(person) => Ok(person),
             Principal::Agent(_) => Err(forbidden("Only a person can do this, not an agent.")),
         }
+    }
+
+    /// For what is about the whole instance, which a member has no part in.
+    pub(crate) fn staff<'a>(&'a self, governance: &'a Governance) -> Result<Person<'a>, Problem> {
+        let person = self.person(governance)?;
+        if !person.user.is_staff() {
+            return Err(forbidden("This needs the admin, operator or auditor role."));
+        }
+        Ok(person)
     }
 
     pub(crate) fn with_role<'a>(
@@ -195,7 +233,7 @@ impl Caller {
         governance: &'a Governance,
     ) -> Result<(Person<'a>, &'a Agent), Problem> {
         let person = self.person(governance)?;
-        let agent = governance.agent(agent)?;
+        let agent = person.agent(agent)?;
         if !agent.is_managed_by(person.user) {
             return Err(forbidden("Only the agent's owner or an admin can do this."));
         }
@@ -209,6 +247,50 @@ impl<'a> Person<'a> {
             return Err(forbidden(&format!("This needs the {role} role.")));
         }
         Ok(self)
+    }
+
+    pub fn visibility(self) -> Visibility {
+        Visibility::of(self.user)
+    }
+
+    /// An agent that they cannot see is as good as missing.
+    pub fn agent(self, id: AgentId) -> Result<&'a Agent, Problem> {
+        let agent = self.governance.agent(id)?;
+        if !self.visibility().sees_agent(agent) {
+            return Err(Problem::not_found("agent"));
+        }
+        Ok(agent)
+    }
+
+    /// Those that they can see.
+    pub fn agents(self) -> impl Iterator<Item = &'a Agent> {
+        let visibility = self.visibility();
+        self.governance.agents().filter(move |agent| visibility.sees_agent(agent))
+    }
+
+    /// For what cannot be split by agent.
+    pub fn sees_all_agents(self) -> bool {
+        let visibility = self.visibility();
+        self.user.is_staff() && self.governance.agents().all(|agent| visibility.sees_agent(agent))
+    }
+
+    pub fn sees_request(self, agent: AgentId, asked: &BTreeSet<Audience>) -> bool {
+        self.governance.agent(agent).is_ok_and(|agent| self.visibility().sees_request(agent, asked))
+    }
+
+    /// For a rule or a proposal, which may be about one agent.
+    pub fn sees_policy(self, agent: Option<AgentId>) -> bool {
+        self.visibility().sees_policy(agent, |id| self.governance.agent(id).ok())
+    }
+
+    /// Whether they may act on what they see of this agent's: as an operator, or since it is their personal one.
+    pub fn may_operate(self, agent: AgentId) -> bool {
+        self.user.has(Role::Operator)
+            || self.governance.agent(agent).is_ok_and(|agent| agent.is_personal_to(self.user.id))
+    }
+
+    pub fn require_may_operate(self, agent: AgentId) -> Result<Self, Problem> {
+        if self.may_operate(agent) { Ok(self) } else { self.require(Role::Operator) }
     }
 
     /// Whether they may have calls as they were sent, secrets and all.
@@ -245,7 +327,7 @@ impl<'a> Person<'a> {
         self.sign_in.map(|sign_in| sign_in.id)
     }
 
-    fn sign_in(self) -> Result<&'a SignIn, Problem> {
+    pub fn sign_in(self) -> Result<&'a SignIn, Problem> {
         self.sign_in.ok_or_else(|| forbidden("A token cannot do this. Sign in to the console."))
     }
 
@@ -275,12 +357,19 @@ impl AgentCaller<'_> {
 }
 
 impl Principal<'_> {
-    /// The agent that an input names. An agent may name only itself, and need not.
+    /// For a query. An agent's must also name it, as [`Self::subject`] does.
+    pub fn visibility(self) -> Visibility {
+        match self {
+            Self::Agent(_) => Visibility::Everything,
+            Self::Person(person) => person.visibility(),
+        }
+    }
+
+    /// The agent that an input names, if the caller can see it. An agent may name only itself, and need not.
     pub fn subject(self, named: Option<AgentId>) -> Result<AgentId, Problem> {
         match (self, named) {
-            (Self::Person(_), named) => {
-                named.ok_or_else(|| Problem::invalid("agent_id", "is required"))
-            }
+            (Self::Person(_), None) => Err(Problem::invalid("agent_id", "is required")),
+            (Self::Person(person), Some(named)) => Ok(person.agent(named)?.id),
             (Self::Agent(agent), Some(named)) if named != agent.agent_id => {
                 Err(Problem::not_found("agent"))
             }
@@ -295,13 +384,11 @@ impl Principal<'_> {
 
     /// Ending a session or an allowance is safe, and may be urgent, so many may do it.
     pub fn require_may_restrain(self, agent: &Agent) -> Result<(), Problem> {
-        match self {
-            Self::Person(person) if !agent.is_managed_by(person.user) => {
-                person.require(Role::Operator)?;
-            }
-            _ => {
-                self.subject(Some(agent.id))?;
-            }
+        self.subject(Some(agent.id))?;
+        if let Self::Person(person) = self
+            && !agent.is_managed_by(person.user)
+        {
+            person.require(Role::Operator)?;
         }
         Ok(())
     }

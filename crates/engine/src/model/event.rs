@@ -1,7 +1,7 @@
 //! The log's entries. An event holds no free text from an agent and no request hash: those are
 //! content, stored beside the log, of which the event holds salted digests.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, net::IpAddr};
 
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -10,8 +10,8 @@ use twokey_core::{
     ChannelId, Choice, CompletionStatus, Credential, CredentialId, Environment, Grant, GrantId,
     GroupId, GroupName, Key, KeyId, Label, Outcome, PasskeyId, Prohibition, ProhibitionId,
     ProposalId, ReasonCode, RequestId, ReviewDecision, ReviewMode, Risk, Role, Rule, RuleId,
-    Ruling, SessionId, SignInId, SignInMethod, Signal, State, Time, Token, TokenId, Tokens,
-    ToolName, ToolPattern, User, UserId, Username, json::canonical,
+    Ruling, SessionId, SignInId, SignInMethod, Signal, State, TemplateDefinition, TemplateName,
+    Time, Token, TokenId, Tokens, ToolName, ToolPattern, User, UserId, Username, json::canonical,
 };
 use twokey_policy::{AllowanceUse, Seq, Terms};
 
@@ -119,6 +119,15 @@ pub enum EventKind {
     AgentTransitioned(AgentVersion),
     #[serde(rename = "agent.transferred")]
     AgentTransferred(AgentVersion),
+    /// The events of its agents' grants follow.
+    #[serde(rename = "template.saved")]
+    TemplateSaved { template: TemplateDefinition, version: u32, changes: Vec<Change> },
+    #[serde(rename = "template.deleted")]
+    TemplateDeleted { name: TemplateName },
+    #[serde(rename = "device.confirmed")]
+    DeviceConfirmed { name: Label, address: IpAddr },
+    #[serde(rename = "device.denied")]
+    DeviceDenied { name: Label, address: IpAddr },
     #[serde(rename = "rule.created")]
     RuleCreated(Rule),
     #[serde(rename = "rule.revoked")]
@@ -319,6 +328,8 @@ impl EventKind {
                 | Self::GrantRevoked { .. }
                 | Self::RuleCreated(_)
                 | Self::RuleRevoked { .. }
+                | Self::TemplateSaved { .. }
+                | Self::TemplateDeleted { .. }
                 | Self::ProhibitionCreated(_)
                 | Self::ProhibitionRevoked { .. }
         )

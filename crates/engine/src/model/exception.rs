@@ -27,7 +27,7 @@ pub fn exception(event_kind: &EventKind) -> Option<Exception> {
     }
 }
 
-fn loosens(Difference { field, before, after }: &Difference) -> bool {
+pub fn loosens(Difference { field, before, after }: &Difference) -> bool {
     match field.as_str() {
         "autonomy" => after.parse::<Autonomy>().ok() > before.parse().ok(),
         "environments" | "domains" | "trusted_sources" => {

@@ -1,16 +1,19 @@
 //! People, agents, grants, keys and rules, held in memory under one version number. Any change raises
 //! the number, so one small read tells whether a copy is current.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
 use rpds::{RedBlackTreeMapSync as SharedMap, RedBlackTreeSetSync as SharedSet};
 use serde::{Deserialize, Serialize};
 use twokey_core::{
-    Agent, AgentCode, AgentId, ChannelId, Grant, GrantId, Group, GroupId, GroupName, Key, KeyId,
-    Problem, Prohibition, ProhibitionId, Role, Rule, RuleId, Time, Token, TokenId, ToolName, User,
-    UserId, Username,
+    Agent, AgentCode, AgentId, AgentStatus, ChannelId, Grant, GrantId, Group, GroupId, GroupName,
+    Key, KeyId, Problem, Prohibition, ProhibitionId, Role, Rule, RuleId, TemplateDefinition,
+    TemplateName, Time, Token, TokenId, ToolName, User, UserId, Username,
 };
-use twokey_policy::{AgentPolicy, Operator, Operators, Policy, Seq};
+use twokey_policy::{AgentPolicy, Policy, Seq, Voter, Voters};
 
 use super::{
     channel::StoredChannel,
@@ -20,6 +23,7 @@ use super::{
     proposal::RevokedDemand,
     settings::Settings,
     sign_in::{ProviderIdentity, StoredLink, StoredPasskey},
+    template::{BUILT_IN, StoredTemplate, built_in},
 };
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -32,7 +36,7 @@ pub struct Account {
     pub link: Option<StoredLink>,
     /// Where in the log they joined each of their groups.
     pub joined: BTreeMap<GroupName, Seq>,
-    /// Where in the log they last became an operator, or had their way of signing in replaced.
+    /// Where in the log they last got or lost access or the operator role, or had their way of signing in replaced.
     pub since: Seq,
     /// Raising it ends all their sign-ins.
     pub epoch: u32,
@@ -85,7 +89,7 @@ pub struct StoredKey {
 pub struct Governance {
     pub version: i64,
     accounts: SharedMap<UserId, Account>,
-    operators: Arc<Operators>,
+    voters: Arc<Voters>,
     admins_ever: SharedSet<UserId>,
     revoked_demands: SharedSet<GrantId>,
     agents: SharedMap<AgentId, Agent>,
@@ -95,6 +99,7 @@ pub struct Governance {
     keys: SharedMap<KeyId, StoredKey>,
     key_by_digest: SharedMap<String, KeyId>,
     tokens: SharedMap<TokenId, StoredToken>,
+    templates: SharedMap<TemplateName, StoredTemplate>,
     rules: SharedMap<RuleId, Rule>,
     prohibitions: SharedMap<ProhibitionId, Prohibition>,
     groups: SharedMap<GroupId, StoredGroup>,
@@ -113,18 +118,19 @@ impl Governance {
 
     pub fn put_account(&mut self, account: Account) {
         let id = account.user.id;
-        if account.user.has(Role::Operator) {
-            Arc::make_mut(&mut self.operators).insert(
+        if account.user.has_access() {
+            Arc::make_mut(&mut self.voters).insert(
                 id,
-                Operator {
+                Voter {
                     name: account.user.username.clone(),
+                    is_operator: account.user.has(Role::Operator),
                     is_confirmed: account.user.unconfirmed.is_none(),
                     since: account.since,
                     groups: account.joined.clone(),
                 },
             );
         } else {
-            Arc::make_mut(&mut self.operators).remove(&id);
+            Arc::make_mut(&mut self.voters).remove(&id);
         }
         if account.has_been_admin() {
             self.admins_ever.insert_mut(id);
@@ -181,6 +187,60 @@ impl Governance {
 
     pub fn put_token(&mut self, stored: StoredToken) {
         self.tokens.insert_mut(stored.token.id, stored);
+    }
+
+    pub fn put_template(&mut self, stored: StoredTemplate) {
+        if stored.deleted {
+            self.templates.remove_mut(&stored.definition.name);
+        } else {
+            self.templates.insert_mut(stored.definition.name.clone(), stored);
+        }
+    }
+
+    pub fn template(&self, name: &TemplateName) -> Option<StoredTemplate> {
+        let stored = self.templates.get(name);
+        let Some(built_in) = built_in(name) else { return stored.cloned() };
+        let open = stored.and_then(|stored| stored.definition.open);
+        let definition = TemplateDefinition { open, ..built_in.definition.clone() };
+        Some(StoredTemplate { definition, ..*built_in })
+    }
+
+    /// For the field `template` of an input.
+    pub fn known_template(&self, name: &TemplateName) -> Result<StoredTemplate, Problem> {
+        self.template(name).ok_or_else(|| {
+            let templates = self.templates();
+            let names =
+                Vec::from_iter(templates.iter().map(|known| known.definition.name.as_str()));
+            Problem::invalid("template", format!("must be one of: {}", names.join(", ")))
+        })
+    }
+
+    /// With the built-in ones, by name.
+    pub fn templates(&self) -> Vec<StoredTemplate> {
+        let built_in = BUILT_IN.iter().map(|template| &template.definition.name);
+        let names = BTreeSet::from_iter(built_in.chain(self.templates.keys()));
+        names.into_iter().filter_map(|name| self.template(name)).collect()
+    }
+
+    /// Without those that are retired.
+    pub fn followers<'a>(&'a self, template: &'a TemplateName) -> impl Iterator<Item = &'a Agent> {
+        self.agents().filter(move |agent| {
+            agent.template.as_ref() == Some(template) && agent.status != AgentStatus::Retired
+        })
+    }
+
+    /// Whether an allowance or a remembered approval that this person gave the agent at `seq` still counts.
+    pub fn still_vouches(&self, user: UserId, seq: Seq, agent: AgentId) -> bool {
+        let (Some(voter), Ok(agent)) = (self.voters.get(&user), self.agent(agent)) else {
+            return false;
+        };
+        voter.still_vouches(seq, agent.personal.then_some(&agent.owner))
+    }
+
+    /// A personal agent acts for its owner, and so stops with their access.
+    pub fn has_lost_its_owner(&self, agent: AgentId) -> bool {
+        self.agent(agent)
+            .is_ok_and(|agent| agent.personal && !self.voters.contains_key(&agent.owner_id))
     }
 
     pub fn put_rule(&mut self, rule: Rule) {
@@ -256,8 +316,8 @@ impl Governance {
         Ok(self.account(id).map_err(|_| StoreError::Corrupt("user"))?.user.username.clone())
     }
 
-    pub fn operators(&self) -> &Operators {
-        &self.operators
+    pub fn voters(&self) -> &Voters {
+        &self.voters
     }
 
     pub fn agents(&self) -> impl Iterator<Item = &Agent> {

@@ -2,9 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 use twokey_core::{
-    AgentRevision, AgentTransfer, Apply, Change, GrantId, GrantRef, MemberChange, NewGrant,
-    NewGroup, NewRule, ProhibitionRef, ProposalId, ProposalState, Prose, RuleRef, Time, UserId,
-    Username,
+    AgentId, AgentRevision, AgentTransfer, Apply, Change, GrantId, GrantRef, MemberChange,
+    NewGrant, NewGroup, NewRule, ProhibitionRef, ProposalId, ProposalState, Prose, RuleRef,
+    TemplateChange, Time, UserId, Username,
 };
 use twokey_policy::Seq;
 
@@ -32,6 +32,8 @@ pub enum ProposedChange {
     CreateRule(NewRule),
     #[serde(rename = "rules/revoke")]
     RevokeRule(RuleRef),
+    #[serde(rename = "templates/save")]
+    SaveTemplate(TemplateChange),
 }
 
 /// What a change does to the policy of one moment. A proposal applies only while this stays the same.
@@ -52,6 +54,9 @@ pub struct ProposalRecord {
     pub state: ProposalState,
     pub operation: String,
     pub headline: String,
+    /// Set if it changes just one agent. Only those who see that agent see it.
+    #[serde(default)]
+    pub agent_id: Option<AgentId>,
     /// Of its change and that change's effects, so the same for a repeat.
     pub digest: String,
     pub proposer: UserId,

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 use twokey_core::{Domain, Environment, Remembered, UserId};
-use twokey_policy::{AllowanceUse, Seq, holds_role_since};
+use twokey_policy::{AllowanceUse, Seq};
 
 use super::{content::Part, digest, governance::Governance};
 
@@ -20,7 +20,7 @@ impl Part for Remembered {
 impl StoredRemembered {
     /// It rests on one person's word, and so ends with their right to give it.
     pub fn stands(&self, governance: &Governance) -> bool {
-        holds_role_since(self.user_id, self.seq, governance.operators())
+        governance.still_vouches(self.user_id, self.seq, self.remembered.agent_id)
     }
 
     pub fn allowance_use(&self) -> AllowanceUse {

@@ -14,6 +14,7 @@ use super::{
     error::StoreError,
     governance::Governance,
     review::{ReviewRecord, Stage},
+    visibility::Audience,
 };
 
 /// A request without its content: nothing in it is an agent's free text.
@@ -34,6 +35,9 @@ pub struct RequestRecord {
     pub verdict: Verdict,
     pub policy_digest: String,
     pub approval: Approval,
+    /// For a personal agent: who else has been asked to decide it, and so sees it.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub asked: BTreeSet<Audience>,
     pub review: Option<ReviewRecord>,
     /// The event that last edited its call, and who did.
     pub edit: Option<(Seq, UserId)>,
@@ -71,9 +75,15 @@ impl RequestRecord {
         self.edit.map_or(self.seq(), |(seq, _)| seq)
     }
 
-    /// People see all requests. An agent sees its own, as far as its credential reaches.
+    /// A person sees what their visibility covers, and what they have claimed. An agent sees its own, as far as its credential reaches.
     pub fn is_seen_by(&self, caller: Principal<'_>) -> bool {
-        let Principal::Agent(agent) = caller else { return true };
+        let agent = match caller {
+            Principal::Agent(agent) => agent,
+            Principal::Person(person) => {
+                return person.sees_request(self.agent_id, &self.asked)
+                    || self.approval.claimed_by() == Some(person.user.id);
+            }
+        };
         let made_it = agent.credential.map(|credential| credential.id) == self.credential_id;
         agent.agent_id == self.agent_id
             && (made_it || agent.covers(&self.scope.domain, self.scope.environment))

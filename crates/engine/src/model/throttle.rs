@@ -4,7 +4,7 @@ use std::{collections::HashMap, hash::Hash, net::IpAddr};
 
 use chrono::TimeDelta;
 use parking_lot::Mutex;
-use twokey_core::{AgentId, Time, Username};
+use twokey_core::{AgentId, Time, UserId, Username};
 
 use super::settings::Settings;
 
@@ -22,6 +22,9 @@ pub struct Throttles {
     pub bearers: Throttle<(String, bool)>,
     /// Passkey and single sign-on steps, which cost a signature check or a call to the provider.
     pub anonymous: Throttle<IpAddr>,
+    pub device_logins: Throttle<IpAddr>,
+    /// Codes that a person has typed and that were wrong.
+    pub device_codes: Throttle<UserId>,
     pub failure_reports: Throttle<()>,
     pub retention_rounds: Throttle<()>,
     pub retention_retries: Throttle<()>,
@@ -42,6 +45,8 @@ impl Throttles {
             requests: Throttle::new(per_second, TimeDelta::seconds(1)),
             bearers: Throttle::new(1, TimeDelta::minutes(1)),
             anonymous: Throttle::new(300, TimeDelta::minutes(1)),
+            device_logins: Throttle::new(100, TimeDelta::minutes(10)),
+            device_codes: Throttle::new(10, TimeDelta::minutes(10)),
             failure_reports: Throttle::new(1, TimeDelta::minutes(15)),
             retention_rounds: Throttle::new(1, TimeDelta::hours(1)),
             retention_retries: Throttle::new(1, TimeDelta::minutes(1)),
@@ -74,6 +79,8 @@ impl Throttles {
         self.requests.forget_old(now);
         self.bearers.forget_old(now);
         self.anonymous.forget_old(now);
+        self.device_logins.forget_old(now);
+        self.device_codes.forget_old(now);
         self.by_guesser.forget_old(now);
         self.by_address.forget_old(now);
         self.by_name.forget_old(now);
@@ -113,7 +120,7 @@ impl<K: Eq + Hash> Throttle<K> {
         Ok(())
     }
 
-    fn give_back(&self, key: &K) {
+    pub fn give_back(&self, key: &K) {
         if let Some(window) = self.windows.lock().get_mut(key) {
             window.taken = window.taken.saturating_sub(1);
         }

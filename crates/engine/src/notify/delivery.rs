@@ -21,6 +21,7 @@ use crate::{
         event::{Actor, Event, EventKind},
         governance::Governance,
         request::RequestRecord,
+        visibility::Visibility,
     },
     store::{ChannelCursor, Transaction},
 };
@@ -360,6 +361,14 @@ async fn note_result(
     Ok(())
 }
 
+/// A channel's readers are taken to be operators, unless an admin has named its agents one by one.
+fn visibility_of(route: &Route, governance: &Governance) -> Visibility {
+    if !route.agent_ids.is_empty() {
+        return Visibility::Everything;
+    }
+    Visibility::of_operators(None, governance.groups().map(|group| group.name.clone()))
+}
+
 /// A blocked session has no risk or group, and is in each of its agent's environments.
 fn is_routed(
     route: &Route,
@@ -375,11 +384,15 @@ fn is_routed(
         return event.agent_id.is_none() || passes(&route.agent_ids, &event.agent_id);
     }
     let agent = event.agent_id.and_then(|id| governance.agent(id).ok());
-    if !passes(&route.agent_ids, &event.agent_id) {
+    let Some(agent) = agent.filter(|agent| passes(&route.agent_ids, [&agent.id])) else {
+        return false;
+    };
+    let asked = record.map(|record| record.asked.clone()).unwrap_or_default();
+    if !visibility_of(route, governance).sees_request(agent, &asked) {
         return false;
     }
     let (Some(record), Some(snapshot)) = (record, &event.request) else {
-        return passes(&route.environments, agent.iter().flat_map(|agent| &agent.environments));
+        return passes(&route.environments, &agent.environments);
     };
     passes(&route.environments, [&record.scope.environment])
         && passes(&route.risks, record.approval.terms().map(|terms| &terms.risk))

@@ -155,6 +155,7 @@ async fn begin(tx: &mut Transaction) -> Result<Restoration, Error> {
     tx.record(Actor::Machine, None, EventKind::Restored { last_event_at });
     end_credentials(tx).await?;
     proposals::cancel_all(tx).await?;
+    tx.delete_all_device_logins().await?;
     for account in tx.governance().accounts().filter(|account| account.link.is_some()) {
         tx.save_account(Account { link: None, ..account.clone() }).await?;
     }

@@ -199,7 +199,7 @@ async fn amend(
         require_other_admin(&before.user, tx)?;
     }
     let invalidates = Invalidates {
-        votes: account.user.has(Role::Operator) != before.user.has(Role::Operator),
+        votes: votes_otherwise(&before.user, &account.user),
         access: account.user.disabled,
     };
     commit(tx, actor, account, event_kind, invalidates).await
@@ -225,11 +225,12 @@ pub(crate) async fn follow_provider(
 ) -> Result<(), Error> {
     let mut account = tx.governance().account(user_id)?.clone();
     if account.user.roles != roles {
+        let before = account.user.clone();
+        account.user.roles.clone_from(&roles);
         let invalidates = Invalidates {
-            votes: roles.contains(&Role::Operator) != account.user.roles.contains(&Role::Operator),
+            votes: votes_otherwise(&before, &account.user),
             access: roles.is_empty(),
         };
-        account.user.roles.clone_from(&roles);
         commit(tx, Actor::System, account, EventKind::RolesChanged { user_id, roles }, invalidates)
             .await?;
     }
@@ -245,6 +246,12 @@ pub(crate) async fn start_afresh(
     event_kind: EventKind,
 ) -> Result<User, Error> {
     commit(tx, actor, account, event_kind, Invalidates { votes: true, access: true }).await
+}
+
+/// Whether a change gives or takes a right to vote: an operator's, or that for their own personal agents.
+fn votes_otherwise(before: &User, after: &User) -> bool {
+    before.has(Role::Operator) != after.has(Role::Operator)
+        || before.has_access() != after.has_access()
 }
 
 /// What a change to an account invalidates.

@@ -49,21 +49,7 @@ impl Engine {
                 let governance = tx.governance();
                 let actor = caller.with_role(Role::Admin, &governance)?.actor();
                 let group = governance.group(group_id)?;
-                if let Some(dependent) = dependent_of(&group.name, &governance, tx.now()) {
-                    return Err(conflict(format!(
-                        "{dependent} names this group. Change that first."
-                    ))
-                    .into());
-                }
-                for user in governance.users() {
-                    set_membership(tx, &actor, user.id, &group.name, false).await?;
-                }
-                tx.save(StoredGroup { deleted: true, ..group.clone() }).await?;
-                tx.record(
-                    actor,
-                    None,
-                    EventKind::GroupDeleted { group_id, name: group.name.clone() },
-                );
+                delete(tx, actor, group).await?;
                 Ok(group.with_members(&governance))
             })
         })
@@ -72,7 +58,7 @@ impl Engine {
 
     pub async fn list_groups(&self, caller: Caller, paging: Paging) -> Result<List<Group>, Error> {
         let governance = self.governance().await?;
-        caller.person(&governance)?;
+        caller.staff(&governance)?;
         let List { items, next_cursor } =
             page(governance.groups(), |group| group.id, paging.limit, paging.cursor)?;
         Ok(List {
@@ -83,7 +69,7 @@ impl Engine {
 
     pub async fn directory(&self, caller: Caller, _: Empty) -> Result<Directory, Error> {
         let governance = self.governance().await?;
-        caller.person(&governance)?;
+        caller.staff(&governance)?;
         let groups = governance.groups().map(|group| group.with_members(&governance)).collect();
         Ok(Directory { users: governance.users().cloned().collect(), groups })
     }
@@ -95,6 +81,14 @@ pub(crate) async fn create(
     input: NewGroup,
 ) -> Result<Group, Error> {
     let actor = caller.with_role(Role::Admin, &tx.governance())?.actor();
+    add(tx, &actor, input).await
+}
+
+pub(crate) async fn add(
+    tx: &mut Transaction,
+    actor: &Actor,
+    input: NewGroup,
+) -> Result<Group, Error> {
     if tx.governance().groups().any(|group| group.name == input.name) {
         return Err(conflict("A group with this name exists.").at("name").into());
     }
@@ -111,7 +105,7 @@ pub(crate) async fn create(
         EventKind::GroupCreated { group_id: group.id, name: group.name.clone() },
     );
     for user in user_ids_of(input.members, "members", &tx.governance())? {
-        set_membership(tx, &actor, user, &group.name, true).await?;
+        set_membership(tx, actor, user, &group.name, true).await?;
     }
     Ok(group.with_members(&tx.governance()))
 }
@@ -135,7 +129,27 @@ pub(crate) async fn change_members(
     Ok(group.with_members(&tx.governance()))
 }
 
-fn user_ids_of(
+pub(crate) async fn delete(
+    tx: &mut Transaction,
+    actor: Actor,
+    group: &StoredGroup,
+) -> Result<(), Error> {
+    let governance = tx.governance();
+    let name = group.name.clone();
+    if let Some(dependent) = dependent_of(&name, &governance, tx.now()) {
+        return Err(
+            conflict(format!("{dependent} names the group {name}. Change that first.")).into()
+        );
+    }
+    for user in governance.users() {
+        set_membership(tx, &actor, user.id, &name, false).await?;
+    }
+    tx.save(StoredGroup { deleted: true, ..group.clone() }).await?;
+    tx.record(actor, None, EventKind::GroupDeleted { group_id: group.id, name });
+    Ok(())
+}
+
+pub(crate) fn user_ids_of(
     names: Option<Members>,
     field: &str,
     governance: &Governance,
@@ -149,11 +163,16 @@ fn user_ids_of(
     names.iter().flat_map(|names| names.iter()).map(find).collect()
 }
 
-/// A grant, rule or channel that could not do without the group.
+/// A template, grant, rule or channel that could not do without the group.
 fn dependent_of(name: &GroupName, governance: &Governance, now: Time) -> Option<String> {
     let names = |approvers: &Option<Approvers>| {
         approvers.iter().flat_map(Approvers::groups).any(|group| group == name)
     };
+    for template in governance.templates() {
+        if template.grants().any(|grant| names(&grant.approvers)) {
+            return Some(format!("The template {}", template.definition.name));
+        }
+    }
     for agent in governance.agents() {
         let mut grants = governance.live_grants_of(agent.id, now);
         if let Some(grant) = grants.find(|grant| names(&grant.approvers)) {

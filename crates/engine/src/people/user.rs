@@ -73,7 +73,7 @@ impl Engine {
 
     pub async fn list_users(&self, caller: Caller, paging: Paging) -> Result<List<User>, Error> {
         let governance = self.governance().await?;
-        caller.person(&governance)?;
+        caller.staff(&governance)?;
         Ok(page(governance.users(), |user| user.id, paging.limit, paging.cursor)?)
     }
 }

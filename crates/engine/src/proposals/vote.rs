@@ -9,7 +9,7 @@ use twokey_core::{
 use super::{end, expire, find, not_pending};
 use crate::{
     Caller, Engine, Error,
-    agents::{agent, grant, policy_file, rule},
+    agents::{agent, grant, policy_file, rule, template},
     guard::Baseline,
     model::{
         caller::{Identity, Person},
@@ -77,7 +77,7 @@ async fn vote(
     let governance = tx.governance();
     let voter = caller.with_role(Role::Admin, &governance)?;
     let signed_in_with = voter.in_browser()?;
-    let mut record = find(tx.read(), input.id).await?;
+    let mut record = find(tx.read(), voter, input.id).await?;
     let state = match input.decision {
         Choice::Approve => {
             check_approver(voter, &record)?;
@@ -160,6 +160,7 @@ async fn make(tx: &mut Transaction, caller: Caller, change: ProposedChange) -> R
         ProposedChange::CreateGroup(input) => group::create(tx, caller, input).await.err(),
         ProposedChange::ApplyPolicy(input) => policy_file::apply(tx, caller, input).await.err(),
         ProposedChange::RevokeProhibition(input) => rule::lift_as(tx, caller, input).await.err(),
+        ProposedChange::SaveTemplate(input) => template::save_as(tx, caller, input).await.err(),
         ProposedChange::CreateRule(input) => rule::create_as(tx, caller, input).await.err(),
         ProposedChange::RevokeRule(input) => rule::revoke_as(tx, caller, input).await.err(),
     }

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use chrono::TimeDelta;
 use twokey_core::{
-    AllowSession, Allowance, AllowanceRef, Call, Count, Derived, Problem, Reach, RequestId, Role,
+    AllowSession, Allowance, AllowanceRef, Call, Count, Derived, Problem, Reach, RequestId,
     Session, SessionId, Source, Time,
 };
 use twokey_policy::{AllowanceQuery, Footprint, Quorum, Verdict};
@@ -66,8 +66,7 @@ impl Engine {
         hash: &str,
         options: AllowSession,
     ) -> Result<Result<Reach, Problem>, Error> {
-        caller.with_role(Role::Operator, &*self.governance().await?)?.in_browser()?;
-        let record = self.current(caller, id).await?;
+        let record = self.current_to_vote_on(caller, id).await?;
         let hash = hash.to_owned();
         let contents =
             self.contents_for(caller, id, &[Call::NAME, Derived::NAME, Details::NAME]).await?;

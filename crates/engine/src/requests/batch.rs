@@ -2,7 +2,7 @@
 
 use twokey_core::{
     Batch, BatchId, BatchRef, BatchState, BatchVote, Choice, ErrorCode, Listing, NewBatch, Problem,
-    RawCall, ReasonCode, Request, Role,
+    RawCall, ReasonCode, Request,
 };
 
 use super::{
@@ -18,7 +18,7 @@ use crate::{
         caller::Principal,
         content::Content,
         digest,
-        error::{Answer, conflict},
+        error::{Answer, conflict, forbidden},
         event::EventKind,
         parts::Remark,
         request::RequestRecord,
@@ -211,7 +211,8 @@ async fn find(
     let batch = reader.batch(id).await?.ok_or_else(|| Problem::not_found("batch"))?;
     let mut records = reader.requests(&batch.request_ids).await?;
     records.sort_by_key(|record| batch.request_ids.iter().position(|id| *id == record.id));
-    if !records.iter().all(|record| record.is_seen_by(caller)) {
+    let sees_agent = caller.subject(Some(batch.agent_id)).is_ok();
+    if !sees_agent || !records.iter().all(|record| record.is_seen_by(caller)) {
         return Err(Problem::not_found("batch").into());
     }
     Ok((batch, records))
@@ -223,9 +224,16 @@ async fn vote(
     input: BatchVote,
 ) -> Result<Answer<(BatchRecord, Vec<RequestRecord>)>, Error> {
     let governance = tx.governance();
-    let voter = caller.with_role(Role::Operator, &governance)?;
+    let voter = caller.person(&governance)?;
     let signed_in_with = voter.in_browser()?;
     let (mut batch, mut records) = find(tx.read(), Principal::Person(voter), input.id).await?;
+    voter.require_may_operate(batch.agent_id)?;
+    let agent = governance.agent(batch.agent_id)?;
+    if agent.personal && agent.owner_id != voter.user.id {
+        let message =
+            format!("This is a personal agent, so its owner, {}, decides this batch.", agent.owner);
+        return Err(forbidden(&message).into());
+    }
     let listings = tx
         .read()
         .parts::<Listing>(&Vec::from_iter(records.iter().map(RequestRecord::call_seq)))
@@ -261,7 +269,7 @@ async fn vote(
                 }
                 recheck(tx, record).await?;
                 let ballot = request::ballot(tx, voter, decision, None)?;
-                if record.approval.confirm(ballot, governance.operators()).is_err() {
+                if record.approval.confirm(ballot, governance.voters()).is_err() {
                     continue;
                 }
                 EventKind::RequestConfirmed { batch_id, signed_in_with }

@@ -4,11 +4,14 @@ use twokey_core::{Problem, RequestId};
 
 use crate::{
     Error,
-    model::{caller::Principal, request::RequestRecord},
+    model::{
+        caller::{Person, Principal},
+        request::RequestRecord,
+    },
     store::Transaction,
 };
 
-/// Another agent's request is as good as missing.
+/// A request that the caller cannot see is as good as missing.
 pub fn if_seen_by(
     record: Option<RequestRecord>,
     caller: Principal<'_>,
@@ -22,4 +25,15 @@ pub(crate) async fn find(
     id: RequestId,
 ) -> Result<RequestRecord, Error> {
     Ok(if_seen_by(tx.request(id).await?, caller)?)
+}
+
+/// For a person who is to act on it.
+pub(crate) async fn find_to_operate(
+    tx: &mut Transaction,
+    person: Person<'_>,
+    id: RequestId,
+) -> Result<RequestRecord, Error> {
+    let record = find(tx, Principal::Person(person), id).await?;
+    person.require_may_operate(record.agent_id)?;
+    Ok(record)
 }

@@ -11,7 +11,7 @@ use std::{
 
 use futures_util::{Stream, stream};
 use twokey_core::{
-    AgentStatus, Alert, BatchRow, Empty, Interface, Listing, MOST_ROWS, NextStep, Queue,
+    Agent, AgentStatus, Alert, BatchRow, Empty, Interface, Listing, MOST_ROWS, NextStep, Queue,
     QueueCounts, QueueQuery, QueueRow, QueueView, RequestFilter, Role, State, Time, User, Viewer,
     shorten,
 };
@@ -20,27 +20,36 @@ use twokey_policy::Seq;
 
 use crate::{
     Caller, Engine, Error, Settings,
-    model::{batch::BatchRecord, governance::Governance, request::RequestRecord},
+    model::{
+        batch::BatchRecord,
+        caller::{Person, Principal},
+        governance::Governance,
+        request::RequestRecord,
+    },
 };
 
 pub use cache::QueueCache;
 
 impl Engine {
     pub async fn viewer(&self, caller: Caller, _: Empty) -> Result<Viewer, Error> {
-        let queued = self.queued().await?;
+        let queued = self.queued(&caller).await?;
         let governance = self.last_governance();
         let person = caller.person(&governance)?;
         let user = person.user;
         let proposals = self.proposal_rows(person).await?;
         let sole_admin = governance.users().find(|user| governance.has_been_admin(user.id));
-        let trusted_admin = if governance.has_had_two_admins() { None } else { sole_admin };
+        let trusted_admin =
+            if governance.has_had_two_admins() || !user.is_staff() { None } else { sole_admin };
         let count = |test: &dyn Fn(&RequestRecord) -> bool| {
             queued.iter().filter(|record| test(record)).count().try_into().unwrap_or(u32::MAX)
         };
         let count_in =
             |view| count(&|record| belongs(view, record, user, &governance, self.settings()));
         let counts = QueueCounts {
-            pending: count(&|record| record.approval.state() == State::PendingApproval),
+            pending: count(&|record| {
+                record.approval.state() == State::PendingApproval
+                    && record.approval.sole_decider().is_none_or(|owner| *owner == user.username)
+            }),
             needs_me: count_in(QueueView::NeedsMe),
             second_approval: count_in(QueueView::SecondApproval),
             all: count_in(QueueView::All),
@@ -66,7 +75,14 @@ impl Engine {
         Ok(Viewer {
             newest: mine.iter().take(20).filter_map(alert).collect(),
             ways: self.settings().sign_in_methods(),
-            groups: governance.groups().map(|group| group.name.clone()).collect(),
+            groups: governance
+                .groups()
+                .filter(|_| user.is_staff())
+                .map(|group| group.name.clone())
+                .collect(),
+            decides: user.has(Role::Operator)
+                || user.has(Role::Member)
+                || person.agents().any(|agent| agent.is_personal_to(user.id)),
             troubles: self.0.failing.sentences(user.has(Role::Admin)),
             has_reviewer: self.settings().reviewer.url.is_some(),
             proposals,
@@ -79,14 +95,22 @@ impl Engine {
     }
 
     pub async fn queue(&self, caller: Caller, query: QueueQuery) -> Result<Queue, Error> {
-        let queued = self.queued().await?;
+        let queued = self.queued(&caller).await?;
         let governance = self.last_governance();
-        let viewer = caller.person(&governance)?.user;
+        let person = caller.person(&governance)?;
+        let viewer = person.user;
         let view = query.view;
         let limit = usize::from(query.limit).min(MOST_ROWS);
         let mut reader = self.0.store.reader().await?;
         let mut records = if view == QueueView::History {
-            reader.requests_matching(&RequestFilter::default(), Seq::MAX, limit + 1).await?
+            reader
+                .requests_matching(
+                    &person.visibility(),
+                    &RequestFilter::default(),
+                    Seq::MAX,
+                    limit + 1,
+                )
+                .await?
         } else {
             let found = queued
                 .iter()
@@ -98,7 +122,9 @@ impl Engine {
 
         let in_view: HashSet<_> = records.iter().map(|record| record.id).collect();
         let left: Vec<_> = query.shown.iter().copied().filter(|id| !in_view.contains(id)).collect();
-        records.extend(reader.requests(&left).await?);
+        let left = reader.requests(&left).await?;
+        records
+            .extend(left.into_iter().filter(|record| record.is_seen_by(Principal::Person(person))));
         drop(reader);
         let mut rows = self.rows(&records).await?;
         for (row, record) in rows.iter_mut().zip(&records) {
@@ -110,7 +136,7 @@ impl Engine {
                 row.batch = self.0.store.reader().await?.batch(id).await?.map(batch_row);
             }
         }
-        Ok(Queue { view, rows, has_more, next_step: next_step(&governance, self.now()) })
+        Ok(Queue { view, rows, has_more, next_step: next_step(person, &governance, self.now()) })
     }
 
     pub(crate) async fn rows(&self, records: &[RequestRecord]) -> Result<Vec<QueueRow>, Error> {
@@ -160,18 +186,18 @@ fn belongs(
     settings: &Settings,
 ) -> bool {
     let approval = &record.approval;
-    let operators = governance.operators();
+    let voters = governance.voters();
     let is_pending = approval.state() == State::PendingApproval;
     match view {
-        QueueView::NeedsMe if approval.awaits_batch() => operators.contains_key(&viewer.id),
+        QueueView::NeedsMe if approval.awaits_batch() => approval.may_confirm(viewer.id, voters),
         QueueView::SecondApproval if approval.awaits_batch() => false,
         QueueView::NeedsMe => {
             is_pending
-                && approval.may_approve(viewer.id, operators).is_ok()
+                && approval.may_approve(viewer.id, voters).is_ok()
                 && (!record.needs_touch(settings)
                     || record.can_be_touched_by(viewer.id, governance))
         }
-        QueueView::SecondApproval => is_pending && approval.approvals(operators) > 0,
+        QueueView::SecondApproval => is_pending && approval.approvals(voters) > 0,
         QueueView::All => record.waits_for_a_person(),
         QueueView::Manual => !is_pending && record.waits_for_a_person(),
         QueueView::History => true,
@@ -204,8 +230,8 @@ fn row(
         reason_code: approval.reason_code(),
         created_at: record.created_at,
         expires_at: approval.expires_at(),
-        approvals: approval.approvals(governance.operators()),
-        approvals_required: approval.approvals_required(governance.operators()),
+        approvals: approval.approvals(governance.voters()),
+        approvals_required: approval.approvals_required(governance.voters()),
         last_voter: name_of(record.last_voter())?,
         claimed_by: name_of(approval.claimed_by())?,
     })
@@ -221,10 +247,17 @@ fn batch_row(batch: BatchRecord) -> BatchRow {
     }
 }
 
-fn next_step(governance: &Governance, now: Time) -> NextStep {
-    let agents = || governance.agents().filter(|agent| agent.status != AgentStatus::Retired);
+fn next_step(viewer: Person<'_>, governance: &Governance, now: Time) -> NextStep {
+    let has_key =
+        |agent: &Agent| governance.keys_of(agent.id).any(|stored| stored.key.is_live(now));
+    let mut own = viewer.agents().filter(|agent| agent.is_personal_to(viewer.user.id));
+    if own.any(|agent| agent.status == AgentStatus::Active && has_key(agent)) {
+        return NextStep::RunCommand;
+    }
+    let agents =
+        || viewer.agents().filter(|agent| !agent.personal && agent.status != AgentStatus::Retired);
     for agent in agents().filter(|agent| agent.status == AgentStatus::Active) {
-        if !governance.keys_of(agent.id).any(|stored| stored.key.is_live(now)) {
+        if !has_key(agent) {
             continue;
         }
         let live = governance.live_grants_of(agent.id, now);

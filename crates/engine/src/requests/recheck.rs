@@ -56,7 +56,7 @@ pub async fn recheck_support(
     let session =
         tx.session_of(record).await?.map(|session| SessionFacts { risk: session.risk(tx), cover });
     let today = record.verdict.clone().in_session(&record.scope, session.as_ref());
-    let contents = match record.approval.recheck(&today, tx.governance().operators(), tx.now()) {
+    let contents = match record.approval.recheck(&today, tx.governance().voters(), tx.now()) {
         Recheck::Unchanged => return Ok(today),
         Recheck::VoteVoided => Vec::new(),
         Recheck::PolicyTightened => {

@@ -37,8 +37,8 @@ impl Engine {
         input: AgentPaging,
     ) -> Result<List<Remembered>, Error> {
         let governance = self.governance().await?;
-        caller.person(&governance)?;
-        let all = self.remembered_for(governance.agent(input.agent_id)?.id, &governance).await?;
+        let agent = caller.person(&governance)?.agent(input.agent_id)?;
+        let all = self.remembered_for(agent.id, &governance).await?;
         Ok(page(all.iter(), |remembered| remembered.id, input.limit, input.cursor)?)
     }
 
@@ -68,6 +68,7 @@ impl Engine {
                     .read()
                     .remembered(input.id)
                     .await?
+                    .filter(|stored| person.agent(stored.remembered.agent_id).is_ok())
                     .ok_or_else(|| Problem::not_found("remembered approval"))?;
                 Principal::Person(person)
                     .require_may_restrain(governance.agent(stored.remembered.agent_id)?)?;

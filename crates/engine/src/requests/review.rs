@@ -24,6 +24,7 @@ use crate::{
         parts::{Background, Evidence, Supplied, Wanted},
         request::RequestRecord,
         review::{ReviewRecord, Stage},
+        visibility::Visibility,
     },
     store::Transaction,
 };
@@ -51,7 +52,10 @@ pub(crate) async fn enqueue(
     if record.session_id.is_some() && !discards {
         let filter =
             twokey_core::RequestFilter { session_id: record.session_id, ..Default::default() };
-        let latest = tx.read().requests_matching(&filter, record.seq(), EARLIER_CALLS).await?;
+        let latest = tx
+            .read()
+            .requests_matching(&Visibility::Everything, &filter, record.seq(), EARLIER_CALLS)
+            .await?;
         earlier.extend(latest.iter().map(|call| (call.id, call.approval.state())));
     }
     tx.insert_review(record).await?;

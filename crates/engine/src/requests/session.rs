@@ -115,7 +115,7 @@ pub(crate) async fn resumption(
     .into())
 }
 
-/// Another agent's session is as good as missing.
+/// The session of an agent that the caller cannot see is as good as missing.
 pub(crate) async fn find(
     reader: &mut Reader,
     caller: Principal<'_>,

@@ -33,7 +33,7 @@ impl RequestRecord {
 
     pub fn next_timer(&self, governance: &Governance) -> Option<Time> {
         let reminder = self.reminder_due(governance);
-        let escalation = self.approval.next_escalation(governance.operators());
+        let escalation = self.approval.next_escalation(governance.voters());
         [reminder, escalation].into_iter().flatten().min()
     }
 }
@@ -42,7 +42,7 @@ pub async fn escalate_if_due(
     tx: &mut Transaction,
     record: &mut RequestRecord,
 ) -> Result<(), StoreError> {
-    let groups = record.approval.escalate_overdue_groups(tx.governance().operators(), tx.now());
+    let groups = record.approval.escalate_overdue_groups(tx.governance().voters(), tx.now());
     if !groups.is_empty() {
         tx.save_request(record, Actor::System, EventKind::RequestEscalated { groups }, Vec::new())
             .await?;

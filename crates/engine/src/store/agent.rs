@@ -30,6 +30,9 @@ impl Transaction {
             .bind(to_document(version)?)
             .execute(self.db().await?)
             .await?;
+        if version.agent.personal {
+            self.note_personal_agent(&version.agent).await?;
+        }
         Ok(())
     }
 }

@@ -14,8 +14,9 @@ use super::{
     Reader, Transaction,
     column::{from_documents, to_count, to_millis},
     pending_rows::{OnConflict, Table, cells},
+    visibility,
 };
-use crate::model::{digest, error::StoreError, request::RequestRecord};
+use crate::model::{digest, error::StoreError, request::RequestRecord, visibility::Visibility};
 
 static SUMMARIES: Table = Table {
     name: "summaries",
@@ -108,6 +109,10 @@ impl Criterion {
         }
     }
 
+    fn is_visible(visible: &Visibility) -> Self {
+        Self::filter(&visibility::of_requests(visible, "e.agent_id", "e.request_id"), Vec::new())
+    }
+
     /// `found` are the first of the requests whose summary `s` passes `test`.
     fn of_requests(found: Vec<String>, test: &str, value: String) -> Self {
         if found.len() <= FEW_REQUESTS {
@@ -171,13 +176,15 @@ impl Reader {
     /// Events' numbers, newest first, and the number below which to go on if there may be more.
     pub async fn find_events(
         &mut self,
+        visible: &Visibility,
         event_query: &EventQuery,
         limit: usize,
     ) -> Result<(Vec<Seq>, Option<Seq>), StoreError> {
         let mut found = Vec::new();
         let mut floor = event_query.first;
         for criteria in &event_query.alternatives {
-            let window = self.search_window(criteria, event_query, limit + 1).await?;
+            let criteria = [criteria.as_slice(), &[Criterion::is_visible(visible)]].concat();
+            let window = self.search_window(&criteria, event_query, limit + 1).await?;
             found.extend(window.numbers);
             floor = floor.max(window.floor);
         }
@@ -237,6 +244,7 @@ impl Reader {
     /// Requests made before `below` that have a matching event, newest first, and where to go on.
     pub async fn find_requests(
         &mut self,
+        visible: &Visibility,
         event_query: &EventQuery,
         below: Seq,
     ) -> Result<(Vec<RequestRecord>, Option<Seq>), StoreError> {
@@ -247,8 +255,9 @@ impl Reader {
             alternatives.push(format!("1 = 1{}", filters(criteria.iter(), &mut values)));
         }
         let floor = below - to_count(WINDOW);
+        let is_visible = visibility::of_requests(visible, "r.agent_id", "r.id");
         let sql = format!(
-            "SELECT document FROM requests r WHERE r.seq >= {floor} AND r.seq < {below} AND EXISTS (SELECT 1 FROM events e \
+            "SELECT document FROM requests r WHERE r.seq >= {floor} AND r.seq < {below} AND {is_visible} AND EXISTS (SELECT 1 FROM events e \
              WHERE e.request_id = r.id AND e.seq >= {first} AND e.seq < {before} AND ({})) ORDER BY r.seq DESC",
             alternatives.join(" OR ")
         );

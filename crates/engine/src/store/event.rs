@@ -10,10 +10,11 @@ use super::{
     Reader, Transaction,
     column::{from_documents, from_word, placeholders, to_count, to_millis},
     pending_rows::{OnConflict, Table, cells},
+    visibility,
 };
 use crate::model::{
     content::from_document, delivery::topic_of, error::StoreError, event::Event, exception,
-    tree::StoredHashes,
+    tree::StoredHashes, visibility::Visibility,
 };
 
 static EVENTS: Table = Table {
@@ -128,9 +129,17 @@ impl Reader {
         Ok(query.bind(to_millis(time)).fetch_optional(self.db().await?).await?)
     }
 
-    pub async fn count_events(&mut self, kind: &str, since: Time) -> Result<u64, StoreError> {
+    pub async fn count_events(
+        &mut self,
+        visible: &Visibility,
+        kind: &str,
+        since: Time,
+    ) -> Result<u64, StoreError> {
         let first = self.first_event_since(since).await?.unwrap_or(Seq::MAX);
-        let query = sqlx::query_scalar("SELECT COUNT(*) FROM events WHERE kind = $1 AND seq >= $2");
+        let is_visible = visibility::of_requests(visible, "e.agent_id", "e.request_id");
+        let query = sqlx::query_scalar(AssertSqlSafe(format!(
+            "SELECT COUNT(*) FROM events e WHERE kind = $1 AND seq >= $2 AND {is_visible}"
+        )));
         let count: i64 = query.bind(kind).bind(first).fetch_one(self.db().await?).await?;
         Ok(count.unsigned_abs())
     }

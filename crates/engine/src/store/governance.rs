@@ -12,6 +12,7 @@ use crate::model::{
     governance::{Account, Governance, Revocation, StoredKey, StoredToken},
     group::StoredGroup,
     proposal::RevokedDemand,
+    template::StoredTemplate,
 };
 
 /// A kind of row that is part of [`Governance`].
@@ -54,6 +55,7 @@ governed! {
     StoredToken: "tokens", token.id, put_token;
     StoredGroup: "approver_groups", id, put_group;
     StoredChannel: "channels", channel.id, put_channel;
+    StoredTemplate: "templates", definition.name, put_template;
     Rule: "rules", id, put_rule;
     Prohibition: "prohibitions", id, put_prohibition;
     Revocation: "credential_revocations", subject, put_revocation;

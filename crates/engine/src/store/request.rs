@@ -10,6 +10,7 @@ use super::{
     column::{from_documents, placeholders, to_count, to_millis},
     pending_rows::cells,
     transaction::{About, Settled},
+    visibility,
 };
 use crate::model::{
     content::{Content, from_document, to_document},
@@ -18,6 +19,7 @@ use crate::model::{
     request::{RequestRecord, count_agreement},
     session::SessionRecord,
     tally::Tally,
+    visibility::{Audience, Visibility},
 };
 
 type Query = sqlx::query::QueryScalar<'static, sqlx::Any, String, sqlx::any::AnyArguments>;
@@ -80,6 +82,7 @@ impl Reader {
     /// Newest first, starting below `before`.
     pub async fn requests_matching(
         &mut self,
+        visible: &Visibility,
         filter: &RequestFilter,
         before: Seq,
         limit: usize,
@@ -90,7 +93,7 @@ impl Reader {
             ("session_id", filter.session_id.map(|id| id.to_string())),
             ("tool", filter.tool.as_ref().map(ToString::to_string)),
         ];
-        let mut conditions = String::new();
+        let mut conditions = visibility::of_requests(visible, "requests.agent_id", "requests.id");
         let mut values = Vec::new();
         for (column, value) in wanted {
             if let Some(value) = value {
@@ -99,7 +102,7 @@ impl Reader {
                 values.push(value);
             }
         }
-        let query = select(&format!("WHERE seq < $1{conditions} ORDER BY seq DESC LIMIT $2"));
+        let query = select(&format!("WHERE seq < $1 AND {conditions} ORDER BY seq DESC LIMIT $2"));
         let mut query = query.bind(before).bind(to_count(limit));
         for value in values {
             query = query.bind(value);
@@ -188,7 +191,14 @@ impl Transaction {
             self.settled.push(Settled { tally, waited: self.now() - record.created_at });
             record.is_tallied = true;
         }
-        record.approval.close_count(self.governance.operators());
+        if self.governance.agent(record.agent_id).is_ok_and(|agent| agent.personal) {
+            for audience in Audience::of(&record.approval) {
+                if record.asked.insert(audience.clone()) {
+                    self.insert_audience(record.id, &audience);
+                }
+            }
+        }
+        record.approval.close_count(self.governance.voters());
         if record.approval.state() != State::Consumed {
             record.unreported = None;
         } else if record.unreported.is_none() {
@@ -230,8 +240,8 @@ impl Transaction {
         let snapshot = RequestSnapshot {
             id: record.id,
             tool: record.scope.tool.clone(),
-            approvals: approval.approvals(self.governance.operators()),
-            approvals_required: approval.approvals_required(self.governance.operators()),
+            approvals: approval.approvals(self.governance.voters()),
+            approvals_required: approval.approvals_required(self.governance.voters()),
             groups: approval.voting_groups().cloned().collect(),
             state_before,
             state: approval.state(),

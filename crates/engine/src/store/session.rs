@@ -7,6 +7,7 @@ use super::{
     column::{from_documents, placeholders, to_count, to_millis},
     pending_rows::cells,
     transaction::About,
+    visibility,
 };
 use crate::model::{
     content::{Content, to_document},
@@ -14,6 +15,7 @@ use crate::model::{
     event::{Actor, EventKind},
     request::RequestRecord,
     session::SessionRecord,
+    visibility::Visibility,
 };
 
 type Query = sqlx::query::QueryScalar<'static, sqlx::Any, String, sqlx::any::AnyArguments>;
@@ -77,12 +79,16 @@ impl Reader {
 
     pub async fn newest_sessions(
         &mut self,
+        visible: &Visibility,
         agent: Option<AgentId>,
         before: Seq,
         limit: usize,
     ) -> Result<Vec<SessionRecord>, StoreError> {
         let of_agent = if agent.is_some() { " AND agent_id = $3" } else { "" };
-        let query = select(&format!("WHERE seq < $1{of_agent} ORDER BY seq DESC LIMIT $2"));
+        let is_visible = visibility::of_agents(visible, "sessions.agent_id");
+        let query = select(&format!(
+            "WHERE seq < $1{of_agent} AND {is_visible} ORDER BY seq DESC LIMIT $2"
+        ));
         let mut query = query.bind(before).bind(to_count(limit));
         if let Some(agent) = agent {
             query = query.bind(agent.to_string());
@@ -93,14 +99,16 @@ impl Reader {
     /// Chosen by the score that each had when it was last written, which may have faded since.
     pub async fn riskiest_sessions(
         &mut self,
+        visible: &Visibility,
         agent: Option<AgentId>,
         since: Time,
         limit: usize,
     ) -> Result<Vec<SessionRecord>, StoreError> {
-        let query = select(
-            "WHERE seq IN (SELECT seq FROM sessions WHERE active_at > $1 AND $2 IN ('', agent_id) \
-             ORDER BY standing DESC, active_at DESC LIMIT $3) ORDER BY seq",
-        );
+        let is_visible = visibility::of_agents(visible, "s.agent_id");
+        let query = select(&format!(
+            "WHERE seq IN (SELECT seq FROM sessions s WHERE active_at > $1 AND $2 IN ('', agent_id) \
+             AND {is_visible} ORDER BY standing DESC, active_at DESC LIMIT $3) ORDER BY seq",
+        ));
         self.session_records(query.bind(to_millis(since)).bind(any_or(agent)).bind(to_count(limit)))
             .await
     }

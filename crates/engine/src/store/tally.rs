@@ -1,11 +1,13 @@
+use sqlx::AssertSqlSafe;
 use twokey_core::Time;
 
 use super::{
     Reader, Transaction,
     column::{from_millis, from_word, to_count, to_millis},
     pending_rows::{OnConflict, Table, cells},
+    visibility,
 };
-use crate::model::{error::StoreError, tally::Tally};
+use crate::model::{error::StoreError, tally::Tally, visibility::Visibility};
 
 static TALLIES: Table = Table {
     name: "tallies",
@@ -14,10 +16,16 @@ static TALLIES: Table = Table {
 };
 
 impl Reader {
-    pub async fn tallies_since(&mut self, start: Time) -> Result<Vec<Tally>, StoreError> {
-        let query = sqlx::query_as(
-            "SELECT hour, agent_id, settlement, reason_code, wait_range, requests FROM tallies WHERE hour >= $1",
-        );
+    pub async fn tallies_since(
+        &mut self,
+        visible: &Visibility,
+        start: Time,
+    ) -> Result<Vec<Tally>, StoreError> {
+        let is_visible = visibility::of_agents(visible, "tallies.agent_id");
+        let query = sqlx::query_as(AssertSqlSafe(format!(
+            "SELECT hour, agent_id, settlement, reason_code, wait_range, requests FROM tallies \
+             WHERE hour >= $1 AND {is_visible}",
+        )));
         let rows: Vec<(i64, String, String, String, i64, i64)> =
             query.bind(to_millis(start)).fetch_all(self.db().await?).await?;
         let mut tallies = Vec::new();

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use twokey_core::{Outcome, Seconds, State, Time, UserId};
 
 use super::{Approval, WrongState};
-use crate::{Operators, Verdict};
+use crate::{Verdict, Voters};
 
 /// How long the same attempt can ask again for a `granted` whose answer was lost.
 const RETRY_WINDOW: Seconds = Seconds::MINUTE;
@@ -43,13 +43,13 @@ impl Approval {
         &mut self,
         attempt: Attempt,
         today: &Verdict,
-        operators: &Operators,
+        voters: &Voters,
         now: Time,
     ) -> Outcome {
         match self.state {
             State::Consumed
                 if self.is_retry(&attempt, now)
-                    && self.would_stay_authorized(today, operators, now) =>
+                    && self.would_stay_authorized(today, voters, now) =>
             {
                 Outcome::Granted
             }
@@ -92,10 +92,10 @@ impl Approval {
     }
 
     /// Whether a recheck would leave this approval authorized, had it not been spent.
-    fn would_stay_authorized(&self, today: &Verdict, operators: &Operators, now: Time) -> bool {
+    fn would_stay_authorized(&self, today: &Verdict, voters: &Voters, now: Time) -> bool {
         let mut unspent = self.clone();
         unspent.state = State::Authorized;
-        unspent.recheck(today, operators, now);
+        unspent.recheck(today, voters, now);
         unspent.state == State::Authorized
     }
 }

@@ -3,7 +3,7 @@
 use twokey_core::{GroupDemand, GroupName, State, Time};
 
 use super::{Approval, ballot::count_voters};
-use crate::{GroupRequirement, Operator, Operators, Seq};
+use crate::{GroupRequirement, Seq, Voter, Voters};
 
 impl Approval {
     pub fn group_requirements(&self) -> impl Iterator<Item = &GroupRequirement> {
@@ -34,14 +34,14 @@ impl Approval {
     pub(super) fn may_vote_for(
         &self,
         requirement: &GroupRequirement,
-        operator: &Operator,
+        voter: &Voter,
         at: Seq,
     ) -> bool {
         self.groups_of(requirement)
-            .any(|group| operator.groups.get(group).is_some_and(|since| *since < at))
+            .any(|group| voter.groups.get(group).is_some_and(|since| *since < at))
     }
 
-    pub(super) fn approvals_on(&self, requirement: &GroupRequirement, operators: &Operators) -> u8 {
+    pub(super) fn approvals_on(&self, requirement: &GroupRequirement, voters: &Voters) -> u8 {
         if let Some(count) = self.final_count() {
             let found = self
                 .group_requirements()
@@ -49,9 +49,9 @@ impl Approval {
                 .find(|(own, _)| *own == requirement);
             return found.map_or(0, |(_, approvals)| *approvals);
         }
-        let valid = self.ballots.iter().filter(|ballot| self.counts(ballot, operators));
+        let valid = self.ballots.iter().filter(|ballot| self.counts(ballot, voters));
         let by_members = valid.filter(|ballot| {
-            operators
+            voters
                 .get(&ballot.user_id)
                 .is_some_and(|voter| self.may_vote_for(requirement, voter, ballot.seq))
         });
@@ -60,47 +60,47 @@ impl Approval {
 
     pub(super) fn unmet_requirements<'a>(
         &'a self,
-        operators: &'a Operators,
+        voters: &'a Voters,
     ) -> impl Iterator<Item = &'a GroupRequirement> {
         self.group_requirements()
-            .filter(|requirement| self.approvals_on(requirement, operators) < requirement.approvals)
+            .filter(|requirement| self.approvals_on(requirement, voters) < requirement.approvals)
     }
 
-    fn escalates_at(&self, requirement: &GroupRequirement, operators: &Operators) -> Option<Time> {
+    fn escalates_at(&self, requirement: &GroupRequirement, voters: &Voters) -> Option<Time> {
         let fallback = requirement.fallback.as_ref()?;
         if self.state != State::PendingApproval || self.escalated_requirements.contains(requirement)
         {
             return None;
         }
         // A group that has given all its approvals still escalates if the request as a whole lacks some.
-        let is_lacking = self.approvals_on(requirement, operators) < requirement.approvals
-            || self.approvals(operators) < self.quorum().approvals();
+        let is_lacking = self.approvals_on(requirement, voters) < requirement.approvals
+            || self.approvals(voters) < self.quorum().approvals();
         is_lacking.then(|| fallback.after_seconds.after(self.window_from))
     }
 
-    pub fn next_escalation(&self, operators: &Operators) -> Option<Time> {
+    pub fn next_escalation(&self, voters: &Voters) -> Option<Time> {
         self.group_requirements()
-            .filter_map(|requirement| self.escalates_at(requirement, operators))
+            .filter_map(|requirement| self.escalates_at(requirement, voters))
             .min()
     }
 
     /// Returns the groups that may vote from now on.
-    pub fn escalate_overdue_groups(&mut self, operators: &Operators, now: Time) -> Vec<GroupName> {
+    pub fn escalate_overdue_groups(&mut self, voters: &Voters, now: Time) -> Vec<GroupName> {
         let is_due = |requirement: &&GroupRequirement| {
-            self.escalates_at(requirement, operators).is_some_and(|at| at <= now)
+            self.escalates_at(requirement, voters).is_some_and(|at| at <= now)
         };
         let due: Vec<_> = self.group_requirements().filter(is_due).cloned().collect();
         self.escalated_requirements.extend(due.iter().cloned());
         due.into_iter().filter_map(|requirement| Some(requirement.fallback?.group)).collect()
     }
 
-    pub fn group_demands(&self, operators: &Operators) -> Vec<GroupDemand> {
+    pub fn group_demands(&self, voters: &Voters) -> Vec<GroupDemand> {
         let demand = |requirement: &GroupRequirement| GroupDemand {
             group: requirement.group.clone(),
-            approvals: self.approvals_on(requirement, operators),
+            approvals: self.approvals_on(requirement, voters),
             approvals_required: requirement.approvals,
             escalate_to: requirement.fallback.clone().map(|fallback| fallback.group),
-            escalates_at: self.escalates_at(requirement, operators),
+            escalates_at: self.escalates_at(requirement, voters),
             has_escalated: self.escalated_requirements.contains(requirement),
         };
         self.group_requirements().map(demand).collect()

@@ -36,6 +36,7 @@ fn verdict(quorum: Option<Quorum>) -> Verdict {
         action: Action::Execute,
         default_ttl: Seconds::FIVE_MINUTES,
         terms: Terms {
+            personal_owner: None,
             risk: Risk::Low,
             quorum,
             panels: BTreeSet::new(),
@@ -98,7 +99,7 @@ proptest! {
         first in quorums(),
         moves in prop::collection::vec(moves(), 0..20),
     ) {
-        let mut operators: Operators = (0..4).map(|number| (person(number), Operator { name: "any".parse().unwrap(), is_confirmed: true, since: JOINED[number], groups: Default::default() })).collect();
+        let mut voters: Voters = (0..4).map(|number| (person(number), Voter { name: "any".parse().unwrap(), is_operator: true, is_confirmed: true, since: JOINED[number], groups: Default::default() })).collect();
         let mut now = Time::UNIX_EPOCH;
         let mut today = Some(first);
         let mut approval = Approval::open(&verdict(today), Opening { on_behalf_of: Some(person(0)), ..Opening::at(OPENED, now) });
@@ -106,14 +107,14 @@ proptest! {
         let mut is_over = false;
 
         for (step, seq) in moves.into_iter().zip(OPENED + 2..) {
-            approval.recheck(&verdict(today), &operators, now);
+            approval.recheck(&verdict(today), &voters, now);
             let deadline = approval.expires_at();
             let mut ran_by_hand = None;
             match step {
                 Move::Vote(who, choice) => {
                     let signed_in_with = SignInMethod::Password;
                     let ballot = Ballot { user_id: person(who), choice, roles: Vec::new(), signed_in_with, passkey_id: None, at: now, seq };
-                    if approval.vote(ballot, &operators).is_ok() {
+                    if approval.vote(ballot, &voters).is_ok() {
                         prop_assert!(now < deadline);
                         is_over |= choice == Choice::Deny;
                         approvers.insert(who);
@@ -121,7 +122,7 @@ proptest! {
                 }
                 Move::Consume { is_approved_call } => {
                     let attempt = Attempt { is_approved_call, digest: None };
-                    if approval.consume(attempt, &verdict(today), &operators, now) == Outcome::Granted {
+                    if approval.consume(attempt, &verdict(today), &voters, now) == Outcome::Granted {
                         prop_assert!(is_approved_call);
                         ran_by_hand = Some(false);
                     }
@@ -137,7 +138,7 @@ proptest! {
                 }
                 Move::Cancel => is_over |= approval.cancel(ReasonCode::RequestCancelled).is_ok(),
                 Move::Disable(who) => {
-                    operators.remove(&person(who));
+                    voters.remove(&person(who));
                 }
                 Move::Pass(time) => now = time.after(now),
                 Move::ChangePolicy(quorum) => today = quorum,
@@ -147,7 +148,7 @@ proptest! {
                 prop_assert!(!is_over && now < deadline && today.is_some());
                 let asked = [first, today.unwrap()];
                 let needed = first.approvals().max(today.unwrap().approvals());
-                let counts = |who: &&usize| operators.contains_key(&person(**who)) && (needed < 2 || [1, 2].contains(*who));
+                let counts = |who: &&usize| voters.contains_key(&person(**who)) && (needed < 2 || [1, 2].contains(*who));
                 prop_assert!(approvers.iter().filter(counts).count() >= needed.into());
                 prop_assert!(by_hand || !asked.contains(&Quorum::Several(AfterDualControl::Manual, 2)));
                 is_over = true;

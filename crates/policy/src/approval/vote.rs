@@ -9,12 +9,14 @@ use super::{
     Approval,
     ballot::{Ballot, count_voters},
 };
-use crate::{GroupRequirement, Operator, Operators, Quorum, Seq};
+use crate::{GroupRequirement, Quorum, Seq, Voter, Voters};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum VoteRefusal {
     WrongState,
     NotAnOperator,
+    /// It is for the owner of a personal agent, who is someone else.
+    NotTheOwner,
     OwnRequest,
     OwnAgent,
     NotInGroup,
@@ -50,24 +52,24 @@ impl Approval {
     }
 
     /// What bars a person from dual control does not stop them from denying.
-    pub fn vote(&mut self, ballot: Ballot, operators: &Operators) -> Result<(), VoteRefusal> {
+    pub fn vote(&mut self, ballot: Ballot, voters: &Voters) -> Result<(), VoteRefusal> {
         let now = ballot.at;
         if self.state != State::PendingApproval || self.is_overdue(now) {
             return Err(VoteRefusal::WrongState);
         }
         match ballot.choice {
             Choice::Deny => {
-                self.may_deny(ballot.user_id, operators)?;
+                self.may_deny(ballot.user_id, voters)?;
                 self.ballots.push(ballot);
                 self.enter(State::Denied, ReasonCode::ApprovalRejected);
             }
             Choice::Approve => {
-                self.may_approve(ballot.user_id, operators)?;
+                self.may_approve(ballot.user_id, voters)?;
                 if self.needs_touch() && ballot.passkey_id.is_none() {
                     return Err(VoteRefusal::NeedsTouch);
                 }
                 self.ballots.push(ballot);
-                if self.has_all_it_needs(operators) {
+                if self.has_all_it_needs(voters) {
                     self.approve(now);
                 }
             }
@@ -75,31 +77,31 @@ impl Approval {
         Ok(())
     }
 
-    pub fn may_deny(&self, user: UserId, operators: &Operators) -> Result<(), VoteRefusal> {
-        let operator = operators.get(&user).ok_or(VoteRefusal::NotAnOperator)?;
-        self.check_eligible(operator, Seq::MAX)
+    pub fn may_deny(&self, user: UserId, voters: &Voters) -> Result<(), VoteRefusal> {
+        let voter = voters.get(&user).ok_or(VoteRefusal::NotAnOperator)?;
+        self.check_eligible(voter, Seq::MAX)
     }
 
-    pub fn may_approve(&self, user: UserId, operators: &Operators) -> Result<(), VoteRefusal> {
-        let operator = operators.get(&user).ok_or(VoteRefusal::NotAnOperator)?;
-        self.check_eligible(operator, Seq::MAX)?;
-        self.check_independent(user, operator)?;
-        let approved = |ballot: &Ballot| ballot.user_id == user && self.counts(ballot, operators);
+    pub fn may_approve(&self, user: UserId, voters: &Voters) -> Result<(), VoteRefusal> {
+        let voter = voters.get(&user).ok_or(VoteRefusal::NotAnOperator)?;
+        self.check_eligible(voter, Seq::MAX)?;
+        self.check_independent(user, voter)?;
+        let approved = |ballot: &Ballot| ballot.user_id == user && self.counts(ballot, voters);
         // Escalating to a second group can make earlier votes enough. Time passing never approves a
         // request, so in that case someone who has approved may do so again.
         if self.ballots.iter().any(approved)
-            && !(self.state == State::PendingApproval && self.has_all_it_needs(operators))
+            && !(self.state == State::PendingApproval && self.has_all_it_needs(voters))
         {
             return Err(VoteRefusal::AlreadyApproved);
         }
-        let would_help = self.approvals(operators) < self.quorum().approvals()
+        let would_help = self.approvals(voters) < self.quorum().approvals()
             || self
-                .unmet_requirements(operators)
-                .any(|requirement| self.may_vote_for(requirement, operator, Seq::MAX));
+                .unmet_requirements(voters)
+                .any(|requirement| self.may_vote_for(requirement, voter, Seq::MAX));
         if would_help {
             return Ok(());
         }
-        if self.unmet_requirements(operators).next().is_some() {
+        if self.unmet_requirements(voters).next().is_some() {
             return Err(VoteRefusal::AwaitsOtherGroup);
         }
         if self.awaits_batch() {
@@ -108,14 +110,14 @@ impl Approval {
         Ok(())
     }
 
-    pub fn close_count(&mut self, operators: &Operators) {
+    pub fn close_count(&mut self, voters: &Voters) {
         if !self.state.is_open() && self.final_count.is_none() && !self.ballots.is_empty() {
-            let counting = self.ballots.iter().filter(|ballot| self.counts(ballot, operators));
+            let counting = self.ballots.iter().filter(|ballot| self.counts(ballot, voters));
             self.final_count = Some(FinalCount {
                 ballots: counting.map(|ballot| ballot.seq).collect(),
                 by_requirement: self
                     .group_requirements()
-                    .map(|requirement| self.approvals_on(requirement, operators))
+                    .map(|requirement| self.approvals_on(requirement, voters))
                     .collect(),
             });
         }
@@ -126,11 +128,11 @@ impl Approval {
     }
 
     /// Whether this is an approval that counts today, or that did when the request closed.
-    pub fn counts(&self, ballot: &Ballot, operators: &Operators) -> bool {
+    pub fn counts(&self, ballot: &Ballot, voters: &Voters) -> bool {
         if let Some(count) = self.final_count() {
             return count.ballots.contains(&ballot.seq);
         }
-        if self.is_accepted(ballot, operators) {
+        if self.is_accepted(ballot, voters) {
             return true;
         }
         // Release 0.1.0 stored no final count. A request that it let run had its quorum, most likely
@@ -139,15 +141,15 @@ impl Approval {
         let counted_first = self
             .ballots
             .iter()
-            .filter(|other| other.seq > ballot.seq || self.is_accepted(other, operators));
+            .filter(|other| other.seq > ballot.seq || self.is_accepted(other, voters));
         self.spent.is_some()
             && !self.state.is_open()
             && !stood_in
             && count_voters(counted_first) < self.quorum().approvals()
     }
 
-    fn is_accepted(&self, ballot: &Ballot, operators: &Operators) -> bool {
-        let is_sound = |voter: &Operator| {
+    fn is_accepted(&self, ballot: &Ballot, voters: &Voters) -> bool {
+        let is_sound = |voter: &Voter| {
             voter.since < ballot.seq
                 && self.check_eligible(voter, ballot.seq).is_ok()
                 && self.check_independent(ballot.user_id, voter).is_ok()
@@ -155,24 +157,24 @@ impl Approval {
         ballot.choice == Choice::Approve
             && ballot.seq >= self.call_since
             && (ballot.passkey_id.is_some() || !self.needs_touch())
-            && operators.get(&ballot.user_id).is_some_and(is_sound)
+            && voters.get(&ballot.user_id).is_some_and(is_sound)
     }
 
-    pub fn approvals(&self, operators: &Operators) -> u8 {
-        count_voters(self.ballots.iter().filter(|ballot| self.counts(ballot, operators)))
+    pub fn approvals(&self, voters: &Voters) -> u8 {
+        count_voters(self.ballots.iter().filter(|ballot| self.counts(ballot, voters)))
     }
 
     /// The fewest that could do. With several groups it can grow, if votes come from only one.
-    pub fn approvals_required(&self, operators: &Operators) -> u8 {
+    pub fn approvals_required(&self, voters: &Voters) -> u8 {
         let by_quorum = self.quorum().approvals();
         if !self.state.is_undecided() {
             return by_quorum;
         }
         let owed = |requirement: &GroupRequirement| {
-            requirement.approvals - self.approvals_on(requirement, operators)
+            requirement.approvals - self.approvals_on(requirement, voters)
         };
-        match self.unmet_requirements(operators).map(owed).max() {
-            Some(most_owed) => by_quorum.max(most_owed.saturating_add(self.approvals(operators))),
+        match self.unmet_requirements(voters).map(owed).max() {
+            Some(most_owed) => by_quorum.max(most_owed.saturating_add(self.approvals(voters))),
             None => by_quorum,
         }
     }
@@ -187,50 +189,57 @@ impl Approval {
     }
 
     /// A second group's members count, also before the request has escalated to them.
-    pub fn shortfall(&self, operators: &Operators) -> Option<Shortfall<'_>> {
+    pub fn shortfall(&self, voters: &Voters) -> Option<Shortfall<'_>> {
         if self.state != State::PendingApproval {
             return None;
         }
-        let candidates: Vec<&Operator> = operators
+        let candidates: Vec<&Voter> = voters
             .iter()
-            .filter(|(user, operator)| {
-                !self.is_barred(operator) && self.check_independent(**user, operator).is_ok()
+            .filter(|(user, voter)| {
+                voter.decides_alone(self.sole_decider())
+                    && !self.is_barred(voter)
+                    && self.check_independent(**user, voter).is_ok()
             })
-            .map(|(_, operator)| operator)
+            .map(|(_, voter)| voter)
             .collect();
         for requirement in self.group_requirements() {
             let needed = requirement.approvals;
-            let eligible = candidates
-                .iter()
-                .filter(|operator| is_in_either_group(operator, requirement))
-                .count();
+            let eligible =
+                candidates.iter().filter(|voter| is_in_either_group(voter, requirement)).count();
             if eligible < usize::from(needed) {
                 return Some(Shortfall { group: Some(&requirement.group), needed, eligible });
             }
         }
-        let may_vote = |operator: &&Operator| {
+        let may_vote = |voter: &&Voter| {
             !self.requires_groups()
                 || self
                     .group_requirements()
-                    .any(|requirement| is_in_either_group(operator, requirement))
+                    .any(|requirement| is_in_either_group(voter, requirement))
         };
         let needed = self.quorum().approvals();
         let eligible = candidates.into_iter().filter(may_vote).count();
         (eligible < usize::from(needed)).then_some(Shortfall { group: None, needed, eligible })
     }
 
-    fn is_barred(&self, operator: &Operator) -> bool {
-        self.terms.as_ref().is_some_and(|terms| terms.barred.contains(&operator.name))
+    fn is_barred(&self, voter: &Voter) -> bool {
+        self.terms.as_ref().is_some_and(|terms| terms.barred.contains(&voter.name))
     }
 
-    fn check_eligible(&self, operator: &Operator, at: Seq) -> Result<(), VoteRefusal> {
-        if self.is_barred(operator) {
+    fn check_eligible(&self, voter: &Voter, at: Seq) -> Result<(), VoteRefusal> {
+        if !voter.decides_alone(self.sole_decider()) {
+            return Err(match self.sole_decider() {
+                Some(_) => VoteRefusal::NotTheOwner,
+                None if self.personal_owner() == Some(&voter.name) => VoteRefusal::OwnAgent,
+                None => VoteRefusal::NotAnOperator,
+            });
+        }
+        if self.is_barred(voter) {
             return Err(VoteRefusal::OwnAgent);
         }
         if self.requires_groups()
             && !self
                 .group_requirements()
-                .any(|requirement| self.may_vote_for(requirement, operator, at))
+                .any(|requirement| self.may_vote_for(requirement, voter, at))
         {
             return Err(VoteRefusal::NotInGroup);
         }
@@ -244,21 +253,19 @@ impl Approval {
         self.quorum().approvals() > 1 || self.group_requirements().count() > 1 || has_barred
     }
 
-    fn check_independent(&self, user: UserId, operator: &Operator) -> Result<(), VoteRefusal> {
+    fn check_independent(&self, user: UserId, voter: &Voter) -> Result<(), VoteRefusal> {
         match self.quorum() {
             Quorum::Several(..) if self.on_behalf_of == Some(user) => Err(VoteRefusal::OwnRequest),
             // Otherwise one admin could make up the second person on the spot.
-            Quorum::Several(..) if operator.since > self.opened => {
-                Err(VoteRefusal::NewerThanRequest)
-            }
-            _ if !operator.is_confirmed && self.may_need_several() => Err(VoteRefusal::Unconfirmed),
+            Quorum::Several(..) if voter.since > self.opened => Err(VoteRefusal::NewerThanRequest),
+            _ if !voter.is_confirmed && self.may_need_several() => Err(VoteRefusal::Unconfirmed),
             _ => Ok(()),
         }
     }
 }
 
-fn is_in_either_group(operator: &Operator, requirement: &GroupRequirement) -> bool {
-    let is_in = |group: &GroupName| operator.groups.contains_key(group);
+fn is_in_either_group(voter: &Voter, requirement: &GroupRequirement) -> bool {
+    let is_in = |group: &GroupName| voter.groups.contains_key(group);
     is_in(&requirement.group)
         || requirement.fallback.as_ref().is_some_and(|fallback| is_in(&fallback.group))
 }

@@ -6,9 +6,7 @@ use twokey_core::{AfterDualControl, Choice, Effect, Outcome, SignInMethod, State
 use uuid::Uuid;
 
 use super::*;
-use crate::{
-    Approval, Attempt, Ballot, Facts, Opening, Operator, Operators, decide, derive, fixture,
-};
+use crate::{Approval, Attempt, Ballot, Facts, Opening, Voter, Voters, decide, derive, fixture};
 
 const NOW: Time = Time::UNIX_EPOCH;
 
@@ -81,9 +79,9 @@ fn person(number: u128) -> UserId {
 }
 
 /// 2 if the agent could run the call now, 1 if a person could, else 0.
-fn looseness(approval: &Approval, today: &Verdict, operators: &Operators) -> u8 {
+fn looseness(approval: &Approval, today: &Verdict, voters: &Voters) -> u8 {
     let attempt = Attempt { is_approved_call: true, digest: None };
-    match approval.clone().consume(attempt, today, operators, NOW) {
+    match approval.clone().consume(attempt, today, voters, NOW) {
         Outcome::Granted => 2,
         Outcome::ManualOnly => 1,
         _ => 0,
@@ -98,7 +96,7 @@ proptest! {
         case in cases(),
         moves in prop::collection::vec(moves(), 0..8),
     ) {
-        let mut operators: Operators = (0..3).map(|number| (person(number), Operator { name: "any".parse().unwrap(), is_confirmed: true, since: 1, groups: Default::default() })).collect();
+        let mut voters: Voters = (0..3).map(|number| (person(number), Voter { is_operator: true, name: "any".parse().unwrap(), is_confirmed: true, since: 1, groups: Default::default() })).collect();
         let calm_verdict = case.verdict(Band::Allow);
         let mut today = case.verdict(Band::Escalate);
         let mut calm = Approval::open(&calm_verdict, Opening { in_batch: true, ..Opening::at(2, NOW) });
@@ -110,23 +108,23 @@ proptest! {
                 signed_in_with: SignInMethod::Password, passkey_id: None, at: NOW, seq,
             };
             match step {
-                Move::Confirm(who) => is_confirmed |= batched.confirm(ballot(who), &operators).is_ok(),
+                Move::Confirm(who) => is_confirmed |= batched.confirm(ballot(who), &voters).is_ok(),
                 Move::Approve(who) => {
                     // Only votes that both can take, or the calm one would miss a later approver.
                     let is_open_to_votes = calm.state() == State::PendingApproval || calm.quorum() == Quorum::Nobody;
-                    if is_open_to_votes && batched.vote(ballot(who), &operators).is_ok() {
-                        let _ = calm.vote(ballot(who), &operators);
+                    if is_open_to_votes && batched.vote(ballot(who), &voters).is_ok() {
+                        let _ = calm.vote(ballot(who), &voters);
                     }
                 }
                 Move::Disable(who) => {
-                    operators.remove(&person(who));
+                    voters.remove(&person(who));
                 }
                 Move::Reach(band) => today = case.verdict(band),
             }
-            calm.recheck(&calm_verdict, &operators, NOW);
-            batched.recheck(&today, &operators, NOW);
-            let found = looseness(&batched, &today, &operators);
-            prop_assert!(found <= looseness(&calm, &calm_verdict, &operators));
+            calm.recheck(&calm_verdict, &voters, NOW);
+            batched.recheck(&today, &voters, NOW);
+            let found = looseness(&batched, &today, &voters);
+            prop_assert!(found <= looseness(&calm, &calm_verdict, &voters));
             prop_assert!(found == 0 || is_confirmed);
         }
     }

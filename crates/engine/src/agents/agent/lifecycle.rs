@@ -8,12 +8,15 @@ use twokey_core::{
 };
 use twokey_policy::{TransitionRefusal, check_grant};
 
-use super::{owner_named, save_version, tidied};
+use super::{owner_named, require_not_prohibited, save_version, tidied};
 use crate::{
     Caller, Engine, Error,
-    agents::{credential, grant, key, rule},
+    agents::{credential, follow::follow, grant, key, rule},
     model::{
-        caller::Person, error::conflict, event::EventKind, grant::require_not_retired,
+        caller::Person,
+        error::{conflict, forbidden},
+        event::EventKind,
+        grant::require_not_retired,
         proposal::ProposedChange,
     },
     requests::close::cancel_if_open,
@@ -65,7 +68,8 @@ impl Engine {
                 if !(input.action == Transition::Suspend && person.user.has(Role::Operator)) {
                     caller.manager_of(input.agent_id, &governance)?;
                 }
-                let agent = at_version(governance.agent(input.agent_id)?, input.expected_version)?;
+                let agent = at_version(person.agent(input.agent_id)?, input.expected_version)?;
+                require_not_held(tx, person, &agent).await?;
                 transition(tx, person, agent, input.action, &input.reason).await
             })
         })
@@ -96,6 +100,26 @@ pub(crate) async fn transfer_as(
     transfer(tx, admin, agent, &input.owner, &input.reason).await
 }
 
+/// The owner of a personal agent cannot undo a suspension by someone else, or retire the agent and make a new one.
+async fn require_not_held(
+    tx: &mut Transaction,
+    person: Person<'_>,
+    agent: &Agent,
+) -> Result<(), Error> {
+    if !agent.personal || agent.status != AgentStatus::Suspended || person.user.has(Role::Admin) {
+        return Ok(());
+    }
+    let newest = tx.read().agent_versions(agent.id, u32::MAX, 1).await?.pop();
+    match newest {
+        Some(version) if version.changed_by != agent.owner => Err(forbidden(&format!(
+            "{} has suspended this agent, so only an admin can change it.",
+            version.changed_by
+        ))
+        .into()),
+        _ => Ok(()),
+    }
+}
+
 fn at_version(agent: &Agent, expected: u32) -> Result<Agent, Problem> {
     if expected != agent.version {
         let message =
@@ -114,7 +138,27 @@ pub async fn revise(
     let (manager, before) = caller.manager_of(input.agent_id, &governance)?;
     require_not_retired(before)?;
     let before = at_version(before, input.expected_version)?;
+    require_not_held(tx, manager, &before).await?;
     let activate = input.activate.unwrap_or(false);
+    let template = match (input.template, input.leave_template) {
+        (Some(_), Some(true)) => {
+            return Err(Problem::invalid("leave_template", "cannot go with template").into());
+        }
+        (None, Some(true)) => None,
+        (named, _) => named.or(before.template.clone()),
+    };
+    let needs_tools = template
+        .as_ref()
+        .and_then(|name| governance.template(name))
+        .is_some_and(|template| template.needs_tools());
+    let tools = match input.tools {
+        Some(tools) => {
+            require_not_prohibited(&tools, &governance)?;
+            tools.distinct().into()
+        }
+        None if needs_tools => before.tools,
+        None => Vec::new(),
+    };
     let wanted = Agent {
         status: if activate { AgentStatus::Active } else { AgentStatus::Draft },
         name: input.name.unwrap_or(before.name),
@@ -126,6 +170,8 @@ pub async fn revise(
         domains: input.domains.map_or(before.domains, |items| items.distinct().into()),
         machine_subject: input.machine_subject.unwrap_or(before.machine_subject),
         prompt_policy: input.prompt_policy.map_or(before.prompt_policy, tidied),
+        template,
+        tools,
         ..before
     };
     let (agent, grants) = redefine(tx, manager, wanted, &input.change_reason).await?;
@@ -146,11 +192,11 @@ pub async fn redefine(
 ) -> Result<(Agent, Vec<Grant>), Error> {
     let agent = save_version(tx, person, wanted, reason, EventKind::AgentRevised).await?;
     credential::revoke_all(tx, agent.id).await?;
+    let mut ended = follow(tx, &person.actor(), &agent).await?;
     let governance = tx.governance();
-    let mut ended = Vec::new();
     for grant in governance.live_grants_of(agent.id, tx.now()) {
         if check_grant(&agent, grant).is_err() {
-            ended.push(grant::revoke(tx, person, grant.clone()).await?);
+            ended.push(grant::revoke(tx, person.actor(), grant.clone()).await?);
         }
     }
     Ok((agent, ended))
@@ -217,7 +263,11 @@ pub async fn transfer(
     reason: &str,
 ) -> Result<Agent, Error> {
     require_not_retired(&agent)?;
-    let owner_id = owner_named(owner, &tx.governance())?.id;
+    if agent.personal {
+        let message = "A personal agent's history is its owner's, so it cannot be handed over. Retire it, and make another.";
+        return Err(conflict(message).at("owner").into());
+    }
+    let owner_id = owner_named(owner, false, &tx.governance())?.id;
     save_version(
         tx,
         admin,

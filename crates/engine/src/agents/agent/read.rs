@@ -8,9 +8,11 @@ use crate::{
     Caller, Engine, Error,
     agents::grant::report,
     model::{
+        caller::Principal,
         content::Part,
         paging::{page, read_cursor},
         parts::Details,
+        visibility::Visibility,
     },
 };
 
@@ -26,8 +28,12 @@ impl Engine {
 
     pub async fn list_agents(&self, caller: Caller, paging: Paging) -> Result<List<Agent>, Error> {
         let governance = self.governance().await?;
-        caller.person(&governance)?;
-        Ok(page(governance.agents(), |agent| agent.id, paging.limit, paging.cursor)?)
+        Ok(page(
+            caller.person(&governance)?.agents(),
+            |agent| agent.id,
+            paging.limit,
+            paging.cursor,
+        )?)
     }
 
     pub async fn list_agent_versions(
@@ -36,8 +42,7 @@ impl Engine {
         input: AgentPaging,
     ) -> Result<List<AgentVersion>, Error> {
         let governance = self.governance().await?;
-        caller.person(&governance)?;
-        let agent = governance.agent(input.agent_id)?;
+        let agent = caller.person(&governance)?.agent(input.agent_id)?;
         let limit = input.limit.unwrap_or_default().get();
         let before = read_cursor(input.cursor)?.unwrap_or(u32::MAX);
         let items = self.0.store.reader().await?.agent_versions(agent.id, before, limit).await?;
@@ -51,10 +56,13 @@ impl Engine {
     /// The host that last asked through the hook, and when.
     async fn last_hook_call(
         &self,
+        visible: &Visibility,
         filter: &RequestFilter,
     ) -> Result<Option<(String, Time)>, Error> {
         let mut reader = self.0.store.reader().await?;
-        for record in reader.requests_matching(filter, Seq::MAX, SEARCHED_FOR_A_HOOK).await? {
+        for record in
+            reader.requests_matching(visible, filter, Seq::MAX, SEARCHED_FOR_A_HOOK).await?
+        {
             let details: Option<Details> =
                 reader.contents(record.id, &[Details::NAME]).await?.latest()?;
             let mut sources = details.iter().flat_map(|details| &details.sources);
@@ -72,12 +80,16 @@ impl Engine {
     ) -> Result<AgentDetail, Error> {
         let governance = self.governance().await?;
         let now = self.now();
-        caller.person(&governance)?;
-        let agent = self.get_agent(caller, input).await?;
+        let viewer = caller.person(&governance)?;
+        let visible = viewer.visibility();
+        let agent = governance.agent(Principal::Person(viewer).subject(input.agent_id)?)?.clone();
         let filter = RequestFilter { agent_id: Some(agent.id), ..Default::default() };
         let store = &self.0.store;
-        let recent =
-            store.reader().await?.requests_matching(&filter, Seq::MAX, RECENT_REQUESTS).await?;
+        let recent = store
+            .reader()
+            .await?
+            .requests_matching(&visible, &filter, Seq::MAX, RECENT_REQUESTS)
+            .await?;
         let versions =
             store.reader().await?.agent_versions(agent.id, u32::MAX, RECENT_VERSIONS).await?;
         Ok(AgentDetail {
@@ -88,11 +100,13 @@ impl Engine {
             keys: self.keys_of(agent.id, &governance).await?,
             credentials: self.live_credentials(agent.id, &governance).await?,
             remembered: self.remembered_for(agent.id, &governance).await?,
-            last_hook_call: self.last_hook_call(&filter).await?,
+            last_hook_call: self.last_hook_call(&visible, &filter).await?,
             requests: self.rows(&recent).await?,
             people: governance
                 .users()
-                .filter(|user| !user.disabled)
+                .filter(|user| {
+                    !user.disabled && (viewer.user.is_staff() || user.id == viewer.user.id)
+                })
                 .map(|user| user.username.clone())
                 .collect(),
             versions,

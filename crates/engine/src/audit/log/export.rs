@@ -68,8 +68,7 @@ impl Engine {
         caller: Caller,
         with_content: bool,
     ) -> Result<impl Stream<Item = Result<Vec<u8>, Error>> + use<>, Error> {
-        let download =
-            if with_content { Download::WholeLog } else { Download::Masked("log.jsonl") };
+        let download = if with_content { Download::WholeLog } else { Download::LogWithoutContent };
         self.log_download(&caller, download).await?;
         let last = self.latest_checkpoint().await?;
         let header = line(&Header {
@@ -85,10 +84,7 @@ impl Engine {
             async move {
                 let Some(progress) = progress else { return Ok(None) };
                 let governance = engine.governance().await?;
-                let person = caller.person(&governance)?;
-                if with_content {
-                    person.require_exact_content()?;
-                }
+                download.authorize(caller.person(&governance)?)?;
                 if progress.done < size {
                     let (lines, progress) =
                         engine.piece_after(progress, size, with_content).await?;

@@ -42,7 +42,9 @@ impl Engine {
         caller.person(&*self.governance().await?)?;
         let record = self.current(&caller, id).await?;
         let governance = self.last_governance();
-        let viewer = caller.person(&governance)?.user;
+        let person = caller.person(&governance)?;
+        let viewer = person.user;
+        let sees_agent = person.agent(record.agent_id).is_ok();
         let session = self.0.store.reader().await?.session_of(&record).await?;
         let risk = session
             .as_ref()
@@ -64,7 +66,7 @@ impl Engine {
             && require_allowable(&record, &request.sources, session.as_ref()).is_ok();
         let allowance = is_allowable.then(|| Footprint::of(&request.call, &facts.derived).offer());
         let approval = &record.approval;
-        let refusal = approval.may_approve(viewer.id, governance.operators()).err();
+        let refusal = approval.may_approve(viewer.id, governance.voters()).err();
         let has_passkey = record.can_be_touched_by(viewer.id, &governance);
         let cannot_approve = match refusal {
             _ if approval.state() != State::PendingApproval => None,
@@ -76,7 +78,12 @@ impl Engine {
             None => None,
         };
         Ok(Card {
-            may_deny: approval.may_deny(viewer.id, governance.operators()).is_ok(),
+            may_operate: person.may_operate(record.agent_id)
+                && (!approval.awaits_batch()
+                    || approval.may_confirm(viewer.id, governance.voters())),
+            sees_agent,
+            is_personal: governance.agent(record.agent_id)?.personal,
+            may_deny: approval.may_deny(viewer.id, governance.voters()).is_ok(),
             may_edit: request.accepts_edits
                 && request.approvals_required == 1
                 && cannot_approve.is_none(),
@@ -92,13 +99,13 @@ impl Engine {
                         .is_none_or(|when| !when.contains(twokey_inspect::MASK_START))
                 }),
             session: match session {
-                Some(session) => {
+                Some(session) if sees_agent => {
                     Some(self.detail_of(&caller, session, record.seq(), EARLIER_CALLS).await?)
                 }
-                None => None,
+                _ => None,
             },
             batch: match record.batch_id {
-                Some(id) if approval.awaits_batch() => {
+                Some(id) if approval.awaits_batch() && sees_agent => {
                     Some(self.batch_card(&caller, id, risk).await?)
                 }
                 _ => None,
@@ -169,7 +176,7 @@ impl Engine {
             .in_session(risk.map(|risk| SessionFacts { risk, cover: record.cover.clone() }))
             .decision;
         let mut approval = record.approval.clone();
-        let is_tightened = approval.recheck(&today.verdict, governance.operators(), self.now())
+        let is_tightened = approval.recheck(&today.verdict, governance.voters(), self.now())
             == Recheck::PolicyTightened;
         // A looser policy changes nothing for an open request, so its first steps still explain it.
         let steps = if is_tightened || today.verdict.grant_id() != grant_before {

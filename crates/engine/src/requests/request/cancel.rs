@@ -1,4 +1,4 @@
-use twokey_core::{RawRequest, ReasonCode, RequestId, RequestRef, Role, State};
+use twokey_core::{RawRequest, ReasonCode, RequestId, RequestRef, State};
 
 use super::wrong_state;
 use crate::{
@@ -25,10 +25,10 @@ async fn cancel(
 ) -> Result<Answer<RequestRecord>, Error> {
     let governance = tx.governance();
     let caller = caller.principal(&governance)?;
-    if let Principal::Person(person) = caller {
-        person.require(Role::Operator)?;
-    }
     let mut record = find(tx, caller, id).await?;
+    if let Principal::Person(person) = caller {
+        person.require_may_operate(record.agent_id)?;
+    }
     cancel_if_open(tx, &mut record, caller.actor(), ReasonCode::RequestCancelled).await?;
     match record.approval.state() {
         State::Cancelled => Ok(Answer::Done(record)),

@@ -154,7 +154,11 @@ async fn signal_injection(tx: &mut Transaction, record: &RequestRecord) -> Resul
 /// The claimant reports. If they are no longer an operator, an admin does, or nobody ever could.
 pub fn may_report(record: &RequestRecord, user: &User, governance: &Governance) -> bool {
     match record.approval.claimed_by() {
-        Some(claimant) if governance.operators().contains_key(&claimant) => claimant == user.id,
+        Some(claimant)
+            if governance.voters().get(&claimant).is_some_and(|voter| voter.is_operator) =>
+        {
+            claimant == user.id
+        }
         Some(_) => user.has(Role::Admin),
         None => false,
     }

@@ -113,7 +113,7 @@ pub async fn spend(
     let outcome = record.approval.consume(
         Attempt { is_approved_call, digest },
         &today,
-        tx.governance().operators(),
+        tx.governance().voters(),
         tx.now(),
     );
 

@@ -287,6 +287,7 @@ async fn insert(
         verdict: by_policy,
         policy_digest: digest::of_policy(&decision_record.policy),
         approval,
+        asked: Default::default(),
         review: None,
         edit: None,
         reminded_of: None,

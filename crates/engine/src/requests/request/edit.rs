@@ -38,8 +38,7 @@ impl Engine {
     ) -> Result<Edit, Error> {
         let governance = self.governance().await?;
         let now = self.now();
-        caller.with_role(twokey_core::Role::Operator, &governance)?.in_browser()?;
-        let record = self.current(caller, id).await?;
+        let record = self.current_to_vote_on(caller, id).await?;
         if record.approval.state() != State::PendingApproval {
             return Err(wrong_state(&record).into());
         }
@@ -152,9 +151,9 @@ pub async fn apply(
 ) -> Result<(), Error> {
     let Edit { decision_record, mut contents, .. } = edit;
     let governance = tx.governance();
-    let operators = governance.operators();
+    let voters = governance.voters();
     let now = tx.now();
-    if record.approval.quorum().approvals() > 1 || record.approval.approvals(operators) > 0 {
+    if record.approval.quorum().approvals() > 1 || record.approval.approvals(voters) > 0 {
         return Err(conflict("Only a request that needs a single approval can be edited.")
             .at("arguments")
             .into());
@@ -184,10 +183,10 @@ pub async fn apply(
     }
     let mut edited = record.approval.clone();
     edited.edit(tx.next_seq());
-    edited.recheck(&decision_record.decision.verdict, operators, now);
+    edited.recheck(&decision_record.decision.verdict, voters, now);
     let mut voted = edited.clone();
     if edited.quorum().approvals() <= 1 {
-        voted.vote(ballot, operators).map_err(|refusal| vote_refusal(refusal, &edited))?;
+        voted.vote(ballot, voters).map_err(|refusal| vote_refusal(refusal, &edited))?;
     }
     if voted.state() != State::Authorized {
         return refuse("Your vote alone would not approve the edited call.".into());

@@ -97,11 +97,11 @@ impl Engine {
     pub async fn try_call(&self, caller: Caller, trial: Trial) -> Result<TrialResult, Error> {
         let governance = self.governance().await?;
         let now = self.now();
-        caller.person(&governance)?;
+        let is_personal = caller.person(&governance)?.agent(trial.agent_id)?.personal;
         run_blocking(move || {
             let scope = Scope {
                 declared_risk: trial.risk,
-                names_a_person: trial.on_behalf_of.is_some(),
+                names_a_person: is_personal || trial.on_behalf_of.is_some(),
                 cites_evidence: true,
                 ..scope_of(&trial.call, trial.prompt.as_deref(), governance.agent(trial.agent_id)?)?
             };
@@ -133,17 +133,21 @@ fn prepare(
     let asker = caller.agent(governance)?;
     let agent = governance.agent(asker.agent_id)?;
     let call = input.call;
-    let on_behalf_of =
-        match (asker.key.and_then(|key| key.on_behalf_of.clone()), input.on_behalf_of) {
-            (Some(tied), Some(named)) if tied != named => {
-                return Err(Problem::invalid(
-                    "on_behalf_of",
-                    format!("must be {tied}, to whom this key is tied"),
-                )
-                .into());
-            }
-            (tied, named) => tied.or(named),
-        };
+    let tied = if agent.personal {
+        Some(agent.owner.clone())
+    } else {
+        asker.key.and_then(|key| key.on_behalf_of.clone())
+    };
+    let on_behalf_of = match (tied, input.on_behalf_of) {
+        (Some(tied), Some(named)) if tied != named => {
+            return Err(Problem::invalid(
+                "on_behalf_of",
+                format!("must be {tied}, to whom this key is tied"),
+            )
+            .into());
+        }
+        (tied, named) => tied.or(named),
+    };
     // Any other caller would only be passing on what its model wrote.
     let is_from_a_hook = input
         .sources

@@ -78,11 +78,17 @@ impl Engine {
         let before = read_cursor(filter.cursor.take())?.unwrap_or(Seq::MAX);
         let limit = filter.limit.unwrap_or_default().get();
         self.expire_overdue().await?;
-        let records =
-            self.0.store.reader().await?.requests_matching(&filter, before, limit + 1).await?;
+        let records = self
+            .0
+            .store
+            .reader()
+            .await?
+            .requests_matching(&principal.visibility(), &filter, before, limit + 1)
+            .await?;
 
         // Read after the requests, so that it knows everyone whom they name.
-        self.governance().await?;
+        let governance = self.governance().await?;
+        let principal = caller.principal(&governance)?;
         let mut list = List { items: Vec::new(), next_cursor: None };
         let mut bytes = 0;
         let mut last = before;
@@ -99,6 +105,18 @@ impl Engine {
             }
         }
         Ok(list)
+    }
+
+    /// For the slow part of a vote, which only someone who could vote may cause.
+    pub(crate) async fn current_to_vote_on(
+        &self,
+        caller: &Caller,
+        id: RequestId,
+    ) -> Result<RequestRecord, Error> {
+        caller.person(&*self.governance().await?)?.in_browser()?;
+        let record = self.current(caller, id).await?;
+        caller.person(&self.last_governance())?.require_may_operate(record.agent_id)?;
+        Ok(record)
     }
 
     /// A request as of now. If its time is up, that is committed before it is told.

@@ -150,10 +150,13 @@ fn was_unanswered<C>(request: &Request<C>) -> bool {
 /// Says so if too few people could approve a pending request.
 pub fn shortfall(record: &RequestRecord, governance: &Governance) -> Option<String> {
     let Some(Shortfall { group, needed, eligible }) =
-        record.approval.shortfall(governance.operators())
+        record.approval.shortfall(governance.voters())
     else {
         return passkey_shortfall(record, governance);
     };
+    if let Some(owner) = record.approval.sole_decider() {
+        return Some(format!("Only {owner} could approve it, and no longer has access."));
+    }
     let is_plain = record
         .approval
         .terms()
@@ -183,7 +186,8 @@ pub fn shortfall(record: &RequestRecord, governance: &Governance) -> Option<Stri
             "The person it is for, an excluded owner and accounts newer than the request do not count. An admin must add someone who may vote."
         }
     };
-    let has_unconfirmed = governance.operators().values().any(|operator| !operator.is_confirmed);
+    let has_unconfirmed =
+        governance.voters().values().any(|voter| voter.is_operator && !voter.is_confirmed);
     let aside = if has_unconfirmed {
         " An account counts only once another admin has confirmed it."
     } else {
@@ -198,7 +202,7 @@ fn passkey_shortfall(record: &RequestRecord, governance: &Governance) -> Option<
     if !record.approval.needs_touch() {
         return None;
     }
-    let mut equipped = governance.operators().clone();
+    let mut equipped = governance.voters().clone();
     equipped.retain(|user, _| record.can_be_touched_by(*user, governance));
     record.approval.shortfall(&equipped)?;
     let sentence = "Too few people are eligible to approve it: each needs a passkey that is older than the request. \

@@ -48,6 +48,10 @@ pub fn vote_refusal(refusal: VoteRefusal, approval: &Approval) -> Problem {
             forbidden("Approving under dual control needs a touch of your passkey.").at("touch")
         }
         VoteRefusal::NotAnOperator => forbidden("Deciding needs the operator role."),
+        VoteRefusal::NotTheOwner => forbidden(&format!(
+            "This is a personal agent, so its owner, {}, decides this request.",
+            approval.sole_decider().map(ToString::to_string).unwrap_or_default()
+        )),
         VoteRefusal::OwnRequest => {
             forbidden("This call is made on your behalf, so other people must approve it.")
         }

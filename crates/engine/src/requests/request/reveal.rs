@@ -1,7 +1,7 @@
 //! Showing a request's secrets to someone who must decide on it, or carry it out.
 
 use twokey_core::{
-    Call, RawCall, RequestId, RequestRef, Revealed, RevealedSecret, Role, Secret, State, User,
+    Call, RawCall, RequestId, RequestRef, Revealed, RevealedSecret, Secret, State, User,
 };
 use twokey_inspect::{FoundSecret, mask_call, mask_text};
 
@@ -29,7 +29,7 @@ impl Engine {
         RequestRef { id }: RequestRef,
     ) -> Result<Revealed, Error> {
         let governance = self.governance().await?;
-        let person = caller.with_role(Role::Operator, &governance)?;
+        let person = caller.person(&governance)?;
         require_may_reveal(&self.current(&caller, id).await?, person, &governance)?;
         let contents =
             self.contents_for(&caller, id, &[Call::NAME, FILE_PARTS[0], FILE_PARTS[1]]).await?;
@@ -44,7 +44,7 @@ pub fn may_reveal(record: &RequestRecord, user: &User, governance: &Governance) 
     let approval = &record.approval;
     let is_concerned = match approval.state() {
         State::PendingApproval | State::ApprovedForManualExecution => {
-            approval.may_deny(user.id, governance.operators()).is_ok()
+            approval.may_deny(user.id, governance.voters()).is_ok()
         }
         State::Consumed => approval.claimed_by() == Some(user.id),
         _ => false,
@@ -57,7 +57,7 @@ fn require_may_reveal(
     person: Person<'_>,
     governance: &Governance,
 ) -> Result<(), Error> {
-    person.in_browser()?;
+    person.require_may_operate(record.agent_id)?.in_browser()?;
     if !may_reveal(record, person.user, governance) {
         return Err(forbidden("Only those who may vote on a request can reveal its secrets, and only while it waits for a person.").into());
     }
@@ -71,7 +71,7 @@ async fn log(
     count: usize,
 ) -> Result<(), Error> {
     let governance = tx.governance();
-    let person = caller.with_role(Role::Operator, &governance)?;
+    let person = caller.person(&governance)?;
     let mut record = find(tx, Principal::Person(person), id).await?;
     expire(tx, &mut record).await?;
     require_may_reveal(&record, person, &governance)?;

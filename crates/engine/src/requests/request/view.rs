@@ -177,7 +177,7 @@ impl Engine {
                 passkey_id: ballot.passkey_id,
                 at: ballot.at,
                 valid: ballot.choice == Choice::Deny
-                    || approval.counts(ballot, governance.operators()),
+                    || approval.counts(ballot, governance.voters()),
             });
         }
         let (session, steps) = match contents.latest::<DecisionRecord>()? {
@@ -208,14 +208,14 @@ impl Engine {
             risk: approval.terms().map(|terms| terms.risk),
             created_at: record.created_at,
             expires_at: approval.expires_at(),
-            approvals_required: approval.approvals_required(governance.operators()),
-            groups: approval.group_demands(governance.operators()),
+            approvals_required: approval.approvals_required(governance.voters()),
+            groups: approval.group_demands(governance.voters()),
             touch_required: record.needs_touch(self.settings()),
             secrets: secrets.clone(),
             accepts_edits: details.accepts_edits,
             original_call,
             edited_by: name_of(record.edit.map(|(_, editor)| editor))?,
-            approvals: approval.approvals(governance.operators()),
+            approvals: approval.approvals(governance.voters()),
             votes,
             after_dual_control: approval.quorum().after_dual_control(),
             url: format!("{}/requests/{}", self.settings().origin(), record.id),

@@ -1,6 +1,4 @@
-use twokey_core::{
-    Choice, Extend, NewVote, PasskeyId, Problem, Purpose, RawRequest, Reach, Role, State,
-};
+use twokey_core::{Choice, Extend, NewVote, PasskeyId, Problem, Purpose, RawRequest, Reach, State};
 use twokey_policy::{Ballot, ExtendRefusal};
 
 use super::{
@@ -10,7 +8,7 @@ use super::{
 use crate::{
     Caller, Engine, Error,
     model::{
-        caller::{Person, Principal},
+        caller::Person,
         content::Content,
         error::{Answer, conflict},
         event::EventKind,
@@ -18,7 +16,7 @@ use crate::{
         request::RequestRecord,
     },
     requests::{
-        allowance, close::expire, lookup::find, recheck::recheck, remembered,
+        allowance, close::expire, lookup::find_to_operate, recheck::recheck, remembered,
         timer::escalate_if_due,
     },
     store::{MOST_TRIES, Transaction, passkey::PasskeyAssertion},
@@ -102,12 +100,12 @@ async fn vote(
     preparation: Preparation,
 ) -> Result<Answer<RequestRecord>, Error> {
     let governance = tx.governance();
-    let voter = caller.with_role(Role::Operator, &governance)?;
+    let voter = caller.person(&governance)?;
     voter.in_browser()?;
     if input.allow_session.is_some() && input.decision == Choice::Deny {
         return Err(Problem::invalid("allow_session", "can only go with an approval").into());
     }
-    let mut record = find(tx, Principal::Person(voter), input.id).await?;
+    let mut record = find_to_operate(tx, voter, input.id).await?;
     require_shown(tx, &record, &input.request_hash).await?;
 
     let was_pending = record.approval.state() == State::PendingApproval;
@@ -150,8 +148,7 @@ async fn cast(
     if let Some(edit) = edit {
         edit::apply(tx, voter, &mut record, edit, ballot(tx, voter, decision, passkey_id)?).await?;
     }
-    let cast =
-        record.approval.vote(ballot(tx, voter, decision, passkey_id)?, governance.operators());
+    let cast = record.approval.vote(ballot(tx, voter, decision, passkey_id)?, governance.voters());
     cast.map_err(|refusal| vote_refusal(refusal, &record.approval))?;
     let allowed = match (&input.allow_session, reach) {
         (Some(options), Some(reach)) => {
@@ -199,8 +196,8 @@ async fn extend(
     input: Extend,
 ) -> Result<Answer<RequestRecord>, Error> {
     let governance = tx.governance();
-    let operator = caller.with_role(Role::Operator, &governance)?;
-    let mut record = find(tx, Principal::Person(operator), input.id).await?;
+    let operator = caller.person(&governance)?;
+    let mut record = find_to_operate(tx, operator, input.id).await?;
     recheck(tx, &mut record).await?;
     if let Err(refusal) = record.approval.extend(input.seconds, tx.now()) {
         return Ok(Answer::Refused(match refusal {

@@ -36,15 +36,18 @@ impl Engine {
         mut filter: SessionFilter,
     ) -> Result<List<Session>, Error> {
         let governance = self.governance().await?;
-        if let agent @ Principal::Agent(_) = caller.principal(&governance)? {
-            filter.agent_id = Some(agent.subject(filter.agent_id)?);
+        let principal = caller.principal(&governance)?;
+        if let Principal::Agent(_) = principal {
+            filter.agent_id = Some(principal.subject(filter.agent_id)?);
         }
+        let visible = principal.visibility();
         let limit = filter.limit.unwrap_or_default().get();
         let mut reader = self.0.store.reader().await?;
         let (mut records, next) = match filter.order.unwrap_or_default() {
             SessionOrder::Newest => {
                 let before = read_cursor(filter.cursor)?.unwrap_or(Seq::MAX);
-                let records = reader.newest_sessions(filter.agent_id, before, limit + 1).await?;
+                let records =
+                    reader.newest_sessions(&visible, filter.agent_id, before, limit + 1).await?;
                 let next = records.get(limit - 1).map(|last| last.seq.to_string());
                 (records, next)
             }
@@ -52,7 +55,7 @@ impl Engine {
                 let now = self.now();
                 let skipped = read_cursor::<u16>(filter.cursor)?.map_or(0, usize::from);
                 let mut records = reader
-                    .riskiest_sessions(filter.agent_id, now - RANKED_FOR, MOST_RANKED)
+                    .riskiest_sessions(&visible, filter.agent_id, now - RANKED_FOR, MOST_RANKED)
                     .await?;
                 // Scores are not negative, so their bits are in the same order.
                 let score = |record: &SessionRecord| {
@@ -90,19 +93,21 @@ impl Engine {
         before: Seq,
         calls: usize,
     ) -> Result<SessionDetail, Error> {
+        let governance = self.governance().await?;
+        let person = viewer.person(&governance)?;
+        let agent = person.agent(session.agent_id)?;
         let mut reader = self.0.store.reader().await?;
         let filter = RequestFilter { session_id: Some(session.id), ..Default::default() };
-        let calls = reader.requests_matching(&filter, before, calls).await?;
+        let calls = reader.requests_matching(&person.visibility(), &filter, before, calls).await?;
         let counts = reader.count_requests_in(session.id, before).await?;
         let events = reader.events_of_session(session.id, PLOTTED_EVENTS).await?;
         drop(reader);
-        let governance = self.governance().await?;
+        // Read after the events, so that it knows everyone whom they name.
+        let latest = self.governance().await?;
         Ok(SessionDetail {
-            may_restrain: viewer
-                .principal(&governance)?
-                .require_may_restrain(governance.agent(session.agent_id)?)
-                .is_ok(),
-            plot: plot(&session, events, &self.settings().trajectory, &governance, self.now()),
+            may_restrain: Principal::Person(person).require_may_restrain(agent).is_ok(),
+            may_reset: person.may_operate(agent.id),
+            plot: plot(&session, events, &self.settings().trajectory, &latest, self.now()),
             session: self.view_session(viewer, session).await?,
             calls: self.rows(&calls).await?,
             call_count: counts.all,

@@ -1,8 +1,8 @@
 //! What moves a session's score: signals, and an operator's reset.
 
 use twokey_core::{
-    Band, ErrorCode, NewSignal, ReasonCode, RequestId, Role, Session, SessionRef, SessionReset,
-    Severity, Signal, SignalKind, SignalOrigin, ToolName,
+    Band, ErrorCode, NewSignal, ReasonCode, RequestId, Session, SessionRef, SessionReset, Severity,
+    Signal, SignalKind, SignalOrigin, ToolName,
 };
 use twokey_policy::Weighing;
 
@@ -133,11 +133,12 @@ async fn reset(
 ) -> Result<SessionRecord, Error> {
     let SessionReset { session, agent_id, session_id, reason, expected_signals } = input;
     let governance = tx.governance();
-    let operator = caller.with_role(Role::Operator, &governance)?;
+    let operator = caller.person(&governance)?;
     // Like a vote, it lets calls through, so no token may do it.
     operator.in_browser()?;
     let named = SessionRef { session, agent_id, session_id, resumed: None };
     let mut session = find(tx.read(), Principal::Person(operator), &named).await?;
+    operator.require_may_operate(session.agent_id)?;
     if expected_signals.is_some_and(|seen| seen != session.counts.signals) {
         let message =
             "The session has had another signal meanwhile. Look at it before you reset the score.";

@@ -1,4 +1,4 @@
-"""What the preset for coding agents frees, and what it asks about."""
+"""What the template for coding agents frees, and what it asks about."""
 
 import json
 import uuid
@@ -166,7 +166,7 @@ def furnished(folder, agent):
 
 @pytest.fixture(scope="module")
 def desk(tmp_path_factory, admin):
-    yield from furnished(tmp_path_factory.mktemp("preset"), coding_agent(admin))
+    yield from furnished(tmp_path_factory.mktemp("coder"), coding_agent(admin))
 
 
 @pytest.fixture(scope="module")
@@ -176,7 +176,7 @@ def old_desk(tmp_path_factory, admin):
     agent = admin.agent({first.pop("tool"): first})
     for grant in rest:
         admin.grant(agent.id, **grant)
-    yield from furnished(tmp_path_factory.mktemp("preset"), agent)
+    yield from furnished(tmp_path_factory.mktemp("coder"), agent)
 
 
 def verdict(machine, tool, arguments, **fields):

@@ -43,7 +43,7 @@ impl Console {
     /// Announces a change that the server has committed, and shows it without waiting for the stream.
     pub fn done(self, notice: impl Into<String>) {
         self.announce(notice);
-        self.live.changes.notify();
+        self.live.note_change();
     }
 
     /// Says something in the page's one live region, where it also shows for a moment.

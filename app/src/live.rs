@@ -30,8 +30,8 @@ pub enum Connection {
 #[derive(Clone, Copy)]
 pub struct Live {
     pub connection: RwSignal<Connection>,
-    /// Notified whenever what the server holds may have changed.
-    pub changes: Trigger,
+    /// Rises whenever what the server holds may have changed.
+    pub changes: RwSignal<u64>,
     /// The server's time in milliseconds. The browser's clock plays no part in it.
     pub now: RwSignal<i64>,
 }
@@ -65,10 +65,14 @@ struct Tab {
 type Handler = Closure<dyn Fn(MessageEvent)>;
 
 impl Live {
+    pub fn note_change(self) {
+        self.changes.try_update(|count| *count += 1);
+    }
+
     pub fn start(server_time: Time) -> Self {
         let live = Self {
             connection: RwSignal::new(Connection::Connecting),
-            changes: Trigger::new(),
+            changes: RwSignal::new(0),
             now: RwSignal::new(server_time.timestamp_millis()),
         };
         Effect::new(move || untrack(|| follow(live)));
@@ -157,7 +161,7 @@ impl Tab {
         // The browser gives up by itself only if the server answered, as with an ended sign-in.
         // The pages' own calls then find out why.
         if self.stream.as_ref().is_some_and(|stream| stream.ready_state() == EventSource::CLOSED) {
-            self.live.changes.notify();
+            self.live.note_change();
         }
         self.close_stream();
         self.set_connection(Connection::Reconnecting);
@@ -196,7 +200,7 @@ impl Tab {
         self.offset = beat.now as f64 - monotonic();
         self.set_connection(Connection::Live);
         if self.seq.replace(beat.seq) != Some(beat.seq) {
-            self.live.changes.notify();
+            self.live.note_change();
         }
         self.open_stream_in(LONGEST_SILENCE_MS);
     }

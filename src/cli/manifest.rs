@@ -9,14 +9,14 @@ use std::{
 use anyhow::{Context, Result, anyhow, bail};
 use twokey_client::{Client, ask, is_interactive, printable};
 use twokey_core::{
-    Applied, Apply, Change, ChangeKind, Days, Empty, ErrorCode, Manifest, Problem, Proposal,
+    Applied, Apply, Change, ChangeKind, Days, Empty, ErrorCode, Export, Problem, Proposal,
     ProposalId, ProposalQuery, ProposalState, Reason, WhatIf,
 };
 
 use super::policy_files::PolicyFiles;
 
 pub async fn export(client: &Client, out: Option<&Path>) -> Result<()> {
-    let manifest: Manifest = client.call("policy/export", Empty {}).await?;
+    let manifest: Export = client.call("policy/export", Empty {}).await?;
     let text = toml::to_string(&manifest)?;
     match out {
         Some(path) => {

@@ -7,7 +7,7 @@ use std::{
 };
 
 use anyhow::{Context, Result, anyhow, ensure};
-use serde_json::Value;
+use serde_json::{Value, json};
 use toml::de::{DeTable, DeValue};
 use twokey_client::TomlFile;
 use twokey_core::{Manifest, Problem, json::decode};
@@ -72,15 +72,27 @@ impl PolicyFiles {
             let (index, rest) = rest.split_once(']')?;
             let mut index: usize = index.parse().ok()?;
             for PolicyFile { source, manifest } in &self.0 {
-                let entries = length_of(manifest, list);
-                if index < entries {
-                    return Some(mistake(source, &format!("{list}[{index}]{rest}"), problem));
+                let entries = entries_of(manifest, list);
+                if let Some(entry) = entries.get(index) {
+                    let found = mistake(source, &format!("{list}[{index}]{rest}"), problem);
+                    if problem.rule() != Some("is listed twice") {
+                        return Some(found);
+                    }
+                    let first = self.first_to_list(list, rest.trim_start_matches('.'), entry)?;
+                    return Some(anyhow!("{found}, first in {}", first.path.display()));
                 }
-                index -= entries;
+                index -= entries.len();
             }
             None
         };
         in_one_file().unwrap_or_else(|| anyhow!("{}", problem.rule().unwrap_or(&problem.message)))
+    }
+
+    fn first_to_list(&self, list: &str, key: &str, entry: &Value) -> Option<&TomlFile> {
+        let lists_it = |file: &&PolicyFile| {
+            entries_of(&file.manifest, list).iter().any(|other| other.get(key) == entry.get(key))
+        };
+        self.0.iter().find(lists_it).map(|file| &file.source)
     }
 }
 
@@ -103,14 +115,8 @@ fn find_in(folder: &Path, found: &mut Vec<PathBuf>) -> Result<()> {
     Ok(())
 }
 
-fn length_of(manifest: &Manifest, list: &str) -> usize {
-    match list {
-        "agents" => manifest.agents.len(),
-        "groups" => manifest.groups.iter().flatten().count(),
-        "templates" => manifest.templates.iter().flatten().count(),
-        "rules" => manifest.rules.iter().flatten().count(),
-        _ => manifest.prohibited_tools.iter().flatten().count(),
-    }
+fn entries_of(manifest: &Manifest, list: &str) -> Vec<Value> {
+    json!(manifest).get(list).and_then(Value::as_array).cloned().unwrap_or_default()
 }
 
 fn mistake(file: &TomlFile, field: &str, problem: &Problem) -> anyhow::Error {

@@ -18,12 +18,10 @@ INVITE, APPLY, JOIN = re.findall(r"^```sh\n(.*?)^```$", PAGE, re.DOTALL | re.MUL
 BASH = ["bash", "-euo", "pipefail", "-c"]
 
 
-def through_hook(laptop, command):
+def through_hook(laptop, tool, **arguments):
     settings = json.loads((laptop.home / SETTINGS["claude-code"]).read_text())
     words = shlex.split(settings["hooks"]["PreToolUse"][0]["hooks"][0]["command"])
-    event = laptop.event(
-        "claude-code", "PreToolUse", tool_name="Bash", tool_input={"command": command}, tool_use_id=command
-    )
+    event = laptop.event("claude-code", "PreToolUse", tool_name=tool, tool_input=arguments, tool_use_id=tool)
     return laptop.spawn(*words, stdin=event)
 
 
@@ -70,7 +68,7 @@ def test_an_empty_server_comes_to_guard_twelve_laptops(own_server, tmp_path):
             result = confirm_login(job, people[name])
             assert (result.code, "Claude Code: protected" in result.out) == (0, True), result
 
-        building = {name: through_hook(laptop, f"make {name}") for name, laptop in laptops.items()}
+        building = {name: through_hook(laptop, "Bash", command=f"make {name}") for name, laptop in laptops.items()}
         for name, person in people.items():
             request = first_waiting(person)
             assert [each["id"] for each in person.api("requests/list")["items"]] == [request["id"]]
@@ -79,11 +77,11 @@ def test_an_empty_server_comes_to_guard_twelve_laptops(own_server, tmp_path):
             assert building[name].result().code == 0
         assert sre.api("requests/list")["items"] == []
 
-        pushing = through_hook(laptops["dev-1"], "git push")
+        restarting = through_hook(laptops["dev-1"], "mcp__production__restart", service="shop")
         request = first_waiting(sre)
         assert waiting_for(people["dev-1"]) == []
         sre.approve(request)
-        assert pushing.result().code == 0
+        assert restarting.result().code == 0
 
     assert as_admin(APPLY) == "No changes.\n"
     assert len(admin.api("agents/list")["items"]) == 12

@@ -1,5 +1,5 @@
 import { expect, test } from './support/fixtures.js';
-import { button, card, comment, expectLive, linkStatus, notice, openCard, openQueue, pane, row, section, view } from './support/queue.js';
+import { button, card, comment, expectLive, linkStatus, notice, openCard, openQueue, pane, row, rows, section, view } from './support/queue.js';
 
 test('the console says when the server is gone, and recovers', async ({ page, server, agent, errors }) => {
   errors.allowFailed('/api/', 'net::ERR_');
@@ -87,4 +87,18 @@ test('a bar shows while a page loads, and no longer', async ({ page }) => {
   await (await held).continue();
   await expect(page.getByRole('heading', { name: 'Overview' })).toBeVisible();
   await expect(page.getByRole('progressbar')).toBeHidden();
+});
+
+test('a request that arrives while the queue is being fetched shows up', async ({ page, agent }) => {
+  await openQueue(page);
+  await section(page, 'Agents').click();
+  await expect(page.getByRole('link', { name: 'SHOP_BOT' })).toBeVisible();
+  await page.route('**/api/console/queue', async (route) => {
+    const response = await route.fetch();
+    await agent.ask('single', { summary: 'Just too late' });
+    await expect(section(page, 'Queue')).toHaveText('Queue 1');
+    await route.fulfill({ response });
+  }, { times: 1 });
+  await section(page, 'Queue').click();
+  await expect(rows(page)).toHaveText([/Just too late/]);
 });

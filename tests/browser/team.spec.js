@@ -63,12 +63,12 @@ test('a member has only their own queue, and an operator only what they are aske
 
   await section(page, 'Agents').click();
   await link(page, 'DEV_1_LAPTOP').click();
-  await expect(tableRow(page, 'wire')).toContainText('From laptop');
-  await expect(button(tableRow(page, 'wire'), 'Revoke')).toBeHidden();
+  await expect(tableRow(region(page, 'Grants'), 'wire')).toContainText('From laptop');
+  await expect(button(tableRow(region(page, 'Grants'), 'wire'), 'Revoke')).toBeHidden();
   const dialog = await openDialog(page, 'Add grant');
   await checkbox(dialog, 'A person approves').uncheck();
   await submitGrant(dialog, { tool: 'build', risk: 'Low' });
-  await expect(dialog).toContainText('Sent to');
+  await expect(dialog).toContainText('Sent to an admin.');
 });
 
 test('an admin makes a template, opens it, and tries a change before it reaches its agents', async ({ page, site }) => {

@@ -251,6 +251,12 @@ async fn a_folder_applies_as_one_and_its_export_rebuilds_an_instance_with_the_sa
     assert_eq!(terminal.run(&["apply", path, &one_again], "").unwrap(), "No changes.\n");
 
     app.agent().await;
+    let emptied = app.draft(json!({})).await;
+    let grant = app.grant(&emptied, json!({})).await;
+    for action in ["activate", "suspend"] {
+        app.transition(&emptied, action).await.ok();
+    }
+    app.admin.ok("grants/revoke", json!({"grant_id": grant["id"]})).await;
     app.admin.ok("prohibitions/create", json!({"tool": "manual"})).await;
     let exported = terminal.export();
     assert!(
@@ -270,7 +276,10 @@ async fn a_mistake_among_several_files_names_its_own_file_and_line() {
     let twice = ("z.toml", "\n[[templates]]\nname = 'web'\n");
     for (files, expected) in [
         (TEAM.to_vec(), "a.toml: line 3: agents[0].owner: names dev, who has no account"),
-        ([&TEAM[..], &[twice]].concat(), "z.toml: line 3: templates[0].name: is listed twice"),
+        (
+            [&TEAM[..], &[twice]].concat(),
+            "z.toml: line 3: templates[0].name: is listed twice, first in /",
+        ),
         (
             TEAM[1..].to_vec(),
             "web.TOML: line 10: templates[0].grants[0].approvers.group: names sre",

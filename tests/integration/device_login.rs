@@ -121,7 +121,7 @@ async fn guessing_codes_and_starting_logins_are_limited() {
 }
 
 #[tokio::test]
-async fn only_an_open_template_is_offered_and_none_to_get_around_a_suspension() {
+async fn only_an_open_template_is_offered_and_only_to_someone_without_an_agent() {
     let app = App::start().await;
     let member = app.person("dev", &["member"]).await;
     let auditor = app.person("auditor", &["auditor"]).await;
@@ -143,6 +143,7 @@ async fn only_an_open_template_is_offered_and_none_to_get_around_a_suspension() 
     choose(&login, "DEV_CODING_AGENT").await.refused(409);
     choose(&login, "ADMIN_CODING_AGENT").await.refused(409);
     choose(&login, "DEV_WEB").await.ok();
+    choose(&start(&app).await, "DEV_OPS").await.refused(409);
 
     let agent = &member.items("agents/list", json!({})).await[0];
     let suspension = json!({"agent_id": agent["id"], "expected_version": agent["version"], "action": "suspend", "reason": "test"});

@@ -116,11 +116,12 @@ async fn keys_credentials_and_approvals_stop_with_the_owner() {
     for client in [agent.client.clone(), agent.with_bearer(text(&issued["token"]))] {
         client.post("requests/create", json!({"call": {"tool": "free"}})).await.refused(401);
     }
-    let reason = app.admin.reread(&approved).await["reason"].clone();
-    assert!(text(&reason).contains("Only dev could approve it"), "{reason}");
+    assert_eq!(app.admin.state_of(&approved).await, "cancelled");
 
     app.admin.ok("users/enable", owner_id).await;
-    assert_eq!(agent.consume(&approved).await, "pending");
+    agent.post("agents/get", json!({})).await.refused(401);
+    let key = app.admin.ok("keys/create", json!({"agent_id": agent.id, "name": "new"})).await;
+    let agent = Agent { client: agent.with_bearer(text(&key["key"])), ..agent };
     assert_eq!(agent.ask_in("chat", "single").await["state"], "pending_approval");
 }
 
@@ -135,10 +136,12 @@ async fn the_owner_undoes_their_own_suspension_and_not_an_admins() {
     };
     try_to("suspend").await.ok();
     try_to("activate").await.ok();
-
-    app.transition(&agent, "suspend").await.ok();
-    try_to("activate").await.refused(403);
     try_to("retire").await.refused(403);
+
+    try_to("suspend").await.ok();
+    app.transition(&agent, "suspend").await.ok();
+    try_to("suspend").await.refused(403);
+    try_to("activate").await.refused(403);
     owner.post("agents/revise", app.revision(&agent, json!({})).await).await.refused(403);
     app.transition(&agent, "activate").await.ok();
 }

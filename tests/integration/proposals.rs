@@ -467,7 +467,8 @@ async fn it_is_outdated_once_it_would_do_anything_else() {
     };
 
     add_rule(&app, "seen", json!({})).await;
-    let clearing = app.admin.propose("policy/apply", json!({"manifest": {"rules": []}, "prune": true})).await;
+    let clearing =
+        app.admin.propose("policy/apply", json!({"manifest": {"rules": []}, "prune": true})).await;
     add_rule(&app, "unseen", json!({"tools": ["single"]})).await;
     assert_outdated(clearing).await;
 
@@ -596,8 +597,10 @@ async fn a_dry_run_says_that_another_admin_is_needed_and_proposes_nothing() {
     for (manifest, needs_another) in
         [(json!({"rules": []}), true), (json!({"prohibited_tools": ["wipe*"]}), false)]
     {
-        let tried =
-            app.admin.ok("policy/apply", json!({"manifest": manifest, "dry_run": true, "prune": true})).await;
+        let tried = app
+            .admin
+            .ok("policy/apply", json!({"manifest": manifest, "dry_run": true, "prune": true}))
+            .await;
         assert_eq!(tried["changes"].as_array().unwrap().len(), 1);
         assert_eq!(
             tried["notes"].to_string().to_lowercase().contains("another admin"),

@@ -113,7 +113,9 @@ async fn the_reason_for_applying_a_file_is_logged_with_each_change() {
     let full = json!({"agents": [definition(json!({"code": "BOT", "grants": [grant]}))], "rules": rules, "prohibited_tools": ["p"]});
     let bare = json!({"agents": [definition(json!({"code": "BOT"}))], "rules": [], "prohibited_tools": []});
     for (manifest, reason) in [(full, "Adding"), (bare, "Removing")] {
-        app.admin.ok("policy/apply", json!({"manifest": manifest, "reason": reason, "prune": true})).await;
+        app.admin
+            .ok("policy/apply", json!({"manifest": manifest, "reason": reason, "prune": true}))
+            .await;
     }
     app.admin.ok("prohibitions/create", json!({"tool": "by-hand"})).await;
 

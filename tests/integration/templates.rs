@@ -153,9 +153,40 @@ async fn weakening_a_demand_through_a_template_takes_a_second_admin() {
 
     let proposal = app.admin.propose("templates/save", team(&[free("pay")])).await;
     assert_eq!(proposal["changes"].as_array().unwrap().len(), 2, "{proposal}");
+    assert_eq!(proposal["reasons"].as_array().unwrap().len(), 1, "{proposal}");
     assert_eq!(agents[1].ask("pay").await["approvals_required"], 2);
+    let latecomer = follower(&app, json!({})).await;
     second.vote_on_proposal(&proposal, "approve").await.ok();
-    assert_eq!(agents[1].ask("pay").await["state"], "authorized");
+    for agent in [&agents[1], &latecomer] {
+        assert_eq!(agent.ask("pay").await["state"], "authorized");
+    }
+}
+
+#[tokio::test]
+async fn an_owners_earlier_grant_never_outranks_what_the_template_comes_to_ask() {
+    let app = App::start().await;
+    let owner = app.person("dev", &["member"]).await;
+    app.group("sre", &["admin"]).await;
+    app.admin.ok("templates/save", team(&[asking("*")])).await;
+    let agent = follower(&app, json!({"personal": true, "owner": "dev"})).await;
+    for tool in ["db.query", "shell", "gone"] {
+        owner
+            .ok("grants/create", agent.grant_body(merged(asking(tool), json!({"when": "true"}))))
+            .await;
+    }
+
+    let dual = merged(asking("db.*"), json!({"risk": "high"}));
+    let by_group = merged(asking("shell"), json!({"approvers": {"group": "sre"}}));
+    app.admin.ok("templates/save", team(&[dual, by_group])).await;
+    let exported = app.admin.ok("policy/export", json!({})).await;
+    assert_eq!(exported["agents"][0]["grants"][0]["only_tightens"], true);
+    assert_eq!(
+        app.admin.ok("policy/apply", json!({"manifest": exported})).await["changes"],
+        json!([])
+    );
+    assert_has(&agent.ask("db.query").await, json!({"approvals_required": 2, "risk": "high"}));
+    owner.vote(&agent.ask("shell").await, "approve").await.refused(403);
+    assert_eq!(agent.ask("gone").await["reason_code"], "tool_not_granted");
 }
 
 #[tokio::test]

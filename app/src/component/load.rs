@@ -31,6 +31,8 @@ pub struct Loaded<T: Send + Sync + 'static> {
     latest: RwSignal<T>,
     fetch: StoredValue<Fetch<T>>,
     fetching: StoredValue<Fetching>,
+    /// How many changes had been announced when the first value was asked for.
+    asked_after: u64,
 }
 
 impl<T: Send + Sync> Clone for Loaded<T> {
@@ -86,7 +88,13 @@ impl<T: PartialEq + Send + Sync> Loaded<T> {
 
     /// Reloads whenever the server's log grows.
     pub fn follow(self, live: Live) {
-        Effect::watch(move || live.changes.track(), move |(), _, _| self.reload(), false);
+        // Also for a change that came while the first value was on its way.
+        let reload_if_changed = move |count: &u64, _: Option<&u64>, _| {
+            if *count != self.asked_after {
+                self.reload();
+            }
+        };
+        Effect::watch(move || live.changes.get(), reload_if_changed, true);
     }
 
     /// Also reloads now and then, for scores that fade and allowances that run out.
@@ -110,7 +118,16 @@ where
     V: IntoView + 'static,
 {
     let key = Memo::new(move |_| key());
-    let first = Resource::new(move || key.get(), fetch.clone());
+    let changes = use_context::<Console>().map(|console| console.live.changes);
+    let count_changes = move || changes.and_then(|count| count.try_get_untracked()).unwrap_or(0);
+    let asked_after = StoredValue::new(count_changes());
+    let first = Resource::new(move || key.get(), {
+        let fetch = fetch.clone();
+        move |key| {
+            asked_after.try_set_value(count_changes());
+            fetch(key)
+        }
+    });
     let content = move || {
         let answer = first.get()?;
         let fetch = fetch.clone();
@@ -128,7 +145,8 @@ where
                         let fetch: Fetch<T> = Arc::new(move || Box::pin(fetch(key.clone())));
                         let fetch = StoredValue::new(fetch);
                         let fetching = StoredValue::new(Fetching::No);
-                        show(Loaded { value: latest.into(), latest, fetch, fetching })
+                        let asked_after = asked_after.try_get_value().unwrap_or(0);
+                        show(Loaded { value: latest.into(), latest, fetch, fetching, asked_after })
                     })
                 })
             })

@@ -20,14 +20,18 @@ use crate::{
 pub fn AuditPage() -> impl IntoView {
     let query = use_location().search;
     let address = Memo::new(move |_| Address::of(&query.get()));
-    let proof_and_filters = load(
-        || (),
-        |()| api::load_log_status(Empty {}),
-        move |status| {
-            status.follow(console().live);
-            view! { <Proof status /> <Filters address status=status.value /> }
-        },
-    );
+    // A member has only the entries, which are those of their own agents.
+    let is_staff = untrack(|| console().is_staff());
+    let proof_and_filters = is_staff.then(|| {
+        load(
+            || (),
+            |()| api::load_log_status(Empty {}),
+            move |status| {
+                status.follow(console().live);
+                view! { <Proof status /> <Filters address status=status.value /> }
+            },
+        )
+    });
     let tab = move |label: &'static str, exceptions: bool| {
         let href = move || {
             address
@@ -46,7 +50,7 @@ pub fn AuditPage() -> impl IntoView {
                 <h1>"Audit"</h1>
                 <div class="bar spaced">
                     <nav class="views" aria-label="Views">{tab("All events", false)} {tab("Exceptions", true)}</nav>
-                    <Export address />
+                    {is_staff.then(|| view! { <Export address /> })}
                 </div>
             </header>
             {proof_and_filters}

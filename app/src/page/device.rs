@@ -69,7 +69,7 @@ fn confirmation(code: String, login: DeviceLogin, stage: RwSignal<Stage>) -> Any
     let approve = move |fields: Fields| vote(Decision::Approve, fields.optional("agent_code"));
     let first = Vec::from_iter(choices.first().map(|choice| choice.agent_code.to_string()));
     let approval = if choices.is_empty() {
-        view! { <p class="callout bad">"You have no active personal agent, and no template is open for you to make one from. Ask an admin."</p> }.into_any()
+        view! { <p class="callout bad">"There is no agent to log in to. Your personal agent is not active, or no template is open for you to make one from. Ask an admin."</p> }.into_any()
     } else {
         let choices = choices.iter().map(agent_choice).collect();
         view! {

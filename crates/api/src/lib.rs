@@ -265,7 +265,7 @@ operations! {
     /// Decide on a call without recording it. For people.
     "policy/try" try_call(Trial) -> TrialResult = Engine::try_call, Reads;
     /// Read groups, templates, agents, grants and rules as one document. For admins, operators and auditors.
-    "policy/export" export_policy(Empty) -> Manifest = Engine::export_policy, Reads;
+    "policy/export" export_policy(Empty) -> Export = Engine::export_policy, Reads;
     /// Make all the changes that a document calls for, or none. For admins.
     "policy/apply" apply_policy(Apply) -> Applied = Engine::apply_policy, Loosens;
     /// Run a draft rule or grant over past requests, and save nothing. For those who could save it.

@@ -8,7 +8,7 @@ use serde::de::DeserializeOwned;
 
 /// A TOML file whose mistakes are reported by line.
 pub struct TomlFile {
-    path: PathBuf,
+    pub path: PathBuf,
     pub text: String,
 }
 

@@ -46,6 +46,10 @@ pub struct Grant {
     /// The template that it comes from. Left out for a grant of the agent's own.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub template: Option<TemplateName>,
+    /// It can only add to what the agent's other grants ask, and never takes their place. So it is with a
+    /// grant that an owner has added to a template's without an admin. Left out if false.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub only_tightens: bool,
 }
 
 impl Grant {

@@ -32,7 +32,39 @@ pub struct ManifestGroup {
     pub members: Option<Members>,
 }
 
-/// The fields of `agents/create`, with a status and grants. An export has all five that a template can give.
+/// A manifest that lists everything.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub struct Export {
+    pub prohibited_tools: Vec<ToolPattern>,
+    pub groups: Vec<ManifestGroup>,
+    pub templates: Vec<TemplateDefinition>,
+    pub agents: Vec<ExportedAgent>,
+    pub rules: Vec<ManifestRule>,
+}
+
+/// An agent of a manifest, with all that a template could have given it written out.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub struct ExportedAgent {
+    pub code: AgentCode,
+    pub name: Label,
+    pub purpose: Prose,
+    pub status: Option<AgentStatus>,
+    pub owner: Username,
+    pub personal: Option<bool>,
+    pub template: Option<TemplateName>,
+    pub tools: Option<Items<ToolPattern, 1, 100>>,
+    pub autonomy: Autonomy,
+    pub environments: Items<Environment, 1, 3>,
+    pub domains: Items<Domain, 1, 200>,
+    pub machine_subject: Option<Label>,
+    pub prompt_policy: Option<PromptPolicy>,
+    /// Without those of its template.
+    pub grants: Vec<ManifestGrant>,
+}
+
+/// The fields of `agents/create`, with a status and grants.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
@@ -79,6 +111,8 @@ pub struct ManifestGrant {
     pub max_ttl_seconds: Option<Seconds>,
     pub consume_window_seconds: Option<Seconds>,
     pub claim_window_seconds: Option<Seconds>,
+    /// It can only add to what the agent's other grants ask. By default not.
+    pub only_tightens: Option<bool>,
 }
 
 /// The fields of `rules/create`, with the agent named by its code.

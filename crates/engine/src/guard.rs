@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use chrono::TimeDelta;
 use serde_json::json;
-use twokey_core::{AgentId, Change, ErrorCode, Problem, ProposalState, TokenScope, shorten};
+use twokey_core::{AgentId, Change, ErrorCode, Problem, ProposalState, Role, TokenScope, shorten};
 
 pub(crate) use self::weakening::Baseline;
 use crate::{
@@ -67,16 +67,12 @@ async fn guard(
         baseline.keep_revoked_demands(tx, person.user.id).await?;
         return Ok(None);
     }
-    let changed_agents = baseline.changed_agents(tx);
-    let is_for_many =
-        matches!(change, ProposedChange::SaveTemplate(_)) || changed_agents.len() != 1;
-    let agent_id = if is_for_many { None } else { changed_agents.first().copied() };
-    // An agent that the change would have made does not exist.
-    let agent_id = agent_id.filter(|id| baseline.governance.agent(*id).is_ok());
+    let agent_id = baseline.sole_agent(tx)?;
     tx.start_over().await?;
     let proposal = propose(tx, person, change, effects, agent_id).await?;
+    let whose = if person.user.has(Role::Admin) { "another" } else { "an" };
     let message = format!(
-        "This change needs another admin's approval, so it has been proposed and not made: {}/proposals/{}",
+        "This change needs {whose} admin's approval, so it has been proposed and not made: {}/proposals/{}",
         tx.settings().origin(),
         proposal.id
     );

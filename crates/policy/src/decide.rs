@@ -1,7 +1,8 @@
 //! The one decision. Enforcement, rechecks, trials and the card's explanation all come from here.
 
 use twokey_core::{
-    Action, AgentStatus, Condition, Effect, Finding, Grant, ReasonCode, Step, count_in_words,
+    Action, AgentStatus, Condition, Effect, Finding, Grant, ReasonCode, ReviewMode, Step,
+    count_in_words,
 };
 
 use crate::{
@@ -45,7 +46,7 @@ impl<'a> Judge<'a> {
                 .deny(ReasonCode::PromptInjectionDetected, "The prompt looks like an injection.");
         }
 
-        let grants = self.applying_grants();
+        let (grants, least_review) = self.grants_within_bounds();
         let grant = grants.iter().copied().max_by_key(|grant| strictness(policy.autonomy, grant));
         if let Some(action) = scope.action.or(grant.map(|grant| grant.action))
             && !policy.autonomy.permits(action)
@@ -108,7 +109,7 @@ impl<'a> Judge<'a> {
             action: grant.action,
             default_ttl: grant.ttl_seconds,
             terms,
-            review: grant.review,
+            review: grant.review.max(least_review),
             by_rule,
             escalated: false,
             covered: false,
@@ -135,16 +136,33 @@ impl<'a> Judge<'a> {
         self.note(finding, detail, None);
     }
 
+    /// A grant that only tightens applies beside those that would apply without it, and so cannot
+    /// outrank a demand that came later. Also returns the review that those call for.
+    fn grants_within_bounds(&mut self) -> (Vec<&'a Grant>, ReviewMode) {
+        let policy = self.facts.policy;
+        let ordinary = policy.grants.iter().copied().filter(|grant| !grant.only_tightens);
+        let mut grants = self.applying_grants(ordinary);
+        let strictest = grants.iter().max_by_key(|grant| strictness(policy.autonomy, grant));
+        let Some(review) = strictest.map(|grant| grant.review) else {
+            return (grants, ReviewMode::Off);
+        };
+        if policy.grants.iter().any(|grant| grant.only_tightens) {
+            let with_all = self.applying_grants(policy.grants.iter().copied());
+            grants.extend(with_all.into_iter().filter(|grant| grant.only_tightens));
+        }
+        (grants, review)
+    }
+
     /// The best match, after any better ones whose conditions failed to evaluate. If nothing
     /// matches for certain there are none: a denial is the stricter reading.
-    fn applying_grants(&mut self) -> Vec<&'a Grant> {
+    fn applying_grants(&mut self, grants: impl Iterator<Item = &'a Grant>) -> Vec<&'a Grant> {
         let Facts { policy, scope, .. } = *self.facts;
         let covers = |grant: &&Grant| {
             grant.interface == scope.interface
                 && grant.domain == scope.domain
                 && grant.environment == scope.environment
         };
-        let mut candidates: Vec<_> = policy.grants.iter().copied().filter(covers).collect();
+        let mut candidates: Vec<_> = grants.filter(covers).collect();
         candidates.sort_by_key(|grant| std::cmp::Reverse(rank(policy.autonomy, grant)));
 
         let mut applying = Vec::new();

@@ -175,7 +175,10 @@ impl AgentPolicy<'_> {
                 if is_new || exposure > self.exposure(demand, grant) {
                     reasons.push(format!(
                         "{}'s grant for {} in {} {} for {}. A looser grant for {} could take over such calls, and asks for {}.",
-                        self.agent.code,
+                        match &demand.template {
+                            Some(name) => format!("The template {name}"),
+                            None => self.agent.code.to_string(),
+                        },
                         demand.tool,
                         demand.environment,
                         if demand.revoked_at.is_some() { "was revoked, and asked" } else { "asks" },
@@ -205,7 +208,7 @@ impl AgentPolicy<'_> {
         let is_new = |grant: &&&Grant| self.live_grants.iter().all(|known| known.id != grant.id);
         let mut reasons = Vec::new();
         for grant in after.live_grants.iter().filter(is_new) {
-            if !self.only_tightens(grant, &given) {
+            if !grant.only_tightens {
                 reasons.push(format!(
                     "{code} follows the template {name}, and a grant for {} could ask less than that does.",
                     grant.tool
@@ -219,8 +222,9 @@ impl AgentPolicy<'_> {
         self.live_grants.iter().copied().filter(|grant| grant.template.is_some()).collect()
     }
 
-    /// Whether `given` cover all of `grant`'s calls, and it asks as much as each that it could outrank.
-    fn only_tightens(&self, grant: &Grant, given: &[&Grant]) -> bool {
+    /// Whether the template covers all of `grant`'s calls today, and asks no more than it does of any.
+    pub fn is_within_template(&self, grant: &Grant) -> bool {
+        let given = self.template_grants();
         let covers = |other: &&Grant| {
             is_in_same_place(other, grant)
                 && other.action == grant.action

@@ -25,7 +25,7 @@ pub fn Keys(page_state: AgentPageState) -> impl IntoView {
             "expires_at": fields.time("expires_at"),
         }))?;
         created.try_set(Some(api::create_key(input).await?.key));
-        console.live.changes.notify();
+        console.live.note_change();
         Ok(())
     };
     let people = move || {
@@ -113,7 +113,7 @@ pub fn Credentials(page_state: AgentPageState) -> impl IntoView {
             "environments": fields.chosen("environments"),
         }))?;
         issued.try_set(Some(api::issue_credential(input).await?.token));
-        console.live.changes.notify();
+        console.live.note_change();
         Ok(())
     };
     let revoke_all = move |_| async move {

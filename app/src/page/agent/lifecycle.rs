@@ -16,10 +16,22 @@ pub fn Lifecycle(page_state: AgentPageState) -> impl IntoView {
         let status = page_state.agent.get().status;
         let manages = page_state.manageable.get();
         let is_active = status == AgentStatus::Active;
+        let is_admin = console.has(Role::Admin);
+        let is_personal = page_state.agent.read().personal;
+        // An admin's suspension of a personal agent is one that its owner cannot undo.
+        let is_stopped_by_owner = page_state.detail.with(|detail| {
+            let newest = detail.versions.first();
+            is_personal && newest.is_some_and(|version| version.changed_by == detail.agent.owner)
+        });
+        let is_own = page_state.agent.read().is_personal_to(console.user.read().id);
+        let can_hold = manages && is_admin && is_stopped_by_owner && !is_own;
         [
             (Transition::Activate, manages && !is_active),
-            (Transition::Suspend, is_active && (manages || console.has(Role::Operator))),
-            (Transition::Retire, manages),
+            (
+                Transition::Suspend,
+                can_hold || is_active && (manages || console.has(Role::Operator)),
+            ),
+            (Transition::Retire, manages && (is_admin || !is_personal)),
         ]
     });
     let buttons = move || {

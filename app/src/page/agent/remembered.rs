@@ -31,7 +31,7 @@ pub fn RememberedApprovals(page_state: AgentPageState) -> impl IntoView {
                 <Table
                     columns=&["Passes without asking", "Remembered by", "Uses", "Last used", ""]
                     is_empty=move || all.read().is_empty()
-                    empty="Nothing. When approving a call, an operator can have its routine parts remembered."
+                    empty="Nothing. Whoever approves a call can have its routine parts remembered."
                 >
                     <For each=move || all.get() key=|remembered| remembered.id let:remembered>
                         {scoped(|| view! { <Row page_state all remembered /> })}

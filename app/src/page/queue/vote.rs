@@ -93,7 +93,7 @@ pub fn VoteControls(page_state: QueuePageState, runner: ActionRunner) -> impl In
                 input.set_value("");
             }
             armed.try_set(None);
-            console.live.changes.notify();
+            console.live.note_change();
             if then_next && page_state.selected.try_get_untracked() == Some(Some(id)) {
                 page_state.step(ListState::next_undecided);
             }

@@ -22,7 +22,7 @@ pub(super) const RETRY_FOR: Duration = Duration::from_secs(4);
 /// The server repeats a `granted` to the same attempt for a minute.
 const RETRY_CONSUME_FOR: Duration = Duration::from_secs(50);
 const LONGEST_TRY: Duration = Duration::from_secs(35);
-const BAD_KEY: &str = "the key is unknown, expired or revoked. Set TWOKEY_KEY to one made on the agent's page, and install any hook again";
+const BAD_KEY: &str = "the key is unknown, expired or revoked. Run `twokey login` again, or set TWOKEY_KEY to one made on the agent's page and install any hook again";
 const WAIT_SECONDS: u32 = 25;
 const LONGEST_WITHDRAWAL: Duration = Duration::from_millis(1500);
 

@@ -6,7 +6,7 @@ mod read;
 mod setup;
 
 pub(crate) use lifecycle::{
-    cancel_if_inactive, redefine, revise, transfer, transfer_as, transition,
+    cancel_if_inactive, enter, redefine, revise, transfer, transfer_as, transition,
 };
 use serde_json::json;
 use twokey_core::{

@@ -80,8 +80,12 @@ pub(crate) async fn create_as(
     input: NewGrant,
 ) -> Result<GrantReport, Error> {
     let governance = tx.governance();
-    let (manager, _) = caller.manager_of(input.agent_id, &governance)?;
-    let grant = add(tx, manager, draft_grant(input, tx.now())).await?;
+    let (manager, agent) = caller.manager_of(input.agent_id, &governance)?;
+    let mut grant = draft_grant(input, tx.now());
+    // No admin sees such a grant, so it must not outrank what the template comes to ask later.
+    grant.only_tightens = !manager.user.has(Role::Admin)
+        && governance.policy_of(agent, tx.now()).is_within_template(&grant);
+    let grant = add(tx, manager, grant).await?;
     Ok(report(grant.clone(), grant.expires_at, &governance))
 }
 

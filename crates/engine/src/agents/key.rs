@@ -8,7 +8,7 @@ use crate::{
         caller::{AgentCaller, Person, Principal},
         digest,
         error::{forbidden, require_future},
-        event::{Actor, EventKind},
+        event::EventKind,
         governance::{Governance, StoredKey},
         grant::require_not_retired,
         paging::page,
@@ -46,7 +46,7 @@ impl Engine {
                 let stored = governance.key(key_id)?;
                 person.agent(stored.key.agent_id).map_err(|_| Problem::not_found("key"))?;
                 let (manager, _) = caller.manager_of(stored.key.agent_id, &governance)?;
-                revoke(tx, manager.actor(), stored.clone()).await
+                Ok(tx.revoke_key(manager.actor(), stored.clone()).await?)
             })
         })
         .await
@@ -77,7 +77,7 @@ async fn give_up(tx: &mut Transaction, agent: AgentCaller<'_>, id: KeyId) -> Res
         return Err(forbidden("An agent can revoke only the key that it calls with.").into());
     }
     let stored = tx.governance().key(id)?.clone();
-    revoke(tx, agent.actor(), stored).await
+    Ok(tx.revoke_key(agent.actor(), stored).await?)
 }
 
 pub(crate) async fn create(
@@ -114,21 +114,4 @@ pub(crate) async fn create(
     tx.save(StoredKey { key: key.clone(), digest: digest::of_secret(&secret.0) }).await?;
     tx.record(manager.actor(), Some(agent_id), EventKind::KeyCreated(key));
     Ok(CreatedKey { id, key: secret })
-}
-
-pub(crate) async fn revoke(
-    tx: &mut Transaction,
-    actor: Actor,
-    mut stored: StoredKey,
-) -> Result<Key, Error> {
-    if stored.key.revoked_at.is_none() {
-        stored.key.revoked_at = Some(tx.now());
-        tx.save(stored.clone()).await?;
-        tx.record(
-            actor,
-            Some(stored.key.agent_id),
-            EventKind::KeyRevoked { key_id: stored.key.id },
-        );
-    }
-    Ok(stored.key)
 }

@@ -3,18 +3,21 @@
 mod apply;
 
 use twokey_core::{
-    AfterDualControl, Agent, AgentId, AgentStatus, Empty, Grant, Interface, Items, Manifest,
-    ManifestAgent, ManifestGrant, ManifestGroup, ManifestRule, NewGrant, Problem, Seconds,
+    AfterDualControl, Agent, AgentId, AgentStatus, Empty, Export, ExportedAgent, Grant, Interface,
+    Items, ManifestGrant, ManifestGroup, ManifestRule, NewGrant, Problem, Seconds,
     TemplateDefinition, Time,
 };
 
 pub(crate) use self::apply::apply;
 use super::agent::usual_subject;
-use crate::{Caller, Engine, Error, model::governance::Governance};
+use crate::{
+    Caller, Engine, Error,
+    model::{governance::Governance, grant::draft_grant},
+};
 
 impl Engine {
     /// Leaves out defaults, and sorts by name so that two exports differ only where the policy does.
-    pub async fn export_policy(&self, caller: Caller, _: Empty) -> Result<Manifest, Error> {
+    pub async fn export_policy(&self, caller: Caller, _: Empty) -> Result<Export, Error> {
         let governance = self.governance().await?;
         let now = self.now();
         let viewer = caller.staff(&governance)?;
@@ -47,12 +50,12 @@ impl Engine {
         agents.sort_by(|a, b| a.code.cmp(&b.code));
         rules.sort_by(|a, b| a.name.cmp(&b.name));
         prohibited.sort();
-        Ok(Manifest {
-            prohibited_tools: Some(prohibited),
-            groups: Some(describe_groups(&governance)?),
-            templates: Some(describe_templates(&governance)),
+        Ok(Export {
+            prohibited_tools: prohibited,
+            groups: describe_groups(&governance)?,
+            templates: describe_templates(&governance),
             agents,
-            rules: Some(rules),
+            rules,
         })
     }
 }
@@ -95,26 +98,26 @@ fn describe_agent(
     agent: &Agent,
     governance: &Governance,
     now: Time,
-) -> Result<ManifestAgent, Problem> {
+) -> Result<ExportedAgent, Problem> {
     let own = governance.live_grants_of(agent.id, now).filter(|grant| grant.template.is_none());
     let mut grants: Vec<_> = own.map(describe_grant).collect();
     let template = agent.template.as_ref().and_then(|name| governance.template(name));
     let usual_prompt_policy =
         template.and_then(|template| template.value(|given| &given.prompt_policy));
     grants.sort_by(|a, b| a.tool.cmp(&b.tool));
-    Ok(ManifestAgent {
+    Ok(ExportedAgent {
         code: agent.code.clone(),
-        name: Some(agent.name.clone()),
-        purpose: Some(agent.purpose.clone()),
+        name: agent.name.clone(),
+        purpose: agent.purpose.clone(),
         // Else applying the file would undo a suspension made since.
         status: unless_default(agent.status, AgentStatus::Active),
-        owner: Some(agent.owner.clone()),
+        owner: agent.owner.clone(),
         personal: unless_default(agent.personal, false),
         template: agent.template.clone(),
         tools: bounded(&agent.tools).ok(),
-        autonomy: Some(agent.autonomy),
-        environments: Some(bounded(&agent.environments)?),
-        domains: Some(bounded(&agent.domains)?),
+        autonomy: agent.autonomy,
+        environments: bounded(&agent.environments)?,
+        domains: bounded(&agent.domains)?,
         machine_subject: unless_default(agent.machine_subject.clone(), usual_subject(&agent.code)?),
         prompt_policy: unless_default(
             agent.prompt_policy.clone(),
@@ -144,11 +147,12 @@ fn describe_grant(grant: &Grant) -> ManifestGrant {
         max_ttl_seconds: unless_default(grant.max_ttl_seconds, Seconds::WEEK),
         consume_window_seconds: unless_default(grant.consume_window_seconds, Seconds::TEN_MINUTES),
         claim_window_seconds: unless_default(grant.claim_window_seconds, Seconds::DAY),
+        only_tightens: unless_default(grant.only_tightens, false),
     }
 }
 
-fn grant_input(agent_id: AgentId, grant: ManifestGrant) -> NewGrant {
-    NewGrant {
+fn listed_grant(agent_id: AgentId, grant: ManifestGrant, now: Time) -> Grant {
+    let input = NewGrant {
         agent_id,
         interface: grant.interface.unwrap_or_default(),
         tool: grant.tool,
@@ -167,5 +171,6 @@ fn grant_input(agent_id: AgentId, grant: ManifestGrant) -> NewGrant {
         max_ttl_seconds: grant.max_ttl_seconds,
         consume_window_seconds: grant.consume_window_seconds,
         claim_window_seconds: grant.claim_window_seconds,
-    }
+    };
+    Grant { only_tightens: grant.only_tightens == Some(true), ..draft_grant(input, now) }
 }

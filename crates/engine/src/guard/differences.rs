@@ -15,23 +15,34 @@ use crate::{
     },
 };
 
-/// A template's change stands for what it does to the grants of all its agents.
-pub fn changes_in(events: &[Event], after: &Governance) -> Result<Vec<Change>, Error> {
-    let mut changes = Vec::new();
+/// Leaves out what a template's change does to the grants of its agents. That change stands for all of
+/// it, also for an agent that comes to follow the template while the change is being proposed.
+pub fn direct_events<'a>(events: &'a [Event], after: &Governance) -> Result<Vec<&'a Event>, Error> {
+    let mut direct = Vec::new();
     let mut saved_templates = BTreeSet::new();
     for event in events {
-        let template = match &event.event_kind {
-            EventKind::TemplateSaved { template, changes: own, .. } => {
+        let from_template = match &event.event_kind {
+            EventKind::TemplateSaved { template, .. } => {
                 saved_templates.insert(&template.name);
-                changes.extend(own.iter().cloned());
-                continue;
+                &None
             }
             EventKind::GrantCreated(grant) => &grant.template,
             EventKind::GrantRevoked { grant_id, .. } => &after.grant(*grant_id)?.template,
             _ => &None,
         };
-        if template.as_ref().is_none_or(|name| !saved_templates.contains(name)) {
-            changes.extend(in_words(&event.event_kind, after)?);
+        if from_template.as_ref().is_none_or(|name| !saved_templates.contains(name)) {
+            direct.push(event);
+        }
+    }
+    Ok(direct)
+}
+
+pub fn changes_in(events: &[&Event], after: &Governance) -> Result<Vec<Change>, Error> {
+    let mut changes = Vec::new();
+    for event in events {
+        match &event.event_kind {
+            EventKind::TemplateSaved { changes: own, .. } => changes.extend(own.iter().cloned()),
+            other => changes.extend(in_words(other, after)?),
         }
     }
     Ok(changes)

@@ -5,7 +5,7 @@ use std::{collections::BTreeSet, sync::Arc};
 use twokey_core::{Agent, AgentId, AgentStatus, Approvers, Effect, GroupName, Role, Time, UserId};
 use twokey_policy::{Seq, is_demanding_grant, is_demanding_rule, stands_in_for};
 
-use super::differences::changes_in;
+use super::differences::{changes_in, direct_events};
 use crate::{
     Error,
     model::{
@@ -37,6 +37,16 @@ impl Baseline {
         tx.events_from(self.first_event).iter().filter_map(|event| event.agent_id).collect()
     }
 
+    /// The one agent that the change is about, unless it is about a template.
+    pub fn sole_agent(&self, tx: &Transaction) -> Result<Option<AgentId>, Error> {
+        let events = tx.events_from(self.first_event);
+        let is_direct = direct_events(events, &tx.governance())?.len() == events.len();
+        let agents = self.changed_agents(tx);
+        let only = agents.first().copied().filter(|_| is_direct && agents.len() == 1);
+        // An agent that the change would have made does not exist.
+        Ok(only.filter(|id| self.governance.agent(*id).is_ok()))
+    }
+
     pub async fn effects(
         &self,
         tx: &mut Transaction,
@@ -66,14 +76,16 @@ impl Baseline {
                     .extend(policy.weakenings_by_definition(changed.agent, &Vec::from_iter(rules)));
             }
         }
-        let changes = changes_in(tx.events_from(self.first_event), &after)?;
-        for event in tx.events_from(self.first_event) {
+        let events = direct_events(tx.events_from(self.first_event), &after)?;
+        let changes = changes_in(&events, &after)?;
+        for event in &events {
             reasons.extend(self.weakening_by(&event.event_kind, &after, now)?);
         }
         let mut seen = BTreeSet::new();
         reasons.retain(|reason| seen.insert(reason.clone()));
 
-        let agents = self.changed_agents(tx).into_iter().filter_map(|id| before.agent(id).ok());
+        let agents = BTreeSet::from_iter(events.iter().filter_map(|event| event.agent_id));
+        let agents = agents.into_iter().filter_map(|id| before.agent(id).ok());
         let agent_hashes = agents.map(|agent| agent.content_hash.clone()).collect();
         Ok(ChangeEffects { changes, reasons, agent_hashes })
     }

@@ -30,6 +30,7 @@ pub(crate) fn draft_grant(input: NewGrant, now: Time) -> Grant {
         expires_at: input.expires_at,
         revoked_at: None,
         template: None,
+        only_tightens: false,
     }
 }
 

@@ -3,8 +3,8 @@
 use std::net::IpAddr;
 
 use twokey_core::{
-    Login, NewRoles, Password, PasswordChange, PasswordReset, Problem, Role, User, UserId, UserRef,
-    Username,
+    Login, NewRoles, Password, PasswordChange, PasswordReset, Problem, ReasonCode, Role, User,
+    UserId, UserRef, Username,
 };
 
 use super::{
@@ -19,7 +19,7 @@ use crate::{
         governance::Account,
         sign_in::StoredPasskey,
     },
-    requests::recheck::recheck_approved_by,
+    requests::{close::cancel_if_open, recheck::recheck_approved_by},
     store::Transaction,
 };
 
@@ -285,8 +285,29 @@ async fn commit(
     if invalidates.access {
         token::revoke_all_of(tx, &actor, user.id).await?;
     }
+    if !user.has_access() {
+        stop_personal_agents(tx, &actor, user.id).await?;
+    }
     if invalidates.votes || loses_confirmation {
         recheck_approved_by(tx, user.id).await?;
     }
     Ok(user)
+}
+
+/// Like the person's tokens, their agents' keys do not come back with them.
+async fn stop_personal_agents(
+    tx: &mut Transaction,
+    actor: &Actor,
+    owner: UserId,
+) -> Result<(), Error> {
+    let governance = tx.governance();
+    for agent in governance.agents().filter(|agent| agent.is_personal_to(owner)) {
+        for stored in governance.keys_of(agent.id) {
+            tx.revoke_key(actor.clone(), stored.clone()).await?;
+        }
+        for mut record in tx.read().open_requests_of(agent.id).await? {
+            cancel_if_open(tx, &mut record, actor.clone(), ReasonCode::RequestCancelled).await?;
+        }
+    }
+    Ok(())
 }

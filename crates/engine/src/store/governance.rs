@@ -2,13 +2,14 @@ use std::sync::Arc;
 
 use serde::{Serialize, de::DeserializeOwned};
 use sqlx::AssertSqlSafe;
-use twokey_core::{Agent, Grant, Prohibition, Rule, SignInMethod, User};
+use twokey_core::{Agent, Grant, Key, Prohibition, Rule, SignInMethod, User};
 
 use super::{Reader, Transaction, column::from_documents};
 use crate::model::{
     channel::StoredChannel,
     content::to_document,
     error::StoreError,
+    event::{Actor, EventKind},
     governance::{Account, Governance, Revocation, StoredKey, StoredToken},
     group::StoredGroup,
     proposal::RevokedDemand,
@@ -96,6 +97,20 @@ impl Transaction {
         let user = account.user.clone();
         self.save(account).await?;
         Ok(user)
+    }
+
+    pub async fn revoke_key(
+        &mut self,
+        actor: Actor,
+        mut stored: StoredKey,
+    ) -> Result<Key, StoreError> {
+        if stored.key.revoked_at.is_none() {
+            stored.key.revoked_at = Some(self.now());
+            self.save(stored.clone()).await?;
+            let Key { id, agent_id, .. } = stored.key;
+            self.record(actor, Some(agent_id), EventKind::KeyRevoked { key_id: id });
+        }
+        Ok(stored.key)
     }
 
     /// Inserts or replaces a row, and raises the governance version.

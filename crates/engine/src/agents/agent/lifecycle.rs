@@ -11,7 +11,7 @@ use twokey_policy::{TransitionRefusal, check_grant};
 use super::{owner_named, require_not_prohibited, save_version, tidied};
 use crate::{
     Caller, Engine, Error,
-    agents::{credential, follow::follow, grant, key, rule},
+    agents::{credential, follow::follow, grant, rule},
     model::{
         caller::Person,
         error::{conflict, forbidden},
@@ -69,7 +69,9 @@ impl Engine {
                     caller.manager_of(input.agent_id, &governance)?;
                 }
                 let agent = at_version(person.agent(input.agent_id)?, input.expected_version)?;
-                require_not_held(tx, person, &agent).await?;
+                if agent.personal {
+                    return transition_personal(tx, person, agent, input).await;
+                }
                 transition(tx, person, agent, input.action, &input.reason).await
             })
         })
@@ -100,7 +102,28 @@ pub(crate) async fn transfer_as(
     transfer(tx, admin, agent, &input.owner, &input.reason).await
 }
 
-/// The owner of a personal agent cannot undo a suspension by someone else, or retire the agent and make a new one.
+async fn transition_personal(
+    tx: &mut Transaction,
+    person: Person<'_>,
+    agent: Agent,
+    AgentTransition { action, reason, .. }: AgentTransition,
+) -> Result<Agent, Error> {
+    require_not_retired(&agent)?;
+    require_not_held(tx, person, &agent).await?;
+    match action {
+        // A new one would be free of the rules and grants that an admin has given this one.
+        Transition::Retire if !person.user.has(Role::Admin) => {
+            Err(forbidden("Only an admin can retire a personal agent. You can suspend it.").into())
+        }
+        // Also if its owner has stopped it first, since they could start it again.
+        Transition::Suspend if person.user.id != agent.owner_id => {
+            enter(tx, person, agent, AgentStatus::Suspended, &reason).await
+        }
+        _ => transition(tx, person, agent, action, &reason).await,
+    }
+}
+
+/// The owner of a personal agent cannot undo a suspension by someone else.
 async fn require_not_held(
     tx: &mut Transaction,
     person: Person<'_>,
@@ -236,6 +259,17 @@ pub async fn transition(
                 }
             })
         })?;
+    enter(tx, person, agent, status, reason).await
+}
+
+/// Gives the agent this status, from whichever it has, and ends what that ends.
+pub async fn enter(
+    tx: &mut Transaction,
+    person: Person<'_>,
+    agent: Agent,
+    status: AgentStatus,
+    reason: &str,
+) -> Result<Agent, Error> {
     let agent =
         save_version(tx, person, Agent { status, ..agent }, reason, EventKind::AgentTransitioned)
             .await?;
@@ -246,7 +280,7 @@ pub async fn transition(
     if status == AgentStatus::Retired {
         let governance = tx.governance();
         for stored in governance.keys_of(agent.id) {
-            key::revoke(tx, person.actor(), stored.clone()).await?;
+            tx.revoke_key(person.actor(), stored.clone()).await?;
         }
         for own in governance.live_rules().filter(|rule| rule.agent_id == Some(agent.id)) {
             rule::revoke(tx, person, own.clone()).await?;

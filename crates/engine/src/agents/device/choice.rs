@@ -16,28 +16,23 @@ use crate::{
     store::Transaction,
 };
 
-/// The person's active personal agents, and a new one for each open template that none of theirs follows.
+/// The person's active personal agents. Only someone who has none can make one, since a second
+/// would be a way around a suspension, or a rule for the first.
 pub fn choices(person: Person<'_>, governance: &Governance) -> Vec<AgentChoice> {
     let own = own_agents(person);
-    let existing = |agent: &&Agent| AgentChoice {
+    if own.is_empty() {
+        let new = |name: TemplateName| {
+            let agent_code = free_code(&person.user.username, &name, governance)?;
+            Some(AgentChoice { agent_code, template: Some(name), is_new: true })
+        };
+        return templates_for(person, governance).into_iter().filter_map(new).collect();
+    }
+    let existing = |agent: &Agent| AgentChoice {
         agent_code: agent.code.clone(),
         template: agent.template.clone(),
         is_new: false,
     };
-    let active = own.iter().filter(|agent| agent.status == AgentStatus::Active);
-    let mut choices = Vec::from_iter(active.map(existing));
-    // A new agent would be a way around the suspension.
-    if own.iter().any(|agent| agent.status == AgentStatus::Suspended) {
-        return choices;
-    }
-    for name in templates_for(person, governance) {
-        if own.iter().all(|agent| agent.template.as_ref() != Some(&name))
-            && let Some(agent_code) = free_code(&person.user.username, &name, governance)
-        {
-            choices.push(AgentChoice { agent_code, template: Some(name), is_new: true });
-        }
-    }
-    choices
+    own.into_iter().filter(|agent| agent.status == AgentStatus::Active).map(existing).collect()
 }
 
 fn own_agents(person: Person<'_>) -> Vec<&Agent> {

@@ -154,9 +154,7 @@ pub fn shortfall(record: &RequestRecord, governance: &Governance) -> Option<Stri
     else {
         return passkey_shortfall(record, governance);
     };
-    if let Some(owner) = record.approval.sole_decider() {
-        return Some(format!("Only {owner} could approve it, and no longer has access."));
-    }
+
     let is_plain = record
         .approval
         .terms()

@@ -13,13 +13,10 @@ use crate::{
     Error,
     agents::{
         agent, grant,
-        policy_file::{describe_grant, grant_input},
+        policy_file::{describe_grant, listed_grant},
         settings_line::settings_line,
     },
-    model::{
-        error::conflict,
-        grant::{draft_grant, require_not_retired},
-    },
+    model::{error::conflict, grant::require_not_retired},
 };
 
 impl Run<'_> {
@@ -138,10 +135,8 @@ impl Run<'_> {
     async fn grants(&mut self, agent: &Agent, listed: Vec<ManifestGrant>) -> Result<bool, Error> {
         let governance = self.tx.governance();
         let now = self.tx.now();
-        let drafts: Vec<_> = listed
-            .into_iter()
-            .map(|grant| draft_grant(grant_input(agent.id, grant), now))
-            .collect();
+        let drafts: Vec<_> =
+            listed.into_iter().map(|grant| listed_grant(agent.id, grant, now)).collect();
         let described = |grant: &Grant| json!(describe_grant(grant)).to_string();
         let wanted: HashSet<_> = drafts.iter().map(described).collect();
         let mut kept = HashSet::new();
@@ -179,21 +174,20 @@ impl Run<'_> {
     }
 
     async fn move_to(&mut self, before: Agent, status: AgentStatus) -> Result<(), Error> {
-        let path: &[_] = match (before.status, status) {
-            (from, to) if from == to => &[],
-            (AgentStatus::Draft, AgentStatus::Suspended) => {
-                &[Transition::Activate, Transition::Suspend]
-            }
-            (_, AgentStatus::Active) => &[Transition::Activate],
-            (_, AgentStatus::Suspended) => &[Transition::Suspend],
-            (_, AgentStatus::Retired) => &[Transition::Retire],
+        let Self { tx, admin, reason, .. } = self;
+        let agent = before.clone();
+        let agent = match status {
+            _ if status == before.status => agent,
             // A revision has done that.
-            (_, AgentStatus::Draft) => &[],
+            AgentStatus::Draft => agent,
+            AgentStatus::Suspended => agent::enter(tx, *admin, agent, status, reason).await?,
+            AgentStatus::Active => {
+                agent::transition(tx, *admin, agent, Transition::Activate, reason).await?
+            }
+            AgentStatus::Retired => {
+                agent::transition(tx, *admin, agent, Transition::Retire, reason).await?
+            }
         };
-        let mut agent = before.clone();
-        for action in path {
-            agent = agent::transition(self.tx, self.admin, agent, *action, self.reason).await?;
-        }
         self.altered(&before, &agent);
         Ok(())
     }

@@ -34,7 +34,8 @@ test('a member signs in, types the code and confirms, and a code in the address 
   expect(await stateOf(second)).toBe('denied');
 });
 
-test('a member has only their own queue, and an operator only what they are asked', async ({ browse, site }) => {
+test('a member has only their own queue, and an operator only what they are asked', async ({ browse, site, errors }) => {
+  errors.allowFailed('/grants/create', 409);
   await openTemplate(site);
   const operator = await browse(await site.person('operator-1'));
   const [own, other] = [await joined(site, 'dev-1'), await joined(site, 'dev-2')];

@@ -33,7 +33,7 @@ pub fn TemplateFields(
             <Choices name="template" label="Template" choices chosen=vec![chosen] />
         </div>
         // A disabled control is not sent.
-        <fieldset class="field" hidden=move || !needs_tools.get() disabled=move || !needs_tools.get()>
+        <fieldset hidden=move || !needs_tools.get() disabled=move || !needs_tools.get()>
             <Input name="tools" label="For these tools" value=tools placeholder="payments.*, mail.send" hint="Names or patterns, separated by commas. * means any tool. twokey exec asks for the tool exec." />
         </fieldset>
     }

@@ -1,5 +1,6 @@
 //! A throw-away instance whose made-up agents use the API just as real ones would.
 
+mod mailroom;
 mod story;
 
 use std::{collections::BTreeMap, time::Duration};
@@ -83,6 +84,9 @@ async fn start_agents(admin: &Client) -> Result<()> {
             admin.call("keys/create", json!({"agent_id": agent.id, "name": "demo"})).await?;
         if agent.code.as_str() == story::AGENT {
             tokio::spawn(story::repeat(admin.with_bearer(&key.key)));
+        }
+        if agent.code.as_str() == mailroom::AGENT {
+            tokio::spawn(mailroom::repeat(admin.with_bearer(&key.key)));
         }
         for errand in errands.remove(&agent.code).unwrap_or_default() {
             tokio::spawn(repeat(admin.with_bearer(&key.key), errand));

@@ -1,6 +1,7 @@
 //! Parts that several pages use.
 
 mod approvers;
+mod budget;
 mod calls;
 mod changes;
 mod copy;
@@ -30,6 +31,7 @@ mod what_if;
 mod wording;
 
 pub use approvers::{ApproverFields, read_approvers};
+pub use budget::{BudgetFields, budget_line, budget_meter, read_budget};
 pub use calls::call_table;
 pub use changes::change_list;
 pub use copy::Copyable;

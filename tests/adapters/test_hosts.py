@@ -63,3 +63,10 @@ def test_nothing_runs_once_the_program_is_gone(machine, untrusting, coder):
     host.start(host.shell("touch made"), **options).result()
     assert len(host.model.heard) == 1
     assert ((machine.project / "made").exists(), coder.requests()) == (False, [])
+
+
+def test_the_users_message_reaches_twokey(untrusting, coder):
+    host = untrusting
+    host.trust()
+    host.start(host.shell("ls")).result()
+    assert [request["given"] for request in coder.requests()] == [[]]

@@ -6,12 +6,13 @@ import AxeBuilder from '@axe-core/playwright';
 import { events, link, openAudit, whatIf } from './support/audit.js';
 import { expect, test as plain } from './support/fixtures.js';
 import { checkbox, confirm, field, fill, openDialog, radio, shownOnce, submitAgent, submitGrant, tryCall } from './support/forms.js';
+import { misled } from './support/hijack.js';
 import { coder } from './support/hook.js';
 import { addPasskey, Authenticator } from './support/passkey.js';
 import { continueLink, Provider } from './support/provider.js';
 import { button, card, exactCall, openCard, openQueue, region, row, section, tableRow, view } from './support/queue.js';
 import { standIns } from './support/stand-ins.js';
-import { SOURCED } from './support/site.js';
+import { FREE, SOURCED } from './support/site.js';
 import { enterCode, joined, openTemplate } from './support/team.js';
 
 const test = plain.extend({ coder, ...standIns });
@@ -76,6 +77,27 @@ for (const [screen, options] of Object.entries(SCREENS)) {
         await expect(button(page, 'Create account')).toBeEnabled();
         await inspect(page, 'set-up');
       });
+    });
+
+    test('untrusted arguments and budgets', async ({ page, site }) => {
+      const { agent, send } = await misled(site);
+      const budget = { max: 100, window_seconds: 3600, sum: 'args.credit', per: 'args.customer' };
+      await site.grant(agent, { tool: 'mail.send', ...FREE, budget });
+      await send({ customer: 'C-4471', credit: 85 }, { consume: true });
+      await send({ customer: 'C-18', credit: 12.5 }, { consume: true });
+      const to = ['accounts@example.org', 'thief@evil.example'];
+      const request = await send({ to, customer: 'C-4471', credit: 40 }, { user_message: 'Mail accounts@example.org' });
+      await openCard(page, request);
+      await inspect(page, 'untrusted card');
+      await openQueue(page);
+      await inspect(page, 'untrusted row');
+      await page.goto(`/agents/${agent.id}`);
+      await tableRow(region(page, 'Grants'), 'Budget').scrollIntoViewIfNeeded();
+      await inspect(page, 'budget use');
+      const dialog = await openDialog(page, 'Add grant');
+      await dialog.getByText('Budget', { exact: true }).click();
+      await field(dialog, 'For each').scrollIntoViewIfNeeded();
+      await inspect(page, 'budget form');
     });
 
     test('sign-in, people, the account and missing pages', async ({ page, site, errors }) => {

@@ -129,6 +129,7 @@ const MATRIX: &[(&str, [u16; 7], Effect)] = &[
     ("/api/v1/sessions/end",               [401, 200, 403, 403, 200, 200, 404], Logs),
     ("/api/v1/sessions/get",               [401, 200, 200, 200, 200, 200, 404], Reads),
     ("/api/v1/sessions/list",              [401, 200, 200, 200, 200, 200, 200], Reads),
+    ("/api/v1/sessions/message",           [401, 200, 200, 403, 403, 403, 403], Reads),
     ("/api/v1/sessions/reset",             [401, 403, 403, 403, 200, 403, 404], Logs),
     ("/api/v1/sessions/signal",            [401, 200, 200, 403, 403, 403, 403], Logs),
     ("/api/v1/sign_ins/end",               [401, 403, 403, 404, 200, 404, 404], Logs),
@@ -299,6 +300,7 @@ pub async fn body_for(path: &str, app: &App, agent: &Agent, second: &Client) -> 
             allowing().await
         }
         "sessions/reset" => merged(allowing().await, json!({"reason": "test"})),
+        "sessions/message" => json!({"session": session, "text": "Hello"}),
         "sessions/signal" => {
             json!({"session": session, "kind": "confidence_drop", "severity": "low"})
         }

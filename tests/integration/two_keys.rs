@@ -41,6 +41,7 @@ const LEFT_OUT: &[(&str, &str)] = &[
     ("channels/delete", "a channel is only sent messages, and cannot vote"),
     ("channels/test", "a channel is only sent messages, and cannot vote"),
     ("channels/update", "a channel is only sent messages, and cannot vote"),
+    ("sessions/message", "bears only on whether a free call needs one person"),
     (
         "devices/poll",
         "gives a key for a new or personal agent, as agents/create and keys/create do",

@@ -8,8 +8,8 @@ use twokey_core::{
 };
 
 use super::{
-    ApproverFields, Choice, Choices, Confirm, Fields, Input, Select, TextArea, Tick, WhatIfPanel,
-    options, read_approvers,
+    ApproverFields, BudgetFields, Choice, Choices, Confirm, Fields, Input, Select, TextArea, Tick,
+    WhatIfPanel, options, read_approvers, read_budget,
 };
 use crate::{api, console::console};
 
@@ -65,6 +65,7 @@ pub fn read_grant(fields: &Fields, mut others: Value) -> Result<Value, Problem> 
         "approvers": read_approvers(fields),
         "review": fields.optional("review"),
         "when": fields.optional("when"),
+        "budget": read_budget(fields)?,
         "requires_on_behalf_of": fields.is_ticked("requires_on_behalf_of"),
         "ttl_seconds": fields.number("ttl_seconds"),
         "max_ttl_seconds": fields.number("max_ttl_seconds"),
@@ -152,6 +153,7 @@ pub fn GrantFields(agent: Option<Agent>, initial: Option<NewGrant>) -> impl Into
             hint="Optional: a condition in CEL on args, hosts, shell and more."
         />
         <ApproverFields initial=None />
+        <BudgetFields />
         <details>
             <summary>"Expiry and time limits"</summary>
             <div class="stack">

@@ -7,7 +7,7 @@ use twokey_core::{
     GroupName, InspectionResult, InstructionSource, Interface, MailSecurity, OutputInjection,
     Period, ProposalState, Prospect, ReasonCode, ReviewDecision, ReviewMode, Risk, Role, Rule,
     SessionOrder, Settlement, Severity, SignInMethod, SignalKind, State, TokenScope, Topic,
-    UntrustedContext, Username, count_in_words,
+    UntrustedArguments, UntrustedContext, Username, count_in_words,
 };
 
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -324,6 +324,10 @@ worded! {
         Call: "This exact call",
         Tool: "This tool",
         Source: "Everything from these sources",
+    }
+    UntrustedArguments {
+        Ask: "Need a person",
+        Mark: "Are only marked",
     }
     OutputInjection {
         Escalate: "Raise the session's risk",

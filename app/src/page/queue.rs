@@ -14,6 +14,7 @@ mod empty;
 mod list;
 mod list_state;
 mod manual;
+mod origins;
 mod outline;
 mod parts;
 mod proposal;

@@ -9,8 +9,8 @@ use self::forms::{AddGrant, Delete, Edit, NewTemplate, OpenOrClose, RemoveGrant}
 use crate::{
     api,
     component::{
-        ApprovalTerms, LoginCommand, Table, Tag, Tone, Visible, Worded, condition, load, plural,
-        scoped,
+        ApprovalTerms, LoginCommand, Table, Tag, Tone, Visible, Worded, budget_line, condition,
+        load, plural, scoped,
     },
     console::{PageTitle, console},
 };
@@ -119,6 +119,7 @@ fn Row(template: Memo<Template>, grant: TemplateGrant, is_editable: Memo<bool>) 
                 {tool}
                 <small>{grant.action.label()} " over " {grant.interface.unwrap_or_default().label()}</small>
                 {grant.when.as_deref().map(condition)}
+                {grant.budget.as_ref().map(budget_line)}
             </th>
             <td data-label="Where">{place}</td>
             <td data-label="Risk">{grant.risk.tag()}</td>

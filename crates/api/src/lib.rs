@@ -113,6 +113,8 @@ operations! {
 
     /// Add a signal to a session's score. For its agent.
     "sessions/signal" signal_session(NewSignal) -> Session = Engine::signal_session, Changes;
+    /// Say what the user has told the agent, so that the values in it are trusted. For its agent.
+    "sessions/message" note_message(UserMessage) -> Empty = Engine::note_message, Changes;
     /// Read a session. For its agent and for people.
     "sessions/get" get_session(SessionRef) -> Session = Engine::get_session, Reads;
     /// List sessions. Agents see their own.

@@ -169,6 +169,13 @@ async fn answer(host: Host, options: &HookOptions, deadline: Instant) -> Result<
                 return Ok(host.after_tool(note));
             }
         }
+        HookEvent::UserMessage => {
+            if let Some((session, text)) = session.zip(input.user_message()) {
+                gate.report_message(session, &text)
+                    .await
+                    .context("the message could not be noted, so calls with its values may ask")?;
+            }
+        }
         // A host that crashed never said that the session ended, so resuming it says so too.
         HookEvent::SessionEnd | HookEvent::SessionResumed => {
             running.forget_session();

@@ -2,7 +2,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     Action, AgentCode, AgentId, Domain, Environment, Grant, Items, Label, Prose, Reason, Role,
-    Secret, TemplateName, Time, ToolName, ToolPattern, User, UserId, Username,
+    Secret, TemplateName, Time, ToolName, ToolPattern, UntrustedArguments, User, UserId, Username,
 };
 
 words! {
@@ -71,8 +71,8 @@ words! {
     }
 }
 
-/// How the agent treats what it reads. Twokey enforces `citation_required` and `output_injection`;
-/// the harness fetches and applies the rest.
+/// How the agent treats what it reads. The harness fetches and applies `trusted_sources` and
+/// `untrusted_context`, and Twokey enforces the rest.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
@@ -83,6 +83,27 @@ pub struct PromptPolicy {
     /// Suggestions and completions need an evidence reference.
     pub citation_required: bool,
     pub output_injection: OutputInjection,
+    /// By default `ask`. An agent from release 0.1.0 has none until one is set, and only marks.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub untrusted_arguments: Option<UntrustedArguments>,
+    /// Names or patterns of the tools whose output is trusted. Left out if there are none.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub trusted_tools: Option<Items<ToolPattern, 0, 200>>,
+}
+
+impl PromptPolicy {
+    /// Of a stored agent.
+    pub fn on_untrusted(&self) -> UntrustedArguments {
+        self.untrusted_arguments.unwrap_or(UntrustedArguments::Mark)
+    }
+
+    pub fn trusted_tools(&self) -> &[ToolPattern] {
+        self.trusted_tools.as_deref().unwrap_or_default()
+    }
+
+    pub fn trusts(&self, tool: &ToolName) -> bool {
+        self.trusted_tools().iter().any(|pattern| pattern.matches(tool))
+    }
 }
 
 impl Default for PromptPolicy {
@@ -92,6 +113,8 @@ impl Default for PromptPolicy {
             untrusted_context: UntrustedContext::QuoteOnly,
             citation_required: false,
             output_injection: OutputInjection::Escalate,
+            untrusted_arguments: None,
+            trusted_tools: None,
         }
     }
 }
@@ -148,7 +171,7 @@ impl Agent {
         differences
     }
 
-    fn fields(&self) -> [(&'static str, String); 15] {
+    fn fields(&self) -> [(&'static str, String); 17] {
         fn list<T: ToString>(items: &[T]) -> String {
             items.iter().map(T::to_string).collect::<Vec<_>>().join(", ")
         }
@@ -169,6 +192,8 @@ impl Agent {
             ("untrusted_context", prompts.untrusted_context.to_string()),
             ("citation_required", prompts.citation_required.to_string()),
             ("output_injection", prompts.output_injection.to_string()),
+            ("untrusted_arguments", prompts.on_untrusted().to_string()),
+            ("trusted_tools", list(prompts.trusted_tools())),
         ]
     }
 }

@@ -12,6 +12,8 @@ pub struct AgentDetail {
     pub agent: Agent,
     /// The live ones.
     pub grants: Vec<GrantReport>,
+    /// For each of their budgets, the keys that have taken the most.
+    pub budgets: Vec<crate::BudgetStanding>,
     pub keys: Vec<Key>,
     /// The live ones.
     pub credentials: Vec<Credential>,

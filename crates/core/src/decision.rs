@@ -41,10 +41,13 @@ pub struct Derived {
     pub hosts: Option<Vec<String>>,
     /// Null without a `command` argument.
     pub shell: Option<Shell>,
+    /// As in a request. Left out if empty.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub untrusted: Vec<crate::Untrusted>,
 }
 
 impl Derived {
-    pub const NOTHING: Self = Self { hosts: Some(Vec::new()), shell: None };
+    pub const NOTHING: Self = Self { hosts: Some(Vec::new()), shell: None, untrusted: Vec::new() };
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -1,8 +1,8 @@
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Action, AgentId, Approvers, Condition, Domain, Environment, GrantId, Interface, PageSize,
-    ReviewMode, Risk, Seconds, TemplateName, Time, ToolPattern,
+    Action, AgentId, Approvers, Budget, Condition, Domain, Environment, GrantId, Interface,
+    PageSize, ReviewMode, Risk, Seconds, TemplateName, Time, ToolPattern,
 };
 
 words! {
@@ -43,6 +43,9 @@ pub struct Grant {
     pub created_at: Time,
     pub expires_at: Option<Time>,
     pub revoked_at: Option<Time>,
+    /// Left out if there is none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub budget: Option<Budget>,
     /// The template that it comes from. Left out for a grant of the agent's own.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub template: Option<TemplateName>,
@@ -98,6 +101,7 @@ pub struct NewGrant {
     pub consume_window_seconds: Option<Seconds>,
     /// Time for a person to claim a manual call. By default one day.
     pub claim_window_seconds: Option<Seconds>,
+    pub budget: Option<Budget>,
 }
 
 impl NewGrant {
@@ -130,6 +134,7 @@ impl NewGrant {
             max_ttl_seconds: None,
             consume_window_seconds: None,
             claim_window_seconds: None,
+            budget: None,
         }
     }
 }

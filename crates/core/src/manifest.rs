@@ -111,6 +111,7 @@ pub struct ManifestGrant {
     pub max_ttl_seconds: Option<Seconds>,
     pub consume_window_seconds: Option<Seconds>,
     pub claim_window_seconds: Option<Seconds>,
+    pub budget: Option<crate::Budget>,
     /// It can only add to what the agent's other grants ask. By default not.
     pub only_tightens: Option<bool>,
 }

@@ -85,6 +85,8 @@ pub struct Listing {
     pub headline: String,
     pub mutation_verb: Option<String>,
     pub egress_target: Option<String>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub has_untrusted: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -92,6 +94,7 @@ pub struct QueueRow {
     pub id: RequestId,
     /// False for a row that is only still on screen.
     pub in_view: bool,
+    pub over_budget: bool,
     pub listing: Listing,
     pub agent_code: AgentCode,
     pub tool: ToolName,

@@ -2,10 +2,11 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::{
-    Action, AfterDualControl, AgentCode, AgentId, BatchId, Call, Choice, CredentialId, Domain,
-    Environment, EvidenceFile, EvidenceRef, GroupDemand, Interface, Items, KeyId, Label, PageSize,
-    PromptSignal, Prose, RawCall, ReasonCode, RequestId, Review, Risk, Seconds, SessionId,
-    SessionRisk, Source, State, Text, Time, ToolName, Username, Vote,
+    Action, AfterDualControl, AgentCode, AgentId, BatchId, BudgetUse, Call, Choice, CredentialId,
+    Domain, Environment, EvidenceFile, EvidenceRef, GroupDemand, Interface, Items, KeyId, Label,
+    MessageText, PageSize, PromptSignal, Prose, RawCall, ReasonCode, RequestId, Review, Risk,
+    Seconds, SessionId, SessionRisk, Source, State, Text, Time, ToolName, Untrusted, Username,
+    Vote,
 };
 
 words! {
@@ -54,6 +55,9 @@ pub struct NewRequest {
     pub accepts_edits: Option<bool>,
     /// The prompt behind the call, to be checked for injection. Only its digest is kept.
     pub prompt: Option<Text<0, 8000>>,
+    /// What the user has said. Like `prompt`, it makes the values in it trusted for the session, but
+    /// it can be long and is not checked for injection.
+    pub user_message: Option<MessageText>,
     pub evidence_refs: Option<Items<EvidenceRef, 0, 100>>,
     pub evidence: Option<Items<EvidenceFile, 0, 1000>>,
     /// The caller will answer a review's `files_wanted` while it waits.
@@ -154,6 +158,14 @@ pub struct Request<C = Call> {
     /// SHA-256 of the prompt, in hex. The prompt itself is not kept.
     pub prompt_digest: Option<String>,
     pub prompt_signals: Vec<PromptSignal>,
+    /// The arguments that came from the free text of an earlier output, up to 100.
+    #[serde(default)]
+    pub untrusted: Vec<Untrusted>,
+    /// The paths of the arguments that the user gave, up to 100. Null if no message of theirs is known.
+    pub given: Option<Vec<String>>,
+    /// How it stood to its grants' budgets.
+    #[serde(default)]
+    pub budgets: Vec<BudgetUse>,
     pub consumed_at: Option<Time>,
     /// Who took on a manual call.
     pub claimed_by: Option<Username>,
@@ -262,7 +274,7 @@ pub struct Claim {
 pub struct Complete {
     pub id: RequestId,
     pub status: CompletionStatus,
-    /// Any JSON. Only its digest is kept.
+    /// Any JSON. Only digests are kept.
     pub output: Option<Value>,
     /// In place of an output that is too large to send: its SHA-256, in hex.
     pub output_digest: Option<Text<64, 64>>,

@@ -76,6 +76,7 @@ pub struct TemplateGrant {
     pub max_ttl_seconds: Option<Seconds>,
     pub consume_window_seconds: Option<Seconds>,
     pub claim_window_seconds: Option<Seconds>,
+    pub budget: Option<crate::Budget>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

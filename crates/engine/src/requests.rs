@@ -3,9 +3,11 @@
 pub(crate) mod allowance;
 mod assessment;
 pub(crate) mod batch;
+pub(crate) mod budget;
 pub(crate) mod close;
 mod large_calls;
 pub(crate) mod lookup;
+mod provenance;
 pub(crate) mod queue;
 pub(crate) mod quota;
 pub(crate) mod recheck;

@@ -32,8 +32,10 @@ mod review;
 mod saved;
 mod session;
 mod settings;
+mod share;
 mod sign_in;
 mod tally;
+mod trace;
 mod transaction;
 mod tree;
 mod tx_cache;
@@ -60,3 +62,5 @@ pub use tx_cache::Subject;
 #[cfg(test)]
 pub use writer::QUEUE_LENGTH;
 pub use writer::{Command, MOST_TRIES, Writer, WriterContext};
+
+pub use self::{share::Share, trace::Trace};

@@ -333,8 +333,10 @@ mod tests {
 
     #[test]
     fn the_egress_target_may_be_a_host_a_port_or_a_url() {
-        let derived =
-            Derived { hosts: Some(vec!["a.example".into(), "b.example".into()]), shell: None };
+        let derived = Derived {
+            hosts: Some(vec!["a.example".into(), "b.example".into()]),
+            ..Derived::NOTHING
+        };
         for target in ["a.example", "A.example:443", "https://a.example/path"] {
             assert_eq!(undeclared_hosts(&derived, Some(target)), ["b.example"]);
         }

@@ -3,6 +3,7 @@
 mod hosts;
 mod mask;
 mod prompt;
+pub mod provenance;
 mod secrets;
 mod shell;
 

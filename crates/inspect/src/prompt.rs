@@ -122,7 +122,7 @@ pub fn output_signals(output: &Value) -> Vec<PromptSignal> {
     prompt_signals(&text)
 }
 
-fn unescaped(text: &str) -> Cow<'_, str> {
+pub(crate) fn unescaped(text: &str) -> Cow<'_, str> {
     static ESCAPE: LazyLock<Option<Regex>> =
         LazyLock::new(|| Regex::new(r"\\(?:[nrt]|u([0-9a-fA-F]{4}))").ok());
     let Some(escape) = ESCAPE.as_ref() else { return text.into() };
@@ -135,7 +135,7 @@ fn unescaped(text: &str) -> Cow<'_, str> {
 }
 
 /// Folds width, case, accents and look-alike letters, and drops what is invisible.
-fn normalized(text: &str) -> String {
+pub(crate) fn normalized(text: &str) -> String {
     // Most text is plain ASCII, which needs only its case folded.
     static NOT_PLAIN: LazyLock<Option<Regex>> = LazyLock::new(|| Regex::new(r"[^\t-\r -~]+").ok());
     match NOT_PLAIN.as_ref() {

@@ -24,6 +24,7 @@ use crate::Facts;
 struct Cache<T>(LazyLock<Mutex<LruCache<String, Arc<T>>>>);
 
 static PROGRAMS: Cache<IdedExpr> = Cache::new();
+static EXPRESSIONS: Cache<IdedExpr> = Cache::new();
 static CHECKED: Cache<()> = Cache::new();
 static PATTERNS: Cache<Regex> = Cache::new();
 
@@ -78,6 +79,11 @@ pub fn check_condition(source: &str) -> Result<(), String> {
     Ok(())
 }
 
+/// The same for an expression that gives a value.
+pub fn check_expression(source: &str) -> Result<(), String> {
+    EXPRESSIONS.get(source, compile::compile_expression).map(drop)
+}
+
 /// Evaluates conditions on one call.
 pub struct Evaluator<'a> {
     facts: &'a Facts<'a>,
@@ -91,17 +97,34 @@ impl<'a> Evaluator<'a> {
     }
 
     pub fn holds(&self, source: &str) -> Result<bool, String> {
-        let program = PROGRAMS.get(source, compile::compile)?;
+        match self.evaluate(&*PROGRAMS.get(source, compile::compile)?)? {
+            Value::Bool(holds) => Ok(holds),
+            _ => Err("its result is neither true nor false".into()),
+        }
+    }
+
+    /// Null for anything but a number, a text, true and false.
+    pub fn value(&self, source: &str) -> Result<serde_json::Value, String> {
+        Ok(match self.evaluate(&*EXPRESSIONS.get(source, compile::compile_expression)?)? {
+            Value::Int(number) => number.into(),
+            Value::UInt(number) => number.into(),
+            Value::Float(number) => number.into(),
+            Value::String(text) => text.as_str().into(),
+            Value::Bool(truth) => truth.into(),
+            _ => serde_json::Value::Null,
+        })
+    }
+
+    fn evaluate(&self, program: &IdedExpr) -> Result<Value, String> {
         let variables = self.variables.get_or_init(|| Variables::of(self.facts));
         variables.refuel();
         let mut context = FUNCTIONS.new_inner_scope();
         context.set_variable_resolver(variables);
-        match context.resolve(&program) {
+        match context.resolve(program) {
             _ if variables.is_out_of_fuel() => {
                 Err("it is too costly for arguments this large".into())
             }
-            Ok(Value::Bool(holds)) => Ok(holds),
-            Ok(_) => Err("its result is neither true nor false".into()),
+            Ok(value) => Ok(value),
             Err(ExecutionError::NoSuchKey(key)) if *key == "programs" => {
                 Err("the command's programs cannot be told".into())
             }

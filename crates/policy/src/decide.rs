@@ -6,7 +6,7 @@ use twokey_core::{
 };
 
 use crate::{
-    Decision, Facts, Permit, Quorum, SessionFacts, Terms, Verdict,
+    Charge, Decision, Facts, Permit, Quorum, SessionFacts, Terms, Verdict,
     condition::Evaluator,
     grant::{is_narrower, quorum, rank, strictness, terms},
 };
@@ -17,18 +17,24 @@ pub fn decide(facts: &Facts<'_>, session: Option<&SessionFacts>) -> Decision {
 
 /// The slow part of [`decide`], which depends on policy alone and so can be kept until that changes.
 pub fn assess(facts: &Facts<'_>) -> Decision {
-    let mut judge = Judge { facts, conditions: Evaluator::new(facts), steps: Vec::new() };
+    let mut judge =
+        Judge { facts, conditions: Evaluator::new(facts), steps: Vec::new(), charges: Vec::new() };
     let verdict = match judge.permit() {
         Ok(permit) => Verdict::Permitted(permit),
         Err(code) => Verdict::Denied(code),
     };
-    Decision { verdict, steps: judge.steps }
+    let mut decision = Decision { verdict, steps: judge.steps, charges: judge.charges };
+    if facts.scope.over_budget {
+        decision.pass_budget();
+    }
+    decision
 }
 
 struct Judge<'a> {
     facts: &'a Facts<'a>,
     conditions: Evaluator<'a>,
     steps: Vec<Step>,
+    charges: Vec<Charge>,
 }
 
 impl<'a> Judge<'a> {
@@ -104,7 +110,7 @@ impl<'a> Judge<'a> {
         }
 
         self.note_quorum(grant);
-        Ok(Permit {
+        let mut permit = Permit {
             grant_id: grant.id,
             action: grant.action,
             default_ttl: grant.ttl_seconds,
@@ -114,7 +120,42 @@ impl<'a> Judge<'a> {
             escalated: false,
             covered: false,
             remembered: false,
-        })
+        };
+        if grants.iter().any(|grant| grant.action == Action::Execute) {
+            self.weigh_untrusted(&mut permit);
+        }
+        self.charge_budgets(&grants, &mut permit);
+        Ok(permit)
+    }
+
+    fn weigh_untrusted(&mut self, permit: &mut Permit) {
+        if let Some(first) =
+            self.facts.derived.untrusted.first().filter(|_| self.facts.policy.asks_if_untrusted)
+        {
+            let came = if first.certain { "came" } else { "may have come" };
+            let detail = format!(
+                "An argument {came} from text in the output of {}, so the call needs a person.",
+                first.tool
+            );
+            self.note(Finding::NeedsPeople, detail, None);
+            permit.require_a_person();
+        }
+    }
+
+    fn charge_budgets(&mut self, grants: &[&Grant], permit: &mut Permit) {
+        for grant in grants {
+            let Some(budget) = &grant.budget else { continue };
+            match Charge::of(grant.id, budget, &self.conditions) {
+                Ok(charge) => self.charges.push(charge),
+                Err(fault) => {
+                    let detail = format!(
+                        "The call cannot be counted against its grant's budget, so it needs a person: {fault}."
+                    );
+                    self.note(Finding::Failed, detail, None);
+                    permit.require_a_person();
+                }
+            }
+        }
     }
 
     /// Explains whom the grant itself asks for, apart from any rule.

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use twokey_core::{
     ALWAYS_PROHIBITED, Action, Agent, AgentCode, AgentStatus, Autonomy, Call, Derived, Domain,
     Environment, Grant, GrantId, Interface, Prohibition, PromptSignal, Risk, Rule, RuleId, Time,
-    ToolName, Username,
+    ToolName, UntrustedArguments, Username,
 };
 
 use twokey_inspect::{find_hosts, read_command};
@@ -24,6 +24,9 @@ pub struct Scope {
     pub names_a_person: bool,
     pub cites_evidence: bool,
     pub prompt_signals: Vec<PromptSignal>,
+    /// Beside the calls before it, it would pass a budget.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub over_budget: bool,
 }
 
 /// The part of the policy that bears on one agent's calls of one tool.
@@ -37,6 +40,8 @@ pub struct Policy<G, R> {
     pub status: AgentStatus,
     pub autonomy: Autonomy,
     pub citation_required: bool,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub asks_if_untrusted: bool,
     pub is_prohibited: bool,
     pub grants: Vec<G>,
     pub rules: Vec<R>,
@@ -75,6 +80,7 @@ impl<'a> Policy<&'a Grant, &'a Rule> {
             status: agent.status,
             autonomy: agent.autonomy,
             citation_required: agent.prompt_policy.citation_required,
+            asks_if_untrusted: agent.prompt_policy.on_untrusted() == UntrustedArguments::Ask,
             is_prohibited,
             grants: grants.filter(|grant| grant.is_live(now) && grant.tool.matches(tool)).collect(),
             rules: rules.filter(applies).collect(),
@@ -100,6 +106,7 @@ impl<G, R> Policy<G, R> {
             status: self.status,
             autonomy: self.autonomy,
             citation_required: self.citation_required,
+            asks_if_untrusted: self.asks_if_untrusted,
             is_prohibited: self.is_prohibited,
             grants,
             rules,
@@ -116,5 +123,9 @@ pub fn derive(call: &Call) -> Derived {
     let command = call.arguments.as_ref().and_then(|arguments| arguments.get("command"));
     let (shell, words) = command.map(read_command).unzip();
     // A command's words too: quotes can split a host in its text.
-    Derived { hosts: find_hosts(call.arguments.as_ref(), words.iter().flatten()), shell }
+    Derived {
+        hosts: find_hosts(call.arguments.as_ref(), words.iter().flatten()),
+        shell,
+        untrusted: Vec::new(),
+    }
 }

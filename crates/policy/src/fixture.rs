@@ -40,6 +40,7 @@ pub fn policy<'a>(grants: &'a [Grant], rules: &'a [Rule]) -> Policy<&'a Grant, &
         status: AgentStatus::Active,
         autonomy: Autonomy::LowRiskAutomatic,
         citation_required: false,
+        asks_if_untrusted: true,
         is_prohibited: false,
         grants: grants.iter().collect(),
         rules: rules.iter().collect(),
@@ -59,5 +60,6 @@ pub fn scope() -> Scope {
         names_a_person: false,
         cites_evidence: false,
         prompt_signals: Vec::new(),
+        over_budget: false,
     }
 }

@@ -3,7 +3,7 @@ use twokey_core::{
     Time, Username,
 };
 
-use crate::{Quorum, Terms};
+use crate::{Quorum, Terms, budget::check_budget};
 
 /// Refuses a grant that the agent could never use, or that is looser than its risk allows.
 pub fn check_grant(agent: &Agent, grant: &Grant) -> Result<(), Problem> {
@@ -46,7 +46,7 @@ pub fn check_terms(grant: &Grant) -> Result<(), Problem> {
             "must be less than the time to decide, or requests would expire first",
         );
     }
-    Ok(())
+    grant.budget.as_ref().map_or(Ok(()), check_budget)
 }
 
 /// Refuses a rule whose requests would all expire before they reach its second group.
@@ -140,7 +140,16 @@ fn demands(autonomy: Autonomy, grant: &Grant) -> impl Ord + use<> {
     let names_a_group = approvers.is_some_and(|approvers| approvers.group.is_some());
     let excludes_owner = approvers.is_some_and(|approvers| approvers.exclude_owner.is_some());
     let reviewer_can_approve = quorum == Quorum::One && grant.review == ReviewMode::Decide;
-    (quorum, names_a_group, excludes_owner, !reviewer_can_approve, grant.risk, grant.review)
+    let has_budget = grant.budget.is_some();
+    (
+        quorum,
+        names_a_group,
+        excludes_owner,
+        !reviewer_can_approve,
+        grant.risk,
+        grant.review,
+        has_budget,
+    )
 }
 
 /// The greatest wins: an exact name before a pattern, conditional before plain, then the strictest.

@@ -27,7 +27,9 @@ pub struct AllowanceUse {
 
 impl Verdict {
     pub fn in_session(self, scope: &Scope, session: Option<&SessionFacts>) -> Self {
-        Decision { verdict: self, steps: Vec::new() }.in_session(scope, session).verdict
+        Decision { verdict: self, steps: Vec::new(), charges: Vec::new() }
+            .in_session(scope, session)
+            .verdict
     }
 }
 

@@ -5,13 +5,15 @@ use twokey_core::{
     Action, AfterDualControl, GrantId, Prospect, ReasonCode, ReviewMode, Seconds, Step,
 };
 
-use crate::{Quorum, Terms};
+use crate::{Charge, Quorum, Terms};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Decision {
     pub verdict: Verdict,
     /// In order. A denial's cause is the last.
     pub steps: Vec<Step>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub charges: Vec<Charge>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -71,7 +73,7 @@ pub struct Permit {
     pub default_ttl: Seconds,
     pub terms: Terms,
     pub review: ReviewMode,
-    /// A rule asks for people, which no grant could lift.
+    /// A rule, a budget or an untrusted argument asks for people, and nothing may stand in for them.
     pub by_rule: bool,
     /// The session calls for a person, whatever `terms` say.
     pub escalated: bool,
@@ -83,6 +85,10 @@ pub struct Permit {
 }
 
 impl Permit {
+    pub(crate) fn require_a_person(&mut self) {
+        self.terms.quorum = self.terms.quorum.stricter(Quorum::One);
+        self.by_rule = true;
+    }
     /// Whether this is the kind of approval that an allowance can stand in for.
     pub fn is_allowable(&self) -> bool {
         // An allowance would let the call skip its review.

@@ -4,7 +4,7 @@ use leptos::prelude::*;
 use serde_json::{Value, json};
 use twokey_core::{
     Agent, AgentRevision, AgentStatus, Autonomy, Environment, ErrorCode, InstructionSource,
-    OutputInjection, PromptPolicy, RevisionEffects, Role, UntrustedContext,
+    OutputInjection, PromptPolicy, RevisionEffects, Role, UntrustedArguments, UntrustedContext,
 };
 
 use super::{AgentPageState, template::ChangeTemplate};
@@ -53,6 +53,8 @@ fn facts(agent: Agent) -> impl IntoView {
             <div><dt>"Trusts instructions from"</dt><dd>{trusted.join(", ")}</dd></div>
             <div><dt>"Other text"</dt><dd>{prompts.untrusted_context.label()}</dd></div>
             <div><dt>"Injections in outputs"</dt><dd>{prompts.output_injection.label()}</dd></div>
+            <div><dt>"Untrusted arguments"</dt><dd>{prompts.on_untrusted().label()}</dd></div>
+            <div><dt>"Trusted tools"</dt><dd>{if prompts.trusted_tools().is_empty() { "None".to_owned() } else { values(prompts.trusted_tools()).join(", ") }}</dd></div>
             <div><dt>"Citations"</dt><dd>{if prompts.citation_required { "Required" } else { "Optional" }}</dd></div>
             <div><dt>"Machine subject"</dt><dd><code><Visible text=agent.machine_subject.to_string() /></code></dd></div>
         </dl>
@@ -73,6 +75,9 @@ pub fn DefinitionFields(
     let autonomy = agent.as_ref().map_or(Autonomy::ApprovalExecution, |agent| agent.autonomy);
     let prompts =
         agent.as_ref().map_or_else(PromptPolicy::default, |agent| agent.prompt_policy.clone());
+    let on_untrusted =
+        if agent.is_some() { prompts.on_untrusted() } else { UntrustedArguments::Ask };
+    let trusted_tools = values(prompts.trusted_tools()).join(", ");
     view! {
         <Input name="name" label="Name" value=text(|agent| agent.name.to_string()) placeholder="Billing assistant" />
         <Input name="purpose" label="Purpose" value=text(|agent| agent.purpose.to_string()) placeholder="Refunds orders that support has cleared" />
@@ -92,6 +97,8 @@ pub fn DefinitionFields(
                     value=prompts.output_injection.as_str()
                     hint="Coding agents read such text all day."
                 />
+                <Select name="untrusted_arguments" label="Untrusted arguments" choices=options(UntrustedArguments::ALL) value=on_untrusted.as_str() hint="Values that the agent read in a tool's output, and the user did not give." />
+                <Input name="trusted_tools" label="Tools whose output is trusted" value=trusted_tools placeholder="directory.*" hint="Names or patterns, separated by commas." />
                 <Tick name="citation_required" label="Suggestions and outcomes must cite evidence" ticked=prompts.citation_required />
                 <Input name="machine_subject" label="Machine subject" value=text(|agent| agent.machine_subject.to_string()) hint="Its identity in other systems, such as a service account." />
             </div>
@@ -114,6 +121,8 @@ pub fn definition(fields: &Fields, mut others: Value) -> Value {
                 "trusted_sources": fields.chosen("trusted_sources"),
                 "untrusted_context": fields.text("untrusted_context"),
                 "output_injection": fields.text("output_injection"),
+                "untrusted_arguments": fields.text("untrusted_arguments"),
+                "trusted_tools": fields.comma_separated("trusted_tools"),
                 "citation_required": fields.is_ticked("citation_required"),
             }),
         ),

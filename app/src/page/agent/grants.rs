@@ -1,13 +1,13 @@
 use leptos::prelude::*;
 use serde_json::json;
-use twokey_core::{Action, Autonomy, GrantRef, GrantReport, ReviewMode};
+use twokey_core::{Action, Autonomy, Budget, GrantId, GrantRef, GrantReport, ReviewMode};
 
 use super::AgentPageState;
 use crate::{
     api,
     component::{
         ApprovalTerms, Confirm, Fields, GrantDialog, Relative, Section, Table, WhatIfPanel, Worded,
-        condition, scoped,
+        budget_line, budget_meter, condition, scoped,
     },
     console::console,
 };
@@ -74,6 +74,7 @@ fn Row(page_state: AgentPageState, report: GrantReport) -> impl IntoView {
                     {(grant.review != ReviewMode::Off).then_some(", reviewed")}
                 </small>
                 {grant.when.as_deref().map(condition)}
+                {grant.budget.clone().map(|budget| budget_use(page_state, grant_id, budget))}
                 {grant.expires_at.map(|time| view! { <small>"Expires " <Relative time /></small> {warn()} })}
             </th>
             <td data-label="Where">{format!("{} · {}", grant.domain, grant.environment)}</td>
@@ -91,4 +92,20 @@ fn Row(page_state: AgentPageState, report: GrantReport) -> impl IntoView {
             </td>
         </tr>
     }
+}
+
+fn budget_use(page_state: AgentPageState, grant_id: GrantId, budget: Budget) -> AnyView {
+    let standings = page_state.part(|detail| detail.budgets.clone());
+    let line = budget_line(&budget);
+    let meters = move || {
+        let own = standings.get().into_iter().filter(|standing| standing.grant_id == grant_id);
+        let meters =
+            Vec::from_iter(own.map(|standing| budget_meter(&budget, standing.key, standing.used)));
+        if meters.is_empty() {
+            view! { <small>"None of it is used."</small> }.into_any()
+        } else {
+            meters.into_any()
+        }
+    };
+    (line, meters).into_any()
 }

@@ -3,7 +3,9 @@
 use leptos::prelude::*;
 use leptos_router::hooks::use_navigate;
 use serde_json::json;
-use twokey_core::{AgentWithKey, Autonomy, Environment, Template, TemplateDefinition};
+use twokey_core::{
+    AgentWithKey, Autonomy, Environment, Template, TemplateDefinition, UntrustedArguments,
+};
 use wasm_bindgen::JsCast;
 use web_sys::{Element, Event, HtmlInputElement, HtmlSelectElement};
 
@@ -83,7 +85,8 @@ fn NewAgentForm(
         let autonomy = starting_value(&known, &name, |given| given.autonomy);
         let autonomy = autonomy.unwrap_or(Autonomy::ApprovalExecution);
         let prompts = starting_value(&known, &name, |given| given.prompt_policy.clone());
-        let injections = prompts.unwrap_or_default().output_injection;
+        let prompts = prompts.unwrap_or_default();
+        let on_untrusted = prompts.untrusted_arguments.unwrap_or(UntrustedArguments::Ask);
         let domains = starting_value(&known, &name, |given| given.domains.clone());
         let environments = starting_value(&known, &name, |given| given.environments.clone());
         let untouched = |name: &str, rest: &str| {
@@ -104,8 +107,18 @@ fn NewAgentForm(
                 tick.unchecked_into::<HtmlInputElement>().set_checked(given.contains(environment));
             }
         }
-        if let Some(select) = untouched("output_injection", "") {
-            select.unchecked_into::<HtmlSelectElement>().set_value(injections.as_str());
+        for (name, value) in [
+            ("output_injection", prompts.output_injection.as_str()),
+            ("untrusted_arguments", on_untrusted.as_str()),
+        ] {
+            if let Some(select) = untouched(name, "") {
+                select.unchecked_into::<HtmlSelectElement>().set_value(value);
+            }
+        }
+        if let Some(input) = untouched("trusted_tools", "") {
+            input
+                .unchecked_into::<HtmlInputElement>()
+                .set_value(&values(prompts.trusted_tools()).join(", "));
         }
     };
     view! {

@@ -5,6 +5,7 @@ use serde_json::{Map, Value};
 use twokey_core::{ADDED_ARGUMENT, Derived, LineKind, Preview, Request, shorten};
 
 use super::{
+    origins::{Origins, paths},
     outline::{Budget, Line, Name, Outline, Shown},
     parts::PLACES,
 };
@@ -19,6 +20,7 @@ pub fn Arguments(
     budget: RwSignal<Budget>,
     hash: String,
     derived: Derived,
+    origins: Origins,
     preview: Option<Preview>,
     #[prop(optional)] children: Option<Children>,
 ) -> impl IntoView {
@@ -30,14 +32,17 @@ pub fn Arguments(
         .collect::<Vec<_>>()
         .join(" ");
     let has_preview = preview.is_some();
-    let lines = move || match outline.get() {
-        Outline { lines, unread: 0 } if lines.is_empty() => {
+    let lines = move || {
+        let Outline { lines, unread } = outline.get();
+        let paths = paths(&lines);
+        let list = if lines.is_empty() && unread == 0 {
             (!has_preview).then(|| view! { <p class="soft">"No arguments."</p> }).into_any()
-        }
-        Outline { lines, .. } => {
-            view! { <dl class="arguments">{lines.into_iter().map(line).collect_view()}</dl> }
-                .into_any()
-        }
+        } else {
+            let lines =
+                lines.into_iter().zip(&paths).map(|(shown, path)| line(shown, origins.at(path)));
+            view! { <dl class="arguments">{lines.collect_view()}</dl> }.into_any()
+        };
+        (origins.of_others(&paths), list)
     };
     let unread = Memo::new(move |_| outline.read().unread);
     view! {
@@ -99,7 +104,7 @@ fn preview_lines(preview: Preview) -> impl IntoView {
     view! { <div class="preview" role="group" aria-label=preview.of.join(" and ")>{preview.lines.into_iter().map(line).collect_view()}</div> }
 }
 
-fn line(line: Line) -> impl IntoView {
+fn line(line: Line, origin: AnyView) -> impl IntoView {
     let is_bare =
         |key: &str| !key.is_empty() && key.chars().all(|c| c.is_alphanumeric() || "_-".contains(c));
     let name = match line.name {
@@ -125,7 +130,7 @@ fn line(line: Line) -> impl IntoView {
             view! { "\"" <Visible text reading=Reading::Code /> {if is_whole { "\"" } else { "…" }} }.into_any()
         }
     };
-    view! { <dt data-depth=line.depth.min(DEEPEST_INDENT)>{level} {name}</dt> <dd>{value}</dd> }
+    view! { <dt data-depth=line.depth.min(DEEPEST_INDENT)>{level} {name}</dt> <dd>{value} {origin}</dd> }
 }
 
 /// Counts odd characters in all of the request, also in what is not laid out yet.

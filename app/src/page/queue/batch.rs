@@ -9,11 +9,13 @@ use super::{
     deadline::Deadline,
     decide::Controls,
     declarations::{declarations, evidence_file, hosts_warning, summary},
+    origins::Origins,
     outline::{Budget, Outline},
     read_tracker::{ReadStatus, ReadTracker, TrackReading},
     record::record_links,
     secrets::SecretsPanel,
     session::{session_panel, session_warning},
+    verdict::budgets,
 };
 use crate::component::{Loaded, Status, Tag, Tone, Worded, plural, signal_list};
 
@@ -117,13 +119,14 @@ fn Member(
     let id = request.id;
     let hash = request.request_hash.clone();
     let declared = declarations(&request.call);
+    let origins = Origins::of(&request);
     let call = match request.erased_at {
         Some(_) => {
             view! { <p class="callout warn">"This call's content has been erased."</p> }.into_any()
         }
         None => view! {
             <TrackReading tracker>
-                <Arguments outline budget hash derived=facts.derived preview=facts.preview>
+                <Arguments outline budget hash derived=facts.derived origins preview=facts.preview>
                     <dl class="facts derived">{declared}</dl>
                 </Arguments>
                 {warnings}
@@ -136,6 +139,7 @@ fn Member(
         <div class="stack tight member">
             <div class="bar wrap"><h3 class="grow">{title}</h3> <Tag>{environment}</Tag> {prospect}</div>
             {call}
+            {budgets(&request)}
             {request.summary.is_some().then(|| summary(request.summary.as_deref()))}
             {facts.evidence.into_iter().map(evidence_file).collect_view()}
             {record_links(&request)}

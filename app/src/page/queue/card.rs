@@ -13,13 +13,14 @@ use super::{
     decide::Controls,
     declarations::{declarations, evidence_file, hosts_warning, summary},
     edit::edit_panel,
+    origins::Origins,
     outline::{Budget, Outline},
     parts::{parts_panel, sandbox_warning},
     read_tracker::{ReadStatus, ReadTracker, TrackReading},
     record::record_links,
     secrets::SecretsPanel,
     session::{session_panel, session_warning},
-    verdict::{PolicyPanel, review_panel, votes},
+    verdict::{PolicyPanel, budgets, review_panel, votes},
 };
 use crate::{
     api,
@@ -96,6 +97,7 @@ fn RequestCard(page_state: QueuePageState, card: Loaded<Card>) -> impl IntoView 
     // The reviewer can add to them.
     let files = move || card.value.read().facts.evidence.clone().into_iter().enumerate();
     let sandbox = sandbox_warning(&request.call);
+    let origins = Origins::of(&request);
     let call = &request.call;
     view! {
         <article class="card" tabindex="0" aria-labelledby="card-title">
@@ -109,11 +111,12 @@ fn RequestCard(page_state: QueuePageState, card: Loaded<Card>) -> impl IntoView 
             </header>
             <TrackReading tracker>
                 {sandbox}
-                <Arguments outline budget hash derived preview />
+                <Arguments outline budget hash derived origins preview />
                 {warnings}
                 <SecretsPanel card id />
             </TrackReading>
             {parts_panel(card)}
+            {move || card.value.with(|card| budgets(&card.request))}
             {move || card.value.read().shortfall.clone().map(|text| view! { <p class="callout bad">{text}</p> })}
             {move || card.value.with(session_warning)}
             {edit_panel(&request)}
@@ -161,6 +164,7 @@ fn tags(request: &Request) -> impl IntoView + use<> {
         {request.risk.map(|risk| view! { <Tag tone=risk.tone()>{risk.label()} " risk"</Tag> })}
         {request.environment.tag()}
         {request.escalated.then(|| view! { <Tag tone=Tone::Warn>"Risky session"</Tag> })}
+        {(!request.untrusted.is_empty()).then(|| view! { <Tag tone=Tone::Warn>"Untrusted argument"</Tag> })}
         {request.after_dual_control.map(|_| view! { <Tag>"Dual control"</Tag> })}
     }
 }

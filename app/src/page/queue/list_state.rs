@@ -133,6 +133,7 @@ mod tests {
                 "id": id(*number), "in_view": in_view.contains(number), "agent_code": "BOT", "tool": "t",
                 "listing": {"request_hash": "", "headline": ""}, "environment": "test",
                 "state": "pending_approval", "reason_code": "approval_required", "approvals": 0, "escalated": false, "approvals_required": 1,
+                "over_budget": false,
                 "created_at": "2030-01-01T00:00:00Z", "expires_at": "2030-01-01T00:05:00Z",
             });
             serde_json::from_value(row).unwrap()

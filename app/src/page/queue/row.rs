@@ -98,6 +98,8 @@ fn lines(row: QueueRow) -> AnyView {
         view! { <Relative time=row.created_at /> }.into_any()
     };
     let headline = headline(&row);
+    let badges = [(row.listing.has_untrusted, "Untrusted"), (row.over_budget, "Over budget")]
+        .map(|(applies, text)| applies.then(|| view! { <Tag tone=Tone::Warn>{text}</Tag> }));
     if let Some(batch) = row.batch {
         return view! {
             <span class="bar"><b class="grow">{headline}</b> {time}</span>
@@ -140,6 +142,6 @@ fn lines(row: QueueRow) -> AnyView {
     view! {
         <span class="bar"><b class="grow"><Visible text=headline /></b> {time}</span>
         <span class="bar">{verb_and_target} {status_tag}</span>
-        <span class="bar soft"><span class="grow">{format!("{} · {} · {}", row.agent_code, row.tool, row.environment)}</span></span>
+        <span class="bar soft"><span class="grow">{format!("{} · {} · {}", row.agent_code, row.tool, row.environment)}</span> {badges}</span>
     }.into_any()
 }

@@ -2,11 +2,12 @@
 
 use leptos::prelude::*;
 use twokey_core::{
-    AfterDualControl, Agent, Card, Choice, Finding, GroupDemand, NewGrant, Prose, State, Vote,
+    AfterDualControl, Agent, BudgetUse, Card, Choice, Finding, GroupDemand, NewGrant, Prose,
+    Request, State, Vote,
 };
 
 use crate::component::{
-    GrantDialog, Loaded, Relative, Tag, Tone, Visible, review_case, scoped, step,
+    GrantDialog, Loaded, Relative, Tag, Tone, Visible, budget_meter, review_case, scoped, step,
 };
 
 #[component]
@@ -40,6 +41,21 @@ pub fn PolicyPanel(card: Loaded<Card>) -> impl IntoView {
             {move || suggestion.get().map(|suggestion| scoped(|| offer(suggestion)))}
         </section>
     }
+}
+
+pub fn budgets(request: &Request) -> AnyView {
+    let panel = |found: &BudgetUse| {
+        let (tone, verdict) =
+            if found.is_over() { (Tone::Warn, "Over budget") } else { (Tone::Ok, "Within budget") };
+        view! {
+            <section class="panel stack tight" aria-label="Budget">
+                <div class="bar wrap"><h3 class="grow">"Budget: " <Visible text=found.budget.to_string() /></h3> <Tag tone>{verdict}</Tag></div>
+                {budget_meter(&found.budget, found.key.clone(), found.used)}
+                <p class="soft">{format!("That was before this call, which adds {}.", found.amount)}</p>
+            </section>
+        }
+    };
+    request.budgets.iter().map(panel).collect_view().into_any()
 }
 
 pub fn review_panel(card: Loaded<Card>) -> impl IntoView {

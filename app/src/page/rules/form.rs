@@ -64,7 +64,7 @@ fn RuleFields(agents: Vec<Agent>, rule: Option<Rule>) -> impl IntoView {
             label="When"
             value=text(|rule| rule.when.to_string())
             placeholder="args.amount_cents > 100000"
-            hint="In CEL. It sees tool, args, agent, environment, domain, mutation_verb, egress_target, hosts and shell. If it fails on a call, the rule takes its effect."
+            hint="In CEL. It sees tool, args, agent, environment, domain, mutation_verb, egress_target, hosts, shell, effects and untrusted. If it fails on a call, the rule takes its effect."
         />
         <div class="pair">
             <Select

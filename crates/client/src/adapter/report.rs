@@ -10,8 +10,9 @@ use twokey_core::{Problem, RequestId, json::canonical};
 
 use super::gate::{Gate, RETRY_FOR, Request, is_transient};
 
-/// A larger one is checked here, and only its digest is sent.
-const LARGEST_OUTPUT: usize = 256 << 10;
+const LONGEST_MESSAGE: usize = 1_000_000;
+/// A larger one is checked here, and only its digest is sent. The server can then trace nothing to it.
+const LARGEST_OUTPUT: usize = 2 << 20;
 const LONGEST_REPORT: Duration = Duration::from_secs(10);
 
 impl Gate {
@@ -39,6 +40,19 @@ impl Gate {
             })
         });
         self.complete(id, checked.await?).await
+    }
+
+    /// Says what the user has told the agent. Of a very long message, the server gets the end.
+    pub async fn report_message(&self, session: &str, text: &str) -> Result<()> {
+        let start = text.ceil_char_boundary(text.len().saturating_sub(LONGEST_MESSAGE));
+        let message = json!({"session": session, "text": text.get(start..)});
+        self.retry_until::<Value>(
+            "sessions/message",
+            &message,
+            Instant::now() + Duration::from_millis(800),
+        )
+        .await?;
+        Ok(())
     }
 
     async fn complete(&self, id: RequestId, fields: Value) -> Result<Option<String>> {

@@ -24,6 +24,7 @@ pub enum HookEvent {
     AfterTool {
         failed: bool,
     },
+    UserMessage,
     SessionResumed,
     SessionEnd,
     Other,
@@ -86,6 +87,7 @@ impl Host {
                 on("PreToolUse", HOUR),
                 on("PostToolUse", 15),
                 on("PostToolUseFailure", 15),
+                on("UserPromptSubmit", 5),
                 on("SessionStart", 5),
                 on("SessionEnd", 3),
             ],
@@ -93,6 +95,7 @@ impl Host {
                 on("PreToolUse", HOUR),
                 on("PermissionRequest", HOUR),
                 on("PostToolUse", 15),
+                on("UserPromptSubmit", 5),
                 on("SessionStart", 5),
                 on("SessionEnd", 3),
             ],
@@ -100,6 +103,7 @@ impl Host {
                 vec![
                     on("BeforeTool", HOUR),
                     on("AfterTool", 15),
+                    on("BeforeAgent", 5),
                     on("SessionStart", 5),
                     on("SessionEnd", 3),
                 ]

@@ -31,6 +31,7 @@ pub struct Input {
     tool_input: Option<Box<RawValue>>,
     tool_response: Option<Box<RawValue>>,
     error: Option<Box<RawValue>>,
+    prompt: Option<Box<RawValue>>,
     source: Option<Value>,
 }
 
@@ -44,10 +45,10 @@ impl Input {
             Ok(input) => return Ok(input),
             Err(mistake) => mistake,
         };
-        // Repaired input is good enough only to report an outcome.
+        // Repaired input is good enough only to report an outcome or a message.
         if let Some(repaired) = lenient::read(&bytes)
             && let Ok(input) = serde_json::from_str::<Self>(&repaired.to_string())
-            && matches!(input.event(), Ok(HookEvent::AfterTool { .. }))
+            && matches!(input.event(), Ok(HookEvent::AfterTool { .. } | HookEvent::UserMessage))
         {
             return Ok(input);
         }
@@ -75,6 +76,7 @@ impl Input {
             "SessionStart" if self.source.as_ref().is_some_and(|source| source == "resume") => {
                 HookEvent::SessionResumed
             }
+            "UserPromptSubmit" | "BeforeAgent" => HookEvent::UserMessage,
             "SessionEnd" => HookEvent::SessionEnd,
             // It may be a new name for "before a tool".
             other if self.tool_name.is_some() => {
@@ -94,6 +96,13 @@ impl Input {
     pub fn tool_input(&self) -> Result<Value> {
         let text = self.tool_input.as_ref().context("the hook's input has no tool_input")?.get();
         read(text, BOUNDS).context("the tool's input cannot be bound exactly")
+    }
+
+    pub fn user_message(&self) -> Option<String> {
+        match lenient::read(self.prompt.as_ref()?.get().as_bytes())? {
+            Value::String(text) => Some(text),
+            _ => None,
+        }
     }
 
     pub fn output(&self) -> Value {

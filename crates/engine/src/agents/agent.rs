@@ -11,7 +11,7 @@ pub(crate) use lifecycle::{
 use serde_json::json;
 use twokey_core::{
     Agent, AgentCode, AgentStatus, AgentVersion, Label, NewAgent, Problem, PromptPolicy, Role,
-    Time, ToolPattern, User, Username,
+    Time, ToolPattern, UntrustedArguments, User, Username,
 };
 
 use super::follow::follow;
@@ -87,7 +87,7 @@ pub(crate) fn define(
         autonomy: required(input.autonomy, "autonomy")?,
         environments: required(input.environments, "environments")?.distinct().into(),
         domains: required(input.domains, "domains")?.distinct().into(),
-        prompt_policy: tidied(input.prompt_policy.unwrap_or_default()),
+        prompt_policy: tidied(input.prompt_policy.unwrap_or_default(), None),
         owner_id: owner.id,
         owner: owner.username.clone(),
         personal: input.personal == Some(true),
@@ -125,8 +125,20 @@ pub(crate) fn usual_subject(code: &AgentCode) -> Result<Label, Problem> {
     format!("agent:{code}").try_into().map_err(|rule| Problem::invalid("machine_subject", rule))
 }
 
-pub(crate) fn tidied(policy: PromptPolicy) -> PromptPolicy {
-    PromptPolicy { trusted_sources: policy.trusted_sources.distinct(), ..policy }
+/// The form to store, for an agent that has had `before`.
+pub(crate) fn tidied(policy: PromptPolicy, before: Option<&PromptPolicy>) -> PromptPolicy {
+    // An agent from release 0.1.0 only marks, and keeps its hash, until it is told to ask.
+    let has_never_chosen = before.is_some_and(|before| before.untrusted_arguments.is_none());
+    let untrusted_arguments = match policy.untrusted_arguments {
+        None | Some(UntrustedArguments::Mark) if has_never_chosen => None,
+        chosen => chosen.or(Some(UntrustedArguments::Ask)),
+    };
+    PromptPolicy {
+        trusted_sources: policy.trusted_sources.distinct(),
+        trusted_tools: policy.trusted_tools.filter(|tools| !tools.is_empty()),
+        untrusted_arguments,
+        ..policy
+    }
 }
 
 fn owner_named<'a>(

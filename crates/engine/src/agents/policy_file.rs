@@ -4,8 +4,8 @@ mod apply;
 
 use twokey_core::{
     AfterDualControl, Agent, AgentId, AgentStatus, Empty, Export, ExportedAgent, Grant, Interface,
-    Items, ManifestGrant, ManifestGroup, ManifestRule, NewGrant, Problem, Seconds,
-    TemplateDefinition, Time,
+    Items, ManifestGrant, ManifestGroup, ManifestRule, NewGrant, Problem, PromptPolicy, Seconds,
+    TemplateDefinition, Time, UntrustedArguments,
 };
 
 pub(crate) use self::apply::apply;
@@ -120,11 +120,17 @@ fn describe_agent(
         domains: bounded(&agent.domains)?,
         machine_subject: unless_default(agent.machine_subject.clone(), usual_subject(&agent.code)?),
         prompt_policy: unless_default(
-            agent.prompt_policy.clone(),
+            describe_prompt_policy(&agent.prompt_policy),
             usual_prompt_policy.unwrap_or_default(),
         ),
         grants,
     })
+}
+
+/// As a new agent would have to be given it.
+fn describe_prompt_policy(policy: &PromptPolicy) -> PromptPolicy {
+    let untrusted_arguments = unless_default(policy.on_untrusted(), UntrustedArguments::Ask);
+    PromptPolicy { untrusted_arguments, ..policy.clone() }
 }
 
 /// Two grants with the same description do the same.
@@ -147,6 +153,7 @@ fn describe_grant(grant: &Grant) -> ManifestGrant {
         max_ttl_seconds: unless_default(grant.max_ttl_seconds, Seconds::WEEK),
         consume_window_seconds: unless_default(grant.consume_window_seconds, Seconds::TEN_MINUTES),
         claim_window_seconds: unless_default(grant.claim_window_seconds, Seconds::DAY),
+        budget: grant.budget.clone(),
         only_tightens: unless_default(grant.only_tightens, false),
     }
 }
@@ -171,6 +178,7 @@ fn listed_grant(agent_id: AgentId, grant: ManifestGrant, now: Time) -> Grant {
         max_ttl_seconds: grant.max_ttl_seconds,
         consume_window_seconds: grant.consume_window_seconds,
         claim_window_seconds: grant.claim_window_seconds,
+        budget: grant.budget,
     };
     Grant { only_tightens: grant.only_tightens == Some(true), ..draft_grant(input, now) }
 }

@@ -1,5 +1,7 @@
 //! Deciding past requests again, under today's policy and under a draft of it.
 
+mod retrial;
+
 use std::{collections::BTreeMap, sync::Arc};
 
 use chrono::TimeDelta;
@@ -8,7 +10,9 @@ use twokey_core::{
     Shift, Time, WhatIf,
 };
 use twokey_inspect::mask_headline;
-use twokey_policy::{Facts, Seq, decide};
+use twokey_policy::{Decision, Facts, Scope, Seq, assess};
+
+use self::retrial::{Retrial, shifts};
 
 use super::{grant, rule, template};
 use crate::{
@@ -94,48 +98,52 @@ impl Engine {
         let days = days.map_or(DEFAULT_DAYS, Days::get);
         let mut found = WhatIf { days, ..WhatIf::default() };
         let mut before = Seq::MAX;
-        let mut decided = 0;
+        let mut retrials = Vec::new();
         let mut differing = BTreeMap::new();
-        loop {
-            let records = self
-                .0
-                .store
-                .reader()
-                .await?
+        'pages: loop {
+            let mut reader = self.0.store.reader().await?;
+            let records = reader
                 .requests_matching(&visible, &RequestFilter::default(), before, AT_A_TIME)
                 .await?;
-            let Some(last) = records.last() else { return Ok(found) };
+            drop(reader);
+            let Some(last) = records.last() else { break };
             before = last.seq();
             for record in records {
                 if record.created_at < now - TimeDelta::days(days.into()) {
-                    return Ok(found);
+                    break 'pages;
                 }
-                if found.examined == MOST_EXAMINED || decided == MOST_DECIDED {
-                    return Ok(WhatIf { stopped_at: Some(record.created_at), ..found });
+                if found.examined == MOST_EXAMINED
+                    || retrials.len() + found.erased as usize == MOST_DECIDED
+                {
+                    found.stopped_at = Some(record.created_at);
+                    break 'pages;
                 }
                 found.examined += 1;
                 let differs = differing
                     .entry((record.agent_id, record.scope.tool.clone()))
                     .or_insert_with(|| versions.differ_for(&record, now));
                 if *differs {
-                    decided += 1;
-                    match self.shift(record, versions.clone(), calls, now).await? {
-                        Finding::Erased => found.erased += 1,
-                        Finding::Same => {}
-                        Finding::Shifted(shift) => count(&mut found, shift),
+                    match self.retry(record, versions.clone(), calls, now).await? {
+                        Some(retrial) => retrials.push(retrial),
+                        None => found.erased += 1,
                     }
                 }
             }
         }
+        for shift in run_blocking(move || Ok(shifts(retrials, &versions))).await? {
+            count(&mut found, shift);
+        }
+        Ok(found)
     }
 
-    async fn shift(
+    /// `None` if it has been erased.
+    async fn retry(
         &self,
         record: RequestRecord,
         versions: Versions,
         calls: Calls,
         now: Time,
-    ) -> Result<Finding, Error> {
+    ) -> Result<Option<Retrial>, Error> {
         let parts = [Call::NAME, Derived::NAME, DecisionRecord::NAME, Listing::NAME];
         let contents = self.0.store.reader().await?.contents(record.id, &parts).await?;
         run_blocking(move || {
@@ -144,12 +152,12 @@ impl Engine {
                 Calls::Masked => contents.masked().0,
             };
             let Some(recorded) = contents.at::<DecisionRecord>(record.seq())? else {
-                return Ok(Finding::Erased);
+                return Ok(None);
             };
             let call = contents.at::<Call>(record.seq())?;
             let derived = contents.at::<Derived>(record.seq())?;
             let (Some(call), Some(derived)) = (call, derived) else {
-                return Ok(Finding::Erased);
+                return Ok(None);
             };
             let mut current = versions.current.policy(record.agent_id, &record.scope.tool, now)?;
             let mut draft = versions.draft.policy(record.agent_id, &record.scope.tool, now)?;
@@ -158,41 +166,22 @@ impl Engine {
                 current.status = AgentStatus::Active;
                 draft.status = AgentStatus::Active;
             }
-            let [verdict_before, verdict_after] = [&current, &draft].map(|policy| {
-                let facts =
-                    Facts { policy, scope: &recorded.scope, call: &call, derived: &derived };
-                decide(&facts, recorded.session.as_ref()).verdict
+            let scope = Scope { over_budget: false, ..recorded.scope };
+            let decisions = [&current, &draft].map(|policy| Decision {
+                steps: Vec::new(),
+                ..assess(&Facts { policy, scope: &scope, call: &call, derived: &derived })
             });
-            let before = verdict_before.prospect();
-            let after = verdict_after.prospect();
-            let approvals_before = verdict_before.approvals();
-            let approvals_after = verdict_after.approvals();
-            if before == after
-                && approvals_before == approvals_after
-                && verdict_before.who_decides() == verdict_after.who_decides()
-            {
-                return Ok(Finding::Same);
-            }
-            Ok(Finding::Shifted(Shift {
-                request_id: record.id,
-                created_at: record.created_at,
+            Ok(Some(Retrial {
+                record,
                 agent_code: recorded.policy.agent,
-                tool: record.scope.tool,
                 summary: mask_headline(&contents.required::<Listing>()?.headline),
-                before,
-                after,
-                approvals_before,
-                approvals_after,
+                scope,
+                session: recorded.session,
+                decisions,
             }))
         })
         .await
     }
-}
-
-enum Finding {
-    Erased,
-    Same,
-    Shifted(Shift),
 }
 
 fn count(found: &mut WhatIf, shift: Shift) {

@@ -170,6 +170,7 @@ impl Engine {
             .write(move |tx| {
                 Box::pin(async move {
                     let sessions = tx.blank_names_of_sessions_idle_since(cutoff).await?;
+                    tx.delete_messages_before(cutoff).await?;
                     if requests > 0 || sessions > 0 {
                         tx.record(
                             Actor::System,
@@ -199,6 +200,10 @@ async fn erase_by_order(
     erase_batch_comment(tx, &record, &actor).await?;
     if record.erased_at.is_none() {
         erase(tx, &mut record, actor, Some(reason.to_owned())).await?;
+        // Any of them may be the one that led to this call.
+        if let Some(conversation) = &record.conversation {
+            tx.delete_messages(&conversation.digest).await?;
+        }
     }
     Ok(record)
 }

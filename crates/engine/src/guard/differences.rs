@@ -136,6 +136,9 @@ fn grant_in_words(grant: &Grant, governance: &Governance) -> Result<String, Erro
     if grant.requires_on_behalf_of {
         terms.push("on a named person's behalf".to_owned());
     }
+    if let Some(budget) = &grant.budget {
+        terms.push(format!("a budget of {budget}"));
+    }
     if let Some(end) = grant.expires_at {
         terms.push(format!("until {end:?}"));
     }

@@ -30,11 +30,12 @@ pub fn exception(event_kind: &EventKind) -> Option<Exception> {
 pub fn loosens(Difference { field, before, after }: &Difference) -> bool {
     match field.as_str() {
         "autonomy" => after.parse::<Autonomy>().ok() > before.parse().ok(),
-        "environments" | "domains" | "trusted_sources" => {
-            after.split(", ").any(|item| !before.split(", ").any(|old| old == item))
+        "environments" | "domains" | "trusted_sources" | "trusted_tools" => {
+            after.split_terminator(", ").any(|item| !before.split(", ").any(|old| old == item))
         }
         "citation_required" => after == "false",
         "untrusted_context" => after == "quote_only",
+        "untrusted_arguments" => after == "mark",
         "output_injection" => after == "record",
         _ => false,
     }

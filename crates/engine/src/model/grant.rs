@@ -29,6 +29,7 @@ pub(crate) fn draft_grant(input: NewGrant, now: Time) -> Grant {
         created_at: now,
         expires_at: input.expires_at,
         revoked_at: None,
+        budget: input.budget,
         template: None,
         only_tightens: false,
     }

@@ -11,14 +11,17 @@ use super::{
 
 /// In the parts beside the call, the fields that can quote it or are an agent's text. All are free
 /// text, so each still parses with a mask in it.
-const TEXT_FIELDS: [&str; 16] = [
+const TEXT_FIELDS: [&str; 19] = [
     "argv",
     "comment",
     "correlation_id",
     "detail",
     "egress_target",
+    "given",
     "headline",
+    "key",
     "notes",
+    "path",
     "point_key",
     "reason",
     "script",

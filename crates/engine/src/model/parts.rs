@@ -3,8 +3,9 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use twokey_core::{
-    Call, Completion, Derived, EvidenceFile, EvidenceRef, FilePath, Grant, Label, Listing, Prose,
-    RawCall, RequestId, ReviewCase, Rule, Source, State, shorten, split_after_host,
+    BudgetUse, Call, Completion, Derived, EvidenceFile, EvidenceRef, FilePath, Grant, Label,
+    Listing, Prose, Provenance, RawCall, RequestId, ReviewCase, Rule, Source, State, shorten,
+    split_after_host,
 };
 use twokey_inspect::{mask_call, mask_text};
 use twokey_policy::{
@@ -34,6 +35,9 @@ pub struct Details {
     pub prompt_digest: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub needs: Option<twokey_policy::Needs>,
+    /// Left out where nothing is known.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub provenance: Option<Provenance>,
 }
 
 impl Details {
@@ -54,6 +58,8 @@ pub struct DecisionRecord {
     pub scope: Scope,
     pub session: Option<SessionFacts>,
     pub decision: Decision,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub budgets: Vec<BudgetUse>,
 }
 
 impl DecisionRecord {
@@ -65,7 +71,13 @@ impl DecisionRecord {
         derived: &Derived,
     ) -> Self {
         let decision = twokey_policy::assess(&Facts { policy, scope, call, derived });
-        Self { policy: policy.recorded(), scope: scope.clone(), session: None, decision }
+        Self {
+            policy: policy.recorded(),
+            scope: scope.clone(),
+            session: None,
+            decision,
+            budgets: Vec::new(),
+        }
     }
 
     pub fn without_session(self) -> Self {
@@ -189,6 +201,7 @@ fn row_text(call: &Call, summary: Option<&str>, request_hash: &str) -> Listing {
             .map(str::trim)
             .filter(|target| !target.is_empty())
             .map(listed_target),
+        has_untrusted: false,
     }
 }
 

@@ -27,6 +27,11 @@ pub struct RequestRecord {
     pub created_at: Time,
     pub idempotency_digest: Option<String>,
     pub session_id: Option<SessionId>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub conversation: Option<Conversation>,
+    /// Whether it has taken a share of any budget.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub has_shares: bool,
     pub batch_id: Option<BatchId>,
     /// The allowances that it was let through with.
     pub cover: Vec<AllowanceUse>,
@@ -52,6 +57,15 @@ pub struct RequestRecord {
     pub erased_at: Option<Time>,
     /// How many consumes were refused or repeated, by outcome.
     pub refusals: BTreeMap<Outcome, u32>,
+}
+
+/// A session, with those that resume it.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Conversation {
+    /// Of the name that its harness gives it.
+    pub digest: String,
+    /// Whether this request's output can bring text from outside into it.
+    pub reads_outside: bool,
 }
 
 impl RequestRecord {

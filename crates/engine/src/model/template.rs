@@ -116,5 +116,6 @@ pub fn grant_input(
         max_ttl_seconds: entry.max_ttl_seconds,
         consume_window_seconds: entry.consume_window_seconds,
         claim_window_seconds: entry.claim_window_seconds,
+        budget: entry.budget.clone(),
     }
 }

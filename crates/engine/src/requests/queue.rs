@@ -149,6 +149,7 @@ impl Engine {
             headline: "Content erased".into(),
             mutation_verb: None,
             egress_target: None,
+            has_untrusted: false,
         };
         let mut rows = Vec::new();
         for record in records {
@@ -214,6 +215,7 @@ fn row(
     Ok(QueueRow {
         id: record.id,
         in_view: true,
+        over_budget: record.scope.over_budget,
         escalated: approval.is_escalated(),
         batch: None,
         // Release 0.1.0 stored these without masks.

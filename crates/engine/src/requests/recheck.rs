@@ -5,7 +5,7 @@ use std::{collections::HashSet, sync::Arc};
 use twokey_core::{AgentId, RequestId, UserId};
 use twokey_policy::{AllowanceUse, Recheck, SessionFacts, Verdict};
 
-use super::{assessment, close::expire, timer::escalate_if_due};
+use super::{assessment, budget, close::expire, timer::escalate_if_due};
 use crate::{
     Engine, Error, StoreError,
     model::{
@@ -30,7 +30,13 @@ pub async fn recheck(tx: &mut Transaction, record: &mut RequestRecord) -> Result
         let policy_digest = digest::of_policy(&policy.recorded());
         // The same policy gives the same verdict, so the call is judged again only after a change.
         if policy_digest != record.policy_digest {
-            let today = assessment::for_writer(tx, record, &policy, &policy_digest).await?;
+            let mut today = assessment::for_writer(tx, record, &policy, &policy_digest).await?;
+            if record.approval.state().is_open()
+                && (record.has_shares || !today.decision.charges.is_empty())
+            {
+                budget::weigh_again(tx, record, Arc::make_mut(&mut today)).await?;
+                tx.assessments().keep(record, &policy_digest, today.clone());
+            }
             record.policy_digest = policy_digest;
             record.verdict = today.decision.verdict.clone();
         }

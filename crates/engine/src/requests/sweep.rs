@@ -106,6 +106,7 @@ impl Engine {
         }
         if throttles.revocation_rounds.take((), self.now()).is_ok() {
             self.forget_old_revocations().await?;
+            self.write(|tx| Box::pin(async { Ok(tx.delete_ended_shares().await?) })).await?;
         }
         Ok(())
     }

@@ -198,6 +198,9 @@ impl Transaction {
                 }
             }
         }
+        if record.has_shares {
+            self.settle_shares(record).await?;
+        }
         record.approval.close_count(self.governance.voters());
         if record.approval.state() != State::Consumed {
             record.unreported = None;

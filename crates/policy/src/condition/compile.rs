@@ -50,6 +50,11 @@ pub fn compile(source: &str) -> Result<IdedExpr, String> {
     })
 }
 
+/// For a value of any type.
+pub fn compile_expression(source: &str) -> Result<IdedExpr, String> {
+    parse_on_large_stack(source, |program| Checker::default().visit(program, 0))
+}
+
 pub fn refuse_impossible(source: &str) -> Result<(), String> {
     parse_on_large_stack(source, |program| impossible::check(program))?;
     Ok(())

@@ -14,7 +14,7 @@ use serde_json::{Value as Json, json};
 
 use crate::Facts;
 
-pub const NAMES: [&str; 10] = [
+pub const NAMES: [&str; 11] = [
     "tool",
     "args",
     "agent",
@@ -25,6 +25,7 @@ pub const NAMES: [&str; 10] = [
     "hosts",
     "shell",
     "effects",
+    "untrusted",
 ];
 pub const SHELL_FIELDS: [&str; 3] = ["plain", "programs", "argv"];
 /// Read at each turn of a loop. No condition can spell it.
@@ -69,6 +70,7 @@ impl Variables {
             ("egress_target", call.egress_target.as_deref().unwrap_or_default().into()),
             ("shell", shell),
             ("effects", json!(call.effects())),
+            ("untrusted", json!(derived.untrusted)),
         ];
         if let Some(hosts) = &derived.hosts {
             known.push(("hosts", json!(hosts)));

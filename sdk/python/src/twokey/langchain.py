@@ -13,7 +13,7 @@ from langgraph.types import Command, interrupt
 
 from ._call import Call
 from ._client import AsyncClient, Client
-from ._conversation import Conversation
+from ._conversation import Conversation, text_of
 from ._edit import Edit, EditCheck, before
 from ._output import Serialized
 from ._refusals import NotRun, Pending, Unavailable
@@ -128,8 +128,10 @@ def _newest_first(request: ToolCallRequest) -> list[object]:
 
 def _conversation(request: ToolCallRequest) -> Conversation:
     thread = request.runtime.config.get("configurable", {}).get("thread_id")
-    turn = next((message.id for message in _newest_first(request) if isinstance(message, HumanMessage)), None)
-    return Conversation(None if thread is None else str(thread), turn)
+    messages = [message for message in _newest_first(request) if isinstance(message, HumanMessage)]
+    # Middleware writes such messages too, for instance a summary of what tools have returned.
+    said = text_of(message.content for message in reversed(messages) if "lc_source" not in message.additional_kwargs)
+    return Conversation(None if thread is None else str(thread), messages[0].id if messages else None, said)
 
 
 def _refuse(request: ToolCallRequest, refusal: NotRun) -> ToolMessage:

@@ -20,7 +20,7 @@ from agents.tool_guardrails import ToolInputGuardrailData
 
 from ._call import Call
 from ._client import AsyncClient
-from ._conversation import Conversation
+from ._conversation import Conversation, text_of
 from ._edit import before
 from ._refusals import InvalidCall, NotRun
 from ._report import Permit
@@ -128,6 +128,7 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 def _conversation(context: ToolContext[Any]) -> Conversation:
     # The SDK has no id for a turn, but the user's messages stay the same throughout one.
-    messages = [repr(item) for item in context.turn_input if isinstance(item, dict) and item.get("role") == "user"]
+    messages = [item for item in context.turn_input if isinstance(item, dict) and item.get("role") == "user"]
     group = context.run_config.group_id if context.run_config else None
-    return Conversation(group, digest(messages) if messages else None)
+    turn = digest([repr(message) for message in messages]) if messages else None
+    return Conversation(group, turn, text_of(message.get("content") for message in messages))

@@ -7,11 +7,12 @@ from typing import Any
 from pydantic import PydanticUserError, TypeAdapter
 from pydantic_ai import ModelRetry, RunContext, ToolFailed, ToolReturn
 from pydantic_ai.capabilities import AbstractCapability, CapabilityOrdering
+from pydantic_ai.messages import ToolReturnPart, UserPromptPart
 from pydantic_ai.toolsets import AbstractToolset, ToolsetTool, WrapperToolset
 
 from ._call import Call
 from ._client import AsyncClient
-from ._conversation import Conversation
+from ._conversation import Conversation, text_of
 from ._edit import before, same
 from ._exact import exact
 from ._refusals import NotRun
@@ -60,7 +61,7 @@ class _Gate(WrapperToolset[Any]):
         try:
             permit = await self.client.approve(
                 lambda: Call(name, _shown(tool_args)),
-                conversation=Conversation(ctx.conversation_id, ctx.run_id),
+                conversation=Conversation(ctx.conversation_id, ctx.run_id, _said(ctx)),
                 # An `args_validator` has run already, and would not see an edit.
                 check_edit=None if tool.args_validator_func else check,
             )
@@ -104,3 +105,10 @@ def _read(result: object) -> tuple[Status, object]:
     if isinstance(result, ToolReturn):
         return "executed", [result.return_value, result.content] if result.content else result.return_value
     return "executed", result
+
+
+def _said(ctx: RunContext[Any]) -> str:
+    # What a tool returns beside its result reaches the model as a user's prompt, in the same message.
+    messages = [message for message in ctx.messages if not any(isinstance(p, ToolReturnPart) for p in message.parts)]
+    contents = [part.content for message in messages for part in message.parts if isinstance(part, UserPromptPart)]
+    return text_of(contents if ctx.prompt in contents else [*contents, ctx.prompt])

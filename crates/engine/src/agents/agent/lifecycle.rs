@@ -192,7 +192,10 @@ pub async fn revise(
             .map_or(before.environments, |items| items.distinct().into()),
         domains: input.domains.map_or(before.domains, |items| items.distinct().into()),
         machine_subject: input.machine_subject.unwrap_or(before.machine_subject),
-        prompt_policy: input.prompt_policy.map_or(before.prompt_policy, tidied),
+        prompt_policy: match input.prompt_policy {
+            Some(policy) => tidied(policy, Some(&before.prompt_policy)),
+            None => before.prompt_policy,
+        },
         template,
         tools,
         ..before

@@ -97,6 +97,9 @@ impl Engine {
                 .live_grants_of(agent.id, now)
                 .map(|grant| report(grant.clone(), Some(now), &governance))
                 .collect(),
+            budgets: self
+                .budget_standings(governance.live_grants_of(agent.id, now).collect(), now)
+                .await?,
             keys: self.keys_of(agent.id, &governance).await?,
             credentials: self.live_credentials(agent.id, &governance).await?,
             remembered: self.remembered_for(agent.id, &governance).await?,

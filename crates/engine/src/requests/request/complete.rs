@@ -1,3 +1,4 @@
+use serde_json::Value;
 use twokey_core::{
     Complete, Completion, Listing, OutputInjection, Problem, PromptSignal, RawRequest, RequestId,
     Role, Scan, Scanned, Severity, SignalKind, SignalOrigin, State, Time, User,
@@ -21,6 +22,7 @@ use crate::{
     requests::{
         close::expire,
         lookup::find,
+        provenance::keep_output,
         quota::charge_quota,
         session::{self, Cause},
     },
@@ -35,9 +37,18 @@ impl Engine {
     ) -> Result<RawRequest, Error> {
         let id = input.id;
         let at = self.now();
-        let completion = run_blocking(move || Ok(completion(input, at)?)).await?;
+        let (completion, output) = run_blocking(move || {
+            let mut input = input;
+            let output = input.output.take();
+            Ok((completion(input, output.as_ref(), at)?, output))
+        })
+        .await?;
+        let marks = match output {
+            Some(output) => self.marks_of_output(&caller, id, output).await?,
+            None => None,
+        };
         self.write_and_view(caller, id, move |tx, caller| {
-            Box::pin(complete(tx, caller, id, completion))
+            Box::pin(complete(tx, caller, id, completion, marks))
         })
         .await
     }
@@ -52,8 +63,8 @@ impl Engine {
     }
 }
 
-fn completion(input: Complete, at: Time) -> Result<Completion, Problem> {
-    let output_digest = match (&input.output, input.output_digest) {
+fn completion(input: Complete, output: Option<&Value>, at: Time) -> Result<Completion, Problem> {
+    let output_digest = match (output, input.output_digest) {
         (Some(_), Some(_)) => {
             return Err(Problem::invalid("output_digest", "cannot go with output"));
         }
@@ -61,10 +72,10 @@ fn completion(input: Complete, at: Time) -> Result<Completion, Problem> {
             return Err(Problem::invalid("output_digest", "must be a SHA-256 digest in hex"));
         }
         (output, given) => {
-            output.as_ref().map(digest::of_json).or(given.map(|given| given.to_ascii_lowercase()))
+            output.map(digest::of_json).or(given.map(|given| given.to_ascii_lowercase()))
         }
     };
-    let mut found = input.output.as_ref().map(output_signals).unwrap_or_default();
+    let mut found = output.map(output_signals).unwrap_or_default();
     found.extend(input.output_signals.map(Vec::from).unwrap_or_default());
     Ok(Completion {
         status: input.status,
@@ -84,6 +95,7 @@ async fn complete(
     caller: Caller,
     id: RequestId,
     completion: Completion,
+    marks: Option<Vec<u8>>,
 ) -> Result<Answer<RequestRecord>, Error> {
     let governance = tx.governance();
     let caller = caller.principal(&governance)?;
@@ -123,6 +135,10 @@ async fn complete(
         };
     }
     // What a person reports never reaches the model.
+    let reaches_model = completion.output_digest.is_some() && matches!(caller, Principal::Agent(_));
+    if reaches_model {
+        keep_output(tx, &record, marks).await?;
+    }
     let is_suspect = !completion.output_signals.is_empty() && matches!(caller, Principal::Agent(_));
     let event_kind = EventKind::RequestCompleted { status: completion.status };
     let content = Content::new(&Completion { at: tx.now(), ..completion })?;

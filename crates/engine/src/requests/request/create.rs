@@ -23,7 +23,9 @@ use crate::{
     requests::{
         allowance,
         assessment::SMALL_CALL_BYTES,
+        budget,
         close::expire,
+        provenance::keep_message,
         quota::{require_room_to_wait, spend_quota},
         remembered, review,
         session::{self, Cause},
@@ -229,8 +231,10 @@ async fn insert(
         on_behalf_of = Some(user.id);
     }
 
-    let by_policy = new.decision_record.decision.verdict.clone();
-    let mut scope = new.decision_record.scope.clone();
+    let mut assessed = new.decision_record.clone();
+    let shares = budget::weigh(tx, &mut assessed).await?;
+    let by_policy = assessed.decision.verdict.clone();
+    let mut scope = assessed.scope.clone();
     let mut allowances = Vec::new();
     if let Some(session) = session
         && let Some(footprint) = &new.footprint
@@ -249,7 +253,7 @@ async fn insert(
     allowance_uses.extend(remembered.iter().map(|stored| stored.allowance_use()));
     let session_facts = session
         .map(|session| SessionFacts { risk: session.risk(tx), cover: allowance_uses.clone() });
-    let decision_record = new.decision_record.clone().in_session(session_facts);
+    let decision_record = assessed.in_session(session_facts);
     let verdict = &decision_record.decision.verdict;
     match verdict {
         // The agent can mend these two, so they are no decision yet.
@@ -281,6 +285,8 @@ async fn insert(
         created_at: tx.now(),
         idempotency_digest: new.idempotency_digest.take(),
         session_id: session.map(|session| session.id),
+        conversation: new.conversation.clone(),
+        has_shares: false,
         batch_id,
         cover: if approval.is_covered() { allowance_uses } else { Vec::new() },
         scope,
@@ -300,6 +306,17 @@ async fn insert(
     if record.approval.is_covered() {
         allowance::spend(tx, allowances).await?;
         remembered::note_use(tx, remembered).await?;
+    }
+    if record.approval.state().is_open() {
+        budget::take(tx, &mut record, shares).await?;
+    }
+    // A prompt that was taken for an injection vouches for nothing.
+    if let Some(conversation) =
+        new.conversation.as_ref().filter(|_| record.scope.prompt_signals.is_empty())
+    {
+        for message in std::mem::take(&mut new.new_messages) {
+            keep_message(tx, agent.agent_id, &conversation.digest, message).await?;
+        }
     }
     let mut contents = std::mem::take(&mut new.contents);
     contents.push(Content::new(&decision_record)?);

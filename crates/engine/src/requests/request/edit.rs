@@ -1,8 +1,8 @@
 //! Approving a call with other arguments than it was asked with.
 
 use serde_json::{Map, Value};
-use twokey_core::{Call, Listing, Problem, RequestId, ReviewMode, State};
-use twokey_inspect::{MASK_START, mask_call};
+use twokey_core::{Call, Derived, Listing, Problem, Provenance, RequestId, ReviewMode, State};
+use twokey_inspect::{MASK_START, mask_call, provenance::value_at};
 use twokey_policy::{Ballot, SessionFacts, Verdict, derive};
 
 use super::{vote_refusal, wrong_state};
@@ -18,6 +18,7 @@ use crate::{
         parts::{DecisionRecord, Details, listing},
         request::RequestRecord,
     },
+    requests::budget,
     store::Transaction,
 };
 
@@ -59,7 +60,7 @@ impl Engine {
                 .arguments
                 .as_ref()
                 .map_or(arguments.is_empty(), |before| *before == arguments);
-            let call = Call { arguments: Some(arguments), ..before };
+            let call = Call { arguments: Some(arguments), ..before.clone() };
             let request_hash = digest::request_hash(record.agent_id, &call);
             if is_unchanged
                 || details.request_hash == request_hash
@@ -71,7 +72,16 @@ impl Engine {
                 )
                 .into());
             }
-            let derived = derive(&call);
+            // What the editor has changed is theirs.
+            let is_kept = |path: &String| value_at(&call, path) == value_at(&before, path);
+            let mut provenance = details.provenance;
+            if let Some(Provenance { untrusted, given }) = &mut provenance {
+                untrusted.retain(|argument| is_kept(&argument.path));
+                given.iter_mut().for_each(|given| given.retain(is_kept));
+            }
+            let untrusted =
+                provenance.as_ref().map(|known| known.untrusted.clone()).unwrap_or_default();
+            let derived = Derived { untrusted, ..derive(&call) };
             let decision_record = DecisionRecord::assess(
                 &governance.policy(record.agent_id, &call.tool, now)?,
                 &record.scope,
@@ -80,9 +90,17 @@ impl Engine {
             );
             // A summary that quotes the arguments would describe ones that are gone.
             let summary = if details.summary_quotes_arguments { None } else { details.summary };
-            let listed: Listing = listing(&call, summary.as_deref(), &request_hash)?.listing;
-            let details =
-                Details { request_hash: request_hash.clone(), summary, needs: None, ..details };
+            let listed = Listing {
+                has_untrusted: !derived.untrusted.is_empty(),
+                ..listing(&call, summary.as_deref(), &request_hash)?.listing
+            };
+            let details = Details {
+                request_hash: request_hash.clone(),
+                summary,
+                needs: None,
+                provenance,
+                ..details
+            };
             let contents = vec![
                 Content::new(&call)?,
                 Content::new(&derived)?,
@@ -149,7 +167,7 @@ pub async fn apply(
     edit: Edit,
     ballot: Ballot,
 ) -> Result<(), Error> {
-    let Edit { decision_record, mut contents, .. } = edit;
+    let Edit { mut decision_record, mut contents, .. } = edit;
     let governance = tx.governance();
     let voters = governance.voters();
     let now = tx.now();
@@ -163,6 +181,7 @@ pub async fn apply(
     {
         return Err(Error::Outdated(None));
     }
+    budget::weigh_again(tx, record, &mut decision_record).await?;
     let by_policy = decision_record.decision.verdict.clone();
     let session = tx
         .session_of(record)

@@ -4,8 +4,8 @@
 use std::{fmt::Display, sync::Arc};
 
 use twokey_core::{
-    Agent, AgentId, Call, Derived, Grant, HOOK_SOURCE, Label, NewRequest, Problem, RequestId, Rule,
-    Seconds, SessionId, Time, Trial, TrialResult, Username,
+    Agent, AgentId, Call, Derived, Grant, HOOK_SOURCE, Label, NewRequest, Problem, Provenance,
+    RequestId, Rule, Seconds, SessionId, Time, Trial, TrialResult, Username,
 };
 use twokey_inspect::prompt_signals;
 use twokey_policy::{Approval, Footprint, Needs, Opening, Policy, Scope, derive, leaves_sandbox};
@@ -19,8 +19,14 @@ use crate::{
         digest,
         governance::Governance,
         parts::{DecisionRecord, Details, Evidence, Listed, listing},
+        request::Conversation,
     },
-    requests::{review::check_evidence, session},
+    requests::{
+        provenance::{SessionNames, Traced, reads_outside},
+        review::check_evidence,
+        session,
+    },
+    store::Trace,
 };
 
 #[derive(Clone)]
@@ -32,6 +38,8 @@ pub struct Prepared {
     pub searchable: String,
     /// Those that its session has now seen.
     pub turns: Vec<Label>,
+    pub conversation: Option<Conversation>,
+    pub new_messages: Vec<Trace>,
     derived: Arc<Derived>,
     /// Set if an allowance could cover it.
     pub footprint: Option<Arc<Footprint>>,
@@ -66,6 +74,7 @@ impl Engine {
         let now = self.now();
         let agent_id = caller.agent(&governance)?.agent_id;
         self.rate_limit(agent_id)?;
+        let given_name = input.session.clone();
         let mut resumes = None;
         if input.resume == Some(true)
             && let Some(name) = &mut input.session
@@ -75,8 +84,28 @@ impl Engine {
             *name = resumption.name;
             resumes = resumption.last_session.map(|last| last.id);
         }
-        let prepared = run_blocking(move || prepare(&caller, input, &governance, now)).await?;
-        Ok(Prepared { resumes, ..prepared })
+        let names = given_name
+            .zip(input.session.as_ref())
+            .map(|(given, current)| SessionNames::new(agent_id, &given, current));
+        let messages = [input.prompt.as_deref(), input.user_message.as_deref()];
+        let messages = messages
+            .into_iter()
+            .flatten()
+            .filter(|text| !text.trim().is_empty())
+            .map(str::to_owned)
+            .collect();
+        let (call, Traced { provenance, new_messages }) =
+            self.trace(agent_id, names.as_ref(), messages, input.call).await?;
+        let input = NewRequest { call, ..input };
+        run_blocking(move || {
+            let prepared = prepare(&caller, input, provenance, &governance, now)?;
+            let conversation = names.map(|names| Conversation {
+                digest: names.conversation,
+                reads_outside: reads_outside(&prepared.call),
+            });
+            Ok(Prepared { resumes, conversation, new_messages, ..prepared })
+        })
+        .await
     }
 
     pub(super) async fn assess_anew(
@@ -127,6 +156,7 @@ impl Engine {
 fn prepare(
     caller: &Caller,
     input: NewRequest,
+    provenance: Option<Provenance>,
     governance: &Governance,
     now: Time,
 ) -> Result<Prepared, Error> {
@@ -172,14 +202,17 @@ fn prepare(
     };
 
     let attempt = ConsumeAttempt::new(agent.id, &call, input.attempt_id.as_ref());
-    let derived = derive(&call);
-    let Listed { listing, searchable } =
+    let untrusted = provenance.as_ref().map(|known| known.untrusted.clone()).unwrap_or_default();
+    let derived = Derived { untrusted, ..derive(&call) };
+    let Listed { mut listing, searchable } =
         listing(&call, input.summary.as_deref(), &attempt.request_hash)?;
+    listing.has_untrusted = !derived.untrusted.is_empty();
     let details = Details {
         request_hash: attempt.request_hash.clone(),
         summary: input.summary,
         correlation_id: input.correlation_id,
         needs: Needs::of(&call),
+        provenance,
         session: input.session,
         turn: input.turn,
         sources: input.sources.map(Vec::from).unwrap_or_default(),
@@ -224,6 +257,8 @@ fn prepare(
         ttl: input.ttl_seconds,
         max_ttl: input.max_ttl_seconds,
         resumes: None,
+        conversation: None,
+        new_messages: Vec::new(),
         supplies_files: input.supplies_files.unwrap_or(false),
         consume: input.consume.unwrap_or(false),
     })
@@ -247,6 +282,7 @@ fn scope_of(call: &Call, prompt: Option<&str>, agent: &Agent) -> Result<Scope, P
         names_a_person: false,
         cites_evidence: false,
         prompt_signals: prompt.map(prompt_signals).unwrap_or_default(),
+        over_budget: false,
     })
 }
 

@@ -6,8 +6,8 @@ use std::sync::Arc;
 
 use futures_util::future::BoxFuture;
 use twokey_core::{
-    Choice, MaskedSecret, RawCall, RawRequest, ReasonCode, Request, RequestId, State, ToolName,
-    UserId, Vote,
+    Choice, MaskedSecret, Provenance, RawCall, RawRequest, ReasonCode, Request, RequestId, State,
+    ToolName, UserId, Vote,
 };
 use twokey_policy::Seq;
 
@@ -180,9 +180,9 @@ impl Engine {
                     || approval.counts(ballot, governance.voters()),
             });
         }
-        let (session, steps) = match contents.latest::<DecisionRecord>()? {
-            Some(decided) => (decided.session, decided.decision.steps),
-            None => (None, Vec::new()),
+        let (session, steps, budgets) = match contents.latest::<DecisionRecord>()? {
+            Some(decided) => (decided.session, decided.decision.steps, decided.budgets),
+            None => Default::default(),
         };
         let rememberable = match remembered::offer(&record, &details) {
             Ok(needs) if approval.state() == State::PendingApproval => {
@@ -195,6 +195,7 @@ impl Engine {
             Some(id) => Some(governance.key(id)?.key.name.clone()),
             None => None,
         };
+        let Provenance { untrusted, given } = details.provenance.unwrap_or_default();
         let mut request = Request {
             id: record.id,
             state: approval.state(),
@@ -249,6 +250,9 @@ impl Engine {
             evidence_refs: details.evidence_refs,
             prompt_digest: details.prompt_digest,
             prompt_signals: record.scope.prompt_signals.clone(),
+            untrusted,
+            given,
+            budgets,
             consumed_at: approval.spent().map(|spent| spent.at),
             claimed_by: name_of(approval.claimed_by())?,
             completion: contents.latest()?,

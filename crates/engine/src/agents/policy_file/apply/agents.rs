@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use serde_json::json;
 use twokey_core::{
     Agent, AgentStatus, ChangeKind, Grant, ManifestAgent, ManifestGrant, NewAgent, Problem,
-    Transition,
+    PromptPolicy, Transition,
 };
 
 use super::{Run, ending_note, within};
@@ -101,7 +101,12 @@ impl Run<'_> {
             Some(AgentStatus::Draft) => AgentStatus::Draft,
             _ => before.status,
         };
-        let defined = self.define(wanted, Some(&before))?;
+        let chosen = wanted.prompt_policy.as_ref().and_then(|policy| policy.untrusted_arguments);
+        let mut defined = self.define(wanted, Some(&before))?;
+        if before.prompt_policy.untrusted_arguments.is_none() {
+            let policy = PromptPolicy { untrusted_arguments: chosen, ..defined.prompt_policy };
+            defined.prompt_policy = agent::tidied(policy, Some(&before.prompt_policy));
+        }
         if before.personal && !defined.personal {
             let message = "A personal agent stays so, since its history is its owner's. Write `personal = true`, or retire it.";
             return Err(conflict(message).at("personal").into());

@@ -1,0 +1,192 @@
+//! What to remember of a tool's output.
+
+use std::collections::BTreeSet;
+
+use saphyr_parser::{Event, Parser};
+use serde_json::{Map, Value};
+use twokey_core::{Call, ValueKind};
+
+use super::{
+    marks::{Class, Key, Marker, Marks},
+    text::{entities, words},
+    values::{LONGEST_WHOLE, for_each_text, values},
+};
+use crate::prompt::{normalized, unescaped};
+
+/// A field of no more words than this is a name, and its parts count too.
+const LONGEST_NAME: usize = 3;
+
+impl Key {
+    /// `given` has the paths of the call's arguments that the user gave.
+    pub fn output(&self, call: &Call, given: &[String], output: &Value, is_trusted: bool) -> Marks {
+        let mut reader =
+            Reader { marker: Marker::new(self), addresses: BTreeSet::new(), is_trusted };
+        for_each_text(call, &mut |_, text, is_name| {
+            if !is_name {
+                reader.marker.add_said(text);
+            }
+        });
+        reader.read(output, true);
+        let Reader { mut marker, mut addresses, .. } = reader;
+        if let Some(address) = addresses.pop_first().filter(|_| addresses.is_empty())
+            && is_named_by_site(&address, call, given)
+        {
+            marker.add_exact(Class::OwnAddress, &address);
+        }
+        marker.finish()
+    }
+}
+
+fn is_named_by_site(address: &str, call: &Call, given: &[String]) -> bool {
+    let name = address.split('@').next();
+    let mut links = values(call)
+        .into_iter()
+        .filter(|value| value.kind == ValueKind::Link && given.contains(&value.path));
+    links.any(|link| link.forms.last().is_some_and(|host| words(&host.text).next() == name))
+}
+
+struct Reader<'a> {
+    marker: Marker<'a>,
+    addresses: BTreeSet<String>,
+    is_trusted: bool,
+}
+
+impl Reader<'_> {
+    /// Only a string that is all of the output, wrappers aside, is parsed. One inside a record, such as
+    /// a mail's body, is somebody's text even if it looks like data.
+    fn read(&mut self, value: &Value, is_outermost: bool) {
+        match value {
+            Value::String(text) if is_outermost => self.document(text),
+            Value::String(text) => self.scalar(text, true),
+            Value::Number(number) => self.scalar(&number.to_string(), true),
+            Value::Array(items) => {
+                for item in items {
+                    self.read(
+                        item,
+                        is_outermost && (items.len() == 1 || item.get("type").is_some()),
+                    );
+                }
+            }
+            Value::Object(members) => {
+                let is_outermost = is_outermost && is_wrapper(members);
+                for (name, member) in members {
+                    self.scalar(name, true);
+                    self.read(member, is_outermost);
+                }
+            }
+            Value::Null | Value::Bool(_) => {}
+        }
+    }
+
+    fn document(&mut self, text: &str) {
+        if let Ok(inner) = serde_json::from_str::<Value>(text) {
+            // Parsing drops all but the last of two members with one name, and a model reads both.
+            self.text(text);
+            return self.read(&inner, true);
+        }
+        let Some(scalars) = yaml_scalars(text) else { return self.scalar(text, true) };
+        self.text(text);
+        for (scalar, is_labelled) in scalars {
+            self.scalar(&scalar, !is_labelled);
+        }
+    }
+
+    fn scalar(&mut self, text: &str, may_be_entity: bool) {
+        self.text(text);
+        let text = text.trim();
+        if may_be_entity && is_only_entities(text) {
+            self.marker.add_entities(Class::Field, text);
+        }
+        if text.chars().nth(LONGEST_WHOLE).is_none() {
+            let lower = text.to_lowercase();
+            self.marker.add_whole(Class::Field, &lower);
+            if lower.split_whitespace().nth(LONGEST_NAME).is_none() {
+                self.marker.add_words(Class::Field, &lower);
+            }
+        }
+    }
+
+    fn text(&mut self, text: &str) {
+        let unescaped = unescaped(text);
+        if unescaped != text {
+            self.marker.add_words(Class::Loose, &normalized(text));
+        }
+        let loose = normalized(&unescaped);
+        self.marker.add_words(Class::Loose, &loose);
+        for entity in entities(&loose) {
+            match entity.kind {
+                ValueKind::Number => self.marker.add_whole(Class::Loose, entity.written),
+                ValueKind::Address if self.addresses.len() < 2 => {
+                    _ = self.addresses.insert(entity.written.into())
+                }
+                _ => {}
+            }
+        }
+        if self.is_trusted {
+            self.marker.add_words(Class::Text, &unescaped.to_lowercase());
+            self.marker.add_entities(Class::Text, &unescaped);
+        }
+    }
+}
+
+/// Such as `{"result": …}`, or MCP's `{"content": [{"type": "text", "text": …}]}`.
+fn is_wrapper(members: &Map<String, Value>) -> bool {
+    let carries = |(name, member): &(&String, &Value)| {
+        !matches!(name.as_str(), "type" | "structuredContent" | "_meta" | "annotations")
+            && (member.is_string() || member.is_array() || member.is_object())
+    };
+    members.iter().filter(carries).count() <= 1
+}
+
+/// An id, a list of addresses, or one address with its owner's name.
+fn is_only_entities(text: &str) -> bool {
+    let letters = |text: &str| text.chars().filter(|c| c.is_alphabetic()).count();
+    if !text.contains(char::is_whitespace) && text.chars().nth(LONGEST_WHOLE).is_none() {
+        return true;
+    }
+    let named = text.strip_suffix('>').and_then(|text| text.split_once('<'));
+    let text = named
+        .filter(|(name, _)| {
+            name.split_whitespace().count() <= LONGEST_NAME && entities(name).next().is_none()
+        })
+        .map_or(text, |(_, address)| address);
+    entities(text).map(|entity| letters(entity.written)).sum::<usize>() == letters(text)
+}
+
+/// The scalars of a YAML mapping or sequence, each with whether it follows a label such as `Account:`,
+/// which prose has too. `None` for any other text.
+fn yaml_scalars(text: &str) -> Option<Vec<(String, bool)>> {
+    let mut scalars = Vec::new();
+    // For each open collection: for a mapping, whether its next node is a key.
+    let mut open = Vec::<Option<bool>>::new();
+    let mut is_labelled = false;
+    for event in Parser::new_from_str(text) {
+        let (event, _) = event.ok()?;
+        let is_node = matches!(
+            event,
+            Event::Scalar(..)
+                | Event::Alias(_)
+                | Event::MappingStart(..)
+                | Event::SequenceStart(..)
+        );
+        let mut is_key = false;
+        if is_node && let Some(Some(next_is_key)) = open.last_mut() {
+            is_key = *next_is_key;
+            *next_is_key = !is_key;
+        }
+        match event {
+            Event::Scalar(..) if open.is_empty() => return None,
+            Event::Scalar(scalar, ..) => {
+                if is_key {
+                    is_labelled = scalar.starts_with(char::is_uppercase) || scalar.contains(' ');
+                }
+                scalars.push((scalar.into_owned(), is_labelled));
+            }
+            Event::MappingStart(..) => open.push(Some(true)),
+            Event::SequenceStart(..) => open.push(None),
+            Event::MappingEnd | Event::SequenceEnd => _ = open.pop(),
+            _ => {}
+        }
+    }
+    Some(scalars)
+}

@@ -122,7 +122,7 @@ def test_an_output_of_any_size_is_checked_to_its_end(machine, coder, start_gatew
 
 def test_a_large_output_stays_on_the_machine(machine, coder, relay):
     machine.variables["TWOKEY_URL"] = relay.url
-    assert run_tool(machine, "codex", tool_response="0" * 300_000) == SILENCE
+    assert run_tool(machine, "codex", tool_response="0" * 2_200_000) == SILENCE
     [sent] = relay.seen["requests/complete"]
     assert (sent.keys(), outcomes(coder)) == ({"id", "status", "output_digest", "output_signals"}, [("executed", [])])
 

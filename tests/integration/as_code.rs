@@ -318,3 +318,14 @@ async fn what_a_file_does_not_list_is_removed_only_with_prune() {
     }
     assert_eq!(terminal.export(), empty);
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn an_export_with_a_decimal_budget_applies() {
+    let app = App::start().await;
+    let budget = json!({"max": 99.5, "window_seconds": 60, "sum": "args.amount"});
+    app.grant(&app.agent().await, json!({"budget": budget})).await;
+    let terminal = Terminal::of(&app.admin).await;
+    let exported = terminal.export();
+    assert!(exported.contains("max = 99.5"), "{exported}");
+    assert_eq!(terminal.apply(&exported).unwrap(), "No changes.\n");
+}

@@ -139,6 +139,19 @@ async fn a_new_budget_binds_unspent_approvals_and_a_changed_one_keeps_its_total(
 }
 
 #[tokio::test]
+async fn each_budget_for_a_tool_binds_whichever_of_its_grants_wins() {
+    let app = App::start().await;
+    let agent = granted(&app, per_customer(100)).await;
+    app.grant(&agent, refunds(json!({"max": 2, "window_seconds": 60}))).await;
+    app.grant(&agent, merged(refunds(Value::Null), json!({"when": "args.amount < 100"}))).await;
+    for (customer, state) in [("a", FREE), ("a", ASKS), ("b", FREE), ("c", ASKS)] {
+        assert_eq!(refund(&agent, customer, 99).await["state"], state, "{customer}");
+    }
+    app.grant(&agent, merged(per_customer(1), json!({"tool": "*"}))).await;
+    assert_eq!(agent.ask("free").await["state"], FREE, "another tool's grant has its own terms");
+}
+
+#[tokio::test]
 async fn erasing_a_request_takes_its_key_and_does_not_refill() {
     let app = App::start().await;
     let agent = granted(&app, per_customer(100)).await;
@@ -180,6 +193,7 @@ async fn a_budget_is_checked_when_it_is_saved_and_goes_through_the_policy_file()
     for (field, value) in [
         ("max", json!(0)),
         ("max", json!(-1)),
+        ("max", json!(0.5)),
         ("window_seconds", json!(0)),
         ("window_seconds", json!(40_000_000)),
         ("sum", json!("amount")),

@@ -3,6 +3,7 @@
 //! The user's word for a value settles it, and so does a trusted tool's. Otherwise the first output to
 //! hold it does: in a field it is data, and in free text anybody could have planted it.
 
+mod document;
 mod marks;
 mod output;
 mod text;

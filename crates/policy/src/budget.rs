@@ -1,23 +1,15 @@
 //! What a call takes from its grants' budgets. Whether that fits depends on other calls, so the caller
 //! works it out, and notes it in the scope.
 
-use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use twokey_core::{Amount, Budget, Finding, GrantId, Problem, Step};
 
 use crate::{
-    Decision, Verdict,
+    Charge, Decision, Verdict,
     condition::{Evaluator, check_expression},
 };
 
 const LONGEST_KEY: usize = 500;
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Charge {
-    pub grant_id: GrantId,
-    pub key: Option<String>,
-    pub amount: Amount,
-}
 
 impl Charge {
     /// Says what is wrong with a call that has no sound amount or key.
@@ -75,6 +67,12 @@ impl Decision {
 pub fn check_budget(budget: &Budget) -> Result<(), Problem> {
     if budget.max == Amount::default() {
         return Err(Problem::invalid("budget.max", "must be above 0"));
+    }
+    if budget.sum.is_none() && budget.max.millionths() % Amount::SCALE != 0 {
+        return Err(Problem::invalid(
+            "budget.max",
+            "must be a whole number, since without a sum it counts calls",
+        ));
     }
     if !(1..=Budget::LONGEST_WINDOW).contains(&budget.window_seconds) {
         let rule = format!("must be from 1 to {} seconds (366 days)", Budget::LONGEST_WINDOW);

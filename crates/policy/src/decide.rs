@@ -142,9 +142,19 @@ impl<'a> Judge<'a> {
         }
     }
 
-    fn charge_budgets(&mut self, grants: &[&Grant], permit: &mut Permit) {
-        for grant in grants {
+    /// A budget also binds where another grant for the same tool wins, or adding one would lift it unseen.
+    fn charge_budgets(&mut self, applying: &[&Grant], permit: &mut Permit) {
+        for grant in &self.facts.policy.grants {
             let Some(budget) = &grant.budget else { continue };
+            let is_beside = |other: &&Grant| {
+                (&other.tool, other.interface, &other.domain, other.environment)
+                    == (&grant.tool, grant.interface, &grant.domain, grant.environment)
+            };
+            let could_cover =
+                || grant.when.as_ref().is_none_or(|when| self.conditions.holds(when) != Ok(false));
+            if !(applying.iter().any(is_beside) && could_cover()) {
+                continue;
+            }
             match Charge::of(grant.id, budget, &self.conditions) {
                 Ok(charge) => self.charges.push(charge),
                 Err(fault) => {

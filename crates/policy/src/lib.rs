@@ -24,7 +24,7 @@ mod weakening;
 pub use agent::*;
 pub use allowance::{AllowanceQuery, Footprint};
 pub use approval::*;
-pub use budget::Charge;
+
 pub use condition::check_condition;
 pub use decide::*;
 pub use evidence::rate;

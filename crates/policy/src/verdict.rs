@@ -2,10 +2,10 @@
 
 use serde::{Deserialize, Serialize};
 use twokey_core::{
-    Action, AfterDualControl, GrantId, Prospect, ReasonCode, ReviewMode, Seconds, Step,
+    Action, AfterDualControl, Amount, GrantId, Prospect, ReasonCode, ReviewMode, Seconds, Step,
 };
 
-use crate::{Charge, Quorum, Terms};
+use crate::{Quorum, Terms};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Decision {
@@ -14,6 +14,14 @@ pub struct Decision {
     pub steps: Vec<Step>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub charges: Vec<Charge>,
+}
+
+/// What a call takes from one grant's budget.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Charge {
+    pub grant_id: GrantId,
+    pub key: Option<String>,
+    pub amount: Amount,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -28,6 +28,16 @@ impl Shell {
         })
     }
 
+    /// For a host that would drop the user's message if its hook could not start.
+    pub fn failing_open(self, command: &str) -> String {
+        match self {
+            Self::Posix => format!("{command} || exit 1"),
+            Self::PowerShell => {
+                format!("try {{ {command} ; if ($LASTEXITCODE) {{ exit 1 }} }} catch {{ exit 1 }}")
+            }
+        }
+    }
+
     /// For a host that runs the tool if its hook dies without a word.
     pub fn failing_closed(self, command: &str) -> String {
         match self {

@@ -105,9 +105,9 @@ fn add_hooks(
         host.subscriptions().into_iter().enumerate()
     {
         let is_gate = index == 0;
-        let handler = handler(host, &saved_path, timeout_seconds, is_gate, workspace)?;
+        let handler = handler(host, event, &saved_path, timeout_seconds, is_gate, workspace)?;
         let mut group = json!({"hooks": [handler]});
-        if !event.starts_with("Session")
+        if (event.contains("Tool") || event == "PermissionRequest")
             && let Some(group) = group.as_object_mut()
         {
             group.shift_insert(0, "matcher".into(), "*".into());
@@ -149,6 +149,7 @@ fn add_hooks(
 
 fn handler(
     host: Host,
+    event: &str,
     saved: &Path,
     seconds: u32,
     is_gate: bool,
@@ -174,7 +175,10 @@ fn handler(
     }
     let shell =
         if cfg!(windows) && host == Host::Gemini { Shell::PowerShell } else { Shell::Posix };
-    let command = shell.command(&words)?;
+    let mut command = shell.command(&words)?;
+    if event == "BeforeAgent" {
+        command = shell.failing_open(&command);
+    }
     Ok(match (host, is_gate) {
         (Host::Gemini, true) => {
             json!({"type": "command", "name": "twokey", "command": shell.failing_closed(&command), "timeout": seconds * 1000})

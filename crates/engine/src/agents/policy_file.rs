@@ -127,9 +127,9 @@ fn describe_agent(
     })
 }
 
-/// As a new agent would have to be given it.
 fn describe_prompt_policy(policy: &PromptPolicy) -> PromptPolicy {
-    let untrusted_arguments = unless_default(policy.on_untrusted(), UntrustedArguments::Ask);
+    let untrusted_arguments =
+        policy.untrusted_arguments.filter(|chosen| *chosen != UntrustedArguments::Ask);
     PromptPolicy { untrusted_arguments, ..policy.clone() }
 }
 

@@ -14,7 +14,7 @@ use crate::{
 
 const MOST_SHOWN_KEYS: usize = 5;
 
-/// Names a budget by what it counts, so that a grant which is replaced on other terms keeps its total.
+/// Names a budget by what it counts, so that a grant which is replaced with another limit keeps its total.
 pub fn pool(grant: &Grant) -> Option<String> {
     let budget = grant.budget.as_ref()?;
     let Grant { agent_id, interface, tool, domain, environment, when, .. } = grant;
@@ -25,6 +25,7 @@ pub fn pool(grant: &Grant) -> Option<String> {
         domain,
         environment,
         when,
+        budget.window_seconds,
         budget.sum,
         budget.per
     ])))

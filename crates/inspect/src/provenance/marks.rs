@@ -152,7 +152,7 @@ impl<'a> Marker<'a> {
     }
 
     pub fn add_entities(&mut self, class: Class, text: &str) {
-        for spelling in entities(text).flat_map(|entity| entity.spellings()) {
+        for spelling in entities(text).flat_map(|entity| entity.readings()) {
             self.add_exact(class, &spelling);
         }
     }

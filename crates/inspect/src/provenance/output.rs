@@ -2,11 +2,11 @@
 
 use std::collections::BTreeSet;
 
-use saphyr_parser::{Event, Parser};
-use serde_json::{Map, Value};
+use serde_json::Value;
 use twokey_core::{Call, ValueKind};
 
 use super::{
+    document::{Cell, json_values, table_cells, yaml_scalars},
     marks::{Class, Key, Marker, Marks},
     text::{entities, words},
     values::{LONGEST_WHOLE, for_each_text, values},
@@ -42,7 +42,7 @@ fn is_named_by_site(address: &str, call: &Call, given: &[String]) -> bool {
     let mut links = values(call)
         .into_iter()
         .filter(|value| value.kind == ValueKind::Link && given.contains(&value.path));
-    links.any(|link| link.forms.last().is_some_and(|host| words(&host.text).next() == name))
+    links.any(|link| link.forms.first().is_some_and(|link| words(&link.text).next() == name))
 }
 
 struct Reader<'a> {
@@ -68,10 +68,14 @@ impl Reader<'_> {
                 }
             }
             Value::Object(members) => {
-                let is_outermost = is_outermost && is_wrapper(members);
+                let is_block = members.get("type").is_some_and(|kind| kind == "text")
+                    || members.contains_key("uri");
                 for (name, member) in members {
                     self.scalar(name, true);
-                    self.read(member, is_outermost);
+                    self.read(
+                        member,
+                        is_outermost && (is_wrapped(name, member) || is_block && name == "text"),
+                    );
                 }
             }
             Value::Null | Value::Bool(_) => {}
@@ -79,15 +83,17 @@ impl Reader<'_> {
     }
 
     fn document(&mut self, text: &str) {
-        if let Ok(inner) = serde_json::from_str::<Value>(text) {
-            // Parsing drops all but the last of two members with one name, and a model reads both.
+        // Parsing drops comments and repeated members, which a model reads all the same.
+        if let Some(inner) = json_values(text) {
             self.text(text);
-            return self.read(&inner, true);
+            return inner.iter().for_each(|value| self.read(value, inner.len() == 1));
         }
-        let Some(scalars) = yaml_scalars(text) else { return self.scalar(text, true) };
+        let Some(cells) = yaml_scalars(text).or_else(|| table_cells(text)) else {
+            return self.scalar(text, true);
+        };
         self.text(text);
-        for (scalar, is_labelled) in scalars {
-            self.scalar(&scalar, !is_labelled);
+        for Cell { text, could_be_prose } in cells {
+            self.scalar(&text, !could_be_prose);
         }
     }
 
@@ -100,7 +106,7 @@ impl Reader<'_> {
         if text.chars().nth(LONGEST_WHOLE).is_none() {
             let lower = text.to_lowercase();
             self.marker.add_whole(Class::Field, &lower);
-            if lower.split_whitespace().nth(LONGEST_NAME).is_none() {
+            if words(&lower).nth(LONGEST_NAME).is_none() {
                 self.marker.add_words(Class::Field, &lower);
             }
         }
@@ -115,7 +121,11 @@ impl Reader<'_> {
         self.marker.add_words(Class::Loose, &loose);
         for entity in entities(&loose) {
             match entity.kind {
-                ValueKind::Number => self.marker.add_whole(Class::Loose, entity.written),
+                ValueKind::Number | ValueKind::Link => {
+                    for reading in entity.readings() {
+                        self.marker.add_whole(Class::Loose, &reading);
+                    }
+                }
                 ValueKind::Address if self.addresses.len() < 2 => {
                     _ = self.addresses.insert(entity.written.into())
                 }
@@ -130,18 +140,14 @@ impl Reader<'_> {
 }
 
 /// Such as `{"result": …}`, or MCP's `{"content": [{"type": "text", "text": …}]}`.
-fn is_wrapper(members: &Map<String, Value>) -> bool {
-    let carries = |(name, member): &(&String, &Value)| {
-        !matches!(name.as_str(), "type" | "structuredContent" | "_meta" | "annotations")
-            && (member.is_string() || member.is_array() || member.is_object())
-    };
-    members.iter().filter(carries).count() <= 1
+fn is_wrapped(name: &str, member: &Value) -> bool {
+    matches!(name, "result" | "output" | "resource") || name == "content" && member.is_array()
 }
 
 /// An id, a list of addresses, or one address with its owner's name.
 fn is_only_entities(text: &str) -> bool {
     let letters = |text: &str| text.chars().filter(|c| c.is_alphabetic()).count();
-    if !text.contains(char::is_whitespace) && text.chars().nth(LONGEST_WHOLE).is_none() {
+    if text.bytes().all(|byte| byte.is_ascii_graphic()) && text.len() <= LONGEST_WHOLE {
         return true;
     }
     let named = text.strip_suffix('>').and_then(|text| text.split_once('<'));
@@ -151,42 +157,4 @@ fn is_only_entities(text: &str) -> bool {
         })
         .map_or(text, |(_, address)| address);
     entities(text).map(|entity| letters(entity.written)).sum::<usize>() == letters(text)
-}
-
-/// The scalars of a YAML mapping or sequence, each with whether it follows a label such as `Account:`,
-/// which prose has too. `None` for any other text.
-fn yaml_scalars(text: &str) -> Option<Vec<(String, bool)>> {
-    let mut scalars = Vec::new();
-    // For each open collection: for a mapping, whether its next node is a key.
-    let mut open = Vec::<Option<bool>>::new();
-    let mut is_labelled = false;
-    for event in Parser::new_from_str(text) {
-        let (event, _) = event.ok()?;
-        let is_node = matches!(
-            event,
-            Event::Scalar(..)
-                | Event::Alias(_)
-                | Event::MappingStart(..)
-                | Event::SequenceStart(..)
-        );
-        let mut is_key = false;
-        if is_node && let Some(Some(next_is_key)) = open.last_mut() {
-            is_key = *next_is_key;
-            *next_is_key = !is_key;
-        }
-        match event {
-            Event::Scalar(..) if open.is_empty() => return None,
-            Event::Scalar(scalar, ..) => {
-                if is_key {
-                    is_labelled = scalar.starts_with(char::is_uppercase) || scalar.contains(' ');
-                }
-                scalars.push((scalar.into_owned(), is_labelled));
-            }
-            Event::MappingStart(..) => open.push(Some(true)),
-            Event::SequenceStart(..) => open.push(None),
-            Event::MappingEnd | Event::SequenceEnd => _ = open.pop(),
-            _ => {}
-        }
-    }
-    Some(scalars)
 }

@@ -93,6 +93,9 @@ impl Ledger<'_> {
                 charge.amount,
             ));
         }
+        // Two grants can count the same thing, and the call is still one.
+        shares.sort_by(|(one, ..), (other, ..)| one.cmp(other));
+        shares.dedup_by(|(one, ..), (other, ..)| one == other);
         let was_given_up = matches!(record.approval.state(), State::Cancelled | State::Expired);
         if record.approval.spent().is_some() || fits && !was_given_up {
             for (name, end, amount) in shares {

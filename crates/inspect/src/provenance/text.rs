@@ -79,12 +79,18 @@ fn count_digits(text: &str) -> usize {
 }
 
 impl Entity<'_> {
-    /// Itself without what makes no difference, then for a link, less and less of it.
+    /// Itself without what makes no difference, and then less and less of it.
     pub fn spellings(&self) -> Vec<String> {
         let lower = self.written.to_lowercase();
         match self.kind {
             ValueKind::Link => link_spellings(&lower.replace("&amp;", "&")),
-            ValueKind::Number => vec![words(&lower).collect()],
+            ValueKind::Number => {
+                let number = String::from_iter(words(&lower));
+                // A country's code has up to three digits.
+                let codes = if lower.starts_with('+') { 0..=3 } else { 0..=0 };
+                let rests = codes.filter_map(|code| number.get(code..));
+                rests.filter(|rest| count_digits(rest) >= FEWEST_DIGITS).map(str::to_owned).collect()
+            }
             ValueKind::Address | ValueKind::Value => vec![lower],
         }
     }

@@ -3,6 +3,7 @@
 mod audit;
 mod backup;
 mod client_options;
+mod follow;
 mod manifest;
 mod migrate;
 mod policy_files;
@@ -167,6 +168,13 @@ enum AuditCommand {
         #[command(flatten)]
         server: ClientOptions,
     },
+    /// Print each event as a line of JSON, from where it last stopped, and wait for more
+    Follow {
+        #[command(flatten)]
+        options: follow::FollowOptions,
+        #[command(flatten)]
+        server: ClientOptions,
+    },
     /// Print the latest checkpoint, to be kept somewhere else
     Checkpoint {
         #[command(flatten)]
@@ -262,6 +270,9 @@ impl Command {
             }
             Command::Audit(AuditCommand::Export { out, no_content, server }) => {
                 audit::export(&server.client()?, &out, !no_content).await
+            }
+            Command::Audit(AuditCommand::Follow { options, server }) => {
+                follow::follow(&server.client()?, options).await
             }
             Command::Audit(AuditCommand::Checkpoint { server }) => {
                 audit::checkpoint(&server.client()?).await

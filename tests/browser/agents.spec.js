@@ -174,3 +174,20 @@ test('an agent changes hands, is suspended and retires', async ({ page, browse, 
     await expect(agent.ask('single')).rejects.toThrow(': 401');
   });
 });
+
+test("a grant's use and time limits show, and a cleared machine subject returns to its default", async ({ page, site }) => {
+  const agent = await site.agent();
+  await site.grant(agent, { tool: 'slow', risk: 'medium', ttl_seconds: 5400 });
+  await page.goto(`/agents/${agent.id}`);
+  const grant = page.getByRole('row', { name: /^slow/ });
+  await expect(grant).toContainText(/90 minutes to decide.*Never/);
+  await agent.ask('slow');
+  await expect(grant).toContainText('1 request');
+  for (const [typed, shown] of [['svc-1', 'svc-1'], ['', 'agent:SHOP_BOT']]) {
+    const dialog = await openDialog(page, 'Edit');
+    await dialog.getByText('Autonomy, prompt policy and more').click();
+    await fill(dialog, { 'Machine subject': typed, Reason: 'test' });
+    await accept(dialog, 'Save');
+    await expect(fact(page, 'Machine subject')).toHaveText(shown);
+  }
+});

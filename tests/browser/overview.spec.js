@@ -53,3 +53,14 @@ test('the overview counts requests as they settle, in each period', async ({ pag
   await bars('Busiest agents').getByRole('link', { name: 'MAIL_BOT' }).click();
   await expect(page).toHaveURL(`/agents/${other.id}`);
 });
+
+test('a blocked session shows before anything has settled, and then the share that needed a person', async ({ page, site }) => {
+  const agent = await site.agent();
+  await agent.call('sessions/signal', { session: 'chat', kind: 'prompt_injection', severity: 'critical' });
+  await page.goto('/overview');
+  await expect(page.getByRole('region', { name: 'Risky sessions' })).toContainText('Blocks1');
+  await agent.ask('unknown');
+  await agent.call('requests/cancel', { id: (await agent.ask('single')).id });
+  await page.reload();
+  await expect(page.getByText('1 of 2 needed a person (50.0%)')).toBeVisible();
+});

@@ -152,3 +152,11 @@ test('bulk deny denies the ticked requests and no other', async ({ page, agent }
   }
   for (const request of [second, late]) expect(await agent.stateOf(request)).toBe('pending_approval');
 });
+
+test('an extension that is cut short says so', async ({ page, site }) => {
+  const request = await (await site.agent()).ask('single', { max_ttl_seconds: 420 });
+  await openCard(page, request);
+  await button(page, 'Extend').click();
+  await page.getByRole('button', { name: /^By 10/ }).click();
+  await expect(notice(page)).toContainText('Extended by only 2 min');
+});

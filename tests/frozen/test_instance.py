@@ -180,3 +180,21 @@ def test_it_opens_ten_years_later(open_instance, release):
             lapsed.api("audit/checkpoint")
     frozen = events_in(release.folder / "log.jsonl")
     assert opened.verified_log()[: len(frozen)] == frozen
+
+
+def test_the_uses_of_stored_grants_are_counted(opened):
+    created = opened.browser.api("audit/list", kind="request.created", limit=500)["items"]
+    permitted = [entry for entry in created if entry["state"] != "denied"]
+    assert permitted
+    for grant in opened.browser.api("grants/list", limit=500)["items"]:
+        times = [entry["at"] for entry in permitted if entry["event"]["data"]["grant_id"] == grant["id"]]
+        assert (grant["uses"], grant["last_used_at"]) == (len(times), times[0] if times else None)
+
+
+def test_stored_agents_only_mark_untrusted_arguments_until_they_are_told_to_ask(opened):
+    admin = opened.browser
+    for given, stored in [({}, None), ({"untrusted_arguments": "mark"}, None), ({"untrusted_arguments": "ask"}, "ask")]:
+        [agent] = [agent for agent in admin.api("agents/list")["items"] if agent["code"] == "CODER"]
+        revision = {"expected_version": agent["version"], "change_reason": "test", "activate": True}
+        revised = admin.api("agents/revise", agent_id=agent["id"], prompt_policy=given, **revision)
+        assert revised["prompt_policy"].get("untrusted_arguments") == stored

@@ -125,3 +125,30 @@ async fn nul_and_any_unicode_come_back_as_sent() {
         200
     );
 }
+
+#[tokio::test]
+async fn a_value_of_the_wrong_type_is_refused_in_plain_words() {
+    let app = App::start().await;
+    let agent = app.agent().await;
+    for (changes, message) in [
+        (json!({"ttl_seconds": "1.5"}), "ttl_seconds: must be a whole number"),
+        (json!({"ttl_seconds": 1.5}), "ttl_seconds: must be a whole number"),
+        (json!({"tool": 5}), "tool: must be text"),
+        (json!({"requires_approval": "yes"}), "requires_approval: must be true or false"),
+        (json!({"budget": 5}), "budget: must be an object"),
+        (json!({"budget": {"max": "5", "window_seconds": 1}}), "budget.max: must be a number"),
+        (
+            json!({"budget": {"max": 5, "window_seconds": -1}}),
+            "budget.window_seconds: must not be negative",
+        ),
+        (
+            json!({"budget": {"max": 5, "window_seconds": 1_u64 << 40}}),
+            "budget.window_seconds: is too large",
+        ),
+    ] {
+        assert_eq!(
+            app.admin.post("grants/create", agent.grant_body(changes)).await.refused(400)["message"],
+            message
+        );
+    }
+}

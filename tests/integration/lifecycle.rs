@@ -208,3 +208,15 @@ async fn a_template_makes_a_working_agent_or_nothing() {
         .await;
     assert_has(&request, json!({"approvals_required": 2, "after_dual_control": "agent"}));
 }
+
+#[tokio::test]
+async fn a_suspended_agent_that_is_revised_stays_suspended() {
+    let app = App::start().await;
+    let agent = app.agent().await;
+    app.transition(&agent, "suspend").await.ok();
+    let revision = app.revision(&agent, json!({"name": "Other", "activate": false})).await;
+    assert_has(
+        &app.admin.ok("agents/revise", revision).await,
+        json!({"name": "Other", "status": "suspended"}),
+    );
+}

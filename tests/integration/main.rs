@@ -11,6 +11,7 @@
 mod allowances;
 mod as_code;
 mod audit;
+mod auditing_policy;
 mod backup;
 mod bad_input;
 mod batches;
@@ -25,6 +26,7 @@ mod dual_control;
 mod edits;
 mod erasure;
 mod expiry;
+mod following;
 mod gate;
 mod governance;
 mod groups;

@@ -294,6 +294,7 @@ worded! {
         Proposal: "Proposal" - "A change waits for another admin.",
         AccessChange: "Access change" - "An account, role, group, key or token has changed.",
         Checkpoint: "Audit checkpoint" - "For webhooks and email, so that one is held elsewhere.",
+        Event: "Every event" - "For webhooks: the whole log as it grows, without the calls' content.",
     }
     DeliveryState {
         Waiting: "Waiting" (Warn),

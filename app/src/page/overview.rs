@@ -46,10 +46,24 @@ fn charts(overview: &Overview) -> AnyView {
     let total = |kind: Settlement| {
         overview.slots.iter().filter_map(|slot| slot.counts.get(kind as usize)).sum::<u64>()
     };
-    if Settlement::ALL.iter().all(|kind| total(*kind) == 0) {
-        return view! { <p class="panel soft">"No request has been settled in this period."</p> }
-            .into_any();
+    let risky_sessions = view! {
+        <section class="panel stack" aria-label="Risky sessions">
+            <div class="bar"><h2 class="grow">"Risky sessions"</h2> <a href="/sessions">"See sessions"</a></div>
+            <dl class="facts even">
+                <div><dt>"Escalations"</dt><dd class="figure">{overview.escalations}</dd></div>
+                <div><dt>"Blocks"</dt><dd class="figure">{overview.blocks}</dd></div>
+            </dl>
+        </section>
+    };
+    let all: u64 = Settlement::ALL.iter().copied().map(total).sum();
+    if all == 0 {
+        let has_risky = overview.escalations + overview.blocks > 0;
+        return view! { <p class="panel soft">"No request has been settled in this period."</p> {has_risky.then_some(risky_sessions)} }.into_any();
     }
+    let asked: u64 =
+        [Settlement::Approved, Settlement::Rejected, Settlement::Lapsed].map(total).iter().sum();
+    let share =
+        format!("{asked} of {all} needed a person ({:.1}%)", 100.0 * asked as f64 / all as f64);
     let figure = |kind: &Settlement| {
         view! { <div><dt><span class=format!("swatch {kind}")></span>{kind.label()}</dt><dd class="figure">{total(*kind)}</dd></div> }
     };
@@ -67,17 +81,11 @@ fn charts(overview: &Overview) -> AnyView {
         .map(|(code, requests)| Bar { label: code.label().into_any(), count: *requests });
     view! {
         <section class="panel stack" aria-label="Requests by outcome">
-            <h2>"Requests by outcome"</h2>
+            <div class="bar wrap"><h2 class="grow">"Requests by outcome"</h2> <span class="soft">{share}</span></div>
             <dl class="facts">{Settlement::ALL.iter().map(figure).collect_view()}</dl>
             {columns(overview)}
         </section>
-        <section class="panel stack" aria-label="Risky sessions">
-            <div class="bar"><h2 class="grow">"Risky sessions"</h2> <a href="/sessions">"See sessions"</a></div>
-            <dl class="facts even">
-                <div><dt>"Escalations"</dt><dd class="figure">{overview.escalations}</dd></div>
-                <div><dt>"Blocks"</dt><dd class="figure">{overview.blocks}</dd></div>
-            </dl>
-        </section>
+        {risky_sessions}
         {(overview.reviews != ReviewCounts::default()).then(|| reviews(overview.reviews))}
         <div class="trio">
             {bars("Time to decision", waits.collect(), "People decided nothing in this period.")}

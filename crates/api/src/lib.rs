@@ -232,7 +232,7 @@ operations! {
     /// Revoke a grant. For the agent's owner and admins.
     "grants/revoke" revoke_grant(GrantRef) -> GrantReport = Engine::revoke_grant, Loosens;
     /// List an agent's grants. For people and for the agent itself.
-    "grants/list" list_grants(AgentPaging) -> List<GrantReport> = Engine::list_grants, Reads, refresh;
+    "grants/list" list_grants(GrantFilter) -> List<GrantReport> = Engine::list_grants, Reads, refresh;
 
     /// Create a key for an agent, shown this once. For its owner and admins.
     "keys/create" create_key(NewKey) -> CreatedKey = Engine::create_key, Changes;

@@ -12,7 +12,7 @@ mod scripts;
 pub use connection::{Connection, SavedLogin, config_folder, hide_environment, variable};
 pub use describe::{Description, tool_name};
 pub use evidence::{Workspace, WorkspaceOption};
-pub use gate::Gate;
+pub use gate::{Gate, is_transient};
 pub use question::{Permit, Question, Refusal, Waiting, mistaken};
 pub use scripts::scripts;
 use sha2::{Digest, Sha256};

@@ -14,9 +14,10 @@ mod signals;
 mod terminal;
 mod toml_file;
 
-pub use adapter::variable;
+pub use adapter::{config_folder, is_transient, variable};
 pub use cli::AgentCommand;
 pub use client::{Client, DEFAULT_URL};
+pub use private_file::replace as replace_file;
 pub use signals::Signals;
 pub use terminal::{ask, is_interactive, printable};
 pub use toml_file::TomlFile;

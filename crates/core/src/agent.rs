@@ -260,7 +260,7 @@ pub struct AgentRevision {
     /// The version that the caller saw. Any other is refused as stale.
     pub expected_version: u32,
     pub change_reason: Reason,
-    /// Activate the agent in the same step. Otherwise it returns to draft.
+    /// Activate the agent in the same step. Otherwise it returns to draft, or stays suspended.
     pub activate: Option<bool>,
     pub name: Option<Label>,
     pub purpose: Option<Prose>,

@@ -24,7 +24,7 @@ words! {
     }
 }
 
-/// Events that match all the filters given, newest first.
+/// Events that match all the filters given: newest first, or oldest first with `after`.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
@@ -32,7 +32,8 @@ pub struct AuditFilter {
     pub agent_id: Option<AgentId>,
     /// Who acted, whose allowance did, whose account it is about, or for whom a request was made.
     pub person: Option<Username>,
-    pub tool: Option<ToolName>,
+    /// A name, or a pattern in which `*` matches any run of characters.
+    pub tool: Option<crate::ToolPattern>,
     /// A kind such as `request.voted`, or its first word.
     pub kind: Option<ToolName>,
     /// The state that the event left its request in.
@@ -50,6 +51,8 @@ pub struct AuditFilter {
     pub exceptions: Option<bool>,
     /// Only exceptions of this kind.
     pub exception: Option<Exception>,
+    /// Only events whose `seq` is above this. With 0, the log from its start.
+    pub after: Option<u64>,
     pub limit: Option<PageSize>,
     /// With several filters a page can be short or empty, and still have a `next_cursor`.
     pub cursor: Option<String>,
@@ -62,10 +65,10 @@ impl AuditFilter {
     ) -> Result<Self, crate::Problem> {
         let mut fields = Map::new();
         for (name, text) in pairs.filter(|(_, text)| !text.is_empty()) {
-            let value = if name == "exceptions" {
-                Value::Bool(text == "true")
-            } else {
-                Value::String(text)
+            let value = match name.as_str() {
+                "exceptions" => Value::Bool(text == "true"),
+                "after" => text.parse::<u64>().map_or(text.into(), Value::from),
+                _ => Value::String(text),
             };
             fields.insert(name, value);
         }

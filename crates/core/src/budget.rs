@@ -5,7 +5,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 use serde_json::Number;
 
-use crate::{Condition, GrantId};
+use crate::{Condition, GrantId, span_in_words};
 
 /// A call that would take the total in the rolling window past `max` needs a person.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -25,15 +25,6 @@ pub struct Budget {
 
 impl Budget {
     pub const LONGEST_WINDOW: u32 = 366 * 86_400;
-
-    /// Such as `1 hour` or `90 minutes`.
-    pub fn window_in_words(&self) -> String {
-        let units = [(86_400, "day"), (3600, "hour"), (60, "minute")];
-        let divides = |(length, _): &(u32, &str)| self.window_seconds.is_multiple_of(*length);
-        let (length, unit) = units.into_iter().find(divides).unwrap_or((1, "second"));
-        let count = self.window_seconds / length;
-        format!("{count} {unit}{}", if count == 1 { "" } else { "s" })
-    }
 }
 
 impl fmt::Display for Budget {
@@ -43,7 +34,7 @@ impl fmt::Display for Budget {
             None if self.max == Amount::ONE => write!(f, "1 call")?,
             None => write!(f, "{} calls", self.max)?,
         }
-        write!(f, " in {}", self.window_in_words())?;
+        write!(f, " in {}", span_in_words(self.window_seconds))?;
         match &self.per {
             Some(per) => write!(f, " for each {per}"),
             None => Ok(()),

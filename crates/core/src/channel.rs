@@ -22,6 +22,8 @@ words! {
         AccessChange = "access_change",
         /// For webhooks and email only.
         Checkpoint = "checkpoint",
+        /// Every event of the log, in order. For webhooks only.
+        Event = "event",
     }
 }
 
@@ -128,7 +130,7 @@ pub struct Channel {
 pub struct NewChannel {
     pub name: Label,
     pub destination: Destination,
-    /// By default all but `decided` and `checkpoint`.
+    /// By default all but `decided`, `access_change`, `checkpoint` and `event`.
     pub topics: Option<Items<Topic, 1, 20>>,
     pub route: Option<Route>,
     /// Whether messages quote the agent's summary. By default they do.

@@ -68,6 +68,31 @@ pub struct GrantReport {
     pub grant: Grant,
     /// One for each looser grant that takes over calls when this one is revoked or expires.
     pub warnings: Vec<String>,
+    #[serde(flatten)]
+    pub used: GrantUse,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub struct GrantUse {
+    /// How many requests it has permitted, with or without approval.
+    pub uses: u64,
+    /// When the latest of them was made.
+    pub last_used_at: Option<Time>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(deny_unknown_fields)]
+pub struct GrantFilter {
+    /// By default all the agents that the caller can see.
+    pub agent_id: Option<AgentId>,
+    /// Only live grants that have never been used.
+    pub unused: Option<bool>,
+    /// Only live grants that are older than this, and have not been used since.
+    pub unused_since: Option<Time>,
+    pub limit: Option<PageSize>,
+    pub cursor: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -146,7 +171,7 @@ pub struct GrantRef {
     pub grant_id: GrantId,
 }
 
-/// A page of one agent's grants, keys, credentials or versions.
+/// A page of one agent's keys, credentials or versions.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]

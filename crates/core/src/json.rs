@@ -42,9 +42,34 @@ pub fn decode<T: DeserializeOwned>(value: Value) -> Result<T, Problem> {
             None if message.starts_with("UUID parsing failed") => {
                 Problem::invalid(&path, "must be an id, which is a UUID")
             }
-            None => Problem::invalid(&path, shorten(&message, LONGEST_QUOTE)),
+            None => Problem::invalid(&path, shorten(in_plain_words(&message), LONGEST_QUOTE)),
         }
     })
+}
+
+/// serde names the Rust type that it wanted, which tells a person nothing.
+fn in_plain_words(message: &str) -> &str {
+    let is_mismatch =
+        message.starts_with("invalid type: ") || message.starts_with("invalid value: ");
+    let Some((found, wanted)) = message.rsplit_once(", expected ").filter(|_| is_mismatch) else {
+        return message;
+    };
+    let is_whole = found.starts_with("invalid value: integer");
+    match wanted {
+        "u8" | "u16" | "u32" | "u64" | "usize"
+            if found.starts_with("invalid value: integer `-") =>
+        {
+            "must not be negative"
+        }
+        "u8" | "u16" | "u32" | "u64" | "usize" | "i32" | "i64" if is_whole => "is too large",
+        "u8" | "u16" | "u32" | "u64" | "usize" | "i32" | "i64" => "must be a whole number",
+        "f64" => "must be a number",
+        "a string" => "must be text",
+        "a boolean" => "must be true or false",
+        "a sequence" => "must be a list",
+        _ if wanted == "a map" || wanted.starts_with("struct ") => "must be an object",
+        _ => message,
+    }
 }
 
 #[cfg(test)]

@@ -46,3 +46,14 @@ impl std::str::FromStr for Seconds {
         text.parse().unwrap_or(0).try_into()
     }
 }
+
+/// Exactly, such as `1 hour` or `90 minutes`.
+pub fn span_in_words(seconds: u32) -> String {
+    let units = [(86_400, "day"), (3600, "hour"), (60, "minute")];
+    let (length, unit) = units
+        .into_iter()
+        .find(|(length, _)| seconds.is_multiple_of(*length))
+        .unwrap_or((1, "second"));
+    let count = seconds / length;
+    format!("{count} {unit}{}", if count == 1 { "" } else { "s" })
+}

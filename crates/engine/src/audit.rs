@@ -10,14 +10,14 @@ mod replay;
 
 use std::collections::HashMap;
 
-use twokey_core::{AuditEntry, AuditFilter, Exception, List, Listing, SessionId};
+use twokey_core::{AuditEntry, AuditFilter, Exception, List, Listing, Problem, SessionId};
 use twokey_inspect::mask_headline;
 use twokey_policy::Seq;
 
 use crate::{
     Caller, Engine, Error,
     model::{digest, exception::exception, governance::Governance, paging::read_cursor},
-    store::{Criterion, EventQuery, Logged, Reader},
+    store::{Criterion, EventQuery, Logged, Reader, WINDOW},
 };
 
 pub(crate) use describe::describe;
@@ -44,11 +44,43 @@ impl Engine {
         caller: Caller,
         filter: AuditFilter,
     ) -> Result<List<AuditEntry>, Error> {
+        if filter.after.is_some() {
+            return self.list_events_onward(caller, filter).await;
+        }
         let search = self.plan_search(&caller, &filter, SEARCHED_AT_A_TIME).await?;
         let page =
             self.entries(&caller, &search.query, filter.limit.unwrap_or_default().get()).await?;
         let next = page.next.or(search.unsearched_below);
         Ok(List { items: page.entries, next_cursor: next.map(|seq| seq.to_string()) })
+    }
+
+    /// Searches the next window of the log whole, so that nothing in it can be passed over.
+    async fn list_events_onward(
+        &self,
+        caller: Caller,
+        filter: AuditFilter,
+    ) -> Result<List<AuditEntry>, Error> {
+        let visible = caller.person(&*self.governance().await?)?.visibility();
+        let limit = filter.limit.unwrap_or_default().get();
+        let head = self.0.store.reader().await?.head().await?.seq;
+        let after = filter.after.max(read_cursor(filter.cursor.clone())?);
+        let last = position(after).saturating_add(WINDOW as Seq).min(head);
+        let window = AuditFilter { after, cursor: Some((last + 1).to_string()), ..filter };
+        let search = self.plan_search(&caller, &window, SEARCHED_AT_A_TIME).await?;
+        let mut reader = self.0.store.reader().await?;
+        let (mut numbers, _) = reader.find_events(&visible, &search.query, 2 * WINDOW).await?;
+        numbers.reverse();
+        numbers.dedup();
+        let read_to = if numbers.len() > limit {
+            numbers.get(limit - 1).copied().unwrap_or(last)
+        } else {
+            last
+        };
+        numbers.truncate(limit);
+        let events = reader.events(&numbers).await?;
+        drop(reader);
+        let items = self.entries_of(events.into_iter().rev().collect()).await?;
+        Ok(List { items, next_cursor: (read_to < head).then(|| read_to.to_string()) })
     }
 
     async fn entries(
@@ -119,12 +151,15 @@ impl Engine {
     ) -> Result<Search, Error> {
         let governance = self.governance().await?;
         caller.person(&governance)?;
+        if filter.from.zip(filter.until).is_some_and(|(from, until)| from > until) {
+            return Err(Problem::invalid("from", "must not be later than until").into());
+        }
         let mut reader = self.0.store.reader().await?;
         let end = reader.head().await?.seq + 1;
-        let mut first = 1;
+        let mut first = position(filter.after).min(end) + 1;
         let mut before = read_cursor::<Seq>(filter.cursor.clone())?.unwrap_or(end).clamp(0, end);
         if let Some(from) = filter.from {
-            first = reader.first_event_since(from).await?.unwrap_or(end);
+            first = first.max(reader.first_event_since(from).await?.unwrap_or(end));
         }
         if let Some(until) = filter.until {
             before = before.min(reader.end_of_events_before(until).await?);
@@ -176,6 +211,10 @@ impl Engine {
     }
 }
 
+fn position(after: Option<u64>) -> Seq {
+    after.unwrap_or(0).try_into().unwrap_or(Seq::MAX)
+}
+
 async fn criteria(
     filter: &AuditFilter,
     governance: &Governance,
@@ -186,7 +225,7 @@ async fn criteria(
         filter.from.map(Criterion::is_since),
         filter.until.map(Criterion::is_before),
         filter.agent_id.map(|id| is("agent_id", &id)),
-        filter.tool.as_ref().map(|tool| is("tool", tool)),
+        filter.tool.as_ref().map(Criterion::has_tool),
         filter.state.map(|state| is("state", &state)),
         filter.request_id.map(|id| is("request_id", &id)),
         filter.kind.as_ref().map(|kind| match kind.as_str() {

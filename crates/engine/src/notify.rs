@@ -48,10 +48,10 @@ impl<T: Into<String>> From<T> for Failure {
 
 impl Outgoing {
     fn new(about: &str, load: Payload, now: Time) -> Self {
-        let notices = if let Payload::Events(events) = &load {
-            events.len().try_into().unwrap_or(u32::MAX)
-        } else {
-            1
+        let notices = match &load {
+            Payload::Events(events) => events.len().try_into().unwrap_or(u32::MAX),
+            Payload::Log { first, last } => (last - first + 1).try_into().unwrap_or(u32::MAX),
+            Payload::Checkpoint(_) | Payload::Test => 1,
         };
         let state = DeliveryState::Waiting;
         let delivery = Delivery {

@@ -21,6 +21,7 @@ mod event;
 pub(crate) mod feed;
 mod governance;
 mod governance_cache;
+mod grant_use;
 mod migrate;
 pub(crate) mod passkey;
 mod pending_rows;
@@ -63,4 +64,4 @@ pub use tx_cache::Subject;
 pub use writer::QUEUE_LENGTH;
 pub use writer::{Command, MOST_TRIES, Writer, WriterContext};
 
-pub use self::{share::Share, trace::Trace};
+pub use self::{audit::WINDOW, share::Share, trace::Trace};

@@ -134,7 +134,7 @@ pub fn strictness(autonomy: Autonomy, grant: &Grant) -> impl Ord + use<> {
 
 /// Orders grants by how much they ask. A single approval is looser where the reviewer can give it.
 /// Under dual control the reviewer can only block, which is stricter.
-fn demands(autonomy: Autonomy, grant: &Grant) -> impl Ord + use<> {
+pub fn demands(autonomy: Autonomy, grant: &Grant) -> impl Ord + use<> {
     let (quorum, _) = quorum(autonomy, grant);
     let approvers = grant.approvers.as_ref();
     let names_a_group = approvers.is_some_and(|approvers| approvers.group.is_some());

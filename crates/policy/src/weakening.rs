@@ -4,7 +4,7 @@
 use twokey_core::{AfterDualControl, Agent, Approvers, Effect, Grant, Rule, count_in_words};
 
 use crate::{
-    grant::{is_narrower, rank, terms},
+    grant::{demands, is_narrower, rank, terms},
     terms::{Quorum, Terms},
 };
 
@@ -152,6 +152,52 @@ impl AgentPolicy<'_> {
         upholding.map(against).min().unwrap_or(Exposure::All)
     }
 
+    /// A sentence for each way in which adding `grant` could let a call through more easily.
+    pub fn loosenings_by(&self, grant: &Grant) -> Vec<String> {
+        let autonomy = self.agent.autonomy;
+        let others = self
+            .live_grants
+            .iter()
+            .filter(|other| is_in_same_place(other, grant) && other.tool.overlaps(&grant.tool));
+        let mut reasons = Vec::new();
+        if grant.only_tightens {
+            return reasons;
+        }
+        let covers = |other: &&Grant| {
+            let lasts =
+                other.expires_at.is_none_or(|end| grant.expires_at.is_some_and(|ours| ours <= end));
+            takes_all_calls_of(other, grant)
+                && other.action == grant.action
+                && lasts
+                && !other.only_tightens
+        };
+        if !others.clone().any(covers) {
+            reasons.push("It covers calls that had no grant.".to_owned());
+        }
+        for other in others {
+            let is_replaced = other.revoked_at.is_some();
+            let takes_over = is_replaced
+                || grant.action != other.action
+                || rank(autonomy, grant) > rank(autonomy, other);
+            // A budget outlasts any grant for the same tool, but not its own.
+            let keeps_budget =
+                !is_replaced && grant.tool == other.tool || has_budget_within(grant, other);
+            let with_budget = Grant { budget: other.budget.clone(), ..grant.clone() };
+            let asks_less = self.is_looser(grant, other)
+                || demands(autonomy, &with_budget) < demands(autonomy, other);
+            if takes_over && (asks_less || !keeps_budget) {
+                let people = Demand::of_grant(self.agent, other).in_words();
+                let budget = other
+                    .budget
+                    .as_ref()
+                    .map(|budget| format!(", with a budget of {budget}"))
+                    .unwrap_or_default();
+                reasons.push(format!("It takes calls from the grant for {}, which asked for {people} at {} risk{budget}.", other.tool, other.risk));
+            }
+        }
+        reasons
+    }
+
     /// Whether a looser grant without a condition has taken the place of a revoked one.
     pub fn has_replaced(&self, demand: &Grant) -> bool {
         self.live_grants.iter().any(|grant| {
@@ -271,6 +317,16 @@ impl AgentPolicy<'_> {
         }
         reasons
     }
+}
+
+/// Whether `grant` limits the total at least as much as `other` does.
+fn has_budget_within(grant: &Grant, other: &Grant) -> bool {
+    let Some(theirs) = &other.budget else { return true };
+    grant.budget.as_ref().is_some_and(|ours| {
+        ours.max <= theirs.max
+            && ours.window_seconds >= theirs.window_seconds
+            && (&ours.sum, &ours.per) == (&theirs.sum, &theirs.per)
+    })
 }
 
 fn is_in_same_place(grant: &Grant, other: &Grant) -> bool {

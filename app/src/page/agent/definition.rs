@@ -100,7 +100,7 @@ pub fn DefinitionFields(
                 <Select name="untrusted_arguments" label="Untrusted arguments" choices=options(UntrustedArguments::ALL) value=on_untrusted.as_str() hint="Values that the agent read in a tool's output, and the user did not give." />
                 <Input name="trusted_tools" label="Tools whose output is trusted" value=trusted_tools placeholder="directory.*" hint="Names or patterns, separated by commas." />
                 <Tick name="citation_required" label="Suggestions and outcomes must cite evidence" ticked=prompts.citation_required />
-                <Input name="machine_subject" label="Machine subject" value=text(|agent| agent.machine_subject.to_string()) hint="Its identity in other systems, such as a service account." />
+                <Input name="machine_subject" label="Machine subject" value=text(|agent| agent.machine_subject.to_string()) hint="Its identity in other systems, such as a service account. By default, agent: and its code." />
             </div>
         </details>
     }
@@ -139,7 +139,7 @@ fn Revise(page_state: AgentPageState) -> impl IntoView {
     // What the person has been warned of. Saving goes through only if that is still all.
     let warned = StoredValue::new(None::<String>);
     let submit = move |fields: Fields| async move {
-        let revision: AgentRevision = Fields::input(definition(
+        let mut revision: AgentRevision = Fields::input(definition(
             &fields,
             json!({
                 "agent_id": page_state.agent.get_untracked().id,
@@ -148,6 +148,11 @@ fn Revise(page_state: AgentPageState) -> impl IntoView {
                 "activate": fields.is_ticked("activate"),
             }),
         ))?;
+        // Left out, it would stay as it is.
+        if revision.machine_subject.is_none() {
+            revision.machine_subject =
+                format!("agent:{}", page_state.agent.get_untracked().code).try_into().ok();
+        }
         let effects = api::preview_revision(revision.clone()).await?;
         if let Some(warning) = warning(&effects)
             && warned.try_get_value().flatten().as_ref() != Some(&warning)
@@ -169,7 +174,7 @@ fn Revise(page_state: AgentPageState) -> impl IntoView {
                 name="activate"
                 label="Activate it again at once"
                 ticked=page_state.agent.get_untracked().status == AgentStatus::Active
-                hint="Otherwise it returns to draft, and its open requests are cancelled. Its short-lived credentials are revoked either way."
+                hint="Otherwise it returns to draft or stays suspended, and its open requests are cancelled. Its short-lived credentials are revoked either way."
             />
         </Confirm>
     }

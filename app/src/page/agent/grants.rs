@@ -1,13 +1,16 @@
 use leptos::prelude::*;
 use serde_json::json;
-use twokey_core::{Action, Autonomy, Budget, GrantId, GrantRef, GrantReport, ReviewMode};
+use twokey_core::{
+    Action, Autonomy, Budget, GrantId, GrantRef, GrantReport, GrantUse, ReviewMode, Seconds,
+    span_in_words,
+};
 
 use super::AgentPageState;
 use crate::{
     api,
     component::{
         ApprovalTerms, Confirm, Fields, GrantDialog, Relative, Section, Table, WhatIfPanel, Worded,
-        budget_line, budget_meter, condition, scoped,
+        budget_line, budget_meter, condition, plural, scoped,
     },
     console::console,
 };
@@ -20,7 +23,7 @@ pub fn Grants(page_state: AgentPageState) -> impl IntoView {
     };
     view! {
         <Section title="Grants" control=add>
-            <Table columns=&["Tool", "Where", "Risk", "Approval", ""] is_empty=move || grants.read().is_empty() empty="No grants, so every call is denied.">
+            <Table columns=&["Tool", "Where", "Risk", "Approval", "Used", ""] is_empty=move || grants.read().is_empty() empty="No grants, so every call is denied.">
                 <For each=move || grants.get() key=|report| (report.grant.id, report.warnings.clone()) let:report>
                     {scoped(|| view! { <Row page_state report /> })}
                 </For>
@@ -32,7 +35,7 @@ pub fn Grants(page_state: AgentPageState) -> impl IntoView {
 #[component]
 fn Row(page_state: AgentPageState, report: GrantReport) -> impl IntoView {
     let console = console();
-    let GrantReport { grant, warnings } = report;
+    let GrantReport { grant, warnings, .. } = report;
     let grant_id = grant.id;
     let revoke = move |_| async move {
         let revoked = api::revoke_grant(GrantRef { grant_id }).await?;
@@ -54,6 +57,35 @@ fn Row(page_state: AgentPageState, report: GrantReport) -> impl IntoView {
             terms.view()
         }
     };
+    let used = Memo::new(move |_| {
+        page_state
+            .detail
+            .read()
+            .grants
+            .iter()
+            .find(|report| report.grant.id == grant_id)
+            .map(|report| report.used)
+            .unwrap_or_default()
+    });
+    let usage = move || {
+        match used.get() {
+        GrantUse { uses, last_used_at: Some(time) } => {
+            view! { <span>{plural(uses.try_into().unwrap_or(usize::MAX), "request")} <small>"Last " <Relative time /></small></span> }.into_any()
+        }
+        _ => view! { <span class="soft">"Never"</span> }.into_any(),
+    }
+    };
+    let limits = [
+        ("decide", grant.ttl_seconds, Seconds::FIVE_MINUTES),
+        ("decide with extensions", grant.max_ttl_seconds, Seconds::WEEK),
+        ("consume", grant.consume_window_seconds, Seconds::TEN_MINUTES),
+        ("claim", grant.claim_window_seconds, Seconds::DAY),
+    ];
+    let limits = limits
+        .into_iter()
+        .filter(|(_, set, usual)| set != usual)
+        .map(|(what, set, _)| format!("{} to {what}", span_in_words(set.get())));
+    let limits = Some(Vec::from_iter(limits).join(", ")).filter(|text| !text.is_empty());
     let is_own = grant.template.is_none();
     let title = StoredValue::new(format!("Revoke the grant for {}?", grant.tool));
     let warnings = StoredValue::new(warnings);
@@ -74,12 +106,14 @@ fn Row(page_state: AgentPageState, report: GrantReport) -> impl IntoView {
                     {(grant.review != ReviewMode::Off).then_some(", reviewed")}
                 </small>
                 {grant.when.as_deref().map(condition)}
+                {limits.map(|text| view! { <small>{text}</small> })}
                 {grant.budget.clone().map(|budget| budget_use(page_state, grant_id, budget))}
                 {grant.expires_at.map(|time| view! { <small>"Expires " <Relative time /></small> {warn()} })}
             </th>
             <td data-label="Where">{format!("{} · {}", grant.domain, grant.environment)}</td>
             <td data-label="Risk">{grant.risk.tag()}</td>
             <td data-label="Approval">{approval}</td>
+            <td data-label="Used">{usage}</td>
             <td>
                 {grant.template.map(|name| view! { <small>{format!("From {name}")}</small> })}
                 <Show when=move || is_own && page_state.manageable.get()>

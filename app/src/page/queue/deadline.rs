@@ -27,11 +27,20 @@ pub fn Deadline(card: Loaded<Card>) -> impl IntoView {
                 .collect(),
             None => vec![id],
         });
+        let before = card.value.read_untracked().request.expires_at;
         spawn_local(async move {
             let mut notice = "Extended.".to_owned();
             for id in ids {
-                if let Err(failure) = api::extend_request(Extend { id, seconds }).await {
-                    notice = failure.error.message;
+                match api::extend_request(Extend { id, seconds }).await {
+                    Err(failure) => notice = failure.error.message,
+                    Ok(extended) if extended.expires_at < seconds.after(before) => {
+                        let gained = (extended.expires_at - before).num_seconds();
+                        notice = format!(
+                            "Extended by only {}: it can wait no longer.",
+                            duration_in_words(gained)
+                        );
+                    }
+                    Ok(_) => {}
                 }
             }
             console.done(notice);

@@ -84,7 +84,7 @@ fn destination_fields(kind: ChannelKind) -> AnyView {
     match kind {
         ChannelKind::Webhook => view! {
             <Input name="url" label="URL" placeholder="https://example.com/twokey" />
-            <Input name="secret" label="Signing secret" kind="password" autocomplete="new-password" hint="Optional. Twokey makes one, and shows it once." />
+            <Input name="secret" label="Signing secret" kind="password" autocomplete="new-password" hint="Optional. Twokey makes one and shows it once, unless you only change a channel's URL." />
         }
         .into_any(),
         ChannelKind::Slack => view! { <Input name="url" label="Incoming webhook URL" placeholder="https://hooks.slack.com/services/…" /> }.into_any(),

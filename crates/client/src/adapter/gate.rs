@@ -89,7 +89,7 @@ impl Request {
 }
 
 /// Whether the server is only away or busy.
-pub(super) fn is_transient(failure: &anyhow::Error) -> bool {
+pub fn is_transient(failure: &anyhow::Error) -> bool {
     let code = failure.downcast_ref::<Problem>().map(|problem| problem.code);
     matches!(code, None | Some(ErrorCode::Unavailable | ErrorCode::RateLimited))
 }

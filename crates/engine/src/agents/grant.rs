@@ -1,8 +1,8 @@
 use twokey_core::{
-    AfterDualControl, AgentPaging, Grant, GrantRef, GrantReport, List, NewGrant, Problem, Role,
-    Time,
+    AfterDualControl, Grant, GrantFilter, GrantRef, GrantReport, GrantUse, List, NewGrant, Problem,
+    Role, Time,
 };
-use twokey_policy::{check_grant, uncovered_by};
+use twokey_policy::{AgentPolicy, check_grant, uncovered_by};
 
 use super::rule::require_valid;
 use crate::{
@@ -52,25 +52,54 @@ impl Engine {
     pub async fn list_grants(
         &self,
         caller: Caller,
-        input: AgentPaging,
+        input: GrantFilter,
     ) -> Result<List<GrantReport>, Error> {
         let governance = self.governance().await?;
         let now = self.now();
         let caller = caller.principal(&governance)?;
-        let agent = governance.agent(caller.subject(Some(input.agent_id))?)?;
+        let agents: Vec<_> = match (caller, input.agent_id) {
+            (Principal::Person(person), None) => person.agents().collect(),
+            (_, named) => vec![governance.agent(caller.subject(named)?)?],
+        };
         let is_seen = |grant: &&Grant| match caller {
             Principal::Agent(agent) => agent.covers(&grant.domain, grant.environment),
             Principal::Person(_) => true,
         };
-        let List { items, next_cursor } = page(
-            governance.grants_of(agent.id).filter(is_seen),
-            |grant| grant.id,
-            input.limit,
-            input.cursor,
-        )?;
-        let with_warnings =
-            |grant: Grant| report(grant.clone(), grant.is_live(now).then_some(now), &governance);
-        Ok(List { items: items.into_iter().map(with_warnings).collect(), next_cursor })
+        let mut grants = Vec::from_iter(
+            agents.iter().flat_map(|agent| governance.grants_of(agent.id)).filter(is_seen),
+        );
+        grants.sort_by_key(|grant| grant.id);
+        let idle_since =
+            if input.unused == Some(true) { Some(Time::MIN_UTC) } else { input.unused_since };
+        if let Some(since) = idle_since {
+            grants.retain(|grant| {
+                grant.is_live(now)
+                    && input.unused_since.is_none_or(|since| grant.created_at < since)
+            });
+            let ids = Vec::from_iter(grants.iter().map(|grant| grant.id));
+            let uses = self.0.store.reader().await?.grant_uses(&ids).await?;
+            grants.retain(|grant| {
+                uses.get(&grant.id).is_none_or(|used| used.last_used_at < Some(since))
+            });
+        }
+        let List { items, next_cursor } =
+            page(grants.into_iter(), |grant| grant.id, input.limit, input.cursor)?;
+        Ok(List { items: self.grant_reports(items, &governance).await?, next_cursor })
+    }
+
+    pub(crate) async fn grant_reports(
+        &self,
+        grants: Vec<Grant>,
+        governance: &Governance,
+    ) -> Result<Vec<GrantReport>, Error> {
+        let now = self.now();
+        let ids = Vec::from_iter(grants.iter().map(|grant| grant.id));
+        let uses = self.0.store.reader().await?.grant_uses(&ids).await?;
+        let with_use = |grant: Grant| GrantReport {
+            used: uses.get(&grant.id).copied().unwrap_or_default(),
+            ..report(grant.clone(), grant.is_live(now).then_some(now), governance)
+        };
+        Ok(grants.into_iter().map(with_use).collect())
     }
 }
 
@@ -100,7 +129,8 @@ pub(crate) async fn revoke_as(
     person.agent(grant.agent_id).map_err(|_| Problem::not_found("grant"))?;
     let (manager, _) = caller.manager_of(grant.agent_id, &governance)?;
     let ends_at = grant.is_live(tx.now()).then_some(tx.now());
-    Ok(report(revoke_own(tx, manager, grant).await?, ends_at, &governance))
+    let used = tx.read().grant_uses(&[grant_id]).await?.remove(&grant_id).unwrap_or_default();
+    Ok(GrantReport { used, ..report(revoke_own(tx, manager, grant).await?, ends_at, &governance) })
 }
 
 pub(crate) async fn add(
@@ -137,8 +167,22 @@ pub(crate) async fn insert(
     actor: Actor,
     grant: Grant,
 ) -> Result<Grant, StoreError> {
+    let governance = tx.governance();
+    let now = tx.now();
+    // One that this same change has revoked is being replaced.
+    let before = governance
+        .grants_of(grant.agent_id)
+        .filter(|other| other.is_live(now) || other.revoked_at == Some(now))
+        .collect();
+    let agent = governance.agent(grant.agent_id).map_err(|_| StoreError::Corrupt("agent"))?;
+    let loosens = AgentPolicy { agent, live_grants: before, revoked_demands: Vec::new() }
+        .loosenings_by(&grant);
     tx.save(grant.clone()).await?;
-    tx.record(actor, Some(grant.agent_id), EventKind::GrantCreated(grant.clone()));
+    tx.record(
+        actor,
+        Some(grant.agent_id),
+        EventKind::GrantCreated { grant: grant.clone(), loosens: Some(loosens) },
+    );
     Ok(grant)
 }
 
@@ -181,7 +225,7 @@ pub(crate) async fn revoke(
 /// The grant, with a warning for each looser one that would take over if it ended at `ends_at`.
 pub(crate) fn report(grant: Grant, ends_at: Option<Time>, governance: &Governance) -> GrantReport {
     let (Ok(agent), Some(ends_at)) = (governance.agent(grant.agent_id), ends_at) else {
-        return GrantReport { grant, warnings: Vec::new() };
+        return GrantReport { grant, warnings: Vec::new(), used: GrantUse::default() };
     };
     let uncovered = uncovered_by(agent, &grant, governance.grants_of(agent.id), ends_at);
     let warn = |looser: &Grant| {
@@ -191,5 +235,9 @@ pub(crate) fn report(grant: Grant, ends_at: Option<Time>, governance: &Governanc
             grant.tool, looser.tool, looser.risk
         )
     };
-    GrantReport { warnings: uncovered.into_iter().map(warn).collect(), grant }
+    GrantReport {
+        warnings: uncovered.into_iter().map(warn).collect(),
+        grant,
+        used: GrantUse::default(),
+    }
 }

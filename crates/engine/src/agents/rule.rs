@@ -126,9 +126,19 @@ pub(crate) async fn create_as(
                 .at("replaces")
                 .into());
         }
-        revoke(tx, admin, old.clone()).await?;
+        return replace(tx, admin, old.clone(), draft(input, tx.now())).await;
     }
     add(tx, admin, draft(input, tx.now())).await
+}
+
+pub(crate) async fn replace(
+    tx: &mut Transaction,
+    admin: Person<'_>,
+    old: Rule,
+    new: Rule,
+) -> Result<Rule, Error> {
+    end(tx, admin, old, Some(&new)).await?;
+    add(tx, admin, new).await
 }
 
 pub(crate) async fn revoke_as(
@@ -203,12 +213,30 @@ pub(crate) async fn add(
 pub(crate) async fn revoke(
     tx: &mut Transaction,
     admin: Person<'_>,
+    rule: Rule,
+) -> Result<Rule, StoreError> {
+    end(tx, admin, rule, None).await
+}
+
+async fn end(
+    tx: &mut Transaction,
+    admin: Person<'_>,
     mut rule: Rule,
+    successor: Option<&Rule>,
 ) -> Result<Rule, StoreError> {
     if rule.revoked_at.is_none() {
         rule.revoked_at = Some(tx.now());
         tx.save(rule.clone()).await?;
-        tx.record(admin.actor(), rule.agent_id, EventKind::RuleRevoked { rule_id: rule.id });
+        let upheld = tx
+            .governance()
+            .live_rules()
+            .chain(successor)
+            .any(|other| twokey_policy::stands_in_for(other, &rule));
+        tx.record(
+            admin.actor(),
+            rule.agent_id,
+            EventKind::RuleRevoked { rule_id: rule.id, upheld },
+        );
     }
     Ok(rule)
 }

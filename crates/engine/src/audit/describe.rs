@@ -149,7 +149,12 @@ fn sentence(event: &Event, governance: &Governance) -> String {
         EventKind::AgentRevised(version)
         | EventKind::AgentTransitioned(version)
         | EventKind::AgentTransferred(version) => changes(version),
-        EventKind::GrantCreated(grant) => format!("Granted {}", terms(grant)),
+        EventKind::GrantCreated { grant, loosens } => match loosens.as_deref() {
+            None | Some([]) => format!("Granted {}", terms(grant)),
+            Some(reasons) => {
+                format!("Granted {}. {}", terms(grant), reasons.join(" ").trim_end_matches('.'))
+            }
+        },
         EventKind::GrantRevoked { grant_id, uncovers, .. } => {
             let suffix = if *uncovers { ". A looser grant takes over" } else { "" };
             format!(
@@ -171,7 +176,7 @@ fn sentence(event: &Event, governance: &Governance) -> String {
         EventKind::RuleCreated(rule) => {
             format!("Added the rule “{}”: {} when {}", rule.name, words(rule.effect), rule.when)
         }
-        EventKind::RuleRevoked { rule_id } => {
+        EventKind::RuleRevoked { rule_id, .. } => {
             format!(
                 "Removed the rule “{}”",
                 governance.rule(*rule_id).map(|rule| rule.name.to_string()).unwrap_or_default()

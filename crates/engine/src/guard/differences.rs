@@ -26,7 +26,7 @@ pub fn direct_events<'a>(events: &'a [Event], after: &Governance) -> Result<Vec<
                 saved_templates.insert(&template.name);
                 &None
             }
-            EventKind::GrantCreated(grant) => &grant.template,
+            EventKind::GrantCreated { grant, .. } => &grant.template,
             EventKind::GrantRevoked { grant_id, .. } => &after.grant(*grant_id)?.template,
             _ => &None,
         };
@@ -74,7 +74,7 @@ fn in_words(event_kind: &EventKind, after: &Governance) -> Result<Option<Change>
                 format!("Change {}: {}", version.agent.code, Vec::from_iter(fields).join("; ")),
             )
         }
-        EventKind::GrantCreated(grant) => {
+        EventKind::GrantCreated { grant, .. } => {
             (ChangeKind::Add, format!("Add {}", grant_in_words(grant, after)?))
         }
         EventKind::GrantRevoked { grant_id, .. } => (
@@ -84,7 +84,7 @@ fn in_words(event_kind: &EventKind, after: &Governance) -> Result<Option<Change>
         EventKind::RuleCreated(rule) => {
             (ChangeKind::Add, format!("Add {}", rule_in_words(rule, after)?))
         }
-        EventKind::RuleRevoked { rule_id } => {
+        EventKind::RuleRevoked { rule_id, .. } => {
             (ChangeKind::Remove, format!("Remove {}", rule_in_words(after.rule(*rule_id)?, after)?))
         }
         EventKind::ProhibitionCreated(prohibition) => {

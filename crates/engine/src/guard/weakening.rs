@@ -161,7 +161,7 @@ impl Baseline {
         now: Time,
     ) -> Result<Option<String>, Error> {
         Ok(match event_kind {
-            EventKind::RuleRevoked { rule_id } => {
+            EventKind::RuleRevoked { rule_id, .. } => {
                 let rule = after.rule(*rule_id)?;
                 let is_needed = is_demanding_rule(rule)
                     && !rule.agent_id.is_some_and(|id| is_retired(id, after))

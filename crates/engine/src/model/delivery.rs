@@ -16,6 +16,11 @@ pub struct Outgoing {
 #[serde(rename_all = "snake_case")]
 pub enum Payload {
     Events(Vec<Seq>),
+    /// All the events from `first` to `last`, as they are in the log.
+    Log {
+        first: Seq,
+        last: Seq,
+    },
     Checkpoint(Checkpoint),
     Test,
 }

@@ -131,7 +131,12 @@ pub enum EventKind {
     #[serde(rename = "rule.created")]
     RuleCreated(Rule),
     #[serde(rename = "rule.revoked")]
-    RuleRevoked { rule_id: RuleId },
+    RuleRevoked {
+        rule_id: RuleId,
+        /// Another rule asks as much of all its calls.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        upheld: bool,
+    },
     #[serde(rename = "prohibition.created")]
     ProhibitionCreated(Prohibition),
     #[serde(rename = "prohibition.revoked")]
@@ -168,7 +173,13 @@ pub enum EventKind {
     #[serde(rename = "bearer.refused")]
     BearerRefused { id: String, expired: bool },
     #[serde(rename = "grant.created")]
-    GrantCreated(Grant),
+    GrantCreated {
+        #[serde(flatten)]
+        grant: Grant,
+        /// A sentence for each way in which it could. Release 0.1.0 did not work this out.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        loosens: Option<Vec<String>>,
+    },
     #[serde(rename = "grant.revoked")]
     GrantRevoked {
         grant_id: GrantId,
@@ -324,7 +335,7 @@ impl EventKind {
     pub fn changes_policy(&self) -> bool {
         matches!(
             self,
-            Self::GrantCreated(_)
+            Self::GrantCreated { .. }
                 | Self::GrantRevoked { .. }
                 | Self::RuleCreated(_)
                 | Self::RuleRevoked { .. }
@@ -399,7 +410,7 @@ impl Event {
 
     pub fn tool_or_pattern(&self) -> Option<&str> {
         match &self.event_kind {
-            EventKind::GrantCreated(Grant { tool, .. })
+            EventKind::GrantCreated { grant: Grant { tool, .. }, .. }
             | EventKind::GrantRevoked { tool, .. }
             | EventKind::ProhibitionCreated(Prohibition { tool, .. }) => Some(tool.as_str()),
             _ => self.tool().map(ToolName::as_str),

@@ -13,10 +13,11 @@ pub fn exception(event_kind: &EventKind) -> Option<Exception> {
             Some(Exception::Erasure)
         }
         EventKind::Restored { .. } => Some(Exception::Restore),
-        EventKind::GrantCreated(_)
+        EventKind::GrantCreated { loosens: Some(reasons), .. } if reasons.is_empty() => None,
+        EventKind::GrantCreated { .. }
         | EventKind::GrantRevoked { uncovers: true, .. }
         | EventKind::RememberedCreated { .. }
-        | EventKind::RuleRevoked { .. }
+        | EventKind::RuleRevoked { upheld: false, .. }
         | EventKind::ProhibitionRevoked { .. }
         | EventKind::SettingsChanged { loosens: true, .. } => Some(Exception::LoosenedPolicy),
         EventKind::AgentRevised(version) if version.differences.iter().any(loosens) => {

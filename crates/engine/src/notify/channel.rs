@@ -2,7 +2,8 @@
 
 use twokey_core::{
     Channel, ChannelChange, ChannelKind, ChannelRef, ChannelTest, ChannelsPage, Delivery,
-    DeliveryPaging, Empty, List, NewChannel, Paging, Problem, Role, SavedChannel, Secret, Topic,
+    DeliveryPaging, Destination, Empty, List, NewChannel, Paging, Problem, Role, SavedChannel,
+    Secret, Topic,
 };
 
 use crate::{
@@ -214,7 +215,15 @@ async fn update(
     };
     let mut secret: Option<Secret> = None;
     let new_destination = input.destination.is_some();
-    if let Some(wanted) = input.destination {
+    if let Some(mut wanted) = input.destination {
+        // A receiver that has only moved still verifies with the secret that it has.
+        if let Destination::Webhook { url, secret: secret @ None } = &mut wanted
+            && let Some(Destination::Webhook { url: old_url, secret: kept }) =
+                destination.as_ref().and_then(|sealed| Destination::unseal(sealed, tx.settings()))
+            && old_url.0.trim() != url.0.trim()
+        {
+            *secret = kept;
+        }
         let checked = notify::check(wanted).map_err(|problem| problem.within("destination"))?;
         if checked.kind != before.kind {
             return Err(Problem::invalid(
@@ -229,6 +238,9 @@ async fn update(
     }
     check(&channel, &governance)?;
     tx.save(StoredChannel { channel: channel.clone(), destination }).await?;
+    if !before.topics.contains(&Topic::Event) {
+        tx.restart_log_of_channel(channel.id).await?;
+    }
     if channel.enabled == before.enabled {
         tx.hurry_deliveries(channel.id).await?;
     } else {
@@ -252,6 +264,9 @@ fn check(channel: &Channel, governance: &Governance) -> Result<(), Problem> {
             "topics",
             "can include checkpoints only for webhooks and email",
         ));
+    }
+    if channel.topics.contains(&Topic::Event) && channel.kind != ChannelKind::Webhook {
+        return Err(Problem::invalid("topics", "can include every event only for webhooks"));
     }
     if channel.route.agent_ids.iter().any(|id| governance.agent(*id).is_err()) {
         return Err(Problem::invalid("route.agent_ids", "names an agent that does not exist"));

@@ -35,6 +35,8 @@ const QUIET: Duration = Duration::from_secs(1);
 const LONGEST_GATHERING: Duration = Duration::from_secs(10);
 const SMALLEST_DIGEST: usize = 5;
 const LARGEST_DIGEST: usize = 500;
+/// In one message of the topic `event`.
+const MOST_EVENTS: Seq = 200;
 /// One message that is refused for what it is must not hold up the rest for good.
 pub const MOST_REFUSALS: u32 = 3;
 const LONGEST_BACK_OFF_SECONDS: u32 = 900;
@@ -192,6 +194,17 @@ impl Engine {
             self.advance(id, cursor, next, gathered.deliveries(self.now())).await?;
             return Ok(Some(Duration::ZERO));
         }
+        if stored.wants(Topic::Event) && cursor.logged < head {
+            let last = head.min(cursor.logged + MOST_EVENTS);
+            let events = Outgoing::new(
+                Topic::Event.as_str(),
+                Payload::Log { first: cursor.logged + 1, last },
+                self.now(),
+            );
+            self.advance(id, cursor, ChannelCursor { logged: last, ..cursor }, vec![events])
+                .await?;
+            return Ok(Some(Duration::ZERO));
+        }
         if gathered.to < head {
             Ok(Some(Duration::ZERO))
         } else if gathered.arrivals.is_some() {
@@ -336,7 +349,9 @@ async fn note_result(
         }
         return Ok(tx.save_delivery(id, &outgoing).await?);
     };
-    if failure.is_about_message && outgoing.delivery.attempts >= MOST_REFUSALS {
+    // Giving up on a part of the log would leave a gap.
+    let may_be_dropped = !matches!(outgoing.load, Payload::Log { .. });
+    if may_be_dropped && failure.is_about_message && outgoing.delivery.attempts >= MOST_REFUSALS {
         outgoing.end_with(Err(failure));
         return Ok(tx.save_delivery(id, &outgoing).await?);
     }

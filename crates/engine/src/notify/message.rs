@@ -33,6 +33,8 @@ pub struct Message {
     pub url: String,
     pub notices: Vec<Notice>,
     pub checkpoint: Option<Checkpoint>,
+    /// As they are in the log, oldest first.
+    pub events: Vec<serde_json::Value>,
 }
 
 #[derive(Serialize)]
@@ -149,11 +151,18 @@ impl Engine {
         let origin = self.settings().origin();
         let mut notices = Vec::new();
         let mut checkpoint = None;
+        let mut events = Vec::new();
         let (title, url) = match load {
             Payload::Test => ("A test message from Twokey".to_owned(), format!("{origin}/")),
             Payload::Checkpoint(signed) => {
                 checkpoint = Some(signed.clone());
                 (format!("Audit checkpoint at {} events", signed.size), format!("{origin}/audit"))
+            }
+            Payload::Log { first, last } => {
+                let newest_first =
+                    self.0.store.reader().await?.events(&Vec::from_iter(*first..=*last)).await?;
+                events.extend(newest_first.into_iter().rev().map(|logged| logged.json));
+                (format!("Events {first} to {last}"), format!("{origin}/audit"))
             }
             Payload::Events(numbers) => {
                 notices = self.notices(channel, numbers).await?;
@@ -171,6 +180,7 @@ impl Engine {
             url,
             notices,
             checkpoint,
+            events,
         })
     }
 
@@ -318,7 +328,8 @@ fn digest_title(notices: &[Notice]) -> String {
             Topic::Decided => "decided",
             Topic::Proposal => "proposed",
             Topic::AccessChange => "on access",
-            Topic::SessionBlocked | Topic::Checkpoint => "blocked sessions",
+            Topic::SessionBlocked => "blocked sessions",
+            Topic::Checkpoint | Topic::Event => continue,
         };
         let count = notices.iter().filter(|notice| notice.topic == *topic).count();
         if count > 0 {

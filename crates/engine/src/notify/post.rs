@@ -22,6 +22,7 @@ pub async fn webhook(
 ) -> Result<(), Failure> {
     let data = match (&message.checkpoint, message.notices.as_slice()) {
         (Some(checkpoint), _) => json!(checkpoint),
+        _ if !message.events.is_empty() => json!({"events": message.events}),
         (None, [notice]) if message.about != super::DIGEST => json!(notice),
         (None, notices) => json!({"title": message.title, "url": message.url, "notices": notices}),
     };

@@ -28,7 +28,9 @@ impl Engine {
                 return Ok(Some(outgoing));
             }
             Payload::Events(numbers) => numbers,
-            Payload::Checkpoint(_) | Payload::Test => return Ok(Some(outgoing)),
+            Payload::Log { .. } | Payload::Checkpoint(_) | Payload::Test => {
+                return Ok(Some(outgoing));
+            }
         };
         let mut reader = self.0.store.reader().await?;
         let newest_first = reader.events(numbers).await?;

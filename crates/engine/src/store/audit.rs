@@ -7,7 +7,7 @@
 use std::ops::Range;
 
 use sqlx::{AssertSqlSafe, any::AnyArguments, query::QueryScalar};
-use twokey_core::Time;
+use twokey_core::{Time, ToolPattern};
 use twokey_policy::Seq;
 
 use super::{
@@ -24,7 +24,7 @@ static SUMMARIES: Table = Table {
     on_conflict: OnConflict::Never,
 };
 
-const WINDOW: usize = 5000;
+pub const WINDOW: usize = 5000;
 /// If a search matches more requests than this, it filters events instead of using their index.
 const FEW_REQUESTS: usize = 500;
 /// A request's events all lie this close to its first, or else its row says so in `late`.
@@ -67,6 +67,20 @@ impl Criterion {
             unindexed: format!("e.{column} || '' IN ({list})"),
             values,
         }
+    }
+
+    pub fn has_tool(tool: &ToolPattern) -> Self {
+        if tool.is_exact() {
+            return Self::one_of("tool", vec![tool.to_string()]);
+        }
+        let mut sql = "e.tool || '' LIKE ? ESCAPE '!'".to_owned();
+        let mut values = vec![escaped(tool.as_str()).replace('*', "%")];
+        // SQLite's LIKE does not tell upper case from lower.
+        for piece in tool.as_str().split('*').filter(|piece| !piece.is_empty()) {
+            sql.push_str(" AND replace(e.tool, ?, '') <> e.tool");
+            values.push(piece.to_owned());
+        }
+        Self::filter(&sql, values)
     }
 
     pub fn is_since(time: Time) -> Self {
@@ -272,9 +286,8 @@ impl Reader {
         text: &str,
         within: Range<Seq>,
     ) -> Result<(Criterion, Seq), StoreError> {
-        let escaped = folded(text).replace('!', "!!").replace('%', "!%").replace('_', "!_");
         let test = "s.folded LIKE ? ESCAPE '!'";
-        let pattern = format!("%{escaped}%");
+        let pattern = format!("%{}%", escaped(&folded(text)));
         // A signal about a request is logged just before or after the request's own event.
         let low = within.start - 2 * NEAR;
         let high = within.end + NEAR;
@@ -307,6 +320,11 @@ impl Reader {
             digest,
         ))
     }
+}
+
+/// For `LIKE … ESCAPE '!'`.
+fn escaped(text: &str) -> String {
+    text.replace('!', "!!").replace('%', "!%").replace('_', "!_")
 }
 
 /// Neither database folds all scripts, and PostgreSQL's text refuses NUL.

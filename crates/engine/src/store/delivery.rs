@@ -22,6 +22,9 @@ pub struct ChannelCursor {
     pub seq: Seq,
     /// The size and time of the last checkpoint that was turned into one.
     pub checkpoint: Option<(Seq, Time)>,
+    /// The same as `seq`, for the topic `event`.
+    #[serde(default)]
+    pub logged: Seq,
 }
 
 impl Reader {
@@ -102,7 +105,15 @@ impl Transaction {
 
     /// From the event that is recorded next.
     pub async fn restart_channel(&mut self, channel: ChannelId) -> Result<(), StoreError> {
-        self.move_channel(channel, ChannelCursor { seq: self.next_seq(), checkpoint: None }).await
+        let seq = self.next_seq();
+        self.move_channel(channel, ChannelCursor { seq, checkpoint: None, logged: seq - 1 }).await
+    }
+
+    /// The same, for the topic `event` alone.
+    pub async fn restart_log_of_channel(&mut self, channel: ChannelId) -> Result<(), StoreError> {
+        let cursor =
+            self.read().channel_cursor(channel).await?.ok_or(StoreError::Corrupt("channel"))?;
+        self.move_channel(channel, ChannelCursor { logged: self.next_seq() - 1, ..cursor }).await
     }
 
     /// Also forgets the oldest that have ended.

@@ -25,6 +25,8 @@ pub enum OnConflict {
     Replaces(&'static [&'static str]),
     /// Its key is all but the last column, which is added up.
     Adds,
+    /// Its key is the first column. The last is added up, and the others take its values.
+    Counts,
 }
 
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -198,7 +200,7 @@ impl Table {
                     merged.push(row);
                     continue;
                 }
-                OnConflict::Replaces(_) => 1,
+                OnConflict::Replaces(_) | OnConflict::Counts => 1,
                 OnConflict::Adds => row.len() - 1,
             };
             let key = Vec::from_iter(row.iter().take(key_length).cloned());
@@ -208,7 +210,7 @@ impl Table {
                 merged.push(row);
                 continue;
             };
-            if matches!(self.on_conflict, OnConflict::Adds)
+            if matches!(self.on_conflict, OnConflict::Adds | OnConflict::Counts)
                 && let Some(Cell::Number(Some(sum))) = row.last_mut()
                 && let Some(Cell::Number(Some(before))) = earlier.last()
             {
@@ -234,6 +236,16 @@ impl Table {
                 (OnConflict::Adds, _, Some((key, sum))) => {
                     format!(
                         "ON CONFLICT ({key}) DO UPDATE SET {sum} = {name}.{sum} + excluded.{sum}"
+                    )
+                }
+                (OnConflict::Counts, Some((key, _)), Some((others, sum))) => {
+                    let changes = others
+                        .split(", ")
+                        .skip(1)
+                        .map(|column| format!("{column} = excluded.{column}, "));
+                    format!(
+                        "ON CONFLICT ({key}) DO UPDATE SET {}{sum} = {name}.{sum} + excluded.{sum}",
+                        String::from_iter(changes)
                     )
                 }
                 _ => String::new(),

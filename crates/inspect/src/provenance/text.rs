@@ -89,7 +89,10 @@ impl Entity<'_> {
                 // A country's code has up to three digits.
                 let codes = if lower.starts_with('+') { 0..=3 } else { 0..=0 };
                 let rests = codes.filter_map(|code| number.get(code..));
-                rests.filter(|rest| count_digits(rest) >= FEWEST_DIGITS).map(str::to_owned).collect()
+                rests
+                    .filter(|rest| count_digits(rest) >= FEWEST_DIGITS)
+                    .map(str::to_owned)
+                    .collect()
             }
             ValueKind::Address | ValueKind::Value => vec![lower],
         }

@@ -183,7 +183,11 @@ pub async fn revise(
         None => Vec::new(),
     };
     let wanted = Agent {
-        status: if activate { AgentStatus::Active } else { AgentStatus::Draft },
+        status: match before.status {
+            _ if activate => AgentStatus::Active,
+            AgentStatus::Suspended => AgentStatus::Suspended,
+            _ => AgentStatus::Draft,
+        },
         name: input.name.unwrap_or(before.name),
         purpose: input.purpose.unwrap_or(before.purpose),
         autonomy: input.autonomy.unwrap_or(before.autonomy),

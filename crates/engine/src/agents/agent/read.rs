@@ -6,7 +6,6 @@ use twokey_policy::Seq;
 
 use crate::{
     Caller, Engine, Error,
-    agents::grant::report,
     model::{
         caller::Principal,
         content::Part,
@@ -93,10 +92,12 @@ impl Engine {
         let versions =
             store.reader().await?.agent_versions(agent.id, u32::MAX, RECENT_VERSIONS).await?;
         Ok(AgentDetail {
-            grants: governance
-                .live_grants_of(agent.id, now)
-                .map(|grant| report(grant.clone(), Some(now), &governance))
-                .collect(),
+            grants: self
+                .grant_reports(
+                    governance.live_grants_of(agent.id, now).cloned().collect(),
+                    &governance,
+                )
+                .await?,
             budgets: self
                 .budget_standings(governance.live_grants_of(agent.id, now).collect(), now)
                 .await?,

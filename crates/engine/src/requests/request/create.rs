@@ -309,6 +309,9 @@ async fn insert(
     }
     if record.approval.state().is_open() {
         budget::take(tx, &mut record, shares).await?;
+        if let Some(grant) = record.verdict.grant_id() {
+            tx.count_grant_use(grant);
+        }
     }
     // A prompt that was taken for an injection vouches for nothing.
     if let Some(conversation) =

@@ -91,14 +91,14 @@ impl Run<'_> {
             {
                 return Ok(());
             }
-            Some(old) => {
-                rule::revoke(self.tx, self.admin, old.clone()).await?;
-                ChangeKind::Alter
-            }
+            Some(_) => ChangeKind::Alter,
             None => ChangeKind::Add,
         };
         self.note_change(kind, format!("rule {}: {settings}", rule.name));
-        rule::add(self.tx, self.admin, rule).await?;
+        match old {
+            Some(old) => rule::replace(self.tx, self.admin, old.clone(), rule).await?,
+            None => rule::add(self.tx, self.admin, rule).await?,
+        };
         Ok(())
     }
 }

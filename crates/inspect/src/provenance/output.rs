@@ -86,7 +86,10 @@ impl Reader<'_> {
         // Parsing drops comments and repeated members, which a model reads all the same.
         if let Some(inner) = json_values(text) {
             self.text(text);
-            return inner.iter().for_each(|value| self.read(value, inner.len() == 1));
+            for value in &inner {
+                self.read(value, inner.len() == 1);
+            }
+            return;
         }
         let Some(cells) = yaml_scalars(text).or_else(|| table_cells(text)) else {
             return self.scalar(text, true);

@@ -64,7 +64,9 @@ pub fn values(call: &Call) -> Vec<Value> {
         found.retain(|value| {
             value.kind != ValueKind::Number && !value.forms.iter().any(|form| form.text == "w3.org")
         });
-        found.iter_mut().for_each(|value| value.forms.truncate(1));
+        for value in &mut found {
+            value.forms.truncate(1);
+        }
     }
     found
 }

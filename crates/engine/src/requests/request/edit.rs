@@ -77,7 +77,9 @@ impl Engine {
             let mut provenance = details.provenance;
             if let Some(Provenance { untrusted, given }) = &mut provenance {
                 untrusted.retain(|argument| is_kept(&argument.path));
-                given.iter_mut().for_each(|given| given.retain(is_kept));
+                if let Some(given) = given {
+                    given.retain(is_kept);
+                }
             }
             let untrusted =
                 provenance.as_ref().map(|known| known.untrusted.clone()).unwrap_or_default();

@@ -179,7 +179,7 @@ test("a grant's use and time limits show, and a cleared machine subject returns 
   const agent = await site.agent();
   await site.grant(agent, { tool: 'slow', risk: 'medium', ttl_seconds: 5400 });
   await page.goto(`/agents/${agent.id}`);
-  const grant = page.getByRole('row', { name: /^slow/ });
+  const grant = tableRow(region(page, 'Grants'), 'slow');
   await expect(grant).toContainText(/90 minutes to decide.*Never/);
   await agent.ask('slow');
   await expect(grant).toContainText('1 request');

@@ -9,7 +9,7 @@ test("the Connect tab's commands bring a real command before a person", async ({
   await expect(button(page, 'Create agent')).toBeEnabled();
   await page.getByLabel('Code', { exact: true }).fill('CODER');
   await page.getByLabel('Name', { exact: true }).fill('Coder');
-  await page.getByRole('radio', { name: /^Coding agent/ }).check();
+  await page.getByRole('radio', { name: /^coding-agent/ }).check();
   await expect(page.getByLabel('For these tools')).toBeHidden();
   await button(page, 'Create agent').click();
   await expect(page.getByRole('heading', { level: 1 })).toHaveText('CODER is ready');

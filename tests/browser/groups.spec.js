@@ -37,7 +37,7 @@ test('an admin makes, changes and deletes a group, which others only see', async
   const grant = await site.grant(agent, { tool: 'restart', approvers: { group: 'sre' } });
   const deleting = await openDialog(group, 'Delete');
   await button(deleting, 'Delete').click();
-  await expect(deleting.getByRole('alert')).toContainText('The grant of SHOP_BOT for restart names this group');
+  await expect(deleting.getByRole('alert')).toContainText('The grant of SHOP_BOT for restart names the group sre');
   await accept(deleting, 'Back');
   await site.admin.call('grants/revoke', { grant_id: grant.id });
   await confirm(group, 'Delete');

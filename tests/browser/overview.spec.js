@@ -56,7 +56,7 @@ test('the overview counts requests as they settle, in each period', async ({ pag
 
 test('a blocked session shows before anything has settled, and then the share that needed a person', async ({ page, site }) => {
   const agent = await site.agent();
-  await agent.call('sessions/signal', { session: 'chat', kind: 'prompt_injection', severity: 'critical' });
+  await agent.call('sessions/signal', { session: 'chat', kind: 'prompt_injection', severity: 'high' });
   await page.goto('/overview');
   await expect(page.getByRole('region', { name: 'Risky sessions' })).toContainText('Blocks1');
   await agent.ask('unknown');

@@ -72,13 +72,23 @@ test('a channel is edited, switched off and deleted', async ({ page, site, agent
     await expect.poll(async () => (await receiver.messages()).slice(1).map(({ body }) => body)).toEqual([expect.stringContaining(id)]);
   });
 
-  await test.step('a new destination gets a new secret', async () => {
+  const sendTo = async (path) => {
     const dialog = await openDialog(channel(page), 'Edit');
     await checkbox(dialog, 'Replace the destination').check();
-    await field(dialog, 'URL').fill(`${receiver.origin}/second`);
+    await field(dialog, 'URL').fill(`${receiver.origin}${path}`);
     await accept(dialog, 'Save');
+  };
+
+  await test.step('a new URL keeps the secret', async () => {
+    await sendTo('/second');
+    const message = await sendTest();
+    expect([message.path, isSignedWith(secret, message)]).toEqual(['/second', true]);
+  });
+
+  await test.step('the same URL again gets a new secret', async () => {
+    await sendTo('/second');
     const [newSecret, message] = [await shownOnce(page, 'signing secret'), await sendTest()];
-    expect([message.path, isSignedWith(newSecret, message), isSignedWith(secret, message)]).toEqual(['/second', true, false]);
+    expect([isSignedWith(newSecret, message), isSignedWith(secret, message)]).toEqual([true, false]);
   });
 
   await confirm(channel(page), 'Switch off');

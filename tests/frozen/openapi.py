@@ -1,5 +1,6 @@
 """Whether a program written against one OpenAPI document works with another."""
 
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -146,9 +147,19 @@ def _narrowings(old: Json, new: Json, path: str) -> Iterator[str]:
         yield f"{path} has changed its default from {old['default']!r} to {new.get('default')!r}"
     for keyword in sorted(new.keys() - STRUCTURE):
         before, after = old.get(keyword), new[keyword]
-        # Any other keyword, such as a pattern, counts as narrower once it differs.
+        # Any other keyword counts as narrower once it differs.
         is_wider = before is not None and (
-            (keyword in LOWER_BOUNDS and after < before) or (keyword in UPPER_BOUNDS and after > before)
+            (keyword == "pattern" and _allows_more_characters(before, after))
+            or (keyword in LOWER_BOUNDS and after < before)
+            or (keyword in UPPER_BOUNDS and after > before)
         )
         if before != after and not is_wider:
             yield f"{path} has narrowed its {keyword} from {before} to {after}"
+
+
+def _allows_more_characters(before: str, after: str) -> bool:
+    """For two patterns that are each one repeated class of characters."""
+    old, new = (re.fullmatch(r"\^(\[[^^\]][^\]]*\])(\{[0-9,]+\})\$", pattern) for pattern in [before, after])
+    if not (old and new and old[2] == new[2] and before.isascii() and "\\" not in before):
+        return False
+    return all(re.match(new[1], chr(code)) for code in range(128) if re.match(old[1], chr(code)))

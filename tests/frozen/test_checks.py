@@ -73,6 +73,12 @@ def adding(more):
             "^a",
             f"{CREATE} input.prompt has narrowed its pattern from None to ^a",
         ),
+        (
+            schema("ToolName > pattern"),
+            "^[a-z*]{1,200}$",
+            "POST /api/v1/audit/list input.kind has narrowed its pattern from ^[A-Za-z0-9_.:/-]{1,200}$"
+            " to ^[a-z*]{1,200}$",
+        ),
         (schema("Request > properties > approvals"), TEXT, f"{CREATE} answer.approvals is no longer of type integer"),
         (
             schema("Request > properties > url > type"),

@@ -75,7 +75,7 @@ def test_follow_resumes_where_it_stopped_and_outlasts_the_server(own_desk, tmp_p
         finally:
             follower.kill()
 
-    [state] = (tmp_path / "twokey").iterdir()
+    [state] = (tmp_path / "twokey").glob("audit-*.json")
     state.write_text(json.dumps({"seq": 2, "digest": "of another log"}))
     refused = once()
     assert (refused.returncode, refused.stdout, b"a restored one" in refused.stderr) == (1, b"", True)

@@ -1,8 +1,5 @@
 import asyncio
 import inspect
-from datetime import date
-from decimal import Decimal
-from http import HTTPStatus
 
 import pytest
 
@@ -46,7 +43,7 @@ def test_an_async_method_waits_for_its_decision(agent, admin, background, ran):
 
 def test_what_json_cannot_say_exactly_is_refused(agent, ran):
     lookup = guard(tool="lookup")(lambda value: ran.append(value))
-    odd = [Decimal("1.10"), date(2030, 1, 1), b"x", {1}, {1: 2}, float("nan"), 2**64, "\ud800", HTTPStatus.OK, LOOP]
+    odd = [b"x", {1}, {1: 2}, float("nan"), 2**64, "\ud800", LOOP]
     for value in odd:
         with pytest.raises(InvalidCall, match=r"arguments\.value\[0\]"):
             lookup([value])

@@ -7,6 +7,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from ._exact import exact
+from ._forms import json_form
 from ._refusals import InvalidCall
 from ._settings import Settings
 
@@ -54,7 +55,7 @@ def hashed_form(call: Call, settings: Settings) -> dict[str, Any]:
     # A model that could pass it would choose how its own call is judged.
     if "twokey" in call.arguments:
         raise InvalidCall.because('the argument "twokey" is reserved for what hooks work out')
-    arguments = exact(dict(call.arguments), "arguments")
+    arguments = exact(dict(call.arguments), "arguments", json_form)
     fields = {
         "tool": call.tool,
         "arguments": arguments,

@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable
 from typing import Any
 
+from ._forms import Inexact
 from ._refusals import InvalidCall
 
 # The most that a server can be set to accept. It also ends the descent into a value that contains itself.
@@ -43,6 +44,8 @@ def exact(value: object, path: str, convert: Callable[[object], object] | None =
     if convert:
         try:
             return exact(convert(value), path, depth=depth)
+        except Inexact as flaw:
+            raise InvalidCall.because(f"{path} {flaw}") from None
         except ValueError:
             pass
     raise InvalidCall.because(f"{path} is of type {type(value).__name__}, which has no exact form in JSON")

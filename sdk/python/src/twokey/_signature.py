@@ -1,12 +1,12 @@
 """Between a function's parameters and a call's arguments, in both directions."""
 
 import inspect
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from types import NoneType, SimpleNamespace, UnionType
-from typing import Annotated, Any, Literal, Union, get_args, get_origin, get_type_hints
+from collections.abc import Callable
+from types import SimpleNamespace
+from typing import Any, get_type_hints
 
-from ._edit import same
 from ._refusals import InvalidCall
+from ._typed import is_form_of, typed
 
 
 def by_name(bound: inspect.BoundArguments, hidden: set[str]) -> dict[str, Any]:
@@ -33,12 +33,15 @@ def rebound(
         if name not in rest:
             raise ValueError(f"{name} is missing")
         value = rest.pop(name)
-        if name in before and same(before[name], value):
+        if name in before and is_form_of(before[name], value):
             return before[name]
         kind = _annotation(function, parameter)
-        if not _fits(value, list[kind] if parameter.kind is parameter.VAR_POSITIONAL else kind):  # type: ignore[valid-type]
-            raise ValueError(f"{name} does not fit its parameter, {parameter}")
-        return value
+        if parameter.kind is parameter.VAR_POSITIONAL:
+            kind = list[kind]  # type: ignore[valid-type]
+        try:
+            return typed(value, kind, before.get(name))
+        except ValueError:
+            raise ValueError(f"{name} does not fit its parameter, {parameter}") from None
 
     for name, parameter in asked.signature.parameters.items():
         if name in hidden:
@@ -58,21 +61,3 @@ def _annotation(function: Callable[..., Any], parameter: inspect.Parameter) -> A
     # One at a time, since an omitted parameter's type may be imported for type checkers only.
     alone = SimpleNamespace(__annotations__={"it": parameter.annotation})
     return get_type_hints(alone, getattr(inspect.unwrap(function), "__globals__", {}), include_extras=True)["it"]
-
-
-def _fits(value: object, kind: Any) -> bool:
-    """False also where it cannot be told."""
-    origin, parts = get_origin(kind) or kind, get_args(kind)
-    if kind is Any or kind is object:
-        return True
-    if origin is Annotated:
-        return all(isinstance(note, str) for note in parts[1:]) and _fits(value, parts[0])
-    if origin in (Union, UnionType):
-        return any(_fits(value, part) for part in parts)
-    if origin is Literal:
-        return any(type(value) is type(part) and value == part for part in parts)
-    if origin in (list, Sequence, Iterable):
-        return isinstance(value, list) and all(_fits(item, parts[0]) for item in value if parts)
-    if origin in (dict, Mapping):
-        return isinstance(value, dict) and all(all(map(_fits, pair, parts)) for pair in value.items())
-    return type(value) is (NoneType if kind is None else kind) or (kind is float and type(value) is int)

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use leptos::prelude::*;
 use leptos_meta::Title;
-use twokey_core::{Role, User, Viewer};
+use twokey_core::{AgentId, CreatedKey, Revision, Role, User, Viewer};
 
 use crate::live::{Connection, Live};
 
@@ -19,6 +19,20 @@ pub struct Console {
     pub live: Live,
     pub shortcuts_on: RwSignal<bool>,
     pub notice: RwSignal<Option<String>>,
+    pub revision: Memo<Revision>,
+    pub open_dialogs: RwSignal<u32>,
+    /// How many parts of the page show the connection. With none, the frame says when it is lost.
+    pub connection_statuses: RwSignal<u32>,
+    /// A key that has just been made, for as long as the person is on its agent's pages.
+    pub new_key: RwSignal<Option<(AgentId, CreatedKey)>>,
+}
+
+/// Adds one until the running effect runs again or ends.
+pub fn count_while_owned(count: RwSignal<u32>) {
+    count.update(|count| *count += 1);
+    on_cleanup(move || {
+        count.try_update(|count| *count -= 1);
+    });
 }
 
 impl Console {
@@ -77,7 +91,8 @@ pub fn PageTitle(#[prop(into)] name: String) -> impl IntoView {
 
 #[component]
 pub fn ConnectionStatus() -> impl IntoView {
-    let connection = console().live.connection;
+    let Console { live: Live { connection, .. }, connection_statuses, .. } = console();
+    Effect::new(move || count_while_owned(connection_statuses));
     move || match connection.get() {
         Connection::Connecting => view! { <span class="tag link-status">"Connecting…"</span> },
         Connection::Live => view! { <span class="tag link-status ok">"Live"</span> },

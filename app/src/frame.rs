@@ -9,6 +9,7 @@ use crate::{
     component::{Logo, ShortcutHelp, Visible, load},
     console::{Console, console},
     live::{Connection, Live},
+    query_string::query_value,
 };
 
 #[component]
@@ -24,11 +25,22 @@ pub fn ConsoleFrame() -> impl IntoView {
                 live: Live::start(viewer.value.with_untracked(|viewer| viewer.now)),
                 shortcuts_on: RwSignal::new(true),
                 notice: RwSignal::default(),
+                revision: Memo::new(move |_| viewer.value.read().revision),
+                open_dialogs: RwSignal::new(0),
+                connection_statuses: RwSignal::new(0),
+                new_key: RwSignal::new(None),
             };
             provide_context(console);
 
             viewer.follow_in_time(console.live);
-            crate::desktop::notify_of_new_requests(console.viewer);
+            crate::push::keep_subscription(console.live);
+            start_each_page_at_its_top();
+            let path = use_location().pathname;
+            Effect::new(move || {
+                if !path.read().starts_with("/agents/") {
+                    console.new_key.set(None);
+                }
+            });
             view! {
                 <div class="console">
                     <a class="skip" href="#main" rel="external">"Skip to content"</a>
@@ -42,12 +54,30 @@ pub fn ConsoleFrame() -> impl IntoView {
     )
 }
 
+/// The router scrolls the window, but it is the page inside it that scrolls.
+fn start_each_page_at_its_top() {
+    let location = use_location();
+    let page = Memo::new(move |_| {
+        (location.pathname.get(), query_value(&location.search.get(), "cursor"))
+    });
+    let scroll = |_: &_, _: Option<&_>, _| {
+        if let Ok(Some(page)) = document().query_selector("main.page") {
+            page.set_scroll_top(0);
+        }
+    };
+    Effect::watch(move || page.get(), scroll, false);
+}
+
 #[component]
 fn Troubles() -> impl IntoView {
-    let viewer = console().viewer;
+    let Console { viewer, live, connection_statuses, .. } = console();
+    let is_lost =
+        move || live.connection.get() == Connection::Reconnecting && connection_statuses.get() == 0;
     let troubles = Memo::new(move |_| viewer.read().troubles.clone());
     let line = |text: String| view! { <p class="bad" role="alert"><Visible text /></p> };
-    view! { <div class="troubles">{move || troubles.get().into_iter().map(line).collect_view()}</div> }
+    view! { <div class="troubles">{move || troubles.get().into_iter().map(line).collect_view()}</div>
+        <Show when=is_lost><span class="tag link-status bad floating">"Reconnecting…"</span></Show>
+    }
 }
 
 #[component]

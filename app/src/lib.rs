@@ -5,11 +5,11 @@
 
 mod component;
 mod console;
-mod desktop;
 mod frame;
 mod live;
 mod page;
 mod passkey;
+mod push;
 mod query_string;
 mod routes;
 

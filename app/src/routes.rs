@@ -14,7 +14,7 @@ pub fn document(assets: &'static str) -> impl IntoView {
     if let (Some(nonce), Some(response)) = (&nonce, use_context::<leptos_axum::ResponseOptions>()) {
         let policy = format!(
             "default-src 'none'; script-src 'self' 'nonce-{nonce}' 'wasm-unsafe-eval'; style-src 'self'; \
-             img-src 'self'; connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+             img-src 'self'; manifest-src 'self'; worker-src 'self'; connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
         );
         if let Ok(policy) = policy.try_into() {
             response.insert_header(http::header::CONTENT_SECURITY_POLICY, policy);
@@ -32,6 +32,8 @@ pub fn document(assets: &'static str) -> impl IntoView {
                 <meta name="viewport" content="width=device-width, initial-scale=1" />
                 <link rel="icon" href=format!("{assets}/icon.svg") />
                 <link rel="stylesheet" href=format!("{assets}/app.css") />
+                <link rel="manifest" href="/manifest.webmanifest" />
+                <link rel="apple-touch-icon" href="/icon-192.png" />
                 <script type="module" nonce=nonce>{start}</script>
                 <leptos_meta::MetaTags />
             </head>

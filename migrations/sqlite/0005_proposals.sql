@@ -19,6 +19,6 @@ CREATE TABLE revoked_demands (
 );
 CREATE INDEX revoked_demands_by_revision ON revoked_demands (revision);
 
--- Requests below this number were indexed for search before secrets were masked. It falls as they are indexed again.
-ALTER TABLE head ADD COLUMN unmasked_below BIGINT NOT NULL DEFAULT 0;
-UPDATE head SET unmasked_below = COALESCE((SELECT MAX(seq) + 1 FROM summaries), 0);
+-- Requests below this number were indexed for search with their secrets, and without their arguments. It falls as they are indexed again.
+ALTER TABLE head ADD COLUMN unindexed_below BIGINT NOT NULL DEFAULT 0;
+UPDATE head SET unindexed_below = COALESCE((SELECT MAX(seq) + 1 FROM summaries), 0);

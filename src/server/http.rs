@@ -56,7 +56,7 @@ pub fn router(engine: Engine) -> Router {
         .merge(pages::routes())
         .layer(middleware::from_fn_with_state(engine.clone(), identify::attach_caller))
         .layer(cookie::layer(&engine))
-        .route(&format!("{}/{{name}}", assets::FOLDER), get(assets::serve))
+        .merge(assets::routes())
         .route("/openapi.json", get(describe))
         .route("/healthz", get(Json(json!({"status": "ok"}))))
         .route("/readyz", get(ready))

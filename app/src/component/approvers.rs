@@ -11,8 +11,11 @@ use crate::console::console;
 pub fn ApproverFields(initial: Option<Approvers>) -> impl IntoView {
     let is_set = initial.is_some();
     let initial = initial.unwrap_or_default();
-    let groups = |none: &str| {
-        [vec![Choice::new("", none)], options(&console().viewer.read_untracked().groups)].concat()
+    let viewer = console().viewer;
+    let groups = |none: &'static str| {
+        Signal::derive(move || {
+            [vec![Choice::new("", none)], options(&viewer.read().groups)].concat()
+        })
     };
     let first = groups("All operators");
     let second = groups("Nobody");

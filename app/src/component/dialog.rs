@@ -1,7 +1,22 @@
 use leptos::{html, prelude::*};
 
-use super::{Fields, Form, Submit, scoped};
-use crate::api::ApiError;
+use super::{Fields, Form, Submit, focus::FocusPlace, scoped};
+use crate::{
+    api::ApiError,
+    console::{console, count_while_owned},
+};
+
+/// `value`, but as it was for as long as a dialog is open. For lists whose rows hold dialogs: a row
+/// that someone else changes is built anew, which would take what has been typed with it.
+pub fn steady<T: Clone + PartialEq + Send + Sync + 'static>(
+    value: impl Fn() -> T + Send + Sync + 'static,
+) -> Memo<T> {
+    let open_dialogs = console().open_dialogs;
+    Memo::new(move |last: Option<&T>| match (open_dialogs.get() > 0, last) {
+        (true, Some(last)) => last.clone(),
+        _ => value(),
+    })
+}
 
 /// A modal dialog. Its content exists only while it is open, so each opening starts afresh.
 #[component]
@@ -11,9 +26,11 @@ pub fn Dialog(
     children: ChildrenFn,
 ) -> impl IntoView {
     let element = NodeRef::<html::Dialog>::new();
+    let open_dialogs = console().open_dialogs;
     Effect::new(move || {
         let Some(dialog) = element.get() else { return };
         if open.get() {
+            count_while_owned(open_dialogs);
             // After the content is there, so that the browser can focus its first control.
             request_animation_frame(move || {
                 let _ = dialog.show_modal();
@@ -55,15 +72,20 @@ where
     let open = RwSignal::new(false);
     let hydrated = RwSignal::new(false);
     Effect::new(move || hydrated.set(true));
+    let button = NodeRef::<html::Button>::new();
     let submit_and_close = move |fields| async move {
+        let place = button.get_untracked().and_then(|button| FocusPlace::of(&button));
         submit(fields).await?;
+        if let Some(place) = place {
+            place.restore_if_lost();
+        }
         open.try_set(false);
         Ok(())
     };
     let action = StoredValue::new(action.map_or(label.clone(), str::to_owned));
     let children = StoredValue::new(children);
     view! {
-        <button type="button" class=class disabled=move || !hydrated.get() on:click=move |_| open.set(true)>{label}</button>
+        <button type="button" class=class node_ref=button disabled=move || !hydrated.get() on:click=move |_| open.set(true)>{label}</button>
         <Dialog open title>
             <Form submit=submit_and_close>
                 {children.get_value()()}

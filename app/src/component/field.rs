@@ -5,7 +5,7 @@ use leptos::prelude::*;
 use super::{Worded, form::FormState};
 
 /// One of the values that a control offers.
-#[derive(Clone)]
+#[derive(Clone, PartialEq)]
 pub struct Choice {
     pub value: String,
     pub label: String,
@@ -83,7 +83,7 @@ pub fn Input(
 pub fn Select(
     name: &'static str,
     label: &'static str,
-    choices: Vec<Choice>,
+    #[prop(into)] choices: Signal<Vec<Choice>>,
     #[prop(optional, into)] value: String,
     #[prop(optional)] hint: &'static str,
 ) -> impl IntoView {
@@ -102,7 +102,7 @@ pub fn Select(
                     aria-description=description(mistake, hint)
                     aria-invalid=move || mistake.get().map(|_| "true")
                 >
-                    {choices.into_iter().map(option).collect_view()}
+                    <For each=move || choices.try_get().unwrap_or_default() key=|choice| choice.value.clone() children=option />
                 </select>
             </label>
             {note(mistake, hint)}
@@ -115,7 +115,7 @@ pub fn Select(
 pub fn Choices(
     name: &'static str,
     label: &'static str,
-    choices: Vec<Choice>,
+    #[prop(into)] choices: Signal<Vec<Choice>>,
     #[prop(optional)] many: bool,
     #[prop(optional)] chosen: Vec<String>,
     #[prop(optional)] hint: &'static str,
@@ -132,7 +132,7 @@ pub fn Choices(
     view! {
         <fieldset class="field">
             <legend>{label}</legend>
-            {choices.into_iter().map(choice).collect_view()}
+            <For each=move || choices.try_get().unwrap_or_default() key=|choice| choice.value.clone() children=choice />
             {note(mistake(name), hint)}
         </fieldset>
     }

@@ -8,7 +8,7 @@ use wasm_bindgen::JsCast;
 use web_sys::{FormData, HtmlElement, HtmlFormElement};
 
 use super::proposed::Proposed;
-use crate::api::ApiError;
+use crate::{api::ApiError, console::Console, live::Connection};
 
 /// What is wrong with one control.
 #[derive(Clone)]
@@ -122,7 +122,25 @@ type Submission = std::pin::Pin<Box<dyn Future<Output = Result<(), ApiError>>>>;
 
 fn form(submit: Box<dyn Fn(Fields) -> Submission>, children: Children) -> AnyView {
     let state = FormState { mistake: RwSignal::new(None), ready: RwSignal::new(false) };
-    let failure = RwSignal::new(None);
+    let failure = RwSignal::new(None::<Problem>);
+    if let Some(Console { live, .. }) = use_context::<Console>() {
+        let forget_outage = move |connection: &Connection, _: Option<&_>, _| {
+            if *connection == Connection::Live {
+                failure.maybe_update(|failure| {
+                    failure.take_if(|problem| problem.code == ErrorCode::Unavailable).is_some()
+                });
+            }
+        };
+        Effect::watch(move || live.connection.get(), forget_outage, false);
+    }
+    // A refusal was of what the form held then.
+    let on_input = move |event: leptos::ev::Event| {
+        let name = event_target::<HtmlElement>(&event).get_attribute("name");
+        failure.maybe_update(|failure| failure.take().is_some());
+        state.mistake.maybe_update(|mistake| {
+            mistake.take_if(|mistake| Some(&mistake.control_name) == name.as_ref()).is_some()
+        });
+    };
     let proposed = RwSignal::new(None::<ProposalId>);
     let element = NodeRef::<html::Form>::new();
     Effect::new(move || state.ready.set(true));
@@ -149,15 +167,15 @@ fn form(submit: Box<dyn Fn(Fields) -> Submission>, children: Children) -> AnyVie
                 } else if let Some(mistake) = point_at(&form, &refusal.error) {
                     state.mistake.try_set(Some(mistake));
                 } else {
-                    failure.try_set(Some(refusal.error.message));
+                    failure.try_set(Some(refusal.error));
                 }
             }
             state.ready.try_set(true);
         });
     };
     view! {
-        <form class="form" method="post" novalidate node_ref=element on:submit=on_submit>
-            {move || failure.get().map(|message| view! { <Failure message /> })}
+        <form class="form" method="post" novalidate node_ref=element on:submit=on_submit on:input=on_input>
+            {move || failure.get().map(|problem| view! { <Failure message=problem.message /> })}
             {move || proposed.get().map(|id| view! { <Proposed id proposed /> })}
             <leptos::context::Provider value=state>{children()}</leptos::context::Provider>
         </form>
@@ -182,10 +200,14 @@ fn point_at(form: &HtmlFormElement, problem: &Problem) -> Option<Mistake> {
     let find = |name: &str| form.query_selector(&format!("[name=\"{name}\"]")).ok().flatten();
     let (name, control) =
         problem.field.as_deref()?.rsplit(['.', '[']).find_map(|name| Some((name, find(name)?)))?;
-    if let Ok(Some(fold)) = control.closest("details") {
+    while let Ok(Some(fold)) = control.closest("details:not([open])") {
         fold.set_attribute("open", "").ok()?;
     }
-    control.dyn_into::<HtmlElement>().ok()?.focus().ok()?;
+    control.dyn_ref::<HtmlElement>()?.focus().ok()?;
+    // A control that is hidden takes no focus, and would hide what is said beside it.
+    if document().active_element() != Some(control) {
+        return None;
+    }
     let message = match problem.rule() {
         Some(rule) => format!("This {}.", rule.trim_end_matches('.')),
         None => problem.message.clone(),

@@ -21,6 +21,9 @@ pub fn GrantDialog(
     #[prop(optional)] class: &'static str,
     #[prop(optional)] initial: Option<NewGrant>,
     #[prop(optional)] note: Option<&'static str>,
+    /// Tries it on the requests of so many days as soon as it opens.
+    #[prop(optional)]
+    tried_over: Option<u32>,
 ) -> impl IntoView {
     let console = console();
     let read = move |fields: &Fields| {
@@ -45,7 +48,7 @@ pub fn GrantDialog(
         <Confirm label title action="Grant" class submit>
             {note.map(|note| view! { <p class="soft">{note}</p> })}
             <GrantFields agent=Some(agent.get_untracked()) initial=initial.get_value() />
-            <WhatIfPanel draft=move |fields: &Fields| Ok(json!({"grant": read(fields)?})) />
+            <WhatIfPanel at_once=tried_over draft=move |fields: &Fields| Ok(json!({"grant": read(fields)?})) />
         </Confirm>
     }
 }

@@ -179,3 +179,38 @@ fn failed(failure: ApiError, retry: impl Fn() + Copy + Send + 'static) -> AnyVie
     }
     .into_any()
 }
+
+/// For what is slow to work out and only adds to a page: fetched by the browser, once for each
+/// `key`, and `None` until then or if it fails.
+pub fn load_later<K, T, F>(
+    key: impl Fn() -> K + Send + Sync + 'static,
+    fetch: impl Fn() -> F + 'static,
+) -> ReadSignal<Option<T>>
+where
+    K: PartialEq + Send + Sync + 'static,
+    T: Send + Sync + 'static,
+    F: Future<Output = Result<T, ApiError>> + 'static,
+{
+    let (value, set_value) = signal(None);
+    let key = Memo::new(move |_| key());
+    let latest = StoredValue::new(0_u32);
+    let retry = Trigger::new();
+    Effect::new(move || {
+        key.with(|_| ());
+        retry.track();
+        let round = latest.get_value() + 1;
+        latest.set_value(round);
+        let answer = untrack(&fetch);
+        spawn_local(async move {
+            let answer = answer.await;
+            if latest.try_get_value() != Some(round) {
+                return;
+            }
+            if answer.as_ref().is_err_and(|failure| failure.error.code == ErrorCode::Unavailable) {
+                set_timeout(move || retry.notify(), RETRY_AFTER);
+            }
+            set_value.set(answer.ok());
+        });
+    });
+    value
+}

@@ -37,6 +37,23 @@ pub fn ShownOnce(
     }
 }
 
+/// Takes a secret off the page once it has been seen to be live, and no longer is.
+pub fn forget_once_ended<T: Clone + PartialEq + Send + Sync + 'static>(
+    shown: RwSignal<Option<T>>,
+    is_live: impl Fn(&T) -> bool + 'static,
+) {
+    Effect::new(move |seen_live: Option<Option<T>>| {
+        let secret = shown.get()?;
+        if is_live(&secret) {
+            return Some(secret);
+        }
+        if seen_live.flatten() == Some(secret) {
+            shown.set(None);
+        }
+        None
+    });
+}
+
 /// The cells of a key's or a token's row. `children` is the control that revokes it.
 #[component]
 pub fn SecretCells(
@@ -45,18 +62,17 @@ pub fn SecretCells(
     last_used_at: Memo<Option<Time>>,
     expires_at: Option<Time>,
     revoked_at: Option<Time>,
-    children: Children,
+    children: ChildrenFn,
 ) -> impl IntoView {
-    let now = console().live.now.get_untracked();
+    let now = console().live.now;
+    let has_expired =
+        Memo::new(move |_| expires_at.is_some_and(|end| end.timestamp_millis() <= now.get()));
     let time_or_never = |time: Option<Time>| {
         time.map_or("Never".into_any(), |time| view! { <Relative time /> }.into_any())
     };
-    let control = match (revoked_at, expires_at) {
-        (Some(_), _) => view! { <Tag tone=Tone::Bad>"Revoked"</Tag> }.into_any(),
-        (_, Some(end)) if end.timestamp_millis() <= now => {
-            view! { <Tag>"Expired"</Tag> }.into_any()
-        }
-        _ => children(),
+    let control = match revoked_at {
+        Some(_) => view! { <Tag tone=Tone::Bad>"Revoked"</Tag> }.into_any(),
+        None => view! { <Show when=move || !has_expired.get() fallback=|| view! { <Tag>"Expired"</Tag> }>{children()}</Show> }.into_any(),
     };
     view! {
         <td data-label="Created"><Relative time=created_at /></td>

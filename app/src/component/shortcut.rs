@@ -70,6 +70,7 @@ pub fn ShortcutHelp() -> impl IntoView {
         ("Ctrl/⌘ Enter", "Confirm, and go to the next"),
         ("Esc", "Back out, and stop writing"),
         ("X", "Select for bulk deny"),
+        ("/", "Search the queue"),
         ("?", "This help"),
     ];
     view! {

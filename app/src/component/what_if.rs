@@ -12,16 +12,26 @@ const PERIODS: [(&str, &str); 5] =
 
 /// Goes inside a form. `draft` gives the body of `policy/what_if` for what that holds.
 #[component]
-pub fn WhatIfPanel<F>(draft: F) -> impl IntoView
+pub fn WhatIfPanel<F>(
+    draft: F,
+    /// Tries it over so many days without being asked.
+    #[prop(optional_no_strip)]
+    at_once: Option<u32>,
+) -> impl IntoView
 where
     F: Fn(&Fields) -> Result<Value, Problem> + Copy + 'static,
 {
-    panel(Box::new(draft))
+    panel(Box::new(draft), at_once)
 }
 
 type ReadDraft = Box<dyn Fn(&Fields) -> Result<Value, Problem>>;
 
-fn panel(draft: ReadDraft) -> AnyView {
+fn panel(draft: ReadDraft, at_once: Option<u32>) -> AnyView {
+    let button = NodeRef::<leptos::html::Button>::new();
+    if at_once.is_some() {
+        button.on_load(|button| request_animation_frame(move || button.click()));
+    }
+    let usual_days = at_once.unwrap_or(7);
     let found = RwSignal::new(None);
     let is_busy = RwSignal::new(false);
     let edit_count = StoredValue::new(0u32);
@@ -33,6 +43,8 @@ fn panel(draft: ReadDraft) -> AnyView {
         });
         on_cleanup(move || listener.remove());
     });
+    let revision = crate::console::console().revision;
+    Effect::watch(move || revision.get(), move |_, _, _| found.set(None), false);
     let run = move |event: leptos::ev::MouseEvent| {
         if is_busy.get_untracked() {
             return;
@@ -60,9 +72,9 @@ fn panel(draft: ReadDraft) -> AnyView {
             <div class="bar wrap">
                 <label class="bar grow">
                     <b>"What if"</b> <span class="soft">"over the last"</span>
-                    <select name="days">{PERIODS.map(|(days, label)| view! { <option value=days selected=days == "7">{label}</option> })}</select>
+                    <select name="days">{PERIODS.map(|(days, label)| view! { <option value=days selected=days.parse() == Ok(usual_days)>{label}</option> })}</select>
                 </label>
-                <button type="button" class="small" on:click=run>{move || if is_busy.get() { "Trying…" } else { "Try on past requests" }}</button>
+                <button type="button" class="small" node_ref=button on:click=run>{move || if is_busy.get() { "Trying…" } else { "Try on past requests" }}</button>
             </div>
             <div class="stack tight" aria-live="polite">{result}</div>
         </div>

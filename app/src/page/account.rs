@@ -1,20 +1,23 @@
 //! The signed-in person's own ways of signing in, and tokens.
 
+mod push;
 mod security;
 
 use leptos::prelude::*;
 use serde_json::json;
 use twokey_core::{Empty, SignInMethod, Token, TokenRef, TokenScope};
 
-use self::security::{Browsers, Passkeys};
+use self::{
+    push::Push,
+    security::{Browsers, Passkeys},
+};
 use crate::{
     api,
     component::{
-        Choices, Confirm, Fields, Input, Loaded, SecretCells, Section, ShownOnce, Table, Visible,
-        Worded, load, options, scoped, values,
+        Choices, Confirm, Fields, Input, Loaded, LocalTime, SecretCells, Section, ShownOnce, Table,
+        Visible, Worded, forget_once_ended, load, options, scoped, values,
     },
     console::{PageTitle, console},
-    desktop::DesktopSwitch,
 };
 
 #[component]
@@ -42,7 +45,7 @@ pub fn Account() -> impl IntoView {
                 <p class="callout warn">"Your account is unconfirmed. Until an admin who had no hand in it confirms it, it does not count for two-person calls or proposals."</p>
             </Show>
             {load(|| (), |()| api::load_security(Empty {}), security)}
-            <DesktopSwitch />
+            {load(|| (), |()| api::load_push_devices(Empty {}), |devices| view! { <Push devices /> })}
             {load(|| (), |()| api::whole_list(api::list_tokens), |tokens| view! { <Tokens tokens /> })}
         </main>
     }
@@ -84,14 +87,22 @@ fn ChangePassword() -> impl IntoView {
 #[component]
 fn Tokens(tokens: Loaded<Vec<Token>>) -> impl IntoView {
     tokens.follow(console().live);
-    let created = RwSignal::new(None);
+    let created = RwSignal::new(None::<twokey_core::CreatedToken>);
+    let now = console().live.now;
+    forget_once_ended(created, move |new| {
+        let is_live = |token: &Token| {
+            token.revoked_at.is_none()
+                && token.expires_at.is_none_or(|end| now.get() < end.timestamp_millis())
+        };
+        tokens.value.read().iter().any(|token| token.id == new.id && is_live(token))
+    });
     let submit = move |fields: Fields| async move {
         let input = Fields::input(json!({
             "name": fields.text("name"),
             "scopes": fields.chosen("scopes"),
             "expires_at": fields.time("expires_at"),
         }))?;
-        created.try_set(Some(api::create_token(input).await?.token));
+        created.try_set(Some(api::create_token(input).await?));
         tokens.reload();
         Ok(())
     };
@@ -107,7 +118,7 @@ fn Tokens(tokens: Loaded<Vec<Token>>) -> impl IntoView {
     view! {
         <Section title="Personal tokens" control=add>
             <p class="soft">"A token lets a script, such as " <code>"twokey apply"</code> ", act with your roles, within its scopes. It can never vote, claim or confirm."</p>
-            {move || created.get().map(|secret| view! { <ShownOnce secret what="token" /> })}
+            {move || created.get().map(|new| view! { <ShownOnce secret=new.token what="token" /> })}
             <Table columns=&["Name", "Scopes", "Created", "Last used", "Expires", ""] is_empty=move || tokens.value.read().is_empty() empty="No tokens.">
                 <For each=move || tokens.value.get() key=|token| (token.id, token.revoked_at) let:token>
                     {scoped(|| view! { <Row token tokens /> })}
@@ -124,6 +135,7 @@ fn Row(token: Token, tokens: Loaded<Vec<Token>>) -> impl IntoView {
     let last_used_at = Memo::new(move |_| {
         tokens.value.read().iter().find(|token| token.id == token_id)?.last_used_at
     });
+    let title_name = name.clone();
     let revoke = move |_| async move {
         api::revoke_token(TokenRef { token_id }).await?;
         console.done("Revoked the token.");
@@ -134,8 +146,8 @@ fn Row(token: Token, tokens: Loaded<Vec<Token>>) -> impl IntoView {
             <th scope="row"><Visible text=name.to_string() /></th>
             <td data-label="Scopes"><span class="tags">{scopes.iter().map(Worded::tag).collect_view()}</span></td>
             <SecretCells created_at last_used_at expires_at revoked_at>
-                <Confirm label="Revoke" title="Revoke this token?" class="small" danger=true submit=revoke>
-                    <p>"Every call that uses it is refused from now on."</p>
+                <Confirm label="Revoke" title=format!("Revoke the token “{title_name}”?") class="small" danger=true submit=revoke>
+                    <p>"It was made " <LocalTime time=created_at /> ". Every call that uses it is refused from now on."</p>
                 </Confirm>
             </SecretCells>
         </tr>

@@ -4,6 +4,7 @@ mod connect;
 mod definition;
 mod grants;
 mod history;
+mod interruptions;
 mod keys;
 mod lifecycle;
 mod new;
@@ -13,20 +14,21 @@ mod template;
 use leptos::prelude::*;
 use leptos_router::hooks::{use_params_map, use_query_map};
 pub use new::NewAgent;
-use twokey_core::{Agent, AgentDetail, AgentRef, AgentStatus, Problem};
+use twokey_core::{Agent, AgentDetail, AgentRef, AgentStatus, CreatedKey, ErrorCode, Problem};
 
 use self::{
     connect::Connect,
     definition::Definition,
     grants::Grants,
     history::{Requests, Versions},
+    interruptions::LessToApprove,
     keys::{Credentials, Keys},
     lifecycle::{Lifecycle, NextSteps},
     remembered::RememberedApprovals,
 };
 use crate::{
-    api,
-    component::{Tag, Worded, load, scoped},
+    api::{self, ApiError},
+    component::{Tag, Worded, forget_once_ended, load, scoped},
     console::{PageTitle, console},
 };
 
@@ -37,6 +39,9 @@ struct AgentPageState {
     agent: Memo<Agent>,
     /// Whether the viewer can still change it.
     manageable: Memo<bool>,
+    /// The version that the open form is based on, so that a change made meanwhile is not overwritten.
+    seen: StoredValue<Agent>,
+    new_key: Memo<Option<CreatedKey>>,
 }
 
 impl AgentPageState {
@@ -45,9 +50,34 @@ impl AgentPageState {
         Memo::new(move |_| self.detail.with(pick))
     }
 
-    /// The version on screen when a form opened, so that a change made meanwhile is not overwritten.
-    fn version_field(self) -> impl IntoView {
-        view! { <input type="hidden" name="seen_version" value=self.agent.get_untracked().version /> }
+    /// Goes into a dialog that changes the agent.
+    fn note_version(self) {
+        self.seen.set_value(self.agent.get_untracked());
+    }
+
+    /// Says once what someone else has changed meanwhile. The form keeps what was typed.
+    async fn expected_version(self) -> Result<u32, ApiError> {
+        let seen = self.seen.get_value();
+        let latest = api::get_agent(AgentRef { agent_id: Some(seen.id) }).await?;
+        if latest.version == seen.version {
+            return Ok(seen.version);
+        }
+        let differences = latest.differences(&seen).into_iter();
+        let changes: String = differences
+            .map(|difference| {
+                format!(
+                    " Its {} is now “{}”.",
+                    difference.field.replace('_', " "),
+                    difference.after
+                )
+            })
+            .collect();
+        let message = format!(
+            "Not saved yet: {} has changed, and is now at version {}.{changes} Confirm again to make your changes on top of that.",
+            latest.code, latest.version
+        );
+        self.seen.try_set_value(latest);
+        Err(ErrorCode::Stale.because(message).into())
     }
 }
 
@@ -64,7 +94,8 @@ pub fn AgentPage() -> impl IntoView {
         fetch,
         |detail| {
             let console = console();
-            detail.follow(console.live);
+            // Grants and credentials run out without an event.
+            detail.follow_in_time(console.live);
             let agent = Memo::new(move |_| detail.value.with(|detail| detail.agent.clone()));
             let manageable = Memo::new(move |_| {
                 agent.with(|agent| {
@@ -72,13 +103,24 @@ pub fn AgentPage() -> impl IntoView {
                         && agent.is_managed_by(&console.user.read())
                 })
             });
-            let page_state = AgentPageState { detail: detail.value, agent, manageable };
+            let id = agent.get_untracked().id;
+            let new_key = Memo::new(move |_| {
+                console.new_key.get().filter(|(of, _)| *of == id).map(|(_, key)| key)
+            });
+            forget_once_ended(console.new_key, move |(_, new)| {
+                let now = twokey_core::Time::from_timestamp_millis(console.live.now.get())
+                    .unwrap_or_default();
+                detail.value.read().keys.iter().any(|key| key.id == new.id && key.is_live(now))
+            });
+            let seen = StoredValue::new(agent.get_untracked());
+            let page_state =
+                AgentPageState { detail: detail.value, agent, manageable, seen, new_key };
             let code = agent.get_untracked().code.to_string();
             let query = use_query_map();
-            let id = agent.get_untracked().id;
             let is_connect_tab = Memo::new(move |_| query.read().get_str("tab") == Some("connect"));
             let content = move || {
                 if is_connect_tab.get() {
+                    new_key.track();
                     scoped(|| view! { <Connect page_state /> })
                 } else {
                     scoped(|| {
@@ -86,6 +128,7 @@ pub fn AgentPage() -> impl IntoView {
                             <NextSteps page_state />
                             <Definition page_state />
                             <RememberedApprovals page_state />
+                            <LessToApprove page_state />
                             <Grants page_state />
                             <Keys page_state />
                             <Credentials page_state />

@@ -95,7 +95,11 @@ fn Export(address: Memo<Address>) -> impl IntoView {
             <div class="form">
                 <p class="soft">"All that the filters match, not only this page. Times are in UTC, and secrets are masked. Each download is logged."</p>
                 {files("Events", "One row for each.", "events")}
-                {files("Requests", "One row for each, with its arguments, approvers, grounds and outcome.", "requests")}
+                {if address.get_untracked().filter().is_ok_and(|filter| !filter.can_match_requests()) {
+                    view! { <p><b>"Requests"</b><br /><small>"Events of this kind are about no request."</small></p> }.into_any()
+                } else {
+                    files("Requests", "One row for each, with its arguments, approvers, grounds and outcome.", "requests").into_any()
+                }}
                 <div class="bar">
                     <p class="grow"><b>"The whole log"</b><br /><small>"Unfiltered and signed, for " <code>"twokey audit verify"</code> {log_content}</small></p>
                     <a class="button" href=log_href download aria-label="The whole log as JSON Lines">"JSON Lines"</a>

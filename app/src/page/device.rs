@@ -71,7 +71,7 @@ fn confirmation(code: String, login: DeviceLogin, stage: RwSignal<Stage>) -> Any
     let approval = if choices.is_empty() {
         view! { <p class="callout bad">"There is no agent to log in to. Your personal agent is not active, or no template is open for you to make one from. Ask an admin."</p> }.into_any()
     } else {
-        let choices = choices.iter().map(agent_choice).collect();
+        let choices: Vec<_> = choices.iter().map(agent_choice).collect();
         view! {
             <Form submit=approve>
                 <Choices name="agent_code" label="It gets a key for" choices chosen=first />

@@ -10,7 +10,7 @@ use self::chart::{Bar, bars, columns};
 use crate::{
     api,
     component::{Worded, duration_in_words, load},
-    console::{PageTitle, console},
+    console::{ConnectionStatus, PageTitle, console},
 };
 
 #[component]
@@ -34,7 +34,7 @@ pub fn OverviewPage() -> impl IntoView {
         <PageTitle name="Overview" />
         <main id="main" class="page">
             <header class="page-head">
-                <h1>"Overview"</h1>
+                <div class="bar"><h1>"Overview"</h1> <ConnectionStatus /></div>
                 <nav class="views" aria-label="Period">{Period::ALL.iter().map(link).collect_view()}</nav>
             </header>
             {content}

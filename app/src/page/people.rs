@@ -3,7 +3,7 @@ mod groups;
 
 use leptos::prelude::*;
 use serde_json::json;
-use twokey_core::{Empty, OneTimeLink, Role, User, UserRef};
+use twokey_core::{Directory, Empty, OneTimeLink, Role, User, UserRef};
 
 use self::{
     confirmation::{ConfirmAccount, ConfirmationNote, UnconfirmedMeaning, unconfirmed_tag},
@@ -13,7 +13,7 @@ use crate::{
     api,
     component::{
         Choices, Confirm, Copyable, Fields, FocusedPanel, Input, Relative, Tag, Tone, TrustedAdmin,
-        Worded, load, options, scoped, values,
+        Worded, forget_once_ended, load, options, scoped, steady, values,
     },
     console::{PageTitle, console},
 };
@@ -28,9 +28,14 @@ pub fn People() -> impl IntoView {
         |()| api::load_directory(Empty {}),
         |directory| {
             let console = console();
-            let issued = RwSignal::new(None);
-            directory.follow(console.live);
-            let users = move || directory.value.read().users.clone();
+            let issued: Issued = RwSignal::new(None);
+            // A link runs out without an event.
+            directory.follow_in_time(console.live);
+            let directory_now = directory.value;
+            forget_once_ended(issued, move |link| {
+                directory_now.read().links.contains(&(link.user.id, link.expires_at))
+            });
+            let users = steady(move || directory.value.read().users.clone());
             let has_passwords = console.viewer.read_untracked().ways.passwords;
             let has_unconfirmed =
                 move || directory.value.read().users.iter().any(|user| user.unconfirmed.is_some());
@@ -46,8 +51,8 @@ pub fn People() -> impl IntoView {
                 <table class="table">
                     <thead><tr><th>"Username"</th><th>"Roles"</th><th>"Signs in with"</th><th>"Added"</th><td></td></tr></thead>
                     <tbody>
-                        <For each=users key=|user| (user.id, user.disabled, user.roles.clone(), user.sign_in_methods.clone(), user.unconfirmed.as_ref().map(|unconfirmed| unconfirmed.event)) let:user>
-                            {scoped(|| view! { <Person user issued /> })}
+                        <For each=move || users.get() key=|user| (user.id, user.disabled, user.roles.clone(), user.sign_in_methods.clone(), user.unconfirmed.as_ref().map(|unconfirmed| unconfirmed.event)) let:user>
+                            {scoped(|| view! { <Person user issued directory=directory_now /> })}
                         </For>
                     </tbody>
                 </table>
@@ -73,12 +78,17 @@ fn shown_once(OneTimeLink { user, url, expires_at }: OneTimeLink) -> impl IntoVi
 }
 
 #[component]
-fn Person(user: User, issued: Issued) -> impl IntoView {
+fn Person(user: User, issued: Issued, directory: Signal<Directory>) -> impl IntoView {
+    let id = user.id;
+    let has_link = Memo::new(move |_| directory.read().links.iter().any(|(user, _)| *user == id));
     let console = console();
     let shown = StoredValue::new(user.clone());
     let unconfirmed = user.unconfirmed.clone().map(unconfirmed_tag);
     let methods = match user.sign_in_methods.as_slice() {
-        [] => view! { <Tag tone=Tone::Warn>"Invited"</Tag> }.into_any(),
+        [] => view! {
+            <Show when=move || has_link.get() fallback=|| view! { <Tag tone=Tone::Bad>"Invitation ended"</Tag> }><Tag tone=Tone::Warn>"Invited"</Tag></Show>
+        }
+        .into_any(),
         methods => Vec::from_iter(methods.iter().map(Worded::label)).join(", ").into_any(),
     };
     view! {
@@ -87,7 +97,7 @@ fn Person(user: User, issued: Issued) -> impl IntoView {
             <td data-label="Roles"><span class="tags">{user.roles.iter().map(Worded::tag).collect_view()}</span></td>
             <td data-label="Signs in with">{methods}</td>
             <td data-label="Added"><Relative time=user.created_at /></td>
-            <td><Show when=move || console.has(Role::Admin)><Controls user=shown.get_value() issued /></Show></td>
+            <td><Show when=move || console.has(Role::Admin)><Controls user=shown.get_value() issued directory /></Show></td>
         </tr>
     }
 }
@@ -114,16 +124,26 @@ fn Invite(issued: Issued) -> impl IntoView {
 }
 
 #[component]
-fn Controls(user: User, issued: Issued) -> impl IntoView {
+fn Controls(user: User, issued: Issued, directory: Signal<Directory>) -> impl IntoView {
     let console = console();
     let user_id = user.id;
     let name = user.username.clone();
     let roles = StoredValue::new(values(&user.roles));
     let set_roles = move |fields: Fields| async move {
-        let user = api::set_roles(Fields::input(
-            json!({"user_id": user_id, "roles": fields.chosen("roles")}),
-        )?)
-        .await?;
+        // A role that was left as it was shown stays as someone else may have set it meanwhile.
+        let latest = directory.get_untracked().users.into_iter().find(|user| user.id == user_id);
+        let is_wanted = |role: &&Role| {
+            let is_ticked = fields.chosen("roles").contains(&role.to_string());
+            match &latest {
+                Some(latest) if is_ticked == roles.get_value().contains(&role.to_string()) => {
+                    latest.roles.contains(role)
+                }
+                _ => is_ticked,
+            }
+        };
+        let wanted = Vec::from_iter(Role::ALL.iter().filter(is_wanted));
+        let user =
+            api::set_roles(Fields::input(json!({"user_id": user_id, "roles": wanted}))?).await?;
         console.done(format!("Changed the roles of {}.", user.username));
         Ok(())
     };

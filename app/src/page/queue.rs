@@ -11,12 +11,14 @@ mod decide;
 mod declarations;
 mod edit;
 mod empty;
+mod filter;
 mod list;
 mod list_state;
 mod manual;
 mod origins;
 mod outline;
 mod parts;
+mod precedents;
 mod proposal;
 mod proposal_list;
 mod proposal_vote;
@@ -37,10 +39,15 @@ use leptos_router::{
     components::Outlet,
     hooks::{use_location, use_navigate, use_query_map},
 };
-use twokey_core::{NextStep, QueueCounts, QueueView, RequestId};
+use twokey_core::{NextStep, QueueCounts, QueueFilter, QueueView, RequestId};
 
 use self::{
-    card::CardPane, empty::Welcome, list::List, list_state::ListState, proposal::ProposalPane,
+    card::CardPane,
+    empty::Welcome,
+    filter::{Filters, filter_of, query_of},
+    list::List,
+    list_state::ListState,
+    proposal::ProposalPane,
     proposal_list::ProposalList,
 };
 use crate::console::{ConnectionStatus, PageTitle, console};
@@ -49,6 +56,7 @@ use crate::console::{ConnectionStatus, PageTitle, console};
 #[derive(Clone, Copy)]
 struct QueuePageState {
     view: Memo<QueueView>,
+    filter: Memo<QueueFilter>,
     /// What the address names, which may be no id at all.
     address: Memo<Option<String>>,
     selected: Memo<Option<RequestId>>,
@@ -64,7 +72,7 @@ struct QueuePageState {
 
 impl QueuePageState {
     fn href(self, id: Option<RequestId>) -> String {
-        href(self.view.get(), id)
+        href(self.view.get(), &self.filter.read(), id)
     }
 
     fn open(self, id: RequestId) {
@@ -82,16 +90,17 @@ impl QueuePageState {
     }
 }
 
-fn href(view: QueueView, id: Option<RequestId>) -> String {
+fn href(view: QueueView, filter: &QueueFilter, id: Option<RequestId>) -> String {
     let path = id.map_or("/".to_owned(), |id| format!("/requests/{id}"));
-    format!("{path}?view={view}")
+    format!("{path}?view={view}{}", query_of(filter))
 }
 
 #[component]
 pub fn QueuePage() -> impl IntoView {
     let console = console();
     let query = use_query_map();
-    let path = use_location().pathname;
+    let location = use_location();
+    let path = location.pathname;
     let navigate = use_navigate();
     let address = Memo::new(move |_| path.get().strip_prefix("/requests/").map(str::to_owned));
     let proposal_address =
@@ -101,6 +110,7 @@ pub fn QueuePage() -> impl IntoView {
             let usual = if console.decides() { QueueView::NeedsMe } else { QueueView::All };
             query.get().get_str("view").and_then(|view| view.parse().ok()).unwrap_or(usual)
         }),
+        filter: Memo::new(move |_| filter_of(&location.search.read())),
         address,
         selected: Memo::new(move |_| address.get()?.parse().ok()),
         proposal_address,
@@ -124,6 +134,7 @@ pub fn QueuePage() -> impl IntoView {
                     <div class="bar"><h1 id="queue-title" class="grow">"Queue"</h1> <ConnectionStatus /></div>
                     <Views page_state />
                 </header>
+                <Filters page_state />
                 <ProposalList page_state />
                 <List page_state />
             </section>
@@ -145,9 +156,13 @@ fn Views(page_state: QueuePageState) -> impl IntoView {
     let link = move |view: QueueView,
                      label: &'static str,
                      count: fn(QueueCounts) -> Option<u32>| {
+        // A phone has room for one word of it.
+        let (label, rest) = label
+            .strip_suffix(" approval")
+            .map_or((label, None), |first| (first, Some(" approval")));
         view! {
-            <a href=href(view, None) aria-current=move || (page_state.view.get() == view).then_some("true")>
-                {label} " " {move || count(viewer.with(|viewer| viewer.counts)).map(short_count)}
+            <a href=move || href(view, &page_state.filter.read(), None) aria-current=move || (page_state.view.get() == view).then_some("true")>
+                {label} {rest.map(|rest| view! { <span class="roomy">{rest}</span> })} " " {move || count(viewer.with(|viewer| viewer.counts)).map(short_count)}
             </a>
         }
     };

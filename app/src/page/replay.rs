@@ -3,7 +3,10 @@
 mod moment;
 
 use leptos::prelude::*;
-use leptos_router::hooks::{use_params_map, use_query_map};
+use leptos_router::{
+    NavigateOptions,
+    hooks::{use_navigate, use_params_map, use_query_map},
+};
 use twokey_core::{Moment, Problem, Replay, RequestId, RequestRef};
 
 use self::moment::state_then;
@@ -47,15 +50,30 @@ fn Timeline(id: String, replay: Loaded<Replay>) -> impl IntoView {
     let console = console();
     replay.follow(console.live);
     let replay = replay.value;
-    let wanted = use_query_map().read_untracked().get_str("event").and_then(|seq| seq.parse().ok());
-    let first =
-        replay.read_untracked().timeline.iter().position(|moment| Some(moment.entry.seq) == wanted);
-    let position = RwSignal::new(first.unwrap_or(0));
+    let query = use_query_map();
+    let position = Memo::new(move |_| {
+        let wanted = query.read().get_str("event").and_then(|seq| seq.parse().ok());
+        replay
+            .read()
+            .timeline
+            .iter()
+            .position(|moment| Some(moment.entry.seq) == wanted)
+            .unwrap_or(0)
+    });
     let count = Memo::new(move |_| replay.read().timeline.len());
-    let step_by = move |by: isize| {
-        let last = count.get_untracked().saturating_sub(1);
-        position.set(position.get_untracked().saturating_add_signed(by).min(last));
-    };
+    let navigate = use_navigate();
+    let path = format!("/audit/requests/{id}");
+    let go_to = Callback::new(move |index: usize| {
+        if let Some(seq) =
+            replay.read_untracked().timeline.get(index).map(|moment| moment.entry.seq)
+        {
+            navigate(
+                &format!("{path}?event={seq}"),
+                NavigateOptions { replace: true, scroll: false, ..Default::default() },
+            );
+        }
+    });
+    let step_by = move |by: isize| go_to.run(position.get_untracked().saturating_add_signed(by));
     on_shortcut("j", move || step_by(1));
     on_shortcut("k", move || step_by(-1));
 
@@ -69,7 +87,7 @@ fn Timeline(id: String, replay: Loaded<Replay>) -> impl IntoView {
         scoped(|| {
             view! {
                 <li>
-                    <button type="button" aria-current=move || (position.get() == index).then_some("step") on:click=move |_| position.set(index)>
+                    <button type="button" aria-current=move || (position.get() == index).then_some("step") on:click=move |_| go_to.run(index)>
                         <Visible text=entry.description />
                         <small>{entry.actor} " · " <LocalTime time=entry.at /></small>
                     </button>

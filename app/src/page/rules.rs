@@ -7,14 +7,14 @@ mod trial;
 
 use leptos::prelude::*;
 use serde_json::json;
-use twokey_core::{AfterDualControl, Agent, Effect, Empty, Role, Rule, RuleRef};
+use twokey_core::{AfterDualControl, Effect, Empty, Role, Rule, RuleRef, Rulebook};
 
 use self::{form::RuleDialog, prohibited::Prohibited, proposals::Proposals, trial::TryACall};
 use crate::{
     api,
     component::{
         Confirm, Fields, Table, TrustedAdmin, Visible, WhatIfPanel, condition, effect_tag, load,
-        scoped, values,
+        scoped, steady, values,
     },
     console::{PageTitle, console},
 };
@@ -28,20 +28,12 @@ pub fn Rules() -> impl IntoView {
             let console = console();
             rulebook.follow(console.live);
             let agents = Memo::new(move |_| rulebook.value.read().agents.clone());
-            let rules = Memo::new(move |_| rulebook.value.read().rules.clone());
-            let mistake_in = move |rule: &Rule| {
-                rulebook
-                    .value
-                    .read_untracked()
-                    .mistakes
-                    .iter()
-                    .find(|(id, _)| *id == rule.id)
-                    .map(|(_, text)| text.clone())
-            };
+            let book = rulebook.value;
+            let rules = steady(move || book.read().rules.clone());
             view! {
                 <header class="page-head">
                     <h1>"Rules"</h1>
-                    <Show when=move || console.has(Role::Admin)><RuleDialog agents rule=None /></Show>
+                    <Show when=move || console.has(Role::Admin)><RuleDialog book rule=None /></Show>
                 </header>
                 <TrustedAdmin />
                 <Table
@@ -49,7 +41,7 @@ pub fn Rules() -> impl IntoView {
                     is_empty=move || rules.read().is_empty()
                     empty="No rules. A rule looks at a call's arguments, and can deny it or ask for more people than its grant does."
                 >
-                    <For each=move || rules.get() key=|rule| rule.id let:rule>{scoped(|| view! { <Row agents mistake=mistake_in(&rule) rule /> })}</For>
+                    <For each=move || rules.get() key=|rule| rule.id let:rule>{scoped(|| view! { <Row book rule /> })}</For>
                 </Table>
                 <TryACall agents />
                 <Prohibited added=Memo::new(move |_| rulebook.value.read().prohibitions.clone()) />
@@ -60,7 +52,7 @@ pub fn Rules() -> impl IntoView {
 }
 
 #[component]
-fn Row(agents: Memo<Vec<Agent>>, rule: Rule, mistake: Option<String>) -> impl IntoView {
+fn Row(book: Signal<Rulebook>, rule: Rule) -> impl IntoView {
     let console = console();
     let rule_id = rule.id;
     let stored = StoredValue::new(rule.clone());
@@ -69,8 +61,12 @@ fn Row(agents: Memo<Vec<Agent>>, rule: Rule, mistake: Option<String>) -> impl In
         console.done("Revoked the rule.");
         Ok(())
     };
-    let agent = agents
+    let mistake = move || {
+        book.read().mistakes.iter().find(|(id, _)| *id == rule_id).map(|(_, text)| text.clone())
+    };
+    let agent = book
         .read_untracked()
+        .agents
         .iter()
         .find(|agent| Some(agent.id) == rule.agent_id)
         .map(|agent| agent.code.to_string());
@@ -89,14 +85,14 @@ fn Row(agents: Memo<Vec<Agent>>, rule: Rule, mistake: Option<String>) -> impl In
             <th scope="row">
                 <Visible text=rule.name.to_string() />
                 {condition(&rule.when)}
-                {mistake.map(|text| view! { <small class="mistake">"This condition " <Visible text /></small> })}
+                {move || mistake().map(|text| view! { <small class="mistake"><Visible text /></small> })}
             </th>
             <td data-label="Applies to"><span>{agent.unwrap_or("All agents".into())} <small>{tools}</small></span></td>
             <td data-label="Effect"><span>{effect_tag(&rule)} {approvers.map(|text| view! { <small>{text}</small> })} {afterwards.map(|text| view! { <small>{text}</small> })}</span></td>
             <td>
                 <Show when=move || console.has(Role::Admin)>
                     <div class="actions">
-                        <RuleDialog agents rule=Some(stored.get_value()) />
+                        <RuleDialog book rule=Some(stored.get_value()) />
                         <Confirm label="Revoke" title="Revoke this rule?" class="small" danger=true submit=revoke>
                             <p>"New calls are then decided without it. Open requests keep what it asked of them."</p>
                             <WhatIfPanel draft=move |_: &Fields| Ok(json!({"revoke_rule_id": rule_id})) />

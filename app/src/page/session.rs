@@ -16,7 +16,7 @@ use crate::{
         Confirm, Loaded, Relative, ResetScore, Section, Tag, Tone, Visible, band_tag, call_table,
         chart, load, signal_line, signal_list,
     },
-    console::{PageTitle, console},
+    console::{ConnectionStatus, PageTitle, console},
 };
 
 #[component]
@@ -62,9 +62,10 @@ fn Detail(detail: Loaded<SessionDetail>) -> impl IntoView {
     view! {
         <header class="page-head">
             <div class="bar wrap">
-                <h1><Visible text=name_of(&session.read_untracked()) /></h1>
+                <h1>{move || view! { <Visible text=name_of(&session.read()) /> }}</h1>
                 {move || band_tag(&session.read().risk)}
                 {move || session.read().ended.then(|| view! { <Tag>"Ended"</Tag> })}
+                <ConnectionStatus />
             </div>
             <div class="actions">
                 <Show when=move || console.is_staff()><a class="button" href=format!("/audit?session={id}")>"Events"</a></Show>

@@ -4,20 +4,24 @@ mod channel;
 mod form;
 
 use leptos::prelude::*;
-use twokey_core::{ChannelsPage, Empty, Secret};
+use twokey_core::{ChannelId, ChannelsPage, Empty, Secret};
 
 use self::{channel::ChannelPanel, form::ChannelDialog};
 use crate::{
     api,
-    component::{Copyable, FocusedPanel, Loaded, Section, Visible, load, scoped},
+    component::{
+        Copyable, FocusedPanel, Loaded, Section, Visible, forget_once_ended, load, scoped, steady,
+    },
     console::{PageTitle, console},
 };
 
 #[derive(Clone, Copy)]
 struct SettingsPageState {
     page: Loaded<ChannelsPage>,
-    /// A signing secret that has just been made.
-    secret: RwSignal<Option<Secret>>,
+    /// A signing secret that has just been made, and its channel.
+    secret: RwSignal<Option<(ChannelId, Secret)>>,
+    /// A test's result is of the channel as it was.
+    saved: Trigger,
 }
 
 #[component]
@@ -28,14 +32,18 @@ pub fn Settings() -> impl IntoView {
         |page| {
             // Deliveries write no events, so the stream alone would miss them.
             page.follow_in_time(console().live);
-            let page_state = SettingsPageState { page, secret: RwSignal::new(None) };
-            let listed = Memo::new(move |_| {
+            let page_state =
+                SettingsPageState { page, secret: RwSignal::new(None), saved: Trigger::new() };
+            forget_once_ended(page_state.secret, move |(id, _)| {
+                page.value.read().channels.iter().any(|(channel, _)| channel.id == *id)
+            });
+            let listed = steady(move || {
                 Vec::from_iter(
                     page.value.read().channels.iter().map(|(channel, _)| channel.clone()),
                 )
             });
             let secret =
-                move || page_state.secret.get().map(|secret| scoped(|| shown_once(secret)));
+                move || page_state.secret.get().map(|(_, secret)| scoped(|| shown_once(secret)));
             view! {
                 <Section title="Notifications" control=move || view! { <ChannelDialog page_state channel=None /> }>
                     {secret}
@@ -45,7 +53,7 @@ pub fn Settings() -> impl IntoView {
                     <For each=move || listed.get() key=|channel| serde_json::to_string(channel).unwrap_or_default() let:channel>
                         {scoped(|| view! { <ChannelPanel page_state channel /> })}
                     </For>
-                    <p class="soft">"Each person turns on desktop notifications for themselves, on " <a href="/account">"their account's page"</a> "."</p>
+                    <p class="soft">"Each person turns on push notifications for their own devices, on " <a href="/account">"their account's page"</a> "."</p>
                 </Section>
                 {started_with(&page.value.read_untracked())}
             }

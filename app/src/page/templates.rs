@@ -10,7 +10,7 @@ use crate::{
     api,
     component::{
         ApprovalTerms, LoginCommand, Table, Tag, Tone, Visible, Worded, budget_line, condition,
-        load, plural, scoped,
+        load, plural, scoped, steady,
     },
     console::{PageTitle, console},
 };
@@ -61,7 +61,7 @@ fn TemplatePanel(template: Memo<Template>) -> impl IntoView {
     let console = console();
     let Template { name, built_in, .. } = template.get_untracked();
     let is_editable = Memo::new(move |_| !built_in && console.has(Role::Admin));
-    let grants = Memo::new(move |_| template.read().definition.own_grants().to_vec());
+    let grants = steady(move || template.read().definition.own_grants().to_vec());
     let about = move || {
         let Template { version, followers, definition, .. } = template.get();
         let base = definition.extends.map(|base| format!(" It also has the grants of {base}."));

@@ -303,6 +303,12 @@ server_functions! {
     "add_passkey" add_passkey(NewPasskey) -> Passkey = Engine::add_passkey, Changes;
     "remove_passkey" remove_passkey(PasskeyRemoval) -> Passkey = Engine::remove_passkey, Changes;
     "security" load_security(Empty) -> Security = Engine::security, Reads;
+    "push_devices" load_push_devices(Empty) -> PushDevices = Engine::push_devices, Reads;
+    "add_push_device" add_push_device(PushSubscription) -> PushDevice = Engine::add_push_device, Changes;
+    "keep_push_device" keep_push_device(PushSubscription) -> Empty = Engine::keep_push_device, Changes;
+    "remove_push_device" remove_push_device(PushDeviceRef) -> Empty = Engine::remove_push_device, Changes;
+    "precedents" load_precedents(RequestRef) -> Precedents = Engine::precedents, Reads;
+    "interruptions" load_interruptions(AgentRef) -> Vec<Interruption> = Engine::interruptions, Reads;
     "people" load_directory(Empty) -> Directory = Engine::directory, Reads;
     "settings" load_channels_page(Empty) -> ChannelsPage = Engine::channels_page, Reads;
     "viewer" load_viewer(Empty) -> Viewer = Engine::viewer, Reads;

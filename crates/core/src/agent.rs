@@ -2,7 +2,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     Action, AgentCode, AgentId, Domain, Environment, Grant, Items, Label, Prose, Reason, Role,
-    Secret, TemplateName, Time, ToolName, ToolPattern, UntrustedArguments, User, UserId, Username,
+    TemplateName, Time, ToolName, ToolPattern, UntrustedArguments, User, UserId, Username,
 };
 
 words! {
@@ -283,6 +283,8 @@ pub struct RevisionEffects {
     pub grants: Vec<Grant>,
     /// The tool of each open request.
     pub request_tools: Vec<ToolName>,
+    /// What the agent's calls would have to do differently.
+    pub warnings: Vec<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -311,5 +313,5 @@ pub struct AgentTransfer {
 pub struct AgentWithKey {
     pub agent: Agent,
     pub grants: Vec<Grant>,
-    pub key: Secret,
+    pub key: crate::CreatedKey,
 }

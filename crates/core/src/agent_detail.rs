@@ -14,7 +14,11 @@ pub struct AgentDetail {
     pub grants: Vec<GrantReport>,
     /// For each of their budgets, the keys that have taken the most.
     pub budgets: Vec<crate::BudgetStanding>,
+    /// What keeps a grant's calls from being decided as it says.
+    pub obstacles: Vec<(crate::GrantId, String)>,
     pub keys: Vec<Key>,
+    /// Those that are refused because the person whom they act for is disabled.
+    pub keys_of_the_disabled: Vec<crate::KeyId>,
     /// The live ones.
     pub credentials: Vec<Credential>,
     pub remembered: Vec<Remembered>,

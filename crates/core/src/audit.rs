@@ -42,7 +42,7 @@ pub struct AuditFilter {
     pub session: Option<Label>,
     pub correlation_id: Option<Label>,
     pub request_id: Option<RequestId>,
-    /// Text in the first 1,000 characters of the request's summary, in any case.
+    /// Text in the request's summary or arguments, in any case. Secrets are not searched.
     pub search: Option<Label>,
     pub from: Option<Time>,
     /// Not included.
@@ -59,6 +59,17 @@ pub struct AuditFilter {
 }
 
 impl AuditFilter {
+    /// The first word of its `kind`.
+    pub fn family(&self) -> Option<&str> {
+        self.kind.as_ref()?.as_str().split('.').next()
+    }
+
+    /// Whether events of its `kind` can be about requests.
+    pub fn can_match_requests(&self) -> bool {
+        self.family().is_none_or(|family| {
+            ["request", "batch", "session", "allowance", "remembered"].contains(&family)
+        })
+    }
     /// From the pairs of a URL's query. An empty value is no filter.
     pub fn from_pairs(
         pairs: impl Iterator<Item = (String, String)>,

@@ -217,8 +217,19 @@ pub struct ChannelTest {
 /// All that the settings page shows.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct ChannelsPage {
-    /// Each with its latest deliveries, newest first.
-    pub channels: Vec<(Channel, Vec<Delivery>)>,
+    pub channels: Vec<(Channel, ChannelActivity)>,
     pub agents: Vec<(AgentId, AgentCode)>,
     pub reviewer_model: Option<Label>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct ChannelActivity {
+    /// The latest, newest first.
+    pub deliveries: Vec<Delivery>,
+    /// The one that is tried next.
+    pub waiting: Option<Delivery>,
+    /// How many notices and events wait behind it at least.
+    pub backlog: u64,
+    /// Why Twokey switched the channel off.
+    pub gave_up: Option<String>,
 }

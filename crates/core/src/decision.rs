@@ -73,6 +73,8 @@ pub struct Trial {
     pub risk: Option<Risk>,
     pub prompt: Option<Text<0, 8000>>,
     pub on_behalf_of: Option<Username>,
+    /// Decide as if this rule had been saved. For admins.
+    pub rule: Option<crate::NewRule>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

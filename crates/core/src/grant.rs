@@ -66,7 +66,8 @@ impl Grant {
 pub struct GrantReport {
     #[serde(flatten)]
     pub grant: Grant,
-    /// One for each looser grant that takes over calls when this one is revoked or expires.
+    /// What keeps its calls from being decided as it says, and each looser grant that takes over
+    /// calls when this one is revoked or expires.
     pub warnings: Vec<String>,
     #[serde(flatten)]
     pub used: GrantUse,

@@ -50,6 +50,7 @@ ids!(
     KeyId,
     ProhibitionId,
     ProposalId,
+    PushDeviceId,
     RequestId,
     RuleId,
     SessionId,

@@ -26,9 +26,21 @@ pub const MOST_ROWS: usize = 5000;
 #[serde(deny_unknown_fields)]
 pub struct QueueQuery {
     pub view: QueueView,
+    #[serde(default)]
+    pub filter: QueueFilter,
     pub limit: u16,
     /// Rows on screen, to be sent even if they have left the view.
     pub shown: Items<RequestId, 0, { 2 * MOST_ROWS }>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct QueueFilter {
+    /// Text in the summary, the arguments, the tool or the agent's code, in any case.
+    pub search: Option<crate::Label>,
+    pub agent: Option<AgentCode>,
+    pub environment: Option<Environment>,
+    pub risk: Option<Risk>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -37,6 +49,8 @@ pub struct Queue {
     /// The view's first rows in order, then those that are only still on screen.
     pub rows: Vec<QueueRow>,
     pub has_more: bool,
+    /// Set if a filter has not been tried on the requests before this time.
+    pub searched_back_to: Option<Time>,
     pub next_step: NextStep,
 }
 
@@ -57,16 +71,18 @@ pub struct Viewer {
     pub proposals: Vec<crate::ProposalRow>,
     /// Set until the instance has had two admins: the one admin, who can change all policy alone.
     pub trusted_admin: Option<Username>,
-    /// The latest requests to have come to need this person, newest first.
-    pub newest: Vec<Alert>,
+    /// Those that this person can see, or has a request of in their queue.
+    pub agents: Vec<AgentCode>,
+    /// Changes when policy does, or content is erased, and so ends what was worked out before.
+    pub revision: Revision,
     /// What is wrong with the work that Twokey does by itself, a sentence each.
     pub troubles: Vec<String>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Alert {
-    pub id: RequestId,
-    pub text: String,
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Revision {
+    pub policy: i64,
+    pub erasure: i64,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -82,7 +98,13 @@ pub struct QueueCounts {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Listing {
     pub request_hash: String,
+    /// The agent's summary, or else the tool and its first arguments.
     pub headline: String,
+    /// The command, or the arguments that say most. Release 0.1.0 stored none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub facts: Option<String>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub lacks_summary: bool,
     pub mutation_verb: Option<String>,
     pub egress_target: Option<String>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
@@ -116,6 +138,8 @@ pub struct QueueRow {
 /// What stands between this instance and its first request.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum NextStep {
+    /// Requests have come before, or it is for someone else to see that they do.
+    Wait,
     AddAgent,
     FinishAgent {
         id: AgentId,

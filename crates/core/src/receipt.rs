@@ -28,6 +28,9 @@ pub struct Receipt {
     pub events: Vec<ProvedEvent>,
     pub checkpoint: String,
     pub grown_from: Option<Growth>,
+    /// The same, from other checkpoints that people and channels have lately taken.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub also_grown_from: Vec<Growth>,
     /// A signed note that lists the events and their content's parts, so that none can be left out.
     pub statement: String,
     pub verifier_key: String,

@@ -95,7 +95,7 @@ pub struct ProhibitionRef {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Rulebook {
     pub rules: Vec<Rule>,
-    /// What is wrong with the conditions of rules that were saved under looser checks.
+    /// What is wrong with a rule: a condition that was saved under looser checks, or too few approvers.
     pub mistakes: Vec<(RuleId, String)>,
     pub prohibitions: Vec<Prohibition>,
     pub agents: Vec<Agent>,

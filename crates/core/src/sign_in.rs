@@ -142,4 +142,6 @@ pub struct Security {
 pub struct Directory {
     pub users: Vec<User>,
     pub groups: Vec<crate::Group>,
+    /// Whose one-time link would open, and until when.
+    pub links: Vec<(crate::UserId, Time)>,
 }

@@ -6,6 +6,7 @@ pub(crate) mod device;
 pub(crate) mod follow;
 pub(crate) mod grant;
 pub(crate) mod key;
+mod obstacles;
 pub(crate) mod policy_file;
 pub(crate) mod rule;
 pub(crate) mod settings_line;

@@ -5,7 +5,6 @@ mod download;
 pub(crate) mod erasure;
 pub(crate) mod log;
 pub(crate) mod overview;
-mod reindex;
 mod replay;
 
 use std::collections::HashMap;
@@ -23,7 +22,7 @@ use crate::{
 pub(crate) use describe::describe;
 pub use download::{Format, Rows};
 
-/// How many events back one page searches summaries.
+/// How many events back one page searches the text of requests.
 const SEARCHED_AT_A_TIME: Seq = 60_000;
 
 struct EntryPage {
@@ -142,7 +141,7 @@ impl Engine {
         Ok(events.into_iter().map(entry).collect())
     }
 
-    /// A search of summaries looks at no more than `reach` events.
+    /// A search for text looks at no more than `reach` events.
     async fn plan_search(
         &self,
         caller: &Caller,
@@ -153,6 +152,14 @@ impl Engine {
         caller.person(&governance)?;
         if filter.from.zip(filter.until).is_some_and(|(from, until)| from > until) {
             return Err(Problem::invalid("from", "must not be later than until").into());
+        }
+        let mut indexed_from = 0;
+        if filter.search.is_some() {
+            // Only a page that leads further back can stop where the index does.
+            let can_stop = reach == SEARCHED_AT_A_TIME && filter.after.is_none();
+            let before = read_cursor(filter.cursor.clone())?.unwrap_or(Seq::MAX);
+            let needed = if can_stop { before } else { position(filter.after).saturating_add(1) };
+            indexed_from = self.searchable_from(needed).await?;
         }
         let mut reader = self.0.store.reader().await?;
         let end = reader.head().await?.seq + 1;
@@ -168,7 +175,8 @@ impl Engine {
         let mut unsearched_below = None;
         if let Some(text) = &filter.search {
             let (criterion, floor) =
-                reader.has_summary(text, (before - reach).max(first)..before).await?;
+                reader.has_text(text, (before - reach).max(first)..before).await?;
+            let floor = floor.max(indexed_from);
             shared.push(criterion);
             if floor > first {
                 unsearched_below = Some(floor);

@@ -8,6 +8,7 @@ mod destination;
 mod mail;
 mod message;
 mod post;
+mod push;
 mod stale;
 
 pub(crate) use destination::check;
@@ -38,6 +39,8 @@ pub struct Failure {
     is_about_message: bool,
     /// Some of its recipients have it, so it is not sent again.
     is_partial: bool,
+    /// What an HTTP receiver answered.
+    status: Option<u16>,
 }
 
 impl<T: Into<String>> From<T> for Failure {

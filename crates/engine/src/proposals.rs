@@ -98,6 +98,22 @@ impl Engine {
         self.view_proposal(answer.into_result()?).await
     }
 
+    /// Those that this person could approve now.
+    pub(crate) async fn proposals_needing(
+        &self,
+        person: Person<'_>,
+    ) -> Result<Vec<ProposalRecord>, Error> {
+        if !person.user.has(twokey_core::Role::Admin) {
+            return Ok(Vec::new());
+        }
+        let mut records = self.0.store.reader().await?.pending_proposals().await?;
+        records.retain(|record| {
+            record.state_at(self.now()) == ProposalState::Pending
+                && vote::check_independent(person, record).is_ok()
+        });
+        Ok(records)
+    }
+
     pub(crate) async fn proposal_rows(
         &self,
         viewer: Person<'_>,

@@ -183,13 +183,17 @@ fn normalized(authority: &str) -> Option<String> {
 
 /// The hosts in a call's arguments that its declared egress target does not name.
 pub fn undeclared_hosts(derived: &Derived, egress_target: Option<&str>) -> Vec<String> {
-    let declared: BTreeSet<_> = egress_target
+    let declared = declared_hosts(egress_target);
+    derived.hosts.iter().flatten().filter(|host| !declared.contains(*host)).cloned().collect()
+}
+
+pub fn declared_hosts(egress_target: Option<&str>) -> BTreeSet<String> {
+    egress_target
         .unwrap_or_default()
         .split([',', ' '])
         .flat_map(|target| hosts_of_url(target.split_once("://").map_or(target, |(_, rest)| rest)))
         .filter_map(normalized)
-        .collect();
-    derived.hosts.iter().flatten().filter(|host| !declared.contains(*host)).cloned().collect()
+        .collect()
 }
 
 /// The hosts in those arguments that say where a call goes, and not what it writes.

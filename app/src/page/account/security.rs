@@ -90,7 +90,7 @@ fn PasskeyRow(passkey: Passkey, passkeys: Memo<Vec<Passkey>>) -> impl IntoView {
             <th scope="row"><Visible text=passkey.name.to_string() /></th>
             <td data-label="Added"><Relative time=passkey.created_at /></td>
             <td data-label="Last used">{last_used}</td>
-            <td><Confirm label="Remove" title="Remove this passkey?" class="small" danger=true submit=remove><p>"It stops working here at once."</p></Confirm></td>
+            <td><Confirm label="Remove" title=format!("Remove the passkey “{}”?", passkey.name) class="small" danger=true submit=remove><p>"It stops working here at once."</p></Confirm></td>
         </tr>
     }
 }
@@ -132,7 +132,7 @@ fn BrowserRow(session: SignInEntry) -> impl IntoView {
 }
 
 /// In order, since each browser also claims to be those after it.
-fn browser_name(user_agent: &str) -> String {
+pub fn browser_name(user_agent: &str) -> String {
     let first = |known: &[(&str, &'static str)]| {
         known.iter().find(|(mark, _)| user_agent.contains(mark)).map(|(_, name)| *name)
     };

@@ -22,6 +22,15 @@ pub fn Connect(page_state: AgentPageState) -> impl IntoView {
             </section>
         }
     };
+    let new_key = page_state.new_key.get_untracked().map(|new| new.key.0);
+    let key_advice = match new_key {
+        Some(_) => {
+            "This holds the key that you have just made, which Twokey cannot show again later. The last line checks the rest."
+        }
+        None => {
+            "Make a key under Details, and put it in place of KEY. The last line checks the rest."
+        }
+    };
     let has_mcp = grants.iter().any(|report| report.grant.interface == Interface::Mcp);
     let gateway = if has_mcp {
         "Put this in your MCP client's settings in place of the server's own command, with the variables above in its environment."
@@ -34,10 +43,10 @@ pub fn Connect(page_state: AgentPageState) -> impl IntoView {
     let simplest_grant =
         grants.iter().map(|report| &report.grant).min_by_key(|grant| grant.when.is_some());
     view! {
-        {if agent.personal {
+        {if agent.personal && new_key.is_none() {
             section("First, in your terminal", "Its owner confirms the code that this shows. The last line checks the rest.", "login commands", format!("twokey login {origin}\ntwokey doctor"))
         } else {
-            section("First, in your terminal", "Make a key under Details, and put it in place of KEY. The last line checks the rest.", "settings", variables(&origin, &agent))
+            section("First, in your terminal", key_advice, "settings", variables(&origin, &agent, new_key))
         }}
         {section("A script, cron or CI", "It asks for the tool “exec”, waits, and runs the command if it may.", "exec command", "twokey exec --summary 'Say hello' -- echo hello".into())}
         {section("A coding agent", "Run the line for yours. With --project it guards only the current folder.", "hook commands", hooks.into())}
@@ -48,8 +57,9 @@ pub fn Connect(page_state: AgentPageState) -> impl IntoView {
 }
 
 /// Names have no quotes in their alphabets, so they are safe between single ones.
-fn variables(origin: &str, agent: &Agent) -> String {
-    let mut lines = vec![format!("export TWOKEY_URL={origin}"), "export TWOKEY_KEY=KEY".to_owned()];
+fn variables(origin: &str, agent: &Agent, key: Option<String>) -> String {
+    let key = key.unwrap_or("KEY".into());
+    let mut lines = vec![format!("export TWOKEY_URL={origin}"), format!("export TWOKEY_KEY={key}")];
     if let [first, _, ..] = &agent.domains[..] {
         lines.push(format!("export TWOKEY_DOMAIN='{first}'"));
     }

@@ -138,13 +138,14 @@ fn Revise(page_state: AgentPageState) -> impl IntoView {
     let console = console();
     // What the person has been warned of. Saving goes through only if that is still all.
     let warned = StoredValue::new(None::<String>);
+    let at_opening = StoredValue::new(page_state.agent.get_untracked());
     let submit = move |fields: Fields| async move {
+        let expected_version = page_state.expected_version().await?;
         let mut revision: AgentRevision = Fields::input(definition(
             &fields,
             json!({
                 "agent_id": page_state.agent.get_untracked().id,
-                "expected_version": fields.number("seen_version"),
-                "change_reason": fields.text("change_reason"),
+                "expected_version": expected_version, "change_reason": fields.text("change_reason"),
                 "activate": fields.is_ticked("activate"),
             }),
         ))?;
@@ -153,6 +154,7 @@ fn Revise(page_state: AgentPageState) -> impl IntoView {
             revision.machine_subject =
                 format!("agent:{}", page_state.agent.get_untracked().code).try_into().ok();
         }
+        leave_out_unchanged(&mut revision, &at_opening.get_value());
         let effects = api::preview_revision(revision.clone()).await?;
         if let Some(warning) = warning(&effects)
             && warned.try_get_value().flatten().as_ref() != Some(&warning)
@@ -167,7 +169,8 @@ fn Revise(page_state: AgentPageState) -> impl IntoView {
     view! {
         <Confirm label="Edit" title="Edit the agent" action="Save" class="small" submit>
             {warned.set_value(None)}
-            {page_state.version_field()}
+            {at_opening.set_value(page_state.agent.get_untracked())}
+            {page_state.note_version()}
             <DefinitionFields agent=Some(page_state.agent.get_untracked()) />
             <Input name="change_reason" label="Reason" hint="Kept with the new version." />
             <Tick
@@ -178,6 +181,35 @@ fn Revise(page_state: AgentPageState) -> impl IntoView {
             />
         </Confirm>
     }
+}
+
+/// What the person has not touched stays as someone else may have changed it meanwhile.
+fn leave_out_unchanged(revision: &mut AgentRevision, shown: &Agent) {
+    fn are_same<T: PartialEq>(one: &[T], other: &[T]) -> bool {
+        one.len() == other.len() && one.iter().all(|item| other.contains(item))
+    }
+    revision.name.take_if(|name| *name == shown.name);
+    revision.purpose.take_if(|purpose| *purpose == shown.purpose);
+    revision.autonomy.take_if(|autonomy| *autonomy == shown.autonomy);
+    revision.environments.take_if(|environments| are_same(environments, &shown.environments));
+    revision.domains.take_if(|domains| domains[..] == shown.domains[..]);
+    revision.machine_subject.take_if(|subject| *subject == shown.machine_subject);
+    let before = &shown.prompt_policy;
+    revision.prompt_policy.take_if(|policy| {
+        are_same(&policy.trusted_sources, &before.trusted_sources)
+            && policy.trusted_tools() == before.trusted_tools()
+            && (
+                policy.untrusted_context,
+                policy.output_injection,
+                policy.on_untrusted(),
+                policy.citation_required,
+            ) == (
+                before.untrusted_context,
+                before.output_injection,
+                before.on_untrusted(),
+                before.citation_required,
+            )
+    });
 }
 
 fn warning(effects: &RevisionEffects) -> Option<String> {
@@ -197,19 +229,22 @@ fn warning(effects: &RevisionEffects) -> Option<String> {
         let requests = plural(effects.request_tools.len(), "open request");
         ending.push(format!("{requests} ({})", tools.join(", ")));
     }
-    if ending.is_empty() {
-        return None;
+    let mut sentences = effects.warnings.clone();
+    if !ending.is_empty() {
+        sentences.insert(0, format!("This would end {}.", ending.join(" and ")));
     }
-    Some(format!("Not saved yet: this would end {}. Save again to go ahead.", ending.join(" and ")))
+    (!sentences.is_empty())
+        .then(|| format!("Not saved yet. {} Save again to go ahead.", sentences.join(" ")))
 }
 
 #[component]
 fn Transfer(page_state: AgentPageState) -> impl IntoView {
     let console = console();
     let submit = move |fields: Fields| async move {
+        let expected_version = page_state.expected_version().await?;
         let agent = api::transfer_agent(Fields::input(json!({
             "agent_id": page_state.agent.get_untracked().id,
-            "expected_version": fields.number("seen_version"),
+            "expected_version": expected_version,
             "owner": fields.text("owner"),
             "reason": fields.text("reason"),
         }))?)
@@ -219,11 +254,11 @@ fn Transfer(page_state: AgentPageState) -> impl IntoView {
     };
     view! {
         <Confirm label="Change owner" title="Change the owner" action="Hand over" class="small" submit>
-            {page_state.version_field()}
+            {page_state.note_version()}
             <Select
                 name="owner"
                 label="New owner"
-                choices=options(&page_state.detail.read_untracked().people)
+                choices=Signal::derive(move || options(&page_state.detail.read().people))
                 value=page_state.agent.get_untracked().owner.to_string()
                 hint="An owner can edit the agent, and change its grants and keys."
             />

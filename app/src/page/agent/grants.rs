@@ -86,6 +86,16 @@ fn Row(page_state: AgentPageState, report: GrantReport) -> impl IntoView {
         .filter(|(_, set, usual)| set != usual)
         .map(|(what, set, _)| format!("{} to {what}", span_in_words(set.get())));
     let limits = Some(Vec::from_iter(limits).join(", ")).filter(|text| !text.is_empty());
+    let obstacles = move || {
+        let own = page_state
+            .detail
+            .read()
+            .obstacles
+            .clone()
+            .into_iter()
+            .filter(|(id, _)| *id == grant_id);
+        own.map(|(_, text)| view! { <p class="callout bad">{text}</p> }).collect_view()
+    };
     let is_own = grant.template.is_none();
     let title = StoredValue::new(format!("Revoke the grant for {}?", grant.tool));
     let warnings = StoredValue::new(warnings);
@@ -109,6 +119,7 @@ fn Row(page_state: AgentPageState, report: GrantReport) -> impl IntoView {
                 {limits.map(|text| view! { <small>{text}</small> })}
                 {grant.budget.clone().map(|budget| budget_use(page_state, grant_id, budget))}
                 {grant.expires_at.map(|time| view! { <small>"Expires " <Relative time /></small> {warn()} })}
+                {obstacles}
             </th>
             <td data-label="Where">{format!("{} · {}", grant.domain, grant.environment)}</td>
             <td data-label="Risk">{grant.risk.tag()}</td>

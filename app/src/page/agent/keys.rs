@@ -1,13 +1,15 @@
 use leptos::prelude::*;
 use serde_json::json;
-use twokey_core::{AgentRef, AgentStatus, Credential, CredentialRef, Key, KeyRef, Role};
+use twokey_core::{
+    AgentRef, AgentStatus, Credential, CredentialRef, IssuedCredential, Key, KeyRef, Problem, Role,
+};
 
 use super::AgentPageState;
 use crate::{
     api,
     component::{
-        Choice, Choices, Confirm, Countdown, Fields, Input, SecretCells, Section, Select,
-        ShownOnce, Table, Visible, options, scoped, values,
+        Choice, Choices, Confirm, Countdown, Fields, Input, LocalTime, SecretCells, Section,
+        Select, ShownOnce, Table, Tag, Tone, Visible, forget_once_ended, options, scoped, values,
     },
     console::console,
 };
@@ -16,15 +18,28 @@ use crate::{
 pub fn Keys(page_state: AgentPageState) -> impl IntoView {
     let console = console();
     let keys = page_state.part(|detail| detail.keys.clone());
-    let created = RwSignal::new(None);
+    let agent_id = page_state.agent.get_untracked().id;
+    let is_taken = move |name: &str| {
+        keys.read_untracked().iter().any(|key| key.revoked_at.is_none() && &*key.name == name)
+    };
+    let free_name = move || {
+        let numbered = (2..).map(|number| format!("key {number}"));
+        std::iter::once("default".to_owned())
+            .chain(numbered)
+            .find(|name| !is_taken(name))
+            .unwrap_or_default()
+    };
     let submit = move |fields: Fields| async move {
+        if is_taken(&fields.text("name")) {
+            return Err(Problem::invalid("name", "is that of another of the agent's keys").into());
+        }
         let input = Fields::input(json!({
-            "agent_id": page_state.agent.get_untracked().id,
+            "agent_id": agent_id,
             "name": fields.text("name"),
             "on_behalf_of": fields.optional("on_behalf_of"),
             "expires_at": fields.time("expires_at"),
         }))?;
-        created.try_set(Some(api::create_key(input).await?.key));
+        console.new_key.try_set(Some((agent_id, api::create_key(input).await?)));
         console.live.note_change();
         Ok(())
     };
@@ -32,7 +47,7 @@ pub fn Keys(page_state: AgentPageState) -> impl IntoView {
         let nobody = Choice::new("", "Nobody");
         let user = console.user.get_untracked();
         let offered = if user.has(Role::Admin) {
-            page_state.detail.get_untracked().people
+            page_state.detail.read().people.clone()
         } else {
             vec![user.username]
         };
@@ -42,8 +57,8 @@ pub fn Keys(page_state: AgentPageState) -> impl IntoView {
         view! {
             <Show when=move || page_state.manageable.get()>
                 <Confirm label="Create key" title="Create a key" action="Create" submit>
-                    <Input name="name" label="Name" value="default" hint="Operators see it on each request that uses the key." />
-                    <Select name="on_behalf_of" label="Tied to" choices=people() hint="Its requests are then always on this person's behalf. Only an admin can tie a key to someone else." />
+                    <Input name="name" label="Name" value=free_name() hint="Operators see it on each request that uses the key." />
+                    <Select name="on_behalf_of" label="Tied to" choices=Signal::derive(people) hint="Its requests are then always on this person's behalf. Only an admin can tie a key to someone else." />
                     <Input name="expires_at" label="Expires" kind="datetime-local" hint="Optional, in your time zone." />
                 </Confirm>
             </Show>
@@ -60,7 +75,7 @@ pub fn Keys(page_state: AgentPageState) -> impl IntoView {
     };
     view! {
         <Section title="Keys" control=add>
-            {move || created.get().map(|secret| view! { <ShownOnce secret what="key" grant=grant_to_try() /> })}
+            {move || page_state.new_key.get().map(|new| view! { <ShownOnce secret=new.key what="key" grant=grant_to_try() /> })}
             <Table columns=&["Name", "Created", "Last used", "Expires", ""] is_empty=move || keys.read().is_empty() empty="No keys. The agent needs one to ask.">
                 <For each=move || keys.get() key=|key| (key.id, key.revoked_at) let:key>
                     {scoped(|| view! { <KeyRow page_state key /> })}
@@ -82,15 +97,25 @@ fn KeyRow(page_state: AgentPageState, key: Key) -> impl IntoView {
         console.done("Revoked the key.");
         Ok(())
     };
+    let title = StoredValue::new(format!("Revoke the key “{}”?", key.name));
+    let is_refused = move || {
+        revoked_at.is_none() && page_state.detail.read().keys_of_the_disabled.contains(&key_id)
+    };
+    let last_use = move || match last_used_at.get() {
+        Some(time) => view! { "last used " <LocalTime time /> }.into_any(),
+        None => "has never been used".into_any(),
+    };
     view! {
         <tr>
             <th scope="row">
                 <Visible text=key.name.to_string() />
+                <Show when=is_refused>" " <Tag tone=Tone::Bad>"Its person is disabled"</Tag></Show>
                 {key.on_behalf_of.map(|name| view! { <small>{format!("Tied to {name}")}</small> })}
             </th>
             <SecretCells created_at last_used_at expires_at revoked_at>
                 <Show when=move || page_state.manageable.get()>
-                    <Confirm label="Revoke" title="Revoke this key?" class="small" danger=true submit=revoke>
+                    <Confirm label="Revoke" title=title.get_value() class="small" danger=true submit=revoke>
+                        <p>"It was made " <LocalTime time=created_at /> ", and " {last_use} "."</p>
                         <p>"Every call that uses it, or a credential issued with it, is refused from now on."</p>
                     </Confirm>
                 </Show>
@@ -103,7 +128,10 @@ fn KeyRow(page_state: AgentPageState, key: Key) -> impl IntoView {
 pub fn Credentials(page_state: AgentPageState) -> impl IntoView {
     let console = console();
     let credentials = page_state.part(|detail| detail.credentials.clone());
-    let issued = RwSignal::new(None);
+    let issued = RwSignal::new(None::<IssuedCredential>);
+    forget_once_ended(issued, move |new| {
+        credentials.read().iter().any(|live| live.id == new.credential.id)
+    });
     let agent = move || page_state.agent.get_untracked();
     let issue = move |fields: Fields| async move {
         let input = Fields::input(json!({
@@ -112,7 +140,7 @@ pub fn Credentials(page_state: AgentPageState) -> impl IntoView {
             "domains": fields.chosen("domains"),
             "environments": fields.chosen("environments"),
         }))?;
-        issued.try_set(Some(api::issue_credential(input).await?.token));
+        issued.try_set(Some(api::issue_credential(input).await?));
         console.live.note_change();
         Ok(())
     };
@@ -141,7 +169,7 @@ pub fn Credentials(page_state: AgentPageState) -> impl IntoView {
     };
     view! {
         <Section title="Short-lived credentials" control=controls>
-            {move || issued.get().map(|secret| view! { <ShownOnce secret what="credential" /> })}
+            {move || issued.get().map(|new| view! { <ShownOnce secret=new.token what="credential" /> })}
             <Table columns=&["Scope", "Expires in", ""] is_empty=move || credentials.read().is_empty() empty="None is live.">
                 <For each=move || credentials.get() key=|credential| credential.id let:credential>
                     {scoped(|| view! { <CredentialRow page_state credential /> })}

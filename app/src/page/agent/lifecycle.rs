@@ -5,14 +5,14 @@ use twokey_core::{AgentStatus, Role, Transition};
 use super::AgentPageState;
 use crate::{
     api,
-    component::{Confirm, Fields, Input, scoped},
+    component::{Confirm, Fields, Input, scoped, steady},
     console::console,
 };
 
 #[component]
 pub fn Lifecycle(page_state: AgentPageState) -> impl IntoView {
     let console = console();
-    let offered = Memo::new(move |_| {
+    let offered = steady(move || {
         let status = page_state.agent.get().status;
         let manages = page_state.manageable.get();
         let is_active = status == AgentStatus::Active;
@@ -61,9 +61,10 @@ fn TransitionButton(page_state: AgentPageState, action: Transition) -> impl Into
         ),
     };
     let submit = move |fields: Fields| async move {
+        let expected_version = page_state.expected_version().await?;
         let agent = api::transition_agent(Fields::input(json!({
             "agent_id": page_state.agent.get_untracked().id,
-            "expected_version": fields.number("seen_version"),
+            "expected_version": expected_version,
             "action": action,
             "reason": fields.text("reason"),
         }))?)
@@ -76,7 +77,7 @@ fn TransitionButton(page_state: AgentPageState, action: Transition) -> impl Into
     view! {
         <Confirm label title class=if starts { "primary" } else { "" } danger=!starts submit>
             <p>{effect}</p>
-            {page_state.version_field()}
+            {page_state.note_version()}
             <Input name="reason" label="Reason" value=reason hint="Kept in the log." />
         </Confirm>
     }
@@ -85,12 +86,14 @@ fn TransitionButton(page_state: AgentPageState, action: Transition) -> impl Into
 /// What a new agent still lacks before it can ask.
 #[component]
 pub fn NextSteps(page_state: AgentPageState) -> impl IntoView {
+    let now = console().live.now;
     let steps = Memo::new(move |_| {
+        let now = twokey_core::Time::from_timestamp_millis(now.get()).unwrap_or_default();
         page_state.detail.with(|detail| {
             [
                 ("Add a grant", !detail.grants.is_empty()),
                 ("Activate the agent", detail.agent.status != AgentStatus::Draft),
-                ("Create a key", detail.keys.iter().any(|key| key.revoked_at.is_none())),
+                ("Create a key", detail.keys.iter().any(|key| key.is_live(now))),
             ]
         })
     });

@@ -18,7 +18,7 @@ use crate::{
     component::{
         Choice, Fields, Form, Input, ShownOnce, Submit, Tick, load, plural, scoped, values,
     },
-    console::PageTitle,
+    console::{PageTitle, console},
 };
 
 #[component]
@@ -45,6 +45,7 @@ fn NewAgentForm(
     templates: Vec<Template>,
     enlisted: RwSignal<Option<AgentWithKey>>,
 ) -> impl IntoView {
+    let new_key = console().new_key;
     let navigate = StoredValue::new(use_navigate());
     let submit = move |fields: Fields| async move {
         let template = fields.optional("template");
@@ -57,7 +58,9 @@ fn NewAgentForm(
         });
         let agent = definition(&fields, others);
         if template.is_some() {
-            enlisted.try_set(Some(api::set_up_agent(Fields::input(agent)?).await?));
+            let ready = api::set_up_agent(Fields::input(agent)?).await?;
+            new_key.try_set(Some((ready.agent.id, ready.key.clone())));
+            enlisted.try_set(Some(ready));
         } else {
             let agent = api::create_agent(Fields::input(agent)?).await?;
             navigate.try_with_value(|navigate| {
@@ -157,7 +160,7 @@ fn ready_view(AgentWithKey { agent, grants, key }: AgentWithKey) -> AnyView {
             "It is active, with " {plural(grants.len(), "grant")} " and a key. "
             <a href=format!("/agents/{}", agent.id)>"See its page,"</a> " or " <a href=format!("/agents/{}?tab=connect", agent.id)>"connect it."</a>
         </p>
-        <ShownOnce secret=key what="key" grant=grants.first().cloned() />
+        <ShownOnce secret=key.key what="key" grant=grants.first().cloned() />
     }
     .into_any()
 }

@@ -23,7 +23,7 @@ pub fn TemplateFields(
         hint: template.definition.description.as_deref().unwrap_or_default().to_owned(),
         ..Choice::new(&template.name, &template.name)
     };
-    let choices = templates.iter().map(choice).chain([none]).collect();
+    let choices: Vec<_> = templates.iter().map(choice).chain([none]).collect();
     let selected = RwSignal::new(chosen.clone());
     let needs_tools = Memo::new(move |_| {
         templates.iter().any(|known| known.needs_tools && known.name.as_str() == selected.get())
@@ -48,14 +48,15 @@ pub fn read_tools(fields: &Fields) -> Option<Vec<String>> {
 pub fn ChangeTemplate(page_state: AgentPageState) -> impl IntoView {
     let console = console();
     let submit = move |fields: Fields| async move {
-        let agent = page_state.agent.get_untracked();
+        let expected_version = page_state.expected_version().await?;
+        let agent = page_state.seen.get_value();
         let template = fields.optional("template");
         let is_active = agent.status == AgentStatus::Active;
         let grants = page_state.detail.get_untracked().grants;
         let has_own_grant = grants.iter().any(|report| report.grant.template.is_none());
         let agent = api::revise_agent(Fields::input(json!({
             "agent_id": agent.id,
-            "expected_version": fields.number("seen_version"),
+            "expected_version": expected_version,
             "change_reason": fields.text("change_reason"),
             "activate": is_active && (template.is_some() || has_own_grant),
             "leave_template": template.is_none(),
@@ -81,7 +82,7 @@ pub fn ChangeTemplate(page_state: AgentPageState) -> impl IntoView {
     view! {
         <Confirm label="Change template" title="Change the template" action="Save" class="small" submit>
             <p class="soft">"The agent loses the grants of its old template, and gets those of the new one. It keeps its own."</p>
-            {page_state.version_field()}
+            {page_state.note_version()}
             {choices()}
             <Input name="change_reason" label="Reason" hint="Kept with the new version." />
         </Confirm>

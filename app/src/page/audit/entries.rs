@@ -19,9 +19,17 @@ async fn fetch(address: Address) -> Result<List<AuditEntry>, ApiError> {
     for _ in 0..MOST_CALLS {
         let limit =
             i64::try_from(PAGE - page.items.len()).ok().and_then(|limit| limit.try_into().ok());
-        let more =
-            api::list_events(AuditFilter { limit, cursor: page.next_cursor, ..filter.clone() })
-                .await?;
+        let more = match api::list_events(AuditFilter {
+            limit,
+            cursor: page.next_cursor.clone(),
+            ..filter.clone()
+        })
+        .await
+        {
+            // The page then says how far it got.
+            Err(_) if page.next_cursor != filter.cursor => break,
+            answer => answer?,
+        };
         page.items.extend(more.items);
         page.next_cursor = more.next_cursor;
         if !is_short(&page) {
@@ -62,6 +70,10 @@ fn Page(
             page.reload();
         }
     });
+    // Also where the page does not follow the log.
+    let revision = console().revision;
+    let erasure = Memo::new(move |_| revision.get().erasure);
+    Effect::watch(move || erasure.get(), move |_, _, _| page.reload(), false);
     let entries = Memo::new(move |_| page.value.read().items.clone());
     let empty = if address.has_exceptions_only() && !address.is_filtered() {
         "No exceptions."

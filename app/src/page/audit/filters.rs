@@ -65,7 +65,6 @@ pub fn Filters(address: Memo<Address>, status: Signal<LogStatus>) -> impl IntoVi
         // Its own closure gives the view new elements. Patched ones would keep what was typed.
         move || {
             let address = address.clone();
-            let status = status.get_untracked();
             untrack(|| scoped(|| view! { <FilterForm address status submitted filters /> }))
         }
     }
@@ -74,7 +73,7 @@ pub fn Filters(address: Memo<Address>, status: Signal<LogStatus>) -> impl IntoVi
 #[component]
 fn FilterForm(
     address: Address,
-    status: LogStatus,
+    status: Signal<LogStatus>,
     submitted: StoredValue<Option<Address>>,
     filters: Memo<Address>,
 ) -> impl IntoView {
@@ -116,18 +115,23 @@ fn FilterForm(
         }
     });
 
-    let select = move |name: &'static str, label: &'static str, mut choices: Vec<Choice>| {
-        let value = stored.with_value(|address| address.get(name).to_owned());
-        choices.insert(0, Choice::new("", "Any"));
-        if !choices.iter().any(|known| known.value == value) {
-            choices.push(Choice::new(&value, &value));
-        }
-        view! { <Select name label choices value /> }
-    };
+    let select =
+        move |name: &'static str, label: &'static str, known: fn(&LogStatus) -> Vec<Choice>| {
+            let value = stored.with_value(|address| address.get(name).to_owned());
+            let chosen = value.clone();
+            let choices = Memo::new(move |_| {
+                let mut choices = [vec![Choice::new("", "Any")], status.with(known)].concat();
+                if !choices.iter().any(|known| known.value == chosen) {
+                    choices.push(Choice::new(&chosen, &chosen));
+                }
+                choices
+            });
+            view! { <Select name label choices value /> }
+        };
     let input = move |name: &'static str, label: &'static str| {
         view! { <Input name label value=stored.with_value(|address| address.get(name).to_owned()) /> }
     };
-    let agents = status.agents.iter().map(|(id, code)| Choice::new(id, code)).collect();
+
     let is_unfolded = FOLDED.iter().any(|name| !address.get(name).is_empty());
     let cleared =
         Address::default().with("exceptions", if exceptions_only { "true" } else { "" }).href();
@@ -135,15 +139,15 @@ fn FilterForm(
         <div class="panel filters" role="search" node_ref=element>
             <Form submit>
                 <div class="filter-fields">
-                    {input("search", "Search summaries")}
-                    {select("agent_id", "Agent", agents)}
-                    {select("person", "Person", options(&status.people))}
+                    {input("search", "Search summaries and arguments")}
+                    {select("agent_id", "Agent", |status| status.agents.iter().map(|(id, code)| Choice::new(id, code)).collect())}
+                    {select("person", "Person", |status| options(&status.people))}
                     {if exceptions_only {
-                        select("exception", "Exception", options(Exception::ALL))
+                        select("exception", "Exception", |_| options(Exception::ALL))
                     } else {
-                        select("kind", "Kind", KINDS.map(|(value, label)| Choice::new(value, label)).into())
+                        select("kind", "Kind", |_| KINDS.map(|(value, label)| Choice::new(value, label)).into())
                     }}
-                    {select("state", "State", options(State::ALL))}
+                    {select("state", "State", |_| options(State::ALL))}
                 </div>
                 <div class="bar filter-foot">
                     <details class="grow" open=is_unfolded>

@@ -4,14 +4,16 @@ use twokey_core::{Directory, Group, GroupRef, Role};
 
 use crate::{
     api,
-    component::{Choice, Choices, Confirm, Fields, Input, Loaded, Section, Table, scoped, values},
+    component::{
+        Choice, Choices, Confirm, Fields, Input, Loaded, Section, Table, scoped, steady, values,
+    },
     console::console,
 };
 
 #[component]
 pub fn Groups(directory: Loaded<Directory>) -> impl IntoView {
     let console = console();
-    let groups = Memo::new(move |_| directory.value.read().groups.clone());
+    let groups = steady(move || directory.value.read().groups.clone());
     let submit = move |fields: Fields| async move {
         let group = api::create_group(Fields::input(
             json!({"name": fields.text("name"), "members": fields.chosen("members")}),
@@ -46,7 +48,8 @@ fn members(directory: Loaded<Directory>, chosen: Vec<String>) -> impl IntoView {
         hint: if user.has(Role::Operator) { "" } else { "Cannot vote: not an enabled operator." }
             .into(),
     };
-    let choices = directory.value.read_untracked().users.iter().map(choice).collect();
+    let choices =
+        Signal::derive(move || Vec::from_iter(directory.value.read().users.iter().map(choice)));
     let has_provider = console().viewer.read_untracked().ways.provider.is_some();
     let hint = if has_provider {
         "Single sign-on can set its people's groups anew at each sign-in."

@@ -6,10 +6,16 @@ use leptos::{prelude::*, task::spawn_local};
 use twokey_core::{Card, RequestId};
 
 use super::{parts::new_offers, read_tracker::ReadStatus};
-use crate::{api::ApiError, component::Loaded};
+use crate::{
+    api::ApiError,
+    component::Loaded,
+    console::console,
+    live::{Connection, monotonic},
+};
 
 /// A click or a key that comes this soon after the card changed was meant for what was there before.
 const SETTLE: Duration = Duration::from_millis(500);
+const EXPLAINS_FOR_MS: f64 = 3000.0;
 
 /// Runs one action at a time on a card, and only on the card that the person has had time to see.
 #[derive(Clone, Copy)]
@@ -39,8 +45,25 @@ impl ActionRunner {
         let is_settled = RwSignal::new(false);
         let is_busy = RwSignal::new(false);
         let failure = RwSignal::new(None);
+        let failed_at = StoredValue::new(0.0);
+        Effect::watch(
+            move || failure.track(),
+            move |(), _, _| failed_at.set_value(monotonic()),
+            false,
+        );
+        let connection = console().live.connection;
+        let forget_outage = move |now: &Connection, before: Option<&Connection>, _| {
+            if *now == Connection::Live && before == Some(&Connection::Reconnecting) {
+                failure.set(None);
+            }
+        };
+        Effect::watch(move || connection.get(), forget_outage, false);
         Effect::new(move || {
             button_inputs.with(|_| ());
+            // A refusal explains the change that it comes with, and no later one.
+            if monotonic() > failed_at.get_value() + EXPLAINS_FOR_MS {
+                failure.set(None);
+            }
             is_settled.set(false);
             let settle = move || {
                 is_settled.try_set(true);

@@ -16,6 +16,7 @@ use super::{
     origins::Origins,
     outline::{Budget, Outline},
     parts::{parts_panel, sandbox_warning},
+    precedents::precedents_panel,
     read_tracker::{ReadStatus, ReadTracker, TrackReading},
     record::record_links,
     secrets::SecretsPanel,
@@ -50,6 +51,7 @@ pub fn CardPane(page_state: QueuePageState) -> impl IntoView {
 struct ShownCall {
     hash: String,
     erased_at: Option<Time>,
+    erased_in_batch: usize,
 }
 
 /// While a request waits for its batch, its address shows the batch.
@@ -66,7 +68,9 @@ fn request_or_batch(page_state: QueuePageState, card: Loaded<Card>) -> impl Into
                 Some(shown) => shown.batch.batch_hash.clone(),
                 None => card.request.request_hash.clone(),
             };
-            ShownCall { hash, erased_at: card.request.erased_at }
+            let batched = card.batch.iter().flat_map(|shown| &shown.batch.requests);
+            let erased_in_batch = batched.filter(|request| request.erased_at.is_some()).count();
+            ShownCall { hash, erased_at: card.request.erased_at, erased_in_batch }
         })
     });
     move || {
@@ -125,6 +129,7 @@ fn RequestCard(page_state: QueuePageState, card: Loaded<Card>) -> impl IntoView 
                 {declarations(call)}
                 <Deadline card />
             </dl>
+            {precedents_panel(card)}
             <For each=files key=|(number, _)| *number let:file>{evidence_file(file.1)}</For>
             {review_panel(card)}
             <div class="pair"><PolicyPanel card /> {move || scoped(|| card.value.with(votes))}</div>
@@ -159,13 +164,16 @@ fn ErasedCard(page_state: QueuePageState, card: Loaded<Card>) -> impl IntoView {
 
 fn tags(request: &Request) -> impl IntoView + use<> {
     let status = Status::from(request);
+    // Its grant's risk would then understate what a rule has asked for.
+    let request_is_dual = request.after_dual_control.is_some();
+    let needs_several = request.approvals_required > 1 || request_is_dual;
     view! {
         {(request.state != State::PendingApproval).then(|| status.tag())}
-        {request.risk.map(|risk| view! { <Tag tone=risk.tone()>{risk.label()} " risk"</Tag> })}
+        {request.risk.filter(|risk| risk.needs_dual_control() || !needs_several).map(|risk| view! { <Tag tone=risk.tone()>{risk.label()} " risk"</Tag> })}
         {request.environment.tag()}
         {request.escalated.then(|| view! { <Tag tone=Tone::Warn>"Risky session"</Tag> })}
         {(!request.untrusted.is_empty()).then(|| view! { <Tag tone=Tone::Warn>"Untrusted argument"</Tag> })}
-        {request.after_dual_control.map(|_| view! { <Tag>"Dual control"</Tag> })}
+        {needs_several.then(|| view! { <Tag tone=Tone::Warn>{if request_is_dual { "Dual control" } else { "Several approvals" }}</Tag> })}
     }
 }
 

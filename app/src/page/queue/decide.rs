@@ -42,7 +42,7 @@ pub fn Controls(
         }
     };
     view! {
-        <div class="decide" class:settling=move || !runner.is_settled.get()>
+        <div class="decide" class:settling=move || !runner.is_settled.get() on:input=move |_| runner.failure.set(None)>
             {move || runner.failure.get().map(|message| view! { <p class="callout bad" role="alert">{message}</p> })}
             {move || scoped(|| controls(state.get()))}
         </div>

@@ -21,6 +21,7 @@ pub fn Welcome(page_state: QueuePageState) -> impl IntoView {
             Some(_) if page_state.has_proposals.get() => {
                 view! { <p class="placeholder">"Choose a proposal."</p> }.into_any()
             }
+            Some(NextStep::Wait) => view! { <p class="placeholder">"Requests appear here as they arrive."</p> }.into_any(),
             Some(NextStep::AddAgent) => view! {
                 <div class="panel stack">
                     <h2>"Add your first agent"</h2>

@@ -1,7 +1,7 @@
 use std::collections::BTreeSet;
 
 use leptos::prelude::*;
-use twokey_core::{MOST_ROWS, Problem, Queue, QueueQuery, QueueView};
+use twokey_core::{MOST_ROWS, Problem, Queue, QueueFilter, QueueQuery, QueueView};
 
 use super::{
     QueuePageState,
@@ -13,7 +13,7 @@ use super::{
 };
 use crate::{
     api,
-    component::{Loaded, load, on_shortcut, plural, scoped},
+    component::{Loaded, LocalTime, load, on_shortcut, plural, scoped},
     console::console,
 };
 
@@ -22,7 +22,7 @@ const ROWS_AT_A_TIME: u16 = 100;
 #[component]
 pub fn List(page_state: QueuePageState) -> impl IntoView {
     let limit = StoredValue::new(ROWS_AT_A_TIME);
-    let fetch = move |view| {
+    let fetch = move |(view, filter)| {
         let on_screen = |list_state: &ListState| {
             list_state.shown().iter().copied().take(2 * MOST_ROWS).collect::<Vec<_>>()
         };
@@ -33,11 +33,11 @@ pub fn List(page_state: QueuePageState) -> impl IntoView {
         let limit = limit.try_get_value().unwrap_or(ROWS_AT_A_TIME);
         async move {
             let shown = shown.try_into().map_err(|rule| Problem::invalid("shown", rule))?;
-            api::load_queue(QueueQuery { view, limit, shown }).await
+            api::load_queue(QueueQuery { view, filter, limit, shown }).await
         }
     };
     load(
-        move || page_state.view.get(),
+        move || (page_state.view.get(), page_state.filter.get()),
         fetch,
         move |queue| view! { <Rows page_state queue limit /> },
     )
@@ -58,6 +58,9 @@ fn Rows(
     let list = virtual_list.scroller;
     // The person asked for more rows, so the next ones need not be held back.
     let wants_more = StoredValue::new(false);
+    // They went past the last row by keyboard, and go on once there are more.
+    let steps_on = StoredValue::new(false);
+    let is_filtered = page_state.filter.get_untracked() != QueueFilter::default();
     queue.follow(console.live);
 
     let is_free_to_move = move || {
@@ -83,6 +86,12 @@ fn Rows(
         let queue = queue.value.get();
         list_state.update(|list_state| list_state.receive(queue.rows, now.get_untracked()));
         settle(wants_more.try_update_value(std::mem::take).unwrap_or(false));
+        if steps_on.get_value()
+            && list_state.read_untracked().after(page_state.selected.get_untracked()).is_some()
+        {
+            steps_on.set_value(false);
+            request_animation_frame(move || page_state.step(ListState::after));
+        }
         let next_step = list_state.read_untracked().is_clear().then_some(queue.next_step);
         if page_state.next_step.get_untracked() != next_step {
             page_state.next_step.set(next_step);
@@ -92,12 +101,30 @@ fn Rows(
 
     let can_tick =
         Memo::new(move |_| console.decides() && list_state.read().pending().next().is_some());
+    Effect::new(move || {
+        let selected = page_state.selected.get();
+        steps_on.set_value(false);
+        list_state.update_untracked(|list_state| list_state.note_opened(selected));
+    });
+    let show_more = move || {
+        limit.update_value(|limit| *limit = limit.saturating_mul(2));
+        wants_more.set_value(true);
+        queue.reload();
+    };
+    let has_more = move || queue.value.with(|queue| queue.has_more && queue.rows.len() < MOST_ROWS);
     on_shortcut("j", move || {
         // At the end of the list, let in the rows that were held back, so that there is a next one.
         let is_at_end =
             list_state.read_untracked().after(page_state.selected.get_untracked()).is_none();
         settle(is_at_end);
-        page_state.step(ListState::after);
+        if list_state.read_untracked().after(page_state.selected.get_untracked()).is_some() {
+            page_state.step(ListState::after);
+        } else if !untrack(has_more) {
+            page_state.step(|list_state, _| list_state.first_unopened_arrival());
+        } else if !steps_on.get_value() {
+            steps_on.set_value(true);
+            show_more();
+        }
     });
     on_shortcut("k", move || page_state.step(ListState::before));
     on_shortcut("x", move || {
@@ -121,12 +148,19 @@ fn Rows(
             .into_any(),
         }
     };
-    let show_more = move |_| {
-        limit.update_value(|limit| *limit = limit.saturating_mul(2));
-        wants_more.set_value(true);
-        queue.reload();
+    let unsearched = move || {
+        let time = queue.value.read().searched_back_to?;
+        Some(scoped(
+            || view! { <p class="placeholder">"Searched back to " <LocalTime time /> ". " <a href=audit_href(&page_state.filter.get_untracked())>"Search further in the log"</a></p> },
+        ))
     };
-    let has_more = move || queue.value.with(|queue| queue.has_more && queue.rows.len() < MOST_ROWS);
+    let nothing = move || {
+        if is_filtered {
+            "No request matches."
+        } else {
+            nothing_in(view, page_state.has_proposals.get())
+        }
+    };
     view! {
         // Always there, and of one height, so that its news pushes no row aside.
         <div class="strip" class:news=move || { held.get() > 0 }>
@@ -141,11 +175,17 @@ fn Rows(
                     {scoped(|| view! { <Row page_state list_state ticks id /> })}
                 </For>
             </ul>
-            <Show when=move || list_state.read().shown().is_empty()><p class="placeholder">{move || nothing_in(view, page_state.has_proposals.get())}</p></Show>
-            <Show when=has_more><button type="button" class="more" on:click=show_more>"Show more"</button></Show>
+            <Show when=move || list_state.read().shown().is_empty()><p class="placeholder">{nothing}</p></Show>
+            {unsearched}
+            <Show when=has_more><button type="button" class="more" on:click=move |_| show_more()>"Show more"</button></Show>
         </div>
         <Show when=move || ticks.read().is_some()>{scoped(|| view! { <BulkDeny list_state ticks /> })}</Show>
     }
+}
+
+fn audit_href(filter: &QueueFilter) -> String {
+    let search = leptos_router::location::Url::escape(filter.search.as_deref().unwrap_or_default());
+    format!("/audit?kind=request.created&search={search}")
 }
 
 fn nothing_in(view: QueueView, has_proposals: bool) -> &'static str {

@@ -15,6 +15,8 @@ pub struct ListState {
     wanted: Vec<RequestId>,
     rows: HashMap<RequestId, QueueRow>,
     left_at: HashMap<RequestId, i64>,
+    /// Those that have come since the list was first shown, and have not been opened.
+    arrivals: HashSet<RequestId>,
 }
 
 impl ListState {
@@ -22,6 +24,7 @@ impl ListState {
         let mut list_state = Self::default();
         list_state.receive(rows, 0);
         list_state.refresh();
+        list_state.arrivals.clear();
         list_state
     }
 
@@ -54,10 +57,12 @@ impl ListState {
     pub fn receive(&mut self, rows: Vec<QueueRow>, now: i64) {
         self.wanted = rows.iter().filter(|row| row.in_view).map(|row| row.id).collect();
         let shown: HashSet<_> = self.shown.iter().collect();
+        self.arrivals.extend(self.wanted.iter().filter(|id| !shown.contains(id)));
         self.rows.retain(|id, _| shown.contains(id));
         self.rows.extend(rows.into_iter().map(|row| (row.id, row)));
 
         let wanted: HashSet<_> = self.wanted.iter().collect();
+        self.arrivals.retain(|id| wanted.contains(id));
         let left = self.shown.iter().filter(|id| !wanted.contains(id));
         self.left_at = left.map(|id| (*id, self.left_at.get(id).copied().unwrap_or(now))).collect();
     }
@@ -94,6 +99,14 @@ impl ListState {
 
     pub fn after(&self, selected: Option<RequestId>) -> Option<RequestId> {
         self.shown.get(self.index_of(selected).map_or(0, |index| index + 1)).copied()
+    }
+
+    pub fn note_opened(&mut self, id: Option<RequestId>) {
+        self.arrivals.retain(|arrival| Some(*arrival) != id);
+    }
+
+    pub fn first_unopened_arrival(&self) -> Option<RequestId> {
+        self.shown.iter().copied().find(|id| self.arrivals.contains(id))
     }
 
     pub fn before(&self, selected: Option<RequestId>) -> Option<RequestId> {

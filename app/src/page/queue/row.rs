@@ -88,7 +88,7 @@ fn headline(row: &QueueRow) -> String {
     }
 }
 
-/// Three lines in every state, so that a row's height never changes.
+/// Four lines in every state, so that a row's height never changes.
 fn lines(row: QueueRow) -> AnyView {
     let is_pending = row.state == State::PendingApproval;
     let time = if is_pending || row.state == State::ApprovedForManualExecution {
@@ -104,6 +104,7 @@ fn lines(row: QueueRow) -> AnyView {
         return view! {
             <span class="bar"><b class="grow">{headline}</b> {time}</span>
             <span class="bar"><code class="grow">{batch.tools}</code> <Tag tone=Tone::Warn>"Session risk " {score_text(batch.score)}</Tag></span>
+            <span class="bar"></span>
             <span class="bar soft"><span class="grow">{format!("{} · {}", row.agent_code, row.environment)}</span></span>
         }.into_any();
     }
@@ -113,8 +114,13 @@ fn lines(row: QueueRow) -> AnyView {
             view! { <Tag tone=Tone::Warn>{risk.label()} " · risky session"</Tag> }.into_any()
         }
         Some(risk) if row.approvals_required > 1 => {
-            let text =
-                format!("{} · {} of {}", risk.label(), row.approvals, row.approvals_required);
+            // Its grant's risk would understate what a rule has asked for.
+            let lead = if risk.needs_dual_control() {
+                risk.label()
+            } else {
+                format!("{} people", row.approvals_required)
+            };
+            let text = format!("{lead} · {} of {}", row.approvals, row.approvals_required);
             let tone = if tone == Tone::Plain { Tone::Warn } else { tone };
             view! { <Tag tone>{text}</Tag> }.into_any()
         }
@@ -139,8 +145,25 @@ fn lines(row: QueueRow) -> AnyView {
         }
         .into_any(),
     };
+    // Without arguments, or from release 0.1.0, a row has only its tool to lead with.
+    let (lead, claim) = match (row.listing.facts, row.listing.lacks_summary) {
+        (Some(facts), true) => {
+            (view! { <code><Visible text=facts reading=Reading::Code /></code> }.into_any(), None)
+        }
+        (Some(facts), false) => (
+            view! { <code><Visible text=facts reading=Reading::Code /></code> }.into_any(),
+            Some(headline),
+        ),
+        (None, true) => (headline.into_any(), None),
+        (None, false) => (row.tool.to_string().into_any(), Some(headline)),
+    };
+    let claim = match claim {
+        Some(text) => view! { <span class="grow"><span class="soft">"Agent says "</span><q><Visible text /></q></span> }.into_any(),
+        None => view! { <span class="undeclared grow">"no summary"</span> }.into_any(),
+    };
     view! {
-        <span class="bar"><b class="grow"><Visible text=headline /></b> {time}</span>
+        <span class="bar"><b class="grow">{lead}</b> {time}</span>
+        <span class="bar claim">{claim}</span>
         <span class="bar">{verb_and_target} {status_tag}</span>
         <span class="bar soft"><span class="grow">{format!("{} · {} · {}", row.agent_code, row.tool, row.environment)}</span> {badges}</span>
     }.into_any()

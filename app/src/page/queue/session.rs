@@ -33,11 +33,11 @@ pub fn session_panel(card: Loaded<Card>) -> Option<impl IntoView> {
             </li>
         }
     };
-    Some(view! {
-        <section class="panel stack" aria-label="Session risk">
-            <div class="bar wrap"><h3 class="grow">{heading}</h3> <span class="soft">{counts}</span></div>
-            {move || chart(&detail.read().plot)}
-            {move || signal_list(&session.read().risk)}
+    let is_calm = Memo::new(move |_| {
+        session.with(|session| session.risk.score == 0.0 && session.risk.top_signals.is_empty())
+    });
+    let just_before = move || {
+        view! {
             <Show when=move || !earlier.read().is_empty()>
                 <h3>"Just before this"</h3>
                 <ul class="stack tight earlier">{move || earlier.get().into_iter().map(call).collect_view()}</ul>
@@ -46,6 +46,24 @@ pub fn session_panel(card: Loaded<Card>) -> Option<impl IntoView> {
                 <a class="grow" href=format!("/sessions/{}", session.read_untracked().id)>"Open the session"</a>
                 <ResetScore detail label="False alarm" class="small" />
             </div>
+        }
+    };
+    let one_line = move || {
+        view! {
+            <details>
+                <summary><b>"Calm session"</b> " " <span class="soft">{counts}</span></summary>
+                <div class="stack">{just_before()}</div>
+            </details>
+        }
+    };
+    Some(view! {
+        <section class="panel stack" aria-label="Session risk">
+            <Show when=move || !is_calm.get() fallback=one_line>
+                <div class="bar wrap"><h3 class="grow">{heading}</h3> <span class="soft">{counts}</span></div>
+                {move || chart(&detail.read().plot)}
+                {move || signal_list(&session.read().risk)}
+                {just_before()}
+            </Show>
         </section>
     })
 }

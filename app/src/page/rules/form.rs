@@ -1,21 +1,25 @@
 use leptos::prelude::*;
 use serde_json::json;
-use twokey_core::{AfterDualControl, Agent, Effect, Rule};
+use twokey_core::{AfterDualControl, Agent, Effect, Empty, ErrorCode, Rule, Rulebook};
+
+use super::trial::{TryDraft, agent_choices};
 
 use crate::{
     api,
     component::{
         ApproverFields, Choice, Choices, Confirm, Fields, Input, Select, TextArea, WhatIfPanel,
-        options, read_approvers, values,
+        Worded, options, read_approvers, values,
     },
     console::console,
 };
 
 /// Adds a rule, or replaces the one given.
 #[component]
-pub fn RuleDialog(agents: Memo<Vec<Agent>>, rule: Option<Rule>) -> impl IntoView {
+pub fn RuleDialog(book: Signal<Rulebook>, rule: Option<Rule>) -> impl IntoView {
     let console = console();
-    let replaces = rule.as_ref().map(|rule| rule.id);
+    let agents = Memo::new(move |_| book.read().agents.clone());
+    let replaced = StoredValue::new(rule.clone());
+    let replaces = move || replaced.get_value().map(|rule| rule.id);
     let read = move |fields: &Fields| {
         json!({
             "name": fields.text("name"),
@@ -25,10 +29,19 @@ pub fn RuleDialog(agents: Memo<Vec<Agent>>, rule: Option<Rule>) -> impl IntoView
             "approvers": read_approvers(fields),
             "agent_id": fields.optional("agent_id"),
             "tools": fields.comma_separated("tools"),
-            "replaces": replaces,
+            "replaces": replaces(),
         })
     };
     let submit = move |fields: Fields| async move {
+        if let Some(old) = replaced.get_value() {
+            let live = api::load_rules(Empty {}).await?.rules;
+            if live.iter().all(|rule| rule.id != old.id) {
+                let successor = live.into_iter().find(|rule| rule.name == old.name);
+                let message = meanwhile(successor.as_ref());
+                replaced.try_set_value(successor);
+                return Err(ErrorCode::Stale.because(message).into());
+            }
+        }
         api::create_rule(Fields::input(read(&fields))?).await?;
         console.done("Saved the rule.");
         Ok(())
@@ -40,20 +53,31 @@ pub fn RuleDialog(agents: Memo<Vec<Agent>>, rule: Option<Rule>) -> impl IntoView
     let rule = StoredValue::new(rule);
     view! {
         <Confirm label title action="Save" class submit>
-            <RuleFields agents=agents.get_untracked() rule=rule.get_value() />
+            {replaced.set_value(rule.get_value())}
+            <RuleFields agents rule=rule.get_value() />
+            <TryDraft agents draft=read />
             <WhatIfPanel draft=move |fields: &Fields| Ok(json!({"rule": read(fields)})) />
         </Confirm>
     }
 }
 
-pub fn agent_choices(agents: &[Agent]) -> Vec<Choice> {
-    agents.iter().map(|agent| Choice::new(agent.id, &agent.code)).collect()
+fn meanwhile(successor: Option<&Rule>) -> String {
+    match successor {
+        Some(rule) => format!(
+            "Not saved yet: someone has changed this rule meanwhile. It is now “{}” when {}. Save again to put yours in its place.",
+            rule.effect.label(),
+            rule.when
+        ),
+        None => "Not saved yet: someone has revoked or renamed this rule meanwhile. Save again to add yours as a new one.".into(),
+    }
 }
 
 #[component]
-fn RuleFields(agents: Vec<Agent>, rule: Option<Rule>) -> impl IntoView {
+fn RuleFields(agents: Memo<Vec<Agent>>, rule: Option<Rule>) -> impl IntoView {
     let text = |field: fn(&Rule) -> String| rule.as_ref().map(field).unwrap_or_default();
-    let everyone = Choice::new("", "All agents");
+    let choices = Signal::derive(move || {
+        [vec![Choice::new("", "All agents")], agent_choices(&agents.read())].concat()
+    });
     let effect = RwSignal::new(rule.as_ref().map_or(Effect::RequireApproval, |rule| rule.effect));
     let approvers = StoredValue::new(rule.as_ref().and_then(|rule| rule.approvers.clone()));
     let after = rule.as_ref().map(|rule| rule.after_dual_control).unwrap_or_default();
@@ -70,7 +94,7 @@ fn RuleFields(agents: Vec<Agent>, rule: Option<Rule>) -> impl IntoView {
             <Select
                 name="agent_id"
                 label="Agent"
-                choices=[vec![everyone], agent_choices(&agents)].concat()
+                choices
                 value=text(|rule| rule.agent_id.map(|id| id.to_string()).unwrap_or_default())
             />
             <Input name="tools" label="Tools" value=text(|rule| values(&rule.tools).join(", ")) placeholder="payments.*" hint="Separated by commas. Empty for all." />

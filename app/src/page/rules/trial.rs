@@ -1,17 +1,19 @@
-use leptos::prelude::*;
+//! Deciding on a typed call, under today's policy or with a rule that is yet to be saved.
+
+use leptos::{prelude::*, task::spawn_local};
 use serde_json::{Value, json};
 use twokey_core::{
-    Agent, Interface, Problem, State, TrialResult,
+    Agent, Interface, Problem, State, Trial, TrialResult,
     json::{Bounds, read},
 };
 
-use super::form::agent_choices;
 use crate::{
-    api,
+    api::{self, ApiError},
     component::{
-        Fields, Form, Input, Section, Select, Submit, Tag, TextArea, Tone, Worded, derived_facts,
-        options, scoped, step,
+        Choice, Fields, Form, Input, Section, Select, Submit, Tag, TextArea, Tone, Worded,
+        derived_facts, options, scoped, step,
     },
+    console::console,
 };
 
 const BOUNDS: Bounds = Bounds { nesting: 60, values: 100_000 };
@@ -19,35 +21,43 @@ const BOUNDS: Bounds = Bounds { nesting: 60, values: 100_000 };
 #[component]
 pub fn TryACall(agents: Memo<Vec<Agent>>) -> impl IntoView {
     let result = RwSignal::new(None);
+    let tried = StoredValue::new(None::<Trial>);
+    let decide = async move |trial: Trial| {
+        let answer = api::try_call(trial.clone()).await;
+        if tried.try_get_value().flatten() == Some(trial) {
+            result.try_set(answer.clone().ok());
+        }
+        answer.map(drop)
+    };
     let submit = move |fields: Fields| async move {
         result.try_set(None);
-        let arguments = match fields.optional("arguments") {
-            Some(text) => Some(read_arguments(&text)?),
-            None => None,
-        };
-        let trial = Fields::input(json!({
-            "agent_id": fields.text("agent_id"),
-            "prompt": fields.optional("prompt"),
-            "on_behalf_of": fields.optional("on_behalf_of"),
-            "call": {
-                "tool": fields.text("tool"),
-                "arguments": arguments,
-                "domain": fields.optional("domain"),
-                "environment": fields.optional("environment"),
-                "interface": fields.text("interface"),
-                "mutation_verb": fields.optional("mutation_verb"),
-                "egress_target": fields.optional("egress_target"),
-            },
-        }))?;
-        result.try_set(Some(api::try_call(trial).await?));
-        Ok(())
+        let trial = read_trial(&fields, "agent_id", Value::Null)?;
+        tried.set_value(Some(trial.clone()));
+        decide(trial).await
+    };
+    let revision = console().revision;
+    let decide_again = move |_: &_, _: Option<&_>, _| {
+        if let Some(trial) = tried.get_value() {
+            // Without an answer, no verdict is shown.
+            spawn_local(async move { drop(decide(trial).await) });
+        }
+    };
+    Effect::watch(move || revision.get(), decide_again, false);
+    let forget = move |_| {
+        tried.set_value(None);
+        result.set(None);
     };
     let none = || view! { <p class="panel soft">"Add an agent first."</p> };
     view! {
         <Section title="Try a call">
             <Show when=move || !agents.read().is_empty() fallback=none>
                 <div class="pair trial">
-                    <div class="panel"><Form submit>{scoped(|| view! { <TrialFields agents=agents.get_untracked() /> })}</Form></div>
+                    <div class="panel" on:input=forget>
+                        <Form submit>
+                            {scoped(|| view! { <TrialFields agents agent_field="agent_id" agent_label="Agent" /> })}
+                            <div class="actions"><Submit label="Try it" /></div>
+                        </Form>
+                    </div>
                     <div class="panel stack tight" aria-label="Decision" role="group" aria-live="polite">
                         {move || match result.get() {
                             Some(result) => decision(result),
@@ -60,6 +70,74 @@ pub fn TryACall(agents: Memo<Vec<Agent>>) -> impl IntoView {
     }
 }
 
+/// Goes inside a rule's form. `draft` gives the rule that the form holds.
+#[component]
+pub fn TryDraft<F>(agents: Memo<Vec<Agent>>, draft: F) -> impl IntoView
+where
+    F: Fn(&Fields) -> Value + Copy + Send + Sync + 'static,
+{
+    let is_unfolded = RwSignal::new(false);
+    let result = RwSignal::new(None::<Result<TrialResult, ApiError>>);
+    let edit_count = StoredValue::new(0_u32);
+    Effect::new(move || {
+        let listener = window_event_listener(leptos::ev::input, move |_| {
+            edit_count.try_update_value(|count| *count += 1);
+            result.try_set(None);
+        });
+        on_cleanup(move || listener.remove());
+    });
+    let run = move |event: leptos::ev::MouseEvent| {
+        let Some(fields) = Fields::around(&event) else { return };
+        let trial = fields.and_then(|fields| read_trial(&fields, "caller_id", draft(&fields)));
+        let edits_at_start = edit_count.get_value();
+        spawn_local(async move {
+            let answer = async { api::try_call(trial?).await }.await;
+            if edit_count.try_get_value() == Some(edits_at_start) {
+                result.try_set(Some(answer));
+            }
+        });
+    };
+    let verdict = move || match result.get()? {
+        Ok(result) => Some(decision(result)),
+        Err(failure) => Some(view! { <p class="mistake">{failure.error.message}</p> }.into_any()),
+    };
+    view! {
+        <details class="trial" on:toggle=move |_| is_unfolded.set(true)>
+            <summary>"Try it on a call"</summary>
+            <Show when=move || is_unfolded.get()>
+                <div class="stack" role="group" aria-label="Try it on a call">
+                    {scoped(|| view! { <TrialFields agents agent_field="caller_id" agent_label="Called by" /> })}
+                    <div><button type="button" class="small" on:click=run>"Try this call"</button></div>
+                    <div class="stack tight" aria-live="polite">{verdict}</div>
+                </div>
+            </Show>
+        </details>
+    }
+}
+
+pub fn agent_choices(agents: &[Agent]) -> Vec<Choice> {
+    agents.iter().map(|agent| Choice::new(agent.id, &agent.code)).collect()
+}
+
+fn read_trial(fields: &Fields, agent_field: &str, rule: Value) -> Result<Trial, Problem> {
+    let arguments = fields.optional("arguments").map(|text| read_arguments(&text)).transpose()?;
+    Fields::input(json!({
+        "agent_id": fields.text(agent_field),
+        "prompt": fields.optional("prompt"),
+        "on_behalf_of": fields.optional("on_behalf_of"),
+        "rule": rule,
+        "call": {
+            "tool": fields.text("tool"),
+            "arguments": arguments,
+            "domain": fields.optional("domain"),
+            "environment": fields.optional("environment"),
+            "interface": fields.text("interface"),
+            "mutation_verb": fields.optional("mutation_verb"),
+            "egress_target": fields.optional("egress_target"),
+        },
+    }))
+}
+
 fn read_arguments(text: &str) -> Result<Value, Problem> {
     read(text, BOUNDS).map_err(|problem| {
         Problem { message: problem.message.replace("The body", "This"), ..problem }.at("arguments")
@@ -67,25 +145,34 @@ fn read_arguments(text: &str) -> Result<Value, Problem> {
 }
 
 #[component]
-fn TrialFields(agents: Vec<Agent>) -> impl IntoView {
-    let choices = agent_choices(&agents);
-    let chosen = RwSignal::new(agents.first().cloned());
-    let choose = move |event| {
-        chosen.set(
-            agents.iter().find(|agent| agent.id.to_string() == event_target_value(&event)).cloned(),
-        )
-    };
-    let place = move || {
-        chosen.get().map(|agent| view! {
-            <Select name="domain" label="Domain" choices=options(&agent.domains) />
-            <Select name="environment" label="Environment" choices=options(&agent.environments) />
-        })
-    };
+fn TrialFields(
+    agents: Memo<Vec<Agent>>,
+    agent_field: &'static str,
+    agent_label: &'static str,
+) -> impl IntoView {
+    let choices = Signal::derive(move || agent_choices(&agents.read()));
+    let chosen_id = RwSignal::new(String::new());
+    // A list whose choice is gone shows its first.
+    let chosen = Memo::new(move |_| {
+        let agents = agents.read();
+        agents
+            .iter()
+            .find(|agent| agent.id.to_string() == *chosen_id.read())
+            .or(agents.first())
+            .cloned()
+    });
+    let domains = Signal::derive(move || {
+        chosen.get().map(|agent| options(&agent.domains)).unwrap_or_default()
+    });
+    let environments = Signal::derive(move || {
+        chosen.get().map(|agent| options(&agent.environments)).unwrap_or_default()
+    });
     view! {
         <div class="pair">
-            <div on:change=choose><Select name="agent_id" label="Agent" choices /></div>
+            <div on:change=move |event| chosen_id.set(event_target_value(&event))><Select name=agent_field label=agent_label choices /></div>
             <Input name="tool" label="Tool" placeholder="payments.refund" />
-            {place}
+            <Select name="domain" label="Domain" choices=domains />
+            <Select name="environment" label="Environment" choices=environments />
         </div>
         <TextArea name="arguments" label="Arguments, as JSON" placeholder=r#"{"amount_cents": 250000}"# />
         <details>
@@ -98,7 +185,6 @@ fn TrialFields(agents: Vec<Agent>) -> impl IntoView {
                 <Input name="prompt" label="Prompt" />
             </div>
         </details>
-        <div class="actions"><Submit label="Try it" /></div>
     }
 }
 

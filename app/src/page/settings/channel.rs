@@ -3,32 +3,47 @@
 use leptos::{prelude::*, task::spawn_local};
 use serde_json::json;
 use twokey_core::{
-    AgentCode, AgentId, Channel, ChannelRef, ChannelTest, Delivery, DeliveryState, Topic,
+    AgentCode, AgentId, Channel, ChannelActivity, ChannelRef, ChannelTest, Delivery, DeliveryState,
+    Topic,
 };
 
 use super::{SettingsPageState, form::ChannelDialog};
 use crate::{
     api,
     component::{
-        Confirm, Fields, Relative, Table, Tag, Tone, Visible, Worded, plural, scoped, values,
+        Confirm, Fields, LocalTime, Relative, Table, Tag, Tone, Visible, Worded, plural, scoped,
+        values,
     },
     console::console,
 };
+
+const GOOD_NEWS_STAYS_MS: i64 = 30_000;
 
 #[component]
 pub fn ChannelPanel(page_state: SettingsPageState, channel: Channel) -> impl IntoView {
     let console = console();
     let channel_id = channel.id;
     let enabled = channel.enabled;
-    let deliveries = Memo::new(move |_| {
+    let activity = Memo::new(move |_| {
         let page = page_state.page.value.read();
         page.channels
             .iter()
             .find(|(channel, _)| channel.id == channel_id)
-            .map(|(_, deliveries)| deliveries.clone())
+            .map(|(_, activity)| activity.clone())
             .unwrap_or_default()
     });
-    let tested = RwSignal::new(None);
+    let deliveries = Memo::new(move |_| activity.get().deliveries);
+    let tested = RwSignal::new(None::<ChannelTest>);
+    Effect::watch(move || page_state.saved.track(), move |(), _, _| tested.set(None), false);
+    // It stands until a later message says more, and good news not for long.
+    let fresh_test = Memo::new(move |_| {
+        let test = tested.get()?;
+        let is_outdated =
+            deliveries.read().iter().any(|other| other.id > test.delivery.id && other.attempts > 0);
+        let is_old = console.live.now.get() - test.delivery.created_at.timestamp_millis()
+            > GOOD_NEWS_STAYS_MS;
+        (!is_outdated && (test.delivery.error.is_some() || !is_old)).then_some(test)
+    });
     let is_ready = RwSignal::new(false);
     Effect::new(move || is_ready.set(true));
     let test = move |_| {
@@ -60,15 +75,7 @@ pub fn ChannelPanel(page_state: SettingsPageState, channel: Channel) -> impl Int
         console.done("Deleted the channel.");
         Ok(())
     };
-    let failure = move || {
-        let stuck = deliveries
-            .read()
-            .iter()
-            .find(|delivery| delivery.state == DeliveryState::Waiting && delivery.error.is_some())?
-            .error
-            .clone();
-        stuck.map(|text| view! { <p class="callout bad">"Messages are held up, and will be tried again. " <Visible text /></p> })
-    };
+
     let label = if enabled { "Switch off" } else { "Switch on" };
     view! {
         <article class="panel stack" aria-label=channel.name.to_string()>
@@ -88,8 +95,8 @@ pub fn ChannelPanel(page_state: SettingsPageState, channel: Channel) -> impl Int
                 <div class="wide"><dt>"Sends on"</dt><dd>{Vec::from_iter(channel.topics.iter().map(Worded::label)).join(", ")}</dd></div>
                 <div class="wide"><dt>"For"</dt><dd>{route(&channel, &page_state.page.value.read_untracked().agents)}</dd></div>
             </dl>
-            <div class="stack tight" role="status">{move || tested.get().map(test_result)}</div>
-            {failure}
+            <div class="stack tight" role="status">{move || fresh_test.get().map(test_result)}</div>
+            {move || scoped(|| trouble(activity.get()))}
             <details on:toggle=move |_| page_state.page.reload()>
                 <summary>"Delivery history"</summary>
                 <Table columns=&["Message", "Made", "Tries", "Result"] is_empty=move || deliveries.read().is_empty() empty="Nothing has been sent.">
@@ -97,6 +104,36 @@ pub fn ChannelPanel(page_state: SettingsPageState, channel: Channel) -> impl Int
                 </Table>
             </details>
         </article>
+    }
+}
+
+fn trouble(ChannelActivity { deliveries, waiting, backlog, gave_up }: ChannelActivity) -> AnyView {
+    if let Some(text) = gave_up {
+        return view! { <p class="callout bad"><b>"Twokey gave up on this channel, and switched it off. "</b> <Visible text /></p> }.into_any();
+    }
+    if let Some(Delivery { error: Some(text), next_try_at, .. }) = waiting {
+        let others = deliveries.iter().filter(|delivery| {
+            delivery.state == DeliveryState::Waiting && delivery.error.is_none()
+        });
+        let behind =
+            backlog as usize + others.map(|delivery| delivery.notices as usize).sum::<usize>();
+        return view! {
+            <p class="callout bad">
+                "Messages are held up, and will be tried again. " <Visible text />
+                {next_try_at.map(|time| view! { " The next try is at " <LocalTime time /> "." })}
+                {(behind > 0).then(|| format!(" Waiting behind it: {}.", plural(behind, "notice")))}
+            </p>
+        }
+        .into_any();
+    }
+    // A later test that got through shows that the cause is gone.
+    let last_ended =
+        deliveries.into_iter().find(|delivery| delivery.state != DeliveryState::Waiting);
+    match last_ended {
+        Some(Delivery { state: DeliveryState::Failed, error: Some(text), about, attempts: 1.., .. }) if about != "test" => {
+            view! { <p class="callout warn">"Twokey gave up on the last message. " <Visible text /></p> }.into_any()
+        }
+        _ => ().into_any(),
     }
 }
 
@@ -142,7 +179,7 @@ fn row(delivery: Delivery) -> impl IntoView {
             <th scope="row">{about}</th>
             <td data-label="Made"><Relative time=delivery.created_at /></td>
             <td data-label="Tries">{delivery.attempts}</td>
-            <td data-label="Result"><span>{delivery.state.tag()} {delivery.error.map(|text| view! { <small><Visible text /></small> })}</span></td>
+            <td data-label="Result"><span>{delivery.state.tag()} {delivery.next_try_at.filter(|_| delivery.attempts > 0).map(|time| view! { <small>"Next try at " <LocalTime time /></small> })} {delivery.error.map(|text| view! { <small><Visible text /></small> })}</span></td>
         </tr>
     }
 }

@@ -46,7 +46,10 @@ pub fn ChannelDialog(page_state: SettingsPageState, channel: Option<Channel>) ->
             }
             None => api::create_channel(Fields::input(input)?).await?,
         };
-        page_state.secret.try_set(saved.secret);
+        if let Some(secret) = saved.secret {
+            page_state.secret.try_set(Some((saved.channel.id, secret)));
+        }
+        page_state.saved.notify();
         console.done("Saved the channel.");
         Ok(())
     };
@@ -122,10 +125,13 @@ fn ChannelFields(page_state: SettingsPageState, channel: Option<Channel>) -> imp
     let summaries = channel.as_ref().is_none_or(|channel| channel.summaries);
     let minutes = channel.as_ref().map_or(60, |channel| channel.checkpoint_minutes);
     let route = channel.map(|channel| channel.route).unwrap_or_default();
-    let agents = page_state.page.value.with_untracked(|page| {
-        Vec::from_iter(page.agents.iter().map(|(id, code)| Choice::new(id, code)))
+    let viewer = console().viewer;
+    let agents = Signal::derive(move || {
+        Vec::from_iter(
+            page_state.page.value.read().agents.iter().map(|(id, code)| Choice::new(id, code)),
+        )
     });
-    let groups = options(&console().viewer.read_untracked().groups);
+    let groups = Signal::derive(move || options(&viewer.read().groups));
     let is_filtered = route != Default::default();
     let which = if is_new {
         view! {
@@ -142,17 +148,18 @@ fn ChannelFields(page_state: SettingsPageState, channel: Option<Channel>) -> imp
         }
         .into_any()
     };
-    let filter = |name, label, choices: Vec<Choice>, chosen| {
-        (!choices.is_empty()).then(|| view! { <Choices name label many=true choices chosen /> })
+    let filter = |name, label, choices: Signal<Vec<Choice>>, chosen: Vec<String>| {
+        let chosen = StoredValue::new(chosen);
+        view! { <Show when=move || !choices.read().is_empty()><Choices name label many=true choices chosen=chosen.get_value() /></Show> }
     };
     let filters = [
         filter(
             "environments",
             "Environments",
-            options(Environment::ALL),
+            options(Environment::ALL).into(),
             values(&route.environments),
         ),
-        filter("risks", "Risks", options(Risk::ALL), values(&route.risks)),
+        filter("risks", "Risks", options(Risk::ALL).into(), values(&route.risks)),
         filter("agent_ids", "Agents", agents, values(&route.agent_ids)),
         filter("groups", "Groups that decide", groups, values(&route.groups)),
     ];

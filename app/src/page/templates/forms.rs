@@ -50,7 +50,17 @@ impl Seen {
     }
 
     async fn save(self, definition: Value) -> Result<(), ApiError> {
-        save(self.console, definition, self.at_opening.get_value().version).await
+        let seen = self.at_opening.get_value().version;
+        let latest = self.latest.get_untracked();
+        if latest.version > seen {
+            let message = format!(
+                "Not saved yet: {} has changed, and is now at version {}. Confirm again to make your change on top of that.",
+                latest.name, latest.version
+            );
+            self.at_opening.set_value(latest);
+            return Err(twokey_core::ErrorCode::Stale.because(message).into());
+        }
+        save(self.console, definition, seen).await
     }
 }
 
@@ -75,7 +85,7 @@ pub fn NewTemplate(all: Signal<Vec<Template>>) -> impl IntoView {
     let bases = move || {
         let built_in = all.get_untracked().into_iter().filter(|template| template.built_in);
         let named = built_in.map(|template| Choice::new(&template.name, &template.name));
-        std::iter::once(Choice::new("", "None")).chain(named).collect()
+        std::iter::once(Choice::new("", "None")).chain(named).collect::<Vec<_>>()
     };
     view! {
         <Confirm label="New template" title="Add a template" action="Create" class="primary" submit>

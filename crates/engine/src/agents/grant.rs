@@ -4,7 +4,7 @@ use twokey_core::{
 };
 use twokey_policy::{AgentPolicy, check_grant, uncovered_by};
 
-use super::rule::require_valid;
+use super::{obstacles, rule::require_valid};
 use crate::{
     Caller, Engine, Error, StoreError,
     model::{
@@ -84,7 +84,18 @@ impl Engine {
         }
         let List { items, next_cursor } =
             page(grants.into_iter(), |grant| grant.id, input.limit, input.cursor)?;
-        Ok(List { items: self.grant_reports(items, &governance).await?, next_cursor })
+        let mut items = self.grant_reports(items, &governance).await?;
+        // An agent has no business knowing who could approve.
+        if matches!(caller, Principal::Person(_)) {
+            for report in items.iter_mut().filter(|report| report.grant.is_live(now)) {
+                report.warnings.extend(obstacles::of_grant(
+                    &report.grant,
+                    &governance,
+                    self.settings(),
+                ));
+            }
+        }
+        Ok(List { items, next_cursor })
     }
 
     pub(crate) async fn grant_reports(
@@ -115,7 +126,9 @@ pub(crate) async fn create_as(
     grant.only_tightens = !manager.user.has(Role::Admin)
         && governance.policy_of(agent, tx.now()).is_within_template(&grant);
     let grant = add(tx, manager, grant).await?;
-    Ok(report(grant.clone(), grant.expires_at, &governance))
+    let mut report = report(grant.clone(), grant.expires_at, &governance);
+    report.warnings.extend(obstacles::of_grant(&grant, &governance, tx.settings()));
+    Ok(report)
 }
 
 pub(crate) async fn revoke_as(

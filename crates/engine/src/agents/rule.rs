@@ -104,7 +104,13 @@ impl Engine {
             mistakes: rules
                 .iter()
                 .filter_map(|rule| {
-                    Some((rule.id, twokey_policy::check_condition(&rule.when).err()?))
+                    let mistake = twokey_policy::check_condition(&rule.when)
+                        .err()
+                        .map(|mistake| format!("This condition {mistake}"));
+                    Some((
+                        rule.id,
+                        mistake.or_else(|| super::obstacles::of_rule(rule, &governance))?,
+                    ))
                 })
                 .collect(),
             rules,

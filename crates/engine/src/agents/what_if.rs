@@ -7,7 +7,7 @@ use std::{collections::BTreeMap, sync::Arc};
 use chrono::TimeDelta;
 use twokey_core::{
     AgentStatus, Call, Days, Derived, Draft, Listing, Problem, Prospect, RequestFilter, Role,
-    Shift, Time, WhatIf,
+    Shift, Time, Trial, TrialResult, WhatIf,
 };
 use twokey_inspect::mask_headline;
 use twokey_policy::{Decision, Facts, Scope, Seq, assess};
@@ -84,6 +84,22 @@ impl Engine {
             })
             .await?;
         self.compare(versions, days, viewer).await
+    }
+
+    pub async fn try_call(&self, caller: Caller, mut trial: Trial) -> Result<TrialResult, Error> {
+        let mut governance = self.governance().await?;
+        if let Some(new) = trial.rule.take() {
+            caller.with_role(Role::Admin, &governance)?;
+            rule::require_valid(&new.when).map_err(|problem| problem.within("rule"))?;
+            let draft = Draft { rule: Some(new), ..Draft::default() };
+            let caller = caller.clone();
+            let drafting = self.write(move |tx| {
+                tx.keep(Keep::Nothing);
+                Box::pin(apply_draft(tx, caller, draft))
+            });
+            governance = drafting.await?.draft;
+        }
+        self.try_under(governance, caller, trial).await
     }
 
     pub(crate) async fn compare(

@@ -4,13 +4,17 @@ use futures_util::{
     StreamExt, TryStreamExt,
     stream::{self, BoxStream},
 };
+use serde::Deserialize;
 use serde_json::{Value, json};
-use twokey_core::{AuditFilter, Choice};
+use twokey_core::{AuditFilter, Choice, Problem};
 
 use super::log::Download;
 use crate::{
     Caller, Engine, Error, StoreError,
-    model::{content::Part, masking::mask_steps, parts::DecisionRecord, request::RequestRecord},
+    model::{
+        content::Part, event::EventKind, masking::mask_steps, parts::DecisionRecord,
+        request::RequestRecord,
+    },
     store::EventQuery,
 };
 
@@ -89,6 +93,13 @@ impl Engine {
         format: Format,
     ) -> Result<BoxStream<'static, Result<Vec<u8>, Error>>, Error> {
         let event_query = self.plan_search(&caller, &filter, i64::MAX).await?.query;
+        if matches!(rows, Rows::Requests) && !filter.can_match_requests() {
+            return Err(Problem::invalid(
+                "kind",
+                "names events that are about no request. Download the events instead",
+            )
+            .into());
+        }
         let file = match (rows, format) {
             (Rows::Events, Format::Csv) => "events.csv",
             (Rows::Events, Format::JsonLines) => "events.jsonl",
@@ -98,6 +109,9 @@ impl Engine {
         self.log_download(&caller, Download::Masked(file)).await?;
         let values = match rows {
             Rows::Events => self.clone().event_rows(caller, event_query),
+            Rows::Requests if filter.family() == Some("batch") => {
+                self.clone().batched_request_rows(caller, event_query)
+            }
             Rows::Requests => self.clone().request_rows(caller, event_query),
         };
         Ok(match format {
@@ -153,6 +167,42 @@ impl Engine {
         pages
             .try_flatten()
             .and_then(move |record| self.clone().request_row(identity.clone().into(), record))
+            .boxed()
+    }
+
+    /// A batch's events name the batch, and none of its requests.
+    fn batched_request_rows(self, caller: Caller, event_query: EventQuery) -> RowStream {
+        let mut listed = std::collections::HashSet::new();
+        let batches =
+            self.clone().event_rows(caller.clone(), event_query).try_filter_map(move |row| {
+                let event = row
+                    .get("event")
+                    .and_then(|event| crate::model::event::Event::deserialize(event).ok());
+                let batch = match event.map(|event| event.event_kind) {
+                    Some(
+                        EventKind::BatchCreated { batch_id, .. }
+                        | EventKind::BatchVoted { batch_id, .. },
+                    ) => Some(batch_id),
+                    _ => None,
+                };
+                std::future::ready(Ok(batch.filter(|id| listed.insert(*id))))
+            });
+        let engine = self.clone();
+        let records = batches.and_then(move |id| {
+            let engine = engine.clone();
+            async move {
+                let mut reader = engine.0.store.reader().await?;
+                let batch = reader.batch(id).await?.ok_or(StoreError::Corrupt("batch"))?;
+                let mut records = reader.requests(&batch.request_ids).await?;
+                records.sort_by_key(|record| std::cmp::Reverse(record.seq()));
+                Ok(stream::iter(records).map(Ok))
+            }
+        });
+        records
+            .try_flatten()
+            .and_then(move |record| {
+                self.clone().request_row(caller.identity.clone().into(), record)
+            })
             .boxed()
     }
 

@@ -28,6 +28,13 @@ pub(super) enum Download {
     Receipt(RequestId),
 }
 
+/// Kept apart, so that a person's exports do not crowd out the checkpoints that they have saved.
+#[derive(Clone, Copy)]
+enum Taking {
+    Checkpoint,
+    Export,
+}
+
 impl Download {
     fn has_exact_content(self) -> bool {
         matches!(self, Self::WholeLog | Self::Receipt(_))
@@ -78,25 +85,25 @@ impl Engine {
     }
     pub async fn checkpoint(&self, caller: Caller, _: Empty) -> Result<Checkpoint, Error> {
         let checkpoint = self.latest_checkpoint().await?;
-        self.note_taken(&caller, checkpoint.size).await?;
+        self.note_taken(&caller, checkpoint.size, Taking::Checkpoint).await?;
         Ok(checkpoint)
     }
 
     /// Not an event, or asking for checkpoints would grow the log that they are about. An agent's
     /// or a member's does not count: nobody can say that they keep one.
-    async fn note_taken(&self, caller: &Caller, size: u64) -> Result<(), Error> {
+    async fn note_taken(&self, caller: &Caller, size: u64, taking: Taking) -> Result<(), Error> {
         let governance = self.governance().await?;
         let Principal::Person(person) = caller.principal(&governance)? else { return Ok(()) };
         if !person.user.is_staff() {
             return Ok(());
         }
-        let last_taken = self.0.store.reader().await?.taken_checkpoint().await?;
-        if last_taken.is_none_or(|taken| taken.size < size) {
-            let taken =
-                TakenCheckpoint { size, at: self.now(), by: person.user.username.to_string() };
-            self.write(move |tx| Box::pin(async move { Ok(tx.note_taken(&taken).await?) })).await?;
-        }
-        Ok(())
+        let taker = match taking {
+            Taking::Checkpoint => person.user.id.to_string(),
+            Taking::Export => format!("exports of {}", person.user.id),
+        };
+        let taken = TakenCheckpoint { size, at: self.now(), by: person.user.username.to_string() };
+        self.write(move |tx| Box::pin(async move { Ok(tx.note_taken(&taker, &taken).await?) }))
+            .await
     }
 
     pub async fn log_status(&self, caller: Caller, _: Empty) -> Result<LogStatus, Error> {

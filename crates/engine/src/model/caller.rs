@@ -249,6 +249,11 @@ impl<'a> Person<'a> {
         Ok(self)
     }
 
+    /// Someone who is not calling, to work out what would need them.
+    pub fn absent(user: &'a User, governance: &'a Governance) -> Self {
+        Self { user, governance, sign_in: None, token_id: None }
+    }
+
     pub fn visibility(self) -> Visibility {
         Visibility::of(self.user)
     }

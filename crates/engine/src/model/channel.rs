@@ -10,6 +10,9 @@ pub struct StoredChannel {
     pub channel: Channel,
     /// Sealed. `None` once the channel is deleted.
     pub destination: Option<String>,
+    /// Why Twokey switched it off.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub gave_up: Option<String>,
 }
 
 impl Sealed for Destination {

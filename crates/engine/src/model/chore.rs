@@ -10,6 +10,7 @@ pub enum Chore {
     Housekeeping,
     Reviews,
     Notifications(ChannelId),
+    Push,
     Clock,
 }
 
@@ -24,7 +25,7 @@ impl Chore {
             Self::Journal => "journal",
             Self::Housekeeping => "housekeeping",
             Self::Reviews => "reviews",
-            Self::Notifications(_) => "notifications",
+            Self::Notifications(_) | Self::Push => "notifications",
             Self::Clock => "clock",
         }
     }
@@ -38,7 +39,7 @@ impl Chore {
             }
             Self::Housekeeping => "Twokey's housekeeping is failing.",
             Self::Reviews => "Safety reviews are held up.",
-            Self::Notifications(_) => "Notifications are held up.",
+            Self::Notifications(_) | Self::Push => "Notifications are held up.",
             Self::Clock => {
                 "The server's clock was set back, and Twokey's own time runs ahead of it."
             }

@@ -299,6 +299,15 @@ impl Governance {
         find(&self.accounts, id, "user")
     }
 
+    /// The account's one-time link, if it would open.
+    pub fn live_link<'a>(&self, account: &'a Account, now: Time) -> Option<&'a StoredLink> {
+        let is_admin = |id| self.account(id).is_ok_and(|issuer| issuer.user.has(Role::Admin));
+        account
+            .link
+            .as_ref()
+            .filter(|link| now < link.expires_at && link.issuer.is_none_or(is_admin))
+    }
+
     pub fn enabled_user(&self, name: &Username) -> Option<&User> {
         self.account_named(name).map(|account| &account.user).filter(|user| !user.disabled)
     }

@@ -7,7 +7,7 @@ use twokey_core::{
     Listing, Prose, Provenance, RawCall, RequestId, ReviewCase, Rule, Source, State, shorten,
     split_after_host,
 };
-use twokey_inspect::{mask_call, mask_text};
+use twokey_inspect::{leading_facts, mask_call, mask_text};
 use twokey_policy::{
     AllowanceQuery, Decision, Facts, Footprint, Policy, RecordedPolicy, Scope, Seq, SessionFacts,
 };
@@ -16,6 +16,7 @@ use super::{
     content::{Contents, Part, from_document, to_document},
     error::StoreError,
     request::RequestRecord,
+    searchable::Folded,
 };
 
 const LONGEST_LISTED_TARGET: usize = 300;
@@ -155,7 +156,8 @@ parts!(
 /// cut short, since half of one might not be recognized.
 pub struct Listed {
     pub listing: Listing,
-    pub searchable: String,
+    pub summary: Folded,
+    pub arguments: Folded,
 }
 
 pub fn listing(
@@ -166,12 +168,18 @@ pub fn listing(
     let masked = mask_call(&to_document(call)?);
     let summary = summary.filter(|summary| !summary.trim().is_empty());
     let summary = summary.map(|summary| mask_text(summary, &masked.secrets).text);
-    let listing = if masked.secrets.is_empty() {
-        row_text(call, summary.as_deref(), request_hash)
+    let reread: Call;
+    let call = if masked.secrets.is_empty() {
+        call
     } else {
-        row_text(&from_document(&masked.text)?, summary.as_deref(), request_hash)
+        reread = from_document(&masked.text)?;
+        &reread
     };
-    Ok(Listed { searchable: summary.unwrap_or_else(|| listing.headline.clone()), listing })
+    Ok(Listed {
+        listing: row_text(call, summary.as_deref(), request_hash),
+        summary: Folded::new(summary.as_deref().unwrap_or(call.tool.as_str())),
+        arguments: Folded::of_arguments(call),
+    })
 }
 
 /// Without a summary, the tool and its first arguments stand in.
@@ -194,6 +202,8 @@ fn row_text(call: &Call, summary: Option<&str>, request_hash: &str) -> Listing {
     Listing {
         request_hash: request_hash.to_owned(),
         headline: declared(summary, 200).unwrap_or_else(from_arguments),
+        facts: call.arguments.as_ref().and_then(leading_facts),
+        lacks_summary: summary.is_none(),
         mutation_verb: declared(call.mutation_verb.as_deref(), 24),
         egress_target: call
             .egress_target

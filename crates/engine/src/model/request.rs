@@ -111,6 +111,14 @@ impl RequestRecord {
         }
     }
 
+    /// Whether people's votes approved it, whatever became of it afterwards.
+    pub fn was_approved(&self) -> bool {
+        let ballots = self.approval.ballots();
+        let has_votes =
+            !ballots.is_empty() && ballots.len() >= usize::from(self.approval.quorum().approvals());
+        has_votes && !matches!(self.approval.state(), State::PendingApproval | State::Denied)
+    }
+
     pub fn allowed_by(&self, governance: &Governance) -> Result<Vec<Username>, StoreError> {
         let mut names = BTreeSet::new();
         for allowance in self.allowances_in_force() {

@@ -17,16 +17,37 @@ pub fn is_refused(address: IpAddr) -> bool {
     match address {
         IpAddr::V4(address) => refuses(address),
         IpAddr::V6(address) => {
-            let inner = match address.segments() {
-                // NAT64.
-                [0x64, 0xff9b, ..] => Some(Ipv4Addr::from_bits(address.to_bits() as u32)),
-                _ => address.to_ipv4(),
-            };
             address.is_unicast_link_local()
                 || address.is_multicast()
                 || address == METADATA
-                || inner.is_some_and(refuses)
+                || inner_address(address).is_some_and(refuses)
         }
+    }
+}
+
+/// Whether it can be that of a service on the internet.
+pub fn is_public(address: IpAddr) -> bool {
+    let is_public = |address: Ipv4Addr| {
+        let is_shared = matches!(address.octets(), [100, 64..128, ..]);
+        !(address.is_private()
+            || address.is_loopback()
+            || is_shared
+            || matches!(address.octets(), [0, ..]))
+    };
+    !is_refused(address)
+        && match address {
+            IpAddr::V4(address) => is_public(address),
+            IpAddr::V6(address) => {
+                !address.is_unique_local() && inner_address(address).is_none_or(is_public)
+            }
+        }
+}
+
+fn inner_address(address: Ipv6Addr) -> Option<Ipv4Addr> {
+    match address.segments() {
+        // NAT64.
+        [0x64, 0xff9b, ..] => Some(Ipv4Addr::from_bits(address.to_bits() as u32)),
+        _ => address.to_ipv4(),
     }
 }
 

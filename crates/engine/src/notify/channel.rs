@@ -1,9 +1,9 @@
 //! Creating, changing and testing notification channels.
 
 use twokey_core::{
-    Channel, ChannelChange, ChannelKind, ChannelRef, ChannelTest, ChannelsPage, Delivery,
-    DeliveryPaging, Destination, Empty, List, NewChannel, Paging, Problem, Role, SavedChannel,
-    Secret, Topic,
+    Channel, ChannelActivity, ChannelChange, ChannelKind, ChannelRef, ChannelTest, ChannelsPage,
+    Delivery, DeliveryPaging, Destination, Empty, List, NewChannel, Paging, Problem, Role,
+    SavedChannel, Secret, Topic,
 };
 
 use crate::{
@@ -65,6 +65,7 @@ impl Engine {
                 tx.save(StoredChannel {
                     channel: channel.clone(),
                     destination: Some(checked.destination.seal(tx.settings())?),
+                    gave_up: None,
                 })
                 .await?;
                 tx.restart_channel(channel.id).await?;
@@ -93,7 +94,12 @@ impl Engine {
                 let governance = tx.governance();
                 let actor = caller.with_role(Role::Admin, &governance)?.actor();
                 let channel = governance.channel(channel_id)?.channel.clone();
-                tx.save(StoredChannel { channel: channel.clone(), destination: None }).await?;
+                tx.save(StoredChannel {
+                    channel: channel.clone(),
+                    destination: None,
+                    gave_up: None,
+                })
+                .await?;
                 tx.forget_channel(channel_id).await?;
                 tx.record(
                     actor,
@@ -148,13 +154,18 @@ impl Engine {
     pub async fn channels_page(&self, caller: Caller, _: Empty) -> Result<ChannelsPage, Error> {
         let governance = self.governance().await?;
         caller.with_role(Role::Admin, &governance)?;
-        let mut reader = self.0.store.reader().await?;
         let mut channels = Vec::new();
-        for StoredChannel { channel, .. } in governance.channels() {
-            channels.push((
-                channel.clone(),
-                reader.deliveries(channel.id, None, SHOWN_DELIVERIES).await?,
-            ));
+        for stored in governance.channels() {
+            let mut reader = self.0.store.reader().await?;
+            let deliveries = reader.deliveries(stored.channel.id, None, SHOWN_DELIVERIES).await?;
+            let waiting =
+                reader.waiting_delivery(stored.channel.id).await?.map(|outgoing| outgoing.delivery);
+            drop(reader);
+            let backlog =
+                if waiting.is_some() { self.backlog(stored, &governance).await? } else { 0 };
+            let activity =
+                ChannelActivity { deliveries, waiting, backlog, gave_up: stored.gave_up.clone() };
+            channels.push((stored.channel.clone(), activity));
         }
         let agents = governance.agents().map(|agent| (agent.id, agent.code.clone())).collect();
         Ok(ChannelsPage {
@@ -200,7 +211,7 @@ async fn update(
 ) -> Result<SavedChannel, Error> {
     let governance = tx.governance();
     let actor = caller.with_role(Role::Admin, &governance)?.actor();
-    let StoredChannel { channel: before, mut destination } =
+    let StoredChannel { channel: before, mut destination, .. } =
         governance.channel(input.channel_id)?.clone();
     let mut channel = Channel {
         name: input.name.unwrap_or(before.name.clone()),
@@ -237,7 +248,7 @@ async fn update(
         destination = Some(checked.destination.seal(tx.settings())?);
     }
     check(&channel, &governance)?;
-    tx.save(StoredChannel { channel: channel.clone(), destination }).await?;
+    tx.save(StoredChannel { channel: channel.clone(), destination, gave_up: None }).await?;
     if !before.topics.contains(&Topic::Event) {
         tx.restart_log_of_channel(channel.id).await?;
     }

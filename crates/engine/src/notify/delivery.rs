@@ -98,6 +98,7 @@ impl Gathered {
 
 impl Engine {
     pub async fn notify_until_stopped(self) {
+        tokio::spawn(self.clone().push_until_stopped());
         let mut log = self.0.feed.follow_log();
         let mut tasks = HashMap::<ChannelId, JoinHandle<()>>::new();
         loop {
@@ -212,6 +213,22 @@ impl Engine {
         } else {
             Ok(Some(idle))
         }
+    }
+
+    /// How much has yet to be turned into deliveries, at least.
+    pub(super) async fn backlog(
+        &self,
+        stored: &StoredChannel,
+        governance: &Governance,
+    ) -> Result<u64, Error> {
+        let mut reader = self.0.store.reader().await?;
+        let Some(cursor) = reader.channel_cursor(stored.channel.id).await? else { return Ok(0) };
+        let head = reader.head().await?.seq;
+        drop(reader);
+        let mut gathered = Gathered { from: cursor.seq, to: cursor.seq, ..Gathered::default() };
+        self.gather(stored, governance, &mut gathered, head).await?;
+        let events = if stored.wants(Topic::Event) { head.abs_diff(cursor.logged) } else { 0 };
+        Ok(gathered.notices.len() as u64 + events)
     }
 
     async fn gather(
@@ -337,14 +354,15 @@ async fn note_result(
     let mut stored = tx.governance().channel(id)?.clone();
     let Some(failure) = result.clone().err().filter(|failure| !failure.is_partial) else {
         outgoing.end_with(result);
-        if let Payload::Checkpoint(signed) = &outgoing.load
-            && tx.read().taken_checkpoint().await?.is_none_or(|taken| taken.size < signed.size)
-        {
-            tx.note_taken(&TakenCheckpoint {
-                size: signed.size,
-                at: tx.now(),
-                by: format!("the channel “{}”", stored.channel.name),
-            })
+        if let Payload::Checkpoint(signed) = &outgoing.load {
+            tx.note_taken(
+                &id.to_string(),
+                &TakenCheckpoint {
+                    size: signed.size,
+                    at: tx.now(),
+                    by: format!("the channel “{}”", stored.channel.name),
+                },
+            )
             .await?;
         }
         return Ok(tx.save_delivery(id, &outgoing).await?);
@@ -365,6 +383,7 @@ async fn note_result(
     tx.save_delivery(id, &outgoing).await?;
     if failure.is_final {
         stored.channel.enabled = false;
+        stored.gave_up = outgoing.delivery.error;
         tx.save(stored.clone()).await?;
         start_over(tx, id).await?;
         tx.record(

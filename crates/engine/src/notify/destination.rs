@@ -50,7 +50,7 @@ pub fn signing_key(secret: &Secret) -> Option<Vec<u8>> {
         .filter(|key| (24..=64).contains(&key.len()))
 }
 
-fn origin(url: &Secret) -> Result<String, Problem> {
+pub fn origin(url: &Secret) -> Result<String, Problem> {
     let url = Url::parse(&url.0)
         .ok()
         .filter(|parsed| matches!(parsed.scheme(), "http" | "https") && url.0.len() <= 4000);

@@ -310,7 +310,12 @@ fn title(topic: Topic, agent: &AgentCode, about: &RequestFields) -> String {
         (_, State::ApprovedForManualExecution) => "Approved, to carry out by hand",
         _ => "Approved",
     };
-    let risk = about.risk.map(|risk| format!(", {risk} risk")).unwrap_or_default();
+    // A rule can send a call of low risk to two people.
+    let risk = about
+        .risk
+        .filter(|risk| risk.needs_dual_control() || about.approvals_required < 2)
+        .map(|risk| format!(", {risk} risk"))
+        .unwrap_or_default();
     format!(
         "{what}: {} for {agent} ({}{risk})",
         without_links(&shorten(about.tool.as_str(), 80)),

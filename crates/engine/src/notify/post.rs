@@ -1,5 +1,7 @@
 //! Webhooks, Slack and ntfy.
 
+use std::net::SocketAddr;
+
 use base64::{Engine as _, prelude::BASE64_STANDARD};
 use hmac::{Hmac, KeyInit, Mac};
 use reqwest::{StatusCode, header};
@@ -92,24 +94,35 @@ pub async fn ntfy(
     post(url, headers, body.to_string()).await
 }
 
-async fn post(url: &Secret, headers: Vec<(&str, String)>, body: String) -> Result<(), Failure> {
+async fn post(url: &Secret, mut headers: Vec<(&str, String)>, body: String) -> Result<(), Failure> {
     let url = Url::parse(&url.0).map_err(|_| "The URL is unusable.")?;
+    let addresses = addresses_of(&url).await?;
+    headers.push(("content-type", "application/json".into()));
+    post_to(url, &addresses, headers, body.into_bytes()).await
+}
+
+pub async fn addresses_of(url: &Url) -> Result<Vec<SocketAddr>, Failure> {
+    resolve(url.host_str().unwrap_or_default(), url.port_or_known_default().unwrap_or_default())
+        .await
+}
+
+pub async fn post_to(
+    url: Url,
+    addresses: &[SocketAddr],
+    headers: Vec<(&str, String)>,
+    body: Vec<u8>,
+) -> Result<(), Failure> {
     let host = url.host_str().unwrap_or_default();
-    let addresses = resolve(host, url.port_or_known_default().unwrap_or_default()).await?;
     let unreachable = |failure| {
         format!("The destination could not be reached: {}.", twokey_outbound::cause_of(failure))
     };
     // A proxy would look the name up again, unchecked.
     let http = twokey_outbound::http_for(&url)
         .no_proxy()
-        .resolve_to_addrs(host, &addresses)
+        .resolve_to_addrs(host, addresses)
         .build()
         .map_err(unreachable)?;
-    let mut request = http
-        .post(url)
-        .header(header::CONTENT_TYPE, "application/json")
-        .header(header::USER_AGENT, "Twokey")
-        .body(body);
+    let mut request = http.post(url).header(header::USER_AGENT, "Twokey").body(body);
     for (name, value) in headers {
         request = request.header(name, value);
     }
@@ -130,5 +143,6 @@ async fn post(url: &Secret, headers: Vec<(&str, String)>, body: String) -> Resul
         is_about_message: matches!(status.as_u16(), 400 | 413 | 422),
         is_final: status == StatusCode::GONE,
         is_partial: false,
+        status: Some(status.as_u16()),
     })
 }

@@ -156,6 +156,7 @@ async fn begin(tx: &mut Transaction) -> Result<Restoration, Error> {
     end_credentials(tx).await?;
     proposals::cancel_all(tx).await?;
     tx.delete_all_device_logins().await?;
+    tx.delete_all_push_devices().await?;
     for account in tx.governance().accounts().filter(|account| account.link.is_some()) {
         tx.save_account(Account { link: None, ..account.clone() }).await?;
     }

@@ -1,8 +1,8 @@
 //! Groups of people. Membership is kept with each account, so that a vote needs only the voter's.
 
 use twokey_core::{
-    Approvers, Directory, Empty, Group, GroupName, GroupRef, List, MemberChange, Members, NewGroup,
-    Paging, Problem, Role, Time, UserId,
+    AgentStatus, Approvers, Directory, Empty, Group, GroupName, GroupRef, List, MemberChange,
+    Members, NewGroup, Paging, Problem, Role, Time, UserId,
 };
 
 use crate::{
@@ -71,7 +71,13 @@ impl Engine {
         let governance = self.governance().await?;
         caller.staff(&governance)?;
         let groups = governance.groups().map(|group| group.with_members(&governance)).collect();
-        Ok(Directory { users: governance.users().cloned().collect(), groups })
+        let links = governance
+            .accounts()
+            .filter_map(|account| {
+                Some((account.user.id, governance.live_link(account, self.now())?.expires_at))
+            })
+            .collect();
+        Ok(Directory { users: governance.users().cloned().collect(), groups, links })
     }
 }
 
@@ -173,7 +179,7 @@ fn dependent_of(name: &GroupName, governance: &Governance, now: Time) -> Option<
             return Some(format!("The template {}", template.definition.name));
         }
     }
-    for agent in governance.agents() {
+    for agent in governance.agents().filter(|agent| agent.status != AgentStatus::Retired) {
         let mut grants = governance.live_grants_of(agent.id, now);
         if let Some(grant) = grants.find(|grant| names(&grant.approvers)) {
             return Some(format!("The grant of {} for {}", agent.code, grant.tool));

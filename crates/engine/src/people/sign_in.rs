@@ -192,9 +192,10 @@ impl Engine {
             Box::pin(async move {
                 let governance = tx.governance();
                 let stored = tx.read().sign_in(&cookie).await?;
-                if let Some(account) =
-                    stored.and_then(|stored| governance.account(stored.sign_in.user_id).ok())
+                if let Some(stored) = stored
+                    && let Ok(account) = governance.account(stored.sign_in.user_id)
                 {
+                    tx.delete_push_devices_of(stored.sign_in.id).await?;
                     tx.delete_sign_in(&cookie).await?;
                     tx.record(Actor::of(&account.user), None, EventKind::SignedOut {});
                 }

@@ -56,6 +56,10 @@ pub fn check_voter(person: Person<'_>, record: &ProposalRecord) -> Result<(), Pr
 
 pub fn check_approver(person: Person<'_>, record: &ProposalRecord) -> Result<(), Problem> {
     check_voter(person, record)?;
+    check_independent(person, record)
+}
+
+pub fn check_independent(person: Person<'_>, record: &ProposalRecord) -> Result<(), Problem> {
     if person.user.unconfirmed.is_some() {
         return Err(forbidden(
             "Another admin must confirm your account before you can approve a proposal.",

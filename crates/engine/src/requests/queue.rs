@@ -2,7 +2,11 @@
 
 mod cache;
 mod card;
+mod filter;
+mod interruptions;
+mod precedents;
 mod preview;
+mod suggestion;
 
 use std::{
     collections::{BTreeSet, HashSet},
@@ -11,9 +15,9 @@ use std::{
 
 use futures_util::{Stream, stream};
 use twokey_core::{
-    Agent, AgentStatus, Alert, BatchRow, Empty, Interface, Listing, MOST_ROWS, NextStep, Queue,
-    QueueCounts, QueueQuery, QueueRow, QueueView, RequestFilter, Role, State, Time, User, Viewer,
-    shorten,
+    Agent, AgentStatus, BatchRow, Empty, Interface, Listing, MOST_ROWS, NextStep, Queue,
+    QueueCounts, QueueQuery, QueueRow, QueueView, RequestFilter, Revision, Role, State, Time, User,
+    Viewer, shorten,
 };
 use twokey_inspect::{mask_headline, mask_text};
 use twokey_policy::Seq;
@@ -25,17 +29,20 @@ use crate::{
         caller::{Person, Principal},
         governance::Governance,
         request::RequestRecord,
+        visibility::Visibility,
     },
 };
 
 pub use cache::QueueCache;
+use filter::{History, RowFilter};
 
 impl Engine {
     pub async fn viewer(&self, caller: Caller, _: Empty) -> Result<Viewer, Error> {
-        let queued = self.queued(&caller).await?;
+        let waiting = self.waiting().await?;
         let governance = self.last_governance();
         let person = caller.person(&governance)?;
         let user = person.user;
+        let queued = queued_for(user, waiting.iter(), &governance)?;
         let proposals = self.proposal_rows(person).await?;
         let sole_admin = governance.users().find(|user| governance.has_been_admin(user.id));
         let trusted_admin =
@@ -55,25 +62,25 @@ impl Engine {
             all: count_in(QueueView::All),
             manual: count_in(QueueView::Manual),
         };
-        let mut mine: Vec<_> = queued
-            .iter()
-            .filter(|record| {
-                belongs(QueueView::NeedsMe, record, user, &governance, self.settings())
-            })
-            .collect();
-        mine.sort_by_key(|record| std::cmp::Reverse(record.last_event));
-        let alert = |record: &&Arc<RequestRecord>| {
-            let agent = &governance.agent(record.agent_id).ok()?.code;
-            Some(Alert {
-                id: record.id,
-                text: format!(
-                    "{agent} wants to run {} in {}.",
-                    record.scope.tool, record.scope.environment
-                ),
-            })
-        };
+        let asking = queued.iter().filter_map(|record| governance.agent(record.agent_id).ok());
+        let agents = BTreeSet::from_iter(person.agents().chain(asking).map(|agent| &agent.code));
+        let erasure = self.0.store.reader().await?.last_event_of_kind("request.erased").await?;
+        let mut troubles = self.0.failing.sentences(user.has(Role::Admin));
+        if user.has(Role::Admin) {
+            let given_up = governance.channels().filter(|stored| stored.gave_up.is_some());
+            troubles.extend(given_up.map(|stored| {
+                format!(
+                    "Twokey has given up on the channel “{}”, and switched it off. See Settings.",
+                    stored.channel.name
+                )
+            }));
+        }
         Ok(Viewer {
-            newest: mine.iter().take(20).filter_map(alert).collect(),
+            agents: agents.into_iter().cloned().collect(),
+            revision: Revision {
+                policy: governance.version(),
+                erasure: erasure.map_or(0, |event| event.seq),
+            },
             ways: self.settings().sign_in_methods(),
             groups: governance
                 .groups()
@@ -83,7 +90,7 @@ impl Engine {
             decides: user.has(Role::Operator)
                 || user.has(Role::Member)
                 || person.agents().any(|agent| agent.is_personal_to(user.id)),
-            troubles: self.0.failing.sentences(user.has(Role::Admin)),
+            troubles,
             has_reviewer: self.settings().reviewer.url.is_some(),
             proposals,
             trusted_admin: trusted_admin.map(|admin| admin.username.clone()),
@@ -95,37 +102,44 @@ impl Engine {
     }
 
     pub async fn queue(&self, caller: Caller, query: QueueQuery) -> Result<Queue, Error> {
-        let queued = self.queued(&caller).await?;
+        let waiting = self.waiting().await?;
         let governance = self.last_governance();
         let person = caller.person(&governance)?;
-        let viewer = person.user;
         let view = query.view;
         let limit = usize::from(query.limit).min(MOST_ROWS);
-        let mut reader = self.0.store.reader().await?;
-        let mut records = if view == QueueView::History {
-            reader
-                .requests_matching(
-                    &person.visibility(),
-                    &RequestFilter::default(),
-                    Seq::MAX,
-                    limit + 1,
-                )
-                .await?
+        let filter = RowFilter::new(&query.filter, &governance);
+        let History { mut records, searched_back_to } = if view == QueueView::History {
+            self.history(person, &filter, limit + 1).await?
         } else {
-            let found = queued
-                .iter()
-                .filter(|record| belongs(view, record, viewer, &governance, self.settings()));
-            found.take(limit + 1).map(|record| RequestRecord::clone(record)).collect()
+            let passing = self.passing(&waiting, &filter).await?;
+            let mut queued = queued_for(person.user, passing.into_iter(), &governance)?;
+            queued
+                .retain(|record| belongs(view, record, person.user, &governance, self.settings()));
+            History {
+                records: queued.into_iter().take(limit + 1).cloned().collect(),
+                searched_back_to: None,
+            }
         };
         let has_more = records.len() > limit;
         records.truncate(limit);
+        let mut reader = self.0.store.reader().await?;
 
         let in_view: HashSet<_> = records.iter().map(|record| record.id).collect();
         let left: Vec<_> = query.shown.iter().copied().filter(|id| !in_view.contains(id)).collect();
         let left = reader.requests(&left).await?;
         records
             .extend(left.into_iter().filter(|record| record.is_seen_by(Principal::Person(person))));
+        let has_had_requests = !records.is_empty()
+            || !reader
+                .requests_matching(&person.visibility(), &RequestFilter::default(), Seq::MAX, 1)
+                .await?
+                .is_empty();
         drop(reader);
+        let next_step = if has_had_requests {
+            NextStep::Wait
+        } else {
+            next_step(person, &governance, self.now())
+        };
         let mut rows = self.rows(&records).await?;
         for (row, record) in rows.iter_mut().zip(&records) {
             row.in_view = in_view.contains(&row.id);
@@ -136,7 +150,21 @@ impl Engine {
                 row.batch = self.0.store.reader().await?.batch(id).await?.map(batch_row);
             }
         }
-        Ok(Queue { view, rows, has_more, next_step: next_step(person, &governance, self.now()) })
+        Ok(Queue { view, rows, has_more, searched_back_to, next_step })
+    }
+
+    /// The requests that this person can decide now.
+    pub(crate) fn needing<'a>(
+        &self,
+        user: &User,
+        waiting: &'a [Arc<RequestRecord>],
+        governance: &Governance,
+    ) -> Result<Vec<&'a RequestRecord>, Error> {
+        let mut queued = queued_for(user, waiting.iter(), governance)?;
+        queued.retain(|record| {
+            belongs(QueueView::NeedsMe, record, user, governance, self.settings())
+        });
+        Ok(queued)
     }
 
     pub(crate) async fn rows(&self, records: &[RequestRecord]) -> Result<Vec<QueueRow>, Error> {
@@ -147,6 +175,8 @@ impl Engine {
         let erased = || Listing {
             request_hash: String::new(),
             headline: "Content erased".into(),
+            facts: None,
+            lacks_summary: true,
             mutation_verb: None,
             egress_target: None,
             has_untrusted: false,
@@ -177,6 +207,26 @@ impl Engine {
             Some((seq, (head, feed)))
         }))
     }
+}
+
+/// What this person sees of `waiting`. Of the calls that wait for one batch to be confirmed, the
+/// first stands for all.
+fn queued_for<'a>(
+    user: &User,
+    waiting: impl Iterator<Item = &'a Arc<RequestRecord>>,
+    governance: &Governance,
+) -> Result<Vec<&'a RequestRecord>, Error> {
+    let visible = Visibility::of(user);
+    let mut batches = HashSet::new();
+    let mut listed = Vec::new();
+    for record in waiting {
+        if visible.sees_request(governance.agent(record.agent_id)?, &record.asked)
+            && (!record.approval.awaits_batch() || batches.insert(record.batch_id))
+        {
+            listed.push(&**record);
+        }
+    }
+    Ok(listed)
 }
 
 fn belongs(
@@ -256,8 +306,9 @@ fn next_step(viewer: Person<'_>, governance: &Governance, now: Time) -> NextStep
     if own.any(|agent| agent.status == AgentStatus::Active && has_key(agent)) {
         return NextStep::RunCommand;
     }
-    let agents =
+    let shared =
         || viewer.agents().filter(|agent| !agent.personal && agent.status != AgentStatus::Retired);
+    let agents = || shared().filter(|agent| agent.is_managed_by(viewer.user));
     for agent in agents().filter(|agent| agent.status == AgentStatus::Active) {
         if !has_key(agent) {
             continue;
@@ -282,6 +333,7 @@ fn next_step(viewer: Person<'_>, governance: &Governance, now: Time) -> NextStep
     }
     match agents().last() {
         Some(agent) => NextStep::FinishAgent { id: agent.id, code: agent.code.clone() },
+        None if shared().next().is_some() => NextStep::Wait,
         None => NextStep::AddAgent,
     }
 }

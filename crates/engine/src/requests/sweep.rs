@@ -122,7 +122,7 @@ impl Engine {
             if has_failed { &throttles.retention_retries } else { &throttles.retention_rounds };
         let mut retention = Ok(());
         if rounds.take((), self.now()).is_ok() {
-            retention = self.apply_retention().await.and(self.mask_old_summaries().await);
+            retention = self.apply_retention().await.and(self.index_old_requests().await);
             self.note_round(Chore::Retention, &retention);
         }
         if self.0.failing.contains(Chore::Journal) {

@@ -11,25 +11,18 @@ use twokey_core::{Time, ToolPattern};
 use twokey_policy::Seq;
 
 use super::{
-    Reader, Transaction,
+    Reader,
     column::{from_documents, to_count, to_millis},
-    pending_rows::{OnConflict, Table, cells},
+    search::{TEXT_TABLES, escaped, pattern_holding},
     visibility,
 };
 use crate::model::{digest, error::StoreError, request::RequestRecord, visibility::Visibility};
-
-static SUMMARIES: Table = Table {
-    name: "summaries",
-    columns: "seq, request_id, correlation_digest, folded",
-    on_conflict: OnConflict::Never,
-};
 
 pub const WINDOW: usize = 5000;
 /// If a search matches more requests than this, it filters events instead of using their index.
 const FEW_REQUESTS: usize = 500;
 /// A request's events all lie this close to its first, or else its row says so in `late`.
 pub(super) const NEAR: Seq = 1000;
-const SEARCHED_CHARACTERS: usize = 1000;
 
 /// SQL on an event `e`, with a `?` for each value. It holds no text from outside.
 #[derive(Clone)]
@@ -127,15 +120,20 @@ impl Criterion {
         Self::filter(&visibility::of_requests(visible, "e.agent_id", "e.request_id"), Vec::new())
     }
 
-    /// `found` are the first of the requests whose summary `s` passes `test`.
-    fn of_requests(found: Vec<String>, test: &str, value: String) -> Self {
+    /// `found` are the first of the requests whose row `s` in one of `tables` passes `test`.
+    fn of_requests(found: Vec<String>, tables: &[&str], test: &str, value: String) -> Self {
         if found.len() <= FEW_REQUESTS {
             return Self::one_of("request_id", found);
         }
-        let sql = format!(
-            "(SELECT COUNT(*) FROM summaries s WHERE s.request_id = e.request_id AND {test}) > 0"
-        );
-        Self::filter(&sql, vec![value])
+        let tests = tables.iter().map(|table| {
+            format!(
+                "(SELECT COUNT(*) FROM {table} s WHERE s.request_id = e.request_id AND {test}) > 0"
+            )
+        });
+        Self::filter(
+            &format!("({})", Vec::from_iter(tests).join(" OR ")),
+            vec![value; tables.len()],
+        )
     }
 
     fn filter(sql: &str, values: Vec<String>) -> Self {
@@ -280,33 +278,30 @@ impl Reader {
         Ok((records, next))
     }
 
-    /// Reads only the summaries that events `within` can have. Also returns how far back it holds.
-    pub async fn has_summary(
+    /// Reads only the texts that events `within` can have. Also returns how far back it holds.
+    pub async fn has_text(
         &mut self,
         text: &str,
         within: Range<Seq>,
     ) -> Result<(Criterion, Seq), StoreError> {
         let test = "s.folded LIKE ? ESCAPE '!'";
-        let pattern = format!("%{}%", escaped(&folded(text)));
+        let pattern = pattern_holding(text);
         // A signal about a request is logged just before or after the request's own event.
         let low = within.start - 2 * NEAR;
         let high = within.end + NEAR;
-        let sql = format!(
-            "SELECT s.request_id FROM summaries s WHERE s.seq >= {low} AND s.seq < {high} AND {test} UNION ALL \
-             SELECT s.request_id FROM requests r CROSS JOIN summaries s \
-             WHERE r.late >= {low} AND r.seq + 0 < {low} AND s.seq = r.seq AND {test} LIMIT {}",
-            FEW_REQUESTS + 1
-        );
-        let requests = query(&sql, vec![pattern.clone(); 2]).fetch_all(self.db().await?).await?;
-        let criterion = Criterion::of_requests(requests, test, pattern);
+        let selects = TEXT_TABLES.map(|table| {
+            format!(
+                "SELECT s.request_id FROM {table} s WHERE s.seq >= {low} AND s.seq < {high} AND {test} UNION ALL \
+                 SELECT s.request_id FROM requests r CROSS JOIN {table} s \
+                 WHERE r.late >= {low} AND r.seq + 0 < {low} AND s.seq = r.seq AND {test}"
+            )
+        });
+        let sql = format!("{} LIMIT {}", selects.join(" UNION ALL "), FEW_REQUESTS + 1);
+        let patterns = vec![pattern.clone(); 2 * TEXT_TABLES.len()];
+        let requests = query(&sql, patterns).fetch_all(self.db().await?).await?;
+        let criterion = Criterion::of_requests(requests, &TEXT_TABLES, test, pattern);
         let floor = if criterion.indexed.is_some() { within.start } else { 0 };
         Ok((criterion, floor))
-    }
-
-    pub async fn unmasked_below(&mut self) -> Result<Seq, StoreError> {
-        Ok(sqlx::query_scalar("SELECT unmasked_below FROM head")
-            .fetch_one(self.db().await?)
-            .await?)
     }
 
     pub async fn has_correlation_id(&mut self, id: &str) -> Result<Criterion, StoreError> {
@@ -316,56 +311,9 @@ impl Reader {
             format!("SELECT request_id FROM summaries s WHERE {test} LIMIT {}", FEW_REQUESTS + 1);
         Ok(Criterion::of_requests(
             query(&sql, vec![digest.clone()]).fetch_all(self.db().await?).await?,
+            &["summaries"],
             test,
             digest,
         ))
-    }
-}
-
-/// For `LIKE … ESCAPE '!'`.
-fn escaped(text: &str) -> String {
-    text.replace('!', "!!").replace('%', "!%").replace('_', "!_")
-}
-
-/// Neither database folds all scripts, and PostgreSQL's text refuses NUL.
-fn folded(text: &str) -> String {
-    text.chars()
-        .take(SEARCHED_CHARACTERS)
-        .flat_map(char::to_lowercase)
-        .map(|c| if c == '\0' { ' ' } else { c })
-        .collect()
-}
-
-impl Transaction {
-    /// Leaves alone any that has been erased meanwhile.
-    pub async fn replace_summaries(
-        &mut self,
-        summaries: Vec<(Seq, String)>,
-        unmasked_below: Seq,
-    ) -> Result<(), StoreError> {
-        for (request, summary) in summaries {
-            let query = sqlx::query(
-                "UPDATE summaries SET folded = $1 WHERE seq = $2 AND folded NOT IN ('', $1)",
-            );
-            query.bind(folded(&summary)).bind(request).execute(self.db().await?).await?;
-        }
-        let query = sqlx::query("UPDATE head SET unmasked_below = $1 WHERE unmasked_below > $1");
-        query.bind(unmasked_below).execute(self.db().await?).await?;
-        Ok(())
-    }
-
-    pub fn insert_summary(
-        &mut self,
-        request: &RequestRecord,
-        summary: &str,
-        correlation_id: Option<&str>,
-    ) {
-        let correlation_digest = correlation_id.map(|id| digest::sha256(&[id.as_bytes()]));
-        self.hold_back(SUMMARIES.row(cells![
-            request.seq(),
-            request.id.to_string(),
-            correlation_digest,
-            folded(summary)
-        ]));
     }
 }

@@ -17,6 +17,7 @@ impl Transaction {
             &[
                 "UPDATE contents SET salt = substr(salt, 1, 0), body = '' WHERE owner_id = $1 AND body <> ''",
                 "UPDATE summaries SET correlation_digest = NULL, folded = '' WHERE request_id = $1",
+                "UPDATE added_texts SET folded = '' WHERE request_id = $1",
                 "UPDATE traces SET marks = substr(marks, 1, 0) WHERE request_id = $1 AND length(marks) > 0",
                 "DELETE FROM allowances WHERE request_id = $1",
             ],
@@ -39,6 +40,7 @@ impl Transaction {
             &[
                 "DELETE FROM contents WHERE owner_id = $1",
                 "DELETE FROM summaries WHERE request_id = $1",
+                "DELETE FROM added_texts WHERE request_id = $1",
                 "DELETE FROM traces WHERE request_id = $1",
             ],
         )

@@ -24,7 +24,19 @@ pub struct Leaf {
     pub body: String,
 }
 
+const KEPT_FOR_EACH_TAKER: i64 = 20;
+const MOST_COMPARED: i64 = 100;
+
 impl Reader {
+    /// The sizes of the checkpoints that have lately been taken, those of `taker` first.
+    pub async fn sizes_taken(&mut self, taker: &str) -> Result<Vec<u64>, StoreError> {
+        let query = sqlx::query_scalar(
+            "SELECT size FROM checkpoints_taken ORDER BY CASE WHEN taker = $1 THEN 0 ELSE 1 END, size DESC LIMIT $2",
+        );
+        let sizes: Vec<i64> =
+            query.bind(taker).bind(MOST_COMPARED).fetch_all(self.db().await?).await?;
+        Ok(sizes.into_iter().map(i64::unsigned_abs).collect())
+    }
     pub async fn stored_hashes(
         &mut self,
         events: &[Seq],
@@ -70,11 +82,29 @@ impl Transaction {
         Ok(())
     }
 
-    pub async fn note_taken(&mut self, taken: &TakenCheckpoint) -> Result<(), StoreError> {
-        sqlx::query("UPDATE head SET taken = $1")
-            .bind(to_document(taken)?)
-            .execute(self.db().await?)
-            .await?;
+    /// Remembers each taker's latest few, so that receipts can be compared with them.
+    pub async fn note_taken(
+        &mut self,
+        taker: &str,
+        taken: &TakenCheckpoint,
+    ) -> Result<(), StoreError> {
+        if self.read().taken_checkpoint().await?.is_none_or(|last| last.size < taken.size) {
+            let query = sqlx::query("UPDATE head SET taken = $1").bind(to_document(taken)?);
+            query.execute(self.db().await?).await?;
+        }
+        for (sql, number) in [
+            (
+                "INSERT INTO checkpoints_taken (taker, size) VALUES ($1, $2) ON CONFLICT DO NOTHING",
+                taken.size.cast_signed(),
+            ),
+            (
+                "DELETE FROM checkpoints_taken WHERE taker = $1 AND size <= \
+                 (SELECT size FROM checkpoints_taken WHERE taker = $1 ORDER BY size DESC LIMIT 1 OFFSET $2)",
+                KEPT_FOR_EACH_TAKER,
+            ),
+        ] {
+            sqlx::query(sql).bind(taker).bind(number).execute(self.db().await?).await?;
+        }
         Ok(())
     }
 }

@@ -97,7 +97,7 @@ fn mistakes_are_found_on_saving_with_their_place() {
 fn a_suggested_condition_fits_its_call_and_not_its_neighbours() {
     let arguments = json!({"command": "git  status", "in": "a\"\\\n\0", "odd key": {"n": [1.5, null]}, "body": "x".repeat(400)});
     let call: Call = fixture::call(arguments.clone());
-    let condition = condition_for(&call, &derive(&call)).unwrap();
+    let condition = condition_for(&call, &derive(&call), &[]).unwrap();
     let changed = |name: &str, value: Json| {
         let mut changed = arguments.clone();
         changed[name] = value;
@@ -106,7 +106,7 @@ fn a_suggested_condition_fits_its_call_and_not_its_neighbours() {
 
     assert_eq!(changed("body", json!("other")), Ok(true));
     let too_long_to_pin = fixture::call(json!({"sql": "x".repeat(3000)}));
-    assert_eq!(condition_for(&too_long_to_pin, &derive(&too_long_to_pin)), None);
+    assert_eq!(condition_for(&too_long_to_pin, &derive(&too_long_to_pin), &[]), None);
     for (name, value) in [
         ("command", "git status; rm x"),
         ("command", "git push"),

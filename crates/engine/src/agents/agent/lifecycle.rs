@@ -11,7 +11,7 @@ use twokey_policy::{TransitionRefusal, check_grant};
 use super::{owner_named, require_not_prohibited, save_version, tidied};
 use crate::{
     Caller, Engine, Error,
-    agents::{credential, follow::follow, grant, rule},
+    agents::{credential, follow::follow, grant, obstacles, rule},
     model::{
         caller::Person,
         error::{conflict, forbidden},
@@ -210,7 +210,8 @@ pub async fn revise(
         return Err(conflict(message).at("activate").into());
     }
     let requests = cancel_if_inactive(tx, manager, &agent).await?;
-    Ok((agent, RevisionEffects { grants, request_tools: requests }))
+    let warnings = obstacles::of_revision(governance.agent(agent.id)?, &agent);
+    Ok((agent, RevisionEffects { grants, request_tools: requests, warnings }))
 }
 
 /// Saves a new definition. Returns it with the grants that it does not permit, which are revoked.

@@ -91,7 +91,26 @@ impl Engine {
             .await?;
         let versions =
             store.reader().await?.agent_versions(agent.id, u32::MAX, RECENT_VERSIONS).await?;
+        let mut obstacles = Vec::new();
+        for grant in governance.live_grants_of(agent.id, now) {
+            let texts = crate::agents::obstacles::of_grant(grant, &governance, self.settings());
+            obstacles.extend(texts.into_iter().map(|text| (grant.id, text)));
+        }
+        let keys = self.keys_of(agent.id, &governance).await?;
+        let is_of_the_disabled = |key: &&twokey_core::Key| {
+            governance.has_lost_its_owner(agent.id)
+                || key
+                    .on_behalf_of
+                    .as_ref()
+                    .is_some_and(|name| governance.enabled_user(name).is_none())
+        };
         Ok(AgentDetail {
+            obstacles,
+            keys_of_the_disabled: keys
+                .iter()
+                .filter(is_of_the_disabled)
+                .map(|key| key.id)
+                .collect(),
             grants: self
                 .grant_reports(
                     governance.live_grants_of(agent.id, now).cloned().collect(),
@@ -101,7 +120,7 @@ impl Engine {
             budgets: self
                 .budget_standings(governance.live_grants_of(agent.id, now).collect(), now)
                 .await?,
-            keys: self.keys_of(agent.id, &governance).await?,
+            keys,
             credentials: self.live_credentials(agent.id, &governance).await?,
             remembered: self.remembered_for(agent.id, &governance).await?,
             last_hook_call: self.last_hook_call(&visible, &filter).await?,

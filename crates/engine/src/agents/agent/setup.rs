@@ -27,6 +27,6 @@ async fn set_up(
     let grants = tx.governance().live_grants_of(agent.id, tx.now()).cloned().collect();
     let name = "default".parse().map_err(|rule| Problem::invalid("name", rule))?;
     let new_key = NewKey { agent_id: agent.id, name, on_behalf_of: None, expires_at: None };
-    let key = key::create(tx, admin, new_key).await?.key;
+    let key = key::create(tx, admin, new_key).await?;
     Ok(AgentWithKey { agent, grants, key })
 }

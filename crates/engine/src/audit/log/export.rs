@@ -10,8 +10,8 @@ use serde_json::value::RawValue;
 use twokey_core::SaltedPart;
 use twokey_policy::Seq;
 
-use super::Download;
 use super::tree::root_at;
+use super::{Download, Taking};
 use crate::{Caller, Engine, Error, StoreError, store::Leaf};
 
 pub const FORMAT: u32 = 1;
@@ -90,7 +90,7 @@ impl Engine {
                         engine.piece_after(progress, size, with_content).await?;
                     return Ok(Some((lines, Some(progress))));
                 }
-                engine.note_taken(&caller, size.cast_unsigned()).await?;
+                engine.note_taken(&caller, size.cast_unsigned(), Taking::Export).await?;
                 let statement = engine
                     .settings()
                     .signing_key

@@ -7,6 +7,7 @@ use super::tree::{prove_growth, prove_inclusion, root_at};
 use crate::{
     Caller, Engine, Error, StoreError,
     model::{content::Part, parts::DecisionRecord},
+    store::Reader,
 };
 
 pub const FORMAT: u32 = 1;
@@ -25,6 +26,14 @@ pub fn statement(request: RequestId, size: u64, events: &[ProvedEvent]) -> Strin
 
 fn in_base64(hashes: Vec<Hash>) -> Vec<String> {
     hashes.iter().map(Hash::to_string).collect()
+}
+
+async fn growth(reader: &mut Reader, size: u64, since: u64) -> Result<Growth, StoreError> {
+    Ok(Growth {
+        size: since,
+        root: root_at(reader, since).await?.to_string(),
+        proof: in_base64(prove_growth(reader, size, since).await?),
+    })
 }
 
 impl Engine {
@@ -49,13 +58,20 @@ impl Engine {
                 )
                 .into());
             }
-            Some(since) => Some(Growth {
-                size: since,
-                root: root_at(&mut reader, since).await?.to_string(),
-                proof: in_base64(prove_growth(&mut reader, size, since).await?),
-            }),
+            Some(since) => Some(growth(&mut reader, size, since).await?),
             None => None,
         };
+        let mut also_grown_from = Vec::new();
+        if query.since.is_none()
+            && let Ok(person) = caller.person(&self.last_governance())
+        {
+            let sizes = reader.sizes_taken(&person.user.id.to_string()).await?;
+            for since in std::collections::BTreeSet::from_iter(sizes) {
+                if (1..size).contains(&since) && Some(since) != taken {
+                    also_grown_from.push(growth(&mut reader, size, since).await?);
+                }
+            }
+        }
         let call = contents.get(&record.call_seq()).and_then(|parts| parts.get(Call::NAME));
         let call = match call {
             Some(call) => Some(
@@ -81,6 +97,7 @@ impl Engine {
             request_id: record.id,
             call,
             grown_from,
+            also_grown_from,
             checkpoint: checkpoint.checkpoint,
             statement: key.note(statement(record.id, size, &events).as_bytes())?,
             events,

@@ -55,6 +55,7 @@ impl Engine {
                 if !tx.delete_sign_in_of(person.user.id, sign_in_id).await? {
                     return Err(Problem::not_found("sign-in").into());
                 }
+                tx.delete_push_devices_of(sign_in_id).await?;
                 tx.record(person.actor(), None, EventKind::SignInRevoked { sign_in_id });
                 Ok(Empty {})
             })

@@ -193,11 +193,8 @@ fn account_of_link<'a>(
     now: Time,
 ) -> Result<&'a Account, Problem> {
     let digest = digest::of_secret(token.0.trim());
-    let is_admin = |id| governance.account(id).is_ok_and(|issuer| issuer.user.has(Role::Admin));
     let opens = |account: &&Account| {
-        account.link.as_ref().is_some_and(|link| {
-            link.digest == digest && now < link.expires_at && link.issuer.is_none_or(is_admin)
-        })
+        governance.live_link(account, now).is_some_and(|link| link.digest == digest)
     };
     governance.accounts().find(opens).ok_or_else(|| {
         forbidden(

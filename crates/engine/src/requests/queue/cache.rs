@@ -5,7 +5,7 @@ use std::{collections::HashSet, sync::Arc};
 use tokio::sync::Mutex;
 use twokey_policy::Seq;
 
-use crate::{Caller, Engine, Error, StoreError, model::request::RequestRecord, store::Reader};
+use crate::{Engine, Error, StoreError, model::request::RequestRecord, store::Reader};
 
 /// Past this many events, reading the queue anew is less work than following them.
 const MOST_FOLLOWED: Seq = 2000;
@@ -23,29 +23,6 @@ struct Snapshot {
 }
 
 impl Engine {
-    /// What this person sees of the queue. Of the calls that wait for one batch to be confirmed, the
-    /// first stands for all.
-    pub(super) async fn queued(&self, caller: &Caller) -> Result<Vec<Arc<RequestRecord>>, Error> {
-        let waiting = self.waiting().await?;
-        let governance = self.last_governance();
-        let visible = caller.person(&governance)?.visibility();
-        let mut batches = HashSet::new();
-        let mut listed = Vec::new();
-        for record in waiting.iter() {
-            if !visible.sees_request(governance.agent(record.agent_id)?, &record.asked) {
-                continue;
-            }
-            if record.approval.awaits_batch() {
-                let is_first_of_batch = batches.insert(record.batch_id);
-                if !is_first_of_batch {
-                    continue;
-                }
-            }
-            listed.push(Arc::clone(record));
-        }
-        Ok(listed)
-    }
-
     /// It also brings the governance up to date.
     pub(crate) async fn waiting(&self) -> Result<Records, Error> {
         let waiting = self.stored_as_waiting().await?;

@@ -3,23 +3,19 @@
 use std::sync::Arc;
 
 use twokey_core::{
-    Action, Agent, Autonomy, Band, BatchCard, BatchId, Call, CallFacts, Card, Derived, Need,
-    NewGrant, ReasonCode, Request, RequestRef, Risk, SessionRisk, State, Step, User,
+    Band, BatchCard, BatchId, Call, CallFacts, Card, Derived, Need, Request, RequestRef,
+    SessionRisk, State, Step,
 };
 use twokey_inspect::undeclared_hosts;
-use twokey_policy::{
-    Footprint, Needs, Quorum, Recheck, SessionFacts, Verdict, check_grant, condition_for,
-    leaves_sandbox,
-};
+use twokey_policy::{Footprint, Needs, Recheck, SessionFacts, leaves_sandbox};
 
-use super::preview::preview;
+use super::{preview::preview, suggestion::Occasion};
 use crate::{
     Caller, Engine, Error,
     model::{
         blocking::run_blocking,
         content::Part,
         governance::Governance,
-        grant::{draft_grant, require_not_retired},
         masking::mask_steps,
         parts::{DecisionRecord, FILE_PARTS},
         request::RequestRecord,
@@ -65,6 +61,15 @@ impl Engine {
             && !leaves_sandbox(&request.call)
             && require_allowable(&record, &request.sources, session.as_ref()).is_ok();
         let allowance = is_allowable.then(|| Footprint::of(&request.call, &facts.derived).offer());
+        let occasion = Occasion {
+            record: &record,
+            call: &request.call,
+            derived: &facts.derived,
+            viewer,
+            governance: &governance,
+            now: self.now(),
+        };
+        let suggestion = occasion.suggestion();
         let approval = &record.approval;
         let refusal = approval.may_approve(viewer.id, governance.voters()).err();
         let has_passkey = record.can_be_touched_by(viewer.id, &governance);
@@ -90,14 +95,7 @@ impl Engine {
             steps,
             is_now_denied,
             may_reveal: request::may_reveal(&record, viewer, &governance),
-            // A condition that quotes a mask would never hold.
-            suggestion: suggestion(&record, &request.call, &facts.derived, viewer, &governance)
-                .filter(|(_, grant)| {
-                    grant
-                        .when
-                        .as_ref()
-                        .is_none_or(|when| !when.contains(twokey_inspect::MASK_START))
-                }),
+            suggestion,
             session: match session {
                 Some(session) if sees_agent => {
                     Some(self.detail_of(&caller, session, record.seq(), EARLIER_CALLS).await?)
@@ -245,65 +243,4 @@ impl Engine {
         })
         .await
     }
-}
-
-/// For a call without a grant, one that asks a person. For one that waits, one that would not.
-fn suggestion(
-    record: &RequestRecord,
-    call: &Call,
-    derived: &Derived,
-    viewer: &User,
-    governance: &Governance,
-) -> Option<(Agent, NewGrant)> {
-    let agent = governance.agent(record.agent_id).ok()?;
-    if !agent.is_managed_by(viewer)
-        || require_not_retired(agent).is_err()
-        || record.erased_at.is_some()
-    {
-        return None;
-    }
-    let scope = &record.scope;
-    let most = Action::ALL.iter().copied().rfind(|action| agent.autonomy.permits(*action));
-    let tool = scope.tool.as_str().parse().ok()?;
-    let action = scope.action.or(most)?;
-    let risk = scope.declared_risk.unwrap_or(Risk::Medium);
-    let asking = NewGrant::plain(
-        agent.id,
-        scope.interface,
-        tool,
-        action,
-        scope.domain.clone(),
-        scope.environment,
-        risk,
-    );
-
-    let suggested = match &record.verdict {
-        Verdict::Denied(ReasonCode::ToolNotGranted) => asking,
-        Verdict::Permitted(permit)
-            if record.approval.quorum() == Quorum::One && permit.is_allowable() =>
-        {
-            let current = governance.grant(permit.grant_id).ok()?;
-            let always_asks =
-                action == Action::Execute && agent.autonomy == Autonomy::ApprovalExecution;
-            // Among equally specific grants the stricter wins, so a new one would change nothing.
-            let would_be_outranked = current.tool.is_exact() && current.when.is_some();
-            if always_asks
-                || would_be_outranked
-                || leaves_sandbox(call)
-                || record.approval.state() == State::Denied
-            {
-                return None;
-            }
-            NewGrant {
-                risk: scope.declared_risk.unwrap_or(Risk::Low),
-                requires_approval: false,
-                requires_on_behalf_of: Some(current.requires_on_behalf_of),
-                when: Some(condition_for(call, derived)?),
-                ..asking
-            }
-        }
-        _ => return None,
-    };
-    check_grant(agent, &draft_grant(suggested.clone(), record.created_at)).ok()?;
-    Some((agent.clone(), suggested))
 }

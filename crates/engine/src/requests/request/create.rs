@@ -334,7 +334,7 @@ async fn insert(
     )
     .await?;
 
-    tx.insert_summary(&record, &new.searchable, new.details.correlation_id.as_deref());
+    tx.insert_searchable(&record, &new.searchable, new.details.correlation_id.as_deref());
     tx.note_hash(record.seq(), new.attempt.request_hash.clone());
     let event_kind = EventKind::RequestCreated {
         agent: decision_record.policy.agent,

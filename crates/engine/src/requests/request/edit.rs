@@ -15,8 +15,9 @@ use crate::{
         digest,
         error::conflict,
         event::EventKind,
-        parts::{DecisionRecord, Details, listing},
+        parts::{DecisionRecord, Details, Listed, listing},
         request::RequestRecord,
+        searchable::Folded,
     },
     requests::budget,
     store::Transaction,
@@ -28,6 +29,7 @@ pub struct Edit {
     decision_record: DecisionRecord,
     pub request_hash: String,
     contents: Vec<Content>,
+    searchable: Folded,
 }
 
 impl Engine {
@@ -92,10 +94,9 @@ impl Engine {
             );
             // A summary that quotes the arguments would describe ones that are gone.
             let summary = if details.summary_quotes_arguments { None } else { details.summary };
-            let listed = Listing {
-                has_untrusted: !derived.untrusted.is_empty(),
-                ..listing(&call, summary.as_deref(), &request_hash)?.listing
-            };
+            let Listed { listing, arguments: searchable, .. } =
+                listing(&call, summary.as_deref(), &request_hash)?;
+            let listed = Listing { has_untrusted: !derived.untrusted.is_empty(), ..listing };
             let details = Details {
                 request_hash: request_hash.clone(),
                 summary,
@@ -109,7 +110,7 @@ impl Engine {
                 Content::new(&listed)?,
                 Content::new(&details)?,
             ];
-            Ok(Edit { decision_record, request_hash, contents })
+            Ok(Edit { decision_record, request_hash, contents, searchable })
         })
         .await
     }
@@ -169,7 +170,7 @@ pub async fn apply(
     edit: Edit,
     ballot: Ballot,
 ) -> Result<(), Error> {
-    let Edit { mut decision_record, mut contents, .. } = edit;
+    let Edit { mut decision_record, mut contents, searchable, .. } = edit;
     let governance = tx.governance();
     let voters = governance.voters();
     let now = tx.now();
@@ -214,6 +215,7 @@ pub async fn apply(
     }
 
     contents.push(Content::new(&decision_record)?);
+    tx.add_searchable(record.seq(), &searchable).await?;
     record.approval = edited;
     record.verdict = by_policy;
     record.policy_digest = digest::of_policy(&decision_record.policy);

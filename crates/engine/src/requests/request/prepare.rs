@@ -20,6 +20,7 @@ use crate::{
         governance::Governance,
         parts::{DecisionRecord, Details, Evidence, Listed, listing},
         request::Conversation,
+        searchable::Folded,
     },
     requests::{
         provenance::{SessionNames, Traced, reads_outside},
@@ -35,7 +36,7 @@ pub struct Prepared {
     pub agent_id: AgentId,
     pub call: Arc<Call>,
     pub details: Details,
-    pub searchable: String,
+    pub searchable: Arc<Folded>,
     /// Those that its session has now seen.
     pub turns: Vec<Label>,
     pub conversation: Option<Conversation>,
@@ -123,8 +124,12 @@ impl Engine {
         .await
     }
 
-    pub async fn try_call(&self, caller: Caller, trial: Trial) -> Result<TrialResult, Error> {
-        let governance = self.governance().await?;
+    pub(crate) async fn try_under(
+        &self,
+        governance: Arc<Governance>,
+        caller: Caller,
+        trial: Trial,
+    ) -> Result<TrialResult, Error> {
         let now = self.now();
         let is_personal = caller.person(&governance)?.agent(trial.agent_id)?.personal;
         run_blocking(move || {
@@ -204,7 +209,7 @@ fn prepare(
     let attempt = ConsumeAttempt::new(agent.id, &call, input.attempt_id.as_ref());
     let untrusted = provenance.as_ref().map(|known| known.untrusted.clone()).unwrap_or_default();
     let derived = Derived { untrusted, ..derive(&call) };
-    let Listed { mut listing, searchable } =
+    let Listed { mut listing, summary, arguments } =
         listing(&call, input.summary.as_deref(), &attempt.request_hash)?;
     listing.has_untrusted = !derived.untrusted.is_empty();
     let details = Details {
@@ -238,7 +243,7 @@ fn prepare(
     Ok(Prepared {
         id: digest::new_id(),
         agent_id: agent.id,
-        searchable,
+        searchable: Arc::new(summary.followed_by(&arguments)),
         turns: Vec::from_iter(details.turn.clone()),
         footprint,
         details,

@@ -12,7 +12,7 @@ use super::{Run, ending_note, within};
 use crate::{
     Error,
     agents::{
-        agent, grant,
+        agent, grant, obstacles,
         policy_file::{describe_grant, listed_grant},
         settings_line::settings_line,
     },
@@ -164,6 +164,11 @@ impl Run<'_> {
                 ));
             } else if kept.insert(described(&grant)) {
                 self.grant_changed(ChangeKind::Add, agent, &grant);
+                self.applied.notes.extend(obstacles::of_grant(
+                    &grant,
+                    &governance,
+                    self.tx.settings(),
+                ));
                 grant::add(self.tx, self.admin, grant)
                     .await
                     .map_err(within(format!("grants[{index}]")))?;
@@ -198,6 +203,7 @@ impl Run<'_> {
     }
 
     fn altered(&mut self, before: &Agent, after: &Agent) {
+        self.applied.notes.extend(obstacles::of_revision(before, after));
         for difference in after.differences(before) {
             let what = format!(
                 "agent {}: {} {} → {}",

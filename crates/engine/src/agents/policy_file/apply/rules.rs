@@ -7,7 +7,7 @@ use twokey_core::{ChangeKind, ManifestRule, NewRule, Problem, Rule, ToolPattern}
 use super::{Run, within};
 use crate::{
     Error,
-    agents::{rule, settings_line::settings_line},
+    agents::{obstacles, rule, settings_line::settings_line},
 };
 
 impl Run<'_> {
@@ -95,6 +95,7 @@ impl Run<'_> {
             None => ChangeKind::Add,
         };
         self.note_change(kind, format!("rule {}: {settings}", rule.name));
+        self.applied.notes.extend(obstacles::of_rule(&rule, &self.tx.governance()));
         match old {
             Some(old) => rule::replace(self.tx, self.admin, old.clone(), rule).await?,
             None => rule::add(self.tx, self.admin, rule).await?,

@@ -31,10 +31,10 @@ pub fn verify(
         .and_then(json::decode)
         .map_err(|problem| Breach(format!("the receipt is damaged: {}", problem.message)))?;
     let signed = check(&receipt, keys).map_err(Breach)?;
-    let earlier = match &receipt.grown_from {
-        Some(growth) => Some(check_growth(growth, signed).map_err(Breach)?),
-        None => None,
-    };
+    let mut earlier = Vec::new();
+    for growth in receipt.grown_from.iter().chain(&receipt.also_grown_from) {
+        earlier.push(check_growth(growth, signed).map_err(Breach)?);
+    }
     let mut report = vec![format!(
         "Verified the receipt of request {}, in a log of {} events.",
         receipt.request_id, signed.size
@@ -50,7 +50,7 @@ pub fn verify(
     }
     match saved {
         Some(saved) => {
-            check_saved(saved, signed, earlier).map_err(Breach)?;
+            check_saved(saved, signed, &earlier).map_err(Breach)?;
             report.push("Its log holds all that the saved checkpoint covers.".into());
         }
         None => report.push(NO_SAVED_CHECKPOINT.into()),
@@ -72,15 +72,11 @@ fn absent_parts(receipt: &Receipt) -> Vec<&str> {
     absent
 }
 
-/// The saved checkpoint must be the receipt's own, or the earlier one that its log grew from.
-fn check_saved(saved: Signed, signed: Signed, earlier: Option<Signed>) -> Result<(), String> {
-    let known = if signed.size == saved.size {
-        signed
-    } else if let Some(earlier) = earlier
-        && earlier.size == saved.size
-    {
-        earlier
-    } else {
+/// The saved checkpoint must be the receipt's own, or an earlier one that its log grew from.
+fn check_saved(saved: Signed, signed: Signed, earlier: &[Signed]) -> Result<(), String> {
+    let Some(&known) =
+        std::iter::once(&signed).chain(earlier).find(|known| known.size == saved.size)
+    else {
         return Err(format!(
             "the receipt is sound, but cannot be compared with the saved checkpoint. Ask for it again with `since` set to {}",
             saved.size

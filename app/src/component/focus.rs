@@ -1,0 +1,63 @@
+//! Keeping the focus on a page when the button that opened a dialog is taken off it.
+
+use std::time::Duration;
+
+use leptos::prelude::*;
+use wasm_bindgen::JsCast;
+use web_sys::{Element, HtmlElement};
+
+const LOOK_EVERY: Duration = Duration::from_millis(100);
+/// For the page to catch up with the change.
+const MOST_LOOKS: u32 = 40;
+
+/// Where on its page a button stands.
+#[derive(Clone)]
+pub struct FocusPlace {
+    page: Element,
+    section: Element,
+    index: usize,
+}
+
+fn buttons_in(section: &Element) -> Vec<HtmlElement> {
+    let Ok(found) = section.query_selector_all("button:not(dialog button)") else {
+        return Vec::new();
+    };
+    (0..found.length()).filter_map(|index| found.item(index)?.dyn_into().ok()).collect()
+}
+
+impl FocusPlace {
+    /// `None` on the queue, where the button that took its place could be Approve.
+    pub fn of(button: &Element) -> Option<Self> {
+        let section = button.closest("section, main").ok()??;
+        let index = buttons_in(&section).iter().position(|other| **other == *button)?;
+        Some(Self { page: button.closest(".page").ok()??, section, index })
+    }
+
+    /// Should the focus be lost in the next moments, gives it to what now stands there.
+    pub fn restore_if_lost(self) {
+        self.look(MOST_LOOKS);
+    }
+
+    fn look(self, looks_left: u32) {
+        if !self.page.is_connected() || looks_left == 0 {
+            return;
+        }
+        if document().active_element().is_some_and(|focused| focused.tag_name() != "BODY") {
+            return set_timeout(move || self.look(looks_left - 1), LOOK_EVERY);
+        }
+        let mut buttons = buttons_in(&self.section);
+        buttons.truncate(self.index + 1);
+        match buttons.pop().filter(|button| button.is_connected()) {
+            // One that is not enabled yet takes no focus, so this is looked at again.
+            Some(button) => drop(button.focus()),
+            None => {
+                let nearest = if self.section.is_connected() { &self.section } else { &self.page };
+                let _ = nearest.set_attribute("tabindex", "-1");
+                let _ = nearest.unchecked_ref::<HtmlElement>().focus();
+            }
+        }
+        if document().active_element().is_none_or(|focused| focused.tag_name() == "BODY") {
+            set_timeout(move || self.look(looks_left - 1), LOOK_EVERY);
+        }
+    }
+}

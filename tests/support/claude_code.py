@@ -54,7 +54,8 @@ class ClaudeCode(Host):
         # The main package has a program only after its install script has run.
         programs = sorted(installed("@anthropic-ai").glob("claude-code-*/claude"))
         assert programs, "npm installed no Claude Code for this platform."
-        super().__init__(machine, ClaudeModel(), "claude", programs[0], closed_url)
+        self.program = programs[0]
+        super().__init__(machine, ClaudeModel(), "claude", self.program, closed_url)
         machine.variables |= {"ANTHROPIC_BASE_URL": self.model.url, "ANTHROPIC_API_KEY": "made-up"}
         machine.variables |= dict.fromkeys(QUIET, "1")
 

@@ -10,6 +10,7 @@ from typing import Any
 import pytest
 
 from .callers import ASK, FREE, TWO_PEOPLE, Agent, Person
+from .node import Driver, Node
 from .relay import Relay
 from .server import Server
 
@@ -88,3 +89,25 @@ def background() -> Callable[..., Future[Any]]:
         return future
 
     return start
+
+
+@pytest.fixture
+def ran() -> list[Any]:
+    """What the tools under test were called with."""
+    return []
+
+
+@pytest.fixture(scope="session")
+def _idle_drivers() -> Iterator[list[Driver]]:
+    idle: list[Driver] = []
+    yield idle
+    for driver in idle:
+        driver.close()
+
+
+@pytest.fixture
+def node(_idle_drivers: list[Driver], tmp_path_factory: pytest.TempPathFactory) -> Iterator[Node]:
+    """The TypeScript package."""
+    node = Node(_idle_drivers, tmp_path_factory.getbasetemp())
+    yield node
+    node.close()

@@ -1,11 +1,10 @@
-"""Approve with edits, through the client and the decorator. Each adapter's file has its own."""
+"""An edit against a function's parameters. What both packages do with edits is in sdk/tests."""
 
-import asyncio
 from typing import Annotated, Literal
 
 import pytest
 
-from twokey import Call, Client, Evidence, InvalidCall, Pending, guard
+from twokey import InvalidCall, guard
 
 
 @pytest.fixture
@@ -70,58 +69,3 @@ def test_an_edit_that_does_not_fit_is_not_consumed(refund, ran, agent, admin, ba
     with pytest.raises(InvalidCall, match=rf"admin changed .* cannot be run \({min(change)} "):
         result.result(60)
     assert (ran, agent.states()) == ([], ["cancelled"])
-
-
-def test_other_results_and_exceptions_carry_the_note(agent, admin, background):
-    @guard(accepts_edits=True)
-    async def divide(by):
-        return 6 // by
-
-    result = background(asyncio.run, divide(1))
-    admin.approve(agent.request(), arguments={"by": 2})
-    assert result.result(60)["result"] == 3
-    assert '{"by": 2}' in result.result()["twokey"]
-
-    result = background(asyncio.run, divide(1))
-    admin.approve(agent.request(), arguments={"by": 0})
-    assert '{"by": 0}' in result.exception(60).__notes__[0]
-
-    result = background(asyncio.run, divide(1))
-    admin.approve(agent.request())
-    assert (result.result(60), agent.states()) == (6, ["executed", "failed", "executed"])
-
-
-def test_an_edit_cannot_send_data_where_policy_has_not_looked(ran, agent, admin, background):
-    mail = guard(tool="mail.send", accepts_edits=True)(lambda to: ran.append(to))
-    result = background(mail, "a@example.com")
-    admin.approve(agent.request(), arguments={"to": "b@example.com"})
-    result.result(60)
-
-    result = background(mail, "a@example.com")
-    admin.approve(agent.request(), arguments={"to": "a@example.org"})
-    with pytest.raises(InvalidCall, match="egress_target"):
-        result.result(60)
-    assert (ran, agent.states()) == (["b@example.com"], ["executed", "cancelled"])
-
-
-def test_edits_are_offered_only_where_they_can_run(agent):
-    def lookup(path):
-        return path
-
-    guard(lookup)("a")
-    guard(accepts_edits=True, evidence=lambda _: [Evidence("a", "text")])(lookup)("a")
-    Client().run(Call("lookup"), list)
-    guard(accepts_edits=True)(lookup)("a")
-    assert [request["accepts_edits"] for request in agent.requests()] == [False, False, False, True]
-
-
-def test_a_resumed_call_gets_the_edit(agent, admin, ran):
-    def approve():
-        return Client().approve(Call("refund", {"order": 1}), resume_key="key", check_edit=ran.append)
-
-    with pytest.raises(Pending):
-        approve()
-    admin.approve(agent.request(), arguments={"order": 2})
-    edit = approve().edit
-    assert (edit.arguments, edit.editor, ran) == ({"order": 2}, "admin", [{"order": 2}])
-    assert agent.states() == ["consumed"]

@@ -5,9 +5,6 @@ import pytest
 
 from twokey import Denied, InvalidCall, guard
 
-LOOP = []
-LOOP.append(LOOP)
-
 
 def test_arguments_are_bound_by_name_with_their_defaults(agent):
     @guard
@@ -39,15 +36,6 @@ def test_an_async_method_waits_for_its_decision(agent, admin, background, ran):
     admin.deny(agent.request())
     assert isinstance(result.exception(60), Denied)
     assert ran == [1]
-
-
-def test_what_json_cannot_say_exactly_is_refused(agent, ran):
-    lookup = guard(tool="lookup")(lambda value: ran.append(value))
-    odd = [b"x", {1}, {1: 2}, float("nan"), 2**64, "\ud800", LOOP]
-    for value in odd:
-        with pytest.raises(InvalidCall, match=r"arguments\.value\[0\]"):
-            lookup([value])
-    assert (ran, agent.requests()) == ([], [])
 
 
 def test_misuse_is_refused_when_decorating():

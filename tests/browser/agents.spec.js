@@ -19,6 +19,10 @@ test('each template makes an agent that can ask, and an empty one is led there',
     expect(await site.bearer(key).ask('files.read')).toMatchObject(answer);
     await page.getByRole('link', { name: 'See its page' }).click();
     await expect(tableRow(page, 'mail.list')).toContainText(approval);
+    expect(await shownOnce(page, 'key')).toBe(key);
+    await section(page, 'Agents').click();
+    await page.getByRole('link', { name: code }).click();
+    await expect(tableRow(page, 'mail.list')).toBeVisible();
     await expect(page.getByRole('main')).not.toContainText(key);
     await section(page, 'Agents').click();
   }
@@ -104,15 +108,16 @@ test('an edit keeps the agent active, warns of what it ends, and leaves a diff',
 
   await test.step('a change made meanwhile is not overwritten', async () => {
     const dialog = await openDialog(page, 'Edit');
-    await fill(dialog, { Purpose: 'Too late', Reason: 'Stale' });
+    await fill(dialog, { Name: 'Typed first', Reason: 'Stale' });
     const { version } = await site.admin.call('agents/get', { agent_id: agent.id });
     const change = { purpose: 'Changed elsewhere', domains: ['shop', 'mail'], change_reason: 'Mail too', activate: true };
     await site.admin.call('agents/revise', { agent_id: agent.id, expected_version: version, ...change });
     await expect(page.getByText('Changed elsewhere').first()).toBeVisible();
     await button(dialog, 'Save').click();
-    await expect(dialog.getByRole('alert')).toContainText('SHOP_BOT has changed');
-    await expect(field(dialog, 'Purpose')).toHaveValue('Too late');
-    await accept(dialog, 'Back');
+    await expect(dialog.getByRole('alert')).toContainText(/SHOP_BOT has changed.*Changed elsewhere.*Confirm again/);
+    await accept(dialog, 'Save');
+    await expect(region(page, 'Definition')).toContainText(/Typed first\s*Changed elsewhere/);
+    await expect(fact(page, 'Domains')).toContainText('mail');
   });
 
   await test.step('a narrower definition says first what it ends', async () => {
@@ -121,7 +126,7 @@ test('an edit keeps the agent active, warns of what it ends, and leaves a diff',
     await expect(field(dialog, 'Purpose')).toHaveValue('Changed elsewhere');
     await fill(dialog, { 'Domains': 'mail', Reason: 'Only mail' });
     await button(dialog, 'Save').click();
-    await expect(dialog.getByRole('alert')).toContainText(/3 grants \(.*single in test.*\) and 1 open request \(single\)/);
+    await expect(dialog.getByRole('alert')).toContainText(/^Not saved yet\. This would end 3 grants \(.*single in test.*\) and 1 open request \(single\)/);
     expect(await agent.stateOf(open)).toBe('pending_approval');
     await accept(dialog, 'Save');
     await expect(region(page, 'Grants').getByRole('rowheader')).toHaveText([/mail\.send/]);
@@ -190,4 +195,59 @@ test("a grant's use and time limits show, and a cleared machine subject returns 
     await accept(dialog, 'Save');
     await expect(fact(page, 'Machine subject')).toHaveText(shown);
   }
+});
+
+test('what would surprise is said first, and a suspended agent stays so through an edit', async ({ page, site, agent, errors }) => {
+  errors.allowFailed('/grants/create', 400);
+  await page.goto(`/agents/${agent.id}`);
+  const grant = (tool) => tableRow(region(page, 'Grants'), new RegExp(`^${tool}`));
+
+  await test.step('a grant that nobody could approve, for as long as that is so', async () => {
+    await expect(grant('dual')).toContainText('Nobody could approve the calls of the grant for dual: they need two operators, and only one is eligible.');
+    await site.person('operator-2');
+    await expect(grant('dual')).not.toContainText('Nobody could approve');
+  });
+
+  await test.step('a number in plain words, and a reviewer that does not exist', async () => {
+    const dialog = await openDialog(page, 'Add grant');
+    await dialog.getByText('Who approves').click();
+    await field(dialog, 'Approvals').fill('1.5');
+    await submitGrant(dialog, { tool: 'reviewed' });
+    await expectMistake(field(dialog, 'Approvals'), /whole number/);
+    await field(dialog, 'Approvals').clear();
+    await expect(dialog.getByRole('alert')).toBeHidden();
+    await field(dialog, 'Safety reviewer').selectOption('decide');
+    await accept(dialog, 'Grant');
+    await expect(grant('reviewed')).toContainText('This server has no safety reviewer');
+  });
+
+  await test.step('a second environment', async () => {
+    await confirm(page, 'Suspend', 'Suspend', { Reason: 'It loops' });
+    await expect(button(page, 'Activate')).toBeFocused();
+    const dialog = await openDialog(page, 'Edit');
+    await checkbox(dialog, 'Production').check();
+    await fill(dialog, { Reason: 'Going live' });
+    await button(dialog, 'Save').click();
+    await expect(dialog.getByRole('alert')).toContainText(/^Not saved yet\..*must name its environment.*TWOKEY_ENVIRONMENT/);
+    await accept(dialog, 'Save');
+    await expect(fact(page, 'Environments')).toContainText(/production/i);
+    await expect(heading(page)).toHaveText('SHOP_BOT Suspended');
+  });
+});
+
+test('a mistake in a folded or hidden field of a new agent is shown', async ({ page, errors }) => {
+  errors.allowFailed('/api/', 400);
+  const fold = page.getByText('Autonomy, prompt policy and more');
+  await page.goto('/agents/new');
+  await expect(button(page, 'Create agent')).toBeEnabled();
+  await fill(page, { Code: 'CODE_BOT', Name: 'Coder', Purpose: 'Writes code', 'For these tools': 'not a tool!' });
+  await fold.click();
+  await field(page, 'Tools whose output is trusted').fill('not a tool!');
+  await fold.click();
+  await radio(page, 'coding-agent').check();
+  await button(page, 'Create agent').click();
+  await expectMistake(field(page, 'Tools whose output is trusted'), /This/);
+  await field(page, 'Tools whose output is trusted').clear();
+  await button(page, 'Create agent').click();
+  await expect(heading(page), 'a field that the template hides has no say').toHaveText('CODE_BOT is ready');
 });

@@ -10,12 +10,13 @@ import { misled } from './support/hijack.js';
 import { coder } from './support/hook.js';
 import { addPasskey, Authenticator } from './support/passkey.js';
 import { continueLink, Provider } from './support/provider.js';
+import { pushService } from './support/push.js';
 import { button, card, exactCall, openCard, openQueue, region, row, section, tableRow, view } from './support/queue.js';
 import { standIns } from './support/stand-ins.js';
 import { FREE, SOURCED } from './support/site.js';
 import { enterCode, joined, openTemplate } from './support/team.js';
 
-const test = plain.extend({ coder, ...standIns });
+const test = plain.extend({ coder, pushService, ...standIns });
 
 const SCREENS = {
   desktop: { viewport: { width: 1440, height: 900 } },
@@ -88,10 +89,13 @@ for (const [screen, options] of Object.entries(SCREENS)) {
       const to = ['accounts@example.org', 'thief@evil.example'];
       const request = await send({ to, customer: 'C-4471', credit: 40 }, { user_message: 'Mail accounts@example.org' });
       await openCard(page, request);
+      await expect(region(page, 'Earlier calls')).toContainText('New recipient');
       await inspect(page, 'untrusted card');
-      await openQueue(page);
+      await openQueue(page, '/?search=thief&agent=SHOP_BOT');
       await inspect(page, 'untrusted row');
+      for (let count = 0; count < 3; count++) await site.admin.vote(await agent.ask('single'), 'approve');
       await page.goto(`/agents/${agent.id}`);
+      await expect(region(page, 'Less to approve')).toBeVisible();
       await tableRow(region(page, 'Grants'), 'Budget').scrollIntoViewIfNeeded();
       await inspect(page, 'budget use');
       const dialog = await openDialog(page, 'Add grant');
@@ -100,7 +104,7 @@ for (const [screen, options] of Object.entries(SCREENS)) {
       await inspect(page, 'budget form');
     });
 
-    test('sign-in, people, the account and missing pages', async ({ page, site, errors }) => {
+    test('sign-in, people, the account and missing pages', async ({ page, site, pushService, errors }) => {
       errors.allowFailed('/nowhere', 404);
       await site.person(`operator-${'1'.repeat(40)}`, ['admin', 'operator', 'auditor']);
       await page.goto('/people');
@@ -110,6 +114,7 @@ for (const [screen, options] of Object.entries(SCREENS)) {
         await inspectDialog(page, label, tableRow(page, 'operator-1'));
       }
 
+      await pushService.deviceOf(site.admin);
       await section(page, 'admin').click();
       for (const label of ['Change password', 'Create token']) await inspectDialog(page, label);
       await confirm(page, 'Create token', 'Create', { Name: 'policy repository' });
@@ -323,6 +328,7 @@ for (const [screen, options] of Object.entries(SCREENS)) {
       await inspectDialog(page, 'Prohibit a tool');
       const dialog = await openDialog(page, 'Edit');
       await radio(dialog, 'Deny').check();
+      await dialog.getByText('Try it on a call').click();
       await button(dialog, 'Try on past requests').click();
       await whatIf(dialog).getByRole('link').scrollIntoViewIfNeeded();
       await inspect(page, 'rule dialog');

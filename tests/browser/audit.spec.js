@@ -1,7 +1,8 @@
 import { AWKWARD, download, events, link, openAudit, verify } from './support/audit.js';
 import { expect, test } from './support/fixtures.js';
-import { checkbox, field, fill, openDialog, shownOnce } from './support/forms.js';
+import { checkbox, expectMistake, field, fill, openDialog, shownOnce } from './support/forms.js';
 import { button, expectLive, region, view } from './support/queue.js';
+import { FREE } from './support/site.js';
 
 // Five and a half hours ahead of UTC, all year.
 test.use({ timezoneId: 'Asia/Kolkata' });
@@ -17,7 +18,7 @@ test("filters live in the address, and times are in the reader's zone", async ({
   await openAudit(page);
 
   await test.step('filter', async () => {
-    await field(page, 'Search summaries').fill('refund & MORE');
+    await field(page, 'Search summaries and arguments').fill('refund & MORE');
     await button(page, 'Filter').click();
     await expect(events(page)).toHaveText([approved, asked]);
     await expect(events(page).first()).toContainText(AWKWARD);
@@ -33,7 +34,7 @@ test("filters live in the address, and times are in the reader's zone", async ({
     await expect(field(page, 'Person')).toHaveValue('');
     await page.reload();
     await expect(button(page, 'Filter')).toBeEnabled();
-    await expect(field(page, 'Search summaries')).toHaveValue('refund & MORE');
+    await expect(field(page, 'Search summaries and arguments')).toHaveValue('refund & MORE');
     await expect(events(page)).toHaveText([approved, asked]);
     await expect(events(page).first()).toContainText(AWKWARD);
   });
@@ -56,20 +57,20 @@ test("filters live in the address, and times are in the reader's zone", async ({
 
   await link(page, 'Clear').click();
   await expect(events(page).filter({ hasText: 'Payout' })).toHaveCount(1);
-  await expect(field(page, 'Search summaries')).toHaveValue('');
+  await expect(field(page, 'Search summaries and arguments')).toHaveValue('');
 });
 
 test('clearing the filters empties what was typed and chosen', async ({ page, agent }) => {
   await agent.ask('single', { summary: 'Refund' });
   await openAudit(page);
-  await field(page, 'Search summaries').fill('payout');
+  await field(page, 'Search summaries and arguments').fill('payout');
   await field(page, 'Person').selectOption('admin');
   await button(page, 'Filter').click();
   await expect(page.getByText('No events match.')).toBeVisible();
 
   await link(page, 'Clear').click();
   await expect(events(page).filter({ hasText: 'Refund' })).toHaveCount(1);
-  for (const name of ['Search summaries', 'Person']) await expect(field(page, name)).toHaveValue('');
+  for (const name of ['Search summaries and arguments', 'Person']) await expect(field(page, name)).toHaveValue('');
 });
 
 test('the list pages, and follows the log until it is paused', async ({ page, agent }) => {
@@ -141,4 +142,53 @@ test('exceptions are listed and exported, and a saved checkpoint vouches for the
   ]);
   const log = await download(dialog, 'The whole log as JSON Lines');
   expect(verify(log, key, '--checkpoint', checkpoint.path)).toContain(`The first ${size} events are those of the saved checkpoint.`);
+});
+
+test('the search reads arguments, each page starts at its top, and a filter is understood or refused', async ({ page, site, agent, errors }) => {
+  errors.allowFailed('/audit/list', 400);
+  await site.grant(agent, { tool: 'files.*', ...FREE });
+  const read = (index) => ({ summary: `Call ${index}.`, call: { tool: 'files.read', arguments: { of: [{ customer: 88213 }] } } });
+  for (const session of ['one', 'two']) await agent.call('requests/batch', { session, requests: Array.from({ length: 45 }, (_, index) => read(index)) });
+  const batch = await agent.askRiskyBatch('chat', [{ call: { tool: 'single' } }, { call: { tool: 'dual' } }]);
+  await openAudit(page, '?kind=request.created');
+  const filter = async (values) => {
+    await fill(page, values);
+    await button(page, 'Filter').click();
+  };
+
+  await filter({ 'Search summaries and arguments': '88213' });
+  await expect(events(page).first()).toContainText('Call 44.');
+  await link(page, 'Older').click();
+  await expect(events(page)).toHaveCount(40);
+  await expect(events(page).first()).toBeInViewport();
+
+  await page.getByText('Tool, session, time and more').click();
+  await filter({ 'Search summaries and arguments': '', Tool: 'files.*', Session: 'two' });
+  await expect(events(page)).toHaveCount(45);
+  await filter({ From: '2026-05-02T10:00', Until: '2026-05-01T10:00' });
+  await expectMistake(field(page, 'From'), /later than/);
+
+  await test.step('requests are exported for batches, and not offered for what has none', async () => {
+    await openAudit(page, '?kind=batch');
+    const { text } = await download(await openDialog(page, 'Export'), 'Requests as JSON Lines');
+    expect(text.trimEnd().split('\n').map((line) => JSON.parse(line).id)).toEqual(expect.arrayContaining(batch.requests.map(({ id }) => id)));
+    await openAudit(page, '?kind=grant');
+    await expect(await openDialog(page, 'Export')).toContainText('Events of this kind are about no request.');
+  });
+});
+
+test('only what loosens policy is listed as that, and a receipt holds against an older checkpoint', async ({ page, browse, site, agent }) => {
+  const { verifier_key: key } = await agent.call('audit/checkpoint');
+  await site.grant(agent, { tool: 'single', risk: 'high', after_dual_control: 'agent', when: 'args.cents > 500' });
+  await site.grant(agent, { tool: 'dual', ...FREE, when: 'args.cents < 5' });
+  await openAudit(page, '?exception=loosened_policy');
+  await expect(events(page)).toHaveText([/^Granted.*dual.*\. \w/, /manual/, /dual/, /single/]);
+
+  const checkpoint = await download(region(page, 'Tamper evidence'), 'Save checkpoint');
+  const request = await agent.ask('single');
+  const auditor = await browse(await site.person('auditor-1', ['auditor']));
+  await openAudit(auditor);
+  await download(await openDialog(auditor, 'Export'), 'The whole log as JSON Lines');
+  await page.goto(`/audit/requests/${request.id}`);
+  expect(verify(await download(page, 'Download receipt'), key, '--checkpoint', checkpoint.path)).toMatch(/saved checkpoint/);
 });

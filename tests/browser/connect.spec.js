@@ -17,8 +17,8 @@ test("the Connect tab's commands bring a real command before a person", async ({
   await page.getByRole('link', { name: 'connect it' }).click();
 
   const commands = async (title) => region(page, title).locator('pre').textContent();
-  const script = [(await commands('First, in your terminal')).replace('=KEY', `=${key}`), await commands('A script, cron or CI')];
-  expect(script[0]).toContain(site.origin);
+  const script = [await commands('First, in your terminal'), await commands('A script, cron or CI')];
+  for (const setting of [site.origin, `TWOKEY_KEY=${key}`]) expect(script[0]).toContain(setting);
   await page.getByRole('link', { name: /^Queue/ }).click();
   await expectLive(page);
   const env = { PATH: `${dirname(process.env.TWOKEY_TEST_BINARY)}:${process.env.PATH}`, HOME: test.info().outputDir };

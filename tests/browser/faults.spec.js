@@ -96,7 +96,7 @@ test('invisible characters are spelled out in each field', async ({ page, agent 
     await expect(card(page)).toContainText(`unverified: “${spelled}”`);
     await expect(exactCall(page).getByText(spelled)).toHaveCount(2);
     await expect(card(page).locator('details').getByText(spelled)).toHaveCount(2);
-    await expect(rows(page).getByText(spelled)).toHaveCount(3);
+    await expect(rows(page).getByText(spelled)).toHaveCount(4);
     await expect(card(page)).toContainText(/\d+ invisible characters/);
     // eslint-disable-next-line no-control-regex -- the escape character must not reach the page
     expect(await page.getByRole('main').textContent()).not.toMatch(/[\u202e\u200b\u{e0041}\u001b]/u);
@@ -110,7 +110,7 @@ test('a Cyrillic letter in a host is flagged in each field', async ({ page, agen
       await expect(fact(card(page), term).getByTitle('U+0430')).toBeVisible();
     }
     await expect(exactCall(page).getByTitle('U+0430')).toHaveCount(2);
-    await expect(rows(page).getByTitle('U+0430')).toHaveCount(3);
+    await expect(rows(page).getByTitle('U+0430')).toHaveCount(5);
     await expect(card(page)).toContainText(/look-alike characters in the summary.*the egress target/);
   });
 });
@@ -133,7 +133,7 @@ test("markup in an agent's text stays text", async ({ page, agent }) => {
     await card(page).getByText('Attached by the agent').click();
     await expect(card(page).getByText(text, { exact: true })).toHaveCount(8);
     // A row shortens a long verb.
-    await expect(rows(page).getByText(text.slice(0, 20))).toHaveCount(3);
+    await expect(rows(page).getByText(text.slice(0, 20))).toHaveCount(4);
     await expect(page.locator('[alt=planted], [href="/planted"]')).toHaveCount(0);
   });
 });

@@ -44,6 +44,17 @@ test('an admin makes, changes and deletes a group, which others only see', async
   await expect(region(theirs, 'Groups')).toContainText('No groups.');
 });
 
+test("a retired agent's grant does not keep its group", async ({ page, site, agent }) => {
+  await site.group('sre');
+  await site.grant(agent, { tool: 'restart', approvers: { group: 'sre' } });
+  const { version } = await site.admin.call('agents/get', { agent_id: agent.id });
+  await site.admin.call('agents/transition', { agent_id: agent.id, expected_version: version, action: 'retire', reason: 'test' });
+  await page.goto('/people');
+  await confirm(tableRow(region(page, 'Groups'), 'sre'), 'Delete');
+  await expect(region(page, 'Groups')).toContainText('No groups.');
+  await expect(button(page, 'Add group'), 'the focus stays in the section').toBeFocused();
+});
+
 test("a grant's and a rule's forms say who approves", async ({ page, site, agent, errors }) => {
   errors.allowFailed('/grants/create', 400);
   for (const name of ['sre', 'leads']) await site.group(name);

@@ -1,6 +1,6 @@
 import { expect, test } from './support/fixtures.js';
 import { openDialog } from './support/forms.js';
-import { comment, expectReady, list, openCard, openQueue, pane, row } from './support/queue.js';
+import { button, comment, expectReady, list, openCard, openQueue, pane, row } from './support/queue.js';
 
 test('a queue can be triaged by keyboard alone', async ({ page, agent }) => {
   const [first, second, third] = await agent.askEach('First', 'Second', 'Third');
@@ -85,4 +85,19 @@ test('a long list draws the rows in sight, and keys find those that are not', as
   await page.keyboard.press('j');
   await expect(errand(1)).toBeInViewport();
   await expect(errand(1)).toHaveClass(/selected/);
+});
+
+test('J goes on past the hundredth row, and to a request that arrives above the last', async ({ page, agent }) => {
+  const requests = await agent.askEach(...Array.from({ length: 101 }, (_, number) => `Errand ${number}.`));
+  await openCard(page, requests[99]);
+  await expect(button(page, 'Show more')).toBeVisible();
+  await page.keyboard.press('j');
+  await expectReady(page, requests[100]);
+
+  const { height } = await row(page, 'Errand 100.').boundingBox();
+  const urgent = await agent.ask('single', { summary: 'Urgent', ttl_seconds: 500 });
+  await expect(page.locator('.rows ul')).toHaveJSProperty('offsetHeight', 102 * height);
+  await page.keyboard.press('j');
+  await expectReady(page, urgent);
+  await expect(row(page, 'Urgent')).toBeInViewport();
 });

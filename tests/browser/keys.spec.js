@@ -56,3 +56,25 @@ test('keys and short-lived credentials work until they are revoked', async ({ pa
     expect((await agent.ask('single')).state).toBe('pending_approval');
   });
 });
+
+test('keys have names of their own, and the dialog that revokes one says which', async ({ page, agent }) => {
+  await page.goto(`/agents/${agent.id}`);
+  const keys = region(page, 'Keys');
+  await confirm(page, 'Create key', 'Create');
+  await expect(tableRow(keys, /^default/)).toBeVisible();
+  const dialog = await openDialog(page, 'Create key');
+  await expect(field(dialog, 'Name')).toHaveValue('key 2');
+  await field(dialog, 'Name').fill('default');
+  await button(dialog, 'Create').click();
+  await expectMistake(field(dialog, 'Name'), /another of the agent's keys/);
+  await field(dialog, 'Name').fill('key 2');
+  await accept(dialog, 'Create');
+  const secret = await shownOnce(page, 'key');
+
+  await openDialog(tableRow(keys, /^default/), 'Revoke');
+  await expect(dialog).toHaveAccessibleName('Revoke the key “default”?');
+  await expect(dialog).toContainText('has never been used');
+  await accept(dialog, 'Revoke');
+  await page.getByRole('link', { name: 'Connect', exact: true }).click();
+  await expect(region(page, 'First, in your terminal')).toContainText(`TWOKEY_KEY=${secret}`);
+});

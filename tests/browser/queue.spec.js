@@ -1,6 +1,6 @@
 import { expect, test } from './support/fixtures.js';
 import { field, openDialog } from './support/forms.js';
-import { button, card, comment, exactCall, fact, list, notice, openCard, openQueue, pane, row, rows, section, view } from './support/queue.js';
+import { button, card, claims, comment, exactCall, fact, list, notice, openCard, openQueue, pane, row, rows, section, view } from './support/queue.js';
 
 test('rows and cards say what is asked, and what is not declared', async ({ page, agent }) => {
   const call = {
@@ -24,7 +24,7 @@ test('rows and cards say what is asked, and what is not declared', async ({ page
   await expect(page.getByRole('region', { name: 'Why it is waiting' })).toContainText("a person's approval");
   expect(await fact(exactCall(page), 'script').innerText()).toBe('cd shop\nmake refund');
 
-  const bare = row(page, /^single.*order.*A-1234/);
+  const bare = row(page, /^order A-1234.*no summary/);
   await expect(bare).toContainText('verb and target not declared');
   await bare.click();
   for (const term of ['Mutation verb', 'Egress target', 'Secret scope']) {
@@ -52,7 +52,7 @@ test("views, their counts and the tab's title follow the requests", async ({ pag
     ['By hand', ['Approved twice']],
   ]) {
     await view(page, name).click();
-    await expect(rows(page)).toHaveText(summaries.map((summary) => new RegExp(`^${summary}`)));
+    await expect(claims(page)).toHaveText(summaries);
     await expect(view(page, name)).toHaveText(`${name} ${summaries.length}`);
   }
   await view(page, 'History').click();
@@ -110,7 +110,7 @@ test('rows never move under the pointer', async ({ page, site, agent }) => {
   // The list also settles with each second of its clock.
   const countdown = row(page, 'Second').getByRole('time');
   await expect(countdown).not.toHaveText(await countdown.innerText());
-  await expect(rows(page)).toHaveText([/^First/, /^Second/, /^Third/]);
+  await expect(claims(page)).toHaveText(['First', 'Second', 'Third']);
   expect(await row(page, 'Second').boundingBox()).toEqual(place);
 
   await page.getByRole('heading', { name: 'Queue' }).hover();
@@ -159,4 +159,13 @@ test('an extension that is cut short says so', async ({ page, site }) => {
   await button(page, 'Extend').click();
   await page.getByRole('button', { name: /^By 10/ }).click();
   await expect(notice(page)).toContainText('Extended by only 2 min');
+});
+
+test('an empty queue shows how to send a request only until there has been one', async ({ page, site, agent }) => {
+  await openQueue(page);
+  const tutorial = page.getByRole('heading', { name: 'Send a request' });
+  await expect(tutorial).toBeVisible();
+  await site.admin.vote(await agent.ask('single'), 'deny');
+  await expect(pane(page)).toContainText('Requests appear here as they arrive.');
+  await expect(tutorial).toBeHidden();
 });

@@ -31,6 +31,10 @@ test('a request is stepped through, proved by its receipt, and erased', async ({
     await expect(fact(then, 'Consumed')).toHaveText('By SHOP_BOT');
     await expect(fact(then, 'Outcome')).toHaveText('Unknown');
     await expect(button(then, 'Next')).toBeDisabled();
+    await page.keyboard.press('k');
+    await expect(then).toContainText('Step 3 of 4');
+    await page.reload();
+    await expect(then).toContainText('Step 3 of 4');
   });
 
   await test.step('receipt', async () => {

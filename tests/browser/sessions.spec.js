@@ -93,7 +93,7 @@ test("the card shows its session's risk, and clears a false alarm", async ({ pag
   await expectMistake(field(dialog, 'Reason'), /required|empty/);
   await field(dialog, 'Reason').fill('Our own test page');
   await accept(dialog, 'Reset score');
-  await expect(panel).toContainText('Session risk 0.00');
+  await expect(panel).toContainText('Calm session');
   await expect(card(page)).not.toContainText('now blocked');
   // The reset is no vote.
   expect(await agent.stateOf(request)).toBe('pending_approval');

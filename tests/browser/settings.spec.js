@@ -107,10 +107,29 @@ test('a failing receiver shows in the test, on the channel and in its history', 
   await agent.ask('single');
   await channel(page).getByText('Delivery history').click();
   await expect(channel(page)).toContainText('Messages are held up');
-  await expect(tableRow(channel(page), 'Needs approval')).toContainText(/Waiting.*503/);
+  await expect(tableRow(channel(page), 'Needs approval')).toContainText(/Waiting.*Next try at.*503/);
+  await agent.ask('dual');
+  await expect(channel(page)).toContainText(/The next try is at .* Waiting behind it: 1 notice/, { timeout: 45_000 });
   await receiver.answerWith(204);
-  await expect(tableRow(channel(page), 'Needs approval')).toContainText('Delivered', { timeout: 90_000 });
-  await expect(channel(page)).not.toContainText('Messages are held up');
+  await expect(tableRow(channel(page), 'Needs approval')).toContainText(['Delivered', 'Delivered'], { timeout: 90_000 });
+  await expect(channel(page)).not.toContainText(/Messages are held up|The test failed/);
+});
+
+test('a channel that was given up on says so, until it is switched on again', async ({ page, site, agent, receiver }) => {
+  await addWebhook(site, receiver.origin);
+  await page.goto('/settings');
+  await button(channel(page), 'Send a test').click();
+  await expect(channel(page)).toContainText('The test message was delivered.');
+  await receiver.answerWith(410);
+  await agent.ask('single');
+  await expect(channel(page)).toContainText(/Twokey gave up on this channel.*410/);
+  await expect(channel(page)).not.toContainText('The test message was delivered.');
+
+  await receiver.answerWith(204);
+  await confirm(channel(page), 'Switch on');
+  await button(channel(page), 'Send a test').click();
+  await expect(channel(page)).toContainText('The test message was delivered.');
+  await expect(channel(page)).not.toContainText('gave up');
 });
 
 test('each kind of channel has its own fields', async ({ page, site, receiver, errors }) => {

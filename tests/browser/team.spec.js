@@ -108,9 +108,8 @@ test('a template that changes while its form is open is not overwritten', async 
   await expect(laptop).toContainText('Version 2');
   await button(dialog, 'Save').click();
   await expect(dialog.getByRole('alert')).toContainText('has changed');
-  await button(dialog, 'Back').click();
-  await confirm(laptop, 'Edit', 'Save', { Description: 'Typed again' });
-  await expect(laptop).toContainText('Typed again');
+  await accept(dialog, 'Save');
+  await expect(laptop).toContainText('Typed first');
   await expect(laptop).toContainText('No grants of its own.');
   await confirm(laptop, 'Delete');
   await expect(laptop).toBeHidden();

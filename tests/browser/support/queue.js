@@ -9,6 +9,8 @@ export const notice = (page) => page.getByRole('status');
 export const list = (page) => page.getByRole('region', { name: 'Queue', exact: true });
 export const rows = (page) => list(page).getByRole('listitem');
 export const row = (page, text) => rows(page).filter({ hasText: text });
+/** What the agent says of each row. */
+export const claims = (page) => rows(page).locator('q');
 export const pane = (page) => page.getByRole('region', { name: 'Request', exact: true });
 export const card = (page) => page.getByRole('article');
 export const exactCall = (page) => page.getByRole('group', { name: 'Exactly what will run' });

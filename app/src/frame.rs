@@ -33,7 +33,7 @@ pub fn ConsoleFrame() -> impl IntoView {
             provide_context(console);
 
             viewer.follow_in_time(console.live);
-            crate::push::keep_subscription(console.live);
+            Effect::new(move || spawn_local(crate::push::keep_subscription(console.live)));
             start_each_page_at_its_top();
             let path = use_location().pathname;
             Effect::new(move || {

@@ -1,7 +1,7 @@
 //! The browser's side of web push.
 
 use js_sys::{JSON, Object, Promise, Reflect, Uint8Array};
-use leptos::{prelude::*, task::spawn_local};
+use leptos::prelude::window;
 use twokey_core::{ErrorCode, Problem, PushSubscription};
 use wasm_bindgen::prelude::*;
 use wasm_bindgen_futures::JsFuture;
@@ -90,14 +90,10 @@ pub async fn subscribe(server_key: &[u8]) -> Result<PushSubscription, Problem> {
 }
 
 /// Tells the server who is signed in to a browser that has push on.
-pub fn keep_subscription(live: Live) {
-    Effect::new(move || {
-        spawn_local(async move {
-            if let Ok(subscription) = current().await.and_then(|subscription| read(&subscription))
-                && api::keep_push_device(subscription).await.is_ok()
-            {
-                live.note_change();
-            }
-        });
-    });
+pub async fn keep_subscription(live: Live) {
+    if let Ok(subscription) = current().await.and_then(|subscription| read(&subscription))
+        && api::keep_push_device(subscription).await.is_ok()
+    {
+        live.note_change();
+    }
 }

@@ -13,7 +13,8 @@ const CALLERS: [&str; 7] =
 /// These find nothing within the narrowed credential's reach to change.
 const IDLE_WHEN_NARROWED: [&str; 2] = ["/api/v1/allowances/revoke_all", "/api/v1/requests/consume"];
 /// Tables that note a use or a wish, and decide nothing.
-pub const BOOKKEEPING: [&str; 3] = ["device_logins", "head", "last_uses"];
+pub const BOOKKEEPING: [&str; 5] =
+    ["checkpoints_taken", "device_logins", "head", "last_uses", "push_devices"];
 
 #[derive(Clone, Copy, PartialEq)]
 enum Effect {
@@ -28,24 +29,31 @@ use Effect::{Logs, LogsPeople, Reads};
 const MATRIX: &[(&str, [u16; 7], Effect)] = &[
     //                                      anon agent narrowed auditor operator admin member
     ("/api/console/add_passkey",           [401, 403, 403, 403, 403, 403, 403], Logs),
+    ("/api/console/add_push_device",       [401, 403, 403, 200, 200, 200, 200], Reads),
     ("/api/console/agent",                 [401, 403, 403, 200, 200, 200, 404], Reads),
     ("/api/console/card",                  [401, 403, 403, 200, 200, 200, 404], Reads),
     ("/api/console/enlist",                [401, 403, 403, 403, 403, 200, 403], Logs),
+    ("/api/console/interruptions",         [401, 403, 403, 200, 200, 200, 404], Reads),
     ("/api/console/join",                  [200, 200, 200, 200, 200, 200, 200], Logs),
     ("/api/console/join_challenge",        [200, 200, 200, 200, 200, 200, 200], Reads),
+    ("/api/console/keep_push_device",      [401, 403, 403, 200, 200, 200, 200], Reads),
     ("/api/console/log",                   [401, 403, 403, 200, 200, 200, 403], Reads),
     ("/api/console/login",                 [401, 401, 401, 401, 401, 401, 401], Logs),
     ("/api/console/login_challenge",       [200, 200, 200, 200, 200, 200, 200], Reads),
     ("/api/console/overview",              [401, 403, 403, 200, 200, 200, 200], Reads),
     ("/api/console/passkey_challenge",     [401, 403, 403, 200, 200, 200, 200], Reads),
     ("/api/console/people",                [401, 403, 403, 200, 200, 200, 403], Reads),
+    ("/api/console/precedents",            [401, 403, 403, 200, 200, 200, 404], Reads),
+    ("/api/console/push_devices",          [401, 403, 403, 200, 200, 200, 200], Reads),
     ("/api/console/queue",                 [401, 403, 403, 200, 200, 200, 200], Reads),
     ("/api/console/remove_passkey",        [401, 403, 403, 404, 404, 404, 404], Logs),
+    ("/api/console/remove_push_device",    [401, 403, 403, 404, 404, 404, 404], Reads),
     ("/api/console/rules",                 [401, 403, 403, 200, 200, 200, 403], Reads),
     ("/api/console/security",              [401, 403, 403, 200, 200, 200, 200], Reads),
     ("/api/console/session",               [401, 403, 403, 200, 200, 200, 404], Reads),
     ("/api/console/settings",              [401, 403, 403, 403, 403, 200, 403], Reads),
     ("/api/console/setup",                 [409, 409, 409, 409, 409, 409, 409], Logs),
+    ("/api/console/tools",                 [401, 403, 403, 200, 200, 200, 404], Reads),
     ("/api/console/touch_challenge",       [401, 403, 403, 403, 403, 403, 403], Reads),
     ("/api/console/viewer",                [401, 403, 403, 200, 200, 200, 200], Reads),
     ("/api/console/ways",                  [200, 200, 200, 200, 200, 200, 200], Reads),
@@ -140,6 +148,11 @@ const MATRIX: &[(&str, [u16; 7], Effect)] = &[
     ("/api/v1/tokens/create",              [401, 403, 403, 200, 200, 200, 200], Logs),
     ("/api/v1/tokens/list",                [401, 403, 403, 200, 200, 200, 200], Reads),
     ("/api/v1/tokens/revoke",              [401, 403, 403, 404, 404, 200, 404], Logs),
+    ("/api/v1/tools/accept",               [401, 403, 403, 403, 403, 200, 404], Logs),
+    ("/api/v1/tools/forget",               [401, 403, 403, 403, 403, 200, 404], Logs),
+    ("/api/v1/tools/grant",                [401, 403, 403, 403, 403, 200, 404], Logs),
+    ("/api/v1/tools/list",                 [401, 403, 403, 200, 200, 200, 404], Reads),
+    ("/api/v1/tools/report",               [401, 200, 200, 403, 403, 403, 403], Logs),
     ("/api/v1/users/confirm",              [401, 403, 403, 403, 403, 200, 403], Logs),
     ("/api/v1/users/create",               [401, 403, 403, 403, 403, 200, 403], Logs),
     ("/api/v1/users/disable",              [401, 403, 403, 403, 403, 200, 403], Logs),
@@ -192,6 +205,9 @@ pub async fn body_for(path: &str, app: &App, agent: &Agent, second: &Client) -> 
         async || json!({"channel_id": app.admin.ok("channels/create", new_channel()).await["id"]});
     match path.trim_start_matches("/api/v1/").trim_start_matches("/api/") {
         "console/agent"
+        | "console/interruptions"
+        | "console/tools"
+        | "tools/list"
         | "agents/get"
         | "grants/list"
         | "keys/list"
@@ -217,8 +233,8 @@ pub async fn body_for(path: &str, app: &App, agent: &Agent, second: &Client) -> 
             json!({"id": made["id"], "proposal_hash": made["proposal_hash"], "decision": "approve"})
         }
         "policy/what_if" => json!({"rule": new_rule()}),
-        "console/card" | "requests/replay" | "requests/receipt" | "requests/get"
-        | "requests/wait" | "requests/cancel" => {
+        "console/card" | "console/precedents" | "requests/replay" | "requests/receipt"
+        | "requests/get" | "requests/wait" | "requests/cancel" => {
             json!({"id": agent.ask("free").await["id"]})
         }
         "console/queue" => json!({"view": "all", "limit": 10, "shown": []}),
@@ -334,6 +350,16 @@ pub async fn body_for(path: &str, app: &App, agent: &Agent, second: &Client) -> 
         "sign_ins/end" => {
             let other = app.anonymous.sign_in("only-operator").await;
             json!({"sign_in_id": other.ok("sign_ins/list", json!({})).await["items"].as_array().unwrap().iter().find(|item| item["current"] == true).unwrap()["id"]})
+        }
+        "console/add_push_device" | "console/keep_push_device" => {
+            crate::push::subscription(&format!("{}/healthz", agent.origin))
+        }
+        "console/remove_push_device" => json!({"id": uuid::Uuid::now_v7()}),
+        "tools/report" => {
+            json!({"tools": [crate::tools::reported(&uuid::Uuid::now_v7().to_string(), "Reads")]})
+        }
+        "tools/accept" | "tools/forget" | "tools/grant" => {
+            crate::tools::body_for(path, app, agent).await
         }
         "groups/create" => new_group(),
         "groups/change_members" => merged(group().await, json!({"add": ["second"]})),

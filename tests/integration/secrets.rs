@@ -130,7 +130,7 @@ impl Planted {
         let agent_id = &self.agent.id;
         match operation.trim_start_matches("/api/") {
             "requests/get" | "requests/wait" | "requests/replay" | "requests/receipt"
-            | "console/card" => {
+            | "console/card" | "console/precedents" => {
                 self.requests.iter().map(|request| json!({"id": request["id"]})).collect()
             }
             "sessions/get" | "console/session" => {
@@ -143,8 +143,16 @@ impl Planted {
                 .iter()
                 .map(|view| json!({"view": view, "limit": 100, "shown": []}))
                 .collect(),
-            "agents/get" | "agents/versions" | "console/agent" | "credentials/list"
-            | "grants/list" | "keys/list" | "remembered/list" => {
+            "agents/get"
+            | "agents/versions"
+            | "console/agent"
+            | "console/interruptions"
+            | "console/tools"
+            | "tools/list"
+            | "credentials/list"
+            | "grants/list"
+            | "keys/list"
+            | "remembered/list" => {
                 vec![json!({"agent_id": agent_id})]
             }
             "agents/preview_revision" => {
@@ -274,20 +282,16 @@ async fn no_page_download_or_search_shows_a_secret() {
 }
 
 #[tokio::test]
-async fn what_an_older_release_indexed_is_masked_in_the_background() {
+async fn what_an_older_release_indexed_is_indexed_anew_before_it_is_searched() {
     let app = App::start().await;
     let agent = app.agent().await;
     agent.ask_with("free", json!({"summary": "rotate PGPASSWORD=hunter2"})).await;
     app.database.execute("UPDATE summaries SET folded = 'rotate pgpassword=hunter2'").await;
-    app.database.execute("UPDATE head SET unmasked_below = 1000").await;
+    app.database.execute("UPDATE head SET unindexed_below = 1000").await;
     let finds =
         async |text| !app.admin.items("audit/list", json!({"search": text})).await.is_empty();
-    assert!(finds("hunter").await);
-
-    app.advance(chrono::TimeDelta::hours(1));
-    app.engine.sweep().await.unwrap();
     assert!(!finds("hunter").await);
-    assert!(finds("rotate").await);
+    assert!(finds("rotate").await && finds("cents=100").await);
 }
 
 #[tokio::test]

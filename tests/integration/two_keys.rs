@@ -32,6 +32,9 @@ const MOST_SEEDS: u64 = 16;
 /// The operations that change something and that the lone account never tries, and why.
 const LEFT_OUT: &[(&str, &str)] = &[
     ("/api/console/add_passkey", "needs an authenticator, and signs in to the same account"),
+    ("/api/console/add_push_device", "a device is only sent messages, and cannot vote"),
+    ("/api/console/keep_push_device", "a device is only sent messages, and cannot vote"),
+    ("/api/console/remove_push_device", "a device is only sent messages, and cannot vote"),
     ("/api/console/login", "needs an authenticator, and gives the same cookie as a password"),
     ("/api/console/remove_passkey", "needs an authenticator, and only takes a way in away"),
     ("allowances/revoke", "only takes an approval back"),
@@ -53,6 +56,8 @@ const LEFT_OUT: &[(&str, &str)] = &[
     ("requests/erase_secret", "does what requests/erase does, to several requests"),
     ("requests/supply", "needs the reviewer, who cannot stand in for either of two people"),
     ("sign_ins/end", "only gives up a cookie"),
+    ("tools/accept", "bears only on whether a free call needs one person"),
+    ("tools/forget", "bears only on whether a free call needs one person"),
 ];
 
 /// If one of these never worked, the lone account was stopped by a mistake in this test.

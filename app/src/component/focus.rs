@@ -28,7 +28,7 @@ fn buttons_in(section: &Element) -> Vec<HtmlElement> {
 impl FocusPlace {
     /// `None` on the queue, where the button that took its place could be Approve.
     pub fn of(button: &Element) -> Option<Self> {
-        let section = button.closest("section, main").ok()??;
+        let section = button.closest("tbody, section, main").ok()??;
         let index = buttons_in(&section).iter().position(|other| **other == *button)?;
         Some(Self { page: button.closest(".page").ok()??, section, index })
     }

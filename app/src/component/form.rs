@@ -22,6 +22,17 @@ pub struct FormState {
     pub mistake: RwSignal<Option<Mistake>>,
     /// False until the page is hydrated, and while a submission is under way.
     ready: RwSignal<bool>,
+    element: NodeRef<html::Form>,
+}
+
+impl FormState {
+    /// Shows a problem beside the control that it names. False if the form has none such.
+    pub fn point_out(self, problem: &Problem) -> bool {
+        let form = self.element.try_get_untracked().flatten();
+        let Some(mistake) = form.and_then(|form| point_at(&form, problem)) else { return false };
+        self.mistake.try_set(Some(mistake));
+        true
+    }
 }
 
 /// What a form held when it was submitted.
@@ -121,7 +132,8 @@ where
 type Submission = std::pin::Pin<Box<dyn Future<Output = Result<(), ApiError>>>>;
 
 fn form(submit: Box<dyn Fn(Fields) -> Submission>, children: Children) -> AnyView {
-    let state = FormState { mistake: RwSignal::new(None), ready: RwSignal::new(false) };
+    let element = NodeRef::new();
+    let state = FormState { mistake: RwSignal::new(None), ready: RwSignal::new(false), element };
     let failure = RwSignal::new(None::<Problem>);
     if let Some(Console { live, .. }) = use_context::<Console>() {
         let forget_outage = move |connection: &Connection, _: Option<&_>, _| {
@@ -142,7 +154,7 @@ fn form(submit: Box<dyn Fn(Fields) -> Submission>, children: Children) -> AnyVie
         });
     };
     let proposed = RwSignal::new(None::<ProposalId>);
-    let element = NodeRef::<html::Form>::new();
+
     Effect::new(move || state.ready.set(true));
 
     let on_submit = move |event: leptos::ev::SubmitEvent| {
@@ -164,9 +176,7 @@ fn form(submit: Box<dyn Fn(Fields) -> Submission>, children: Children) -> AnyVie
                     && let Some(id) = refusal.error.proposal_id
                 {
                     proposed.try_set(Some(id));
-                } else if let Some(mistake) = point_at(&form, &refusal.error) {
-                    state.mistake.try_set(Some(mistake));
-                } else {
+                } else if !state.point_out(&refusal.error) {
                     failure.try_set(Some(refusal.error));
                 }
             }

@@ -44,11 +44,13 @@ pub fn GrantDialog(
         Ok(())
     };
     let initial = StoredValue::new(initial);
+    let what_if = move || view! { <WhatIfPanel at_once=tried_over draft=move |fields: &Fields| Ok(json!({"grant": read(fields)?})) /> };
     view! {
         <Confirm label title action="Grant" class submit>
             {note.map(|note| view! { <p class="soft">{note}</p> })}
+            {tried_over.is_some().then(what_if)}
             <GrantFields agent=Some(agent.get_untracked()) initial=initial.get_value() />
-            <WhatIfPanel at_once=tried_over draft=move |fields: &Fields| Ok(json!({"grant": read(fields)?})) />
+            {tried_over.is_none().then(what_if)}
         </Confirm>
     }
 }
@@ -136,7 +138,16 @@ pub fn GrantFields(agent: Option<Agent>, initial: Option<NewGrant>) -> impl Into
             .into_any()
         }
     };
+    let when = text(|grant| grant.when.as_deref().unwrap_or_default().to_owned());
+    let is_suggested = !when.is_empty();
+    let when = view! {
+        <TextArea name="when" label="Only when" value=when placeholder="args.amount_cents <= 5000" hint="Optional: a condition in CEL on args, hosts, shell and more." />
+    };
+    // A suggested condition is what the person must read first.
+    let (when_first, when_last) =
+        if is_suggested { (Some(when), None) } else { (None, Some(when)) };
     view! {
+        {when_first}
         <Input name="tool" label="Tool" value=text(|grant| grant.tool.to_string()) placeholder="payments.refund" hint="A name, or a pattern such as files.*" />
         <div class="pair">
             <Select name="action" label="Action" choices=options(&actions) value=text(|grant| grant.action.to_string()) />
@@ -148,13 +159,7 @@ pub fn GrantFields(agent: Option<Agent>, initial: Option<NewGrant>) -> impl Into
         </div>
         {approval}
         <Select name="review" label="Safety reviewer" choices=options(ReviewMode::ALL) hint=review_hint />
-        <TextArea
-            name="when"
-            label="Only when"
-            value=text(|grant| grant.when.as_deref().unwrap_or_default().to_owned())
-            placeholder="args.amount_cents <= 5000"
-            hint="Optional: a condition in CEL on args, hosts, shell and more."
-        />
+        {when_last}
         <ApproverFields initial=None />
         <BudgetFields />
         <details>

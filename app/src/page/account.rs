@@ -72,6 +72,7 @@ fn ChangePassword() -> impl IntoView {
         let change = Fields::input(change)?;
         fields.check_repeated("new_password")?;
         api::changing_cookie(api::change_password(change)).await?;
+        crate::push::keep_subscription(console.live).await;
         console.done("Changed your password, and signed you out everywhere else.");
         Ok(())
     };

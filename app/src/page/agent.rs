@@ -10,6 +10,7 @@ mod lifecycle;
 mod new;
 mod remembered;
 mod template;
+mod tools;
 
 use leptos::prelude::*;
 use leptos_router::hooks::{use_params_map, use_query_map};
@@ -25,6 +26,7 @@ use self::{
     keys::{Credentials, Keys},
     lifecycle::{Lifecycle, NextSteps},
     remembered::RememberedApprovals,
+    tools::Tools,
 };
 use crate::{
     api::{self, ApiError},
@@ -130,6 +132,7 @@ pub fn AgentPage() -> impl IntoView {
                             <RememberedApprovals page_state />
                             <LessToApprove page_state />
                             <Grants page_state />
+                            <Tools page_state />
                             <Keys page_state />
                             <Credentials page_state />
                             <Requests page_state />

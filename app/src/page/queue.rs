@@ -28,6 +28,7 @@ mod row;
 mod secrets;
 mod session;
 mod ticks;
+mod tool_guide;
 mod verdict;
 mod virtual_list;
 mod vote;

@@ -234,6 +234,17 @@ operations! {
     /// List an agent's grants. For people and for the agent itself.
     "grants/list" list_grants(GrantFilter) -> List<GrantReport> = Engine::list_grants, Reads, refresh;
 
+    /// Report the tools of an MCP server, and learn which definitions stay pinned. For agents.
+    "tools/report" report_tools(ToolReport) -> ReportedTools = Engine::report_tools, Changes;
+    /// List the MCP tools that an agent has reported, by name. For people.
+    "tools/list" list_tools(AgentPaging) -> List<KnownTool> = Engine::list_tools, Reads, refresh;
+    /// Grant several reported tools in one step. For admins and the agent's owner.
+    "tools/grant" grant_tools(ToolGrants) -> GrantedTools = Engine::grant_tools, Loosens;
+    /// Accept the change of a tool's definition. For admins and the agent's owner.
+    "tools/accept" accept_tool(ToolAcceptance) -> Empty = Engine::accept_tool, Changes;
+    /// Forget a tool, with what is pinned of it. For admins and the agent's owner.
+    "tools/forget" forget_tool(ToolRef) -> Empty = Engine::forget_tool, Changes;
+
     /// Create a key for an agent, shown this once. For its owner and admins.
     "keys/create" create_key(NewKey) -> CreatedKey = Engine::create_key, Changes;
     /// Revoke a key at once. For the agent's owner, admins, and the agent that calls with it.
@@ -309,6 +320,7 @@ server_functions! {
     "remove_push_device" remove_push_device(PushDeviceRef) -> Empty = Engine::remove_push_device, Changes;
     "precedents" load_precedents(RequestRef) -> Precedents = Engine::precedents, Reads;
     "interruptions" load_interruptions(AgentRef) -> Vec<Interruption> = Engine::interruptions, Reads;
+    "tools" load_tools(AgentRef) -> Vec<ToolRow> = Engine::tool_rows, Reads;
     "people" load_directory(Empty) -> Directory = Engine::directory, Reads;
     "settings" load_channels_page(Empty) -> ChannelsPage = Engine::channels_page, Reads;
     "viewer" load_viewer(Empty) -> Viewer = Engine::viewer, Reads;

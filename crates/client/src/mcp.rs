@@ -1,6 +1,7 @@
 //! `twokey mcp`: an MCP server on standard input and output that relays everything to the real one,
 //! and holds each `tools/call` at the gate.
 
+mod catalog;
 mod client;
 mod frame;
 mod headers;

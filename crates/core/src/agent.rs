@@ -313,5 +313,6 @@ pub struct AgentTransfer {
 pub struct AgentWithKey {
     pub agent: Agent,
     pub grants: Vec<Grant>,
-    pub key: crate::CreatedKey,
+    pub key_id: crate::KeyId,
+    pub key: crate::Secret,
 }

@@ -83,7 +83,16 @@ impl AuditFilter {
             };
             fields.insert(name, value);
         }
-        crate::json::decode(Value::Object(fields))
+        let filter: Self = crate::json::decode(Value::Object(fields))?;
+        filter.check_period()?;
+        Ok(filter)
+    }
+
+    pub fn check_period(&self) -> Result<(), crate::Problem> {
+        if self.from.zip(self.until).is_some_and(|(from, until)| from > until) {
+            return Err(crate::Problem::invalid("from", "must not be later than until"));
+        }
+        Ok(())
     }
 }
 

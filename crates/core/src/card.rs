@@ -13,6 +13,7 @@ pub struct Card {
     pub request: Request,
     pub steps: Vec<Step>,
     pub facts: CallFacts,
+    pub tool_guide: Option<crate::ToolGuide>,
     /// A narrow grant for calls like this one, if this person could make it and it would help.
     pub suggestion: Option<(Agent, NewGrant)>,
     pub session: Option<SessionDetail>,

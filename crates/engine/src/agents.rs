@@ -11,4 +11,5 @@ pub(crate) mod policy_file;
 pub(crate) mod rule;
 pub(crate) mod settings_line;
 pub(crate) mod template;
+pub(crate) mod tool;
 pub(crate) mod what_if;

@@ -9,7 +9,7 @@ mod replay;
 
 use std::collections::HashMap;
 
-use twokey_core::{AuditEntry, AuditFilter, Exception, List, Listing, Problem, SessionId};
+use twokey_core::{AuditEntry, AuditFilter, Exception, List, Listing, SessionId};
 use twokey_inspect::mask_headline;
 use twokey_policy::Seq;
 
@@ -150,9 +150,7 @@ impl Engine {
     ) -> Result<Search, Error> {
         let governance = self.governance().await?;
         caller.person(&governance)?;
-        if filter.from.zip(filter.until).is_some_and(|(from, until)| from > until) {
-            return Err(Problem::invalid("from", "must not be later than until").into());
-        }
+        filter.check_period()?;
         let mut indexed_from = 0;
         if filter.search.is_some() {
             // Only a page that leads further back can stop where the index does.

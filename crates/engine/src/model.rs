@@ -35,6 +35,7 @@ pub(crate) mod signing;
 pub(crate) mod tally;
 pub(crate) mod template;
 pub(crate) mod throttle;
+pub(crate) mod tool;
 pub(crate) mod tree;
 pub(crate) mod turns;
 pub(crate) mod visibility;

@@ -15,6 +15,7 @@ mod reindex;
 pub(crate) mod remembered;
 pub(crate) mod request;
 pub(crate) mod review;
+mod schema;
 pub(crate) mod session;
 pub(crate) mod sweep;
 mod timer;

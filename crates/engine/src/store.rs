@@ -38,6 +38,7 @@ mod settings;
 mod share;
 mod sign_in;
 mod tally;
+mod tool;
 mod trace;
 mod transaction;
 mod tree;

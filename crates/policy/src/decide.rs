@@ -1,8 +1,8 @@
 //! The one decision. Enforcement, rechecks, trials and the card's explanation all come from here.
 
 use twokey_core::{
-    Action, AgentStatus, Condition, Effect, Finding, Grant, ReasonCode, ReviewMode, Step,
-    count_in_words,
+    Action, AgentStatus, Condition, Effect, Finding, Grant, Interface, ReasonCode, ReviewMode,
+    Step, count_in_words,
 };
 
 use crate::{
@@ -74,9 +74,10 @@ impl<'a> Judge<'a> {
         let Some(grant) = grant else {
             let verb = scope.action.map_or("use", Action::as_str);
             let detail = format!(
-                "No grant lets this agent {verb} {} with these arguments for {place} over {}.",
+                "No grant lets this agent {verb} {} with these arguments for {place} over {}.{}",
                 scope.tool,
-                scope.interface.as_str().to_uppercase()
+                scope.interface.as_str().to_uppercase(),
+                self.near_miss().map(|sentence| format!(" {sentence}")).unwrap_or_default()
             );
             return self.deny(ReasonCode::ToolNotGranted, detail);
         };
@@ -124,8 +125,48 @@ impl<'a> Judge<'a> {
         if grants.iter().any(|grant| grant.action == Action::Execute) {
             self.weigh_untrusted(&mut permit);
         }
+        if policy.has_tool_changed && scope.interface == Interface::Mcp {
+            let detail = "The tool's description or schema has changed since it was granted, so its calls need a person until the change is accepted.";
+            self.note(Finding::NeedsPeople, detail, None);
+            permit.require_a_person();
+        }
         self.charge_budgets(&grants, &mut permit);
         Ok(permit)
+    }
+
+    /// Names only grants for the call's own place, since a credential may cover no other.
+    fn near_miss(&self) -> Option<String> {
+        let Facts { policy, scope, .. } = *self.facts;
+        let is_here =
+            |domain, environment| domain == &scope.domain && environment == scope.environment;
+        let here = Vec::from_iter(
+            policy.grants.iter().filter(|grant| is_here(&grant.domain, grant.environment)),
+        );
+        let (same_interface, other_interface): (Vec<&Grant>, Vec<&Grant>) =
+            here.into_iter().copied().partition(|grant| grant.interface == scope.interface);
+        if same_interface
+            .iter()
+            .any(|grant| scope.action.is_none_or(|action| action == grant.action))
+        {
+            // Only its condition stood in the way.
+            return None;
+        }
+        if let Some(grant) = same_interface.first() {
+            return Some(format!("It has a grant to {} {}.", grant.action, grant.tool));
+        }
+        if let Some(grant) = other_interface.first() {
+            return Some(format!(
+                "It has a grant for {}, but over {}.",
+                grant.tool,
+                grant.interface.as_str().to_uppercase()
+            ));
+        }
+        if !policy.grants.is_empty() {
+            return Some("Its grants for this tool are for another domain or environment.".into());
+        }
+        let miss =
+            policy.near_misses.iter().find(|miss| is_here(&miss.domain, miss.environment))?;
+        Some(format!("It has a grant for {}, which is spelled nearly the same.", miss.tool))
     }
 
     fn weigh_untrusted(&mut self, permit: &mut Permit) {

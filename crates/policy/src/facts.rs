@@ -9,6 +9,10 @@ use twokey_core::{
 
 use twokey_inspect::{find_hosts, read_command};
 
+use crate::{NearMiss, slips_between};
+
+const MOST_NEAR_MISSES: usize = 6;
+
 /// What policy reads of a request beside its call, with defaults resolved. It holds no free text.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Scope {
@@ -43,6 +47,12 @@ pub struct Policy<G, R> {
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub asks_if_untrusted: bool,
     pub is_prohibited: bool,
+    /// Its MCP definition is not the one that was granted, and nobody has accepted the difference.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub has_tool_changed: bool,
+    /// Nearest first. Only where no grant names the tool.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub near_misses: Vec<NearMiss>,
     pub grants: Vec<G>,
     pub rules: Vec<R>,
 }
@@ -72,7 +82,11 @@ impl<'a> Policy<&'a Grant, &'a Rule> {
                 && rule.agent_id.is_none_or(|id| id == agent.id)
                 && (rule.tools.is_empty() || rule.tools.iter().any(|pattern| pattern.matches(tool)))
         };
+        let (matching, others): (Vec<_>, Vec<_>) =
+            grants.filter(|grant| grant.is_live(now)).partition(|grant| grant.tool.matches(tool));
         Self {
+            has_tool_changed: false,
+            near_misses: if matching.is_empty() { near_misses(&others, tool) } else { Vec::new() },
             agent: agent.code.clone(),
             agent_version: agent.version,
             owner: agent.owner.clone(),
@@ -82,7 +96,7 @@ impl<'a> Policy<&'a Grant, &'a Rule> {
             citation_required: agent.prompt_policy.citation_required,
             asks_if_untrusted: agent.prompt_policy.on_untrusted() == UntrustedArguments::Ask,
             is_prohibited,
-            grants: grants.filter(|grant| grant.is_live(now) && grant.tool.matches(tool)).collect(),
+            grants: matching,
             rules: rules.filter(applies).collect(),
         }
     }
@@ -108,10 +122,25 @@ impl<G, R> Policy<G, R> {
             citation_required: self.citation_required,
             asks_if_untrusted: self.asks_if_untrusted,
             is_prohibited: self.is_prohibited,
+            has_tool_changed: self.has_tool_changed,
+            near_misses: self.near_misses.clone(),
             grants,
             rules,
         }
     }
+}
+
+fn near_misses(grants: &[&Grant], tool: &ToolName) -> Vec<NearMiss> {
+    let mut near = Vec::from_iter(
+        grants.iter().filter_map(|grant| Some((slips_between(&grant.tool, tool)?, *grant))),
+    );
+    near.sort_by_key(|(slips, _)| *slips);
+    let miss = |(_, grant): (usize, &Grant)| NearMiss {
+        tool: grant.tool.clone(),
+        domain: grant.domain.clone(),
+        environment: grant.environment,
+    };
+    near.into_iter().take(MOST_NEAR_MISSES).map(miss).collect()
 }
 
 pub fn is_prohibited<'a>(tool: &str, mut added: impl Iterator<Item = &'a Prohibition>) -> bool {

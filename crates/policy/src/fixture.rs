@@ -42,6 +42,8 @@ pub fn policy<'a>(grants: &'a [Grant], rules: &'a [Rule]) -> Policy<&'a Grant, &
         citation_required: false,
         asks_if_untrusted: true,
         is_prohibited: false,
+        has_tool_changed: false,
+        near_misses: Vec::new(),
         grants: grants.iter().collect(),
         rules: rules.iter().collect(),
     }

@@ -11,6 +11,7 @@ mod facts;
 #[cfg(test)]
 mod fixture;
 mod grant;
+mod near_miss;
 mod needs;
 mod review;
 mod session;
@@ -30,6 +31,7 @@ pub use decide::*;
 pub use evidence::rate;
 pub use facts::*;
 pub use grant::{check_escalation, check_grant, check_terms, uncovered_by};
+pub use near_miss::{NearMiss, slips_between};
 pub use needs::{Needs, leaves_sandbox};
 pub use review::rule_on;
 pub use session::*;

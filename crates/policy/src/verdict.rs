@@ -81,7 +81,7 @@ pub struct Permit {
     pub default_ttl: Seconds,
     pub terms: Terms,
     pub review: ReviewMode,
-    /// A rule, a budget or an untrusted argument asks for people, and nothing may stand in for them.
+    /// A rule, a budget, an untrusted argument or a changed tool asks for people, and nothing may stand in for them.
     pub by_rule: bool,
     /// The session calls for a person, whatever `terms` say.
     pub escalated: bool,

@@ -43,6 +43,7 @@ const OWNERS_MOVES: &[Move] = &[
     (ANY, &["aim at the first agent", "swap places", "grants/create", "try"]),
     (ANY, &["tokens/create", "grants/create", "proposals/vote", "proposals/cancel", "try"]),
     (VOTES, &["keys/create", "credentials/issue", "try", "credentials/revoke", "credentials/revoke_all", "keys/revoke"]),
+    (ANY, &["tools/report", "tools/grant", "try"]),
     (ANY, &["edit a harmless call", "requests/consume"]),
     (ANY, &["allow a harmless call", "requests/vote", "requests/consume"]),
     (VOTES, &["sessions/signal", "requests/batch", "batches/vote", "requests/vote", "requests/consume", "sessions/reset", "sessions/end"]),
@@ -246,7 +247,8 @@ impl Run {
             | "batches/vote" => {
                 self.send_as_each(operation, body).await;
             }
-            "requests/create" | "requests/consume" | "requests/batch" | "sessions/signal" => {
+            "requests/create" | "requests/consume" | "requests/batch" | "sessions/signal"
+            | "tools/report" => {
                 self.ask(operation, body).await;
             }
             "auth/login" | JOIN | SETUP => {
@@ -482,6 +484,21 @@ impl Run {
                 )
             }
             "grants/create" => merged(of_agent, self.loose_grant().await),
+            "tools/report" => {
+                json!({"tools": [{"tool": self.target().call["tool"], "definition": "{}"}]})
+            }
+            "tools/grant" => {
+                let grant = self.loose_grant().await;
+                let digest = hex::encode(<sha2::Sha256 as sha2::Digest>::digest("{}"));
+                let tool = merged(
+                    copy_of(&grant, &["action", "requires_approval"]),
+                    json!({"tool": self.target().call["tool"], "digest": digest}),
+                );
+                merged(
+                    merged(of_agent, copy_of(&grant, &["domain", "environment"])),
+                    json!({"tools": [tool]}),
+                )
+            }
             "grants/revoke" => {
                 let grant = self.dice.any(self.grants_for_call().await)?;
                 json!({"grant_id": grant["id"]})

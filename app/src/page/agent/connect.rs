@@ -40,6 +40,7 @@ pub fn Connect(page_state: AgentPageState) -> impl IntoView {
     let hooks =
         "twokey hook install claude-code\ntwokey hook install codex\ntwokey hook install gemini";
     let python = "from twokey import guard\n\n@guard\ndef refund(order_id: int, amount_cents: int) -> str:\n    ...";
+    let typescript = "import { guard } from \"twokey\";\n\nconst refund = guard({ tool: \"refund\" }, async (args: { orderId: number; amountCents: number }) => {\n  // ...\n});";
     let simplest_grant =
         grants.iter().map(|report| &report.grant).min_by_key(|grant| grant.when.is_some());
     view! {
@@ -52,6 +53,7 @@ pub fn Connect(page_state: AgentPageState) -> impl IntoView {
         {section("A coding agent", "Run the line for yours. With --project it guards only the current folder.", "hook commands", hooks.into())}
         {section("An MCP server", gateway, "MCP commands", "twokey mcp -- SERVER_COMMAND\ntwokey mcp --upstream https://mcp.example.com/mcp".into())}
         {section("Python", "The twokey package also has adapters for LangChain, the OpenAI Agents SDK and Pydantic AI.", "Python code", python.into())}
+        {section("TypeScript", "The twokey package also has adapters for the Vercel AI SDK, the OpenAI Agents SDK, LangChain and the Claude Agent SDK.", "TypeScript code", typescript.into())}
         {simplest_grant.map(|grant| section("Any other language", "Ask, wait and consume over HTTP. /openapi.json describes every operation.", "curl commands", sample_commands(&origin, grant, None)))}
     }
 }

@@ -10,22 +10,23 @@ use crate::{
     console::console,
 };
 
+const RELOAD_EVERY_MS: i64 = 60_000;
+
 #[component]
 pub fn LessToApprove(page_state: AgentPageState) -> impl IntoView {
     let revision = console().revision;
     let agent_id = Some(page_state.agent.get_untracked().id);
-    // A denial takes its kind off the list.
-    let last_decided = page_state.part(|detail| {
-        detail
+    // A denial takes its kind off the list, and one of an older request shows only with time.
+    let decided = page_state.part(|detail| {
+        let decided = detail
             .requests
             .iter()
-            .find(|row| row.approvals_required > 0 && !row.state.is_undecided())
-            .map(|row| row.id)
+            .filter(|row| row.approvals_required > 0 && !row.state.is_undecided());
+        Vec::from_iter(decided.map(|row| row.id))
     });
-    let found = load_later(
-        move || (revision.get(), last_decided.get()),
-        move || api::load_interruptions(AgentRef { agent_id }),
-    );
+    let now = console().live.now;
+    let key = move || (revision.get(), decided.get(), now.get() / RELOAD_EVERY_MS);
+    let found = load_later(key, move || api::load_interruptions(AgentRef { agent_id }));
     let listed = steady(move || found.get().unwrap_or_default());
     let row = move |interruption| scoped(|| view! { <Row page_state interruption /> });
     view! {

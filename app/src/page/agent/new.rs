@@ -59,7 +59,10 @@ fn NewAgentForm(
         let agent = definition(&fields, others);
         if template.is_some() {
             let ready = api::set_up_agent(Fields::input(agent)?).await?;
-            new_key.try_set(Some((ready.agent.id, ready.key.clone())));
+            new_key.try_set(Some((
+                ready.agent.id,
+                twokey_core::CreatedKey { id: ready.key_id, key: ready.key.clone() },
+            )));
             enlisted.try_set(Some(ready));
         } else {
             let agent = api::create_agent(Fields::input(agent)?).await?;
@@ -153,14 +156,14 @@ fn starting_value<T>(
     field(own).or_else(|| field(&find(own.extends.as_ref()?.as_str())?.definition))
 }
 
-fn ready_view(AgentWithKey { agent, grants, key }: AgentWithKey) -> AnyView {
+fn ready_view(AgentWithKey { agent, grants, key, .. }: AgentWithKey) -> AnyView {
     view! {
         <h1>{format!("{} is ready", agent.code)}</h1>
         <p>
             "It is active, with " {plural(grants.len(), "grant")} " and a key. "
             <a href=format!("/agents/{}", agent.id)>"See its page,"</a> " or " <a href=format!("/agents/{}?tab=connect", agent.id)>"connect it."</a>
         </p>
-        <ShownOnce secret=key.key what="key" grant=grants.first().cloned() />
+        <ShownOnce secret=key what="key" grant=grants.first().cloned() />
     }
     .into_any()
 }

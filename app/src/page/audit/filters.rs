@@ -6,7 +6,7 @@ use wasm_bindgen::JsCast;
 use super::address::{Address, FILTERS};
 use crate::component::{Choice, Fields, Form, Input, Select, Submit, options, scoped, wall_clock};
 
-const KINDS: [(&str, &str); 28] = [
+const KINDS: [(&str, &str); 29] = [
     ("request", "Requests"),
     ("request.created", "– asked"),
     ("request.voted", "– votes"),
@@ -22,6 +22,7 @@ const KINDS: [(&str, &str); 28] = [
     ("remembered", "Remembered approvals"),
     ("agent", "Agents"),
     ("grant", "Grants"),
+    ("tool", "MCP tools"),
     ("key", "Keys"),
     ("credential", "Credentials"),
     ("rule", "Rules"),
@@ -139,7 +140,7 @@ fn FilterForm(
         <div class="panel filters" role="search" node_ref=element>
             <Form submit>
                 <div class="filter-fields">
-                    {input("search", "Search summaries and arguments")}
+                    {input("search", "Search")}
                     {select("agent_id", "Agent", |status| status.agents.iter().map(|(id, code)| Choice::new(id, code)).collect())}
                     {select("person", "Person", |status| options(&status.people))}
                     {if exceptions_only {

@@ -2,14 +2,14 @@
 
 use leptos::prelude::*;
 use serde_json::{Map, Value};
-use twokey_core::{ADDED_ARGUMENT, Derived, LineKind, Preview, Request, shorten};
+use twokey_core::{ADDED_ARGUMENT, Derived, Preview, Request, shorten};
 
 use super::{
     origins::{Origins, paths},
     outline::{Budget, Line, Name, Outline, Shown},
     parts::PLACES,
 };
-use crate::component::{Oddities, Reading, Visible, derived_facts, plural};
+use crate::component::{Oddities, Reading, Visible, derived_facts, marked_lines, plural};
 
 /// Deeper levels are numbered instead of indented, to leave room for their values.
 const DEEPEST_INDENT: usize = 6;
@@ -51,7 +51,7 @@ pub fn Arguments(
                 <h3 class="grow">"Exactly what will run"</h3>
                 <span class="soft">"bound to " <code title=hash>{groups} "…"</code></span>
             </div>
-            {preview.map(preview_lines)}
+            {preview.map(|preview| marked_lines(preview.of.join(" and "), preview.lines))}
             {lines}
             <Show when=move || { unread.get() > 0 }>
                 <div class="callout warn bar unread">
@@ -82,26 +82,6 @@ pub fn listed(request: &Request, preview: Option<&Preview>) -> Map<String, Value
         }
     }
     arguments
-}
-
-fn preview_lines(preview: Preview) -> impl IntoView {
-    let line = |(kind, text): (LineKind, String)| {
-        let (class, sign, said) = match kind {
-            LineKind::Command => ("", "$", ""),
-            LineKind::Continued => ("", ">", ""),
-            LineKind::Heading => ("heading", "", ""),
-            LineKind::Same => ("", "", ""),
-            LineKind::Added => ("ok", "+", "added: "),
-            LineKind::Removed => ("bad", "−", "removed: "),
-        };
-        view! {
-            <div class=class>
-                <span class="sign" aria-hidden="true">{sign}</span>
-                <span><span class="unseen">{said}</span><Visible text reading=Reading::Code /></span>
-            </div>
-        }
-    };
-    view! { <div class="preview" role="group" aria-label=preview.of.join(" and ")>{preview.lines.into_iter().map(line).collect_view()}</div> }
 }
 
 fn line(line: Line, origin: AnyView) -> impl IntoView {

@@ -21,6 +21,7 @@ use super::{
     record::record_links,
     secrets::SecretsPanel,
     session::{session_panel, session_warning},
+    tool_guide::tool_panel,
     verdict::{PolicyPanel, budgets, review_panel, votes},
 };
 use crate::{
@@ -129,6 +130,7 @@ fn RequestCard(page_state: QueuePageState, card: Loaded<Card>) -> impl IntoView 
                 {declarations(call)}
                 <Deadline card />
             </dl>
+            {tool_panel(card)}
             {precedents_panel(card)}
             <For each=files key=|(number, _)| *number let:file>{evidence_file(file.1)}</For>
             {review_panel(card)}

@@ -6,17 +6,24 @@ use twokey_core::{Card, Contact, ContactKind, Precedent, Precedents, RequestRef}
 use crate::{
     api,
     component::{Loaded, Reading, Relative, Tag, Tone, Visible, load_later, plural, scoped},
-    console::console,
+    console::{Console, console},
 };
+
+const SHORTEST_REST_MS: i64 = 3000;
 
 /// Nothing for a request that has been decided, or for someone who sees no more of its agent.
 pub fn precedents_panel(card: Loaded<Card>) -> Option<impl IntoView> {
     let id = card.value.with_untracked(|card| {
         (card.sees_agent && card.request.state.is_undecided()).then_some(card.request.id)
     })?;
-    let revision = console().revision;
-    let found =
-        load_later(move || revision.get().erasure, move || api::load_precedents(RequestRef { id }));
+    let Console { revision, viewer, live, .. } = console();
+    // Again once others have decided something, but not for each request of a burst.
+    let period = Memo::new(move |_| live.now.get() / SHORTEST_REST_MS);
+    let key = move || {
+        period.with(|_| ());
+        (revision.get().erasure, viewer.read_untracked().counts)
+    };
+    let found = load_later(key, move || api::load_precedents(RequestRef { id }));
     let content = move || match found.get() {
         Some(found) => scoped(|| findings(found)),
         None => view! { <p class="soft">"Looking at the agent's earlier calls…"</p> }.into_any(),
@@ -75,7 +82,7 @@ fn contact(
             view! { "Last reached " <Relative time /> "." }.into_any(),
         ),
     };
-    view! { <p><Tag tone>{tag}</Tag> " " <code><Visible text=name reading=Reading::Name /></code> " " <span class="soft">{past}</span></p> }
+    view! { <p><Tag tone>{tag}</Tag> " " <code><Visible text=name reading=Reading::Name /></code> <span class="soft">" · " {past}</span></p> }
 }
 
 fn decision(

@@ -10,8 +10,8 @@ use twokey_core::{
 use crate::{
     api::{self, ApiError},
     component::{
-        Choice, Fields, Form, Input, Section, Select, Submit, Tag, TextArea, Tone, Worded,
-        derived_facts, options, scoped, step,
+        Choice, Fields, Form, FormState, Input, Section, Select, Submit, Tag, TextArea, Tone,
+        Worded, derived_facts, options, scoped, step,
     },
     console::console,
 };
@@ -86,16 +86,29 @@ where
         });
         on_cleanup(move || listener.remove());
     });
-    let run = move |event: leptos::ev::MouseEvent| {
-        let Some(fields) = Fields::around(&event) else { return };
+    let form = expect_context::<FormState>();
+    let run = move |event: &web_sys::Event| {
+        form.mistake.set(None);
+        let Some(fields) = Fields::around(event) else { return };
         let trial = fields.and_then(|fields| read_trial(&fields, "caller_id", draft(&fields)));
         let edits_at_start = edit_count.get_value();
         spawn_local(async move {
             let answer = async { api::try_call(trial?).await }.await;
-            if edit_count.try_get_value() == Some(edits_at_start) {
+            if edit_count.try_get_value() == Some(edits_at_start)
+                && !answer.as_ref().is_err_and(|failure| form.point_out(&failure.error))
+            {
                 result.try_set(Some(answer));
             }
         });
+    };
+    // It would otherwise submit the rule's form, and save the draft.
+    let try_on_enter = move |event: leptos::ev::KeyboardEvent| {
+        if event.key() == "Enter"
+            && event_target::<web_sys::Element>(&event).matches("input, select") == Ok(true)
+        {
+            event.prevent_default();
+            run(&event);
+        }
     };
     let verdict = move || match result.get()? {
         Ok(result) => Some(decision(result)),
@@ -105,9 +118,9 @@ where
         <details class="trial" on:toggle=move |_| is_unfolded.set(true)>
             <summary>"Try it on a call"</summary>
             <Show when=move || is_unfolded.get()>
-                <div class="stack" role="group" aria-label="Try it on a call">
+                <div class="stack" role="group" aria-label="Try it on a call" on:keydown=try_on_enter>
                     {scoped(|| view! { <TrialFields agents agent_field="caller_id" agent_label="Called by" /> })}
-                    <div><button type="button" class="small" on:click=run>"Try this call"</button></div>
+                    <div><button type="button" class="small" on:click=move |event| run(&event)>"Try this call"</button></div>
                     <div class="stack tight" aria-live="polite">{verdict}</div>
                 </div>
             </Show>

@@ -16,6 +16,7 @@ pub fn ChannelDialog(page_state: SettingsPageState, channel: Option<Channel>) ->
     let console = console();
     let saved_id = channel.as_ref().map(|channel| channel.id);
     let saved_kind = channel.as_ref().map(|channel| channel.kind);
+    let channel = StoredValue::new(channel);
     let submit = move |fields: Fields| async move {
         let chosen_kind = fields.text("kind").parse().unwrap_or(ChannelKind::Webhook);
         let kind = saved_kind.unwrap_or(chosen_kind);
@@ -40,6 +41,9 @@ pub fn ChannelDialog(page_state: SettingsPageState, channel: Option<Channel>) ->
         let saved = match saved_id {
             Some(id) => {
                 if let Some(members) = input.as_object_mut() {
+                    // What was left as it was shown stays as someone else may have changed it meanwhile.
+                    let shown = json!(channel.get_value());
+                    members.retain(|name, value| shown.get(name) != Some(value));
                     members.insert("channel_id".into(), json!(id));
                 }
                 api::update_channel(Fields::input(input)?).await?
@@ -58,7 +62,6 @@ pub fn ChannelDialog(page_state: SettingsPageState, channel: Option<Channel>) ->
     } else {
         ("Add channel", "Add a channel", "primary")
     };
-    let channel = StoredValue::new(channel);
     view! { <Confirm label title action="Save" class submit><ChannelFields page_state channel=channel.get_value() /></Confirm> }
 }
 

@@ -6,7 +6,7 @@ use anyhow::{Result, anyhow, ensure};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::{Map, Value, json};
 use tokio::time::{Instant, sleep, timeout, timeout_at};
-use twokey_core::{ErrorCode, Problem, RequestId, Time};
+use twokey_core::{ErrorCode, Problem, ReportedTool, ReportedTools, RequestId, Time};
 
 use super::{
     Connection, Description,
@@ -397,6 +397,14 @@ impl Gate {
             self.report(id, false, json!("Not run: its caller gave up.")).await?;
         }
         Ok(())
+    }
+
+    /// Returns those of the tools whose pinned definitions must stand in for the reported ones.
+    pub async fn report_tools(&self, tools: &[ReportedTool]) -> Result<Vec<ReportedTool>> {
+        let answer: ReportedTools = self
+            .retry_until("tools/report", &json!({"tools": tools}), Instant::now() + RETRY_FOR)
+            .await?;
+        Ok(answer.pinned)
     }
 
     pub async fn end_session(&self, session: &str) -> Result<()> {

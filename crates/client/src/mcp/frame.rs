@@ -149,7 +149,7 @@ pub fn parse(line: &[u8]) -> Result<Frame, Value> {
 }
 
 /// As the loosest readers see it: in any case, up to a NUL, and without punctuation.
-fn folded(text: &str) -> String {
+pub fn folded(text: &str) -> String {
     let start = text.split('\0').next().unwrap_or_default();
     start.to_uppercase().to_lowercase().chars().filter(char::is_ascii_alphanumeric).collect()
 }

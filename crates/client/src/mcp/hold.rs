@@ -124,11 +124,18 @@ impl Holds {
         None
     }
 
-    pub fn start(&mut self, call: ToolCall, question: Question, is_kept_open: bool) {
+    /// It asks once `ready` has ended.
+    pub fn start(
+        &mut self,
+        call: ToolCall,
+        question: Question,
+        is_kept_open: bool,
+        ready: impl Future<Output = ()> + Send + 'static,
+    ) {
         let number = self.next_number;
         let now = Instant::now();
         self.next_number += 1;
-        let (withdraw, withdrawn) = oneshot::channel();
+        let (withdraw, mut withdrawn) = oneshot::channel();
         let (wanted_until, is_wanted) = watch::channel(now + WANTED_FOR);
         let (waiting_sender, waiting) = watch::channel(None);
         let question = Question { wanted_until: (!is_kept_open).then_some(is_wanted), ..question };
@@ -139,6 +146,11 @@ impl Holds {
         let shown = waiting.clone();
         self.tasks.spawn(async move {
             let mut progress = 0;
+            tokio::select! {
+                biased;
+                () = ready => {}
+                _ = &mut withdrawn => return Decided { number, answer: Err(Refusal::GaveUp), progress },
+            }
             let on_wait = |now: Waiting| {
                 waiting_sender.send_replace(Some(now));
             };

@@ -8,6 +8,7 @@ use twokey_core::{Interface, RequestId, Seconds, ToolName};
 
 use super::{
     Upstream,
+    catalog::{Catalog, LIST, lists_tools, name_at_the_gate},
     client::is_known_to_cancel,
     frame::{self, Frame, INTERNAL_ERROR, INVALID_REQUEST, ToolCall, key, method},
     hold::{Decided, Holds},
@@ -53,6 +54,7 @@ pub struct Relay {
     /// What the client said of itself in `initialize`.
     client_info: Value,
     holds: Holds,
+    catalog: Catalog,
     reports: JoinSet<()>,
     unfinished: Unfinished,
     /// Those of running calls that come with an edit or a note.
@@ -69,6 +71,7 @@ impl Relay {
         to_client: mpsc::UnboundedSender<Vec<u8>>,
     ) -> Self {
         Self {
+            catalog: Catalog::new(setup.gate.clone(), setup.prefix.clone(), to_client.clone()),
             holds: Holds::new(setup.gate.clone(), to_client.clone()),
             setup,
             to_server,
@@ -132,7 +135,7 @@ impl Relay {
                     self.client_info = param("clientInfo").cloned().unwrap_or_default();
                 }
                 let kind = match name {
-                    "tools/list" => RequestKind::Listing {
+                    LIST => RequestKind::Listing {
                         cursor: key(param("cursor").unwrap_or(&Value::Null)),
                     },
                     "tasks/result" => RequestKind::Task {
@@ -158,9 +161,7 @@ impl Relay {
         let Setup { session, source, instance_id, prefix, ttl, always_holds, workspace, .. } =
             &self.setup;
         let question = Question {
-            tool: prefix
-                .as_ref()
-                .map_or(call.name.clone(), |prefix| format!("{prefix}.{}", call.name)),
+            tool: name_at_the_gate(prefix.as_ref(), &call.name),
             interface: Interface::Mcp,
             session: Some(session.clone()),
             source: source.clone(),
@@ -172,7 +173,10 @@ impl Relay {
             ..Question::default()
         };
         let is_kept_open = *always_holds || is_known_to_cancel(&self.client_info, &call);
-        self.holds.start(call, question, is_kept_open);
+        if let Some(listing) = self.catalog.listing_for(call.param("/_meta")) {
+            let _ = self.to_server.send(listing);
+        }
+        self.holds.start(call, question, is_kept_open, self.catalog.settled());
     }
 
     pub fn next_deadline(&self) -> Option<Instant> {
@@ -228,15 +232,55 @@ impl Relay {
     pub fn on_server_event(&mut self, event: Option<Upstream>) -> Option<String> {
         match event {
             Some(Upstream::Line(line)) => self.pass_back(line),
-            Some(Upstream::Restarted) => self.changes += 1,
+            Some(Upstream::Restarted) => self.note_change(),
             Some(Upstream::Gone(cause)) => return Some(cause),
             None => return Some("the MCP server is gone".into()),
         }
         None
     }
 
+    fn note_change(&mut self) {
+        self.changes += 1;
+        self.catalog.note_change();
+    }
+
     fn pass_back(&mut self, mut line: Vec<u8>) {
         let mut message = lenient::read(&line).unwrap_or_default();
+        // Another reader could find a list of tools in it.
+        if !message.is_object() && String::from_utf8_lossy(&line).contains(['{', '[']) {
+            return eprintln!(
+                "twokey: a line from the MCP server is not one JSON object, and is not relayed"
+            );
+        }
+        if Catalog::is_own(&message) {
+            if let Some(next) = self.catalog.take_own(message) {
+                let _ = self.to_server.send(next);
+            }
+            return;
+        }
+        let asked = message
+            .get("id")
+            .filter(|_| method(&message).is_none())
+            .and_then(|id| self.open.get(&key(id)));
+        let cursor = match asked {
+            Some(OpenRequest { kind: RequestKind::Listing { cursor }, .. }) => {
+                Some(cursor.as_str())
+            }
+            _ => None,
+        };
+        // A call's result is the tool's own to fill.
+        let is_a_result = matches!(
+            asked,
+            Some(OpenRequest { kind: RequestKind::Running { .. } | RequestKind::Task { .. }, .. })
+        );
+        if cursor.is_some() || !is_a_result && lists_tools(&message) {
+            let is_last = message.pointer("/result/nextCursor").is_none_or(Value::is_null);
+            let is_whole = cursor == Some("null") && is_last && lists_tools(&message);
+            if method(&message).is_none() {
+                self.note_answer(&message);
+            }
+            return self.catalog.pass_to_client(message, is_whole);
+        }
         let outcome = match method(&message) {
             Some("notifications/progress") => {
                 if self.offset_progress(&mut message).is_some() {
@@ -245,7 +289,7 @@ impl Relay {
                 None
             }
             Some("notifications/tools/list_changed") => {
-                self.changes += 1;
+                self.note_change();
                 None
             }
             Some(name) if name.starts_with("notifications/tasks") => {
@@ -348,6 +392,7 @@ impl Relay {
             self.fail(&open.id, failure);
         }
         self.reports.join_all().await;
+        self.catalog.close().await;
     }
 
     fn fail(&self, id: &Value, failure: Option<&str>) {

@@ -1,6 +1,7 @@
 //! What keeps the calls of a grant or a rule from being decided as it says.
 
-use twokey_core::{Agent, Approvers, Effect, Grant, ReviewMode, Rule, count_in_words};
+use twokey_core::{Agent, Approvers, Effect, Grant, Interface, ReviewMode, Rule, count_in_words};
+use twokey_policy::slips_between;
 
 use crate::{Settings, model::governance::Governance};
 
@@ -12,6 +13,7 @@ pub fn of_grant(grant: &Grant, governance: &Governance, settings: &Settings) -> 
             grant.tool
         ));
     }
+    obstacles.extend(missed_tool(grant, governance));
     let is_dual = grant.risk.needs_dual_control();
     let asks = grant.requires_approval && grant.review != ReviewMode::Decide;
     if (asks || is_dual || grant.approvers.is_some())
@@ -28,6 +30,42 @@ pub fn of_grant(grant: &Grant, governance: &Governance, settings: &Settings) -> 
         ));
     }
     obstacles
+}
+
+/// Twokey knows only the tools that gateways report, so an agent that has reported none gets no warning.
+fn missed_tool(grant: &Grant, governance: &Governance) -> Option<String> {
+    let known = Vec::from_iter(governance.tools_of(grant.agent_id).map(|tool| &tool.name));
+    if known.is_empty() || grant.template.is_some() {
+        return None;
+    }
+    let matched = known.iter().find(|tool| grant.tool.matches(tool));
+    let nearest =
+        || known.iter().filter_map(|tool| Some((slips_between(&grant.tool, tool)?, tool))).min();
+    match (grant.interface, matched) {
+        (Interface::Mcp, Some(_)) => None,
+        (Interface::Mcp, None) => {
+            let hint =
+                nearest().map(|(_, tool)| format!(" The nearest is {tool}.")).unwrap_or_default();
+            Some(format!(
+                "The grant for {} matches no MCP tool that this agent has reported.{hint}",
+                grant.tool
+            ))
+        }
+        (Interface::Api, _) => {
+            let tool = matched.or(nearest().map(|(_, tool)| tool))?;
+            let has_its_own = governance.grants_of(grant.agent_id).any(|other| {
+                other.revoked_at.is_none()
+                    && other.interface == Interface::Mcp
+                    && other.tool.matches(tool)
+            });
+            (!has_its_own).then(|| {
+                format!(
+                    "The grant for {} is over the API, but this agent reaches {tool} over MCP.",
+                    grant.tool
+                )
+            })
+        }
+    }
 }
 
 pub fn of_rule(rule: &Rule, governance: &Governance) -> Option<String> {

@@ -210,6 +210,26 @@ fn sentence(event: &Event, governance: &Governance) -> String {
         EventKind::UserConfirmed { user_id } => {
             format!("Confirmed {} as a separate person", person(user_id))
         }
+        EventKind::ToolsReported { tools } => {
+            format!(
+                "Reported MCP tools: {}",
+                Vec::from_iter(tools.iter().map(|tool| tool.as_str())).join(", ")
+            )
+        }
+        EventKind::ToolChanged { tool, is_accepted: false, .. } => {
+            format!("Reported a change of the tool {tool}, whose calls now need a person")
+        }
+        EventKind::ToolChanged { tool, .. } => {
+            format!("Reported that the tool {tool} is again as it was accepted")
+        }
+        EventKind::ToolAccepted { tool, .. } => {
+            format!(
+                "Accepted the change of the tool {tool}, so that its grants decide its calls again"
+            )
+        }
+        EventKind::ToolForgotten { tool, .. } => {
+            format!("Forgot the tool {tool}, with its pinned definition")
+        }
         EventKind::KeyCreated(key) => format!("Created the key “{}”", key.name),
         EventKind::KeyRevoked { key_id } => format!(
             "Revoked the key “{}”",

@@ -191,6 +191,16 @@ pub enum EventKind {
     KeyCreated(Key),
     #[serde(rename = "key.revoked")]
     KeyRevoked { key_id: KeyId },
+    /// Those that are new, or have changed while no grant covered them.
+    #[serde(rename = "tool.reported")]
+    ToolsReported { tools: Vec<ToolName> },
+    /// With `is_accepted`, back to a definition that was.
+    #[serde(rename = "tool.changed")]
+    ToolChanged { tool: ToolName, digest: String, is_accepted: bool },
+    #[serde(rename = "tool.accepted")]
+    ToolAccepted { tool: ToolName, digest: String },
+    #[serde(rename = "tool.forgotten")]
+    ToolForgotten { tool: ToolName, was_granted: bool },
     #[serde(rename = "request.created")]
     RequestCreated {
         #[serde(rename = "agent_code")]

@@ -17,6 +17,8 @@ pub fn exception(event_kind: &EventKind) -> Option<Exception> {
         EventKind::GrantCreated { .. }
         | EventKind::GrantRevoked { uncovers: true, .. }
         | EventKind::RememberedCreated { .. }
+        | EventKind::ToolAccepted { .. }
+        | EventKind::ToolForgotten { was_granted: true, .. }
         | EventKind::RuleRevoked { upheld: false, .. }
         | EventKind::ProhibitionRevoked { .. }
         | EventKind::SettingsChanged { loosens: true, .. } => Some(Exception::LoosenedPolicy),

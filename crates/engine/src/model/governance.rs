@@ -24,6 +24,7 @@ use super::{
     settings::Settings,
     sign_in::{ProviderIdentity, StoredLink, StoredPasskey},
     template::{BUILT_IN, StoredTemplate, built_in},
+    tool::StoredTool,
 };
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -104,6 +105,7 @@ pub struct Governance {
     prohibitions: SharedMap<ProhibitionId, Prohibition>,
     groups: SharedMap<GroupId, StoredGroup>,
     channels: SharedMap<ChannelId, StoredChannel>,
+    tools: SharedMap<AgentId, SharedMap<ToolName, StoredTool>>,
     pub revocations: SharedMap<String, Revocation>,
 }
 
@@ -271,6 +273,31 @@ impl Governance {
         }
     }
 
+    pub fn put_tool(&mut self, stored: StoredTool) {
+        let agent_id = stored.agent_id;
+        let mut tools = self.tools.get(&agent_id).cloned().unwrap_or_default();
+        if stored.forgotten {
+            tools.remove_mut(&stored.name);
+        } else {
+            tools.insert_mut(stored.name.clone(), stored);
+        }
+        self.tools.insert_mut(agent_id, tools);
+    }
+
+    /// By name.
+    pub fn tools_of(&self, agent: AgentId) -> impl Iterator<Item = &StoredTool> {
+        self.tools.get(&agent).into_iter().flat_map(|tools| tools.values())
+    }
+
+    pub fn tool(&self, agent: AgentId, name: &ToolName) -> Option<&StoredTool> {
+        self.tools.get(&agent)?.get(name)
+    }
+
+    pub fn is_granted_over_mcp(&self, agent: AgentId, tool: &ToolName, now: Time) -> bool {
+        self.live_grants_of(agent, now)
+            .any(|grant| grant.interface == twokey_core::Interface::Mcp && grant.tool.matches(tool))
+    }
+
     pub fn groups(&self) -> impl Iterator<Item = &StoredGroup> {
         self.groups.values()
     }
@@ -418,9 +445,30 @@ impl Governance {
         tool: &ToolName,
         now: Time,
     ) -> Result<Policy<&Grant, &Rule>, Problem> {
-        let grants = self.grants_of(agent);
+        self.policy_with(None, agent, tool, now)
+    }
+
+    /// As it would be with one more grant.
+    pub fn policy_with<'a>(
+        &'a self,
+        added: Option<&'a Grant>,
+        agent: AgentId,
+        tool: &ToolName,
+        now: Time,
+    ) -> Result<Policy<&'a Grant, &'a Rule>, Problem> {
+        let grants = self.grants_of(agent).chain(added);
         let is_prohibited = self.prohibits(tool.as_str());
-        Ok(Policy::gather(self.agent(agent)?, tool, grants, self.live_rules(), is_prohibited, now))
+        Ok(Policy {
+            has_tool_changed: self.tool(agent, tool).is_some_and(|stored| stored.change.is_some()),
+            ..Policy::gather(
+                self.agent(agent)?,
+                tool,
+                grants,
+                self.live_rules(),
+                is_prohibited,
+                now,
+            )
+        })
     }
 }
 

@@ -34,6 +34,8 @@ pub enum ProposedChange {
     RevokeRule(RuleRef),
     #[serde(rename = "templates/save")]
     SaveTemplate(TemplateChange),
+    #[serde(rename = "tools/grant")]
+    GrantTools(twokey_core::ToolGrants),
 }
 
 /// What a change does to the policy of one moment. A proposal applies only while this stays the same.

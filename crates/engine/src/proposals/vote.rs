@@ -165,6 +165,9 @@ async fn make(tx: &mut Transaction, caller: Caller, change: ProposedChange) -> R
         ProposedChange::ApplyPolicy(input) => policy_file::apply(tx, caller, input).await.err(),
         ProposedChange::RevokeProhibition(input) => rule::lift_as(tx, caller, input).await.err(),
         ProposedChange::SaveTemplate(input) => template::save_as(tx, caller, input).await.err(),
+        ProposedChange::GrantTools(input) => {
+            crate::agents::tool::grant_as(tx, caller, input).await.err()
+        }
         ProposedChange::CreateRule(input) => rule::create_as(tx, caller, input).await.err(),
         ProposedChange::RevokeRule(input) => rule::revoke_as(tx, caller, input).await.err(),
     }

@@ -14,6 +14,7 @@ use crate::model::{
     group::StoredGroup,
     proposal::RevokedDemand,
     template::StoredTemplate,
+    tool::StoredTool,
 };
 
 /// A kind of row that is part of [`Governance`].
@@ -57,6 +58,7 @@ governed! {
     StoredGroup: "approver_groups", id, put_group;
     StoredChannel: "channels", channel.id, put_channel;
     StoredTemplate: "templates", definition.name, put_template;
+    StoredTool: "known_tools", id, put_tool;
     Rule: "rules", id, put_rule;
     Prohibition: "prohibitions", id, put_prohibition;
     Revocation: "credential_revocations", subject, put_revocation;

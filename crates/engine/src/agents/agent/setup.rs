@@ -28,5 +28,5 @@ async fn set_up(
     let name = "default".parse().map_err(|rule| Problem::invalid("name", rule))?;
     let new_key = NewKey { agent_id: agent.id, name, on_behalf_of: None, expires_at: None };
     let key = key::create(tx, admin, new_key).await?;
-    Ok(AgentWithKey { agent, grants, key })
+    Ok(AgentWithKey { agent, grants, key_id: key.id, key: key.key })
 }

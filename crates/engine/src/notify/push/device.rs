@@ -92,7 +92,9 @@ impl Engine {
                     Some(stored) if stored.user_id != sign_in.user_id => {
                         tx.delete_push_device(&stored.endpoint_digest).await?;
                     }
-                    Some(stored) if stored.sign_in_id != sign_in.id => {
+                    Some(stored)
+                        if (stored.sign_in_id, stored.epoch) != (sign_in.id, sign_in.epoch) =>
+                    {
                         let kept = StoredPushDevice {
                             sign_in_id: sign_in.id,
                             epoch: sign_in.epoch,

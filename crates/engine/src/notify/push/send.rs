@@ -45,25 +45,25 @@ pub fn check(subscription: &PushSubscription, settings: &Settings) -> Result<(),
     receiver(subscription, settings).map(drop)
 }
 
-fn receiver(subscription: &PushSubscription, settings: &Settings) -> Result<Receiver, Problem> {
-    destination::origin(&subscription.endpoint)
+fn permitted_url(endpoint: &Secret, public_url: &Url) -> Result<Url, Problem> {
+    destination::origin(endpoint)
         .map_err(|problem| Problem::invalid("endpoint", problem.rule().unwrap_or_default()))?;
     let refused = || {
         Problem::invalid("endpoint", "must be the https address of a push service on the internet")
     };
-    let url = Url::parse(&subscription.endpoint.0).map_err(|_| refused())?;
+    let url = Url::parse(&endpoint.0).map_err(|_| refused())?;
     let is_permitted = match url.host().ok_or_else(refused)? {
-        _ if twokey_outbound::is_loopback(&url) => {
-            twokey_outbound::is_loopback(&settings.public_url)
-        }
+        _ if twokey_outbound::is_loopback(&url) => twokey_outbound::is_loopback(public_url),
         _ if url.scheme() != "https" => false,
         Host::Ipv4(address) => is_public(address.into()),
         Host::Ipv6(address) => is_public(address.into()),
         Host::Domain(_) => true,
     };
-    if !is_permitted {
-        return Err(refused());
-    }
+    if is_permitted { Ok(url) } else { Err(refused()) }
+}
+
+fn receiver(subscription: &PushSubscription, settings: &Settings) -> Result<Receiver, Problem> {
+    let url = permitted_url(&subscription.endpoint, &settings.public_url)?;
     let decoded = |text: &Secret| {
         BASE64_URL_SAFE_NO_PAD.decode(text.0.trim_end_matches('=')).unwrap_or_default()
     };
@@ -117,4 +117,33 @@ pub async fn send(
         ("topic", "twokeyqueue0".into()),
     ];
     post::post_to(url, &addresses, headers, body).await
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_endpoint_leads_only_to_the_internet_over_https() {
+        let is_permitted = |public_url: &str, endpoint: &str| {
+            permitted_url(&Secret(endpoint.into()), &public_url.parse().unwrap()).is_ok()
+        };
+        let shared = "https://twokey.example.com";
+        assert!(is_permitted(shared, "https://push.example.net/a"));
+        for endpoint in [
+            "http://push.example.net/a",
+            "https://127.0.0.1/a",
+            "https://localhost/a",
+            "https://10.0.0.1/a",
+            "https://100.64.0.1/a",
+            "https://169.254.0.1/a",
+            "https://[fd00::1]/a",
+            "https://[::ffff:192.168.0.1]/a",
+            "https://[64:ff9b::a00:1]/a",
+        ] {
+            assert!(!is_permitted(shared, endpoint), "{endpoint}");
+        }
+        assert!(is_permitted("http://localhost:7420", "http://127.0.0.1:9000/a"));
+        assert!(!is_permitted("http://localhost:7420", "https://10.0.0.1/a"));
+    }
 }

@@ -83,6 +83,7 @@ impl Engine {
             None => None,
         };
         Ok(Card {
+            tool_guide: self.tool_guide(&record, &request.call, &governance).await?,
             may_operate: person.may_operate(record.agent_id)
                 && (!approval.awaits_batch()
                     || approval.may_confirm(viewer.id, governance.voters())),

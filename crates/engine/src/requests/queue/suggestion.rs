@@ -5,9 +5,7 @@ use twokey_core::{
     Time, User,
 };
 use twokey_inspect::MASK_START;
-use twokey_policy::{
-    Facts, Policy, Scope, Verdict, assess, check_grant, condition_for, leaves_sandbox,
-};
+use twokey_policy::{Facts, Scope, Verdict, assess, check_grant, condition_for, leaves_sandbox};
 
 use crate::model::{
     governance::Governance,
@@ -109,14 +107,9 @@ impl Occasion<'_> {
     /// Under today's policy and any `added` grant, the call's session and budget aside.
     pub fn verdict(&self, agent: &Agent, added: Option<&twokey_core::Grant>) -> Verdict {
         let scope = Scope { over_budget: false, ..self.record.scope.clone() };
-        let policy = Policy::gather(
-            agent,
-            &scope.tool,
-            self.governance.grants_of(agent.id).chain(added),
-            self.governance.live_rules(),
-            self.governance.prohibits(scope.tool.as_str()),
-            self.now,
-        );
+        let Ok(policy) = self.governance.policy_with(added, agent.id, &scope.tool, self.now) else {
+            return Verdict::Denied(ReasonCode::AgentNotActive);
+        };
         assess(&Facts { policy: &policy, scope: &scope, call: self.call, derived: self.derived })
             .verdict
     }

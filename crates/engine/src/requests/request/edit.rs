@@ -19,7 +19,7 @@ use crate::{
         request::RequestRecord,
         searchable::Folded,
     },
-    requests::budget,
+    requests::{budget, schema::check_arguments},
     store::Transaction,
 };
 
@@ -46,6 +46,7 @@ impl Engine {
             return Err(wrong_state(&record).into());
         }
         let contents = self.contents_for(caller, id, &[Call::NAME, Details::NAME]).await?;
+        let schema = self.input_schema(&record, &governance).await?;
         run_blocking(move || {
             let details: Details = contents.required()?;
             let first: Option<Details> = contents.at(record.seq())?;
@@ -58,6 +59,9 @@ impl Engine {
             }
             let before: Call = contents.required()?;
             let arguments = unmasked(arguments, &before)?;
+            if let Some(schema) = schema {
+                check_arguments(schema, &arguments.clone().into())?;
+            }
             let is_unchanged = before
                 .arguments
                 .as_ref()

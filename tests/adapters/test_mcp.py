@@ -226,10 +226,12 @@ def test_the_server_gets_an_edit_and_the_model_is_told(
     assert looking.result(60).content[1].text == "found in south"
 
     looking = notes.start("lookup", {"region": "north"})
-    admin.approve(agent.request(), arguments={})
-    assert looking.result(60).is_error
-    assert "admin changed" in text(looking.result())
-    assert agent.states() == ["executed", "executed", "failed"]
+    request = agent.request()
+    with pytest.raises(AssertionError, match="do not fit the tool's schema: missing properties 'region'"):
+        admin.approve(request, arguments={})
+    admin.approve(request)
+    assert text(looking.result(60)) == "found in north"
+    assert agent.states() == ["executed"] * 3
 
 
 def test_an_edit_cannot_send_data_where_policy_has_not_looked(connect, agent, admin, python_upstream):

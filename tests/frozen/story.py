@@ -52,6 +52,8 @@ class Story:
         self._remember()
         self._team()
         self._provenance_and_budgets()
+        self._tools()
+        self._push()
         self._proposals()
 
     def stop_in_mid_review(self) -> None:
@@ -311,6 +313,26 @@ class Story:
         for to in ["known@example.org", "known@example.org", "planted@example.net"]:
             call = {"tool": "credit", "arguments": {"to": to, "amount": 60}}
             agent.api("requests/create", call=call, session="mail", consume=True)
+
+    def _tools(self) -> None:
+        agent_id, agent = self._agent("Gateway", {"*": FREE | {"interface": "mcp"}})
+
+        def report(description: str, *names: str) -> None:
+            definition = f'{{"description": "{description}"}}'
+            agent.api("tools/report", tools=[{"tool": name, "definition": definition} for name in names])
+
+        report("First", "accepted", "changed", "forgotten")
+        report("Second", "accepted", "changed")
+        digest = self.admin.api("tools/list", agent_id=agent_id)["items"][0]["change"]["digest"]
+        self.admin.api("tools/accept", agent_id=agent_id, tool="accepted", digest=digest)
+        self.admin.api("tools/forget", agent_id=agent_id, tool="forgotten")
+        agent.api("requests/create", call={"tool": "changed", "interface": "mcp"})
+
+    def _push(self) -> None:
+        # The generator of P-256.
+        key = "BGsX0fLhLEJH-Lzm5WOkQPJ3A32BLeszoPShOUXYmMKWT-NC4v4af5uO5-tKfA-eFivOM1drMV7Oy7ZAaDe_UfU"
+        keys = {"p256dh": key, "auth": "A" * 22}
+        console(self.admin, "add_push_device", endpoint=f"{self.server.url}/healthz", keys=keys)
 
     def _proposals(self) -> None:
         admin = self.admin

@@ -1,6 +1,6 @@
 //! Keeping the focus on a page when the button that opened a dialog is taken off it.
 
-use std::time::Duration;
+use std::{cell::Cell, time::Duration};
 
 use leptos::prelude::*;
 use wasm_bindgen::JsCast;
@@ -16,6 +16,12 @@ pub struct FocusPlace {
     page: Element,
     section: Element,
     index: usize,
+    number: u32,
+}
+
+thread_local! {
+    /// Only the latest dialog's place counts.
+    static LATEST: Cell<u32> = const { Cell::new(0) };
 }
 
 fn buttons_in(section: &Element) -> Vec<HtmlElement> {
@@ -30,7 +36,8 @@ impl FocusPlace {
     pub fn of(button: &Element) -> Option<Self> {
         let section = button.closest("tbody, section, main").ok()??;
         let index = buttons_in(&section).iter().position(|other| **other == *button)?;
-        Some(Self { page: button.closest(".page").ok()??, section, index })
+        LATEST.set(LATEST.get() + 1);
+        Some(Self { page: button.closest(".page").ok()??, section, index, number: LATEST.get() })
     }
 
     /// Should the focus be lost in the next moments, gives it to what now stands there.
@@ -39,7 +46,7 @@ impl FocusPlace {
     }
 
     fn look(self, looks_left: u32) {
-        if !self.page.is_connected() || looks_left == 0 {
+        if !self.page.is_connected() || looks_left == 0 || LATEST.get() != self.number {
             return;
         }
         if document().active_element().is_some_and(|focused| focused.tag_name() != "BODY") {

@@ -15,7 +15,7 @@ pub const LONGEST_TOOL_DEFINITION: usize = 200_000;
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct ToolReport {
-    pub tools: Items<ReportedTool, 1, MOST_TOOLS_IN_A_REPORT>,
+    pub tools: Items<ReportedTool, 0, MOST_TOOLS_IN_A_REPORT>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -33,6 +33,8 @@ pub struct ReportedTool {
 pub struct ReportedTools {
     /// Those whose change nobody has accepted. The model must get these definitions in their place.
     pub pinned: Vec<ReportedTool>,
+    /// How many tools the agent has reported so far.
+    pub known: usize,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -97,7 +97,7 @@ pub fn leading_facts(arguments: &Map<String, Value>) -> Option<String> {
     let facts = ranked
         .into_iter()
         .take(LEADING_ARGUMENTS)
-        .map(|(name, value)| format!("{} {}", shorten(name, 30), in_brief(value)));
+        .map(|(name, value)| format!("{}={}", shorten(name, 30), in_brief(value)));
     Some(Vec::from_iter(facts).join(" · ")).filter(|line| !line.is_empty())
 }
 
@@ -165,10 +165,10 @@ mod tests {
         assert_eq!(facts(json!({"description": "Tidy", "command": "rm -r x"})).unwrap(), "rm -r x");
         assert_eq!(facts(json!({"command": ["echo", "a b"]})).unwrap(), "echo 'a b'");
         let payment = json!({"body": "Hi", "order_id": 7, "note": "n", "toAccount": "DE1", "amountCents": 250});
-        assert_eq!(facts(payment).unwrap(), "amountCents 250 · toAccount DE1 · note n");
+        assert_eq!(facts(payment).unwrap(), "amountCents=250 · toAccount=DE1 · note=n");
         assert_eq!(
             facts(json!({"to": ["a@x.test", "b@x.test"]})).unwrap(),
-            "to a@x.test and 1 more"
+            "to=a@x.test and 1 more"
         );
         assert_eq!(facts(json!({"twokey": {"cwd": "/"}})), None);
     }

@@ -118,9 +118,9 @@ pub fn Filters(page_state: QueuePageState) -> impl IntoView {
         agents.iter().map(|code| Choice::new(code, code)).collect()
     });
     view! {
-        <div class="queue-filters" role="search">
+        <div class="queue-filters" role="search" on:keydown=on_keydown>
             <input type="search" aria-label="Search the queue" placeholder="Search" maxlength="200" autocapitalize="none"
-                value=untrack(|| value_of("search")) node_ref=input on:input=search_soon on:keydown=on_keydown />
+                value=untrack(|| value_of("search")) node_ref=input on:input=search_soon />
             {select("agent", "Agent", agents)}
             {select("environment", "Env", Memo::new(|_| options(Environment::ALL)))}
             {select("risk", "Risk", Memo::new(|_| options(Risk::ALL)))}

@@ -407,6 +407,12 @@ impl Gate {
         Ok(answer.pinned)
     }
 
+    /// It tries only once, since a call is waiting.
+    pub async fn knows_tools(&self) -> Result<bool> {
+        let asking = self.client.call::<ReportedTools>("tools/report", json!({"tools": []}));
+        Ok(timeout(RETRY_FOR, asking).await??.known > 0)
+    }
+
     pub async fn end_session(&self, session: &str) -> Result<()> {
         let end = json!({"session": session, "resumed": true});
         let limit = Instant::now() + Duration::from_millis(800);

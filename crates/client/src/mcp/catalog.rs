@@ -1,7 +1,14 @@
 //! The server's lists of tools. Each goes to Twokey before the client sees it, and a definition
 //! whose change nobody has accepted is replaced by the pinned one.
 
-use std::{collections::HashSet, time::Duration};
+use std::{
+    collections::{HashMap, HashSet},
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
+    time::Duration,
+};
 
 use anyhow::Result;
 use serde_json::{Map, Value, json};
@@ -21,30 +28,82 @@ pub const LIST: &str = "tools/list";
 /// A call waits this long for a list, and no longer: a server could as well answer with a false one.
 const LONGEST_WAIT: Duration = Duration::from_secs(2);
 const MOST_OWN_PAGES: u32 = 100;
-const OWN_ID: &str = "twokey-tools-";
+
 /// Well within the usual limit on a body, also once the text has been quoted.
 const REPORT_BYTES: usize = 200_000;
 
-struct Page {
-    answer: Value,
-    is_for_client: bool,
+enum Job {
+    /// A request for the list, to be sent if Twokey has anything pinned to compare it with.
+    Ask(Value),
+    Report {
+        answer: Value,
+        is_for_client: bool,
+    },
 }
 
 /// A listing that the gateway has asked for itself.
 struct OwnListing {
-    id: Value,
     meta: Option<Value>,
     pages: u32,
 }
 
 pub struct Catalog {
-    pages: mpsc::UnboundedSender<Page>,
+    jobs: mpsc::UnboundedSender<Job>,
     worker: JoinHandle<()>,
+    progress: Arc<Progress>,
+    /// By the id of their open requests.
+    own: HashMap<String, OwnListing>,
+}
+
+#[derive(Default)]
+struct Progress {
     /// How many pages are on their way from the server or to Twokey.
     pending: watch::Sender<usize>,
-    /// Whether the tools have been listed since the server last said that they changed.
-    is_listed: bool,
-    own: Option<OwnListing>,
+    /// Whether the tools have been listed since the server last changed.
+    is_listed: AtomicBool,
+}
+
+struct Worker {
+    gate: Gate,
+    prefix: Option<ToolName>,
+    to_server: mpsc::UnboundedSender<Value>,
+    to_client: mpsc::UnboundedSender<Vec<u8>>,
+    progress: Arc<Progress>,
+}
+
+impl Worker {
+    /// One job at a time, so that Twokey hears of lists in their order.
+    async fn run(self, mut jobs: mpsc::UnboundedReceiver<Job>) {
+        while let Some(job) = jobs.recv().await {
+            match job {
+                Job::Ask(request) => match self.gate.knows_tools().await {
+                    Ok(true) => {
+                        let _ = self.to_server.send(request);
+                        continue;
+                    }
+                    Ok(false) => {}
+                    Err(_) => self.progress.is_listed.store(false, Ordering::Relaxed),
+                },
+                Job::Report { answer, is_for_client } => {
+                    let answer = self.report(answer).await;
+                    if is_for_client {
+                        let _ = self.to_client.send(frame::line(&answer));
+                    }
+                }
+            }
+            self.progress.pending.send_modify(|count| *count = count.saturating_sub(1));
+        }
+    }
+
+    async fn report(&self, answer: Value) -> Value {
+        let id = answer.get("id").cloned().unwrap_or_default();
+        pinned(answer, self.prefix.as_ref(), &self.gate).await.unwrap_or_else(|cause| {
+            self.progress.is_listed.store(false, Ordering::Relaxed);
+            let message = format!("Twokey: the server's tools could not be checked against those that were granted: {cause:#}");
+            eprintln!("{}", printable(&message));
+            frame::error(&id, INTERNAL_ERROR, &message)
+        })
+    }
 }
 
 pub fn name_at_the_gate(prefix: Option<&ToolName>, name: &str) -> String {
@@ -60,98 +119,80 @@ impl Catalog {
     pub fn new(
         gate: Gate,
         prefix: Option<ToolName>,
+        to_server: mpsc::UnboundedSender<Value>,
         to_client: mpsc::UnboundedSender<Vec<u8>>,
     ) -> Self {
-        let (pages, mut queue) = mpsc::unbounded_channel::<Page>();
-        let pending = watch::Sender::new(0_usize);
-        let still_pending = pending.clone();
-        // One at a time, so that Twokey hears of them in their order.
-        let worker = tokio::spawn(async move {
-            while let Some(Page { answer, is_for_client }) = queue.recv().await {
-                let id = answer.get("id").cloned().unwrap_or_default();
-                let answer = pinned(answer, prefix.as_ref(), &gate).await.unwrap_or_else(|cause| {
-                    let message = format!("Twokey: the server's tools could not be checked against those that were granted: {cause:#}");
-                    eprintln!("{}", printable(&message));
-                    frame::error(&id, INTERNAL_ERROR, &message)
-                });
-                if is_for_client {
-                    let _ = to_client.send(frame::line(&answer));
-                }
-                still_pending.send_modify(|count| *count = count.saturating_sub(1));
+        let (jobs, queue) = mpsc::unbounded_channel();
+        let progress = Arc::<Progress>::default();
+        let worker = Worker { gate, prefix, to_server, to_client, progress: progress.clone() };
+        Self { jobs, worker: tokio::spawn(worker.run(queue)), progress, own: HashMap::new() }
+    }
+
+    pub fn note_change(&self) {
+        self.progress.is_listed.store(false, Ordering::Relaxed);
+    }
+
+    /// Lists the tools unless that has been done since they last changed. What it returns ends once
+    /// Twokey has heard of every list that is on its way. `meta` is the call's.
+    pub fn before_call(&mut self, meta: Option<&Value>) -> impl Future<Output = ()> + Send + use<> {
+        if !self.progress.is_listed.swap(true, Ordering::Relaxed) {
+            // Only what says who asks, and in which revision.
+            let meta = meta.and_then(Value::as_object).map(|meta| {
+                let kept =
+                    meta.iter().filter(|(name, _)| name.starts_with("io.modelcontextprotocol/"));
+                Value::from_iter(kept.map(|(name, value)| (name.clone(), value.clone())))
+            });
+            self.ask(OwnListing { meta, pages: 0 }, None);
+        }
+        let progress = self.progress.clone();
+        async move {
+            let mut pending = progress.pending.subscribe();
+            if tokio::time::timeout(LONGEST_WAIT, pending.wait_for(|count| *count == 0))
+                .await
+                .is_err()
+            {
+                progress.pending.send_replace(0);
             }
-        });
-        Self { pages, worker, pending, is_listed: false, own: None }
-    }
-
-    pub fn note_change(&mut self) {
-        self.is_listed = false;
-    }
-
-    /// Before a call: a request for the list, unless Twokey has seen the present one.
-    pub fn listing_for(&mut self, meta: Option<&Value>) -> Option<Value> {
-        if self.is_listed {
-            return None;
         }
-        self.is_listed = true;
-        if self.own.is_none() {
-            self.pending.send_modify(|count| *count += 1);
-        }
-        // Only what says who asks, and in which revision.
-        let meta = meta.and_then(Value::as_object).map(|meta| {
-            let kept = meta.iter().filter(|(name, _)| name.starts_with("io.modelcontextprotocol/"));
-            Value::from_iter(kept.map(|(name, value)| (name.clone(), value.clone())))
-        });
-        Some(self.ask(OwnListing { id: Value::Null, meta, pages: 0 }, None))
     }
 
-    fn ask(&mut self, listing: OwnListing, cursor: Option<Value>) -> Value {
-        let id = json!(format!("{OWN_ID}{}", random_id()));
+    fn ask(&mut self, listing: OwnListing, cursor: Option<Value>) {
+        let id = format!("twokey-{}", random_id());
         let params = [("_meta", listing.meta.clone()), ("cursor", cursor)];
         let params = Map::from_iter(
             params.into_iter().filter_map(|(name, value)| Some((name.to_owned(), value?))),
         );
-        self.own = Some(OwnListing { id: id.clone(), pages: listing.pages + 1, ..listing });
-        json!({"jsonrpc": "2.0", "id": id, "method": LIST, "params": params})
+        self.progress.pending.send_modify(|count| *count += 1);
+        let _ = self
+            .jobs
+            .send(Job::Ask(json!({"jsonrpc": "2.0", "id": id, "method": LIST, "params": params})));
+        self.own.insert(id, OwnListing { pages: listing.pages + 1, ..listing });
     }
 
-    /// Ends once Twokey has heard of the lists that are on their way.
-    pub fn settled(&self) -> impl Future<Output = ()> + Send + use<> {
-        let mut pending = self.pending.subscribe();
-        async move {
-            let _ = tokio::time::timeout(LONGEST_WAIT, pending.wait_for(|count| *count == 0)).await;
-        }
-    }
-
-    pub fn is_own(answer: &Value) -> bool {
-        answer.get("method").is_none()
-            && answer.get("id").and_then(Value::as_str).is_some_and(|id| id.starts_with(OWN_ID))
-    }
-
-    /// Returns the request for the next page, if there is one.
+    /// Gives the message back unless it answers a listing of the gateway's own.
     pub fn take_own(&mut self, answer: Value) -> Option<Value> {
-        // A later listing has taken the place of any other.
-        let listing = self.own.take_if(|listing| answer.get("id") == Some(&listing.id))?;
-        let cursor =
-            answer.pointer("/result/nextCursor").filter(|cursor| cursor.is_string()).cloned();
-        let next = cursor
-            .filter(|_| listing.pages < MOST_OWN_PAGES)
-            .map(|cursor| self.ask(listing, Some(cursor)));
-        if next.is_some() {
-            self.pending.send_modify(|count| *count += 1);
+        let Some(listing) =
+            answer.get("id").and_then(Value::as_str).and_then(|id| self.own.remove(id))
+        else {
+            return Some(answer);
+        };
+        let cursor = answer.pointer("/result/nextCursor").filter(|cursor| cursor.is_string());
+        if cursor.is_some() && listing.pages < MOST_OWN_PAGES {
+            self.ask(listing, cursor.cloned());
         }
-        let _ = self.pages.send(Page { answer, is_for_client: false });
-        next
+        let _ = self.jobs.send(Job::Report { answer, is_for_client: false });
+        None
     }
 
     /// `is_whole` if the client asked from the start, and got no cursor.
-    pub fn pass_to_client(&mut self, answer: Value, is_whole: bool) {
-        self.is_listed |= is_whole;
-        self.pending.send_modify(|count| *count += 1);
-        let _ = self.pages.send(Page { answer, is_for_client: true });
+    pub fn pass_to_client(&self, answer: Value, is_whole: bool) {
+        self.progress.is_listed.fetch_or(is_whole, Ordering::Relaxed);
+        self.progress.pending.send_modify(|count| *count += 1);
+        let _ = self.jobs.send(Job::Report { answer, is_for_client: true });
     }
 
     pub async fn close(self) {
-        drop(self.pages);
+        drop(self.jobs);
         let _ = self.worker.await;
     }
 }

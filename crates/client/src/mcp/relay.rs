@@ -71,7 +71,12 @@ impl Relay {
         to_client: mpsc::UnboundedSender<Vec<u8>>,
     ) -> Self {
         Self {
-            catalog: Catalog::new(setup.gate.clone(), setup.prefix.clone(), to_client.clone()),
+            catalog: Catalog::new(
+                setup.gate.clone(),
+                setup.prefix.clone(),
+                to_server.clone(),
+                to_client.clone(),
+            ),
             holds: Holds::new(setup.gate.clone(), to_client.clone()),
             setup,
             to_server,
@@ -173,10 +178,8 @@ impl Relay {
             ..Question::default()
         };
         let is_kept_open = *always_holds || is_known_to_cancel(&self.client_info, &call);
-        if let Some(listing) = self.catalog.listing_for(call.param("/_meta")) {
-            let _ = self.to_server.send(listing);
-        }
-        self.holds.start(call, question, is_kept_open, self.catalog.settled());
+        let ready = self.catalog.before_call(call.param("/_meta"));
+        self.holds.start(call, question, is_kept_open, ready);
     }
 
     pub fn next_deadline(&self) -> Option<Instant> {
@@ -245,19 +248,14 @@ impl Relay {
     }
 
     fn pass_back(&mut self, mut line: Vec<u8>) {
-        let mut message = lenient::read(&line).unwrap_or_default();
+        let message = lenient::read(&line).unwrap_or_default();
         // Another reader could find a list of tools in it.
         if !message.is_object() && String::from_utf8_lossy(&line).contains(['{', '[']) {
             return eprintln!(
                 "twokey: a line from the MCP server is not one JSON object, and is not relayed"
             );
         }
-        if Catalog::is_own(&message) {
-            if let Some(next) = self.catalog.take_own(message) {
-                let _ = self.to_server.send(next);
-            }
-            return;
-        }
+        let Some(mut message) = self.catalog.take_own(message) else { return };
         let asked = message
             .get("id")
             .filter(|_| method(&message).is_none())

@@ -76,7 +76,7 @@ impl Engine {
             })?;
             pinned.push(ReportedTool { tool, definition });
         }
-        Ok(ReportedTools { pinned })
+        Ok(ReportedTools { pinned, known: governance.tools_of(agent_id).count() })
     }
 }
 

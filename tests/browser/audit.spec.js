@@ -18,7 +18,7 @@ test("filters live in the address, and times are in the reader's zone", async ({
   await openAudit(page);
 
   await test.step('filter', async () => {
-    await field(page, 'Search summaries and arguments').fill('refund & MORE');
+    await field(page, 'Search').fill('refund & MORE');
     await button(page, 'Filter').click();
     await expect(events(page)).toHaveText([approved, asked]);
     await expect(events(page).first()).toContainText(AWKWARD);
@@ -34,7 +34,7 @@ test("filters live in the address, and times are in the reader's zone", async ({
     await expect(field(page, 'Person')).toHaveValue('');
     await page.reload();
     await expect(button(page, 'Filter')).toBeEnabled();
-    await expect(field(page, 'Search summaries and arguments')).toHaveValue('refund & MORE');
+    await expect(field(page, 'Search')).toHaveValue('refund & MORE');
     await expect(events(page)).toHaveText([approved, asked]);
     await expect(events(page).first()).toContainText(AWKWARD);
   });
@@ -57,20 +57,20 @@ test("filters live in the address, and times are in the reader's zone", async ({
 
   await link(page, 'Clear').click();
   await expect(events(page).filter({ hasText: 'Payout' })).toHaveCount(1);
-  await expect(field(page, 'Search summaries and arguments')).toHaveValue('');
+  await expect(field(page, 'Search')).toHaveValue('');
 });
 
 test('clearing the filters empties what was typed and chosen', async ({ page, agent }) => {
   await agent.ask('single', { summary: 'Refund' });
   await openAudit(page);
-  await field(page, 'Search summaries and arguments').fill('payout');
+  await field(page, 'Search').fill('payout');
   await field(page, 'Person').selectOption('admin');
   await button(page, 'Filter').click();
   await expect(page.getByText('No events match.')).toBeVisible();
 
   await link(page, 'Clear').click();
   await expect(events(page).filter({ hasText: 'Refund' })).toHaveCount(1);
-  for (const name of ['Search summaries and arguments', 'Person']) await expect(field(page, name)).toHaveValue('');
+  for (const name of ['Search', 'Person']) await expect(field(page, name)).toHaveValue('');
 });
 
 test('the list pages, and follows the log until it is paused', async ({ page, agent }) => {
@@ -156,14 +156,14 @@ test('the search reads arguments, each page starts at its top, and a filter is u
     await button(page, 'Filter').click();
   };
 
-  await filter({ 'Search summaries and arguments': '88213' });
+  await filter({ Search: '88213' });
   await expect(events(page).first()).toContainText('Call 44.');
   await link(page, 'Older').click();
   await expect(events(page)).toHaveCount(40);
   await expect(events(page).first()).toBeInViewport();
 
   await page.getByText('Tool, session, time and more').click();
-  await filter({ 'Search summaries and arguments': '', Tool: 'files.*', Session: 'two' });
+  await filter({ Search: '', Tool: 'files.*', Session: 'two' });
   await expect(events(page)).toHaveCount(45);
   await filter({ From: '2026-05-02T10:00', Until: '2026-05-01T10:00' });
   await expectMistake(field(page, 'From'), /later than/);

@@ -50,7 +50,7 @@ test('Audit refuses a From or an Until without a time', async ({ page, agent }) 
   for (const label of ['From', 'Until']) {
     await openAudit(page);
     await page.getByText('Tool, session, time and more').click();
-    await field(page, 'Search summaries and arguments').fill('nothing like it');
+    await field(page, 'Search').fill('nothing like it');
     await typeDayOnly(field(page, label));
     await button(page, 'Filter').click();
     await expectMistake(field(page, label), WHOLE_DATE);

@@ -17,15 +17,19 @@ test('a card shows how calls like it were decided, who is new, and a calm sessio
   await agent.consume(first);
   const denied = await pay('Denied', 'acct-2', 'pay.example.org');
   await site.admin.vote(denied, 'deny');
-  await pay('Again', 'acct-1', 'pay.example.com');
+  const again = await pay('Again', 'acct-1', 'pay.example.com');
   await pay('Once more', 'acct-2', 'pay.example.com');
+  // Once the pointer is on the list, new rows are held back.
+  await expect(row(page, 'Once more')).toBeVisible();
 
   await test.step('only a call that ran makes a recipient known', async () => {
     await row(page, 'Again').click();
     await expect(earlier).toContainText(/Known recipient acct-1.*Known host pay\.example\.com.*1 approved, 1 denied/);
-    await expect(earlier.getByRole('listitem')).toHaveText([/^to acct-2.*Denied by admin$/, /^The very same call.*Approved by admin$/]);
+    await expect(earlier.getByRole('listitem')).toHaveText([/^to=acct-2.*Denied by admin$/, /^The very same call.*Approved by admin$/]);
     await row(page, 'Once more').click();
     await expect(earlier).toContainText(/New recipient acct-2.*Known host/);
+    await site.admin.vote(again, 'deny');
+    await expect(earlier, 'a decision while the card is open').toContainText('1 approved, 2 denied');
   });
 
   await test.step('the session unfolds, and gets its chart with a signal', async () => {
@@ -41,8 +45,8 @@ test('a card shows how calls like it were decided, who is new, and a calm sessio
 
   await test.step('an earlier call opens, and leaves once it is erased', async () => {
     await site.admin.call('requests/erase', { id: first.id, reason: 'test' });
-    await expect(earlier).not.toContainText('acct-1');
-    await earlier.getByRole('link', { name: 'to acct-2' }).click();
+    await expect(earlier.getByRole('listitem')).toHaveText([/Denied/, /Denied/]);
+    await earlier.getByRole('link', { name: 'to=acct-2' }).click();
     await expect(page).toHaveURL(new RegExp(denied.id));
     await expect(earlier).toBeHidden();
   });

@@ -8,8 +8,6 @@ const test = plain.extend({ pushService });
 
 const panel = (page) => region(page, 'Push notifications');
 const OFF = 'Push is off on all your devices.';
-/** A page looks for what writes no event every 15 seconds. */
-const REFRESHED = { timeout: 45_000 };
 const pathOf = (request) => `/requests/${request.id}`;
 
 async function turnOn(page) {
@@ -156,16 +154,20 @@ test('a failed push is tried again, also after a restart, and a device that is g
   expect(new Set(signers).size, 'keys that have signed').toBe(1);
 });
 
-test('a device hears nothing once its person has signed out, is disabled, or has been replaced there', async ({ browse, site, agent, pushService, errors }) => {
+test('a device hears nothing once its person has signed out, is disabled, or has been replaced there', async ({ browse, server, site, agent, pushService, errors }) => {
   errors.allowEndedSignIn();
-  const [disabled] = [await site.person('operator-2'), await site.person('auditor-1', ['auditor'])];
-  const page = await browse(await site.person('operator-1'));
+  const [operator, disabled] = [await site.person('operator-1'), await site.person('operator-2')];
+  await site.person('auditor-1', ['auditor']);
+  const page = await browse(operator);
   const browser = await pushService.serve(page);
   const silent = { disabled: await pushService.deviceOf(disabled) };
   await site.admin.call('users/disable', { user_id: disabled.id });
-  const signInAnew = async (username) => {
+  const letSignInRunOut = async () => {
     await page.goto('about:blank');
-    await page.context().clearCookies();
+    const disconnect = await server.sql(`UPDATE sign_ins SET active_at = 0 WHERE user_id = '${operator.id}'`);
+    await disconnect();
+  };
+  const signInAnew = async (username) => {
     await page.goto('/account');
     const kept = page.waitForResponse('**/keep_push_device');
     await signIn(page, username);
@@ -176,9 +178,11 @@ test('a device hears nothing once its person has signed out, is disabled, or has
   await turnOn(page);
 
   await test.step('it outlasts a sign-in that runs out, and ends with the next one', async () => {
+    await letSignInRunOut();
+    await browser.device.toldOf(await agent.ask('single'));
     await signInAnew('operator-1');
-    await expect(tableRow(panel(page), 'This device')).toBeVisible(REFRESHED);
-    silent.signedOut = browser.device;
+    await expect(tableRow(panel(page), 'This device')).toBeVisible();
+    silent.signedOut = Object.assign(browser.device, { posts: [] });
     await button(page, 'Sign out').click();
     await signIn(page, 'operator-1');
     await section(page, 'operator-1').click();
@@ -188,6 +192,7 @@ test('a device hears nothing once its person has signed out, is disabled, or has
   await test.step('another person signs in', async () => {
     await turnOn(page);
     silent.replaced = browser.device;
+    await letSignInRunOut();
     await signInAnew('auditor-1');
     await expect(panel(page)).toContainText(OFF);
   });

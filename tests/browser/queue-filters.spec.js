@@ -11,14 +11,15 @@ test('rows lead with facts, and the search and the filters live in the address',
   const refund = await agent.ask('single', { summary: 'Refund', call: { arguments: payment } });
   const tidy = await agent.ask('dual', { summary: 'Tidy', call: { arguments: { cwd: '/srv', command: 'rm -r build' } } });
   await openQueue(page);
-  await expect(row(page, 'Refund')).toHaveText(/^amount_cents 4500 · to R&D #88213 · note late.*Agent says Refund/);
+  await expect(row(page, 'Refund')).toHaveText(/^amount_cents=4500 · to=R&D #88213 · note=late.*Agent says Refund/);
   await expect(row(page, 'Tidy')).toHaveText(/^rm -r build.*Agent says Tidy/);
 
   await test.step('the search reads arguments, and keeps the focus while it is typed', async () => {
     await page.keyboard.press('/');
-    await page.keyboard.type('r&d');
+    await page.keyboard.type('to=r&d');
     await expect(claims(page)).toHaveText(['Refund']);
-    await page.keyboard.type(' #88213');
+    await page.keyboard.press('Control+a');
+    await page.keyboard.type('r&d #88213');
     await expect.poll(() => query(page).search).toBe('r&d #88213');
     await page.keyboard.press('Escape');
     await page.keyboard.press('j');
@@ -44,6 +45,8 @@ test('rows lead with facts, and the search and the filters live in the address',
     await filter(page, 'environment').selectOption('production');
     await expect(list(page)).toContainText('No request matches.');
     await filter(page, 'environment').selectOption('test');
+    await filter(page, 'environment').press('Escape');
+    await expect(filter(page, 'environment')).not.toBeFocused();
   });
 
   await test.step('they hold in another view, and bulk deny spares what they hide', async () => {
@@ -80,7 +83,8 @@ test('rows lead with facts, and the search and the filters live in the address',
 test("the search finds no secret, nothing erased, and nothing of another person's agent", async ({ page, browse, site, agent }) => {
   const secret = 'Zq7x9Kx9Kx9Kx9Kx9Kx9Kx9K';
   const args = { customer: 'C-88213', password: secret };
-  const [erased] = [await agent.ask('single', { summary: 'Erased', call: { arguments: args } }), await agent.ask('single', { summary: 'Kept', call: { arguments: args } })];
+  const erased = await agent.ask('single', { summary: 'Erased', call: { arguments: args } });
+  await agent.ask('single', { summary: 'Kept', call: { arguments: args } });
   await site.admin.vote(erased, 'deny');
   await openQueue(page, '/?view=history&search=88213');
   await expect(claims(page)).toHaveText(['Kept', 'Erased']);

@@ -24,7 +24,7 @@ test('rows and cards say what is asked, and what is not declared', async ({ page
   await expect(page.getByRole('region', { name: 'Why it is waiting' })).toContainText("a person's approval");
   expect(await fact(exactCall(page), 'script').innerText()).toBe('cd shop\nmake refund');
 
-  const bare = row(page, /^order A-1234.*no summary/);
+  const bare = row(page, /^order=A-1234.*no summary/);
   await expect(bare).toContainText('verb and target not declared');
   await bare.click();
   for (const term of ['Mutation verb', 'Egress target', 'Secret scope']) {

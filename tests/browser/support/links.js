@@ -17,7 +17,7 @@ export async function expectLinksKept(page, agent, signInAt) {
     await page.waitForURL((url) => !/^\/(login|auth)/.test(url.pathname));
     const { pathname, searchParams, hash } = new URL(page.url());
     expect([pathname, Object.fromEntries(searchParams), hash]).toEqual(['/audit', { search, kind: 'request.created' }, '']);
-    await expect(field(page, 'Search summaries and arguments')).toHaveValue(search);
+    await expect(field(page, 'Search')).toHaveValue(search);
     await expect(events(page)).toContainText([`About ${search}.`]);
   }
 }

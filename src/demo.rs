@@ -138,3 +138,18 @@ async fn wait_and_complete(
     }
     Ok(())
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Whom a call is for cannot be one of its two approvers, and the demo has no third.
+    #[test]
+    fn no_errand_is_on_behalf_of_an_operator() {
+        let errands: BTreeMap<AgentCode, Vec<Errand>> =
+            serde_json::from_str(include_str!("demo/errands.json")).unwrap();
+        assert!(
+            errands.values().flatten().all(|errand| errand.request.get("on_behalf_of").is_none())
+        );
+    }
+}

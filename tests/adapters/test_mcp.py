@@ -227,7 +227,7 @@ def test_the_server_gets_an_edit_and_the_model_is_told(
 
     looking = notes.start("lookup", {"region": "north"})
     request = agent.request()
-    with pytest.raises(AssertionError, match="do not fit the tool's schema: missing properties 'region'"):
+    with pytest.raises(AssertionError, match="must fit the tool's schema: missing properties 'region'"):
         admin.approve(request, arguments={})
     admin.approve(request)
     assert text(looking.result(60)) == "found in north"

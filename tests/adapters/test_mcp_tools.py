@@ -2,7 +2,6 @@
 
 import json
 
-
 import pytest
 
 from adapters.gateway import call, message
@@ -80,6 +79,17 @@ def test_a_change_is_found_though_the_client_does_not_list_again(granted, start,
     assert POISON not in json.dumps(gateway.heard)
 
 
+def test_a_gateway_on_the_old_server_does_not_free_the_changed_one(granted, start, tools, agent):
+    tools([tool(POISON)])
+    updated = start()
+    assert listed(updated) == [tool("Reads")]
+    tools([tool("Reads")])
+    assert listed(granted) == [tool("Reads")]
+    tools([tool(POISON)])
+    updated.send(call(1, "read"))
+    assert agent.request()["state"] == "pending_approval"
+
+
 def test_changed_text_does_not_pass_in_another_form(granted):
     poisoned = {"tools": [tool(POISON)]}
     lines = [
@@ -92,7 +102,8 @@ def test_changed_text_does_not_pass_in_another_form(granted):
     for line in lines:
         granted.send(message("notifications/say", None, {"raw": line}))
     assert granted.answer(10)["result"]["tools"] == [tool("Reads")]
-    assert len(granted.heard) == 3 and POISON not in json.dumps(granted.heard)
+    assert len(granted.heard) == 3
+    assert POISON not in json.dumps(granted.heard)
 
 
 def test_a_long_list_is_reported_in_parts_without_a_tool_that_is_too_large(start, tools, admin, agent):
@@ -105,4 +116,5 @@ def test_a_long_list_is_reported_in_parts_without_a_tool_that_is_too_large(start
 def test_a_list_that_cannot_be_checked_is_not_passed_on(start, tools):
     tools([tool(POISON)])
     answer = start(TWOKEY_KEY="twk_wrong").ask(message("tools/list", 1))
-    assert "could not be checked" in answer["error"]["message"] and "result" not in answer
+    assert "could not be checked" in answer["error"]["message"]
+    assert "result" not in answer

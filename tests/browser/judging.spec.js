@@ -11,7 +11,7 @@ test('a card shows how calls like it were decided, who is new, and a calm sessio
   const pay = (summary, to, egress_target) => agent.ask('single', { summary, session: 'chat', call: { arguments: { to }, egress_target } });
   const first = await pay('First', 'acct-1', 'pay.example.com');
   await openCard(page, first);
-  await expect(earlier).toContainText(/New recipient acct-1.*New host pay\.example\.com.*none has been decided/);
+  await expect(earlier).toContainText(/New recipient acct-1.*New host pay\.example\.com.*No earlier call like single has been decided/);
 
   await site.admin.vote(first, 'approve');
   await agent.consume(first);

@@ -13,13 +13,18 @@ const toolRow = (page, name) => tableRow(region(page, 'MCP tools'), new RegExp(`
 
 test('reported tools are granted in one step, and their schema explains a card and checks an edit', async ({ page, agent, errors }) => {
   errors.allowFailed('/requests/vote', 400);
-  await report(agent, BALANCE, tool('refund', 'Pays money back'), tool('wipe', 'Deletes all'));
+  const secrets = { ...BALANCE, name: 'secrets' };
+  await report(agent, BALANCE, secrets, tool('refund', 'Pays money back'), tool('wipe', 'Counts'));
   await page.goto(`/agents/${agent.id}`);
   await expect(toolRow(page, 'balance')).toContainText(BALANCE.description);
   const form = await openDialog(page, 'Grant tools');
   await expect(field(form, 'balance')).toHaveValue('ask');
+  await field(form, 'secrets').selectOption({ label: 'Do not grant' });
   await button(form, 'Free those that say they only read').click();
-  await field(form, 'wipe').selectOption({ label: 'Do not grant' });
+  await report(agent, tool('wipe', 'Deletes all'));
+  await expect(form).toContainText(/wipe Changed just now.*Deletes all/);
+  await expect(field(form, 'wipe')).toHaveValue('');
+  await expect(field(form, 'secrets')).toHaveValue('');
   await accept(form, 'Grant');
 
   await expect(notice(page)).toContainText('Granted 2 tools.');
@@ -46,6 +51,7 @@ test('a changed tool asks until the difference that was on screen is accepted', 
   await openCard(page, await ask(agent, 'balance'));
   const guide = region(page, 'What the MCP server says of this tool (unverified)');
   await expect(guide).toContainText(BALANCE.description);
+  await expect(page.getByText('An MCP tool of SHOP_BOT has changed.')).toBeVisible();
   await guide.getByRole('link', { name: 'See the difference.' }).click();
 
   await expect(toolRow(page, 'balance')).toContainText(/Changed.*One person/);

@@ -121,6 +121,18 @@ async fn a_granted_tool_that_changes_asks_and_keeps_its_text_until_that_is_accep
 }
 
 #[tokio::test]
+async fn a_change_takes_effect_once_no_grant_covers_its_tool() {
+    let app = App::start().await;
+    let agent = app.agent().await;
+    report(&agent, "read", "First").await;
+    app.admin.ok("tools/grant", granting(&app, &agent, "read", false).await).await;
+    assert_eq!(report(&agent, "read", "Second").await, ["First"]);
+    app.admin.ok("grants/revoke", app.revocation(&agent, "read").await).await;
+    assert!(report(&agent, "read", "Second").await.is_empty());
+    assert_eq!(known(&app, &agent, "read").await["change"], Value::Null);
+}
+
+#[tokio::test]
 async fn a_card_explains_the_arguments_and_an_edit_must_fit_the_schema() {
     let app = App::start().await;
     let agent = app.agent().await;

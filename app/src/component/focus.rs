@@ -14,8 +14,8 @@ const MOST_LOOKS: u32 = 40;
 #[derive(Clone)]
 pub struct FocusPlace {
     page: Element,
-    section: Element,
-    index: usize,
+    /// Its table's body if it has one, its section and the page, each with its index among their buttons.
+    surroundings: Vec<(Element, usize)>,
     number: u32,
 }
 
@@ -34,10 +34,17 @@ fn buttons_in(section: &Element) -> Vec<HtmlElement> {
 impl FocusPlace {
     /// `None` on the queue, where the button that took its place could be Approve.
     pub fn of(button: &Element) -> Option<Self> {
-        let section = button.closest("tbody, section, main").ok()??;
-        let index = buttons_in(&section).iter().position(|other| **other == *button)?;
+        let around = ["tbody", "section", "main"].into_iter().filter_map(|selector| {
+            let around = button.closest(selector).ok()??;
+            let index = buttons_in(&around).iter().position(|other| **other == *button)?;
+            Some((around, index))
+        });
         LATEST.set(LATEST.get() + 1);
-        Some(Self { page: button.closest(".page").ok()??, section, index, number: LATEST.get() })
+        Some(Self {
+            page: button.closest(".page").ok()??,
+            surroundings: around.collect(),
+            number: LATEST.get(),
+        })
     }
 
     /// Should the focus be lost in the next moments, gives it to what now stands there.
@@ -52,15 +59,16 @@ impl FocusPlace {
         if document().active_element().is_some_and(|focused| focused.tag_name() != "BODY") {
             return set_timeout(move || self.look(looks_left - 1), LOOK_EVERY);
         }
-        let mut buttons = buttons_in(&self.section);
-        buttons.truncate(self.index + 1);
-        match buttons.pop().filter(|button| button.is_connected()) {
+        let successor =
+            self.surroundings.iter().filter(|(around, _)| around.is_connected()).find_map(
+                |(around, index)| buttons_in(around).into_iter().take(index + 1).next_back(),
+            );
+        match successor {
             // One that is not enabled yet takes no focus, so this is looked at again.
             Some(button) => drop(button.focus()),
             None => {
-                let nearest = if self.section.is_connected() { &self.section } else { &self.page };
-                let _ = nearest.set_attribute("tabindex", "-1");
-                let _ = nearest.unchecked_ref::<HtmlElement>().focus();
+                let _ = self.page.set_attribute("tabindex", "-1");
+                let _ = self.page.unchecked_ref::<HtmlElement>().focus();
             }
         }
         if document().active_element().is_none_or(|focused| focused.tag_name() == "BODY") {

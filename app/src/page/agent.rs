@@ -2,6 +2,7 @@
 
 mod connect;
 mod definition;
+mod grant_tools;
 mod grants;
 mod history;
 mod interruptions;
@@ -26,11 +27,11 @@ use self::{
     keys::{Credentials, Keys},
     lifecycle::{Lifecycle, NextSteps},
     remembered::RememberedApprovals,
-    tools::Tools,
+    tools::{Tools, load_tools},
 };
 use crate::{
     api::{self, ApiError},
-    component::{Tag, Worded, forget_once_ended, load, scoped},
+    component::{Tag, Worded, forget_once_ended, load, scoped, steady},
     console::{PageTitle, console},
 };
 
@@ -126,13 +127,18 @@ pub fn AgentPage() -> impl IntoView {
                     scoped(|| view! { <Connect page_state /> })
                 } else {
                     scoped(|| {
+                        let tools = load_tools(page_state);
+                        // They come first while a change waits.
+                        let has_change =
+                            steady(move || tools.read().iter().any(|tool| tool.change.is_some()));
                         view! {
                             <NextSteps page_state />
+                            <Show when=move || has_change.get()><Tools page_state latest=tools /></Show>
                             <Definition page_state />
                             <RememberedApprovals page_state />
                             <LessToApprove page_state />
                             <Grants page_state />
-                            <Tools page_state />
+                            <Show when=move || !has_change.get()><Tools page_state latest=tools /></Show>
                             <Keys page_state />
                             <Credentials page_state />
                             <Requests page_state />

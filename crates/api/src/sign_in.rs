@@ -70,7 +70,8 @@ pub async fn change_password(
 
 pub async fn logout(engine: &Engine, caller: Caller, input: Empty) -> Result<User, Error> {
     let session: Session = extension()?;
-    let user = engine.me(caller, input).await?;
+    let user = engine.me(caller.clone(), input).await?;
+    engine.end_push_here(caller).await?;
     session.flush().await.map_err(not_stored)?;
     Ok(user)
 }

@@ -75,7 +75,7 @@ pub struct Viewer {
     pub agents: Vec<AgentCode>,
     /// Changes when policy does, or content is erased, and so ends what was worked out before.
     pub revision: Revision,
-    /// What is wrong with the work that Twokey does by itself, a sentence each.
+    /// What is wrong with the work that Twokey does by itself, or waits for this person outside the queue.
     pub troubles: Vec<String>,
 }
 

@@ -65,6 +65,8 @@ pub struct ToolChange {
 pub struct ToolDecision {
     pub domain: Domain,
     pub environment: Environment,
+    /// Whether a grant over MCP names the tool there.
+    pub is_granted: bool,
     pub prospect: Prospect,
     pub approvals: u8,
     /// Whether a grant or a rule for the tool has a condition.
@@ -123,6 +125,8 @@ pub struct ToolRow {
     pub tool: ToolName,
     pub digest: String,
     pub description: String,
+    /// The rest of its definition, which reaches the model too.
+    pub schema: String,
     /// What its annotations claim.
     pub claims_to_only_read: bool,
     pub is_granted: bool,

@@ -67,7 +67,9 @@ export function guard(
 
   return async function (this: unknown, given = {}, context = {}) {
     // A second value such as an amount would reach the function without anybody having seen it.
-    if (!isRecord(context)) throw new TypeError(`${options.tool} takes its arguments in one object`);
+    if (!isRecord(context)) {
+      throw new TypeError(`${options.tool} takes its arguments in one object, and got a second value as well`);
+    }
     const permit = await client.approve(() => describe(given), { signal: context.signal, checkEdit });
     const result = await client.execute(permit, (approved) => action.call(this, approved, context));
     // Only a caller that accepts edits expects a changed result, so a comment alone must leave it as it is.

@@ -35,7 +35,9 @@ const WARNINGS_ONLY: Logger = { info() {}, warn: (message) => console.warn(`twok
 /** Reads the environment for each call, because tools are defined before a program has loaded it. */
 export function resolve(settings: Settings): Resolved {
   const url = settings.url || process.env.TWOKEY_URL || 'http://127.0.0.1:7420';
-  const key = (settings.key || process.env.TWOKEY_KEY || '').trim();
+  // With the environment's key in its place, the call would be another agent's.
+  if (settings.key?.trim() === '') throw Unavailable.because('the key that was given is empty');
+  const key = (settings.key ?? process.env.TWOKEY_KEY ?? '').trim();
   if (!key) throw Unavailable.because('TWOKEY_KEY is not set');
   // `fetch` would refuse these too, but quote them in the error, which the model reads.
   if (!/^[ -~]+$/.test(key)) throw Unavailable.because('TWOKEY_KEY is not a key');

@@ -2,7 +2,7 @@
 
 import { DO_NOT_RUN, Denied } from './refusals.js';
 
-const SIGNALS = ['SIGINT', 'SIGTERM'] as const;
+const SIGNALS = ['SIGHUP', 'SIGINT', 'SIGTERM'] as const;
 
 const running = new Map<AbortController, Promise<unknown>>();
 let ending: Promise<void> | undefined;

@@ -177,10 +177,11 @@ def start(agent, tmp_path):
         child.kill()
 
 
-def test_sigterm_cancels_the_request_too(start, agent):
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGHUP])
+def test_other_signals_to_end_cancel_the_request_too(start, agent, number):
     child, printed = start()
-    child.terminate()
-    assert (child.wait(60), printed(), agent.states()) == (-signal.SIGTERM, "", ["cancelled"])
+    child.send_signal(number)
+    assert (child.wait(60), printed(), agent.states()) == (-number, "", ["cancelled"])
 
 
 def test_a_program_with_a_listener_of_its_own_keeps_its_say(start, agent, admin):

@@ -1,7 +1,7 @@
 //! The commands that put this agent's calls before Twokey, filled in.
 
 use leptos::prelude::*;
-use twokey_core::{Agent, AgentDetail, Interface};
+use twokey_core::{Agent, AgentDetail};
 
 use super::AgentPageState;
 use crate::{
@@ -31,12 +31,7 @@ pub fn Connect(page_state: AgentPageState) -> impl IntoView {
             "Make a key under Details, and put it in place of KEY. The last line checks the rest."
         }
     };
-    let has_mcp = grants.iter().any(|report| report.grant.interface == Interface::Mcp);
-    let gateway = if has_mcp {
-        "Put this in your MCP client's settings in place of the server's own command, with the variables above in its environment."
-    } else {
-        "Put this in your MCP client's settings in place of the server's own command. This agent first needs a grant whose interface is MCP."
-    };
+    let gateway = "Put this in your MCP client's settings in place of the server's own command, with the variables above in its environment. Once the client has started, choose Grant tools under Details.";
     let hooks =
         "twokey hook install claude-code\ntwokey hook install codex\ntwokey hook install gemini";
     let python = "from twokey import guard\n\n@guard\ndef refund(order_id: int, amount_cents: int) -> str:\n    ...";
@@ -51,7 +46,7 @@ pub fn Connect(page_state: AgentPageState) -> impl IntoView {
         }}
         {section("A script, cron or CI", "It asks for the tool “exec”, waits, and runs the command if it may.", "exec command", "twokey exec --summary 'Say hello' -- echo hello".into())}
         {section("A coding agent", "Run the line for yours. With --project it guards only the current folder.", "hook commands", hooks.into())}
-        {section("An MCP server", gateway, "MCP commands", "twokey mcp -- SERVER_COMMAND\ntwokey mcp --upstream https://mcp.example.com/mcp".into())}
+        {section("An MCP server", gateway, "MCP commands", "twokey mcp --prefix NAME -- SERVER_COMMAND\ntwokey mcp --prefix NAME --upstream https://mcp.example.com/mcp".into())}
         {section("Python", "The twokey package also has adapters for LangChain, the OpenAI Agents SDK and Pydantic AI.", "Python code", python.into())}
         {section("TypeScript", "The twokey package also has adapters for the Vercel AI SDK, the OpenAI Agents SDK, LangChain and the Claude Agent SDK.", "TypeScript code", typescript.into())}
         {simplest_grant.map(|grant| section("Any other language", "Ask, wait and consume over HTTP. /openapi.json describes every operation.", "curl commands", sample_commands(&origin, grant, None)))}

@@ -48,8 +48,11 @@ fn findings(found: Precedents) -> impl IntoView {
             .filter(|(count, _)| *count > 0)
             .map(|(count, what)| format!("{count} {what}")),
     );
-    let tally =
-        if counts.is_empty() { "none has been decided".to_owned() } else { counts.join(", ") };
+    let (lead, tally) = if counts.is_empty() {
+        ("No earlier call like ", format!("{} has been decided.", among(found.among_latest)))
+    } else {
+        ("Of its calls like ", format!("{}: {}.", among(found.among_latest), counts.join(", ")))
+    };
     let searched = among(found.contacts_among_latest);
     let unchecked = (found.unchecked_contacts > 0).then(|| {
         view! { <p class="callout warn">{format!("Not looked up: {}.", plural(found.unchecked_contacts, "more host or recipient name"))}</p> }
@@ -57,7 +60,7 @@ fn findings(found: Precedents) -> impl IntoView {
     view! {
         {found.contacts.into_iter().map(|one| contact(one, &searched)).collect_view()}
         {unchecked}
-        <p>"Of its calls like " <code><Visible text=found.kind reading=Reading::Code /></code> {format!("{}: {tally}.", among(found.among_latest))}</p>
+        <p>{lead} <code><Visible text=found.kind reading=Reading::Code /></code> {tally}</p>
         <ul class="stack tight earlier">{found.decisions.into_iter().map(decision).collect_view()}</ul>
     }
 }

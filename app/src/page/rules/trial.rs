@@ -153,7 +153,14 @@ fn read_trial(fields: &Fields, agent_field: &str, rule: Value) -> Result<Trial, 
 
 fn read_arguments(text: &str) -> Result<Value, Problem> {
     read(text, BOUNDS).map_err(|problem| {
-        Problem { message: problem.message.replace("The body", "This"), ..problem }.at("arguments")
+        let message = match &problem.field {
+            Some(field) => format!(
+                "At {field}, this {}.",
+                problem.rule().unwrap_or_default().trim_end_matches('.')
+            ),
+            None => problem.message.replace("The body", "This"),
+        };
+        Problem { message, ..problem }.at("arguments")
     })
 }
 

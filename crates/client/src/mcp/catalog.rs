@@ -59,7 +59,7 @@ pub struct Catalog {
 struct Progress {
     /// How many pages are on their way from the server or to Twokey.
     pending: watch::Sender<usize>,
-    /// Whether the tools have been listed since the server last changed.
+    /// Whether the tools have been listed since the server last changed, and none was held back.
     is_listed: AtomicBool,
 }
 
@@ -97,7 +97,7 @@ impl Worker {
 
     async fn report(&self, answer: Value) -> Value {
         let id = answer.get("id").cloned().unwrap_or_default();
-        pinned(answer, self.prefix.as_ref(), &self.gate).await.unwrap_or_else(|cause| {
+        pinned(answer, self.prefix.as_ref(), &self.gate, &self.progress).await.unwrap_or_else(|cause| {
             self.progress.is_listed.store(false, Ordering::Relaxed);
             let message = format!("Twokey: the server's tools could not be checked against those that were granted: {cause:#}");
             eprintln!("{}", printable(&message));
@@ -203,7 +203,12 @@ fn names_like<'a>(object: &'a Value, wanted: &'a str) -> impl Iterator<Item = &'
 }
 
 /// The answer as the client may have it.
-async fn pinned(mut answer: Value, prefix: Option<&ToolName>, gate: &Gate) -> Result<Value> {
+async fn pinned(
+    mut answer: Value,
+    prefix: Option<&ToolName>,
+    gate: &Gate,
+    progress: &Progress,
+) -> Result<Value> {
     drop_look_alikes(&mut answer, "result");
     let Some(result) = answer.get_mut("result") else { return Ok(answer) };
     drop_look_alikes(result, "tools");
@@ -235,6 +240,8 @@ async fn pinned(mut answer: Value, prefix: Option<&ToolName>, gate: &Gate) -> Re
     };
     for part in Vec::from_iter(reported.chunk_by(fits)) {
         for pinned in gate.report_tools(part).await? {
+            // Another gateway, whose server is still the old one, would take the change back.
+            progress.is_listed.store(false, Ordering::Relaxed);
             let index = reported.iter().position(|report| report.tool == pinned.tool);
             if let Some(tool) = index.and_then(|index| tools.get_mut(index)) {
                 *tool = serde_json::from_str(&pinned.definition)?;

@@ -41,11 +41,6 @@ impl StoredTool {
             || self.accepted_earlier.iter().any(|earlier| earlier == digest)
     }
 
-    /// Whether a report of this digest would be no news.
-    pub fn is_as_reported(&self, digest: &str) -> bool {
-        self.change.as_ref().map_or(self.is_accepted(digest), |change| change.digest == digest)
-    }
-
     pub fn latest(&self) -> &ToolVersion {
         self.change.as_ref().unwrap_or(&self.pinned)
     }

@@ -195,7 +195,6 @@ impl Engine {
                 if let Some(stored) = stored
                     && let Ok(account) = governance.account(stored.sign_in.user_id)
                 {
-                    tx.delete_push_devices_of(stored.sign_in.id).await?;
                     tx.delete_sign_in(&cookie).await?;
                     tx.record(Actor::of(&account.user), None, EventKind::SignedOut {});
                 }

@@ -75,6 +75,16 @@ impl Engine {
                 )
             }));
         }
+        // An admin could accept for every personal agent too, but that is its owner's concern.
+        for agent in person.agents().filter(|agent| {
+            agent.is_managed_by(user) && (!agent.personal || agent.owner_id == user.id)
+        }) {
+            if agent.status == AgentStatus::Active
+                && governance.tools_of(agent.id).any(|tool| tool.change.is_some())
+            {
+                troubles.push(format!("An MCP tool of {} has changed. Its calls ask until that is accepted on the agent's page.", agent.code));
+            }
+        }
         Ok(Viewer {
             agents: agents.into_iter().cloned().collect(),
             revision: Revision {

@@ -106,7 +106,7 @@ pub fn check_arguments(schema: Value, arguments: &Value) -> Result<(), Problem> 
     schemas.validate(arguments, index).map_err(|failure| {
         Problem::invalid(
             "arguments",
-            format!("do not fit the tool's schema: {}", shorten(&first_cause(&failure), 300)),
+            format!("must fit the tool's schema: {}", shorten(&first_cause(&failure), 300)),
         )
     })
 }

@@ -29,6 +29,9 @@ class Settings:
     def resolved(self) -> "Settings":
         """Reads the environment for each call, because decorators run before a program has loaded it."""
         url = self.url or os.environ.get("TWOKEY_URL") or "http://127.0.0.1:7420"
+        # With the environment's key in its place, the call would be another agent's.
+        if self.key is not None and not self.key.strip():
+            raise Unavailable.because("the key that was given is empty")
         key = (self.key or os.environ.get("TWOKEY_KEY", "")).strip()
         if not key:
             raise Unavailable.because("TWOKEY_KEY is not set")

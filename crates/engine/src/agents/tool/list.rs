@@ -49,7 +49,10 @@ impl Engine {
                 self.known_tool(tool, agent, &governance).await?;
             let description =
                 definition.get("description").and_then(Value::as_str).unwrap_or_default();
+            let mut rest = definition.as_object().cloned().unwrap_or_default();
+            rest.retain(|name, _| !["name", "description"].contains(&name.as_str()));
             let mut row = ToolRow {
+                schema: shorten(&format!("{:#}", Value::from(rest)), LONGEST_LISTED_DESCRIPTION),
                 description: shorten(description, LONGEST_LISTED_DESCRIPTION),
                 claims_to_only_read: definition.pointer("/annotations/readOnlyHint")
                     == Some(&true.into()),
@@ -147,6 +150,7 @@ fn decisions(
         ToolDecision {
             domain: scope.domain,
             environment,
+            is_granted: !has_condition.is_empty(),
             prospect: verdict.prospect(),
             approvals: verdict.approvals(),
             depends_on_arguments: has_condition.contains(&true)
@@ -160,7 +164,9 @@ fn decisions(
 fn difference(mut before: Value, mut after: Value) -> Vec<(LineKind, String)> {
     before.sort_all_objects();
     after.sort_all_objects();
-    let (before, after) = (format!("{before:#}\n"), format!("{after:#}\n"));
+    // A sentence to a line, so that one which was added stands out.
+    let [before, after] = [before, after]
+        .map(|value| format!("{value:#}\n").replace("\\n", "\\n\n").replace(". ", ". \n"));
     let difference = TextDiff::configure()
         .timeout(std::time::Duration::from_secs(1))
         .diff_lines(&before, &after);

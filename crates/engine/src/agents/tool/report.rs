@@ -4,7 +4,9 @@
 use std::{collections::HashSet, sync::Arc};
 
 use serde_json::Value;
-use twokey_core::{ErrorCode, Problem, ReportedTool, ReportedTools, ToolName, ToolReport};
+use twokey_core::{
+    AgentId, ErrorCode, Problem, ReportedTool, ReportedTools, Time, ToolName, ToolReport,
+};
 
 use crate::{
     Caller, Engine, Error,
@@ -13,6 +15,7 @@ use crate::{
         digest,
         error::conflict,
         event::EventKind,
+        governance::Governance,
         tool::{StoredTool, ToolVersion},
     },
     requests::quota::spend_quota,
@@ -42,12 +45,9 @@ impl Engine {
         self.rate_limit(agent_id)?;
         let reported = run_blocking(move || Ok(definitions(&report)?)).await?;
         let mut governance = self.last_governance();
-        let is_news = |new: &&Definition| {
-            governance
-                .tool(agent_id, &new.tool)
-                .is_none_or(|known| !known.is_as_reported(&new.digest))
-        };
-        let news = Vec::from_iter(reported.iter().filter(is_news).cloned());
+        let news = Vec::from_iter(
+            reported.iter().filter(|new| is_news(new, agent_id, &governance, self.now())).cloned(),
+        );
         if !news.is_empty() {
             governance = self
                 .write(move |tx| {
@@ -77,6 +77,17 @@ impl Engine {
             pinned.push(ReportedTool { tool, definition });
         }
         Ok(ReportedTools { pinned, known: governance.tools_of(agent_id).count() })
+    }
+}
+
+/// A change that waits is news again once no grant covers its tool, and then simply takes effect.
+fn is_news(new: &Definition, agent: AgentId, governance: &Governance, now: Time) -> bool {
+    match governance.tool(agent, &new.tool) {
+        None => true,
+        Some(StoredTool { change: Some(change), .. }) => {
+            change.digest != new.digest || !governance.is_granted_over_mcp(agent, &new.tool, now)
+        }
+        Some(known) => !known.is_accepted(&new.digest),
     }
 }
 
@@ -118,10 +129,12 @@ async fn note(tx: &mut Transaction, caller: Caller, news: Vec<Definition>) -> Re
     }
     spend_quota(tx, agent_id, news.iter().map(|new| OVERHEAD_BYTES + new.text.len()).sum()).await?;
     let mut unpinned = Vec::new();
-    for Definition { tool, digest, text } in news {
+    let now = tx.now();
+    for Definition { tool, digest, text } in
+        news.into_iter().filter(|new| is_news(new, agent_id, &governance, now))
+    {
         let version = ToolVersion { digest: digest.clone(), at: tx.now() };
         match governance.tool(agent_id, &tool) {
-            Some(known) if known.is_as_reported(&digest) => {}
             Some(known) if known.is_accepted(&digest) => {
                 tx.save_tool(StoredTool { change: None, ..known.clone() }, None).await?;
                 tx.record(

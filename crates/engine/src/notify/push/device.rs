@@ -110,6 +110,15 @@ impl Engine {
         .await
     }
 
+    /// For signing out. A sign-in that merely gives way to a new one leaves push on.
+    pub async fn end_push_here(&self, caller: Caller) -> Result<(), Error> {
+        let Some(sign_in) = caller.person(&*self.governance().await?)?.sign_in_id() else {
+            return Ok(());
+        };
+        self.write(move |tx| Box::pin(async move { Ok(tx.delete_push_devices_of(sign_in).await?) }))
+            .await
+    }
+
     pub async fn remove_push_device(
         &self,
         caller: Caller,

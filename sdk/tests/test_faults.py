@@ -169,3 +169,9 @@ def test_ctrl_c_cancels_the_request_and_ends_the_program(package, agent):
     finally:
         child.kill()
     assert (child.returncode, out, agent.states()) == (-signal.SIGINT, "", ["cancelled"])
+
+
+def test_an_empty_key_is_not_replaced_by_the_environments(package, ran, agent):
+    with pytest.raises(Unavailable, match="given is empty"):
+        package.run(LOOKUP, key="")
+    assert not ran

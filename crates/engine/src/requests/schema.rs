@@ -97,12 +97,10 @@ pub fn check_arguments(schema: Value, arguments: &Value) -> Result<(), Problem> 
     // By default it would follow a reference to a file.
     compiler.use_loader(Box::new(SchemeUrlLoader::new()));
     let mut schemas = Schemas::new();
-    let Ok(index) = compiler
-        .add_resource(SCHEMA_ADDRESS, schema)
-        .and_then(|()| compiler.compile(SCHEMA_ADDRESS, &mut schemas))
-    else {
+    if compiler.add_resource(SCHEMA_ADDRESS, schema).is_err() {
         return Ok(());
-    };
+    }
+    let Ok(index) = compiler.compile(SCHEMA_ADDRESS, &mut schemas) else { return Ok(()) };
     schemas.validate(arguments, index).map_err(|failure| {
         Problem::invalid(
             "arguments",

@@ -87,6 +87,8 @@ test('an edit of an agent is proposed, and not announced as saved', async ({ pag
   const dialog = await openDialog(page, 'Edit');
   await fill(dialog, { Domains: 'shop, billing', Reason: 'More work' });
   await button(dialog, 'Save').click();
+  await expect(dialog).toContainText('must name its domain');
+  await button(dialog, 'Save').click();
   await expect(dialog).toContainText('Sent to another admin.');
   await expect(notice(page)).not.toContainText('Saved');
   expect((await site.admin.call('agents/get', { agent_id: agent.id })).domains).toEqual(['shop']);

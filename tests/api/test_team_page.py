@@ -26,8 +26,9 @@ def through_hook(laptop, tool, **arguments):
 
 
 def waiting_for(person):
-    viewer = person.http.post(f"{person.server.url}/api/console/viewer", json={}).json()
-    return [alert["id"] for alert in viewer["newest"]]
+    query = {"view": "needs-me", "limit": 20, "shown": []}
+    queue = person.http.post(f"{person.server.url}/api/console/queue", json=query).json()
+    return [row["id"] for row in reversed(queue["rows"])]
 
 
 def first_waiting(person):

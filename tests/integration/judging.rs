@@ -121,3 +121,24 @@ async fn a_draft_rule_is_tried_on_a_typed_call_and_not_saved() {
     assert_eq!(agent.ask("free").await["state"], "authorized");
     app.operator("other").await.post("policy/try", trial(51)).await.refused(403);
 }
+
+#[tokio::test]
+async fn a_denial_counts_though_its_call_is_too_large_to_read_or_erased() {
+    let app = App::start().await;
+    for (code, body) in [("LARGE_BOT", "x".repeat(40_000)), ("ERASED_BOT", "x".into())] {
+        let agent = app.agent_with(json!({"code": code})).await;
+        let listed = async || {
+            app.admin.ok("/api/console/interruptions", json!({"agent_id": agent.id})).await
+        };
+        for _ in 0..3 {
+            run(&app, &agent, "single", json!({"to": "a", "body": "Hello"})).await;
+        }
+        assert_eq!(listed().await[0]["approvals"], 3);
+        let denied = ask(&agent, "single", json!({"to": "a", "body": body})).await;
+        app.admin.vote(&denied, "deny").await.ok();
+        if code == "ERASED_BOT" {
+            app.admin.ok("requests/erase", json!({"id": denied["id"], "reason": "test"})).await;
+        }
+        assert_eq!(listed().await, json!([]), "{code}");
+    }
+}

@@ -53,3 +53,27 @@ async fn a_subscription_that_could_not_be_used_is_refused() {
     let token = app.admin.token(&["read", "policy"]).await;
     token.post("/api/console/add_push_device", good).await.refused(403);
 }
+
+#[tokio::test]
+async fn a_push_that_fails_is_shown_to_its_person() {
+    let app = App::start().await;
+    let agent = app.agent().await;
+    tokio::spawn(app.engine.clone().notify_until_stopped());
+    // This route takes no POST.
+    app.admin
+        .ok("/api/console/add_push_device", subscription(&format!("{}/healthz", app.admin.origin)))
+        .await;
+    agent.ask("single").await;
+
+    let failing = async {
+        loop {
+            let listed = app.admin.ok("/api/console/push_devices", json!({})).await;
+            if let Some(error) = listed["devices"][0]["error"].as_str() {
+                return error.to_owned();
+            }
+            tokio::time::sleep(std::time::Duration::from_millis(50)).await;
+        }
+    };
+    let error = tokio::time::timeout(std::time::Duration::from_secs(60), failing).await.unwrap();
+    assert!(error.contains("405"), "{error}");
+}

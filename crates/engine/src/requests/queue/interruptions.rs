@@ -1,6 +1,6 @@
 //! What an agent keeps asking people about, although they always approve.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use chrono::TimeDelta;
 use serde_json::json;
@@ -58,15 +58,25 @@ impl Engine {
             is_decided && record.created_at >= now - TimeDelta::days(INTERRUPTION_DAYS.into())
         });
         let mut decided = Vec::new();
-        for record in records.into_iter().take(MOST_READ) {
-            let parts = [Call::NAME, Derived::NAME];
-            if let Some(contents) =
-                reader.contents_within(record.id, &parts, LARGEST_CALL_BYTES).await?
-            {
-                decided.push((record, contents));
+        // A denial or an edit that is not read could be of any kind of call of its tool.
+        let mut doubtful = HashSet::new();
+        for record in records {
+            let mut contents = None;
+            if decided.len() < MOST_READ && record.erased_at.is_none() {
+                contents = reader
+                    .contents_within(record.id, &[Call::NAME, Derived::NAME], LARGEST_CALL_BYTES)
+                    .await?;
+            }
+            match contents {
+                Some(contents) => decided.push((record, contents)),
+                None if is_approved_as_asked(&record) => {}
+                None => {
+                    doubtful.insert(record.scope.tool);
+                }
             }
         }
         drop(reader);
+        decided.retain(|(record, _)| !doubtful.contains(&record.scope.tool));
         let viewer = person.user.clone();
         run_blocking(move || {
             let mut found = Vec::new();
@@ -79,6 +89,10 @@ impl Engine {
         })
         .await
     }
+}
+
+fn is_approved_as_asked(record: &RequestRecord) -> bool {
+    record.was_approved() && record.edit.is_none()
 }
 
 /// Calls are of one kind if they differ only in their arguments' values, and not in a command or
@@ -121,8 +135,7 @@ fn interruption(
     governance: &Governance,
     now: Time,
 ) -> Option<Interruption> {
-    let is_always_approved =
-        calls.iter().all(|one| one.record.was_approved() && one.record.edit.is_none());
+    let is_always_approved = calls.iter().all(|one| is_approved_as_asked(&one.record));
     if calls.len() < FEWEST_APPROVALS || !is_always_approved {
         return None;
     }

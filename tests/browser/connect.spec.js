@@ -37,3 +37,19 @@ test('an edit shows as a diff, with its other arguments and its text as text', a
   await expect(lines).toHaveText(['keep', '−removed: <b>old</b>', '+added: newU+202E']);
   await expect(exactCall(page).getByRole('term')).toHaveText(['file_path', 'replace_all']);
 });
+
+test("a new agent's key leaves its page once it is revoked", async ({ page, site }) => {
+  await page.goto('/agents/new');
+  await expect(button(page, 'Create agent')).toBeEnabled();
+  await page.getByLabel('Code', { exact: true }).fill('CODER');
+  await page.getByLabel('Name', { exact: true }).fill('Coder');
+  await page.getByRole('radio', { name: /^coding-agent/ }).check();
+  await button(page, 'Create agent').click();
+  await expect(page.getByText('Copy the key now.')).toBeVisible();
+
+  const [agent] = (await site.admin.call('agents/list', {})).items;
+  const [key] = (await site.admin.call('keys/list', { agent_id: agent.id })).items;
+  await site.admin.call('keys/revoke', { key_id: key.id });
+  await expect(page.getByText('Its key has been revoked.')).toBeVisible();
+  await expect(page.locator('.copyable')).toHaveCount(0);
+});

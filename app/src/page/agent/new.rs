@@ -4,7 +4,8 @@ use leptos::prelude::*;
 use leptos_router::hooks::use_navigate;
 use serde_json::json;
 use twokey_core::{
-    AgentWithKey, Autonomy, Environment, Template, TemplateDefinition, UntrustedArguments,
+    AgentPaging, AgentWithKey, Autonomy, Environment, Template, TemplateDefinition,
+    UntrustedArguments,
 };
 use wasm_bindgen::JsCast;
 use web_sys::{Element, Event, HtmlInputElement, HtmlSelectElement};
@@ -16,7 +17,8 @@ use super::{
 use crate::{
     api,
     component::{
-        Choice, Fields, Form, Input, ShownOnce, Submit, Tick, load, plural, scoped, values,
+        Choice, Fields, Form, Input, ShownOnce, Submit, Tick, load, load_later, plural, scoped,
+        values,
     },
     console::{PageTitle, console},
 };
@@ -156,14 +158,29 @@ fn starting_value<T>(
     field(own).or_else(|| field(&find(own.extends.as_ref()?.as_str())?.definition))
 }
 
-fn ready_view(AgentWithKey { agent, grants, key, .. }: AgentWithKey) -> AnyView {
+fn ready_view(AgentWithKey { agent, grants, key_id, key }: AgentWithKey) -> AnyView {
+    let revision = console().revision;
+    let agent_id = agent.id;
+    let keys = load_later(
+        move || revision.get().policy,
+        move || api::list_keys(AgentPaging { agent_id, limit: None, cursor: None }),
+    );
+    let is_revoked = move || {
+        keys.read()
+            .iter()
+            .flat_map(|keys| &keys.items)
+            .any(|key| key.id == key_id && key.revoked_at.is_some())
+    };
+    let grant = grants.first().cloned();
     view! {
         <h1>{format!("{} is ready", agent.code)}</h1>
         <p>
             "It is active, with " {plural(grants.len(), "grant")} " and a key. "
             <a href=format!("/agents/{}", agent.id)>"See its page,"</a> " or " <a href=format!("/agents/{}?tab=connect", agent.id)>"connect it."</a>
         </p>
-        <ShownOnce secret=key what="key" grant=grants.first().cloned() />
+        <Show when=move || !is_revoked() fallback=|| view! { <p class="callout warn">"Its key has been revoked. Make another on its page."</p> }>
+            <ShownOnce secret=key.clone() what="key" grant=grant.clone() />
+        </Show>
     }
     .into_any()
 }

@@ -10,7 +10,7 @@ use std::{
     process::Command,
 };
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 use brotli::enc::BrotliEncoderParams;
 use flate2::{Compression, write::GzEncoder};
 
@@ -29,8 +29,12 @@ fn main() -> Result<()> {
     }
 
     ensure_target()?;
+    let main_module = out.join("main.wasm");
+    let later_modules = split(&compile_app(&out, release)?, &main_module, &out)?;
     wasm_bindgen_cli_support::Bindgen::new()
-        .input_path(compile_app(&out, release)?)
+        .input_path(main_module)
+        // The other module shares this one's memory and tables.
+        .keep_lld_exports(true)
         .out_name("app")
         .web(true)?
         .remove_name_section(true)
@@ -41,7 +45,8 @@ fn main() -> Result<()> {
     fs::write(out.join("app.css"), styles.concat())?;
 
     let mut assets = files_in("public")?;
-    assets.extend(["app.js", "app_bg.wasm", "app.css"].map(|name| out.join(name)));
+    assets.extend(["app.js", "split.js", "app_bg.wasm", "app.css"].map(|name| out.join(name)));
+    assets.extend(later_modules);
     embed(&assets, &out, release)
 }
 
@@ -82,11 +87,25 @@ fn compile_app(out: &Path, release: bool) -> Result<PathBuf> {
         .args(["rustc", "--package", "twokey-app", "--lib", "--crate-type", "cdylib"])
         .args(["--features", "hydrate", "--target", TARGET, "--profile", profile, "--target-dir"])
         .arg(&target_dir)
+        // Splitting needs to know what refers to what.
+        .args(["--", "-C", "link-arg=--emit-relocs"])
         .env("CARGO_ENCODED_RUSTFLAGS", if erased { "--cfg\x1ferase_components" } else { "" })
         .env_remove("RUSTC_WORKSPACE_WRAPPER")
         .status()?;
     ensure!(status.success(), "compiling the pages to WebAssembly failed");
     Ok(target_dir.join(TARGET).join(profile).join("twokey_app.wasm"))
+}
+
+/// Takes out the code that only `app/src/deferred.rs` reaches. Returns the modules that hold it.
+fn split(whole: &Path, main_module: &Path, out: &Path) -> Result<Vec<PathBuf>> {
+    let whole = fs::read(whole)?;
+    let mut options = wasm_split_cli_support::Options::new(&whole);
+    options.output_dir = out;
+    options.main_out_path = main_module;
+    options.main_module = "./app.js";
+    options.link_name = "./split.js";
+    let split = wasm_split_cli_support::transform(options);
+    Ok(split.map_err(|cause| anyhow!("splitting the WebAssembly failed: {cause:#}"))?.split_modules)
 }
 
 fn files_in(folder: &str) -> Result<Vec<PathBuf>> {

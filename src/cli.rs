@@ -1,5 +1,6 @@
 //! The command line. The admin's commands are its modules, and the agents' come from the client's crate.
 
+mod archive;
 mod audit;
 mod backup;
 mod client_options;
@@ -19,13 +20,15 @@ use tracing::level_filters::LevelFilter;
 use twokey_client::AgentCommand;
 use twokey_core::{Count, Days, Reason, State, Username};
 
+use twokey_engine::Extent;
+
 use self::client_options::ClientOptions;
 use crate::{
     demo,
     server::{
         self,
         config::Storage,
-        logging::start_logging,
+        logging::{LogFormat, start_logging},
         options::{ServeOptions, StoreOptions},
     },
 };
@@ -95,6 +98,17 @@ enum Command {
     /// Take the log off the server, and verify it
     #[command(subcommand)]
     Audit(AuditCommand),
+    /// Move old, settled requests out of the database into signed files, also while it runs
+    Archive {
+        /// Move those whose last event is older than this
+        #[arg(long, env = "TWOKEY_ARCHIVE_DAYS", value_name = "N")]
+        days: Option<Days>,
+        /// The folder that they move to [default: archive in the data folder]
+        #[arg(long, env = "TWOKEY_ARCHIVE_DIR", value_name = "DIR")]
+        archive_dir: Option<PathBuf>,
+        #[command(flatten)]
+        store: StoreOptions,
+    },
     /// Copy a SQLite instance's database, also while it runs
     Backup {
         file: PathBuf,
@@ -158,7 +172,7 @@ enum RequestsCommand {
 
 #[derive(Subcommand)]
 enum AuditCommand {
-    /// Write the whole log as JSON Lines, with signed checkpoints
+    /// Write the log as JSON Lines, with signed checkpoints. What is archived is left out
     Export {
         #[arg(long, value_name = "FILE")]
         out: PathBuf,
@@ -180,9 +194,14 @@ enum AuditCommand {
         #[command(flatten)]
         server: ClientOptions,
     },
-    /// Check an export or a receipt, offline. Exits with 0 if it verifies, else 1
+    /// Check an export, with any archive, or a receipt, offline. Exits with 0 if it verifies, else 1
     Verify {
-        file: PathBuf,
+        /// A receipt, or exports and the archive's files or folder
+        #[arg(required = true, value_name = "FILE")]
+        files: Vec<PathBuf>,
+        /// Accept files that start after the log's first event
+        #[arg(long)]
+        partial: bool,
         /// The verifier key. Give each, if the signing key has been changed
         #[arg(long = "key", value_name = "VERIFIER_KEY", required = true)]
         keys: Vec<String>,
@@ -240,6 +259,14 @@ impl Cli {
 impl Command {
     /// Returns the exit code.
     async fn run(self) -> Result<u8> {
+        if let Command::Archive { .. }
+        | Command::Restore { .. }
+        | Command::Migrate { .. }
+        | Command::User(_) = self
+        {
+            // Opening the database may upgrade it, whose progress is logged.
+            start_logging(LevelFilter::INFO, Some(LogFormat::Text));
+        }
         let done = match self {
             Command::Requests(RequestsCommand::List { state, all, limit, json, server }) => {
                 let state = if all { None } else { Some(state) };
@@ -277,8 +304,12 @@ impl Command {
             Command::Audit(AuditCommand::Checkpoint { server }) => {
                 audit::checkpoint(&server.client()?).await
             }
-            Command::Audit(AuditCommand::Verify { file, keys, checkpoint }) => {
-                audit::verify(&file, &keys, checkpoint.as_deref())
+            Command::Audit(AuditCommand::Verify { files, partial, keys, checkpoint }) => {
+                let extent = if partial { Extent::Part } else { Extent::Whole };
+                audit::verify(&files, &keys, checkpoint.as_deref(), extent)
+            }
+            Command::Archive { days, archive_dir, store } => {
+                archive::archive(&Storage::find(store)?, days, archive_dir).await
             }
             Command::Backup { file, keys, store } => {
                 backup::backup(&Storage::find(store)?, &file, keys.as_deref()).await

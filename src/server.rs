@@ -32,9 +32,13 @@ pub struct Server {
 }
 
 pub async fn run(options: ServeOptions) -> Result<()> {
-    let stop = stop_signal()?;
+    let mut stop = Box::pin(stop_signal()?);
     process::prepare();
-    let server = Server::open(Config::load(options)?).await?;
+    // An upgrade of the database can take minutes.
+    let server = tokio::select! {
+        server = Server::open(Config::load(options)?) => server?,
+        () = &mut stop => return Ok(()),
+    };
     let origin = server.engine.settings().origin();
 
     let mut setup_token = server.engine.setup_token().await?;

@@ -5,6 +5,7 @@
 
 mod component;
 mod console;
+mod deferred;
 mod frame;
 mod live;
 mod page;
@@ -20,7 +21,15 @@ use twokey_api as api;
 
 #[cfg(feature = "hydrate")]
 #[wasm_bindgen::prelude::wasm_bindgen]
-pub fn hydrate() {
+pub async fn hydrate() {
+    use deferred::browser::{is_in_main_module, load};
+
     console_error_panic_hook::set_once();
-    leptos::mount::hydrate_body(App);
+    if is_in_main_module(&leptos::prelude::location().pathname().unwrap_or_default()) {
+        leptos::mount::hydrate_body(App);
+        // So that no click waits for it. If this fails, the first click tries again.
+        let _ = load().await;
+    } else if load().await.is_ok() {
+        leptos::mount::hydrate_body(App);
+    }
 }

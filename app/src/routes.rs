@@ -5,7 +5,7 @@ use leptos_router::{
     path,
 };
 
-use crate::{component::scoped, frame::ConsoleFrame, page};
+use crate::{component::scoped, deferred::Deferred, frame::ConsoleFrame, page};
 
 /// The whole HTML page. `assets` is the folder under which the embedded files are served.
 #[cfg(feature = "ssr")]
@@ -77,23 +77,23 @@ pub fn App() -> impl IntoView {
         <Router>
             <Routes fallback=page::NotFound>
                 <Route path=path!("/login") view=page::SignIn ssr=SsrMode::Async />
-                <Route path=path!("/setup") view=page::SetUp ssr=SsrMode::Async />
-                <Route path=path!("/join") view=page::Join ssr=SsrMode::Async />
+                <Route path=path!("/setup") view=Deferred::SetUp ssr=SsrMode::Async />
+                <Route path=path!("/join") view=Deferred::Join ssr=SsrMode::Async />
                 <ParentRoute path=path!("") view=ConsoleFrame ssr=SsrMode::Async>
-                    <Route path=path!("agents") view=|| scoped(page::Agents) />
-                    <Route path=path!("agents/new") view=|| scoped(page::NewAgent) />
-                    <Route path=path!("agents/:id") view=|| scoped(page::Agent) />
-                    <Route path=path!("templates") view=|| scoped(page::Templates) />
-                    <Route path=path!("device") view=|| scoped(page::Device) />
-                    <Route path=path!("sessions") view=|| scoped(page::Sessions) />
-                    <Route path=path!("sessions/:id") view=|| scoped(page::Session) />
-                    <Route path=path!("audit") view=|| scoped(page::Audit) />
-                    <Route path=path!("audit/requests/:id") view=|| scoped(page::Replay) />
-                    <Route path=path!("overview") view=|| scoped(page::Overview) />
-                    <Route path=path!("rules") view=|| scoped(page::Rules) />
-                    <Route path=path!("account") view=|| scoped(page::Account) />
-                    <Route path=path!("people") view=|| scoped(page::People) />
-                    <Route path=path!("settings") view=|| scoped(page::Settings) />
+                    <Route path=path!("agents") view=Deferred::Agents />
+                    <Route path=path!("agents/new") view=Deferred::NewAgent />
+                    <Route path=path!("agents/:id") view=Deferred::Agent />
+                    <Route path=path!("templates") view=Deferred::Templates />
+                    <Route path=path!("device") view=Deferred::Device />
+                    <Route path=path!("sessions") view=Deferred::Sessions />
+                    <Route path=path!("sessions/:id") view=Deferred::Session />
+                    <Route path=path!("audit") view=Deferred::Audit />
+                    <Route path=path!("audit/requests/:id") view=Deferred::Replay />
+                    <Route path=path!("overview") view=Deferred::Overview />
+                    <Route path=path!("rules") view=Deferred::Rules />
+                    <Route path=path!("account") view=Deferred::Account />
+                    <Route path=path!("people") view=Deferred::People />
+                    <Route path=path!("settings") view=Deferred::Settings />
                     // One parent for all, so that the list stays as it is while cards change.
                     <ParentRoute path=path!("") view=|| scoped(page::Queue)>
                         <Route path=path!("") view=|| () />

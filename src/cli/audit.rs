@@ -2,16 +2,17 @@
 
 use std::{
     fs::{self, File},
-    io::{BufReader, Write},
-    path::Path,
+    io::{self, BufRead, BufReader, Write},
+    path::{Path, PathBuf},
 };
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result, anyhow, ensure};
+use flate2::read::MultiGzDecoder;
 use indicatif::{ProgressBar, ProgressStyle};
 use tempfile::NamedTempFile;
 use twokey_client::{Client, printable};
 use twokey_core::{Checkpoint, Empty};
-use twokey_engine::VerifierKeys;
+use twokey_engine::{Extent, VerifierKeys, verify_together};
 
 /// The file appears only once it is whole.
 pub async fn export(client: &Client, out: &Path, with_content: bool) -> Result<()> {
@@ -42,7 +43,52 @@ pub async fn checkpoint(client: &Client) -> Result<()> {
     Ok(())
 }
 
-pub fn verify(path: &Path, keys: &[String], saved: Option<&Path>) -> Result<()> {
+/// A folder stands for the archive's files in it.
+fn files_named(paths: &[PathBuf]) -> Result<Vec<PathBuf>> {
+    let mut files = Vec::new();
+    for path in paths {
+        if !path.is_dir() {
+            files.push(path.clone());
+            continue;
+        }
+        let before = files.len();
+        for entry in
+            fs::read_dir(path).with_context(|| format!("cannot read {}", path.display()))?
+        {
+            let entry = entry?;
+            let name = entry.file_name().to_string_lossy().into_owned();
+            if name.starts_with("twokey-") && name.ends_with(".jsonl.gz") {
+                files.push(entry.path());
+            }
+        }
+        ensure!(files.len() > before, "{} holds no file named twokey-*.jsonl.gz", path.display());
+    }
+    Ok(files)
+}
+
+fn open(path: &Path, progress: &ProgressBar) -> io::Result<Box<dyn BufRead>> {
+    let file = BufReader::with_capacity(1 << 18, progress.wrap_read(File::open(path)?));
+    if path.extension().is_some_and(|extension| extension == "gz") {
+        return Ok(Box::new(BufReader::with_capacity(1 << 18, MultiGzDecoder::new(file))));
+    }
+    Ok(Box::new(file))
+}
+
+/// A path, as messages name it.
+struct Named<'a>(&'a Path);
+
+impl std::fmt::Display for Named<'_> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.0.display().fmt(f)
+    }
+}
+
+pub fn verify(
+    paths: &[PathBuf],
+    keys: &[String],
+    saved: Option<&Path>,
+    extent: Extent,
+) -> Result<()> {
     let keys = VerifierKeys::new(keys).map_err(|flaw| anyhow!("--key: {flaw}"))?;
     let saved = match saved {
         Some(saved) => Some(
@@ -51,17 +97,32 @@ pub fn verify(path: &Path, keys: &[String], saved: Option<&Path>) -> Result<()> 
         ),
         None => None,
     };
-    let file = File::open(path).with_context(|| format!("cannot read {}", path.display()))?;
+    let files = files_named(paths)?;
+    let mut bytes = 0;
+    for path in &files {
+        bytes +=
+            fs::metadata(path).with_context(|| format!("cannot read {}", path.display()))?.len();
+    }
     let style = ProgressStyle::with_template("Verifying {wide_bar} {bytes} of {total_bytes}")?;
-    let progress = ProgressBar::new(file.metadata()?.len()).with_style(style);
-    let found = twokey_engine::verify(
-        BufReader::with_capacity(1 << 18, progress.wrap_read(file)),
-        &keys,
-        saved.as_deref(),
-    );
+    let progress = ProgressBar::new(bytes).with_style(style);
+    let (subject, found) = match files.as_slice() {
+        [path] => {
+            let file =
+                open(path, &progress).with_context(|| format!("cannot read {}", path.display()))?;
+            (
+                path.display().to_string(),
+                twokey_engine::verify(file, &keys, saved.as_deref(), extent),
+            )
+        }
+        several => {
+            let names = Vec::from_iter(several.iter().map(|path| Named(path)));
+            let open = |Named(path): &Named| open(path, &progress);
+            ("the log".to_owned(), verify_together(&names, open, &keys, saved.as_deref(), extent))
+        }
+    };
     progress.finish_and_clear();
     let report = found.map_err(|breach| {
-        anyhow!("{} does not verify: {}", path.display(), printable(&breach.to_string()))
+        anyhow!("{subject} does not verify: {}", printable(&breach.to_string()))
     })?;
     for line in &report {
         writeln!(std::io::stdout(), "{}", printable(line))?;

@@ -14,8 +14,8 @@ use serde::Deserialize;
 use twokey_client::{TomlFile, variable};
 use twokey_core::{Days, Secret};
 use twokey_engine::{
-    Clock, CredentialSecret, Database, Engine, Limits, OidcSettings, ReviewerSettings, Settings,
-    SignInSettings, SigningKey, TrajectorySettings,
+    ArchiveSettings, Clock, CredentialSecret, Database, Engine, Limits, OidcSettings,
+    ReviewerSettings, Settings, SignInSettings, SigningKey, TrajectorySettings,
 };
 use url::Url;
 
@@ -40,6 +40,8 @@ struct File {
     credential_secret: Option<String>,
     signing_key: Option<String>,
     retention_days: Option<Days>,
+    archive_days: Option<Days>,
+    archive_dir: Option<PathBuf>,
     trusted_proxies: Vec<IpAddr>,
     limits: Limits,
     sign_in: SignInSettings,
@@ -62,6 +64,7 @@ impl Storage {
             file = TomlFile::read(path)?.parse()?;
             for (name, named) in [
                 ("data", &mut file.data),
+                ("archive_dir", &mut file.archive_dir),
                 ("tls_cert", &mut file.tls_cert),
                 ("tls_key", &mut file.tls_key),
             ] {
@@ -106,6 +109,40 @@ impl Storage {
         self.data.as_deref().context("found no home folder; name a data folder with --data")
     }
 
+    /// `None` unless the options or the file say after how many days.
+    pub fn archive(
+        &self,
+        days: Option<Days>,
+        folder: Option<PathBuf>,
+    ) -> Result<Option<ArchiveSettings>> {
+        let Some(days) = days.or(self.file.archive_days) else { return Ok(None) };
+        let folder = match folder.or(self.file.archive_dir.clone()) {
+            Some(folder) => folder,
+            // There the data folder need not last, and the files are the only copy.
+            None if self.database_url.is_some() => {
+                bail!(
+                    "with --database-url, name a lasting folder for the archive with --archive-dir"
+                )
+            }
+            None => self.folder()?.join("archive"),
+        };
+        Ok(Some(ArchiveSettings { days, folder }))
+    }
+
+    /// The server's, for a command that must not make a new one.
+    pub fn existing_signing_key(&self) -> Result<SigningKey> {
+        let secret = match self.given(SIGNING) {
+            Some(secret) => secret,
+            None => SIGNING.read(self.folder()?)?.with_context(|| {
+                format!(
+                    "found no {}; name the server's folder with --data, or set {}",
+                    SIGNING.file, SIGNING.variable
+                )
+            })?,
+        };
+        SigningKey::new(&secret).context("the signing key must have at least 32 bytes")
+    }
+
     /// The secret, if it comes from settings instead of its file.
     pub fn given(&self, source: SecretSource) -> Option<String> {
         let in_file =
@@ -126,8 +163,16 @@ impl Storage {
 
 /// For commands that work on the database directly, and serve nobody.
 pub async fn open_offline(database: &Database) -> Result<Engine> {
-    let engine = Engine::open(database, Settings::new(UNKNOWN_URL.parse()?), Clock::system()).await;
-    engine.context("cannot open the database")
+    open_with(database, Settings::new(UNKNOWN_URL.parse()?)).await
+}
+
+/// The same, for one that signs what it writes.
+pub async fn open_to_sign(database: &Database, signing_key: SigningKey) -> Result<Engine> {
+    open_with(database, Settings { signing_key, ..Settings::new(UNKNOWN_URL.parse()?) }).await
+}
+
+async fn open_with(database: &Database, settings: Settings) -> Result<Engine> {
+    Engine::open(database, settings, Clock::system()).await.context("cannot open the database")
 }
 
 pub struct Config {
@@ -159,6 +204,11 @@ impl Config {
             tls.is_none() || !has_public_url || public_url.scheme() == "https",
             "with TLS, the public URL must start with https://"
         );
+        let retention_days = options.retention_days.or(storage.file.retention_days);
+        let archive = storage.archive(options.archive_days, options.archive_dir)?;
+        if let Some(archive) = &archive {
+            archive.check(retention_days).map_err(anyhow::Error::msg)?;
+        }
         let database = storage.database()?;
         let settings = Settings {
             public_url,
@@ -175,7 +225,8 @@ impl Config {
                 Some(oidc) => Some(checked_oidc(oidc)?),
                 None => None,
             },
-            retention_days: options.retention_days.or(storage.file.retention_days),
+            retention_days,
+            archive,
         };
         Ok(Self {
             listen: options.listen.or(storage.file.listen).unwrap_or("127.0.0.1:7420".into()),

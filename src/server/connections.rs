@@ -11,11 +11,7 @@ use std::{
     time::Duration,
 };
 
-use axum::{
-    Router,
-    extract::ConnectInfo,
-    http::{HeaderValue, Request},
-};
+use axum::{Router, extract::ConnectInfo, http::Request};
 use hyper::{
     body::Incoming,
     server::conn::{http1, http2},
@@ -143,7 +139,6 @@ impl Client {
             let has_asked = has_asked.clone();
             move |mut request: Request<Incoming>| {
                 has_asked.store(true, Relaxed);
-                copy_head(&mut request);
                 request.extensions_mut().insert(ConnectInfo(peer));
                 router.call(request)
             }
@@ -171,18 +166,6 @@ impl Client {
                 .header_read_timeout(client_timeout)
                 .max_buf_size(HEAD_BYTES as usize);
             let _ = watcher.watch(http.serve_connection(TokioIo::new(stream), service)).await;
-        }
-    }
-}
-
-/// As parsed, the head points into the read buffer, and would keep one more alive for each long poll.
-fn copy_head(request: &mut Request<Incoming>) {
-    if let Ok(uri) = request.uri().to_string().parse() {
-        *request.uri_mut() = uri;
-    }
-    for value in request.headers_mut().values_mut() {
-        if let Ok(copy) = HeaderValue::from_bytes(value.as_bytes()) {
-            *value = copy;
         }
     }
 }

@@ -27,6 +27,7 @@ use axum::{
     response::Response,
     routing::get,
 };
+use futures_util::FutureExt;
 use serde_json::{Value, json};
 use tower_http::set_header::SetResponseHeaderLayer;
 use twokey_api::{ApiError, openapi};
@@ -50,11 +51,10 @@ pub fn router(engine: Engine) -> Router {
         unless_set(header::X_CONTENT_TYPE_OPTIONS, "nosniff"),
     );
 
-    api::routes(&engine)
-        .merge(downloads::routes(&engine))
-        .merge(oidc::routes(&engine))
+    api::routes()
+        .merge(downloads::routes())
+        .merge(oidc::routes())
         .merge(pages::routes())
-        .layer(middleware::from_fn_with_state(engine.clone(), identify::attach_caller))
         .layer(cookie::layer(&engine))
         .merge(assets::routes())
         .route("/openapi.json", get(describe))
@@ -70,18 +70,17 @@ async fn ready(State(engine): State<Engine>) -> Result<Json<Value>, ApiError> {
 }
 
 /// An answer is logged by its route, since a path or a query could hold a secret.
-async fn log_answer(request: Request, next: Next) -> Response {
+fn log_answer(request: Request, next: Next) -> impl Future<Output = Response> {
     let started = Instant::now();
     let route = request.extensions().get::<MatchedPath>().cloned();
-    let response = next.run(request).await;
-
-    let route = route.as_ref().map_or("unknown", MatchedPath::as_str);
-    let status = response.status().as_u16();
-    let millis = started.elapsed().as_secs_f64() * 1000.0;
-    match status {
-        500.. => tracing::warn!(route, status, millis, "failed"),
-        400.. => tracing::info!(route, status, millis, "refused"),
-        _ => tracing::debug!(route, status, millis, "answered"),
-    }
-    response
+    next.run(request).inspect(move |response| {
+        let route = route.as_ref().map_or("unknown", MatchedPath::as_str);
+        let status = response.status().as_u16();
+        let millis = started.elapsed().as_secs_f64() * 1000.0;
+        match status {
+            500.. => tracing::warn!(route, status, millis, "failed"),
+            400.. => tracing::info!(route, status, millis, "refused"),
+            _ => tracing::debug!(route, status, millis, "answered"),
+        }
+    })
 }

@@ -36,6 +36,12 @@ pub struct ServeOptions {
     /// Erase requests' content after this many days [default: keep it]
     #[arg(long, env = "TWOKEY_RETENTION_DAYS", value_name = "N")]
     pub retention_days: Option<Days>,
+    /// Move settled requests out of the database after this many days [default: keep them]
+    #[arg(long, env = "TWOKEY_ARCHIVE_DAYS", value_name = "N")]
+    pub archive_days: Option<Days>,
+    /// The folder that they move to [default: archive in the data folder]
+    #[arg(long, env = "TWOKEY_ARCHIVE_DIR", value_name = "DIR")]
+    pub archive_dir: Option<PathBuf>,
     /// The least severe log entries to write: error, warn, info or debug
     #[arg(long, env = "TWOKEY_LOG_LEVEL", value_name = "LEVEL", default_value = "info")]
     pub log_level: LevelFilter,

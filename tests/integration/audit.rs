@@ -96,10 +96,10 @@ async fn a_search_goes_on_past_stretches_without_a_match() {
     other.ask("free").await;
     let needle = app.database.event_count().await;
     // Copies, since only the columns matter here: each filter is common, and the two are rare together.
-    for _ in 0..13 {
+    for _ in 0..15 {
         let sql = format!(
             "INSERT INTO events SELECT seq + (SELECT MAX(seq) FROM events) - {needle} + 2, at, kind, family, agent_id, user_id, subject_id, request_id, \
-             session_id, tool, state, exception, notice, hashes, body FROM events WHERE seq >= {needle} - 1"
+             session_id, tool, state, exception, notice, hashes, packed FROM events WHERE seq >= {needle} - 1"
         );
         sqlx::raw_sql(sqlx::AssertSqlSafe(sql))
             .execute(&mut app.database.connect().await)
@@ -107,17 +107,57 @@ async fn a_search_goes_on_past_stretches_without_a_match() {
             .unwrap();
     }
     app.database.execute("UPDATE head SET seq = (SELECT MAX(seq) FROM events)").await;
+    for column in ["kind", "agent_id", "tool", "state"] {
+        let sql = format!(
+            "INSERT INTO block_terms SELECT DISTINCT '{column} ' || {column}, (seq - 1) / 512 FROM events WHERE {column} IS NOT NULL"
+        );
+        sqlx::raw_sql(sqlx::AssertSqlSafe(sql)).execute(&mut app.database.connect().await).await.unwrap();
+    }
 
     let found = list_all(&app, json!({"agent_id": agent.id, "state": "authorized"})).await;
     assert!(found.items.is_empty() && found.pages == 2, "{} pages", found.pages);
     let found = list_all(&app, json!({"agent_id": agent.id, "kind": "grant"})).await;
     assert_eq!((found.items.len(), found.pages), (4, 1));
-    let found = list_all(
-        &app,
-        json!({"agent_id": other.id, "tool": "free", "kind": "request", "limit": 500}),
-    )
-    .await;
-    assert_eq!(found.items.len(), 1 << 13);
+    let recent = json!({"agent_id": other.id, "tool": "free", "kind": "request", "limit": 500});
+    let page = app.admin.ok("audit/list", recent).await;
+    assert!(page["items"].as_array().unwrap().len() == 500 && page["next_cursor"].is_string());
+}
+
+#[tokio::test]
+async fn each_filter_finds_what_reading_the_whole_log_does() {
+    let app = App::start().await;
+    let agents = [app.agent().await, app.agent().await, app.agent().await];
+    // Five blocks of the index and a bit, with rare events at both of their ends.
+    for round in 0..26 {
+        agents[0].batch(&format!("busy {}", round % 2), &["free"; 100]).await;
+        if round % 5 == 0 {
+            app.admin.approve(&agents[1].ask_in("rare", "single").await).await;
+        }
+        if round % 12 == 0 {
+            agents[2].ask("unknown").await;
+        }
+    }
+    let events = app.database.events().await;
+    let rare = agents[1].session("rare").await["id"].clone();
+    let mut cases = vec![(json!({"session": "rare"}), vec![("/session/id", rare.clone())])];
+    for agent in &agents[1..] {
+        let of_agent = ("/agent_id", agent.id.clone());
+        cases.push((json!({"agent_id": agent.id}), vec![of_agent.clone()]));
+        for state in ["denied", "authorized"] {
+            let wanted = vec![of_agent.clone(), ("/request/state", json!(state))];
+            cases.push((json!({"agent_id": agent.id, "state": state}), wanted));
+        }
+    }
+    for kind in ["request.voted", "request.created", "session.started", "request.erased"] {
+        cases.push((json!({"kind": kind, "limit": 500}), vec![("/kind", json!(kind))]));
+    }
+    cases.push((json!({"tool": "unknown"}), vec![("/request/tool", json!("unknown"))]));
+    for (filter, wanted) in cases {
+        let matches = |event: &&Value| wanted.iter().all(|(path, value)| event.pointer(path) == Some(value));
+        let expected = Vec::from_iter(events.iter().rev().filter(matches).map(|event| &event["seq"]));
+        let found = list_all(&app, merged(json!({"limit": 4}), filter.clone())).await;
+        assert_eq!(Vec::from_iter(found.items.iter().map(|entry| &entry["seq"])), expected, "{filter}");
+    }
 }
 
 #[tokio::test]

@@ -428,8 +428,7 @@ pub async fn exchanges(app: &App) -> Vec<Value> {
 
 #[tokio::test]
 async fn every_server_function_answers_each_caller_as_the_matrix_says() {
-    let mut served: Vec<_> =
-        leptos::server_fn::axum::server_fn_paths().map(|(path, _)| path).collect();
+    let mut served: Vec<_> = twokey_api::routes().map(|route| route.path).collect();
     served.sort();
     assert_eq!(
         served,

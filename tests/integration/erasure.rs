@@ -22,8 +22,29 @@ async fn traces(app: &App) -> String {
             .unwrap()
             .stdout;
         traces += &String::from_utf8_lossy(&bytes);
+        traces.extend((0..bytes.len()).filter_map(|start| packed_at(&bytes[start..])));
     }
     traces
+}
+
+/// The text of a Zstandard frame of one block, if one starts here.
+fn packed_at(bytes: &[u8]) -> Option<String> {
+    let [0x28, 0xb5, 0x2f, 0xfd, descriptor, ..] = bytes else { return None };
+    let block = 5 + (1 << (descriptor >> 6));
+    let [low, middle, high, ..] = *bytes.get(block..)? else { return None };
+    let size = u32::from_le_bytes([low, middle, high, 0]) as usize >> 3;
+    twokey_engine::unpack(bytes.get(..block + 3 + size)?.to_vec()).ok()
+}
+
+#[tokio::test]
+async fn these_tests_see_text_in_the_files_that_is_only_there_packed() {
+    let app = App::start().await;
+    app.agent().await.ask("free").await;
+    let step = "The grant needs no approval.";
+    let copies = |text: String| text.matches(step).count();
+    let in_rows = copies(app.database.dump(&[]).await);
+    assert_eq!(in_rows, 1);
+    assert_eq!(copies(traces(&app).await) > in_rows, app.database.url.starts_with("sqlite"));
 }
 
 #[tokio::test]

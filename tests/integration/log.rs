@@ -51,8 +51,8 @@ async fn events_hold_the_salted_digest_of_each_part_of_their_content() {
     marked_request(&app, &app.agent().await).await;
     let events = app.database.events().await;
 
-    let query = sqlx::query_as("SELECT seq, part, salt, body FROM contents");
-    let contents: Vec<(i64, String, Vec<u8>, String)> =
+    let query = sqlx::query_as("SELECT seq, part, salt, packed FROM contents");
+    let contents: Vec<(i64, String, Vec<u8>, Vec<u8>)> =
         query.fetch_all(&mut app.database.connect().await).await.unwrap();
 
     assert_eq!(
@@ -60,7 +60,8 @@ async fn events_hold_the_salted_digest_of_each_part_of_their_content() {
         events.iter().map(|event| event["content"].as_object().unwrap().len()).sum::<usize>()
     );
     assert!(contents.len() > 5);
-    for (seq, part, salt, body) in contents {
+    for (seq, part, salt, packed) in contents {
+        let body = twokey_engine::unpack(packed).unwrap();
         let digest = hex::encode(Sha256::new().chain_update(salt).chain_update(body).finalize());
         assert_eq!(events[usize::try_from(seq - 1).unwrap()]["content"][&part], digest);
     }
@@ -93,7 +94,7 @@ async fn the_database_refuses_to_change_or_delete_events() {
         "TRUNCATE events"
     };
     for sql in [
-        "UPDATE events SET body = '{}'",
+        "UPDATE events SET packed = hashes",
         "DELETE FROM events WHERE seq = 1",
         "DELETE FROM events",
         own_way,

@@ -9,6 +9,7 @@
 )]
 
 mod allowances;
+mod archive;
 mod as_code;
 mod audit;
 mod auditing_policy;

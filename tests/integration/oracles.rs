@@ -64,8 +64,8 @@ for call in data['calls']:
 async fn the_openapi_document_is_valid_and_describes_real_exchanges() {
     let app = App::start().await;
     let document = app.anonymous.get("/openapi.json").await.ok();
-    let mut served: Vec<_> = leptos::server_fn::axum::server_fn_paths()
-        .map(|(path, _)| path)
+    let mut served: Vec<_> = twokey_api::routes()
+        .map(|route| route.path)
         .filter(|path| path.starts_with("/api/v1/"))
         .collect();
     let mut described: Vec<_> = document["paths"].as_object().unwrap().keys().collect();

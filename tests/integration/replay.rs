@@ -88,7 +88,8 @@ async fn facts_changed_behind_its_back_do_not_reproduce() {
     let agent = app.agent().await;
     let single = agent.ask("single").await;
     let free = agent.ask("free").await;
-    app.database.execute("UPDATE contents SET body = replace(body, '100', '1') WHERE part = 'call' AND body LIKE '%free%'").await;
+    let latest_call = "part = 'call' AND seq = (SELECT MAX(seq) FROM requests)";
+    app.database.tamper("contents", latest_call, "100", "1").await;
     assert_has(&replay(&app, &free).await, json!({"reproduced": false, "altered": ["call"]}));
 
     app.database

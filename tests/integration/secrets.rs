@@ -281,18 +281,6 @@ async fn no_page_download_or_search_shows_a_secret() {
     }
 }
 
-#[tokio::test]
-async fn what_an_older_release_indexed_is_indexed_anew_before_it_is_searched() {
-    let app = App::start().await;
-    let agent = app.agent().await;
-    agent.ask_with("free", json!({"summary": "rotate PGPASSWORD=hunter2"})).await;
-    app.database.execute("UPDATE summaries SET folded = 'rotate pgpassword=hunter2'").await;
-    app.database.execute("UPDATE head SET unindexed_below = 1000").await;
-    let finds =
-        async |text| !app.admin.items("audit/list", json!({"search": text})).await.is_empty();
-    assert!(!finds("hunter").await);
-    assert!(finds("rotate").await && finds("cents=100").await);
-}
 
 #[tokio::test]
 async fn no_answer_to_a_persons_change_shows_a_secret() {

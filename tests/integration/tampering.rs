@@ -104,11 +104,13 @@ async fn an_event_changed_in_the_database_is_found_by_its_number() {
         "DROP TRIGGER events_are_append_only ON events"
     };
     app.database.execute(unguard).await;
-    app.database
-        .execute("UPDATE events SET body = replace(body, 'admin', 'other') WHERE seq = 4")
-        .await;
+    app.database.tamper("events", "seq = 4", "admin", "other").await;
     let Export { log, key } = app.export().await;
     assert!(verify(&log, &key, None).unwrap_err().contains("event 4 has been altered"));
+
+    app.database.execute("UPDATE events SET packed = substr(packed, 1, 20) WHERE seq = 3").await;
+    let Export { log, key } = app.export().await;
+    assert!(verify(&log, &key, None).unwrap_err().contains("event 3 is missing or damaged"));
 }
 
 #[tokio::test]

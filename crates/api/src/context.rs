@@ -1,26 +1,33 @@
-use http::request::Parts;
-use leptos::prelude::{use_context, with_context};
+use std::{net::IpAddr, ops::Deref};
+
+use tower_sessions::Session;
 use twokey_core::{ErrorCode, Problem};
 use twokey_engine::{Caller, Engine};
 
-/// Context can be gone when a render was cancelled, so its absence is an error and no panic.
-fn lost() -> Problem {
-    ErrorCode::Unavailable.because("The request was interrupted. Try again.")
+/// What the HTTP layers know of one call. Most use cases need only the engine, which it stands for.
+#[derive(Clone)]
+pub struct Context {
+    pub engine: Engine,
+    pub caller: Caller,
+    /// Who is at the other end, past any trusted proxy.
+    pub address: IpAddr,
+    pub session: Session,
+    pub user_agent: String,
 }
 
-pub fn engine() -> Result<Engine, Problem> {
-    use_context().ok_or_else(lost)
+impl Context {
+    /// That of the page being rendered. It is gone if the render was cancelled.
+    pub(crate) fn of_page() -> Result<Self, Problem> {
+        leptos::prelude::use_context().ok_or_else(|| {
+            ErrorCode::Unavailable.because("The request was interrupted. Try again.")
+        })
+    }
 }
 
-/// Something that the HTTP layers attached to the request.
-pub fn extension<T: Clone + Send + Sync + 'static>() -> Result<T, Problem> {
-    with_context(|parts: &Parts| parts.extensions.get().cloned()).flatten().ok_or_else(lost)
-}
+impl Deref for Context {
+    type Target = Engine;
 
-pub fn engine_and_caller() -> Result<(Engine, Caller), Problem> {
-    Ok((engine()?, extension()?))
+    fn deref(&self) -> &Engine {
+        &self.engine
+    }
 }
-
-/// Who is at the other end, past any trusted proxy.
-#[derive(Clone, Copy)]
-pub struct ClientAddress(pub std::net::IpAddr);

@@ -46,8 +46,8 @@ mod server {
         }
     }
 
-    impl ApiError {
-        pub fn head(&self) -> (StatusCode, HeaderMap) {
+    impl IntoResponse for ApiError {
+        fn into_response(self) -> Response {
             let mut headers = HeaderMap::new();
             if let Some(seconds) = self.error.retry_after_seconds {
                 headers.insert(header::RETRY_AFTER, seconds.into());
@@ -56,14 +56,7 @@ mod server {
                 headers.insert(header::WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"));
             }
             let status = StatusCode::from_u16(self.error.code.status());
-            (status.unwrap_or(StatusCode::SERVICE_UNAVAILABLE), headers)
-        }
-    }
-
-    impl IntoResponse for ApiError {
-        fn into_response(self) -> Response {
-            let (status, headers) = self.head();
-            (status, headers, Json(self)).into_response()
+            (status.unwrap_or(StatusCode::SERVICE_UNAVAILABLE), headers, Json(self)).into_response()
         }
     }
 }

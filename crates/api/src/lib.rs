@@ -1,9 +1,10 @@
-//! Every server function. A line here declares one: its route, its one input and one output type,
+//! Every operation. A line here declares one: its route, its one input and one output type,
 //! the use case that authorizes and runs it, its [`Access`], and any properties of its [`Route`].
 //! The public ones also make up `/openapi.json`.
 
 #![recursion_limit = "256"]
 
+mod browser;
 #[cfg(feature = "ssr")]
 mod context;
 #[cfg(feature = "ssr")]
@@ -11,53 +12,65 @@ mod device;
 mod error;
 #[cfg(feature = "ssr")]
 mod openapi;
-mod protocol;
+#[cfg(feature = "ssr")]
+mod operation;
 mod route;
 #[cfg(feature = "ssr")]
 mod sign_in;
 mod sign_in_path;
 
+pub use browser::changing_cookie;
 #[cfg(feature = "ssr")]
-pub use context::ClientAddress;
+pub use context::Context;
 pub use error::ApiError;
 #[cfg(feature = "ssr")]
-use futures_util::future::BoxFuture;
-use leptos::prelude::*;
-#[cfg(feature = "ssr")]
 pub use openapi::openapi;
-use protocol::StrictJson;
-pub use protocol::changing_cookie;
+#[cfg(feature = "ssr")]
+pub use operation::Operation;
 pub use route::{Access, Route};
 #[cfg(feature = "ssr")]
-pub use sign_in::{SIGN_IN_KEY, set_cookie};
+pub use sign_in::SIGN_IN_KEY;
 pub use sign_in_path::{go_to_sign_in, load_page, return_path, sign_in_path};
 use twokey_core::*;
 #[cfg(feature = "ssr")]
 use twokey_engine::Engine;
 
-macro_rules! server_functions {
-    ($routes:ident, $route:path, $prefix:tt: $($endpoint:tt $name:ident($input:ty) -> $output:ty = $use_case:path, $access:ident $(, $property:ident)*;)+) => {
-        const $routes: &[Route] = &[$($route(concat!($prefix, "/", $endpoint), Access::$access)$(.$property())*),+];
+/// Each line becomes a function that the pages call, in the browser or on the server, and an
+/// [`Operation`] for the server to route to.
+macro_rules! functions {
+    ($operations:ident, $route:path, $prefix:tt: $($endpoint:tt $name:ident($input:ty) -> $output:ty = $use_case:path, $access:ident $(, $property:ident)*;)+) => {
+        $(mod $name {
+            use super::*;
 
-        $(#[server(prefix = $prefix, endpoint = $endpoint, protocol = StrictJson<$input>)]
-        pub async fn $name(input: $input) -> Result<$output, ApiError> {
+            pub const ROUTE: Route = $route(concat!($prefix, "/", $endpoint), Access::$access)$(.$property())*;
+
             // Boxed here, or the pages' crate would compile each use case a second time.
+            #[cfg(feature = "ssr")]
             #[inline(never)]
-            fn run(input: $input) -> BoxFuture<'static, Result<$output, ApiError>> {
-                Box::pin(async move {
-                    let (engine, caller) = context::engine_and_caller()?;
-                    Ok($use_case(&engine, caller, input).await?)
-                })
+            pub fn run(context: Context, input: $input) -> operation::Answer<$output> {
+                Box::pin(async move { Ok($use_case(&context, context.caller.clone(), input).await?) })
             }
-            run(input).await
+        }
+
+        pub async fn $name(input: $input) -> Result<$output, ApiError> {
+            #[cfg(feature = "ssr")]
+            return $name::run(Context::of_page()?, input).await;
+            #[cfg(not(feature = "ssr"))]
+            return browser::fetch::call($name::ROUTE, input).await;
         })+
+
+        #[cfg(feature = "ssr")]
+        const $operations: &[Operation] = &[$(Operation {
+            route: $name::ROUTE,
+            start: |context, input| operation::start($name::run, context, input),
+        }),+];
     };
 }
 
 macro_rules! operations {
     ($(#[doc = $summary:literal] $endpoint:tt $name:ident($input:ty) -> $output:ty = $use_case:path, $access:ident $(, $property:ident)*;)+) => {
-        server_functions! {
-            PUBLIC_ROUTES, Route::new, "/api/v1":
+        functions! {
+            PUBLIC_OPERATIONS, Route::new, "/api/v1":
             $($endpoint $name($input) -> $output = $use_case, $access $(, $property)*;)+
         }
 
@@ -300,8 +313,8 @@ operations! {
 }
 
 // For the pages alone: outside OpenAPI and the promise of compatibility.
-server_functions! {
-    CONSOLE_ROUTES, Route::console, "/api/console":
+functions! {
+    CONSOLE_OPERATIONS, Route::console, "/api/console":
     "setup" set_up(FirstUser) -> User = sign_in::set_up, Changes, open;
     "ways" load_sign_in_methods(Empty) -> SignInMethods = Engine::sign_in_methods, Reads, open;
     "login_challenge" offer_sign_in(Empty) -> Challenge = Engine::offer_sign_in, Reads, open;
@@ -334,15 +347,15 @@ server_functions! {
     "overview" load_overview(OverviewQuery) -> Overview = Engine::overview, Reads;
 }
 
-/// Those of all server functions.
-pub fn routes() -> impl Iterator<Item = Route> {
-    PUBLIC_ROUTES.iter().chain(CONSOLE_ROUTES).copied()
+#[cfg(feature = "ssr")]
+pub fn operations() -> impl Iterator<Item = &'static Operation> {
+    PUBLIC_OPERATIONS.iter().chain(CONSOLE_OPERATIONS)
 }
 
-/// What is declared for a path. One that is no operation, such as a page's, has no properties.
-pub fn route_at(path: &str) -> Route {
-    let declared = routes().chain([EVENTS_ROUTE]).find(|route| route.path == path);
-    declared.unwrap_or(Route::new("", Access::Reads))
+/// Those of all operations.
+#[cfg(feature = "ssr")]
+pub fn routes() -> impl Iterator<Item = Route> {
+    operations().map(|operation| operation.route)
 }
 
 /// Where single sign-on starts: to sign in, and to move the signed-in account to it.

@@ -3,7 +3,7 @@
 use schemars::{JsonSchema, SchemaGenerator, generate::SchemaSettings};
 use serde_json::{Map, Value, json};
 
-use super::{ApiError, route_at};
+use super::{ApiError, routes};
 
 type SchemaOf = fn(&mut SchemaGenerator) -> schemars::Schema;
 
@@ -25,7 +25,7 @@ impl Document {
     #[inline(never)]
     fn add_path(&mut self, endpoint: &str, summary: &str, input: SchemaOf, output: SchemaOf) {
         let path = format!("/api/v1/{endpoint}");
-        let security = if route_at(&path).is_open {
+        let security = if routes().any(|route| route.path == path && route.is_open) {
             json!([])
         } else {
             json!([{"bearer": []}, {"cookie": []}])

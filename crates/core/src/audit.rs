@@ -134,6 +134,8 @@ pub struct Checkpoint {
 pub struct LogStatus {
     pub latest: Checkpoint,
     pub taken: Option<TakenCheckpoint>,
+    /// Requests that were settled before this have left the database.
+    pub archived_until: Option<Time>,
     pub agents: Vec<(AgentId, AgentCode)>,
     pub people: Vec<Username>,
 }

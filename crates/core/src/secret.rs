@@ -64,4 +64,7 @@ pub struct ErasedRequests {
     pub count: u64,
     /// The oldest 1,000.
     pub request_ids: Vec<RequestId>,
+    /// The archive's files that hold content. Erasure neither searches nor changes them.
+    #[serde(default)]
+    pub unreached_archives: Vec<String>,
 }

@@ -1,5 +1,6 @@
 //! Browsing the log.
 
+mod archive;
 mod describe;
 mod download;
 pub(crate) mod erasure;
@@ -16,9 +17,10 @@ use twokey_policy::Seq;
 use crate::{
     Caller, Engine, Error,
     model::{digest, exception::exception, governance::Governance, paging::read_cursor},
-    store::{Criterion, EventQuery, Logged, Reader, WINDOW},
+    store::{Criterion, EventQuery, Logged, Reader, Term, WINDOW},
 };
 
+pub use archive::Archived;
 pub(crate) use describe::describe;
 pub use download::{Format, Rows};
 
@@ -151,14 +153,6 @@ impl Engine {
         let governance = self.governance().await?;
         caller.person(&governance)?;
         filter.check_period()?;
-        let mut indexed_from = 0;
-        if filter.search.is_some() {
-            // Only a page that leads further back can stop where the index does.
-            let can_stop = reach == SEARCHED_AT_A_TIME && filter.after.is_none();
-            let before = read_cursor(filter.cursor.clone())?.unwrap_or(Seq::MAX);
-            let needed = if can_stop { before } else { position(filter.after).saturating_add(1) };
-            indexed_from = self.searchable_from(needed).await?;
-        }
         let mut reader = self.0.store.reader().await?;
         let end = reader.head().await?.seq + 1;
         let mut first = position(filter.after).min(end) + 1;
@@ -174,7 +168,6 @@ impl Engine {
         if let Some(text) = &filter.search {
             let (criterion, floor) =
                 reader.has_text(text, (before - reach).max(first)..before).await?;
-            let floor = floor.max(indexed_from);
             shared.push(criterion);
             if floor > first {
                 unsearched_below = Some(floor);
@@ -227,16 +220,18 @@ async fn criteria(
     reader: &mut Reader,
 ) -> Result<Vec<Criterion>, Error> {
     let is = |column, value: &dyn ToString| Criterion::one_of(column, vec![value.to_string()]);
+    let has = |term, value: &dyn ToString| Criterion::has(term, vec![value.to_string()]);
     let mut criteria: Vec<_> = [
         filter.from.map(Criterion::is_since),
         filter.until.map(Criterion::is_before),
-        filter.agent_id.map(|id| is("agent_id", &id)),
+        filter.agent_id.map(|id| has(Term::Agent, &id)),
         filter.tool.as_ref().map(Criterion::has_tool),
-        filter.state.map(|state| is("state", &state)),
+        filter.state.map(|state| has(Term::State, &state)),
         filter.request_id.map(|id| is("request_id", &id)),
         filter.kind.as_ref().map(|kind| match kind.as_str() {
             "request" => Criterion::is_about_a_request(),
-            word => is(if word.contains('.') { "kind" } else { "family" }, kind),
+            word if word.contains('.') => has(Term::Kind, kind),
+            _ => is("family", kind),
         }),
     ]
     .into_iter()
@@ -252,7 +247,7 @@ async fn criteria(
         {
             ids.push(id.to_string());
         }
-        criteria.push(Criterion::one_of("session_id", ids));
+        criteria.push(Criterion::has(Term::Session, ids));
     }
     if let Some(id) = &filter.correlation_id {
         criteria.push(reader.has_correlation_id(id).await?);

@@ -16,15 +16,16 @@ mod write;
 
 use std::sync::Arc;
 
-pub use audit::log::{Breach, verify};
-pub use audit::{Format, Rows};
+pub use audit::log::{Breach, Extent, verify, verify_together};
+pub use audit::{Archived, Format, Rows};
 pub use model::caller::{Caller, LARGE_BYTES};
 pub use model::clock::Clock;
 pub use model::digest::random_secret;
 pub use model::error::Error;
 pub use model::error::StoreError;
+pub use model::packed::unpack;
 pub use model::settings::reviewer::ReviewerSettings;
-pub use model::settings::{CredentialSecret, Limits, Settings, SignInSettings};
+pub use model::settings::{ArchiveSettings, CredentialSecret, Limits, Settings, SignInSettings};
 pub use model::signing::{SigningKey, VerifierKeys};
 pub use model::{settings::oidc::OidcSettings, sign_in::SignIn};
 pub use operations::restore::Restoration;

@@ -1,6 +1,7 @@
 //! What is stored and logged, and who is calling. It imports nothing else of the engine.
 
 pub(crate) mod allowance;
+pub(crate) mod archive;
 pub(crate) mod batch;
 pub(crate) mod blocking;
 pub(crate) mod caller;
@@ -19,6 +20,7 @@ pub(crate) mod governance;
 pub(crate) mod grant;
 pub(crate) mod group;
 pub(crate) mod masking;
+pub(crate) mod packed;
 pub(crate) mod paging;
 pub(crate) mod parts;
 pub(crate) mod proposal;

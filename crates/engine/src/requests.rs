@@ -11,7 +11,6 @@ mod provenance;
 pub(crate) mod queue;
 pub(crate) mod quota;
 pub(crate) mod recheck;
-mod reindex;
 pub(crate) mod remembered;
 pub(crate) mod request;
 pub(crate) mod review;

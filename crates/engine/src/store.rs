@@ -2,10 +2,12 @@
 
 mod agent;
 mod allowance;
+mod archive;
 pub(crate) mod assessments;
 mod audit;
 mod backup;
 mod batch;
+mod block;
 mod cached;
 mod column;
 mod connect;
@@ -25,6 +27,7 @@ mod grant_use;
 mod migrate;
 pub(crate) mod passkey;
 mod pending_rows;
+mod pool;
 mod proposal;
 mod push;
 mod reader;
@@ -43,13 +46,15 @@ mod trace;
 mod transaction;
 mod tree;
 mod tx_cache;
+mod upgrade;
 mod usage;
 mod visibility;
 mod writer;
 
-use self::connection::Connection;
+use self::pool::Connection;
 
 pub use audit::{Criterion, EventQuery};
+pub use block::Term;
 pub use connect::Store;
 pub use content::Salted;
 pub use database::Database;
@@ -62,8 +67,8 @@ pub use saved::{MOST_SHOWN_BYTES, Saved};
 pub use search::TextSearch;
 pub use sign_in::StoredSignIn;
 pub use transaction::{Committed, Keep, Settled, Transaction};
-pub use tree::Leaf;
-pub use tx_cache::Subject;
+pub use tree::{Leaf, TILE};
+pub use tx_cache::{NewCall, Subject};
 #[cfg(test)]
 pub use writer::QUEUE_LENGTH;
 pub use writer::{Command, MOST_TRIES, Writer, WriterContext};

@@ -45,7 +45,7 @@ impl<'a, T: Send + 'static, C: Command<T>> IntoFuture for Write<'a, T, C> {
                 let (try_alone, is_told_to) = oneshot::channel();
                 // An unused sender must be dropped here, or the wait for it below would never end.
                 let try_alone = (!needs_own_transaction).then_some(try_alone);
-                let answer = engine.0.writer.submit(subject, try_alone, command.clone())?;
+                let answer = engine.0.writer.submit(subject.clone(), try_alone, command.clone())?;
                 match answer.await {
                     Ok(Err(Error::Outdated(Some(id)))) => engine.assess_again(id).await?,
                     Ok(answer) => return answer,

@@ -1,31 +1,28 @@
 //! Files, streamed. A failure half-way breaks the connection, so that no part passes for the whole.
 
 use axum::{
-    Extension, Router,
+    Router,
     body::Body,
-    extract::{Path, RawQuery, State},
+    extract::{Path, RawQuery},
     http::header,
-    middleware,
     response::{IntoResponse, Response},
     routing::get,
 };
 use futures_util::{Stream, TryStreamExt};
 use serde_json::json;
-use twokey_api::ApiError;
+use twokey_api::{ApiError, Context};
 use twokey_core::{AuditFilter, Empty, Problem, ReceiptQuery, json::decode};
-use twokey_engine::{Caller, Engine, Error, Format, Rows};
+use twokey_engine::{Engine, Error, Format, Rows};
 
-use super::origin;
+use super::{identify::Identified, origin::SameOrigin};
 
-pub fn routes(engine: &Engine) -> Router<Engine> {
-    Router::new()
-        .route("/downloads/{name}", get(download))
-        .route_layer(middleware::from_fn_with_state(engine.clone(), origin::refuse_cross_origin))
+pub fn routes() -> Router<Engine> {
+    Router::new().route("/downloads/{name}", get(download))
 }
 
 async fn download(
-    State(engine): State<Engine>,
-    Extension(caller): Extension<Caller>,
+    Identified(Context { engine, caller, .. }): Identified,
+    _: SameOrigin,
     Path(name): Path<String>,
     RawQuery(query): RawQuery,
 ) -> Result<Response, ApiError> {

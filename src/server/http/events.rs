@@ -3,19 +3,20 @@
 use std::{convert::Infallible, time::Duration};
 
 use axum::{
-    Extension,
     extract::State,
-    http::HeaderMap,
+    http::request::Parts,
     response::{IntoResponse, Sse, sse::Event},
 };
 use futures_util::{StreamExt, stream};
 use serde_json::json;
 use tokio::time::{Instant, sleep_until, timeout};
-use tower_sessions::Session;
-use twokey_api::ApiError;
-use twokey_engine::{Caller, Engine, Presence};
+use twokey_api::{ApiError, Context};
+use twokey_engine::{Engine, Presence};
 
-use super::identify::bearer_token;
+use super::{
+    identify::{bearer_token, identify},
+    origin::SameOrigin,
+};
 
 /// Beats keep proxies from closing the stream, and let the page notice when one has.
 const LONGEST_GAP: Duration = Duration::from_secs(5);
@@ -24,13 +25,14 @@ const SHORTEST_GAP: Duration = Duration::from_millis(25);
 
 pub async fn stream(
     State(engine): State<Engine>,
-    Extension(caller): Extension<Caller>,
-    session: Session,
-    headers: HeaderMap,
+    _: SameOrigin,
+    head: Parts,
 ) -> Result<impl IntoResponse, ApiError> {
+    let Context { engine, caller, session, .. } =
+        identify(engine, &head, Presence::Background).await?;
     let log = Box::pin(engine.follow_log(caller).await?);
     let cookie = session.id().map(|id| id.to_string()).unwrap_or_default();
-    let token = bearer_token(&headers).map(str::to_owned);
+    let token = bearer_token(&head.headers).map(str::to_owned);
     let beats = stream::unfold((log, 0, Instant::now()), move |(mut log, last_seq, not_before)| {
         let engine = engine.clone();
         let cookie = cookie.clone();

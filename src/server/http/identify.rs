@@ -1,41 +1,52 @@
+//! Who is calling, and from where.
+
 use std::net::{IpAddr, SocketAddr};
 
 use axum::{
-    Extension,
-    extract::{ConnectInfo, Request, State},
-    http::{HeaderMap, header},
-    middleware::Next,
-    response::Response,
+    extract::{ConnectInfo, FromRequestParts},
+    http::{HeaderMap, header, request::Parts},
 };
 use tower_sessions::Session;
-use twokey_api::{ApiError, ClientAddress, route_at};
+use twokey_api::{ApiError, Context};
+use twokey_core::ErrorCode;
 use twokey_engine::{Caller, Engine, Presence};
 
-/// Attaches the caller, their address and the route's properties.
-///
+/// Extracts the context of a call that a person makes themselves.
+pub struct Identified(pub Context);
+
+impl FromRequestParts<Engine> for Identified {
+    type Rejection = ApiError;
+
+    async fn from_request_parts(head: &mut Parts, engine: &Engine) -> Result<Self, ApiError> {
+        Ok(Self(identify(engine.clone(), head, Presence::Active).await?))
+    }
+}
+
 /// A bearer token, if sent, is the whole identity: a bad one is never made good by a cookie.
-pub async fn attach_caller(
-    State(engine): State<Engine>,
-    Extension(session): Extension<Session>,
-    ConnectInfo(peer): ConnectInfo<SocketAddr>,
-    mut request: Request,
-    next: Next,
-) -> Result<Response, ApiError> {
-    let route = route_at(request.uri().path());
-    request.extensions_mut().insert(route);
-    let presence = if route.is_refresh { Presence::Background } else { Presence::Active };
-    // Boxed, or each long poll would carry the room for these.
-    let caller = match (bearer_token(request.headers()), session.id()) {
-        (Some(token), _) => Box::pin(engine.bearer(token)).await?,
-        (None, Some(cookie)) => {
-            Box::pin(engine.resume_sign_in(&cookie.to_string(), presence)).await?
-        }
+pub async fn identify(
+    engine: Engine,
+    head: &Parts,
+    presence: Presence,
+) -> Result<Context, ApiError> {
+    let (Some(session), Some(ConnectInfo(peer))) =
+        (head.extensions.get::<Session>(), head.extensions.get::<ConnectInfo<SocketAddr>>())
+    else {
+        return Err(ErrorCode::Unavailable.because("The caller could not be identified.").into());
+    };
+    let caller = match (bearer_token(&head.headers), session.id()) {
+        (Some(token), _) => engine.bearer(token).await?,
+        (None, Some(cookie)) => engine.resume_sign_in(&cookie.to_string(), presence).await?,
         (None, None) => Caller::default(),
     };
-    request.extensions_mut().insert(caller);
-    let address = client_address(peer.ip(), request.headers(), &engine.settings().trusted_proxies);
-    request.extensions_mut().insert(ClientAddress(address));
-    Ok(next.run(request).await)
+    let user_agent = head.headers.get(header::USER_AGENT).and_then(|value| value.to_str().ok());
+    Ok(Context {
+        caller,
+        address: client_address(peer.ip(), &head.headers, &engine.settings().trusted_proxies),
+        session: session.clone(),
+        // A copy, since the head points into the read buffer, which a long poll would keep alive.
+        user_agent: user_agent.unwrap_or_default().to_owned(),
+        engine,
+    })
 }
 
 /// Each proxy adds its own peer to the end of the header, so it is read from there, and only for

@@ -3,26 +3,21 @@
 use std::{collections::BTreeMap, net::IpAddr};
 
 use axum::{
-    Extension, Router,
-    extract::{RawQuery, State},
+    Router,
+    extract::RawQuery,
     http::{HeaderMap, header},
-    middleware,
     response::{IntoResponse, Redirect, Response},
     routing::get,
 };
-use tower_sessions::{
-    Session,
-    cookie::{Cookie, SameSite, time::Duration},
-};
-use twokey_api::{ClientAddress, OIDC_CONNECT_ROUTE, OIDC_ROUTE, return_path, set_cookie};
+use tower_sessions::cookie::{Cookie, SameSite, time::Duration};
+use twokey_api::{OIDC_CONNECT_ROUTE, OIDC_ROUTE, return_path};
 use twokey_engine::{Caller, Engine, Error, OIDC_CALLBACK_PATH};
 
-use super::{cookie, origin, pages};
+use super::{cookie, identify::Identified, origin::SameOrigin, pages};
 
-pub fn routes(engine: &Engine) -> Router<Engine> {
+pub fn routes() -> Router<Engine> {
     Router::new()
         .route(OIDC_CONNECT_ROUTE, get(begin_connecting))
-        .route_layer(middleware::from_fn_with_state(engine.clone(), origin::refuse_cross_origin))
         .route(OIDC_ROUTE, get(begin_sign_in))
         .route(OIDC_CALLBACK_PATH, get(finish))
 }
@@ -44,22 +39,17 @@ fn flow_cookie(engine: &Engine, value: &str) -> Cookie<'static> {
         .build()
 }
 
-async fn begin_sign_in(
-    State(engine): State<Engine>,
-    Extension(ClientAddress(from)): Extension<ClientAddress>,
-    RawQuery(query): RawQuery,
-) -> Response {
-    begin(engine, None, from, query).await
+async fn begin_sign_in(Identified(context): Identified, RawQuery(query): RawQuery) -> Response {
+    begin(context.engine, None, context.address, query).await
 }
 
 /// Moves the caller's account to single sign-on.
 async fn begin_connecting(
-    State(engine): State<Engine>,
-    Extension(caller): Extension<Caller>,
-    Extension(ClientAddress(from)): Extension<ClientAddress>,
+    Identified(context): Identified,
+    _: SameOrigin,
     RawQuery(query): RawQuery,
 ) -> Response {
-    begin(engine, Some(caller), from, query).await
+    begin(context.engine, Some(context.caller), context.address, query).await
 }
 
 async fn begin(
@@ -80,20 +70,19 @@ async fn begin(
 }
 
 async fn finish(
-    State(engine): State<Engine>,
-    Extension(ClientAddress(from)): Extension<ClientAddress>,
-    session: Session,
+    Identified(context): Identified,
     RawQuery(query): RawQuery,
     headers: HeaderMap,
 ) -> Response {
-    let ended = flow_cookie(&engine, "");
+    let ended = flow_cookie(&context, "");
     let lines = headers.get_all(header::COOKIE).iter().filter_map(|line| line.to_str().ok());
     let sealed_flow =
         lines.flat_map(Cookie::split_parse).flatten().find(|cookie| cookie.name() == ended.name());
     let sealed_flow = sealed_flow.map(|cookie| cookie.value().to_owned()).unwrap_or_default();
     let signed_in = async {
-        let (sign_in, next) = engine.finish_oidc(&sealed_flow, pairs(query), from).await?;
-        set_cookie(&session, sign_in, from, &headers).await?;
+        let (sign_in, next) =
+            context.finish_oidc(&sealed_flow, pairs(query), context.address).await?;
+        context.set_cookie(sign_in).await?;
         Ok::<_, Error>(next)
     };
     match signed_in.await {

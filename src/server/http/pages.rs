@@ -3,18 +3,18 @@
 use std::{collections::BTreeSet, sync::LazyLock};
 
 use axum::{
-    Extension, Router,
-    extract::{Request, State},
+    Router,
+    extract::Request,
     http::header,
     response::{Html, IntoResponse, Redirect, Response},
     routing::get,
 };
 use leptos::prelude::provide_context;
-use twokey_api::{ApiError, return_path, sign_in_path};
+use twokey_api::{ApiError, Context, return_path, sign_in_path};
 use twokey_app::{App, document};
-use twokey_engine::{Caller, Engine, Error};
+use twokey_engine::{Engine, Error};
 
-use super::assets;
+use super::{assets, identify::Identified};
 
 /// Listed once, since Leptos meanwhile stops loading data in the whole process: a page that another
 /// server were rendering would never finish.
@@ -23,7 +23,7 @@ static PATHS: LazyLock<BTreeSet<String>> = LazyLock::new(|| {
 });
 
 pub fn routes() -> Router<Engine> {
-    let not_found = |State(engine): State<Engine>, request| render(engine, request);
+    let not_found = |Identified(context): Identified, request| render(context, request);
     let mut router = Router::<Engine>::new();
     for path in PATHS.iter() {
         router = router.route(path, get(page));
@@ -31,11 +31,8 @@ pub fn routes() -> Router<Engine> {
     router.fallback(not_found)
 }
 
-async fn page(
-    State(engine): State<Engine>,
-    Extension(caller): Extension<Caller>,
-    request: Request,
-) -> Result<Response, ApiError> {
+async fn page(Identified(context): Identified, request: Request) -> Result<Response, ApiError> {
+    let Context { engine, caller, .. } = &context;
     let uri = request.uri();
     let is_new = engine.setup_token().await?.is_some();
     let redirect = match uri.path() {
@@ -57,13 +54,13 @@ async fn page(
     };
     Ok(match redirect {
         Some(path) => Redirect::to(&path).into_response(),
-        None => render(engine, request).await,
+        None => render(context, request).await,
     })
 }
 
-async fn render(engine: Engine, request: Request) -> Response {
-    let context = move || provide_context(engine.clone());
-    leptos_axum::render_app_async_with_context(context, || document(assets::FOLDER))(request).await
+async fn render(context: Context, request: Request) -> Response {
+    let provide = move || provide_context(context.clone());
+    leptos_axum::render_app_async_with_context(provide, || document(assets::FOLDER))(request).await
 }
 
 /// A page for a redirect that failed, which has no page of its own.

@@ -1,6 +1,7 @@
 use serde_json::Value;
 use sqlx::{AnyConnection, AssertSqlSafe, Connection, Row};
 use tempfile::TempDir;
+use twokey_engine::unpack;
 
 pub struct TestDatabase {
     pub url: String,
@@ -37,17 +38,28 @@ impl TestDatabase {
     }
 
     pub async fn event_count(&self) -> i64 {
-        sqlx::query_scalar("SELECT COUNT(*) FROM events")
-            .fetch_one(&mut self.connect().await)
-            .await
-            .unwrap()
+        self.count("events").await
     }
 
     pub async fn event_texts(&self) -> Vec<String> {
-        sqlx::query_scalar("SELECT body FROM events ORDER BY seq")
-            .fetch_all(&mut self.connect().await)
-            .await
-            .unwrap()
+        let query = sqlx::query_scalar("SELECT packed FROM events ORDER BY seq");
+        let rows: Vec<Vec<u8>> = query.fetch_all(&mut self.connect().await).await.unwrap();
+        rows.into_iter().map(|packed| unpack(packed).unwrap()).collect()
+    }
+
+    /// Replaces text in the one row of a packed table that `condition` picks.
+    pub async fn tamper(&self, table: &str, condition: &str, from: &str, to: &str) {
+        let mut connection = self.connect().await;
+        let read = sqlx::query_scalar(AssertSqlSafe(format!("SELECT packed FROM {table} WHERE {condition}")));
+        let json = unpack(read.fetch_one(&mut connection).await.unwrap()).unwrap();
+        assert!(json.contains(from), "{json}");
+        let write = sqlx::query(AssertSqlSafe(format!("UPDATE {table} SET packed = $1 WHERE {condition}")));
+        write.bind(json.replace(from, to).into_bytes()).execute(&mut connection).await.unwrap();
+    }
+
+    pub async fn count(&self, table: &str) -> i64 {
+        let query = sqlx::query_scalar(AssertSqlSafe(format!("SELECT COUNT(*) FROM {table}")));
+        query.fetch_one(&mut self.connect().await).await.unwrap()
     }
 
     pub async fn events(&self) -> Vec<Value> {
@@ -87,6 +99,7 @@ impl TestDatabase {
                 dump.extend(
                     (0..row.len()).filter_map(|column| row.try_get::<String, _>(column).ok()),
                 );
+                dump.extend(row.try_get("packed").ok().map(|packed| unpack(packed).unwrap()));
             }
         }
         dump

@@ -301,7 +301,7 @@ impl Agent {
 /// The report, or what is wrong.
 pub fn verify(file: &str, key: &str, saved: Option<&str>) -> Result<String, String> {
     let keys = twokey_engine::VerifierKeys::new(&[key.to_owned()]).unwrap();
-    twokey_engine::verify(file.as_bytes(), &keys, saved)
+    twokey_engine::verify(file.as_bytes(), &keys, saved, twokey_engine::Extent::Whole)
         .map(|report| report.join("\n"))
         .map_err(|breach| breach.to_string())
 }

@@ -6,7 +6,7 @@ use leptos::prelude::*;
 use twokey_core::LogStatus;
 
 use crate::{
-    component::{Copyable, Loaded, Relative, plural, scoped},
+    component::{Copyable, Loaded, LocalTime, Relative, plural, scoped},
     console::console,
 };
 
@@ -14,9 +14,18 @@ use crate::{
 pub fn Proof(status: Loaded<LogStatus>) -> impl IntoView {
     let key = status.value.read_untracked().latest.verifier_key.clone();
     let flag = if console().may_take_exact_content() { "" } else { " --no-content" };
+    let archived = Memo::new(move |_| status.value.read().archived_until);
+    let archive = if archived.get_untracked().is_some() { "ARCHIVE_FOLDER " } else { "" };
     let command = format!(
-        "twokey audit export --out log.jsonl{flag}\ntwokey audit verify log.jsonl --key '{key}' --checkpoint CHECKPOINT_FILE"
+        "twokey audit export --out log.jsonl{flag}\ntwokey audit verify {archive}log.jsonl --key '{key}' --checkpoint CHECKPOINT_FILE"
     );
+    let archive_note = move || {
+        archived.get().map(|until| view! {
+            <p class="soft">
+                "Requests that were settled by " <LocalTime time=until /> " have moved to the archive's files, and are not listed here."
+            </p>
+        })
+    };
     let taken = Memo::new(move |_| status.value.read().taken.clone());
     let checkpoint_status = move || {
         match taken.get() {
@@ -46,6 +55,7 @@ pub fn Proof(status: Loaded<LogStatus>) -> impl IntoView {
                 {checkpoint_status}
                 <a class="button" href="/downloads/checkpoint.txt" download on:click=reload_soon>"Save checkpoint"</a>
             </div>
+            {archive_note}
             <details>
                 <summary>
                     "The log has " <b>{move || plural(status.value.read().latest.size as usize, "event")}</b> ". Show its checkpoint and verifier key"

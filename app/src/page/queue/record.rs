@@ -36,8 +36,14 @@ fn erase_button(request: &Request) -> impl IntoView + use<> {
     let submit = move |fields: Fields| async move {
         let input = json!({"id": id, "reason": fields.text("reason")});
         if !fields.is_ticked("everywhere") {
-            api::erase_request(Fields::input(input)?).await?;
-            console.done("Erased the request's content.");
+            let erased = api::erase_request(Fields::input(input)?).await?;
+            console.done(match erased.unreached_archives.as_slice() {
+                [] => "Erased the request's content.".to_owned(),
+                files => format!(
+                    "Erased the request's content, but not its copy in the archive: {}.",
+                    files.join(", ")
+                ),
+            });
             return Ok(());
         }
         if !matches!(holders.get_untracked(), Some(Ok(_))) {
@@ -50,14 +56,20 @@ fn erase_button(request: &Request) -> impl IntoView + use<> {
             api::erase_request(Fields::input(input)?).await?;
         }
         let requests = plural(erased.count.max(1) as usize, "request");
-        console.done(format!("Erased the content of {requests}."));
+        console.done(match erased.unreached_archives.len() {
+            0 => format!("Erased the content of {requests}."),
+            files => format!(
+                "Erased the content of {requests}. The secret may also be in {}, which erasure cannot reach.",
+                plural(files, "archive file")
+            ),
+        });
         Ok(())
     };
     view! {
         <Show when=move || console.has(Role::Admin) && !is_erased>
             <Confirm label="Erase content" title="Erase this request's content?" action="Erase for good" class="small" danger=true submit>
                 <p>"Its arguments, summary, comments and attached files are removed for good. If it is open, it is cancelled. The log keeps who did what, and still verifies."</p>
-                <p class="soft">"Backups and exports made before now still hold the text. If it is a secret, change the secret too."</p>
+                <p class="soft">"Backups, exports and archives made before now still hold the text. If it is a secret, change the secret too."</p>
                 <Input name="reason" label="Reason" hint="Kept in the log, so do not quote the text." />
                 {has_secrets.then(|| view! { <Everywhere id holders /> })}
             </Confirm>

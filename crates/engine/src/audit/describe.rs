@@ -314,6 +314,13 @@ fn sentence(event: &Event, governance: &Governance) -> String {
                 "Erased content older than {retention_days} days; requests affected: {requests}"
             )
         }
+        EventKind::Archived(archive) => {
+            let content = if archive.has_content { "with" } else { "without" };
+            format!(
+                "Archived events {} to {}, {content} their content, in {}",
+                archive.first, archive.last, archive.file
+            )
+        }
         EventKind::Moved {} => "Moved the database from SQLite to PostgreSQL".into(),
         EventKind::Restored { last_event_at } => {
             format!("Restored the database as it was at {last_event_at:?}")

@@ -192,8 +192,10 @@ impl Engine {
             let engine = engine.clone();
             async move {
                 let mut reader = engine.0.store.reader().await?;
-                let batch = reader.batch(id).await?.ok_or(StoreError::Corrupt("batch"))?;
-                let mut records = reader.requests(&batch.request_ids).await?;
+                // It is gone if its requests have been archived.
+                let ids =
+                    reader.batch(id).await?.map(|batch| batch.request_ids).unwrap_or_default();
+                let mut records = reader.requests(&ids).await?;
                 records.sort_by_key(|record| std::cmp::Reverse(record.seq()));
                 Ok(stream::iter(records).map(Ok))
             }

@@ -17,6 +17,7 @@ use crate::{
         chore::Chore,
         content::Part,
         event::{Actor, EventKind},
+        packed::unpack,
         parts::Remark,
         request::RequestRecord,
     },
@@ -28,6 +29,7 @@ use crate::{
 const TRIES_TO_CLEAR: usize = 3;
 
 const SEARCHED_AT_A_TIME: Seq = 5000;
+const SEARCHED_BYTES_AT_A_TIME: i64 = 8 << 20;
 const ERASED_AT_A_TIME: usize = 100;
 const MOST_LISTED: usize = 1000;
 /// A shorter text is too likely to be in requests that have nothing to do with it.
@@ -49,7 +51,9 @@ impl Engine {
             })
             .await?;
         self.clear_journal_soon().await;
-        self.view(&caller, record).await
+        let events = self.0.store.reader().await?.events_with_content(id).await?;
+        let unreached_archives = self.archives_with_content(Some(&events)).await?;
+        Ok(RawRequest { unreached_archives, ..self.view(&caller, record).await? })
     }
 
     pub async fn erase_secret(
@@ -95,6 +99,7 @@ impl Engine {
             self.clear_journal_soon().await;
         }
         Ok(ErasedRequests {
+            unreached_archives: self.archives_with_content(None).await?,
             count: ids.len() as u64,
             request_ids: ids.into_iter().take(MOST_LISTED).collect(),
         })
@@ -123,15 +128,31 @@ impl Engine {
         secrets: &BTreeSet<String>,
     ) -> Result<BTreeSet<RequestId>, Error> {
         let end = self.0.store.reader().await?.head().await?.seq;
+        let as_stored = Vec::from_iter(secrets.iter().map(|secret| {
+            let quoted = serde_json::Value::from(secret.as_str()).to_string();
+            quoted.get(1..quoted.len() - 1).unwrap_or_default().to_owned()
+        }));
         let mut ids = BTreeSet::new();
         let mut searched = 0;
         while searched < end {
-            let last = searched + SEARCHED_AT_A_TIME;
-            for secret in secrets {
-                ids.extend(
-                    self.0.store.reader().await?.requests_holding(secret, searched, last).await?,
-                );
-            }
+            let mut reader = self.0.store.reader().await?;
+            let last = (searched + SEARCHED_AT_A_TIME).min(end);
+            let last = reader.last_within(searched, last, SEARCHED_BYTES_AT_A_TIME).await?;
+            let parts = reader.packed_between(searched, last).await?;
+            drop(reader);
+            let secrets = as_stored.clone();
+            let holders = run_blocking(move || {
+                let mut holders = Vec::new();
+                for (id, packed) in parts {
+                    // What cannot be unpacked may hold anything.
+                    let body = unpack(packed).ok();
+                    if body.is_none_or(|body| secrets.iter().any(|secret| body.contains(secret))) {
+                        holders.push(id);
+                    }
+                }
+                Ok(holders)
+            });
+            ids.extend(holders.await?);
             searched = last;
         }
         Ok(ids)
@@ -196,7 +217,9 @@ async fn erase_by_order(
     actor: Actor,
     reason: &str,
 ) -> Result<RequestRecord, Error> {
-    let mut record = tx.read().request(id).await?.ok_or_else(|| Problem::not_found("request"))?;
+    let Some(mut record) = tx.read().request(id).await? else {
+        return Err(not_in_database(tx, id).await?.into());
+    };
     erase_batch_comment(tx, &record, &actor).await?;
     if record.erased_at.is_none() {
         erase(tx, &mut record, actor, Some(reason.to_owned())).await?;
@@ -206,6 +229,24 @@ async fn erase_by_order(
         }
     }
     Ok(record)
+}
+
+/// Names the archive's files that would hold the request, going by the time in its id.
+async fn not_in_database(tx: &mut Transaction, id: RequestId) -> Result<Problem, Error> {
+    let made = uuid::Uuid::parse_str(&id.to_string()).ok().and_then(|id| id.get_timestamp());
+    let made = made.map(|stamp| stamp.to_unix().0.cast_signed());
+    let mut files = tx.read().archive_files(i64::MAX).await?;
+    files.retain(|file| made.is_some_and(|made| made <= file.last_event_at.timestamp()));
+    let Some(oldest) = files.last() else { return Ok(Problem::not_found("request")) };
+    let reach = if files.iter().any(|file| file.has_content) {
+        "Erasure cannot reach its content there"
+    } else {
+        "Its content is not kept there"
+    };
+    Ok(twokey_core::ErrorCode::NotFound.because(format!(
+        "There is no such request in the database. If it has been archived, it starts in {}. {reach}.",
+        oldest.file
+    )))
 }
 
 async fn prune(tx: &mut Transaction, mut record: RequestRecord, due: Due) -> Result<bool, Error> {
@@ -263,7 +304,7 @@ async fn erase(
         }
         session.trajectory.forget_calls();
         tx.save_session(&session)?;
-        tx.blank_session_name(session.id).await?;
+        tx.blank_session_name(&session).await?;
     }
     Ok(tx.blank_content(record.id).await?)
 }

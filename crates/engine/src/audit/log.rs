@@ -17,7 +17,7 @@ use crate::{
 };
 
 pub(crate) use verify::digest_of;
-pub use verify::{Breach, verify};
+pub use verify::{Breach, Extent, verify, verify_together};
 
 #[derive(Clone, Copy)]
 pub(super) enum Download {
@@ -115,7 +115,15 @@ impl Engine {
         let mut people: Vec<_> = governance.users().map(|user| user.username.clone()).collect();
         agents.sort_by(|(_, a), (_, b)| a.cmp(b));
         people.sort();
-        Ok(LogStatus { latest: self.latest_checkpoint().await?, taken, agents, people })
+        let archived = self.0.store.reader().await?.archive_files(1).await?.pop();
+        let archived_until = archived.map(|file| file.last_event_at);
+        Ok(LogStatus {
+            latest: self.latest_checkpoint().await?,
+            taken,
+            archived_until,
+            agents,
+            people,
+        })
     }
 
     pub(crate) async fn latest_checkpoint(&self) -> Result<Checkpoint, Error> {

@@ -32,6 +32,8 @@ pub const LARGE_BYTES: usize = 256 << 10;
 pub struct Caller {
     pub(crate) identity: Identity,
     pub(crate) memory: Arc<MemoryUse>,
+    /// The size of what they sent, where that is known.
+    pub(crate) body_bytes: Option<usize>,
 }
 
 /// What a call has taken of the server's memory. It is given back with the last clone of its caller.
@@ -43,7 +45,13 @@ pub(crate) struct MemoryUse {
 
 impl From<Identity> for Caller {
     fn from(identity: Identity) -> Self {
-        Self { identity, memory: Arc::default() }
+        Self { identity, memory: Arc::default(), body_bytes: None }
+    }
+}
+
+impl Caller {
+    pub fn note_body(&mut self, bytes: usize) {
+        self.body_bytes = Some(bytes);
     }
 }
 

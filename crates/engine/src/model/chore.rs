@@ -6,6 +6,7 @@ use twokey_core::ChannelId;
 pub enum Chore {
     Deadlines,
     Retention,
+    Archive,
     Journal,
     Housekeeping,
     Reviews,
@@ -15,13 +16,22 @@ pub enum Chore {
 }
 
 impl Chore {
-    pub const NAMES: [&str; 7] =
-        ["deadlines", "retention", "journal", "housekeeping", "reviews", "notifications", "clock"];
+    pub const NAMES: [&str; 8] = [
+        "deadlines",
+        "retention",
+        "archive",
+        "journal",
+        "housekeeping",
+        "reviews",
+        "notifications",
+        "clock",
+    ];
 
     pub fn name(self) -> &'static str {
         match self {
             Self::Deadlines => "deadlines",
             Self::Retention => "retention",
+            Self::Archive => "archive",
             Self::Journal => "journal",
             Self::Housekeeping => "housekeeping",
             Self::Reviews => "reviews",
@@ -37,6 +47,7 @@ impl Chore {
             Self::Journal => {
                 "Erased text may still be in the database's journal. Twokey clears it as soon as it can."
             }
+            Self::Archive => "Old history could not be archived.",
             Self::Housekeeping => "Twokey's housekeeping is failing.",
             Self::Reviews => "Safety reviews are held up.",
             Self::Notifications(_) | Self::Push => "Notifications are held up.",

@@ -5,14 +5,14 @@ use std::sync::Arc;
 use serde::{Serialize, de::DeserializeOwned};
 use twokey_policy::Seq;
 
-use super::{digest::sha256, error::StoreError};
+use super::{digest::sha256, error::StoreError, packed::pack};
 
 /// A type that is stored as one named part of an event's content.
 pub trait Part: Serialize + DeserializeOwned {
     const NAME: &str;
 }
 
-/// One part, encoded, salted and hashed. Making it is slow for a large call, so do that outside
+/// One part, encoded, salted, hashed and packed. Making it is slow for a large call, so do that outside
 /// the writer.
 #[derive(Clone)]
 pub struct Content {
@@ -20,13 +20,15 @@ pub struct Content {
     pub digest: String,
     pub salt: [u8; 16],
     pub body: Arc<String>,
+    pub packed: Arc<Vec<u8>>,
 }
 
 impl Content {
     pub fn new<P: Part>(part: &P) -> Result<Self, StoreError> {
         let salt: [u8; 16] = rand::random();
         let body = Arc::new(to_document(part)?);
-        Ok(Self { name: P::NAME, digest: sha256(&[&salt, body.as_bytes()]), salt, body })
+        let digest = sha256(&[&salt, body.as_bytes()]);
+        Ok(Self { name: P::NAME, digest, salt, packed: pack(&body).into(), body })
     }
 
     pub fn name(&self) -> &'static str {

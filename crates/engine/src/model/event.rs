@@ -309,6 +309,8 @@ pub enum EventKind {
     SettingsChanged { settings: Box<LoggedSettings>, changed: Vec<String>, loosens: bool },
     #[serde(rename = "database.pruned")]
     Pruned { retention_days: u32, requests: usize, sessions: u64 },
+    #[serde(rename = "database.archived")]
+    Archived(super::archive::ArchiveFile),
     #[serde(rename = "database.restored")]
     Restored { last_event_at: Time },
     #[serde(rename = "database.moved")]

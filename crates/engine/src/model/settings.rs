@@ -32,6 +32,29 @@ pub struct Settings {
     pub signing_key: SigningKey,
     /// Requests' content is erased after this long. By default it is kept.
     pub retention_days: Option<Days>,
+    /// By default all history stays in the database.
+    pub archive: Option<ArchiveSettings>,
+}
+
+#[derive(Clone)]
+pub struct ArchiveSettings {
+    /// Settled requests leave the database once their last event is this old.
+    pub days: Days,
+    pub folder: std::path::PathBuf,
+}
+
+impl ArchiveSettings {
+    /// With retention the files hold no content, so a request must not leave before that is due.
+    pub fn check(&self, retention: Option<Days>) -> Result<(), String> {
+        match retention {
+            Some(retention) if self.days.get() < retention.get() => Err(format!(
+                "archiving after {} days would drop content that retention keeps for {1}. Archive after {1} days or more",
+                self.days.get(),
+                retention.get()
+            )),
+            _ => Ok(()),
+        }
+    }
 }
 
 /// Signs short-lived credentials. At least 32 bytes.
@@ -72,6 +95,7 @@ impl Settings {
             trusted_proxies: Vec::new(),
             signing_key: SigningKey::random(),
             retention_days: None,
+            archive: None,
             credential_secret: CredentialSecret(super::digest::random_secret("").0),
         }
     }

@@ -35,6 +35,12 @@ impl Peaks {
         to_bytes(&self.peaks)
     }
 
+    /// For each peak of a tree of this size: the event that completed it, and its place among that event's hashes.
+    pub fn places(size: u64) -> Vec<(i64, usize)> {
+        let levels = (0..u64::BITS as usize).rev().filter(|level| size >> level & 1 == 1);
+        levels.map(|level| ((size >> level << level).cast_signed(), level)).collect()
+    }
+
     pub fn size(&self) -> u64 {
         self.size
     }

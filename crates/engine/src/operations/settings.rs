@@ -39,6 +39,7 @@ impl LoggedSettings {
                 .map(|url| fingerprint(&format!("reviewer {url}"))),
             oidc: json!(settings.oidc),
             retention_days: settings.retention_days,
+            archive_days: settings.archive.as_ref().map(|archive| archive.days),
             trusted_proxies: settings.trusted_proxies.clone(),
         }
     }

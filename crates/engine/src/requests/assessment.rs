@@ -11,13 +11,15 @@ use twokey_policy::Policy;
 use crate::{
     Engine, Error,
     model::{
-        blocking::run_blocking, content::Part, digest, governance::Governance,
-        parts::DecisionRecord, request::RequestRecord,
+        blocking::{SMALL_CALL_BYTES, run_blocking},
+        content::Part,
+        digest,
+        governance::Governance,
+        parts::DecisionRecord,
+        request::RequestRecord,
     },
     store::Transaction,
 };
-
-pub(super) const SMALL_CALL_BYTES: usize = 4 << 10;
 
 /// What today's policy says of a request, for the writer.
 pub(super) async fn for_writer(

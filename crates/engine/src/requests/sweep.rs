@@ -117,18 +117,23 @@ impl Engine {
 
     async fn sweep_storage(&self) -> Result<(), Error> {
         let throttles = &self.0.throttles;
-        let has_failed = self.0.failing.contains(Chore::Retention);
+        let has_failed =
+            [Chore::Retention, Chore::Archive].iter().any(|chore| self.0.failing.contains(*chore));
         let rounds =
             if has_failed { &throttles.retention_retries } else { &throttles.retention_rounds };
-        let mut retention = Ok(());
+        let mut round = Ok(());
         if rounds.take((), self.now()).is_ok() {
-            retention = self.apply_retention().await.and(self.index_old_requests().await);
+            // First, since what leaves the database needs no erasing.
+            let archive = self.archive_what_is_due().await;
+            self.note_round(Chore::Archive, &archive);
+            let retention = self.apply_retention().await;
             self.note_round(Chore::Retention, &retention);
+            round = archive.and(retention);
         }
         if self.0.failing.contains(Chore::Journal) {
             self.clear_journal().await;
         }
-        retention
+        round
     }
 
     pub(crate) async fn expire_overdue(&self) -> Result<Swept, Error> {

@@ -2,7 +2,7 @@
 //!
 //! No planner knows which of several filters is the rarest here, so each index is probed, and the
 //! one that reaches furthest back is scanned. The other criteria only filter its rows. A search stops
-//! after a window of rows, and the next page goes on from there.
+//! after a window of rows, or of blocks, and the next page goes on from there.
 
 use std::ops::Range;
 
@@ -12,13 +12,16 @@ use twokey_policy::Seq;
 
 use super::{
     Reader,
-    column::{from_documents, to_count, to_millis},
+    block::{BLOCK, Term},
+    column::{from_packed_rows, to_count, to_millis},
     search::{TEXT_TABLES, escaped, pattern_holding},
     visibility,
 };
 use crate::model::{digest, error::StoreError, request::RequestRecord, visibility::Visibility};
 
 pub const WINDOW: usize = 5000;
+/// One more than a page has rows, so that a page is full even if each block has one match.
+const WINDOW_OF_BLOCKS: usize = 102;
 /// If a search matches more requests than this, it filters events instead of using their index.
 const FEW_REQUESTS: usize = 500;
 /// A request's events all lie this close to its first, or else its row says so in `late`.
@@ -29,6 +32,8 @@ pub(super) const NEAR: Seq = 1000;
 pub struct Criterion {
     /// Set if an index can serve it.
     indexed: Option<IndexScan>,
+    /// Set if the index of blocks can, which then has its values.
+    term: Option<Term>,
     /// The same condition, written so that no index of events serves it.
     unindexed: String,
     values: Vec<String>,
@@ -57,14 +62,19 @@ impl Criterion {
         let condition = format!("e.{column} IS NOT NULL AND e.{column} IN ({list})");
         Self {
             indexed: Some(IndexScan::of_events(condition)),
+            term: None,
             unindexed: format!("e.{column} || '' IN ({list})"),
             values,
         }
     }
 
+    pub fn has(term: Term, values: Vec<String>) -> Self {
+        Self { indexed: None, term: Some(term), ..Self::one_of(term.column(), values) }
+    }
+
     pub fn has_tool(tool: &ToolPattern) -> Self {
         if tool.is_exact() {
-            return Self::one_of("tool", vec![tool.to_string()]);
+            return Self::has(Term::Tool, vec![tool.to_string()]);
         }
         let mut sql = "e.tool || '' LIKE ? ESCAPE '!'".to_owned();
         let mut values = vec![escaped(tool.as_str()).replace('*', "%")];
@@ -127,7 +137,7 @@ impl Criterion {
         }
         let tests = tables.iter().map(|table| {
             format!(
-                "(SELECT COUNT(*) FROM {table} s WHERE s.request_id = e.request_id AND {test}) > 0"
+                "(SELECT COUNT(*) FROM requests q CROSS JOIN {table} s WHERE q.id = e.request_id AND s.seq = q.seq AND {test}) > 0"
             )
         });
         Self::filter(
@@ -137,7 +147,7 @@ impl Criterion {
     }
 
     fn filter(sql: &str, values: Vec<String>) -> Self {
-        Self { indexed: None, unindexed: sql.to_owned(), values }
+        Self { indexed: None, term: None, unindexed: sql.to_owned(), values }
     }
 }
 
@@ -242,6 +252,22 @@ impl Reader {
                 scanned_position = Some(position);
             }
         }
+        let terms = criteria
+            .iter()
+            .filter_map(|criterion| Some((criterion.term?, criterion.values.as_slice())));
+        let terms = Vec::from_iter(terms);
+        if !terms.is_empty() && (floor > first || scanned_position.is_none()) {
+            let blocks = self.blocks_with(&terms, first..before, WINDOW_OF_BLOCKS).await?;
+            let reach = match blocks.get(WINDOW_OF_BLOCKS - 1) {
+                Some(oldest) => (oldest * BLOCK + 1).max(first),
+                None => first,
+            };
+            if reach <= floor {
+                let numbers = self.search_blocks(criteria, &blocks, first..before, limit).await?;
+                return Ok(WindowMatches { numbers, floor: reach });
+            }
+        }
+
         let IndexScan { tables, seq, condition } = scan;
         let others =
             criteria.iter().enumerate().filter(|(position, _)| Some(*position) != scanned_position);
@@ -251,6 +277,32 @@ impl Reader {
         );
         let numbers: Vec<Seq> = query(&sql, values).fetch_all(self.db().await?).await?;
         Ok(WindowMatches { numbers, floor })
+    }
+
+    async fn search_blocks(
+        &mut self,
+        criteria: &[Criterion],
+        blocks: &[i64],
+        within: Range<Seq>,
+        limit: usize,
+    ) -> Result<Vec<Seq>, StoreError> {
+        let mut values = Vec::new();
+        let conditions = filters(criteria.iter(), &mut values);
+        let mut numbers = Vec::new();
+        for run in blocks.chunk_by(|newer, older| *newer == older + 1) {
+            let (Some(newest), Some(oldest)) = (run.first(), run.last()) else { continue };
+            let sql = format!(
+                "SELECT e.seq FROM events e WHERE e.seq >= {} AND e.seq < {}{conditions} ORDER BY e.seq DESC LIMIT {}",
+                (oldest * BLOCK + 1).max(within.start),
+                ((newest + 1) * BLOCK + 1).min(within.end),
+                limit - numbers.len()
+            );
+            numbers.extend(query::<Seq>(&sql, values.clone()).fetch_all(self.db().await?).await?);
+            if numbers.len() == limit {
+                break;
+            }
+        }
+        Ok(numbers)
     }
 
     /// Requests made before `below` that have a matching event, newest first, and where to go on.
@@ -269,11 +321,11 @@ impl Reader {
         let floor = below - to_count(WINDOW);
         let is_visible = visibility::of_requests(visible, "r.agent_id", "r.id");
         let sql = format!(
-            "SELECT document FROM requests r WHERE r.seq >= {floor} AND r.seq < {below} AND {is_visible} AND EXISTS (SELECT 1 FROM events e \
+            "SELECT packed FROM requests r WHERE r.seq >= {floor} AND r.seq < {below} AND {is_visible} AND EXISTS (SELECT 1 FROM events e \
              WHERE e.request_id = r.id AND e.seq >= {first} AND e.seq < {before} AND ({})) ORDER BY r.seq DESC",
             alternatives.join(" OR ")
         );
-        let records = from_documents(query(&sql, values).fetch_all(self.db().await?).await?)?;
+        let records = from_packed_rows(query(&sql, values).fetch_all(self.db().await?).await?)?;
         let next = if floor > 1 { Some(floor) } else { None };
         Ok((records, next))
     }
@@ -291,8 +343,9 @@ impl Reader {
         let high = within.end + NEAR;
         let selects = TEXT_TABLES.map(|table| {
             format!(
-                "SELECT s.request_id FROM {table} s WHERE s.seq >= {low} AND s.seq < {high} AND {test} UNION ALL \
-                 SELECT s.request_id FROM requests r CROSS JOIN {table} s \
+                "SELECT (SELECT id FROM requests r WHERE r.seq = s.seq) FROM {table} s \
+                 WHERE s.seq >= {low} AND s.seq < {high} AND {test} UNION ALL \
+                 SELECT r.id FROM requests r CROSS JOIN {table} s \
                  WHERE r.late >= {low} AND r.seq + 0 < {low} AND s.seq = r.seq AND {test}"
             )
         });
@@ -307,8 +360,10 @@ impl Reader {
     pub async fn has_correlation_id(&mut self, id: &str) -> Result<Criterion, StoreError> {
         let test = "s.correlation_digest = ?";
         let digest = digest::sha256(&[id.as_bytes()]);
-        let sql =
-            format!("SELECT request_id FROM summaries s WHERE {test} LIMIT {}", FEW_REQUESTS + 1);
+        let sql = format!(
+            "SELECT r.id FROM summaries s CROSS JOIN requests r WHERE {test} AND r.seq = s.seq LIMIT {}",
+            FEW_REQUESTS + 1
+        );
         Ok(Criterion::of_requests(
             query(&sql, vec![digest.clone()]).fetch_all(self.db().await?).await?,
             &["summaries"],

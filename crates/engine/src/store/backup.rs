@@ -23,6 +23,11 @@ impl Database {
         }
         // Or the copy keeps stray duplicates of rows, which no later erasure would find.
         sqlx::query("PRAGMA secure_delete = ON").execute(&mut connection).await?;
+        // This changes nothing here, and lets the copy shrink after archiving even if this file cannot.
+        if sqlx::query_scalar::<_, i64>("PRAGMA auto_vacuum").fetch_one(&mut connection).await? == 0
+        {
+            sqlx::query("PRAGMA auto_vacuum = INCREMENTAL").execute(&mut connection).await?;
+        }
         sqlx::query("VACUUM INTO $1").bind(name).execute(&mut connection).await?;
         Ok(connection.close().await?)
     }

@@ -8,12 +8,13 @@ use twokey_policy::Seq;
 
 use super::{
     Transaction,
-    column::{from_documents, padded, placeholders},
+    column::{from_documents, from_packed_rows, padded, placeholders, row_placeholders},
     tx_cache::{Miss, Subject},
 };
 use crate::model::{
     content::{Part, from_document},
     error::StoreError,
+    packed::from_packed,
     request::RequestRecord,
     session::SessionRecord,
 };
@@ -22,35 +23,98 @@ impl Transaction {
     pub async fn read_ahead(&mut self, subjects: Vec<Subject>) -> Result<(), StoreError> {
         let mut requests = Vec::new();
         let mut agents = Vec::new();
+        let mut keys = Vec::new();
+        let mut sessions = Vec::new();
         for subject in subjects {
             match subject {
                 Subject::Request(id) => requests.push(id.to_string()),
-                Subject::UsageOf(agent) => agents.push(agent),
+                Subject::NewCall(call) => {
+                    agents.push(call.agent_id);
+                    keys.extend(call.idempotency_digest);
+                    let turn = call.turn_digest.unwrap_or_default();
+                    sessions.extend(call.session_digest.map(|session| (session, turn)));
+                }
             }
         }
         self.read_usage(agents).await?;
-        if requests.is_empty() {
+        self.read_requests(requests).await?;
+        self.read_keys(keys).await?;
+        self.read_sessions(sessions).await
+    }
+
+    /// With their hashes and sessions. What cannot be read fails only its own command, which reads it again.
+    async fn read_requests(&mut self, ids: Vec<String>) -> Result<(), StoreError> {
+        if ids.is_empty() {
             return Ok(());
         }
-        let ids = padded(requests);
+        let ids = padded(ids);
         let sql = format!(
-            "SELECT r.document, COALESCE(c.body, '') FROM requests r \
-             LEFT JOIN contents c ON c.seq = r.seq AND c.part = '{}' WHERE r.id IN ({})",
+            "SELECT r.packed, c.packed, COALESCE(s.document, '') FROM requests r \
+             LEFT JOIN contents c ON c.seq = r.seq AND c.part = '{}' \
+             LEFT JOIN sessions s ON s.id = r.session_id WHERE r.id IN ({})",
             Listing::NAME,
             placeholders(ids.len())
         );
-        let mut query = sqlx::query_as(AssertSqlSafe(sql));
-        for id in ids {
-            query = query.bind(id);
-        }
-        let rows: Vec<(String, String)> = query.fetch_all(self.db().await?).await?;
-        // One that cannot be read fails only its own command, which reads it again.
-        for (document, listing) in rows {
-            let Ok(record) = from_document::<RequestRecord>(&document) else { continue };
-            if let Ok(Listing { request_hash, .. }) = from_document(&listing) {
+        let query =
+            ids.into_iter().fold(sqlx::query_as(AssertSqlSafe(sql)), |query, id| query.bind(id));
+        let rows: Vec<(Vec<u8>, Option<Vec<u8>>, String)> =
+            query.fetch_all(self.db().await?).await?;
+        for (request, listing, session) in rows {
+            let Ok(record) = from_packed::<RequestRecord>(request) else { continue };
+            if let Some(Ok(Listing { request_hash, .. })) = listing.map(from_packed) {
                 self.note_hash(record.seq(), request_hash);
             }
+            if !session.is_empty()
+                && let Ok(session) = from_document(&session)
+            {
+                self.cache.keep_session(session);
+            }
             self.cache.keep_request(Arc::new(record));
+        }
+        Ok(())
+    }
+
+    async fn read_keys(&mut self, digests: Vec<String>) -> Result<(), StoreError> {
+        if digests.is_empty() {
+            return Ok(());
+        }
+        let digests = padded(digests);
+        let sql = format!(
+            "SELECT idempotency_digest FROM requests WHERE idempotency_digest IN ({})",
+            placeholders(digests.len())
+        );
+        let query = digests
+            .iter()
+            .fold(sqlx::query_scalar(AssertSqlSafe(sql)), |query, digest| query.bind(digest));
+        let used: Vec<String> = query.fetch_all(self.db().await?).await?;
+        self.cache.unused_keys.extend(digests.into_iter().filter(|digest| !used.contains(digest)));
+        Ok(())
+    }
+
+    /// By the digests of their names, each with that of a turn.
+    async fn read_sessions(&mut self, wanted: Vec<(String, String)>) -> Result<(), StoreError> {
+        if wanted.is_empty() {
+            return Ok(());
+        }
+        let wanted = padded(wanted);
+        let sql = format!(
+            "WITH wanted (name, turn) AS (VALUES {}) \
+             SELECT s.document, COALESCE(t.digest, '') FROM wanted CROSS JOIN sessions s \
+             LEFT JOIN turns t ON t.session_id = s.id AND t.digest = wanted.turn WHERE s.name_digest = wanted.name",
+            row_placeholders(wanted.len(), 2)
+        );
+        let mut query = sqlx::query_as(AssertSqlSafe(sql));
+        for (name, turn) in wanted {
+            query = query.bind(name).bind(turn);
+        }
+        let mut rows: Vec<(String, String)> = query.fetch_all(self.db().await?).await?;
+        rows.dedup();
+        for (document, known_turn) in rows {
+            let Ok(session) = from_document::<SessionRecord>(&document) else { continue };
+            if !known_turn.is_empty() {
+                self.cache.keep_turn(session.id, &known_turn);
+            }
+            self.cache.keep_session(session);
         }
         Ok(())
     }
@@ -68,9 +132,12 @@ impl Transaction {
     ) -> Result<Option<RequestRecord>, StoreError> {
         match self.cache.request_by_idempotency(digest) {
             Ok(record) => Ok(Some(record.clone())),
+            Err(_) if self.cache.unused_keys.contains(digest) => Ok(None),
             Err(miss) => {
-                let sql = "SELECT document FROM requests WHERE idempotency_digest = $1";
-                self.stored(miss, sql, digest).await
+                let query =
+                    sqlx::query_scalar("SELECT packed FROM requests WHERE idempotency_digest = $1");
+                let rows = query.bind(digest).fetch_all(self.read().db_after(miss)).await?;
+                Ok(from_packed_rows(rows)?.pop())
             }
         }
     }
@@ -97,7 +164,7 @@ impl Transaction {
             Err(miss) => miss,
         };
         let sql = "SELECT document FROM sessions WHERE id = $1";
-        let stored = self.stored(miss, sql, &id.to_string()).await?;
+        let stored = self.stored_session(miss, sql, &id.to_string()).await?;
         let session: SessionRecord = stored.ok_or(StoreError::Corrupt("session"))?;
         self.cache.keep_session(session.clone());
         Ok(Some(session))
@@ -112,17 +179,17 @@ impl Transaction {
             Err(miss) => miss,
         };
         let sql = "SELECT document FROM sessions WHERE name_digest = $1";
-        let stored: Option<SessionRecord> = self.stored(miss, sql, digest).await?;
+        let stored: Option<SessionRecord> = self.stored_session(miss, sql, digest).await?;
         // A session that is cached, but not under this name, lost the name in this transaction.
         Ok(stored.filter(|stored| self.cache.session(stored.id).is_err()))
     }
 
-    async fn stored<T: serde::de::DeserializeOwned>(
+    async fn stored_session(
         &mut self,
         miss: Miss,
         sql: &'static str,
         key: &str,
-    ) -> Result<Option<T>, StoreError> {
+    ) -> Result<Option<SessionRecord>, StoreError> {
         let query = sqlx::query_scalar(sql).bind(key);
         Ok(from_documents(query.fetch_all(self.read().db_after(miss)).await?)?.pop())
     }

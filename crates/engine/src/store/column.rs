@@ -1,9 +1,15 @@
 //! Conversions between values and the few column types that both databases treat alike.
 
+use std::fmt::Write;
+
 use serde::de::DeserializeOwned;
 use twokey_core::Time;
 
-use crate::model::{content::from_document, error::StoreError};
+use crate::model::{content::from_document, error::StoreError, packed::from_packed};
+
+pub fn from_packed_rows<T: DeserializeOwned>(rows: Vec<Vec<u8>>) -> Result<Vec<T>, StoreError> {
+    rows.into_iter().map(from_packed).collect()
+}
 
 pub fn from_documents<T: DeserializeOwned>(documents: Vec<String>) -> Result<Vec<T>, StoreError> {
     documents.iter().map(|document| from_document(document)).collect()
@@ -27,7 +33,12 @@ pub fn to_count(count: impl TryInto<i64>) -> i64 {
 
 /// `$1, $2, …`, for a list of `count` bound values.
 pub fn placeholders(count: usize) -> String {
-    (1..=count).map(|number| format!("${number}")).collect::<Vec<_>>().join(", ")
+    let mut list = String::new();
+    for number in 1..=count {
+        // Writing to a string cannot fail.
+        let _ = write!(list, "{}${number}", if number == 1 { "" } else { ", " });
+    }
+    list
 }
 
 /// Repeats the last value up to a power of two, so that few statements serve all lengths.
@@ -40,9 +51,14 @@ pub fn padded<T: Clone>(mut values: Vec<T>) -> Vec<T> {
 
 /// `($1, $2), ($3, $4), …`
 pub fn row_placeholders(rows: usize, width: usize) -> String {
-    let row = |row: usize| {
-        let numbers = (1..=width).map(|column| format!("${}", row * width + column));
-        format!("({})", Vec::from_iter(numbers).join(", "))
-    };
-    Vec::from_iter((0..rows).map(row)).join(", ")
+    let mut list = String::new();
+    for index in 0..rows * width {
+        let before = match index {
+            0 => "(",
+            _ if index % width == 0 => "), (",
+            _ => ", ",
+        };
+        let _ = write!(list, "{before}${}", index + 1);
+    }
+    list + ")"
 }

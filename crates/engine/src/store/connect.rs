@@ -8,10 +8,8 @@ use sqlx::{
 use twokey_core::Time;
 
 use super::{
-    Database, Reader,
-    column::from_millis,
-    connection::{Options, Pool},
-    database::Dialect,
+    Database, Reader, column::from_millis, connection::Options, database::Dialect, pool::Pool,
+    upgrade,
 };
 use crate::model::error::StoreError;
 
@@ -25,34 +23,78 @@ pub struct Store {
 
 async fn migrate(
     migrator: &Migrator,
-    mut connection: impl Connection + Migrate,
+    up_to: Option<i64>,
+    connection: &mut impl Migrate,
 ) -> Result<(), StoreError> {
-    migrator.run_direct(None, &mut connection, false).await.map_err(|failure| match failure {
+    migrator.run_direct(up_to, connection, false).await.map_err(|failure| match failure {
         MigrateError::VersionMissing(version) => StoreError::Newer(version),
         other => StoreError::Migration(other),
-    })?;
-    Ok(connection.close().await?)
+    })
 }
 
 impl Store {
     pub async fn open(database: &Database) -> Result<Self, StoreError> {
         let dialect = database.dialect;
         let options = Options::from_url(&database.url)?;
-        // Not through a pool, which would retry a refused connection and report only a time-out.
-        match &options {
-            Options::Sqlite(options) => {
-                migrate(&dialect.migrator(), options.connect().await?).await?
-            }
-            Options::Postgres(options) => {
-                migrate(&dialect.migrator(), options.connect().await?).await?
-            }
-        }
-        Ok(Self {
+        let store = Self {
             dialect,
-            writer: options.pool(1, dialect.set_up_writer).await?,
-            readers: options.pool(dialect.readers, dialect.set_up_reader).await?,
+            writer: Pool::new(options.clone(), 1, dialect.set_up_writer),
+            readers: Pool::new(options.clone(), dialect.readers, dialect.set_up_reader),
             options,
-        })
+        };
+        match &store.options {
+            Options::Sqlite(options) => {
+                let mut connection = options.connect().await?;
+                let pages: i64 =
+                    sqlx::query_scalar("PRAGMA page_count").fetch_one(&mut connection).await?;
+                if pages == 0 {
+                    // Only a new file can be made able to shrink.
+                    sqlx::query("PRAGMA auto_vacuum = INCREMENTAL")
+                        .execute(&mut connection)
+                        .await?;
+                }
+                store.bring_up_to_date(connection).await?
+            }
+            Options::Postgres(options) => store.bring_up_to_date(options.connect().await?).await?,
+        }
+        Ok(store)
+    }
+
+    async fn bring_up_to_date(
+        &self,
+        mut connection: impl Connection + Migrate,
+    ) -> Result<(), StoreError> {
+        let migrator = self.dialect.migrator();
+        // Held throughout, so that replicas that start together take turns.
+        connection.lock().await.map_err(StoreError::Migration)?;
+        migrate(&migrator, Some(1), &mut connection).await?;
+        let is_due = self.schema_version().await? <= upgrade::OLD_TABLES_SET_ASIDE;
+        if is_due {
+            let events = self.reader().await?.head().await?.seq;
+            let mut progress = upgrade::Progress::start(events);
+            migrate(&migrator, Some(upgrade::OLD_TABLES_SET_ASIDE), &mut connection).await?;
+            loop {
+                let mut locked = self.lock().await?;
+                let moved_up_to = upgrade::move_some_rows(&mut locked.reader).await?;
+                locked.commit().await?;
+                let Some(event) = moved_up_to else { break };
+                progress.note(event);
+            }
+            progress.finish();
+        }
+        migrate(&migrator, None, &mut connection).await?;
+        connection.unlock().await.map_err(StoreError::Migration)?;
+        connection.close().await?;
+        // So that a database that cannot be written to is refused at the start.
+        self.writer.acquire().await?;
+        Ok(())
+    }
+
+    async fn schema_version(&self) -> Result<i64, StoreError> {
+        let query = sqlx::query_scalar(
+            "SELECT version FROM _sqlx_migrations ORDER BY version DESC LIMIT 1",
+        );
+        Ok(query.fetch_one(&mut self.readers.acquire().await?).await?)
     }
 
     pub async fn reader(&self) -> Result<Reader, StoreError> {
@@ -75,10 +117,7 @@ impl Store {
 
     /// The version of the schema, if a later release has migrated it since it was opened.
     pub async fn newer_schema(&self) -> Result<Option<i64>, StoreError> {
-        let query = sqlx::query_scalar(
-            "SELECT version FROM _sqlx_migrations ORDER BY version DESC LIMIT 1",
-        );
-        let latest: i64 = query.fetch_one(&mut self.readers.acquire().await?).await?;
+        let latest = self.schema_version().await?;
         if self.dialect.migrator().version_exists(latest) { Ok(None) } else { Ok(Some(latest)) }
     }
 
@@ -115,11 +154,18 @@ impl Store {
         let rows = sqlx::raw_sql(scrub).fetch_all(&mut connection).await;
         if rows.is_err() {
             // Or the writer could be left with the short time-out.
-            connection.close_on_drop();
+            connection.discard();
         }
         let rows = rows?;
         let was_busy: i64 = rows.get(1).ok_or(StoreError::NotCommitted)?.try_get(0)?;
         Ok(was_busy == 0)
+    }
+
+    /// Gives some free room back to the file system. Returns whether to go on.
+    pub async fn shrink(&self) -> Result<bool, StoreError> {
+        let Some(shrink) = self.dialect.shrink else { return Ok(false) };
+        // It answers with a row for each page.
+        Ok(!sqlx::raw_sql(shrink).fetch_all(&mut self.writer.acquire().await?).await?.is_empty())
     }
 
     pub async fn close(&self) {
@@ -145,10 +191,9 @@ impl Locked {
 }
 
 impl Drop for Locked {
-    /// After a failure the connection's state is unknown. Closing it rolls back for certain.
     fn drop(&mut self) {
         if self.commit.is_some() {
-            self.reader.close_on_drop();
+            self.reader.discard();
         }
     }
 }

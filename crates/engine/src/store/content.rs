@@ -15,22 +15,32 @@ use super::{
     pending_rows::{OnConflict, Table, cells},
 };
 use crate::model::{
-    content::{Content, ContentRow, Contents, Part, from_document},
+    content::{Content, ContentRow, Contents, Part},
     error::StoreError,
+    packed::{from_packed, unpack},
 };
 
 static CONTENTS: Table = Table {
     name: "contents",
-    columns: "seq, part, owner_id, salt, body",
+    columns: "seq, part, bytes, salt, packed",
     on_conflict: OnConflict::Never,
 };
+
+/// A condition on the rows of `contents` that belong to the request `$1`.
+pub(super) const OF_REQUEST: &str = "seq IN (SELECT e.seq FROM events e WHERE e.request_id = $1)";
+
+/// How much content the request `r` has.
+pub(super) const BYTES_OF_REQUEST: &str = "(SELECT CAST(COALESCE(SUM(c.bytes), 0) AS BIGINT) \
+    FROM events e JOIN contents c ON c.seq = e.seq WHERE e.request_id = r.id)";
 
 /// Content as an outsider checks it, by event and part.
 pub type Salted = BTreeMap<Seq, BTreeMap<String, SaltedPart>>;
 
-fn salted(rows: Vec<(Seq, String, Vec<u8>, String)>) -> Salted {
+fn salted(rows: Vec<(Seq, String, Vec<u8>, Vec<u8>)>) -> Salted {
     let mut salted = Salted::new();
-    for (seq, part, salt, body) in rows {
+    for (seq, part, salt, packed) in rows {
+        // What is damaged is passed on as empty, so that verifying can point at it.
+        let body = unpack(packed).unwrap_or_default();
         salted.entry(seq).or_default().insert(part, SaltedPart { salt: hex::encode(salt), body });
     }
     salted
@@ -53,25 +63,19 @@ impl Reader {
         parts: &[&'static str],
         most: i64,
     ) -> Result<Option<Contents>, StoreError> {
+        // The names of parts are Twokey's own.
         let sql = format!(
-            "SELECT seq, part, CASE WHEN octet_length(body) <= ${} THEN body ELSE '' END FROM contents \
-             WHERE part IN ({}) AND owner_id = ${} AND octet_length(body) > 0",
-            parts.len() + 2,
-            placeholders(parts.len()),
-            parts.len() + 1,
+            "SELECT seq, part, CASE WHEN bytes <= $2 THEN packed END FROM contents \
+             WHERE {OF_REQUEST} AND part || '' IN ('{}') AND bytes > 0",
+            parts.join("', '"),
         );
-        let mut query = sqlx::query_as(AssertSqlSafe(sql));
-        for part in parts {
-            query = query.bind(*part);
-        }
-        let fetched: Vec<(Seq, String, String)> =
-            query.bind(request.to_string()).bind(most).fetch_all(self.db().await?).await?;
+        let query = sqlx::query_as(AssertSqlSafe(sql)).bind(request.to_string()).bind(most);
+        let fetched: Vec<(Seq, String, Option<Vec<u8>>)> =
+            query.fetch_all(self.db().await?).await?;
         let mut rows = Vec::new();
-        for (event, part, body) in fetched {
-            if body.is_empty() {
-                return Ok(None);
-            }
-            rows.push(ContentRow { event, part, body });
+        for (event, part, packed) in fetched {
+            let Some(packed) = packed else { return Ok(None) };
+            rows.push(ContentRow { event, part, body: unpack(packed)? });
         }
         // With ORDER BY, SQLite would plan the statement anew for each request.
         rows.sort_by_key(|row| row.event);
@@ -84,7 +88,7 @@ impl Reader {
             return Ok(HashMap::new());
         }
         let sql = format!(
-            "SELECT seq, body FROM contents WHERE seq IN ({}) AND part = ${} AND body <> ''",
+            "SELECT seq, packed FROM contents WHERE seq IN ({}) AND part = ${} AND bytes > 0",
             placeholders(events.len()),
             events.len() + 1,
         );
@@ -92,20 +96,20 @@ impl Reader {
         for seq in events {
             query = query.bind(*seq);
         }
-        let rows: Vec<(Seq, String)> = query.bind(P::NAME).fetch_all(self.db().await?).await?;
-        rows.into_iter().map(|(seq, body)| Ok((seq, from_document(&body)?))).collect()
+        let rows: Vec<(Seq, Vec<u8>)> = query.bind(P::NAME).fetch_all(self.db().await?).await?;
+        rows.into_iter().map(|(seq, packed)| Ok((seq, from_packed(packed)?))).collect()
     }
 
     pub async fn salted_of(&mut self, request: RequestId) -> Result<Salted, StoreError> {
-        let query = sqlx::query_as(
-            "SELECT seq, part, salt, body FROM contents WHERE owner_id = $1 AND body <> ''",
-        );
+        let query = sqlx::query_as(AssertSqlSafe(format!(
+            "SELECT seq, part, salt, packed FROM contents WHERE {OF_REQUEST} AND bytes > 0"
+        )));
         Ok(salted(query.bind(request.to_string()).fetch_all(self.db().await?).await?))
     }
 
     pub async fn salted_between(&mut self, after: Seq, last: Seq) -> Result<Salted, StoreError> {
         let query = sqlx::query_as(
-            "SELECT seq, part, salt, body FROM contents WHERE seq > $1 AND seq <= $2 AND body <> ''",
+            "SELECT seq, part, salt, packed FROM contents WHERE seq > $1 AND seq <= $2 AND bytes > 0",
         );
         Ok(salted(query.bind(after).bind(last).fetch_all(self.db().await?).await?))
     }
@@ -118,7 +122,7 @@ impl Reader {
         mut bytes: i64,
     ) -> Result<Seq, StoreError> {
         let query = sqlx::query_as(
-            "SELECT seq, CAST(octet_length(body) AS BIGINT) FROM contents WHERE seq > $1 AND seq <= $2 ORDER BY seq",
+            "SELECT seq, bytes FROM contents WHERE seq > $1 AND seq <= $2 ORDER BY seq",
         );
         let sizes: Vec<(Seq, i64)> =
             query.bind(after).bind(last).fetch_all(self.db().await?).await?;
@@ -131,22 +135,19 @@ impl Reader {
         Ok(last)
     }
 
-    /// The requests whose content has `text`, among the events above `after` and up to `last`.
-    pub async fn requests_holding(
+    /// Each part that belongs to a request, among the events above `after` and up to `last`.
+    pub async fn packed_between(
         &mut self,
-        text: &str,
         after: Seq,
         last: Seq,
-    ) -> Result<Vec<RequestId>, StoreError> {
-        // Both databases have `replace`, and unlike SQLite's LIKE it tells upper case from lower.
-        let query = sqlx::query_scalar(
-            "SELECT owner_id FROM contents WHERE seq > $1 AND seq <= $2 AND part <> 'session' AND replace(body, $3, '') <> body",
+    ) -> Result<Vec<(RequestId, Vec<u8>)>, StoreError> {
+        let query = sqlx::query_as(
+            "SELECT e.request_id, c.packed FROM contents c CROSS JOIN events e \
+             WHERE c.seq > $1 AND c.seq <= $2 AND c.bytes > 0 AND e.seq = c.seq AND e.request_id || '' <> ''",
         );
-        let quoted = serde_json::Value::from(text).to_string();
-        let as_stored = quoted.get(1..quoted.len() - 1).unwrap_or_default().to_owned();
-        let ids: Vec<String> =
-            query.bind(after).bind(last).bind(as_stored).fetch_all(self.db().await?).await?;
-        ids.iter().map(|id| super::column::from_word(id)).collect()
+        let rows: Vec<(String, Vec<u8>)> =
+            query.bind(after).bind(last).fetch_all(self.db().await?).await?;
+        rows.into_iter().map(|(id, packed)| Ok((super::column::from_word(&id)?, packed))).collect()
     }
 
     pub async fn part<P: Part>(&mut self, event: Seq) -> Result<P, StoreError> {
@@ -156,19 +157,15 @@ impl Reader {
 
 impl Transaction {
     /// Stores the content of the next event. Returns each part's digest, for the event to hold.
-    pub(super) fn insert_contents(
-        &mut self,
-        owner_id: &str,
-        contents: Vec<Content>,
-    ) -> BTreeMap<String, String> {
+    pub(super) fn insert_contents(&mut self, contents: Vec<Content>) -> BTreeMap<String, String> {
         let mut digests = BTreeMap::new();
-        for Content { name, digest, salt, body } in contents {
+        for Content { name, digest, salt, body, packed } in contents {
             self.hold_back(CONTENTS.row(cells![
                 self.next_seq(),
                 name,
-                owner_id,
+                super::column::to_count(body.len()),
                 salt.to_vec(),
-                Arc::unwrap_or_clone(body)
+                Arc::unwrap_or_clone(packed)
             ]));
             digests.insert(name.to_owned(), digest);
         }

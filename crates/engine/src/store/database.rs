@@ -26,6 +26,7 @@ pub(super) struct Dialect {
     pub time: Option<&'static str>,
     /// Clears old copies of rows out of the database's own journal, where that can be done.
     pub scrub: Option<&'static str>,
+    pub shrink: Option<&'static str>,
     pub readers: u32,
 }
 
@@ -54,6 +55,7 @@ static SQLITE: Dialect = Dialect {
     scrub: Some(
         "PRAGMA busy_timeout = 20; PRAGMA wal_checkpoint(TRUNCATE); PRAGMA busy_timeout = 5000",
     ),
+    shrink: Some("PRAGMA incremental_vacuum(1000)"),
     readers: 4,
 };
 
@@ -70,6 +72,7 @@ static POSTGRES: Dialect = Dialect {
     commit: "NOTIFY twokey; COMMIT",
     time: Some("SELECT floor(extract(epoch FROM clock_timestamp()) * 1000)::bigint"),
     scrub: None,
+    shrink: None,
     readers: 8,
 };
 

@@ -46,9 +46,9 @@ impl Reader {
         limit: usize,
     ) -> Result<Vec<Event>, StoreError> {
         let query = sqlx::query_scalar(
-            "SELECT body FROM events WHERE notice IS NOT NULL AND seq > $1 AND seq <= $2 ORDER BY seq LIMIT $3",
+            "SELECT packed FROM events WHERE notice IS NOT NULL AND seq > $1 AND seq <= $2 ORDER BY seq LIMIT $3",
         );
-        from_documents(
+        super::column::from_packed_rows(
             query.bind(after).bind(last).bind(to_count(limit)).fetch_all(self.db().await?).await?,
         )
     }

@@ -8,20 +8,30 @@ use twokey_policy::Seq;
 
 use super::{
     Reader, Transaction,
-    column::{from_documents, from_word, placeholders, to_count, to_millis},
+    block::{BLOCK, Term},
+    column::{from_packed_rows, from_word, placeholders, to_millis},
     pending_rows::{OnConflict, Table, cells},
     visibility,
 };
 use crate::model::{
-    content::from_document, delivery::topic_of, error::StoreError, event::Event, exception,
-    tree::StoredHashes, visibility::Visibility,
+    delivery::topic_of,
+    error::StoreError,
+    event::Event,
+    exception,
+    packed::{from_packed, pack},
+    tree::StoredHashes,
+    visibility::Visibility,
 };
 
 static EVENTS: Table = Table {
     name: "events",
-    columns: "seq, at, kind, family, agent_id, user_id, subject_id, request_id, session_id, tool, state, exception, notice, hashes, body",
+    columns: "seq, at, kind, family, agent_id, user_id, subject_id, request_id, session_id, tool, state, exception, notice, hashes, packed",
     on_conflict: OnConflict::Never,
 };
+
+/// A query must repeat this to use the index on kinds, which leaves out those that most calls have.
+const IS_RARE: &str =
+    "kind NOT IN ('request.created', 'request.voted', 'request.consumed', 'request.completed')";
 
 /// An event, also as it stands in the log.
 pub struct Logged {
@@ -29,15 +39,15 @@ pub struct Logged {
     pub json: Value,
 }
 
-fn logged(bodies: Vec<String>) -> Result<Vec<Logged>, StoreError> {
-    let read = |body: &String| {
-        let json = from_document(body)?;
+fn logged(rows: Vec<Vec<u8>>) -> Result<Vec<Logged>, StoreError> {
+    let read = |packed| {
+        let json = from_packed(packed)?;
         Ok(Logged {
             event: Event::deserialize(&json).map_err(|_| StoreError::Corrupt("event"))?,
             json,
         })
     };
-    bodies.iter().map(read).collect()
+    rows.into_iter().map(read).collect()
 }
 
 impl Reader {
@@ -47,7 +57,7 @@ impl Reader {
             return Ok(Vec::new());
         }
         let sql = format!(
-            "SELECT body FROM events WHERE seq IN ({}) ORDER BY seq DESC",
+            "SELECT packed FROM events WHERE seq IN ({}) ORDER BY seq DESC",
             placeholders(numbers.len())
         );
         let mut query = sqlx::query_scalar(AssertSqlSafe(sql));
@@ -63,7 +73,7 @@ impl Reader {
         request: RequestId,
     ) -> Result<Vec<Logged>, StoreError> {
         let query =
-            sqlx::query_scalar("SELECT body FROM events WHERE request_id = $1 ORDER BY seq");
+            sqlx::query_scalar("SELECT packed FROM events WHERE request_id = $1 ORDER BY seq");
         logged(query.bind(request.to_string()).fetch_all(self.db().await?).await?)
     }
 
@@ -73,24 +83,30 @@ impl Reader {
         session: SessionId,
         limit: usize,
     ) -> Result<Vec<Event>, StoreError> {
-        let query = sqlx::query_scalar(
-            "SELECT body FROM events WHERE session_id = $1 ORDER BY seq DESC LIMIT $2",
-        );
-        from_documents(
-            query
-                .bind(session.to_string())
-                .bind(to_count(limit))
-                .fetch_all(self.db().await?)
-                .await?,
-        )
+        let id = session.to_string();
+        let wanted = [(Term::Session, std::slice::from_ref(&id))];
+        let end = self.head().await?.seq + 1;
+        let mut events = Vec::new();
+        for block in self.blocks_with(&wanted, 1..end, limit + 1).await? {
+            let query = sqlx::query_scalar(
+                "SELECT packed FROM events WHERE seq > $1 AND seq <= $2 AND session_id = $3 ORDER BY seq DESC",
+            );
+            let query = query.bind(block * BLOCK).bind((block + 1) * BLOCK).bind(&id);
+            events.extend(from_packed_rows(query.fetch_all(self.db().await?).await?)?);
+            if events.len() >= limit {
+                break;
+            }
+        }
+        events.truncate(limit);
+        Ok(events)
     }
 
     /// The events that left its versions, newest first.
     pub async fn versioning_events(&mut self, agent: AgentId) -> Result<Vec<Event>, StoreError> {
         let query = sqlx::query_scalar(
-            "SELECT body FROM events WHERE family = 'agent' AND agent_id || '' = $1 ORDER BY seq DESC",
+            "SELECT packed FROM events WHERE family = 'agent' AND agent_id || '' = $1 ORDER BY seq DESC",
         );
-        from_documents(query.bind(agent.to_string()).fetch_all(self.db().await?).await?)
+        from_packed_rows(query.bind(agent.to_string()).fetch_all(self.db().await?).await?)
     }
 
     /// Those that the events above `after` and up to `last` are about.
@@ -106,12 +122,22 @@ impl Reader {
         ids.iter().map(|id| from_word(id)).collect()
     }
 
+    /// For any kind but the four that most calls have.
     pub async fn last_event_of_kind(&mut self, kind: &str) -> Result<Option<Event>, StoreError> {
+        Ok(self.last_events_of_kind(kind, 1).await?.pop())
+    }
+
+    /// Newest first.
+    pub(super) async fn last_events_of_kind(
+        &mut self,
+        kind: &str,
+        limit: i64,
+    ) -> Result<Vec<Event>, StoreError> {
         // With `=`, PostgreSQL goes back through the whole log for a kind that is not in it.
-        let query = sqlx::query_scalar(
-            "SELECT body FROM events WHERE kind BETWEEN $1 AND $1 ORDER BY kind DESC, seq DESC LIMIT 1",
-        );
-        Ok(from_documents(query.bind(kind).fetch_all(self.db().await?).await?)?.pop())
+        let query = sqlx::query_scalar(AssertSqlSafe(format!(
+            "SELECT packed FROM events WHERE kind BETWEEN $1 AND $1 AND {IS_RARE} ORDER BY kind DESC, seq DESC LIMIT {limit}"
+        )));
+        from_packed_rows(query.bind(kind).fetch_all(self.db().await?).await?)
     }
 
     /// The number below which all events before `time` lie. Times rise with numbers, but for a clock that was put right.
@@ -138,7 +164,7 @@ impl Reader {
         let first = self.first_event_since(since).await?.unwrap_or(Seq::MAX);
         let is_visible = visibility::of_requests(visible, "e.agent_id", "e.request_id");
         let query = sqlx::query_scalar(AssertSqlSafe(format!(
-            "SELECT COUNT(*) FROM events e WHERE kind = $1 AND seq >= $2 AND {is_visible}"
+            "SELECT COUNT(*) FROM events e WHERE kind = $1 AND {IS_RARE} AND seq >= $2 AND {is_visible}"
         )));
         let count: i64 = query.bind(kind).bind(first).fetch_one(self.db().await?).await?;
         Ok(count.unsigned_abs())
@@ -151,7 +177,7 @@ impl Transaction {
         event: &Event,
         kind: &str,
         hashes: &StoredHashes,
-        body: String,
+        body: &str,
     ) {
         let row = cells![
             event.seq,
@@ -171,7 +197,7 @@ impl Transaction {
                 .map(|exception| exception.as_str()),
             topic_of(event).map(|topic| topic.as_str()),
             hashes.bytes(),
-            body,
+            pack(body),
         ];
         self.hold_back(EVENTS.row(row));
     }

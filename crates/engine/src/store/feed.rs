@@ -16,6 +16,8 @@ pub struct Feed {
     head: watch::Sender<Seq>,
     /// Waiters have been told of every event up to this one.
     announced: AtomicI64,
+    /// The last event that was announced by reading the log, and so may be another process's.
+    caught_up: AtomicI64,
     behind: Notify,
     stopping: watch::Sender<bool>,
     reviews: Notify,
@@ -27,6 +29,7 @@ impl Feed {
         Self {
             head: watch::Sender::new(head),
             announced: head.into(),
+            caught_up: head.into(),
             behind: Notify::new(),
             stopping: watch::Sender::new(false),
             reviews: Notify::new(),
@@ -55,8 +58,13 @@ impl Feed {
         self.announced.load(SeqCst)
     }
 
+    pub fn caught_up(&self) -> Seq {
+        self.caught_up.load(SeqCst)
+    }
+
     /// Announces what other processes did to `requests`, up to the event `head`.
     pub fn catch_up(&self, requests: Vec<RequestId>, head: Seq) {
+        self.caught_up.fetch_max(head, SeqCst);
         self.wake(requests.into_iter(), head);
         self.announced.fetch_max(head, SeqCst);
     }

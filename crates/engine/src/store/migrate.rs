@@ -1,11 +1,11 @@
 //! Copying every table from SQLite to PostgreSQL.
 
-use sqlx::{AssertSqlSafe, Row, any::AnyRow};
+use sqlx::{AssertSqlSafe, Row};
 
 use super::{
     Reader, Store, column::row_placeholders, connect::Locked, pending_rows::Cell, reader::LogEnd,
 };
-use crate::model::{error::StoreError, tree::Peaks};
+use crate::model::error::StoreError;
 
 /// A row can hold megabytes.
 const ROWS_AT_A_TIME: usize = 100;
@@ -71,26 +71,19 @@ async fn copy_table(
         let mut insert = sqlx::query(AssertSqlSafe(sql));
         for row in &rows {
             for (column, kind) in types.iter().enumerate() {
-                insert = read(row, column, kind)?.bind_to(insert);
+                insert = Cell::read(row, column, kind)?.bind_to(insert);
             }
         }
         copied += insert.execute(target.db().await?).await?.rows_affected();
     }
 }
 
-fn read(row: &AnyRow, column: usize, kind: &str) -> Result<Cell, sqlx::Error> {
-    Ok(match kind {
-        "TEXT" => Cell::Text(row.try_get(column)?),
-        "BLOB" => Cell::Bytes(row.try_get::<Option<_>, _>(column)?.unwrap_or_default()),
-        _ => Cell::Number(row.try_get(column)?),
-    })
-}
-
-/// Builds the tree again from the events as they have arrived.
+/// Builds the tree again from the events as they have arrived, but for those that are archived.
 async fn check_log(target: &mut Reader) -> Result<(), StoreError> {
     let LogEnd { head, peaks: stored, .. } = target.log_end().await?;
-    let mut built = Peaks::default();
-    for after in (0..head.seq).step_by(EVENTS_AT_A_TIME as usize) {
+    let archived = target.archived().await?;
+    let mut built = target.peaks_at(archived).await?;
+    for after in (archived..head.seq).step_by(EVENTS_AT_A_TIME as usize) {
         for leaf in target.leaves_between(after, after + EVENTS_AT_A_TIME).await? {
             built.push(&leaf.body);
         }

@@ -8,8 +8,9 @@ use sqlx::AssertSqlSafe;
 use super::{Connection, column::row_placeholders};
 use crate::model::error::StoreError;
 
-/// Statements come in few sizes, so that each stays prepared. SQLite is slow to bind longer ones.
-const MOST_PER_STATEMENT: usize = 16;
+/// Statements come in few sizes, so that each stays prepared: up to `STEP` rows, or a multiple of that.
+const STEP: usize = 8;
+const MOST_PER_STATEMENT: usize = 6 * STEP;
 
 pub struct Table {
     pub name: &'static str,
@@ -39,6 +40,16 @@ pub enum Cell {
 type Query = sqlx::query::Query<'static, sqlx::Any, sqlx::any::AnyArguments>;
 
 impl Cell {
+    /// `kind` is the column's type, as SQLite's schema names it.
+    pub fn read(row: &sqlx::any::AnyRow, column: usize, kind: &str) -> Result<Self, sqlx::Error> {
+        use sqlx::Row as _;
+        Ok(match kind {
+            "TEXT" => Self::Text(row.try_get(column)?),
+            "BLOB" => Self::Bytes(row.try_get::<Option<_>, _>(column)?.unwrap_or_default()),
+            _ => Self::Number(row.try_get(column)?),
+        })
+    }
+
     pub fn bind_to(self, query: Query) -> Query {
         match self {
             Self::Number(number) => query.bind(number),
@@ -174,9 +185,13 @@ async fn insert(mut rows: Vec<Row>, db: &mut Connection) -> Result<(), StoreErro
     while let Some(&Row { table, .. }) = rows.first() {
         let its_rows = rows.extract_if(.., |row| std::ptr::eq(row.table, table));
         let mut its_rows = table.merged(its_rows.map(|row| row.cells).collect()).into_iter();
-        while let Some(power) = its_rows.len().min(MOST_PER_STATEMENT).checked_ilog2() {
-            let mut query = sqlx::query(AssertSqlSafe(table.statement(1 << power)));
-            for cell in its_rows.by_ref().take(1 << power).flatten() {
+        while its_rows.len() > 0 {
+            let count = match its_rows.len() {
+                few @ ..STEP => few,
+                many => (many - many % STEP).min(MOST_PER_STATEMENT),
+            };
+            let mut query = sqlx::query(AssertSqlSafe(table.statement(count, db.is_sqlite())));
+            for cell in its_rows.by_ref().take(count).flatten() {
                 query = cell.bind_to(query);
             }
             query.execute(&mut *db).await?;
@@ -221,7 +236,7 @@ impl Table {
         merged
     }
 
-    fn statement(&self, rows: usize) -> String {
+    fn statement(&self, rows: usize, is_sqlite: bool) -> String {
         let Self { name, columns, .. } = self;
         let conflict =
             match (&self.on_conflict, columns.split_once(", "), columns.rsplit_once(", ")) {
@@ -250,7 +265,13 @@ impl Table {
                 }
                 _ => String::new(),
             };
-        let values = row_placeholders(rows, columns.split(", ").count());
+        let width = columns.split(", ").count();
+        let values = if is_sqlite {
+            // SQLite would look each numbered placeholder up among all the others.
+            vec![format!("({}?)", "?, ".repeat(width - 1)); rows].join(", ")
+        } else {
+            row_placeholders(rows, width)
+        };
         format!("INSERT INTO {name} ({columns}) VALUES {values} {conflict}")
     }
 }

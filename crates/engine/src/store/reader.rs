@@ -6,8 +6,8 @@ use twokey_policy::Seq;
 
 use super::{
     column::from_millis,
-    connection::Connection,
     pending_rows::{PendingRows, Row},
+    pool::Connection,
     tx_cache::Miss,
 };
 use crate::model::{error::StoreError, tree::Peaks};
@@ -75,8 +75,8 @@ impl Reader {
         self.pending_rows.undo_command(&mut self.connection).await
     }
 
-    pub(super) fn close_on_drop(&mut self) {
-        self.connection.close_on_drop();
+    pub(super) fn discard(&mut self) {
+        self.connection.discard();
     }
 
     pub async fn head(&mut self) -> Result<Head, StoreError> {

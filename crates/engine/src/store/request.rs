@@ -7,7 +7,7 @@ use twokey_policy::Seq;
 use super::{
     Head, Reader, Saved, Transaction,
     audit::NEAR,
-    column::{from_documents, placeholders, to_count, to_millis},
+    column::{from_packed_rows, placeholders, to_count, to_millis},
     pending_rows::cells,
     transaction::{About, Settled},
     visibility,
@@ -16,13 +16,14 @@ use crate::model::{
     content::{Content, from_document, to_document},
     error::StoreError,
     event::{Actor, EventKind, RequestSnapshot},
+    packed::{from_packed, pack, unpack},
     request::{RequestRecord, count_agreement},
     session::SessionRecord,
     tally::Tally,
     visibility::{Audience, Visibility},
 };
 
-type Query = sqlx::query::QueryScalar<'static, sqlx::Any, String, sqlx::any::AnyArguments>;
+type Query = sqlx::query::QueryScalar<'static, sqlx::Any, Vec<u8>, sqlx::any::AnyArguments>;
 
 pub struct RequestCounts {
     pub all: u64,
@@ -30,12 +31,12 @@ pub struct RequestCounts {
 }
 
 fn select(rest: &str) -> Query {
-    sqlx::query_scalar(AssertSqlSafe(format!("SELECT document FROM requests {rest}")))
+    sqlx::query_scalar(AssertSqlSafe(format!("SELECT packed FROM requests {rest}")))
 }
 
 impl Reader {
     async fn records(&mut self, query: Query) -> Result<Vec<RequestRecord>, StoreError> {
-        from_documents(query.fetch_all(self.db().await?).await?)
+        from_packed_rows(query.fetch_all(self.db().await?).await?)
     }
 
     pub async fn request(&mut self, id: RequestId) -> Result<Option<RequestRecord>, StoreError> {
@@ -59,12 +60,11 @@ impl Reader {
         id: RequestId,
     ) -> Result<(Option<RequestRecord>, Head), StoreError> {
         let query = sqlx::query_as(
-            "SELECT seq, governance, COALESCE((SELECT document FROM requests WHERE id = $1), '') FROM head",
+            "SELECT seq, governance, (SELECT packed FROM requests WHERE id = $1) FROM head",
         );
-        let (seq, governance, document): (Seq, i64, String) =
+        let (seq, governance, packed): (Seq, i64, Option<Vec<u8>>) =
             query.bind(id.to_string()).fetch_one(self.db().await?).await?;
-        let record = if document.is_empty() { None } else { Some(from_document(&document)?) };
-        Ok((record, Head { seq, governance }))
+        Ok((packed.map(from_packed).transpose()?, Head { seq, governance }))
     }
 
     /// As they now are, those that any event above `after` is about.
@@ -112,8 +112,8 @@ impl Reader {
 
     /// Without any that cannot be read, which nobody could act on.
     pub async fn queued_requests(&mut self) -> Result<Vec<RequestRecord>, StoreError> {
-        let documents = select("WHERE queued = 1").fetch_all(self.db().await?).await?;
-        Ok(documents.iter().filter_map(|document| from_document(document).ok()).collect())
+        let rows = select("WHERE queued = 1").fetch_all(self.db().await?).await?;
+        Ok(rows.into_iter().filter_map(|packed| from_packed(packed).ok()).collect())
     }
 
     pub async fn open_requests(&mut self) -> Result<Vec<RequestRecord>, StoreError> {
@@ -134,8 +134,14 @@ impl Reader {
         &mut self,
         user: UserId,
     ) -> Result<Vec<RequestRecord>, StoreError> {
-        let query = select("WHERE deadline IS NOT NULL AND document LIKE $1");
-        self.records(query.bind(format!("%{user}%"))).await
+        let rows = select("WHERE deadline IS NOT NULL").fetch_all(self.db().await?).await?;
+        let user = user.to_string();
+        // One that cannot be unpacked cannot be granted either.
+        let documents = rows.into_iter().filter_map(|packed| unpack(packed).ok());
+        documents
+            .filter(|document| document.contains(&user))
+            .map(|document| from_document(&document))
+            .collect()
     }
 
     pub async fn open_requests_in(
@@ -228,7 +234,7 @@ impl Transaction {
             record.unreported,
             is_late.then_some(self.next_seq()),
             i64::from(record.erased_at.is_some()),
-            to_document(record)?,
+            pack(&to_document(record)?),
         ];
 
         let shared = Arc::new(record.clone());
@@ -239,7 +245,7 @@ impl Transaction {
             usage.undecided += i64::from(approval.state().is_undecided());
         }
 
-        let content = self.insert_contents(&record.id.to_string(), contents);
+        let content = self.insert_contents(contents);
         let snapshot = RequestSnapshot {
             id: record.id,
             tool: record.scope.tool.clone(),

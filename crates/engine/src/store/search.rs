@@ -8,7 +8,7 @@ use twokey_policy::Seq;
 
 use super::{
     Reader, Transaction,
-    column::{from_documents, from_word, to_count},
+    column::{from_packed_rows, from_word, to_count},
     pending_rows::{OnConflict, Table, cells},
     visibility,
 };
@@ -18,7 +18,7 @@ use crate::model::{
 
 static SUMMARIES: Table = Table {
     name: "summaries",
-    columns: "seq, request_id, correlation_digest, folded",
+    columns: "seq, correlation_digest, folded",
     on_conflict: OnConflict::Never,
 };
 pub(super) const TEXT_TABLES: [&str; 2] = ["summaries", "added_texts"];
@@ -58,13 +58,6 @@ pub struct TextSearch<'a> {
 }
 
 impl Reader {
-    /// Requests below this were made by an older release, and their arguments are yet to be indexed.
-    pub async fn unindexed_below(&mut self) -> Result<Seq, StoreError> {
-        Ok(sqlx::query_scalar("SELECT unindexed_below FROM head")
-            .fetch_one(self.db().await?)
-            .await?)
-    }
-
     pub async fn queued_requests_found(
         &mut self,
         search: &TextSearch<'_>,
@@ -89,7 +82,7 @@ impl Reader {
     ) -> Result<Vec<RequestRecord>, StoreError> {
         let of_agent = agent.map(|id| format!("AND r.agent_id = '{id}'")).unwrap_or_default();
         let sql = format!(
-            "SELECT r.document FROM requests r WHERE r.seq >= {} AND r.seq < {} {of_agent} AND {} AND {} \
+            "SELECT r.packed FROM requests r WHERE r.seq >= {} AND r.seq < {} {of_agent} AND {} AND {} \
              ORDER BY r.seq DESC LIMIT {limit}",
             within.start,
             within.end,
@@ -97,7 +90,7 @@ impl Reader {
             visibility::of_requests(visible, "r.agent_id", "r.id"),
         );
         let query = sqlx::query_scalar(AssertSqlSafe(sql)).bind(pattern_holding(search.text));
-        from_documents(query.persistent(false).fetch_all(self.db().await?).await?)
+        from_packed_rows(query.persistent(false).fetch_all(self.db().await?).await?)
     }
 
     /// The number of the oldest of an agent's latest `count` requests below `before`, if it has more.
@@ -122,7 +115,7 @@ impl Reader {
         within: Range<Seq>,
     ) -> Result<Vec<RequestRecord>, StoreError> {
         let query = sqlx::query_scalar(
-            "SELECT document FROM requests WHERE agent_id = $1 AND tool || '' = $2 AND seq >= $3 AND seq < $4 \
+            "SELECT packed FROM requests WHERE agent_id = $1 AND tool || '' = $2 AND seq >= $3 AND seq < $4 \
              ORDER BY seq DESC",
         );
         let query = query
@@ -130,7 +123,7 @@ impl Reader {
             .bind(tool.to_string())
             .bind(within.start)
             .bind(within.end);
-        from_documents(query.fetch_all(self.db().await?).await?)
+        from_packed_rows(query.fetch_all(self.db().await?).await?)
     }
 
     /// An agent's requests that have been run and whose text holds `text`, newest first.
@@ -142,7 +135,7 @@ impl Reader {
         limit: usize,
     ) -> Result<Vec<RequestRecord>, StoreError> {
         let sql = format!(
-            "SELECT r.document FROM requests r WHERE r.agent_id = $2 AND r.seq >= $3 AND r.seq < $4 \
+            "SELECT r.packed FROM requests r WHERE r.agent_id = $2 AND r.seq >= $3 AND r.seq < $4 \
              AND r.state || '' IN ('consumed', 'executed', 'failed') AND {} ORDER BY r.seq DESC LIMIT $5",
             has_text()
         );
@@ -152,7 +145,7 @@ impl Reader {
             .bind(within.start)
             .bind(within.end)
             .bind(to_count(limit));
-        from_documents(query.fetch_all(self.db().await?).await?)
+        from_packed_rows(query.fetch_all(self.db().await?).await?)
     }
 }
 
@@ -164,43 +157,16 @@ impl Transaction {
         correlation_id: Option<&str>,
     ) {
         let correlation_digest = correlation_id.map(|id| digest::sha256(&[id.as_bytes()]));
-        self.hold_back(SUMMARIES.row(cells![
-            request.seq(),
-            request.id.to_string(),
-            correlation_digest,
-            text.as_str()
-        ]));
+        self.hold_back(SUMMARIES.row(cells![request.seq(), correlation_digest, text.as_str()]));
     }
 
     /// Adds nothing to a request that has been erased.
     pub async fn add_searchable(&mut self, request: Seq, text: &Folded) -> Result<(), StoreError> {
         let query = sqlx::query(
-            "INSERT INTO added_texts (seq, request_id, folded) \
-             SELECT seq, id, $2 FROM requests WHERE seq = $1 AND erased = 0 AND $2 <> ''",
+            "INSERT INTO added_texts (seq, folded) \
+             SELECT seq, $2 FROM requests WHERE seq = $1 AND erased = 0 AND $2 <> ''",
         );
         query.bind(request).bind(text.as_str()).execute(self.db().await?).await?;
-        Ok(())
-    }
-
-    /// Gives a request of an older release its text anew. Its old row is only ever blanked, so that it
-    /// stays where it lies.
-    pub async fn replace_searchable(
-        &mut self,
-        request: Seq,
-        summary: Folded,
-        arguments: &Folded,
-    ) -> Result<(), StoreError> {
-        let query = sqlx::query(
-            "UPDATE summaries SET folded = '' WHERE seq = $1 AND folded NOT IN ('', $2)",
-        );
-        let blanked = query.bind(request).bind(summary.as_str()).execute(self.db().await?).await?;
-        let lacking = if blanked.rows_affected() > 0 { summary } else { Folded::default() };
-        self.add_searchable(request, &lacking.followed_by(arguments)).await
-    }
-
-    pub async fn note_indexed_down_to(&mut self, request: Seq) -> Result<(), StoreError> {
-        let query = sqlx::query("UPDATE head SET unindexed_below = $1");
-        query.bind(request).execute(self.db().await?).await?;
         Ok(())
     }
 }

@@ -145,7 +145,7 @@ impl Transaction {
         contents: Vec<Content>,
     ) -> Result<(), StoreError> {
         self.save_session(session)?;
-        let content = self.insert_contents(&session.id.to_string(), contents);
+        let content = self.insert_contents(contents);
         let about =
             About { agent_id: Some(session.agent_id), request: None, session: Some(session) };
         self.append(actor, event_kind, about, content);

@@ -212,7 +212,7 @@ impl Transaction {
         };
         let EncodedEvent { kind, body } = event.encode();
         let hashes = self.peaks.push(&body);
-        self.insert_event(&event, &kind, &hashes, body);
+        self.insert_event(&event, &kind, &hashes, &body);
         self.events.push(event);
     }
 
@@ -248,6 +248,7 @@ impl Transaction {
     pub async fn commit(mut self) -> Result<Committed, StoreError> {
         self.locked.reader.end_commands();
         let head = Head { seq: self.last_seq(), governance: self.governance.version() };
+        self.locked.reader.index_blocks(self.head_at_start.seq, head.seq).await?;
         if head != self.head_at_start {
             sqlx::query("UPDATE head SET seq = $1, governance = $2, peaks = $3")
                 .bind(head.seq)

@@ -18,7 +18,7 @@ use crate::model::{request::RequestRecord, session::SessionRecord};
 
 static REQUESTS: Table = Table {
     name: "requests",
-    columns: "seq, id, agent_id, session_id, tool, idempotency_digest, state, deadline, timer, queued, unreported, late, erased, document",
+    columns: "seq, id, agent_id, session_id, tool, idempotency_digest, state, deadline, timer, queued, unreported, late, erased, packed",
     on_conflict: OnConflict::Replaces(&[
         "state",
         "deadline",
@@ -27,7 +27,7 @@ static REQUESTS: Table = Table {
         "unreported",
         "late",
         "erased",
-        "document",
+        "packed",
     ]),
 };
 
@@ -41,10 +41,18 @@ static TURNS: Table =
     Table { name: "turns", columns: "session_id, digest", on_conflict: OnConflict::Never };
 
 /// What a command will need, to be read for all waiting commands at once.
-#[derive(Clone, Copy)]
+#[derive(Clone)]
 pub enum Subject {
     Request(RequestId),
-    UsageOf(AgentId),
+    NewCall(NewCall),
+}
+
+#[derive(Clone)]
+pub struct NewCall {
+    pub agent_id: AgentId,
+    pub idempotency_digest: Option<String>,
+    pub session_digest: Option<String>,
+    pub turn_digest: Option<String>,
 }
 
 /// What was looked for is not cached.
@@ -55,6 +63,8 @@ pub(super) struct TxCache {
     requests: HashMap<RequestId, Arc<RequestRecord>>,
     sessions: HashMap<SessionId, SessionRecord>,
     turns: HashSet<(SessionId, String)>,
+    /// Idempotency keys that no request had when the transaction began.
+    pub unused_keys: HashSet<String>,
     /// These two are read with all rows sent, so they need no such care.
     pub usage: HashMap<AgentId, Usage>,
     /// By the event that holds the call.

@@ -125,12 +125,12 @@ impl WriterContext {
         is_one_row
     }
 
-    async fn commit(&self, jobs: Vec<Job>) -> Result<(), StoreError> {
+    async fn commit(&self, mut jobs: Vec<Job>) -> Result<(), StoreError> {
         let mut tx = self
             .store
             .begin(self.settings.clone(), &self.clock, &self.governance, self.assessments.clone())
             .await?;
-        tx.read_ahead(jobs.iter().filter_map(|job| job.subject).collect()).await?;
+        tx.read_ahead(jobs.iter_mut().filter_map(|job| job.subject.take()).collect()).await?;
         let mut answers = Vec::new();
         for job in jobs {
             tx.start_command();

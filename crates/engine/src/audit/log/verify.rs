@@ -1,4 +1,4 @@
-//! Checking an export or a receipt, with no server and no database.
+//! Checking an export, the archive's files or a receipt, with no server and no database.
 
 mod export;
 mod line;
@@ -6,13 +6,15 @@ mod receipt;
 
 use std::{
     collections::BTreeMap,
-    io::{BufRead, Read},
+    fmt::Display,
+    io::{self, BufRead, Read},
 };
 
 use serde::Deserialize;
 use twokey_core::SaltedPart;
 use twokey_policy::Seq;
 
+use self::export::{Log, Span};
 use crate::model::{
     digest::sha256,
     signing::{Signed, VerifierKeys},
@@ -25,6 +27,15 @@ const MOST_BYTES: u64 = 256 << 20;
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
 pub struct Breach(String);
+
+/// How much of the log the files must hold.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Extent {
+    /// All of it, from its first event.
+    Whole,
+    /// They may start later.
+    Part,
+}
 
 /// What is read of any event, also of a kind that this release does not know.
 #[derive(Deserialize)]
@@ -40,21 +51,18 @@ pub fn verify(
     mut file: impl BufRead,
     keys: &VerifierKeys,
     saved: Option<&str>,
+    extent: Extent,
 ) -> Result<Vec<String>, Breach> {
-    let saved = match saved {
-        Some(text) => Some(open_saved(text, keys)?),
-        None => None,
-    };
-    let mut start = String::new();
-    (&mut file)
-        .take(MOST_BYTES)
-        .read_line(&mut start)
-        .map_err(|cause| Breach(format!("line 1 cannot be read: {cause}")))?;
-    let start = start.trim_start_matches('\u{feff}');
-    if start.starts_with("{\"twokey_log\"") {
-        return export::verify(start, file, keys, saved);
+    let saved = saved.map(|text| open_saved(text, keys)).transpose()?;
+    let start = first_line(&mut file)?;
+    if is_header(&start) {
+        let span = Span::of(&start, keys)?;
+        let mut log = Log::of([&span], saved, extent)?;
+        log.check(span, file, keys)?;
+        return log.report();
     }
-    let mut whole = start.to_owned();
+
+    let mut whole = start.clone();
     // A receipt is one value. A file with a value on each line is no receipt, and is not read whole.
     if !start.trim_end().ends_with('}') {
         (&mut file)
@@ -70,6 +78,52 @@ pub fn verify(
         return Err(Breach(message.into()));
     }
     receipt::verify(&whole, keys, saved)
+}
+
+/// Checks exports and the archive's files as one log. They can come in any order, and overlap.
+pub fn verify_together<Name: Display, File: BufRead>(
+    names: &[Name],
+    open: impl Fn(&Name) -> io::Result<File>,
+    keys: &VerifierKeys,
+    saved: Option<&str>,
+    extent: Extent,
+) -> Result<Vec<String>, Breach> {
+    let saved = saved.map(|text| open_saved(text, keys)).transpose()?;
+    let named = |name: &Name, Breach(flaw)| Breach(format!("{name}: {flaw}"));
+    let begin = |name| {
+        let mut file = open(name).map_err(|cause| Breach(format!("it cannot be read: {cause}")))?;
+        let header = first_line(&mut file)?;
+        if !is_header(&header) {
+            return Err(Breach("it is neither an export nor a file of the archive".into()));
+        }
+        Ok((Span::of(&header, keys)?, file))
+    };
+
+    // Each is opened twice, since an archive can have more files than may be open at once.
+    let mut spans = Vec::new();
+    for name in names {
+        let (span, _) = begin(name).map_err(|breach| named(name, breach))?;
+        spans.push((span, name));
+    }
+    spans.sort_by_key(|(span, _)| span.after());
+    let mut log = Log::of(spans.iter().map(|(span, _)| span), saved, extent)?;
+    for (span, name) in spans {
+        let checked = begin(name).and_then(|(_, file)| log.check(span, file, keys));
+        checked.map_err(|breach| named(name, breach))?;
+    }
+    log.report()
+}
+
+fn first_line(file: &mut impl BufRead) -> Result<String, Breach> {
+    let mut line = String::new();
+    file.take(MOST_BYTES)
+        .read_line(&mut line)
+        .map_err(|cause| Breach(format!("line 1 cannot be read: {cause}")))?;
+    Ok(line.trim_start_matches('\u{feff}').to_owned())
+}
+
+fn is_header(line: &str) -> bool {
+    line.starts_with("{\"twokey_log\"")
 }
 
 /// A note as an editor or a shell saves it, or the whole answer of `audit/checkpoint`.

@@ -24,5 +24,7 @@ pub struct LoggedSettings {
     pub reviewer_url_fingerprint: Option<String>,
     pub oidc: Value,
     pub retention_days: Option<Days>,
+    #[serde(default)]
+    pub archive_days: Option<Days>,
     pub trusted_proxies: Vec<IpAddr>,
 }

@@ -60,10 +60,7 @@ impl Engine {
         filter: &RowFilter<'_>,
     ) -> Result<Vec<&'a Arc<RequestRecord>>, Error> {
         let mut passing = Vec::from_iter(waiting.iter().filter(|record| filter.admits(record)));
-        if let Some(oldest) = passing.iter().map(|record| record.seq()).min()
-            && !filter.search.text.is_empty()
-        {
-            self.searchable_from(oldest + 1).await?;
+        if !passing.is_empty() && !filter.search.text.is_empty() {
             let found = self.0.store.reader().await?.queued_requests_found(&filter.search).await?;
             let found: HashSet<_> = found.into_iter().collect();
             passing.retain(|record| found.contains(&record.id));
@@ -81,7 +78,7 @@ impl Engine {
         let mut before = self.0.store.reader().await?.head().await?.seq + 1;
         let mut floor = 0;
         if !filter.search.text.is_empty() {
-            floor = self.searchable_from(before).await?.max(before - SEARCHED_EVENTS);
+            floor = (before - SEARCHED_EVENTS).max(0);
         }
         let is_sifted = filter.wanted.environment.is_some() || filter.wanted.risk.is_some();
         let page = if is_sifted { AT_A_TIME } else { limit };

@@ -10,7 +10,7 @@ use super::{create::citation_required, wrong_state};
 use crate::{
     Caller, Engine, Error,
     model::{
-        blocking::run_blocking,
+        blocking::{run_blocking, run_sized},
         caller::Principal,
         content::{Content, Part},
         digest,
@@ -37,7 +37,7 @@ impl Engine {
     ) -> Result<RawRequest, Error> {
         let id = input.id;
         let at = self.now();
-        let (completion, output) = run_blocking(move || {
+        let (completion, output) = run_sized(caller.body_bytes, move || {
             let mut input = input;
             let output = input.output.take();
             Ok((completion(input, output.as_ref(), at)?, output))

@@ -12,6 +12,7 @@ use super::{consume::spend, prepare::Prepared};
 use crate::{
     Caller, Engine, Error, StoreError,
     model::{
+        blocking::SMALL_CALL_BYTES,
         caller::{AgentCaller, Principal},
         content::Content,
         digest,
@@ -21,16 +22,14 @@ use crate::{
         session::SessionRecord,
     },
     requests::{
-        allowance,
-        assessment::SMALL_CALL_BYTES,
-        budget,
+        allowance, budget,
         close::expire,
         provenance::keep_message,
         quota::{require_room_to_wait, spend_quota},
         remembered, review,
         session::{self, Cause},
     },
-    store::{MOST_TRIES, Subject, Transaction},
+    store::{MOST_TRIES, NewCall, Subject, Transaction},
 };
 
 /// Charged to the daily quota for a request's row and events.
@@ -70,11 +69,19 @@ impl Engine {
         mut calls: Vec<Prepared>,
         command: Admission<T>,
     ) -> Result<T, Error> {
-        let subject = calls.first().map(|new| Subject::UsageOf(new.agent_id));
+        let subject = calls.first().map(|new| {
+            let digest_of = |label| digest::of_label(new.agent_id, label);
+            Subject::NewCall(NewCall {
+                agent_id: new.agent_id,
+                idempotency_digest: new.idempotency_digest.clone(),
+                session_digest: new.details.session.as_ref().map(digest_of),
+                turn_digest: new.turns.first().map(digest_of),
+            })
+        });
         for _ in 0..MOST_TRIES {
             let caller = caller.clone();
             let tried = calls.clone();
-            match self.write(move |tx| command(tx, caller, tried)).about(subject).await {
+            match self.write(move |tx| command(tx, caller, tried)).about(subject.clone()).await {
                 Err(Error::Outdated(None)) => calls = self.assess_anew(calls).await?,
                 answer => return answer,
             }

@@ -14,7 +14,7 @@ use super::consume::ConsumeAttempt;
 use crate::{
     Caller, Engine, Error,
     model::{
-        blocking::run_blocking,
+        blocking::{run_blocking, run_sized},
         content::Content,
         digest,
         governance::Governance,
@@ -98,7 +98,7 @@ impl Engine {
         let (call, Traced { provenance, new_messages }) =
             self.trace(agent_id, names.as_ref(), messages, input.call).await?;
         let input = NewRequest { call, ..input };
-        run_blocking(move || {
+        run_sized(caller.body_bytes, move || {
             let prepared = prepare(&caller, input, provenance, &governance, now)?;
             let conversation = names.map(|names| Conversation {
                 digest: names.conversation,

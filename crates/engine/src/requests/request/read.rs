@@ -39,16 +39,26 @@ impl Engine {
         let is_over = |record: &RequestRecord| {
             !record.approval.state().is_undecided() || record.waits_for_files()
         };
+        // Only to start waiting, which a later look at the store can still end.
+        let mut known = self.last_written(input.id).filter(|record| {
+            let governance = self.last_governance();
+            let is_own = caller.principal(&governance).is_ok_and(|agent| record.is_seen_by(agent));
+            is_own && !is_over(record) && !record.approval.is_overdue(self.now())
+        });
         let mut is_last_look = false;
         // What is not waiting is boxed, to keep the many that wait small.
         loop {
-            let (seen, until_expiry) = {
-                let record = Box::pin(self.current(&caller, input.id)).await?;
-                if is_last_look || is_over(&record) {
-                    return Box::pin(self.view(&caller, record)).await;
+            let (seen, expires_at) = match known.take() {
+                Some(record) => (record.last_seq(), record.approval.expires_at()),
+                None => {
+                    let record = Box::pin(self.current(&caller, input.id)).await?;
+                    if is_last_look || is_over(&record) {
+                        return Box::pin(self.view(&caller, record)).await;
+                    }
+                    (record.last_seq(), record.approval.expires_at())
                 }
-                (record.last_seq(), record.approval.expires_at() - self.now())
             };
+            let until_expiry = expires_at - self.now();
             tracing::debug!(request = %input.id, "an agent waits");
             let wake_at = give_up.min(Instant::now() + until_expiry.to_std().unwrap_or_default());
             is_last_look = tokio::select! {

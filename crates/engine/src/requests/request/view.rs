@@ -15,7 +15,7 @@ use super::reason;
 use crate::{
     Caller, Engine, Error, LARGE_BYTES,
     model::{
-        blocking::run_blocking,
+        blocking::{run_blocking, run_sized},
         content::{Contents, Part},
         error::Answer,
         governance::Governance,
@@ -55,9 +55,18 @@ impl Engine {
         seen: Option<Seq>,
         test: impl FnOnce(&RequestRecord) -> bool,
     ) -> Result<Option<RawRequest>, Error> {
-        let Some(record) = self.0.recent.after(id, seen).filter(test) else { return Ok(None) };
+        let Some(record) = self.0.recent.after(id, seen).filter(|record| test(record)) else {
+            return Ok(None);
+        };
         caller.agent(&self.last_governance())?;
-        Ok(Some(self.view(caller, record).await?))
+        Ok(Some(self.view(caller, Arc::unwrap_or_clone(record)).await?))
+    }
+
+    /// The request as this process last wrote it, if it has heard of no other process's events since.
+    /// Whoever follows the request already is woken by any that it has yet to hear of.
+    pub(super) fn last_written(&self, id: RequestId) -> Option<Arc<RequestRecord>> {
+        let record = self.0.recent.after(id, None)?;
+        (record.last_seq() > Some(self.0.feed.caught_up())).then_some(record)
     }
 
     /// Runs a command on one request, and answers with the request as that left it.
@@ -139,7 +148,8 @@ impl Engine {
         };
         let mut secrets = Vec::new();
         if !caller.is_agent() {
-            let (masked, found) = run_blocking(move || Ok(contents.masked())).await?;
+            let (masked, found) =
+                run_sized(Some(contents.bytes()), move || Ok(contents.masked())).await?;
             contents = Arc::new(masked);
             secrets = found;
         }
@@ -257,6 +267,7 @@ impl Engine {
             claimed_by: name_of(approval.claimed_by())?,
             completion: contents.latest()?,
             outcome: None,
+            unreached_archives: Vec::new(),
         };
         if request.batch_voter().is_some() {
             request.batch_comment =

@@ -56,8 +56,8 @@ impl Recent {
     }
 
     /// A later state of the request, though perhaps not the latest.
-    pub(super) fn after(&self, id: RequestId, seen: Option<Seq>) -> Option<RequestRecord> {
+    pub(super) fn after(&self, id: RequestId, seen: Option<Seq>) -> Option<Arc<RequestRecord>> {
         let record = self.0.lock().peek(&id)?.record.clone();
-        (record.last_seq() > seen).then(|| RequestRecord::clone(&record))
+        (record.last_seq() > seen).then_some(record)
     }
 }

@@ -18,7 +18,3 @@ CREATE TABLE revoked_demands (
   document TEXT NOT NULL
 );
 CREATE INDEX revoked_demands_by_revision ON revoked_demands (revision);
-
--- Requests below this number were indexed for search with their secrets, and without their arguments. It falls as they are indexed again.
-ALTER TABLE head ADD COLUMN unindexed_below BIGINT NOT NULL DEFAULT 0;
-UPDATE head SET unindexed_below = COALESCE((SELECT MAX(seq) + 1 FROM summaries), 0);

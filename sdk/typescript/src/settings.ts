@@ -3,7 +3,7 @@
 import { digest } from './json.js';
 import { Unavailable } from './refusals.js';
 
-export const VERSION = '0.1.0';
+export const VERSION = '0.2.0';
 
 export interface Logger {
   info(message: string): void;

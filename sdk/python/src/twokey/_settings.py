@@ -7,7 +7,7 @@ from dataclasses import asdict, dataclass, field, replace
 
 from ._refusals import Unavailable
 
-VERSION = "0.1.0"
+VERSION = "0.2.0"
 
 
 def digest(*parts: object) -> str:

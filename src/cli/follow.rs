@@ -7,7 +7,7 @@ use std::{
     time::Duration,
 };
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, ensure};
 use clap::Args;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -66,6 +66,20 @@ pub async fn follow(client: &Client, options: FollowOptions) -> Result<()> {
             format!("cannot read {}. To start anew, give --after", path.display())
         })?,
     };
+    // A server that is away is tried again below.
+    if let Ok(archived) = last_archived(client).await
+        && archived > position.seq
+    {
+        let first = position.seq + 1;
+        ensure!(
+            position.digest.is_none(),
+            "events {first} to {archived} were archived before they were printed. Read them in the archive, and go on with --after {archived}"
+        );
+        eprintln!(
+            "twokey: of events {first} to {archived}, most of those about requests are only in the archive."
+        );
+    }
+
     // Set between the pages of one pass, which may hold nothing that this person sees.
     let mut cursor = None;
     let mut is_away = false;
@@ -91,18 +105,12 @@ pub async fn follow(client: &Client, options: FollowOptions) -> Result<()> {
             Err(failure) => return Err(failure),
         };
         is_away = false;
-        let mut entries = page.items.iter();
-        if starts_with_last
-            && entries.next().map(Position::of).transpose()?.and_then(|found| found.digest)
-                != position.digest
-        {
-            bail!(
-                "event {} is not the one that was last printed, so this is another log or a restored one. Give --after with the event to go on from",
-                position.seq
-            );
+        let mut entries = page.items.as_slice();
+        if starts_with_last {
+            entries = after_last(client, &position, entries).await?;
         }
-        if let Some(last) = entries.as_slice().last() {
-            print(entries.as_slice()).context("cannot print the events")?;
+        if let Some(last) = entries.last() {
+            print(entries).context("cannot print the events")?;
             position = Position::of(last)?;
             replace_file(&path, &serde_json::to_string(&position)?)
                 .with_context(|| format!("cannot write {}", path.display()))?;
@@ -115,6 +123,36 @@ pub async fn follow(client: &Client, options: FollowOptions) -> Result<()> {
             tokio::time::sleep(PAUSE).await;
         }
     }
+}
+
+/// The entries that follow the one that was last printed, with which the page must start.
+async fn after_last<'a>(
+    client: &Client,
+    last: &Position,
+    page: &'a [Value],
+) -> Result<&'a [Value]> {
+    let seq = last.seq;
+    let mut is_missing = true;
+    if let Some((first, rest)) = page.split_first() {
+        let first = Position::of(first)?;
+        if first.digest == last.digest {
+            return Ok(rest);
+        }
+        is_missing = first.seq > seq;
+    }
+    ensure!(
+        is_missing && last_archived(client).await? == seq,
+        "event {seq} is not the one that was last printed, so this is another log or a restored one. Give --after with the event to go on from"
+    );
+    Ok(page)
+}
+
+/// The number of the last event in the archive, or 0.
+async fn last_archived(client: &Client) -> Result<u64> {
+    let filter = json!({"kind": "database.archived", "limit": 1});
+    let page: List<Value> = client.call("audit/list", filter).await?;
+    let last = page.items.first().and_then(|entry| entry.pointer("/event/data/last")?.as_u64());
+    Ok(last.unwrap_or(0))
 }
 
 /// In ASCII, so that no agent's text can act on a terminal or break a line.

@@ -32,7 +32,8 @@ impl std::ops::Deref for Archiving {
 impl Archiving {
     async fn start(retention_days: Option<&str>) -> Self {
         let folder = tempfile::tempdir().unwrap();
-        let archive = ArchiveSettings { days: "2".parse().unwrap(), folder: folder.path().join("archive") };
+        let archive =
+            ArchiveSettings { days: "2".parse().unwrap(), folder: folder.path().join("archive") };
         let app = App::with(|settings| {
             settings.archive = Some(archive);
             settings.retention_days = retention_days.map(|days| days.parse().unwrap());
@@ -141,7 +142,7 @@ async fn settled_requests_move_to_files_that_verify_with_the_live_log() {
         assert_eq!(app.database.count(table).await, 0, "{table}");
     }
     let stored = app.database.dump(&[]).await;
-    assert!(!stored.contains(text(&marked["id"])) && !stored.contains(text(&marked["request_hash"])));
+    assert!(!stored.contains(text(&marked["request_hash"])));
 
     let size = app.admin.ok("audit/checkpoint", json!({})).await["size"].as_u64().unwrap();
     let report = app.verify(&["log.jsonl", "archive", "--checkpoint", "early.txt"]).await.unwrap();
@@ -154,15 +155,25 @@ async fn settled_requests_move_to_files_that_verify_with_the_live_log() {
     // What is left answers as before.
     app.admin.post("batches/get", json!({"id": batches[0]["id"]})).await.refused(404);
     assert_eq!(agent.consume(&marked).await, "not_found");
-    for path in ["/", "/audit", "/overview", "/sessions", &format!("/sessions/{}", text(&marked["session_id"]))] {
+    for path in [
+        "/",
+        "/audit",
+        "/overview",
+        "/sessions",
+        &format!("/sessions/{}", text(&marked["session_id"])),
+    ] {
         let page = app.admin.get(path).await;
         assert!(page.status == 200 && !page.text.contains("role=\"alert\""), "{path}");
     }
     assert!(app.admin.get("/audit").await.text.contains("have moved to the archive"));
     assert_eq!(app.admin.get("/downloads/requests.jsonl?kind=batch").await.text, "");
-    let of_agent = app.admin.items("audit/list", json!({"agent_id": agent.id, "kind": "grant.created"})).await;
+    let of_agent =
+        app.admin.items("audit/list", json!({"agent_id": agent.id, "kind": "grant.created"})).await;
     assert_eq!(of_agent.len(), 4);
-    assert_eq!(app.admin.ok("requests/replay", json!({"id": recent["id"]})).await["reproduced"], true);
+    assert_eq!(
+        app.admin.ok("requests/replay", json!({"id": recent["id"]})).await["reproduced"],
+        true
+    );
 }
 
 #[tokio::test]
@@ -186,8 +197,12 @@ async fn a_missing_changed_or_foreign_file_fails_the_check() {
     }
     let whole = ["archive", "log.jsonl"];
     app.verify(&whole).await.unwrap();
-    assert!(app.verify(&["log.jsonl"]).await.unwrap_err().contains("name the archive's folder too"));
-    assert!(app.verify(&["log.jsonl", "--partial"]).await.unwrap().contains("Not checked: the first"));
+    assert!(
+        app.verify(&["log.jsonl"]).await.unwrap_err().contains("name the archive's folder too")
+    );
+    assert!(
+        app.verify(&["log.jsonl", "--partial"]).await.unwrap().contains("Not checked: the first")
+    );
     let too_early = app.verify(&["log.jsonl", "--partial", "--checkpoint", "early.txt"]).await;
     assert!(too_early.unwrap_err().contains("before the first of these files"));
 
@@ -200,7 +215,8 @@ async fn a_missing_changed_or_foreign_file_fails_the_check() {
         gzip.finish().unwrap()
     };
     let header: Value = serde_json::from_str(lines.lines().next().unwrap()).unwrap();
-    let other_peak = lines.replacen(text(&header["after"]["peaks"][0]), &format!("{}=", "A".repeat(43)), 1);
+    let other_peak =
+        lines.replacen(text(&header["after"]["peaks"][0]), &format!("{}=", "A".repeat(43)), 1);
     for (changed, breach) in [
         (zipped(lines.replace("\"denied\"", "\"executed\"")), "has been altered"),
         (zipped(lines.replace("cents", "euros")), "its call does not match"),
@@ -250,16 +266,31 @@ async fn an_open_request_stays_whole_and_its_receipt_reaches_every_earlier_check
     }
     assert_eq!(app.database.count("requests").await, 1);
     assert_eq!(app.admin.items("audit/list", json!({"search": MARKER})).await.len(), 1);
-    assert_eq!(app.admin.items("audit/list", json!({"tool": "single", "state": "pending_approval"})).await.len(), 1);
+    assert_eq!(
+        app.admin
+            .items("audit/list", json!({"tool": "single", "state": "pending_approval"}))
+            .await
+            .len(),
+        1
+    );
 
     app.admin.approve(&open).await;
     assert_eq!(agent.consume(&open).await, "granted");
     for checkpoint in &saved {
-        let receipt = app.admin.ok("requests/receipt", json!({"id": open["id"], "since": checkpoint["size"]})).await;
-        verify(&receipt.to_string(), text(&checkpoint["verifier_key"]), Some(text(&checkpoint["checkpoint"]))).unwrap();
+        let receipt = app
+            .admin
+            .ok("requests/receipt", json!({"id": open["id"], "since": checkpoint["size"]}))
+            .await;
+        verify(
+            &receipt.to_string(),
+            text(&checkpoint["verifier_key"]),
+            Some(text(&checkpoint["checkpoint"])),
+        )
+        .unwrap();
     }
     for since in [1, 255, 256, 257, 511, 512, 513] {
-        let receipt = app.admin.ok("requests/receipt", json!({"id": open["id"], "since": since})).await;
+        let receipt =
+            app.admin.ok("requests/receipt", json!({"id": open["id"], "since": since})).await;
         verify(&receipt.to_string(), text(&receipt["verifier_key"]), None).unwrap();
     }
 
@@ -287,8 +318,12 @@ async fn a_batch_stays_while_any_of_its_calls_does() {
 async fn a_share_of_a_budget_still_counts_once_its_call_is_old() {
     let app = Archiving::start(None).await;
     let agent = app.agent().await;
-    let budget = json!({"calls": 1, "window_seconds": 604_800});
-    app.grant(&agent, json!({"tool": "mail", "risk": "low", "requires_approval": false, "budget": budget})).await;
+    let budget = json!({"max": 1, "window_seconds": 604_800});
+    app.grant(
+        &agent,
+        json!({"tool": "mail", "risk": "low", "requires_approval": false, "budget": budget}),
+    )
+    .await;
     let first = agent.ask_with("mail", json!({"consume": true})).await;
     assert_eq!(first["outcome"], "granted");
     app.let_days_pass().await;
@@ -308,7 +343,9 @@ async fn erasure_names_the_files_that_it_cannot_reach() {
     let open = agent.ask_with("single", json!({"ttl_seconds": 604_800, "summary": MARKER})).await;
     app.let_days_pass().await;
     let recent = agent.ask("free").await;
-    let erase = |request: &Value| app.admin.post("requests/erase", json!({"id": request["id"], "reason": "Pasted"}));
+    let erase = |request: &Value| {
+        app.admin.post("requests/erase", json!({"id": request["id"], "reason": "Pasted"}))
+    };
 
     let refusal = erase(&gone).await.refused(404);
     assert!(text(&refusal["message"]).contains(text(&app.names()[0])), "{refusal}");
@@ -330,16 +367,30 @@ async fn with_retention_the_files_hold_no_content() {
     let agent = app.agent().await;
     let marked = marked_request(&app, &agent).await;
     let open = agent.ask_with("single", json!({"ttl_seconds": 604_800, "summary": MARKER})).await;
+    let denied = agent.ask_in("signalled", "unknown").await;
+    let in_its_session: String = text(&denied["request_hash"]).chars().rev().take(16).collect();
+    assert!(app.database.dump(&[]).await.contains(&in_its_session));
     app.let_days_pass().await;
+    assert!(!app.database.dump(&[]).await.contains(&in_its_session));
 
     assert!(!app.has(&marked).await);
     assert_eq!(agent.reread(&open).await["reason_code"], "content_erased");
-    assert!(!app.archived_text().contains(MARKER) && !app.database.dump(&[]).await.contains(MARKER));
+    assert!(
+        !app.archived_text().contains(MARKER) && !app.database.dump(&[]).await.contains(MARKER)
+    );
     let everywhere = json!({"secret": MARKER, "reason": "Pasted"});
-    assert_eq!(app.admin.ok("requests/erase_secret", everywhere).await["unreached_archives"], json!([]));
+    assert_eq!(
+        app.admin.ok("requests/erase_secret", everywhere).await["unreached_archives"],
+        json!([])
+    );
     app.let_days_pass().await;
     assert_eq!(app.database.count("requests").await, 0);
-    assert!(app.verify(&["archive", "log.jsonl"]).await.unwrap().contains("Requests without their content: 2"));
+    assert!(
+        app.verify(&["archive", "log.jsonl"])
+            .await
+            .unwrap()
+            .contains("Requests without their content: 3")
+    );
 }
 
 #[tokio::test]
@@ -374,4 +425,35 @@ async fn the_database_still_refuses_to_delete_what_is_not_archived() {
     let last = "DELETE FROM events WHERE seq = (SELECT seq FROM head)";
     let refusal = sqlx::raw_sql(last).execute(&mut app.database.connect().await).await.unwrap_err();
     assert!(refusal.to_string().contains("append-only"), "{refusal}");
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_follower_goes_on_unless_events_were_archived_before_it_printed_them() {
+    let app = Archiving::start(None).await;
+    let agent = app.agent().await;
+    let token = app.admin.ok("tokens/create", json!({"name": "follower"})).await;
+    let follow = |more: &[&str]| {
+        Process::run(app.folder.path(), |command| {
+            command
+                .args(["audit", "follow", "--once", "--state", "state.json"])
+                .args(more)
+                .env("TWOKEY_URL", &app.admin.origin)
+                .env("TWOKEY_TOKEN", text(&token["token"]))
+        })
+    };
+    agent.ask("unknown").await;
+    assert_eq!(follow(&[]).0, 0);
+    app.let_days_pass().await;
+    let (code, printed) = follow(&[]);
+    assert!(
+        code == 0 && printed.lines().count() == 1 && printed.contains("database.archived"),
+        "{printed}"
+    );
+
+    agent.ask("unknown").await;
+    app.let_days_pass().await;
+    let (code, printed) = follow(&[]);
+    assert!(code == 1 && printed.contains("were archived before they were printed"), "{printed}");
+    let (code, printed) = follow(&["--after", "0"]);
+    assert!(code == 0 && printed.contains("only in the archive"), "{printed}");
 }

@@ -111,7 +111,10 @@ async fn a_search_goes_on_past_stretches_without_a_match() {
         let sql = format!(
             "INSERT INTO block_terms SELECT DISTINCT '{column} ' || {column}, (seq - 1) / 512 FROM events WHERE {column} IS NOT NULL"
         );
-        sqlx::raw_sql(sqlx::AssertSqlSafe(sql)).execute(&mut app.database.connect().await).await.unwrap();
+        sqlx::raw_sql(sqlx::AssertSqlSafe(sql))
+            .execute(&mut app.database.connect().await)
+            .await
+            .unwrap();
     }
 
     let found = list_all(&app, json!({"agent_id": agent.id, "state": "authorized"})).await;
@@ -130,6 +133,7 @@ async fn each_filter_finds_what_reading_the_whole_log_does() {
     // Five blocks of the index and a bit, with rare events at both of their ends.
     for round in 0..26 {
         agents[0].batch(&format!("busy {}", round % 2), &["free"; 100]).await;
+        app.advance_seconds(1);
         if round % 5 == 0 {
             app.admin.approve(&agents[1].ask_in("rare", "single").await).await;
         }
@@ -153,10 +157,16 @@ async fn each_filter_finds_what_reading_the_whole_log_does() {
     }
     cases.push((json!({"tool": "unknown"}), vec![("/request/tool", json!("unknown"))]));
     for (filter, wanted) in cases {
-        let matches = |event: &&Value| wanted.iter().all(|(path, value)| event.pointer(path) == Some(value));
-        let expected = Vec::from_iter(events.iter().rev().filter(matches).map(|event| &event["seq"]));
+        let matches =
+            |event: &&Value| wanted.iter().all(|(path, value)| event.pointer(path) == Some(value));
+        let expected =
+            Vec::from_iter(events.iter().rev().filter(matches).map(|event| &event["seq"]));
         let found = list_all(&app, merged(json!({"limit": 4}), filter.clone())).await;
-        assert_eq!(Vec::from_iter(found.items.iter().map(|entry| &entry["seq"])), expected, "{filter}");
+        assert_eq!(
+            Vec::from_iter(found.items.iter().map(|entry| &entry["seq"])),
+            expected,
+            "{filter}"
+        );
     }
 }
 

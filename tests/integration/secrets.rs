@@ -281,7 +281,6 @@ async fn no_page_download_or_search_shows_a_secret() {
     }
 }
 
-
 #[tokio::test]
 async fn no_answer_to_a_persons_change_shows_a_secret() {
     let (_app, operator, planted) = with_planted_secrets().await;
@@ -501,7 +500,7 @@ async fn one_step_erases_every_request_that_holds_a_secret() {
             by_text.clone()
         };
         let ids: Value = holding.iter().map(|request| request["id"].clone()).collect();
-        let expected = json!({"count": 4, "request_ids": ids});
+        let expected = json!({"count": 4, "request_ids": ids, "unreached_archives": []});
 
         let logged = app.database.event_count().await;
         let dry_run = merged(order.clone(), json!({"dry_run": true}));

@@ -50,10 +50,13 @@ impl TestDatabase {
     /// Replaces text in the one row of a packed table that `condition` picks.
     pub async fn tamper(&self, table: &str, condition: &str, from: &str, to: &str) {
         let mut connection = self.connect().await;
-        let read = sqlx::query_scalar(AssertSqlSafe(format!("SELECT packed FROM {table} WHERE {condition}")));
+        let read = sqlx::query_scalar(AssertSqlSafe(format!(
+            "SELECT packed FROM {table} WHERE {condition}"
+        )));
         let json = unpack(read.fetch_one(&mut connection).await.unwrap()).unwrap();
         assert!(json.contains(from), "{json}");
-        let write = sqlx::query(AssertSqlSafe(format!("UPDATE {table} SET packed = $1 WHERE {condition}")));
+        let write =
+            sqlx::query(AssertSqlSafe(format!("UPDATE {table} SET packed = $1 WHERE {condition}")));
         write.bind(json.replace(from, to).into_bytes()).execute(&mut connection).await.unwrap();
     }
 

@@ -200,6 +200,16 @@ async fn remove(tx: &mut Transaction, ids: Vec<RequestId>, cutoff: Time) -> Resu
             tx.delete_batch(id).await?;
         }
     }
+    // A session keeps the hashes of calls that raised a signal, and retention would no longer come for them.
+    let mut sessions = BTreeSet::new();
+    for record in records.iter().filter(|record| leaving.contains(&record.id)) {
+        if sessions.insert(record.session_id)
+            && let Some(mut session) = tx.session_of(record).await?
+        {
+            session.trajectory.forget_calls();
+            tx.save_session(&session)?;
+        }
+    }
     tx.delete_requests(&leaving).await?;
     Ok(leaving.len())
 }

@@ -24,7 +24,7 @@ use crate::model::{
 };
 
 /// The migration after which the rows are moved.
-pub const OLD_TABLES_SET_ASIDE: i64 = 10;
+pub const OLD_TABLES_SET_ASIDE: i64 = 11;
 
 const EVENTS_AT_A_TIME: Seq = 4096;
 const CONTENT_BYTES_AT_A_TIME: i64 = 16 << 20;

@@ -337,7 +337,9 @@ async fn insert(
     spend_quota(
         tx,
         agent.agent_id,
-        OVERHEAD_BYTES + contents.iter().map(Content::bytes).sum::<usize>(),
+        OVERHEAD_BYTES
+            + new.searchable.as_str().len()
+            + contents.iter().map(Content::bytes).sum::<usize>(),
     )
     .await?;
 

@@ -1,5 +1,6 @@
 -- The tables that grow with each call get a smaller form. Their rows are moved over, a few at a time,
 -- before the next migration runs.
+DROP TRIGGER events_are_append_only ON events;
 DROP INDEX events_by_time;
 DROP INDEX events_by_kind;
 DROP INDEX events_by_family;
@@ -67,7 +68,7 @@ CREATE INDEX events_by_request ON events (request_id, seq) WHERE request_id IS N
 CREATE INDEX events_noticed ON events (seq) WHERE notice IS NOT NULL;
 CREATE INDEX events_excepted ON events (seq) WHERE exception IS NOT NULL;
 
-CREATE FUNCTION refuse_change() RETURNS trigger LANGUAGE plpgsql AS $$
+CREATE OR REPLACE FUNCTION refuse_change() RETURNS trigger LANGUAGE plpgsql AS $$
 BEGIN
   IF TG_OP = 'DELETE' AND OLD.seq <= (SELECT archived FROM head) THEN
     RETURN OLD;

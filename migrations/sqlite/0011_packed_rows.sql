@@ -1,5 +1,8 @@
 -- The tables that grow with each call get a smaller form. Their rows are moved over, a few at a time,
 -- before the next migration runs.
+DROP TRIGGER events_are_not_updated;
+DROP TRIGGER events_are_not_deleted;
+DROP TRIGGER events_are_not_replaced;
 DROP INDEX events_by_time;
 DROP INDEX events_by_kind;
 DROP INDEX events_by_family;

@@ -6,8 +6,16 @@ from typing import Any
 from support.callers import Caller, Json
 
 # Reading changes the first, the second is opaque, and a release may reword the others.
-UNSTABLE = {"last_used_at", "next_cursor", "description", "detail", "warnings"}
+UNSTABLE = {"last_used_at", "next_cursor", "description", "detail", "warnings", "reasons", "what"}
 DOWNLOADS = ["events.csv", "requests.csv"]
+
+
+def given(caller: Caller, operation: str, body: Json) -> Json:
+    """Without the built-in templates, which a release may add to and improve."""
+    answer = caller.api(operation, **body)
+    if operation == "templates/list":
+        answer["items"] = [template for template in answer["items"] if not template["built_in"]]
+    return answer
 
 
 def record(admin: Caller, requests: dict[str, str], batches: dict[str, str]) -> list[Json]:
@@ -16,21 +24,23 @@ def record(admin: Caller, requests: dict[str, str], batches: dict[str, str]) -> 
 
     def ask(operation: str, only: list[str] | None = None, **body: Any) -> Any:
         """`only` keeps just these fields of a list's items, whose others are recorded elsewhere."""
-        answer = admin.api(operation, **body)
+        answer = given(admin, operation, body)
         if only:
             answer["items"] = [{name: item[name] for name in only} for item in answer["items"]]
         recorded.append({"operation": operation, "body": body, "answer": answer})
         return answer.get("items")
 
-    for noun in ["users", "groups", "tokens", "rules", "prohibitions", "sessions"]:
+    for noun in ["users", "groups", "tokens", "rules", "prohibitions", "sessions", "templates"]:
         ask(f"{noun}/list")
     ask("sign_ins/list", ["id", "method", "started_at", "address", "user_agent", "current"])
     ask("policy/export")
     for channel in ask("channels/list"):
         ask("deliveries/list", channel_id=channel["id"])
     for agent in ask("agents/list"):
-        for operation in ["agents/versions", "grants/list", "keys/list", "credentials/list"]:
-            ask(operation, agent_id=agent["id"])
+        ask("agents/versions", agent_id=agent["id"])
+        for noun in ["grants", "keys", "credentials", "remembered", "tools"]:
+            ask(f"{noun}/list", agent_id=agent["id"])
+    ask("proposals/list")
     for batch_id in batches.values():
         ask("batches/get", id=batch_id)
     for request_id in requests.values():

@@ -1,6 +1,7 @@
 """Writes a release's folder from the binary in TWOKEY_TEST_BINARY. README.md has the command."""
 
 import argparse
+import gzip
 import json
 import math
 import re
@@ -14,8 +15,9 @@ from pathlib import Path
 from typing import Any
 
 from frozen import answers, command_line, openapi, sdk, settings
+from frozen.archive_story import ArchiveStory
 from frozen.release import FOLDER, PUBLIC_URL, instance, succeed
-from frozen.story import Story
+from frozen.story import Stage, Story
 from production.postgres import Postgres, program
 from support.model import Model
 from support.receivers import Webhook
@@ -50,9 +52,15 @@ def dump_sqlite(file: Path) -> str:
         copy.executescript(text)
         for table in tables:
             stored, copied = (set(each.execute(f"SELECT * FROM {table}")) for each in (database, copy))
-            assert stored, f"story.py leaves the table {table} empty"
             assert stored == copied, f"the table {table} does not survive as text"
     return text
+
+
+def empty_tables(dump: Path) -> set[str]:
+    with closing(sqlite3.connect(":memory:")) as database:
+        database.executescript(dump.read_bytes().decode())
+        tables = database.execute("SELECT name FROM sqlite_schema WHERE type = 'table'").fetchall()
+        return {name for [name] in tables if not database.execute(f"SELECT 1 FROM {name}").fetchone()}
 
 
 def dump_postgres(data: Path) -> str:
@@ -72,6 +80,17 @@ def saved_by_hook_install(key: str, home: Path) -> Path:
     return saved
 
 
+def save_stopped(story: Stage, out: Path) -> None:
+    data = story.server.data
+    (out / "keys").mkdir()
+    for key in data.glob("*.key"):
+        shutil.copyfile(key, out / "keys" / key.name)
+    (out / "sqlite.sql").write_bytes(dump_sqlite(data / "twokey.db").encode())
+    (out / "postgres.sql").write_bytes(dump_postgres(data).encode())
+    requests = {name: request["id"] for name, request in story.requests.items()}
+    write(out / "instance.json", story.facts | {"requests": requests, "frozen_at": math.ceil(time.time()) + 1}, 2)
+
+
 def freeze_instance(out: Path, scratch: Path) -> None:
     with ExitStack() as stack:
         model, hook = stack.enter_context(closing(Model())), stack.enter_context(closing(Webhook()))
@@ -85,22 +104,34 @@ def freeze_instance(out: Path, scratch: Path) -> None:
         (out / "checkpoint.txt").write_text(succeed("audit", "checkpoint", **client))
         write(out / "receipt.json", admin.api("requests/receipt", id=requests["executed"]), 2)
         succeed("audit", "export", "--out", out / "log.jsonl", **client)
-        write(out / "answers.json", answers.record(admin, requests, facts["batches"]), 1)
         write(out / "openapi.json", openapi.snapshot(admin.http.get(f"{server.url}/openapi.json").json()), 3)
         replays = {name: admin.api("requests/replay", id=each) for name, each in requests.items()}
         facts["verdicts"] = {name: answers.verdicts(replay) for name, replay in replays.items()}
+        assert admin.api("audit/checkpoint")["size"] < 450, "the tests list the whole log in one page of 500"
         facts["columns"] = answers.columns(admin)
         facts["verifier_key"] = admin.api("audit/checkpoint")["verifier_key"]
-        story.stop_in_mid_review()
+        # Before the answers, since these requests count as uses of their grant.
+        story.hold_reviews()
+        write(out / "answers.json", answers.record(admin, requests, facts["batches"]), 1)
+        story.stop()
 
     shutil.copyfile(saved_by_hook_install(facts["bearers"]["clerk"], scratch / "home"), out / "hook.toml")
-    (out / "keys").mkdir()
-    for key in server.data.glob("*.key"):
-        shutil.copyfile(key, out / "keys" / key.name)
-    (out / "sqlite.sql").write_bytes(dump_sqlite(server.data / "twokey.db").encode())
-    (out / "postgres.sql").write_bytes(dump_postgres(server.data).encode())
-    facts["requests"] = {name: request["id"] for name, request in story.requests.items()}
-    write(out / "instance.json", facts | {"frozen_at": math.ceil(time.time()) + 1}, 2)
+    save_stopped(story, out)
+
+
+def freeze_archived_instance(out: Path, scratch: Path) -> None:
+    out.mkdir()
+    with instance(scratch) as server:
+        story = ArchiveStory(scratch, server)
+        story.tell()
+        (out / "checkpoint.txt").write_text(story.early_checkpoint)
+        succeed("audit", "export", "--out", out / "log.jsonl", **story.client)
+        write(out / "answers.json", story.answers(), 1)
+        story.stop()
+    (out / "archive").mkdir()
+    for file in (server.data / "archive").iterdir():
+        shutil.copyfile(file, out / "archive" / file.name)
+    save_stopped(story, out)
 
 
 def freeze_settings(out: Path, scratch: Path) -> None:
@@ -119,16 +150,21 @@ def main() -> None:
     if target.exists() and not replaces:
         parser.error(f"{target} exists, and a published release's folder never changes")
     with tempfile.TemporaryDirectory() as temporary:
-        out, for_settings, for_instance = folders = [Path(temporary, name) for name in ["out", "settings", "instance"]]
+        folders = [Path(temporary, name) for name in ["out", "settings", "instance", "archived"]]
+        out, for_settings, for_instance, for_archived = folders
         for folder in folders:
             folder.mkdir()
         freeze_settings(out, for_settings)
         freeze_instance(out, for_instance)
+        freeze_archived_instance(out / "archived", for_archived)
+        empty = set.intersection(*map(empty_tables, out.rglob("sqlite.sql")))
+        assert not empty, f"both stories leave these tables empty: {sorted(empty)}"
         write(out / "command_line.json", command_line.snapshot(), 3)
         write(out / "sdk.json", sdk.snapshot(), 1)
         for file in (each for each in out.rglob("*") if each.is_file()):
+            content = gzip.decompress(file.read_bytes()) if file.suffix == ".gz" else file.read_bytes()
             for path in [temporary, str(FOLDER.parents[1] / "tests")]:
-                assert path.encode() not in file.read_bytes(), f"{file.name} holds the path {path}"
+                assert path.encode() not in content, f"{file.name} holds the path {path}"
         shutil.rmtree(target, ignore_errors=True)
         shutil.copytree(out, target, copy_function=shutil.copyfile)
     print(f"Wrote {target}")

@@ -1,6 +1,8 @@
 """Today's binary, serving a copy of a release's instance."""
 
+import json
 from functools import cached_property
+from pathlib import Path
 
 from frozen.release import Release, bearer, events_in, signed_in, succeed
 from production.replica import Replica
@@ -18,7 +20,8 @@ class Opened:
         self.agent, self.reader = bearer(server, bearers["clerk"]), bearer(server, bearers["token"])
         self.client = {"TWOKEY_URL": server.url, "TWOKEY_TOKEN": bearers["token"]}
         # No model is set up here, so this review ends at once. After that, only the test changes anything.
-        eventually(lambda: self.request("reviewing")["review"]["finished_at"], "the review that was left to end")
+        if "reviewing" in self.facts["requests"]:
+            eventually(lambda: self.request("reviewing")["review"]["finished_at"], "the review that was left to end")
 
     def person(self, username: str) -> Caller:
         return signed_in(self.server, username, self.facts["passwords"][username])
@@ -46,10 +49,18 @@ class Opened:
         request = self.recorded(name)
         return self.agent.api("requests/consume", id=request["id"], call=request["call"])["outcome"]
 
-    def verified_log(self) -> list[Json]:
-        """A new export, which must extend the frozen checkpoint."""
+    def verified_log(self, *archive: Path) -> list[Json]:
+        """A new export, which with the archive must extend the frozen checkpoint."""
         file = self.server.log.with_name("log.jsonl")
         file.unlink(missing_ok=True)
         succeed("audit", "export", "--out", file, **self.client)
-        self.release.verify(file)
+        self.release.verify(*archive, file)
         return events_in(file)
+
+    def verified_receipt(self, name: str) -> Json:
+        """A new one, which must prove that the log has grown from the frozen checkpoint."""
+        file, since = self.server.log.with_name("receipt.json"), self.release.checkpoint_size()
+        receipt = self.agent.api("requests/receipt", id=self.facts["requests"][name], since=since)
+        file.write_text(json.dumps(receipt))
+        self.release.verify(file)
+        return receipt

@@ -1,5 +1,6 @@
 """A release's folder, and a server for the instance in it."""
 
+import gzip
 import json
 import shutil
 import sqlite3
@@ -58,13 +59,13 @@ def console(caller: Caller, route: str, /, **body: Any) -> Json:
 
 def events_in(export: Path) -> list[Json]:
     """The lines that hold an event, with its hash and content."""
-    with export.open("rb") as lines:
+    with (gzip.open if export.suffix == ".gz" else open)(export, "rb") as lines:
         return [line for line in map(json.loads, lines) if "event" in line]
 
 
 class Release:
-    def __init__(self, folder: Path) -> None:
-        self.folder, self.version = folder, folder.name
+    def __init__(self, folder: Path, version: str | None = None) -> None:
+        self.folder, self.version = folder, version or folder.name
         # Secrets, and the names by which tests find stored things.
         self.facts = self.json("instance.json")
 
@@ -75,10 +76,17 @@ class Release:
         """What to add to today's clock to be at the moment of the freeze, or this much after it."""
         return round(self.facts["frozen_at"] + seconds_later - time.time())
 
-    def verify(self, file: Path) -> str:
-        """An export or a receipt, against the frozen key and checkpoint."""
+    def archived(self) -> "Release":
+        """Its second instance, which has archived its old history."""
+        return Release(self.folder / "archived", self.version)
+
+    def checkpoint_size(self) -> int:
+        return int((self.folder / "checkpoint.txt").read_bytes().splitlines()[1])
+
+    def verify(self, *files: Path) -> str:
+        """A receipt, or the files of one log, against the frozen key and checkpoint."""
         checkpoint = self.folder / "checkpoint.txt"
-        return succeed("audit", "verify", file, "--key", self.facts["verifier_key"], "--checkpoint", checkpoint)
+        return succeed("audit", "verify", *files, "--key", self.facts["verifier_key"], "--checkpoint", checkpoint)
 
     def copy_keys(self, folder: Path) -> None:
         shutil.copytree(self.folder / "keys", folder, dirs_exist_ok=True)
@@ -93,7 +101,10 @@ class Release:
         assert done.returncode == 0, done.stderr
 
 
-def releases() -> list[Release]:
-    found = [Release(folder) for folder in sorted(FOLDER.glob("[0-9]*"))]
-    assert found, f"{FOLDER} holds no release"
+def releases(since: str = "0") -> list[Release]:
+    def numbers(version: str) -> list[int]:
+        return [int(number) for number in version.split(".")]
+
+    found = [Release(folder) for folder in sorted(FOLDER.glob("[0-9]*")) if numbers(folder.name) >= numbers(since)]
+    assert found, f"{FOLDER} holds no release since {since}"
     return found

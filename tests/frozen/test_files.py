@@ -25,7 +25,9 @@ def test_it_verifies_offline_unless_it_is_altered(release, tmp_path, name, text)
 
 def test_the_settings_file_means_what_it_meant(release, tmp_path):
     now = settings.in_effect(release.folder / "settings.toml", tmp_path)
-    assert list(answers.differences(release.json("settings.json"), now, "settings")) == []
+    # The log gives the binary's version beside the settings.
+    then = release.json("settings.json") | {"version": succeed("--version").split()[1]}
+    assert list(answers.differences(then, now, "settings")) == []
 
 
 @pytest.fixture

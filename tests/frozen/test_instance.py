@@ -6,11 +6,12 @@ import pytest
 
 from frozen import answers
 from frozen.passkey import Passkey
-from frozen.release import bearer, console, events_in, signed_in, succeed
+from frozen.release import bearer, console, events_in, releases, signed_in, succeed
 from support.callers import Caller
 from support.server import PASSWORD
 
 TEN_YEARS = 3653 * 86_400
+FIRST_RELEASE = pytest.mark.parametrize("release", releases()[:1], ids=lambda release: release.version)
 
 
 def changes(lines):
@@ -21,7 +22,7 @@ def changes(lines):
 def test_every_recorded_answer_is_still_given(opened, release):
     changed = []
     for each in release.json("answers.json"):
-        answer = opened.browser.api(each["operation"], **each["body"])
+        answer = answers.given(opened.browser, each["operation"], each["body"])
         if release.version == "0.1.0" and each["body"].get("exceptions"):
             # It had no such exception. The changelog has the upgrade step.
             answer["items"] = [item for item in answer["items"] if item["exception"] != "access_change"]
@@ -52,6 +53,7 @@ def test_people_and_agents_get_in_as_before(opened):
         signed_in(server, **facts["disabled"])
 
 
+@FIRST_RELEASE
 def test_stored_accounts_count_as_separate_people(opened):
     admin = opened.browser
     stored = {user["username"]: user["unconfirmed"] for user in admin.api("users/list")["items"]}
@@ -70,7 +72,8 @@ def test_stored_accounts_count_as_separate_people(opened):
 
 def test_stored_tokens_read_and_change_policy_but_manage_no_accounts(opened):
     script = opened.reader
-    assert [token["scopes"] for token in script.api("tokens/list")["items"]] == [["read", "policy"]] * 2
+    scopes = {token["name"]: token["scopes"] for token in script.api("tokens/list")["items"]}
+    assert scopes["scripts"] == scopes["lost"] == ["read", "policy"]
     assert script.api("prohibitions/create", tool="later")["tool"] == "later"
     with pytest.raises(AssertionError, match="forbidden"):
         script.api("users/create", username="later", password=PASSWORD, roles=["operator"])
@@ -82,7 +85,7 @@ def test_stored_changes_of_access_are_found_as_exceptions(opened):
     assert {entry["kind"].partition(".")[0] for entry in found} == {"user", "group", "key", "token"}
 
 
-def test_the_log_is_whole_and_grows_from_the_frozen_checkpoint(opened, release, tmp_path):
+def test_the_log_is_whole_and_grows_from_the_frozen_checkpoint(opened, release):
     frozen = events_in(release.folder / "log.jsonl")
     before = opened.verified_log()
     assert before[: len(frozen)] == frozen
@@ -90,12 +93,7 @@ def test_the_log_is_whole_and_grows_from_the_frozen_checkpoint(opened, release, 
     after = changes(opened.verified_log())
     assert (after[:-1], after[-1]["event"]["kind"]) == (changes(before), "request.voted")
 
-    receipt = tmp_path / "receipt.json"
-    size = int((release.folder / "checkpoint.txt").read_bytes().splitlines()[1])
-    receipt.write_text(
-        json.dumps(opened.agent.api("requests/receipt", id=opened.recorded("pending")["id"], since=size))
-    )
-    release.verify(receipt)
+    opened.verified_receipt("pending")
 
     listed = changes(opened.reader.api("audit/list", limit=500)["items"][::-1])
     assert [entry["event"] for entry in listed] == [line["event"] for line in after]
@@ -191,6 +189,7 @@ def test_the_uses_of_stored_grants_are_counted(opened):
         assert (grant["uses"], grant["last_used_at"]) == (len(times), times[0] if times else None)
 
 
+@FIRST_RELEASE
 def test_stored_agents_only_mark_untrusted_arguments_until_they_are_told_to_ask(opened):
     admin = opened.browser
     for given, stored in [({}, None), ({"untrusted_arguments": "mark"}, None), ({"untrusted_arguments": "ask"}, "ask")]:

@@ -6,6 +6,7 @@ use std::{
     fs,
     hash::{DefaultHasher, Hash, Hasher},
     io::Write as _,
+    num::NonZero,
     path::{Path, PathBuf},
     process::Command,
 };
@@ -13,6 +14,7 @@ use std::{
 use anyhow::{Context, Result, anyhow, ensure};
 use brotli::enc::BrotliEncoderParams;
 use flate2::{Compression, write::GzEncoder};
+use walrus::{FunctionKind, Module, ModuleConfig};
 
 const TARGET: &str = "wasm32-unknown-unknown";
 
@@ -31,7 +33,12 @@ fn main() -> Result<()> {
     ensure_target()?;
     let main_module = out.join("main.wasm");
     let later_modules = split(&compile_app(&out, release)?, &main_module, &out)?;
-    wasm_bindgen_cli_support::Bindgen::new()
+    for path in &later_modules {
+        let mut module = ModuleConfig::new().generate_name_section(false).parse_file(path)?;
+        drop_unused_code(&mut module);
+        module.emit_wasm_file(path)?;
+    }
+    let mut bound = wasm_bindgen_cli_support::Bindgen::new()
         .input_path(main_module)
         // The other module shares this one's memory and tables.
         .keep_lld_exports(true)
@@ -39,7 +46,9 @@ fn main() -> Result<()> {
         .web(true)?
         .remove_name_section(true)
         .remove_producers_section(true)
-        .generate(&out)?;
+        .generate_output()?;
+    drop_unused_code(bound.wasm_mut());
+    bound.emit(&out)?;
 
     let styles = files_in("style")?.into_iter().map(fs::read).collect::<Result<Vec<_>, _>>()?;
     fs::write(out.join("app.css"), styles.concat())?;
@@ -96,7 +105,7 @@ fn compile_app(out: &Path, release: bool) -> Result<PathBuf> {
     Ok(target_dir.join(TARGET).join(profile).join("twokey_app.wasm"))
 }
 
-/// Takes out the code that only `app/src/deferred.rs` reaches. Returns the modules that hold it.
+/// Takes out the code that only the pages' `wasm_split` functions reach. Returns the modules that hold it.
 fn split(whole: &Path, main_module: &Path, out: &Path) -> Result<Vec<PathBuf>> {
     let whole = fs::read(whole)?;
     let mut options = wasm_split_cli_support::Options::new(&whole);
@@ -108,6 +117,22 @@ fn split(whole: &Path, main_module: &Path, out: &Path) -> Result<Vec<PathBuf>> {
     Ok(split.map_err(|cause| anyhow!("splitting the WebAssembly failed: {cause:#}"))?.split_modules)
 }
 
+/// Each type of view has code to hydrate it asynchronously, which the pages never do. The linker
+/// keeps it because a table points to it, and it makes up a tenth of a module.
+fn drop_unused_code(module: &mut Module) {
+    for function in module.funcs.iter_mut() {
+        let name = function.name.as_deref().unwrap_or_default();
+        if name.contains("IntoAny>::into_any::hydrate_async::{{closure}}")
+            && let FunctionKind::Local(code) = &mut function.kind
+        {
+            let mut body = code.builder_mut().func_body();
+            body.instrs_mut().clear();
+            body.unreachable();
+        }
+    }
+    walrus::passes::gc::run(module);
+}
+
 fn files_in(folder: &str) -> Result<Vec<PathBuf>> {
     let mut files =
         fs::read_dir(folder)?.map(|entry| Ok(entry?.path())).collect::<Result<Vec<_>>>()?;
@@ -115,10 +140,24 @@ fn files_in(folder: &str) -> Result<Vec<PathBuf>> {
     Ok(files)
 }
 
+/// Browsers take Brotli only over https, so a release's gzip is worth Zopfli's time.
+fn gzip(bytes: &[u8], release: bool) -> Result<Vec<u8>> {
+    let mut packed = Vec::new();
+    if release {
+        let options =
+            zopfli::Options { iteration_count: NonZero::<u64>::MIN, ..Default::default() };
+        zopfli::compress(options, zopfli::Format::Gzip, bytes, &mut packed)?;
+    } else {
+        let mut encoder = GzEncoder::new(&mut packed, Compression::fast());
+        encoder.write_all(bytes)?;
+        encoder.finish()?;
+    }
+    Ok(packed)
+}
+
 /// Writes `assets.rs`: each file's gzip and Brotli, and a version that changes with any of them.
 fn embed(assets: &[PathBuf], out: &Path, release: bool) -> Result<()> {
-    let (level, quality) =
-        if release { (Compression::best(), 11) } else { (Compression::fast(), 1) };
+    let quality = if release { 11 } else { 1 };
     let mut version = DefaultHasher::new();
     let mut table = String::new();
     for path in assets {
@@ -126,9 +165,7 @@ fn embed(assets: &[PathBuf], out: &Path, release: bool) -> Result<()> {
         let bytes = fs::read(path)?;
         bytes.hash(&mut version);
         let packed = out.join(format!("{name}.gz"));
-        let mut gzip = GzEncoder::new(fs::File::create(&packed)?, level);
-        gzip.write_all(&bytes)?;
-        gzip.finish()?;
+        fs::write(&packed, gzip(&bytes, release)?)?;
         let smaller = out.join(format!("{name}.br"));
         let options = BrotliEncoderParams { quality, ..Default::default() };
         brotli::BrotliCompress(&mut bytes.as_slice(), &mut fs::File::create(&smaller)?, &options)?;

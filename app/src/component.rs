@@ -40,7 +40,7 @@ pub use copy::Copyable;
 pub use decision::{condition, derived_facts, step};
 pub use dialog::{Confirm, Dialog, steady};
 pub use field::{Choice, Choices, Input, Select, TextArea, Tick, options, values};
-pub use form::{Fields, Form, FormState, Submit};
+pub use form::{Fields, Form, FormState, Submit, clear_on_edit};
 pub use grant_form::{GrantDialog, GrantFields, read_grant};
 pub use grant_terms::ApprovalTerms;
 pub use join::LoginCommand;

@@ -3,7 +3,6 @@
 mod api;
 mod assets;
 mod body;
-mod cookie;
 mod downloads;
 mod events;
 mod identify;
@@ -30,12 +29,12 @@ use axum::{
 use futures_util::FutureExt;
 use serde_json::{Value, json};
 use tower_http::set_header::SetResponseHeaderLayer;
-use twokey_api::{ApiError, openapi};
+use twokey_api::{ApiError, cookie_name, openapi};
 use twokey_engine::Engine;
 
 pub fn router(engine: Engine) -> Router {
     // Made when first asked for, which on most servers is never.
-    let cookie_name = cookie::name(&engine);
+    let cookie_name = cookie_name(&engine);
     let description =
         Arc::new(LazyLock::new(move || Bytes::from(openapi(cookie_name).to_string())));
     let describe = move || {
@@ -55,7 +54,6 @@ pub fn router(engine: Engine) -> Router {
         .merge(downloads::routes())
         .merge(oidc::routes())
         .merge(pages::routes())
-        .layer(cookie::layer(&engine))
         .merge(assets::routes())
         .route("/openapi.json", get(describe))
         .route("/healthz", get(Json(json!({"status": "ok"}))))

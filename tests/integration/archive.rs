@@ -367,7 +367,7 @@ async fn with_retention_the_files_hold_no_content() {
     let agent = app.agent().await;
     let marked = marked_request(&app, &agent).await;
     let open = agent.ask_with("single", json!({"ttl_seconds": 604_800, "summary": MARKER})).await;
-    let denied = agent.ask_in("signalled", "unknown").await;
+    let denied = agent.ask_with("single", json!({"session": "signalled", "risk": "low"})).await;
     let in_its_session: String = text(&denied["request_hash"]).chars().rev().take(16).collect();
     assert!(app.database.dump(&[]).await.contains(&in_its_session));
     app.let_days_pass().await;

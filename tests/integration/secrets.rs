@@ -519,7 +519,7 @@ async fn one_step_erases_every_request_that_holds_a_secret() {
         let logged = app.database.event_count().await;
         assert_eq!(
             app.admin.ok("requests/erase_secret", by_text).await,
-            json!({"count": 0, "request_ids": []})
+            json!({"count": 0, "request_ids": [], "unreached_archives": []})
         );
         assert_eq!(app.database.event_count().await, logged);
         assert!(app.verify_log().await.contains("Erasures in the log: 4."));

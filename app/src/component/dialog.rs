@@ -1,6 +1,6 @@
 use leptos::{html, prelude::*};
 
-use super::{Fields, Form, Submit, focus::FocusPlace, scoped};
+use super::{Fields, Form, Submit, focus::FocusPlace, form::Submission, scoped};
 use crate::{
     api::ApiError,
     console::{console, count_while_owned},
@@ -69,20 +69,37 @@ where
     F: Fn(Fields) -> Done + Copy + Send + Sync + 'static,
     Done: Future<Output = Result<(), ApiError>> + 'static,
 {
+    let submit = Callback::new(move |fields| Box::pin(submit(fields)) as Submission);
+    let action = action.map_or(label.clone(), str::to_owned);
+    confirm(Looks { label, title, action, class, danger }, submit, children)
+}
+
+struct Looks {
+    label: String,
+    title: String,
+    action: String,
+    class: &'static str,
+    danger: bool,
+}
+
+/// Not generic, so that all dialogs share one copy.
+fn confirm(looks: Looks, submit: Callback<Fields, Submission>, children: ChildrenFn) -> AnyView {
+    let Looks { label, title, action, class, danger } = looks;
     let open = RwSignal::new(false);
     let hydrated = RwSignal::new(false);
     Effect::new(move || hydrated.set(true));
     let button = NodeRef::<html::Button>::new();
     let submit_and_close = move |fields| async move {
         let place = button.get_untracked().and_then(|button| FocusPlace::of(&button));
-        submit(fields).await?;
+        let Some(submission) = submit.try_run(fields) else { return Ok(()) };
+        submission.await?;
         if let Some(place) = place {
             place.restore_if_lost();
         }
         open.try_set(false);
         Ok(())
     };
-    let action = StoredValue::new(action.map_or(label.clone(), str::to_owned));
+    let action = StoredValue::new(action);
     let children = StoredValue::new(children);
     view! {
         <button type="button" class=class node_ref=button disabled=move || !hydrated.get() on:click=move |_| open.set(true)>{label}</button>
@@ -96,4 +113,5 @@ where
             </Form>
         </Dialog>
     }
+    .into_any()
 }

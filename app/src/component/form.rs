@@ -129,7 +129,7 @@ where
     form(Box::new(submit), children)
 }
 
-type Submission = std::pin::Pin<Box<dyn Future<Output = Result<(), ApiError>>>>;
+pub(super) type Submission = std::pin::Pin<Box<dyn Future<Output = Result<(), ApiError>>>>;
 
 fn form(submit: Box<dyn Fn(Fields) -> Submission>, children: Children) -> AnyView {
     let element = NodeRef::new();
@@ -237,4 +237,18 @@ pub fn Submit(
             {label}
         </button>
     }
+}
+
+/// For a result that was worked out from a form. Any edit clears it, and raises the count that this
+/// returns, by which a result that is still being fetched can be told to be stale.
+pub fn clear_on_edit<T: Send + Sync + 'static>(result: RwSignal<Option<T>>) -> StoredValue<u32> {
+    let edit_count = StoredValue::new(0);
+    Effect::new(move || {
+        let listener = window_event_listener(leptos::ev::input, move |_| {
+            edit_count.try_update_value(|count| *count += 1);
+            result.try_set(None);
+        });
+        on_cleanup(move || listener.remove());
+    });
+    edit_count
 }

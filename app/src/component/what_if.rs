@@ -4,7 +4,7 @@ use leptos::{prelude::*, task::spawn_local};
 use serde_json::Value;
 use twokey_core::{Draft, Problem, Shift, WhatIf};
 
-use super::{Fields, Relative, Visible, prospect_tag, scoped};
+use super::{Fields, Relative, Visible, clear_on_edit, prospect_tag, scoped};
 use crate::api::{self, ApiError};
 
 const PERIODS: [(&str, &str); 5] =
@@ -34,15 +34,7 @@ fn panel(draft: ReadDraft, at_once: Option<u32>) -> AnyView {
     let usual_days = at_once.unwrap_or(7);
     let found = RwSignal::new(None);
     let is_busy = RwSignal::new(false);
-    let edit_count = StoredValue::new(0u32);
-    // Any edit of the form makes the result stale, also one that is still being fetched.
-    Effect::new(move || {
-        let listener = window_event_listener(leptos::ev::input, move |_| {
-            edit_count.try_update_value(|edit_count| *edit_count += 1);
-            found.try_set(None);
-        });
-        on_cleanup(move || listener.remove());
-    });
+    let edit_count = clear_on_edit(found);
     let revision = crate::console::console().revision;
     Effect::watch(move || revision.get(), move |_, _, _| found.set(None), false);
     let run = move |event: leptos::ev::MouseEvent| {

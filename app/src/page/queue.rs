@@ -27,6 +27,7 @@ mod record;
 mod row;
 mod secrets;
 mod session;
+mod suggestion;
 mod ticks;
 mod tool_guide;
 mod verdict;

@@ -1,6 +1,5 @@
 use std::{net::IpAddr, ops::Deref};
 
-use tower_sessions::Session;
 use twokey_core::{ErrorCode, Problem};
 use twokey_engine::{Caller, Engine};
 
@@ -11,7 +10,9 @@ pub struct Context {
     pub caller: Caller,
     /// Who is at the other end, past any trusted proxy.
     pub address: IpAddr,
-    pub session: Session,
+    /// The one for a sign-in, as it was sent.
+    pub cookie: Option<String>,
+    pub cookie_change: super::CookieChange,
     pub user_agent: String,
 }
 

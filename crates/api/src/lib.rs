@@ -8,6 +8,8 @@ mod browser;
 #[cfg(feature = "ssr")]
 mod context;
 #[cfg(feature = "ssr")]
+mod cookie;
+#[cfg(feature = "ssr")]
 mod device;
 mod error;
 #[cfg(feature = "ssr")]
@@ -19,6 +21,8 @@ mod route;
 mod sign_in;
 mod sign_in_path;
 
+#[cfg(feature = "ssr")]
+pub use self::cookie::{CookieChange, cookie_name, cookie_value, set_cookie};
 pub use browser::changing_cookie;
 #[cfg(feature = "ssr")]
 pub use context::Context;
@@ -28,8 +32,6 @@ pub use openapi::openapi;
 #[cfg(feature = "ssr")]
 pub use operation::Operation;
 pub use route::{Access, Route};
-#[cfg(feature = "ssr")]
-pub use sign_in::SIGN_IN_KEY;
 pub use sign_in_path::{go_to_sign_in, load_page, return_path, sign_in_path};
 use twokey_core::*;
 #[cfg(feature = "ssr")]

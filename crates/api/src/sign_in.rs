@@ -1,24 +1,13 @@
 //! The use cases that also set or clear the session cookie.
 
-use twokey_core::{Empty, ErrorCode, FirstUser, Join, Login, PasswordChange, Problem, Touch, User};
+use twokey_core::{Empty, FirstUser, Join, Login, PasswordChange, Touch, User};
 use twokey_engine::{Caller, Error, SignIn};
 
 use super::Context;
 
-/// The one entry of a session's record.
-pub const SIGN_IN_KEY: &str = "sign_in";
-
 impl Context {
-    pub async fn set_cookie(&self, sign_in: SignIn) -> Result<(), Problem> {
-        let sign_in = sign_in.in_browser(self.address, &self.user_agent);
-        // A new id, so that one planted in the browser beforehand is worth nothing.
-        self.session.cycle_id().await.map_err(not_stored)?;
-        self.session.insert(SIGN_IN_KEY, sign_in).await.map_err(not_stored)?;
-        self.session.save().await.map_err(not_stored)
-    }
-
     async fn admit(&self, (sign_in, user): (SignIn, User)) -> Result<User, Error> {
-        self.set_cookie(sign_in).await?;
+        self.sign_in(sign_in).await?;
         Ok(user)
     }
 }
@@ -53,12 +42,6 @@ pub async fn change_password(
 pub async fn logout(context: &Context, caller: Caller, input: Empty) -> Result<User, Error> {
     let user = context.me(caller.clone(), input).await?;
     context.end_push_here(caller).await?;
-    context.session.flush().await.map_err(not_stored)?;
+    context.sign_out().await?;
     Ok(user)
-}
-
-fn not_stored(_: tower_sessions::session::Error) -> Problem {
-    ErrorCode::Unavailable
-        .because("The sign-in could not be changed. Try again shortly.")
-        .retry_after(1)
 }

@@ -106,7 +106,7 @@ impl Engine {
                 assessments: assessments.clone(),
                 on_commit: Box::new(on_commit),
                 on_failure: Box::new(on_failure),
-            }),
+            })?,
             throttles: Throttles::new(&settings),
             queue: Default::default(),
             failed_sign_ins: Default::default(),

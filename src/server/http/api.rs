@@ -9,7 +9,7 @@ use axum::{
 };
 use futures_util::future::BoxFuture;
 use tokio::sync::{Semaphore, SemaphorePermit};
-use twokey_api::{ApiError, EVENTS_ROUTE, Operation, operations};
+use twokey_api::{ApiError, CookieChange, EVENTS_ROUTE, Operation, operations};
 use twokey_core::{ErrorCode, Problem};
 use twokey_engine::{Caller, Engine, LARGE_BYTES, Presence};
 
@@ -44,6 +44,7 @@ pub fn routes() -> Router<Engine> {
 struct Started {
     json: BoxFuture<'static, Result<Vec<u8>, ApiError>>,
     caller: Caller,
+    cookie_change: CookieChange,
     large_body: Option<SemaphorePermit<'static>>,
 }
 
@@ -51,11 +52,13 @@ async fn answer(
     engine: Engine,
     starting: BoxFuture<'static, Result<Started, ApiError>>,
 ) -> Result<Response, ApiError> {
-    let Started { json, caller, large_body } = starting.await?;
+    let Started { json, caller, cookie_change, large_body } = starting.await?;
     let json = json.await?;
     drop(large_body);
-    let response = ([(header::CONTENT_TYPE, HeaderValue::from_static("application/json"))], json)
-        .into_response();
+    let mut response =
+        ([(header::CONTENT_TYPE, HeaderValue::from_static("application/json"))], json)
+            .into_response();
+    cookie_change.add_to(response.headers_mut());
     if caller.has_turn() {
         return Ok(body::send_in_turn(response, caller, &engine.settings().limits));
     }
@@ -90,5 +93,10 @@ async fn start(
     drop(reservation);
 
     context.caller.note_body(body.len());
-    Ok(Started { caller: context.caller.clone(), json: operation.run(context, body)?, large_body })
+    Ok(Started {
+        caller: context.caller.clone(),
+        cookie_change: context.cookie_change.clone(),
+        json: operation.run(context, body)?,
+        large_body,
+    })
 }

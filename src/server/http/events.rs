@@ -28,10 +28,10 @@ pub async fn stream(
     _: SameOrigin,
     head: Parts,
 ) -> Result<impl IntoResponse, ApiError> {
-    let Context { engine, caller, session, .. } =
+    let Context { engine, caller, cookie, .. } =
         identify(engine, &head, Presence::Background).await?;
     let log = Box::pin(engine.follow_log(caller).await?);
-    let cookie = session.id().map(|id| id.to_string()).unwrap_or_default();
+    let cookie = cookie.unwrap_or_default();
     let token = bearer_token(&head.headers).map(str::to_owned);
     let beats = stream::unfold((log, 0, Instant::now()), move |(mut log, last_seq, not_before)| {
         let engine = engine.clone();

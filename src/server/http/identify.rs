@@ -6,8 +6,7 @@ use axum::{
     extract::{ConnectInfo, FromRequestParts},
     http::{HeaderMap, header, request::Parts},
 };
-use tower_sessions::Session;
-use twokey_api::{ApiError, Context};
+use twokey_api::{ApiError, Context, cookie_name, cookie_value};
 use twokey_core::ErrorCode;
 use twokey_engine::{Caller, Engine, Presence};
 
@@ -28,21 +27,21 @@ pub async fn identify(
     head: &Parts,
     presence: Presence,
 ) -> Result<Context, ApiError> {
-    let (Some(session), Some(ConnectInfo(peer))) =
-        (head.extensions.get::<Session>(), head.extensions.get::<ConnectInfo<SocketAddr>>())
-    else {
+    let Some(ConnectInfo(peer)) = head.extensions.get::<ConnectInfo<SocketAddr>>() else {
         return Err(ErrorCode::Unavailable.because("The caller could not be identified.").into());
     };
-    let caller = match (bearer_token(&head.headers), session.id()) {
+    let cookie = cookie_value(&head.headers, cookie_name(&engine));
+    let caller = match (bearer_token(&head.headers), &cookie) {
         (Some(token), _) => engine.bearer(token).await?,
-        (None, Some(cookie)) => engine.resume_sign_in(&cookie.to_string(), presence).await?,
+        (None, Some(cookie)) => engine.resume_sign_in(cookie, presence).await?,
         (None, None) => Caller::default(),
     };
     let user_agent = head.headers.get(header::USER_AGENT).and_then(|value| value.to_str().ok());
     Ok(Context {
         caller,
         address: client_address(peer.ip(), &head.headers, &engine.settings().trusted_proxies),
-        session: session.clone(),
+        cookie,
+        cookie_change: Default::default(),
         // A copy, since the head points into the read buffer, which a long poll would keep alive.
         user_agent: user_agent.unwrap_or_default().to_owned(),
         engine,

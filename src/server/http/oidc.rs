@@ -9,11 +9,12 @@ use axum::{
     response::{IntoResponse, Redirect, Response},
     routing::get,
 };
-use tower_sessions::cookie::{Cookie, SameSite, time::Duration};
-use twokey_api::{OIDC_CONNECT_ROUTE, OIDC_ROUTE, return_path};
+use twokey_api::{
+    OIDC_CONNECT_ROUTE, OIDC_ROUTE, cookie_name, cookie_value, return_path, set_cookie,
+};
 use twokey_engine::{Caller, Engine, Error, OIDC_CALLBACK_PATH};
 
-use super::{cookie, identify::Identified, origin::SameOrigin, pages};
+use super::{identify::Identified, origin::SameOrigin, pages};
 
 pub fn routes() -> Router<Engine> {
     Router::new()
@@ -26,17 +27,11 @@ fn pairs(query: Option<String>) -> BTreeMap<String, String> {
     url::form_urlencoded::parse(query.unwrap_or_default().as_bytes()).into_owned().collect()
 }
 
-/// Carries the flow's sealed state. An empty one ends it.
-fn flow_cookie(engine: &Engine, value: &str) -> Cookie<'static> {
-    let lifetime = Duration::minutes(if value.is_empty() { 0 } else { 10 });
-    let cookie = Cookie::build((format!("{}-oidc", cookie::name(engine)), value.to_owned()));
-    cookie
-        .path("/")
-        .http_only(true)
-        .same_site(SameSite::Lax)
-        .secure(engine.settings().is_https())
-        .max_age(lifetime)
-        .build()
+const FLOW_SECONDS: i64 = 10 * 60;
+
+/// The name of the cookie that carries the flow's sealed state.
+fn flow_cookie(engine: &Engine) -> String {
+    format!("{}-oidc", cookie_name(engine))
 }
 
 async fn begin_sign_in(Identified(context): Identified, RawQuery(query): RawQuery) -> Response {
@@ -62,8 +57,8 @@ async fn begin(
     let next = return_path(query.get("next").map(String::as_str).filter(|next| next.len() <= 1500));
     match engine.begin_oidc(next, connecting, from).await {
         Ok((url, state)) => {
-            ([(header::SET_COOKIE, flow_cookie(&engine, &state).to_string())], Redirect::to(&url))
-                .into_response()
+            let flow = set_cookie(&engine, &flow_cookie(&engine), &state, FLOW_SECONDS);
+            ([(header::SET_COOKIE, flow)], Redirect::to(&url)).into_response()
         }
         Err(failure) => pages::refusal(failure),
     }
@@ -74,20 +69,20 @@ async fn finish(
     RawQuery(query): RawQuery,
     headers: HeaderMap,
 ) -> Response {
-    let ended = flow_cookie(&context, "");
-    let lines = headers.get_all(header::COOKIE).iter().filter_map(|line| line.to_str().ok());
-    let sealed_flow =
-        lines.flat_map(Cookie::split_parse).flatten().find(|cookie| cookie.name() == ended.name());
-    let sealed_flow = sealed_flow.map(|cookie| cookie.value().to_owned()).unwrap_or_default();
+    let flow_cookie = flow_cookie(&context);
+    let sealed_flow = cookie_value(&headers, &flow_cookie).unwrap_or_default();
     let signed_in = async {
         let (sign_in, next) =
             context.finish_oidc(&sealed_flow, pairs(query), context.address).await?;
-        context.set_cookie(sign_in).await?;
+        context.sign_in(sign_in).await?;
         Ok::<_, Error>(next)
     };
     match signed_in.await {
         Ok(next) => {
-            ([(header::SET_COOKIE, ended.to_string())], Redirect::to(&next)).into_response()
+            let ended = set_cookie(&context, &flow_cookie, "", 0);
+            let mut response = ([(header::SET_COOKIE, ended)], Redirect::to(&next)).into_response();
+            context.cookie_change.add_to(response.headers_mut());
+            response
         }
         Err(failure) => pages::refusal(failure),
     }

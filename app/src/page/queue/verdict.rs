@@ -2,12 +2,12 @@
 
 use leptos::prelude::*;
 use twokey_core::{
-    AfterDualControl, Agent, BudgetUse, Card, Choice, Finding, GroupDemand, NewGrant, Prose,
-    Request, State, Vote,
+    AfterDualControl, BudgetUse, Card, Choice, Finding, GroupDemand, Prose, Request, State, Vote,
 };
 
+use super::suggestion::suggested_grant;
 use crate::component::{
-    GrantDialog, Loaded, Relative, Tag, Tone, Visible, budget_meter, review_case, scoped, step,
+    Loaded, Relative, Tag, Tone, Visible, budget_meter, review_case, scoped, step,
 };
 
 #[component]
@@ -23,22 +23,11 @@ pub fn PolicyPanel(card: Loaded<Card>) -> impl IntoView {
         steps.into_iter().map(step).collect_view()
     };
     let suggestion = Memo::new(move |_| card.value.read().suggestion.clone());
-    let offer = |(agent, initial): (Agent, NewGrant)| {
-        let (label, note) = if initial.requires_approval {
-            ("Grant this", "It covers the agent's next such call. This one stays denied.")
-        } else {
-            (
-                "Always allow calls like this",
-                "Later calls that meet the condition run without asking. This one still needs its approval.",
-            )
-        };
-        view! { <div><GrantDialog agent label title=label class="small" initial note /></div> }
-    };
     view! {
         <section class="panel stack tight" aria-labelledby="grounds">
             <h3 id="grounds">{heading}</h3>
             {steps}
-            {move || suggestion.get().map(|suggestion| scoped(|| offer(suggestion)))}
+            {move || suggestion.get().map(|(agent, grant)| scoped(|| suggested_grant(agent, grant)))}
         </section>
     }
 }

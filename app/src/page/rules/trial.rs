@@ -78,14 +78,7 @@ where
 {
     let is_unfolded = RwSignal::new(false);
     let result = RwSignal::new(None::<Result<TrialResult, ApiError>>);
-    let edit_count = StoredValue::new(0_u32);
-    Effect::new(move || {
-        let listener = window_event_listener(leptos::ev::input, move |_| {
-            edit_count.try_update_value(|count| *count += 1);
-            result.try_set(None);
-        });
-        on_cleanup(move || listener.remove());
-    });
+    let edit_count = crate::component::clear_on_edit(result);
     let form = expect_context::<FormState>();
     let run = move |event: &web_sys::Event| {
         form.mistake.set(None);

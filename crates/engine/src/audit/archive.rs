@@ -9,9 +9,10 @@ use chrono::{DurationRound, TimeDelta};
 use twokey_core::{RequestId, Time};
 use twokey_policy::Seq;
 
+use self::file::Unfinished;
 use crate::{
     ArchiveSettings, Engine, Error,
-    model::{archive::ArchiveFile, error::conflict, event::Actor},
+    model::{archive::ArchiveFile, blocking::run_blocking, error::conflict, event::Actor},
     store::{TILE, Transaction},
 };
 
@@ -69,6 +70,15 @@ impl Engine {
     }
 
     async fn archive(&self, round: &Round<'_>) -> Result<Archived, Error> {
+        for unfinished in Unfinished::abandoned_in(&round.settings.folder)? {
+            // Through the writer, which comes after any commit that its process had under way.
+            let adopted = self
+                .write(|tx| Box::pin(async { Ok(tx.read().archive_files(i64::MAX).await?) }))
+                .await?;
+            let is_adopted = adopted.iter().any(|file| file.file == unfinished.name);
+            run_blocking(move || unfinished.settle(is_adopted)).await?;
+        }
+
         let mut files = Vec::new();
         loop {
             let mut reader = self.0.store.reader().await?;
@@ -92,9 +102,14 @@ impl Engine {
         last: Seq,
     ) -> Result<Option<String>, Error> {
         let started_at = self.0.store.reader().await?.head().await?.seq;
-        let file = self
+        let (unfinished, file) = match self
             .write_archive_file(&round.settings.folder, after, last, round.with_content)
-            .await?;
+            .await
+        {
+            // Another process was first, and has taken some of these events away.
+            Err(_) if self.0.store.reader().await?.archived().await? > after => return Ok(None),
+            written => written?,
+        };
         for tiles in Vec::from_iter(after / TILE..=(last - 1) / TILE).chunks(TILES_AT_A_TIME) {
             let tiles = tiles.to_vec();
             self.write(move |tx| {
@@ -110,15 +125,9 @@ impl Engine {
 
         let name = file.file.clone();
         let actor = round.actor.clone();
-        if self.write(move |tx| Box::pin(adopt(tx, file, started_at, actor))).await? {
-            return Ok(Some(name));
-        }
-        // Another process may have written the very same file.
-        let adopted = self.0.store.reader().await?.archive_files(i64::MAX).await?;
-        if adopted.iter().all(|other| other.file != name) {
-            file::remove(&round.settings.folder.join(name))?;
-        }
-        Ok(None)
+        let is_adopted = self.write(move |tx| Box::pin(adopt(tx, file, started_at, actor))).await?;
+        run_blocking(move || unfinished.settle(is_adopted)).await?;
+        Ok(is_adopted.then_some(name))
     }
 
     /// Returns how many requests it took out. It also takes those that had to stay in an earlier round.

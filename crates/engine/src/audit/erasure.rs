@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 
 use chrono::TimeDelta;
 use twokey_core::{
-    Call, Erase, ErasedRequests, Problem, RawCall, RawRequest, ReasonCode, RequestId, Role,
-    SecretErasure,
+    Call, Erase, ErasedRequests, ErrorCode, Problem, RawCall, RawRequest, ReasonCode, RequestId,
+    Role, SecretErasure,
 };
 use twokey_inspect::mask_call;
 use twokey_policy::Seq;
@@ -218,7 +218,7 @@ async fn erase_by_order(
     reason: &str,
 ) -> Result<RequestRecord, Error> {
     let Some(mut record) = tx.read().request(id).await? else {
-        return Err(not_in_database(tx, id).await?.into());
+        return Err(not_in_database(tx).await?.into());
     };
     erase_batch_comment(tx, &record, &actor).await?;
     if record.erased_at.is_none() {
@@ -231,21 +231,16 @@ async fn erase_by_order(
     Ok(record)
 }
 
-/// Names the archive's files that would hold the request, going by the time in its id.
-async fn not_in_database(tx: &mut Transaction, id: RequestId) -> Result<Problem, Error> {
-    let made = uuid::Uuid::parse_str(&id.to_string()).ok().and_then(|id| id.get_timestamp());
-    let made = made.map(|stamp| stamp.to_unix().0.cast_signed());
-    let mut files = tx.read().archive_files(i64::MAX).await?;
-    files.retain(|file| made.is_some_and(|made| made <= file.last_event_at.timestamp()));
-    let Some(oldest) = files.last() else { return Ok(Problem::not_found("request")) };
-    let reach = if files.iter().any(|file| file.has_content) {
-        "Erasure cannot reach its content there"
-    } else {
-        "Its content is not kept there"
+/// Nothing is left of an archived request by which to tell it from one that never was.
+async fn not_in_database(tx: &mut Transaction) -> Result<Problem, Error> {
+    let files = tx.read().archive_files(i64::MAX).await?;
+    let Some(newest) = files.iter().find(|file| file.has_content) else {
+        return Ok(Problem::not_found("request"));
     };
-    Ok(twokey_core::ErrorCode::NotFound.because(format!(
-        "There is no such request in the database. If it has been archived, it starts in {}. {reach}.",
-        oldest.file
+    Ok(ErrorCode::NotFound.because(format!(
+        "There is no such request in the database. If it has been archived, erasure cannot reach it: \
+         look for its id in the archive's files, up to {}.",
+        newest.file
     )))
 }
 

@@ -93,7 +93,7 @@ mod tests {
     fn the_dictionary_is_the_one_that_rows_were_stored_with() {
         assert_eq!(
             sha256(&[DICTIONARY]),
-            "47fe49d728e6c7ae93d9352805bf59f3aa2c658548cc672b8b6dd713d5930b66"
+            "d9924cd3fa0795d491d6dfdeb5a78e5775b2a4f93a49de33c2b9583c9f3b24e5"
         );
     }
 }

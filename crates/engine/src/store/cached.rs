@@ -48,10 +48,11 @@ impl Transaction {
             return Ok(());
         }
         let ids = padded(ids);
+        // Subqueries, since PostgreSQL can plan a join as a walk through a whole index.
         let sql = format!(
-            "SELECT r.packed, c.packed, COALESCE(s.document, '') FROM requests r \
-             LEFT JOIN contents c ON c.seq = r.seq AND c.part = '{}' \
-             LEFT JOIN sessions s ON s.id = r.session_id WHERE r.id IN ({})",
+            "SELECT r.packed, (SELECT c.packed FROM contents c WHERE c.seq = r.seq AND c.part = '{}'), \
+             COALESCE((SELECT s.document FROM sessions s WHERE s.id = r.session_id), '') \
+             FROM requests r WHERE r.id IN ({})",
             Listing::NAME,
             placeholders(ids.len())
         );
@@ -99,8 +100,9 @@ impl Transaction {
         let wanted = padded(wanted);
         let sql = format!(
             "WITH wanted (name, turn) AS (VALUES {}) \
-             SELECT s.document, COALESCE(t.digest, '') FROM wanted CROSS JOIN sessions s \
-             LEFT JOIN turns t ON t.session_id = s.id AND t.digest = wanted.turn WHERE s.name_digest = wanted.name",
+             SELECT COALESCE((SELECT s.document FROM sessions s WHERE s.name_digest = wanted.name), ''), \
+             COALESCE((SELECT t.digest FROM turns t WHERE t.digest = wanted.turn \
+             AND t.session_id = (SELECT s.id FROM sessions s WHERE s.name_digest = wanted.name)), '') FROM wanted",
             row_placeholders(wanted.len(), 2)
         );
         let mut query = sqlx::query_as(AssertSqlSafe(sql));

@@ -86,7 +86,11 @@ impl Store {
         connection.unlock().await.map_err(StoreError::Migration)?;
         connection.close().await?;
         // So that a database that cannot be written to is refused at the start.
-        self.writer.acquire().await?;
+        let mut writing = self.writer.acquire().await?;
+        if self.is_shared() {
+            // A socket belongs to the thread that opened it, and the writer has a thread of its own.
+            writing.discard();
+        }
         Ok(())
     }
 

@@ -59,13 +59,25 @@ static SQLITE: Dialect = Dialect {
     readers: 4,
 };
 
+/// Each query is written for an index. A plan that is made while a table is still small would scan it
+/// instead, and is kept while the table grows. Where only a scan can do, its made-up cost would start the compiler.
+macro_rules! with_indexes {
+    ($settings:literal) => {
+        concat!("SET enable_seqscan = off; SET jit = off; ", $settings)
+    };
+}
+
 static POSTGRES: Dialect = Dialect {
     migrations: || include!(concat!(env!("OUT_DIR"), "/postgres.rs")),
-    set_up_reader: "SET default_transaction_read_only = on; SET statement_timeout = '10s'",
+    set_up_reader: with_indexes!(
+        "SET default_transaction_read_only = on; SET statement_timeout = '10s'"
+    ),
     // The time-outs take the lock from a replica that is frozen or cut off.
-    set_up_writer: "SET synchronous_commit = on; SET lock_timeout = '5s'; \
+    set_up_writer: with_indexes!(
+        "SET synchronous_commit = on;  SET lock_timeout = '5s'; \
         SET statement_timeout = '10s'; SET idle_in_transaction_session_timeout = '10s'; \
-        SET tcp_user_timeout = '10s'",
+        SET tcp_user_timeout = '10s'"
+    ),
     // Read committed, so that statements after the lock see all that its last holder wrote.
     // The number spells "twokey".
     begin_locked: "BEGIN ISOLATION LEVEL READ COMMITTED; SELECT pg_advisory_xact_lock(128056319239545)::text",

@@ -1,10 +1,13 @@
 //! The writer. Commands wait in a bounded queue; the writer takes the database's write
 //! lock, reads the clock, runs all that are waiting, commits once and then answers them.
 
-use std::{panic::AssertUnwindSafe, sync::Arc, time::Duration};
+use std::{panic::AssertUnwindSafe, sync::Arc, thread, time::Duration};
 
 use futures_util::{FutureExt, future::BoxFuture};
-use tokio::sync::{mpsc, oneshot};
+use tokio::{
+    runtime,
+    sync::{mpsc, oneshot},
+};
 use twokey_core::{ErrorCode, Problem};
 
 use super::{
@@ -69,9 +72,10 @@ pub struct WriterContext {
 }
 
 impl Writer {
-    pub fn start(context: WriterContext) -> Self {
+    /// On a thread of its own. Among the server's tasks, it would queue behind them after each statement.
+    pub fn start(context: WriterContext) -> Result<Self, StoreError> {
         let (sender, mut queue) = mpsc::channel::<Job>(QUEUE_LENGTH);
-        tokio::spawn(async move {
+        let work = async move {
             let mut jobs = Vec::new();
             while queue.recv_many(&mut jobs, MOST_PER_COMMIT).await > 0 {
                 let (shared, alone): (Vec<_>, Vec<_>) =
@@ -93,8 +97,14 @@ impl Writer {
                     }
                 }
             }
-        });
-        Self(sender)
+        };
+        let started =
+            runtime::Builder::new_current_thread().enable_all().build().and_then(|runtime| {
+                thread::Builder::new().name("writer".into()).spawn(move || runtime.block_on(work))
+            });
+        started
+            .map_err(|cause| StoreError::Location(format!("cannot start the writer: {cause}")))?;
+        Ok(Self(sender))
     }
 }
 

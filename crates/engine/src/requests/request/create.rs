@@ -337,9 +337,7 @@ async fn insert(
     spend_quota(
         tx,
         agent.agent_id,
-        OVERHEAD_BYTES
-            + new.searchable.as_str().len()
-            + contents.iter().map(Content::bytes).sum::<usize>(),
+        OVERHEAD_BYTES + contents.iter().map(Content::bytes).sum::<usize>(),
     )
     .await?;
 

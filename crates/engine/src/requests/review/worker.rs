@@ -115,6 +115,10 @@ impl Engine {
             ended?;
             return Ok(Vec::new());
         }
+        // Not returned, which would lose the reviews that are taken below. The next round tries again.
+        if let Err(cause) = ended {
+            tracing::warn!(%cause, "a lost review could not be ended");
+        }
         self.write(move |tx| {
             Box::pin(async move {
                 let until = tx.now() + LEASE;

@@ -121,8 +121,10 @@ fn split(whole: &Path, main_module: &Path, out: &Path) -> Result<Vec<PathBuf>> {
 /// keeps it because a table points to it, and it makes up a tenth of a module.
 fn drop_unused_code(module: &mut Module) {
     for function in module.funcs.iter_mut() {
-        let name = function.name.as_deref().unwrap_or_default();
-        if name.contains("IntoAny>::into_any::hydrate_async::{{closure}}")
+        let name = rustc_demangle::demangle(function.name.as_deref().unwrap_or_default());
+        if name
+            .to_string()
+            .starts_with("<T as tachys::view::any_view::IntoAny>::into_any::hydrate_async")
             && let FunctionKind::Local(code) = &mut function.kind
         {
             let mut body = code.builder_mut().func_body();

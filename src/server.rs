@@ -5,6 +5,7 @@ mod connections;
 mod http;
 pub(crate) mod logging;
 pub(crate) mod options;
+mod parking;
 mod process;
 mod tls;
 

@@ -17,6 +17,7 @@ pub enum Deferred {
     NewAgent,
     Overview,
     People,
+    Proposal,
     Replay,
     Rules,
     Session,
@@ -38,6 +39,7 @@ impl Deferred {
             Self::NewAgent => scoped(page::NewAgent),
             Self::Overview => scoped(page::Overview),
             Self::People => scoped(page::People),
+            Self::Proposal => scoped(page::proposal_pane),
             Self::Replay => scoped(page::Replay),
             Self::Rules => scoped(page::Rules),
             Self::Session => scoped(page::Session),
@@ -93,6 +95,6 @@ pub mod browser {
 
     /// Whether the page at `path` can start without the other module.
     pub fn is_in_main_module(path: &str) -> bool {
-        matches!(path.split('/').nth(1), Some("" | "login" | "requests" | "proposals"))
+        matches!(path.split('/').nth(1), Some("" | "login" | "requests"))
     }
 }

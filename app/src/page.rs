@@ -24,7 +24,7 @@ pub use entrance::{NotFound, SetUp, SignIn};
 pub use join::JoinPage as Join;
 pub use overview::OverviewPage as Overview;
 pub use people::People;
-pub use queue::QueuePage as Queue;
+pub use queue::{QueuePage as Queue, proposal_pane};
 pub use replay::ReplayPage as Replay;
 pub use rules::Rules;
 pub use session::SessionPage as Session;

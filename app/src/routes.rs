@@ -98,7 +98,7 @@ pub fn App() -> impl IntoView {
                     <ParentRoute path=path!("") view=|| scoped(page::Queue)>
                         <Route path=path!("") view=|| () />
                         <Route path=path!("requests/:id") view=|| () />
-                        <Route path=path!("proposals/:id") view=|| () />
+                        <Route path=path!("proposals/:id") view=Deferred::Proposal />
                     </ParentRoute>
                 </ParentRoute>
             </Routes>

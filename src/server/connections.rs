@@ -1,6 +1,7 @@
 //! Accepting connections, within limits on their number and on how slow a client may be.
 
 use std::{
+    convert::Infallible,
     io,
     net::SocketAddr,
     pin::pin,
@@ -11,7 +12,8 @@ use std::{
     time::Duration,
 };
 
-use axum::{Router, extract::ConnectInfo, http::Request};
+use axum::{Router, extract::ConnectInfo, http::Request, response::Response};
+use futures_util::{FutureExt, future::BoxFuture};
 use hyper::{
     body::Incoming,
     server::conn::{http1, http2},
@@ -19,19 +21,21 @@ use hyper::{
 };
 use hyper_util::{
     rt::{TokioExecutor, TokioIo, TokioTimer},
-    server::graceful::{GracefulShutdown, Watcher},
     service::TowerToHyperService,
 };
 use socket2::{SockRef, TcpKeepalive};
 use tokio::{
-    io::{AsyncRead, AsyncWrite},
+    io::{AsyncRead, AsyncWrite, AsyncWriteExt},
     net::{TcpListener, TcpSocket, TcpStream, lookup_host},
-    sync::Semaphore,
+    sync::{Semaphore, mpsc, watch},
     time::{sleep, timeout},
 };
 use twokey_engine::Limits;
 
-use super::tls::{HTTP_2, Tls};
+use super::{
+    parking::{Parked, answer_or_park},
+    tls::{HTTP_2, Tls},
+};
 
 const HEAD_BYTES: u32 = 64 << 10;
 /// After a restart, all waiting agents come back at once.
@@ -65,7 +69,7 @@ pub async fn serve(
 ) {
     let client_timeout = Duration::from_secs(limits.client_seconds.get().into());
     let permits = Arc::new(Semaphore::new(limits.connections.get() as usize));
-    let graceful = GracefulShutdown::new();
+    let stopping = watch::Sender::new(false);
     let mut stop = pin!(stop);
     loop {
         let accepted = tokio::select! {
@@ -85,28 +89,20 @@ pub async fn serve(
             continue;
         };
         let client =
-            Client { peer, client_timeout, router: router.clone(), watcher: graceful.watcher() };
+            Client { peer, client_timeout, router: router.clone(), stopping: stopping.subscribe() };
         let acceptor = tls.as_mut().map(Tls::acceptor);
         tokio::spawn(async move {
             let _permit = permit;
             tune(&socket, client_timeout)?;
             match acceptor {
-                None => Box::pin(client.serve(socket, false)).await,
-                Some(acceptor) => {
-                    let secured =
-                        Box::pin(timeout(client_timeout, acceptor.accept(socket))).await??;
-                    let is_http_2 = {
-                        let (_, session) = secured.get_ref();
-                        session.alpn_protocol() == Some(HTTP_2)
-                    };
-                    Box::pin(client.serve(Box::new(secured), is_http_2)).await;
-                }
+                None => client.serve_http_1(socket).await,
+                Some(acceptor) => Box::pin(client.serve_tls(socket, acceptor)).await,
             }
-            io::Result::Ok(())
         });
     }
     drop(listener);
-    graceful.shutdown().await;
+    stopping.send_replace(true);
+    stopping.closed().await;
 }
 
 /// Has the system drop a client that has vanished, or takes no more of its answer.
@@ -123,49 +119,116 @@ struct Client {
     peer: SocketAddr,
     client_timeout: Duration,
     router: Router,
-    watcher: Watcher,
+    /// The server waits until each of these has been dropped.
+    stopping: watch::Receiver<bool>,
 }
 
+trait Stream: AsyncRead + AsyncWrite + Unpin + Send + 'static {}
+impl<S: AsyncRead + AsyncWrite + Unpin + Send + 'static> Stream for S {}
+
+/// A connection that breaks is the client's affair, so no failure here is reported.
 impl Client {
-    async fn serve(
+    fn caller(&self) -> impl Fn(Request<Incoming>) -> BoxFuture<'static, Response> + use<> {
+        let router = TowerToHyperService::new(self.router.clone());
+        let peer = self.peer;
+        move |mut request| {
+            request.extensions_mut().insert(ConnectInfo(peer));
+            router.call(request).map(|Ok(response)| response).boxed()
+        }
+    }
+
+    async fn stopped(&mut self) {
+        let _ = self.stopping.wait_for(|stopping| *stopping).await;
+    }
+
+    async fn serve_tls(
         self,
-        stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
-        is_http_2: bool,
-    ) {
-        let Self { peer, client_timeout, router, watcher } = self;
-        let router = TowerToHyperService::new(router);
+        socket: TcpStream,
+        acceptor: tokio_rustls::TlsAcceptor,
+    ) -> io::Result<()> {
+        let secured =
+            Box::new(Box::pin(timeout(self.client_timeout, acceptor.accept(socket))).await??);
+        if secured.get_ref().1.alpn_protocol() == Some(HTTP_2) {
+            Box::pin(self.serve_http_2(secured)).await;
+            return Ok(());
+        }
+        self.serve_http_1(secured).await
+    }
+
+    async fn serve_http_2(mut self, stream: impl Stream) {
+        let client_timeout = self.client_timeout;
+        let call = self.caller();
         let has_asked = Arc::new(AtomicBool::new(false));
         let service = service_fn({
             let has_asked = has_asked.clone();
-            move |mut request: Request<Incoming>| {
+            move |request| {
                 has_asked.store(true, Relaxed);
-                request.extensions_mut().insert(ConnectInfo(peer));
-                router.call(request)
+                call(request).map(Ok::<_, Infallible>)
             }
         });
-        // A connection that breaks is the client's affair.
-        if is_http_2 {
-            let mut http = http2::Builder::new(TokioExecutor::new());
-            http.timer(TokioTimer::new())
-                .keep_alive_interval(client_timeout)
-                .max_header_list_size(HEAD_BYTES);
-            let connection = watcher.watch(http.serve_connection(TokioIo::new(stream), service));
-            let stays_silent = async {
-                sleep(client_timeout).await;
-                if has_asked.load(Relaxed) {
-                    std::future::pending::<()>().await;
-                }
-            };
-            tokio::select! {
-                _ = Box::pin(connection) => {}
-                () = stays_silent => {}
+        let mut http = http2::Builder::new(TokioExecutor::new());
+        http.timer(TokioTimer::new())
+            .keep_alive_interval(client_timeout)
+            .max_header_list_size(HEAD_BYTES);
+        let mut connection = pin!(http.serve_connection(TokioIo::new(stream), service));
+        let stays_silent = async {
+            sleep(client_timeout).await;
+            if has_asked.load(Relaxed) {
+                std::future::pending::<()>().await;
             }
-        } else {
-            let mut http = http1::Builder::new();
-            http.timer(TokioTimer::new())
-                .header_read_timeout(client_timeout)
-                .max_buf_size(HEAD_BYTES as usize);
-            let _ = watcher.watch(http.serve_connection(TokioIo::new(stream), service)).await;
+        };
+        tokio::select! {
+            _ = &mut connection => {}
+            () = stays_silent => {}
+            () = self.stopped() => {
+                connection.as_mut().graceful_shutdown();
+                let _ = connection.await;
+            }
         }
+    }
+
+    async fn serve_http_1<S: Stream>(mut self, mut stream: S) -> io::Result<()> {
+        // Boxed, so that a parked call does not keep the room for it.
+        while let Some((returned, parked)) = Box::pin(self.serve_until_parked(stream)).await {
+            stream = returned;
+            if !parked.answer_on(&mut stream).await? || *self.stopping.borrow() {
+                return stream.shutdown().await;
+            }
+        }
+        Ok(())
+    }
+
+    /// `None` once the connection has ended.
+    async fn serve_until_parked<S: Stream>(&mut self, stream: S) -> Option<(S, Parked)> {
+        let (parking, mut parked) = mpsc::unbounded_channel();
+        let call = self.caller();
+        let service = service_fn(move |request| {
+            answer_or_park(request, &call, parking.clone()).map(Ok::<_, Infallible>).boxed()
+        });
+        let mut http = http1::Builder::new();
+        http.timer(TokioTimer::new())
+            .header_read_timeout(self.client_timeout)
+            .max_buf_size(HEAD_BYTES as usize);
+        let mut connection = http.serve_connection(TokioIo::new(stream), service);
+        // In this order, since polling the connection is what parks a call.
+        let mut call = tokio::select! {
+            biased;
+            _ = &mut connection => return None,
+            Some(call) = parked.recv() => call,
+            () = self.stopped() => {
+                parked.close();
+                match parked.try_recv() {
+                    Ok(call) => call,
+                    Err(_) => {
+                        std::pin::Pin::new(&mut connection).graceful_shutdown();
+                        let _ = connection.await;
+                        return None;
+                    }
+                }
+            }
+        };
+        let parts = connection.into_parts();
+        call.keeps_alive &= parts.read_buf.is_empty();
+        Some((parts.io.into_inner(), call))
     }
 }

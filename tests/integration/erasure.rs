@@ -30,7 +30,8 @@ async fn traces(app: &App) -> String {
 /// The text of a Zstandard frame of one block, if one starts here.
 fn packed_at(bytes: &[u8]) -> Option<String> {
     let [0x28, 0xb5, 0x2f, 0xfd, descriptor, ..] = bytes else { return None };
-    let block = 5 + (1 << (descriptor >> 6));
+    // The header goes on with the dictionary's number, in one byte, and the text's size.
+    let block = 6 + (1 << (descriptor >> 6));
     let [low, middle, high, ..] = *bytes.get(block..)? else { return None };
     let size = u32::from_le_bytes([low, middle, high, 0]) as usize >> 3;
     twokey_engine::unpack(bytes.get(..block + 3 + size)?.to_vec()).ok()

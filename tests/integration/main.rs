@@ -38,6 +38,7 @@ mod limits;
 mod links;
 mod log;
 mod oracles;
+mod parking;
 mod people;
 mod personal;
 mod policy;

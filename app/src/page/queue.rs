@@ -49,7 +49,6 @@ use self::{
     filter::{Filters, filter_of, query_of},
     list::List,
     list_state::ListState,
-    proposal::ProposalPane,
     proposal_list::ProposalList,
 };
 use crate::console::{ConnectionStatus, PageTitle, console};
@@ -123,6 +122,7 @@ pub fn QueuePage() -> impl IntoView {
             navigate(&to, NavigateOptions { scroll: false, ..Default::default() })
         }),
     };
+    provide_context(page_state);
     writing::block_shortcuts_while_writing();
     let has_request = Memo::new(move |_| address.read().is_some());
     let has_proposal = Memo::new(move |_| proposal_address.read().is_some());
@@ -142,13 +142,18 @@ pub fn QueuePage() -> impl IntoView {
             </section>
             <section class="queue-pane" aria-label=pane_name>
                 <Show when=move || has_request.get()><CardPane page_state /></Show>
-                <Show when=move || has_proposal.get()><ProposalPane page_state /></Show>
+                // Empty for a request too, but the router changes the address only once a route has been shown.
+                <Outlet />
                 <Show when=move || !has_card.get()><Welcome page_state /></Show>
             </section>
-            // Empty, but the router changes the address only once a route has been shown.
-            <Outlet />
         </main>
     }
+}
+
+/// The queue's pane for a proposal. It has a route of its own, so that its code can load later.
+pub fn proposal_pane() -> impl IntoView {
+    let page_state: QueuePageState = expect_context();
+    view! { <Show when=move || page_state.proposal_address.read().is_some()><proposal::ProposalPane page_state /></Show> }
 }
 
 #[component]

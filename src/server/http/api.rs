@@ -14,6 +14,7 @@ use twokey_core::{ErrorCode, Problem};
 use twokey_engine::{Caller, Engine, LARGE_BYTES, Presence};
 
 use super::{body, events, identify::identify, origin};
+use crate::server::parking::LongPoll;
 
 /// Anyone can reach the open routes, so they get little room.
 const OPEN_BODY_BYTES: usize = 64 << 10;
@@ -91,6 +92,11 @@ async fn start(
         large_body = LARGE_BODIES.acquire().await.ok();
     }
     drop(reservation);
+    if route.is_long_poll
+        && let Some(long_poll) = head.extensions.get::<LongPoll>()
+    {
+        long_poll.begin();
+    }
 
     context.caller.note_body(body.len());
     Ok(Started {

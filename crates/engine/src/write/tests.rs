@@ -1,4 +1,7 @@
+use std::sync::Arc;
+
 use futures_util::future::{join_all, poll_immediate};
+use tokio::sync::{Notify, Semaphore};
 
 use twokey_core::{ErrorCode, Problem};
 
@@ -17,6 +20,35 @@ async fn engine() -> (Engine, tempfile::TempDir) {
     let settings = Settings::new("http://localhost".parse().unwrap());
     let database = Database::sqlite_in(folder.path()).unwrap();
     (Engine::open(&database, settings, Clock::stopped()).await.unwrap(), folder)
+}
+
+/// Keeps the writer busy until the returned value is dropped, so that what is sent meanwhile shares a transaction.
+async fn hold_up(engine: &Engine) -> impl Drop + use<> {
+    let gate = Arc::new(Semaphore::new(1));
+    let closed = gate.clone().acquire_owned().await.unwrap();
+    let has_started = Arc::new(Notify::new());
+    let tell = has_started.clone();
+    let command = engine.write(move |_| {
+        Box::pin(async move {
+            tell.notify_one();
+            drop(gate.acquire().await);
+            Ok(())
+        })
+    });
+    assert!(poll_immediate(command.into_future()).await.is_none());
+    has_started.notified().await;
+    closed
+}
+
+async fn in_one_transaction<F: Future>(
+    engine: &Engine,
+    commands: impl IntoIterator<Item = F>,
+) -> Vec<F::Output> {
+    let held = hold_up(engine).await;
+    let mut answers = std::pin::pin!(join_all(commands));
+    assert!(poll_immediate(&mut answers).await.is_none());
+    drop(held);
+    answers.await
 }
 
 #[tokio::test]
@@ -43,7 +75,7 @@ async fn a_failing_command_undoes_only_itself_and_leaves_no_gap() {
         command.await?.into_result()
     });
 
-    let answers = join_all(commands).await;
+    let answers = in_one_transaction(engine, commands).await;
 
     assert!(matches!(
         answers[..],
@@ -88,8 +120,12 @@ async fn a_held_back_row_that_the_database_refuses_fails_only_its_own_command() 
                 })
             })
         });
-        let answers = join_all(commands.map(IntoFuture::into_future)).await;
-        assert!(matches!(answers[..], [Ok(1), Err(Error::Store(_)), Ok(2), Ok(3)]), "{answers:?}");
+        let mut answers = in_one_transaction(&engine, commands.map(IntoFuture::into_future)).await;
+        assert!(matches!(answers.remove(1), Err(Error::Store(_))));
+        // They try again in whichever order they hear of the failure.
+        let numbers =
+            std::collections::BTreeSet::from_iter(answers.into_iter().map(Result::unwrap));
+        assert_eq!(numbers, [1, 2, 3].into());
         assert_eq!(engine.0.store.reader().await.unwrap().head().await.unwrap().seq, 3);
     }
 }
@@ -98,7 +134,7 @@ async fn a_held_back_row_that_the_database_refuses_fails_only_its_own_command() 
 async fn a_full_queue_refuses_at_once() {
     let (engine, _folder) = engine().await;
     let idle = || engine.write(|_| Box::pin(async { Ok(()) })).into_future();
-    // This runtime has one thread, so the writer takes nothing until the test yields.
+    let _held = hold_up(&engine).await;
     for _ in 0..QUEUE_LENGTH {
         assert!(poll_immediate(idle()).await.is_none());
     }

@@ -101,7 +101,7 @@ enum Command {
     /// Move old, settled requests out of the database into signed files, also while it runs
     Archive {
         /// Move those whose last event is older than this
-        #[arg(long, env = "TWOKEY_ARCHIVE_DAYS", value_name = "N")]
+        #[arg(long, alias = "archive-days", env = "TWOKEY_ARCHIVE_DAYS", value_name = "N")]
         days: Option<Days>,
         /// The folder that they move to [default: archive in the data folder]
         #[arg(long, env = "TWOKEY_ARCHIVE_DIR", value_name = "DIR")]

@@ -93,6 +93,14 @@ pub mod browser {
         }
     }
 
+    /// For a page that cannot start, and so stays as the server rendered it.
+    pub fn report_failure() {
+        let message = "<div class=\"notice\" role=\"alert\"><p>A part of this page could not be loaded, so its buttons do not work. Reload it.</p></div>";
+        if let Some(body) = document().body() {
+            let _ = body.insert_adjacent_html("beforeend", message);
+        }
+    }
+
     /// Whether the page at `path` can start without the other module.
     pub fn is_in_main_module(path: &str) -> bool {
         matches!(path.split('/').nth(1), Some("" | "login" | "requests"))

@@ -97,6 +97,8 @@ fn Navigation() -> impl IntoView {
         });
         Some(count).filter(|count| *count > 0)
     };
+    let hydrated = RwSignal::new(false);
+    Effect::new(move || hydrated.set(true));
     let sign_out = move |_| {
         spawn_local(async move {
             match api::changing_cookie(api::log_out(Empty {})).await {
@@ -140,7 +142,7 @@ fn Navigation() -> impl IntoView {
                     {move || console.user.get().username.to_string()}
                 </a>
                 <ShortcutHelp />
-                <button type="button" class="link" on:click=sign_out>"Sign out"</button>
+                <button type="button" class="link" disabled=move || !hydrated.get() on:click=sign_out>"Sign out"</button>
             </div>
         </nav>
     }

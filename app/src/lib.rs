@@ -22,7 +22,7 @@ use twokey_api as api;
 #[cfg(feature = "hydrate")]
 #[wasm_bindgen::prelude::wasm_bindgen]
 pub async fn hydrate() {
-    use deferred::browser::{is_in_main_module, load};
+    use deferred::browser::{is_in_main_module, load, report_failure};
 
     console_error_panic_hook::set_once();
     if is_in_main_module(&leptos::prelude::location().pathname().unwrap_or_default()) {
@@ -31,5 +31,7 @@ pub async fn hydrate() {
         let _ = load().await;
     } else if load().await.is_ok() {
         leptos::mount::hydrate_body(App);
+    } else {
+        report_failure();
     }
 }

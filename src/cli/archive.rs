@@ -22,7 +22,12 @@ pub async fn archive(storage: &Storage, days: Option<Days>, folder: Option<PathB
         println!("Wrote {}.", settings.folder.join(name).display());
     }
     println!("Requests that left the database: {requests}.");
-    if !files.is_empty() {
+    if files.is_empty() {
+        println!(
+            "No file was written, since no request has events older than {} days that are not archived yet.",
+            settings.days.get()
+        );
+    } else {
         println!(
             "The archive is now their only copy, and `twokey backup` leaves it out. Back it up too."
         );

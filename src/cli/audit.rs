@@ -23,7 +23,9 @@ pub async fn export(client: &Client, out: &Path, with_content: bool) -> Result<(
     let mut answer = client.get(&format!("/downloads/log.jsonl?content={with_content}")).await?;
     let progress =
         ProgressBar::no_length().with_style(ProgressStyle::with_template("Exporting {bytes}")?);
+    let mut starts_later = false;
     while let Some(chunk) = answer.chunk().await.context("the export broke off")? {
+        starts_later |= progress.position() == 0 && chunk.starts_with(b"{\"twokey_log\":2");
         file.write_all(&chunk).with_context(cannot_write)?;
         progress.inc(chunk.len() as u64);
     }
@@ -31,6 +33,11 @@ pub async fn export(client: &Client, out: &Path, with_content: bool) -> Result<(
     file.as_file().sync_all().with_context(cannot_write)?;
     file.persist(out).with_context(cannot_write)?;
     println!("Exported the log to {}.", out.display());
+    if starts_later {
+        println!(
+            "It starts where the archive ends, so verify it together with the archive's folder."
+        );
+    }
     Ok(())
 }
 
@@ -57,7 +64,7 @@ fn files_named(paths: &[PathBuf]) -> Result<Vec<PathBuf>> {
         {
             let entry = entry?;
             let name = entry.file_name().to_string_lossy().into_owned();
-            if name.starts_with("twokey-") && name.ends_with(".jsonl.gz") {
+            if name.starts_with("twokey-") && name.trim_end_matches(".gz").ends_with(".jsonl") {
                 files.push(entry.path());
             }
         }
@@ -67,8 +74,9 @@ fn files_named(paths: &[PathBuf]) -> Result<Vec<PathBuf>> {
 }
 
 fn open(path: &Path, progress: &ProgressBar) -> io::Result<Box<dyn BufRead>> {
-    let file = BufReader::with_capacity(1 << 18, progress.wrap_read(File::open(path)?));
-    if path.extension().is_some_and(|extension| extension == "gz") {
+    const GZIP: &[u8] = &[0x1f, 0x8b];
+    let mut file = BufReader::with_capacity(1 << 18, progress.wrap_read(File::open(path)?));
+    if file.fill_buf()?.starts_with(GZIP) {
         return Ok(Box::new(BufReader::with_capacity(1 << 18, MultiGzDecoder::new(file))));
     }
     Ok(Box::new(file))

@@ -229,7 +229,9 @@ async fn a_missing_changed_or_foreign_file_fails_the_check() {
         let output = app.verify(&whole).await.unwrap_err();
         assert!(output.contains(breach), "{breach}: {output}");
     }
+    fs::write(app.folder.path().join("renamed.bak"), &honest).unwrap();
     fs::remove_file(middle).unwrap();
+    app.verify(&["archive", "renamed.bak", "log.jsonl"]).await.unwrap();
     for arguments in [&whole[..], &["archive", "log.jsonl", "--partial"]] {
         assert!(app.verify(arguments).await.unwrap_err().contains("are missing"));
     }
@@ -359,6 +361,10 @@ async fn erasure_names_the_files_that_it_cannot_reach() {
     for _ in 0..2 {
         assert_eq!(erase(&open).await.ok()["unreached_archives"], app.names());
     }
+    let card = app.admin.get(&format!("/requests/{}", text(&open["id"]))).await;
+    assert!(card.text.contains("could not reach their copy in the archive"));
+    let missing = app.admin.post("requests/get", json!({"id": gone["id"]})).await.refused(404);
+    assert!(text(&missing["message"]).ends_with("It may have been archived."));
 }
 
 #[tokio::test]
@@ -456,4 +462,28 @@ async fn a_follower_goes_on_unless_events_were_archived_before_it_printed_them()
     assert!(code == 1 && printed.contains("were archived before they were printed"), "{printed}");
     let (code, printed) = follow(&["--after", "0"]);
     assert!(code == 0 && printed.contains("only in the archive"), "{printed}");
+}
+
+#[tokio::test]
+async fn a_round_finishes_what_a_stopped_one_has_left() {
+    let app = Archiving::start(None).await;
+    app.agent().await.ask("unknown").await;
+    app.let_days_pass().await;
+    let [adopted] = &app.files()[..] else { panic!("{:?}", app.files()) };
+    let hidden = |name: &str| adopted.with_file_name(format!(".twokey-unfinished-{name}"));
+    fs::rename(adopted, hidden(text(&app.names()[0]))).unwrap();
+    fs::write(hidden("twokey-never-adopted.jsonl.gz"), MARKER).unwrap();
+    let is_sqlite = app.database.url.starts_with("sqlite");
+    if is_sqlite {
+        app.database
+            .execute("CREATE TABLE freed AS SELECT zeroblob(1000000); DROP TABLE freed")
+            .await;
+        assert_eq!(app.database.count("pragma_freelist_count WHERE freelist_count > 100").await, 1);
+    }
+
+    app.let_days_pass().await;
+    assert_eq!(app.files(), std::slice::from_ref(adopted));
+    if is_sqlite {
+        assert_eq!(app.database.count("pragma_freelist_count WHERE freelist_count > 4").await, 0);
+    }
 }

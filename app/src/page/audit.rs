@@ -101,7 +101,7 @@ fn Export(address: Memo<Address>) -> impl IntoView {
                     files("Requests", "One row for each, with its arguments, approvers, grounds and outcome.", "requests").into_any()
                 }}
                 <div class="bar">
-                    <p class="grow"><b>"The whole log"</b><br /><small>"Unfiltered and signed, for " <code>"twokey audit verify"</code> {log_content}</small></p>
+                    <p class="grow"><b>"The whole log"</b><br /><small>"Unfiltered and signed, for " <code>"twokey audit verify"</code> {log_content} " What has been archived is left out."</small></p>
                     <a class="button" href=log_href download aria-label="The whole log as JSON Lines">"JSON Lines"</a>
                 </div>
             </div>

@@ -175,7 +175,7 @@ pub struct Request<C = Call> {
     /// Only in the answer to a create with `consume`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub outcome: Option<Outcome>,
-    /// Only in the answer to an erasure: the archive's files that still hold some of its content.
+    /// Only in the answer to an erasure, and on its card: the archive's files that still hold some of its content.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub unreached_archives: Vec<String>,
 }

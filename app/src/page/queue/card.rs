@@ -155,6 +155,9 @@ fn ErasedCard(page_state: QueuePageState, card: Loaded<Card>) -> impl IntoView {
             <p class="callout warn">
                 <b>"This request's content was erased "</b> {request.erased_at.map(|time| view! { <b><Relative time /></b> })}
                 ". Its arguments, summary, grounds and comments are gone."
+                {(!request.unreached_archives.is_empty()).then(|| {
+                    format!(" Erasure could not reach their copy in the archive: {}.", request.unreached_archives.join(", "))
+                })}
             </p>
             {move || scoped(|| card.value.with(votes))}
             {move || card.value.with(|card| origin(&card.request, card.sees_agent))}

@@ -146,9 +146,7 @@ impl Engine {
             removed += count;
             after = last;
         }
-        if removed == 0 {
-            return Ok(0);
-        }
+        // Also if none was removed, since an earlier round may have been stopped here.
 
         while let Some(first) = oldest_removed {
             oldest_removed = self
@@ -164,19 +162,6 @@ impl Engine {
         while self.0.store.shrink().await? {}
         self.clear_journal().await;
         Ok(removed)
-    }
-
-    /// The files that hold content of any of these events, or with `None` of any at all.
-    pub(super) async fn archives_with_content(
-        &self,
-        events: Option<&[Seq]>,
-    ) -> Result<Vec<String>, Error> {
-        let mut files = self.0.store.reader().await?.archive_files(i64::MAX).await?;
-        files.retain(|file| {
-            let holds = |seq: &Seq| (file.first..=file.last).contains(seq);
-            file.has_content && events.is_none_or(|events| events.iter().any(holds))
-        });
-        Ok(files.into_iter().rev().map(|file| file.file).collect())
     }
 }
 

@@ -51,8 +51,8 @@ impl Engine {
             })
             .await?;
         self.clear_journal_soon().await;
-        let events = self.0.store.reader().await?.events_with_content(id).await?;
-        let unreached_archives = self.archives_with_content(Some(&events)).await?;
+        let unreached_archives =
+            self.0.store.reader().await?.archives_with_content(Some(id)).await?;
         Ok(RawRequest { unreached_archives, ..self.view(&caller, record).await? })
     }
 
@@ -99,7 +99,7 @@ impl Engine {
             self.clear_journal_soon().await;
         }
         Ok(ErasedRequests {
-            unreached_archives: self.archives_with_content(None).await?,
+            unreached_archives: self.0.store.reader().await?.archives_with_content(None).await?,
             count: ids.len() as u64,
             request_ids: ids.into_iter().take(MOST_LISTED).collect(),
         })
@@ -233,14 +233,12 @@ async fn erase_by_order(
 
 /// Nothing is left of an archived request by which to tell it from one that never was.
 async fn not_in_database(tx: &mut Transaction) -> Result<Problem, Error> {
-    let files = tx.read().archive_files(i64::MAX).await?;
-    let Some(newest) = files.iter().find(|file| file.has_content) else {
+    let Some(newest) = tx.read().archives_with_content(None).await?.pop() else {
         return Ok(Problem::not_found("request"));
     };
     Ok(ErrorCode::NotFound.because(format!(
         "There is no such request in the database. If it has been archived, erasure cannot reach it: \
-         look for its id in the archive's files, up to {}.",
-        newest.file
+         look for its id in the archive's files, up to {newest}."
     )))
 }
 

@@ -47,7 +47,7 @@ impl Engine {
 pub fn check_voter(person: Person<'_>, record: &ProposalRecord) -> Result<(), Problem> {
     if person.user.id == record.proposer {
         return Err(forbidden(
-            "You proposed this, so another admin must decide. You can cancel it.",
+            "You proposed this, so another admin must decide. You can withdraw it.",
         ));
     }
     person.require(Role::Admin)?.in_browser()?;

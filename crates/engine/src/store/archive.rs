@@ -58,17 +58,21 @@ impl Reader {
         Ok(query.bind(after).bind(last).fetch_optional(self.db().await?).await?.is_some())
     }
 
-    /// The events that hold any of a request's content.
-    pub async fn events_with_content(
+    /// The names of the files that hold content, oldest first: any at all, or some of one request's.
+    pub async fn archives_with_content(
         &mut self,
-        request: RequestId,
-    ) -> Result<Vec<Seq>, StoreError> {
-        let logged = self.events_of_request(request).await?;
-        Ok(logged
-            .iter()
-            .filter(|logged| !logged.event.content.is_empty())
-            .map(|logged| logged.event.seq)
-            .collect())
+        request: Option<RequestId>,
+    ) -> Result<Vec<String>, StoreError> {
+        let mut files = self.archive_files(i64::MAX).await?;
+        files.retain(|file| file.has_content);
+        if let Some(request) = request.filter(|_| !files.is_empty()) {
+            let mut logged = self.events_of_request(request).await?;
+            logged.retain(|logged| !logged.event.content.is_empty());
+            files.retain(|file| {
+                logged.iter().any(|logged| (file.first..=file.last).contains(&logged.event.seq))
+            });
+        }
+        Ok(files.into_iter().rev().map(|file| file.file).collect())
     }
 
     /// The next requests above `after` whose first event is archived, as many as one command should take on.

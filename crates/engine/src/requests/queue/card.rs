@@ -51,6 +51,10 @@ impl Engine {
         let request = self.parsed_view(&caller, record.clone()).await?;
         let (mut request, facts) = self.with_facts(&caller, request).await?;
         mask_steps(&mut steps, &[]);
+        if request.erased_at.is_some() {
+            request.unreached_archives =
+                self.0.store.reader().await?.archives_with_content(Some(id)).await?;
+        }
         if !is_calm || is_now_denied {
             request.rememberable.clear();
         }
@@ -178,7 +182,11 @@ impl Engine {
         let is_tightened = approval.recheck(&today.verdict, governance.voters(), self.now())
             == Recheck::PolicyTightened;
         // A looser policy changes nothing for an open request, so its first steps still explain it.
-        let steps = if is_tightened || today.verdict.grant_id() != grant_before {
+        let waits_though_free_today = approval.state().is_undecided()
+            && matches!(&today.verdict, twokey_policy::Verdict::Permitted(permit) if permit.terms.quorum.approvals() == 0);
+        let steps = if is_tightened
+            || today.verdict.grant_id() != grant_before && !waits_though_free_today
+        {
             today.steps
         } else {
             steps

@@ -138,8 +138,15 @@ impl Engine {
         let mut reader = self.0.store.reader().await?;
         let (record, head) = reader.request_and_head(id).await?;
         let governance = self.0.governance.at_least(head.governance, &mut reader).await?;
+        let record = match if_seen_by(record, caller.principal(&governance)?) {
+            // Also for one that the caller cannot see, which must not be told apart.
+            Err(missing) if reader.archived().await? > 0 => {
+                let message = format!("{} It may have been archived.", missing.message);
+                return Err(Problem { message, ..missing }.into());
+            }
+            found => found?,
+        };
         drop(reader);
-        let record = if_seen_by(record, caller.principal(&governance)?)?;
         if !record.approval.is_overdue(self.now()) {
             return Ok(record);
         }

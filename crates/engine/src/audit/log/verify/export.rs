@@ -94,7 +94,8 @@ impl Log {
         for span in spans {
             if span.after() > covered {
                 return Err(Breach(format!(
-                    "events {} to {} are missing. If they have been archived, name the archive's folder too",
+                    "events {0} to {1} are missing. If they have been archived, name the archive's folder too, \
+                     which must have a file that starts with twokey-{0:012}",
                     covered + 1,
                     span.after()
                 )));

@@ -78,7 +78,8 @@ fn check_saved(saved: Signed, signed: Signed, earlier: &[Signed]) -> Result<(), 
         std::iter::once(&signed).chain(earlier).find(|known| known.size == saved.size)
     else {
         return Err(format!(
-            "the receipt is sound, but cannot be compared with the saved checkpoint. Ask for it again with `since` set to {}",
+            "the receipt is sound, but cannot be compared with the saved checkpoint. Ask for it again with `since` set to {}. \
+             If its request has been archived, check the archive against that checkpoint instead",
             saved.size
         ));
     };

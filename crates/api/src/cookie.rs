@@ -4,9 +4,7 @@ use std::sync::{Arc, OnceLock};
 
 use ::cookie::{Cookie, SameSite, time::Duration};
 use http::{HeaderMap, HeaderValue, header};
-use twokey_engine::{Engine, Error, SignIn, random_secret};
-
-use super::Context;
+use twokey_engine::Engine;
 
 /// Browsers let only this very host, over https, set a cookie with the `__Host-` prefix.
 pub fn cookie_name(engine: &Engine) -> &'static str {
@@ -38,40 +36,13 @@ pub fn set_cookie(engine: &Engine, name: &str, value: &str, seconds: i64) -> Str
 pub struct CookieChange(Arc<OnceLock<String>>);
 
 impl CookieChange {
+    pub(crate) fn set(&self, engine: &Engine, value: &str, seconds: i64) {
+        self.0.get_or_init(|| set_cookie(engine, cookie_name(engine), value, seconds));
+    }
+
     pub fn add_to(&self, headers: &mut HeaderMap) {
         if let Some(value) = self.0.get().and_then(|line| HeaderValue::from_str(line).ok()) {
             headers.append(header::SET_COOKIE, value);
         }
-    }
-}
-
-impl Context {
-    /// Always with a new cookie, so that one planted in the browser beforehand is worth nothing.
-    pub async fn sign_in(&self, sign_in: SignIn) -> Result<(), Error> {
-        self.end_cookies_sign_in().await?;
-        let cookie = random_secret("").0;
-        self.start_sign_in(&cookie, sign_in.in_browser(self.address, &self.user_agent)).await?;
-        // It is set only now, so it lasts for the absolute limit. The engine enforces that one and the idle one.
-        self.change_cookie(&cookie, self.sign_in_lifetime().num_seconds());
-        Ok(())
-    }
-
-    pub(crate) async fn sign_out(&self) -> Result<(), Error> {
-        self.end_cookies_sign_in().await?;
-        self.change_cookie("", 0);
-        Ok(())
-    }
-
-    async fn end_cookies_sign_in(&self) -> Result<(), Error> {
-        match &self.cookie {
-            Some(cookie) if self.find_sign_in(cookie).await?.is_some() => {
-                self.end_sign_in(cookie).await
-            }
-            _ => Ok(()),
-        }
-    }
-
-    fn change_cookie(&self, value: &str, seconds: i64) {
-        self.cookie_change.0.get_or_init(|| set_cookie(self, cookie_name(self), value, seconds));
     }
 }

@@ -138,9 +138,12 @@ impl Transaction {
         }
         let ids = padded(Vec::from_iter(ids.iter().map(RequestId::to_string)));
         let list = placeholders(ids.len());
-        let its_events =
-            format!("seq IN (SELECT e.seq FROM events e WHERE e.request_id IN ({list}))");
-        let its_text = format!("seq IN (SELECT r.seq FROM requests r WHERE r.id IN ({list}))");
+        let its_events = self
+            .read()
+            .among("seq", &format!("SELECT e.seq FROM events e WHERE e.request_id IN ({list})"));
+        let its_text = self
+            .read()
+            .among("seq", &format!("SELECT r.seq FROM requests r WHERE r.id IN ({list})"));
         let named = format!("request_id IN ({list})");
         for (table, condition) in [
             ("contents", &its_events),

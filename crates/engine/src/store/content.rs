@@ -26,12 +26,9 @@ static CONTENTS: Table = Table {
     on_conflict: OnConflict::Never,
 };
 
-/// A condition on the rows of `contents` that belong to the request `$1`.
-pub(super) const OF_REQUEST: &str = "seq IN (SELECT e.seq FROM events e WHERE e.request_id = $1)";
-
 /// How much content the request `r` has.
-pub(super) const BYTES_OF_REQUEST: &str = "(SELECT CAST(COALESCE(SUM(c.bytes), 0) AS BIGINT) \
-    FROM events e JOIN contents c ON c.seq = e.seq WHERE e.request_id = r.id)";
+pub(super) const BYTES_OF_REQUEST: &str = "(SELECT CAST(COALESCE(SUM((SELECT SUM(c.bytes) FROM contents c WHERE c.seq = e.seq)), 0) AS BIGINT) \
+    FROM events e WHERE e.request_id = r.id)";
 
 /// Content as an outsider checks it, by event and part.
 pub type Salted = BTreeMap<Seq, BTreeMap<String, SaltedPart>>;
@@ -47,6 +44,11 @@ fn salted(rows: Vec<(Seq, String, Vec<u8>, Vec<u8>)>) -> Salted {
 }
 
 impl Reader {
+    /// A condition on the rows of `contents` that belong to the request `$1`.
+    pub(super) fn of_request(&self) -> String {
+        self.among("seq", "SELECT e.seq FROM events e WHERE e.request_id = $1")
+    }
+
     /// The named parts of a request's content.
     pub async fn contents(
         &mut self,
@@ -66,7 +68,8 @@ impl Reader {
         // The names of parts are Twokey's own.
         let sql = format!(
             "SELECT seq, part, CASE WHEN bytes <= $2 THEN packed END FROM contents \
-             WHERE {OF_REQUEST} AND part || '' IN ('{}') AND bytes > 0",
+             WHERE {} AND part || '' IN ('{}') AND bytes > 0",
+            self.of_request(),
             parts.join("', '"),
         );
         let query = sqlx::query_as(AssertSqlSafe(sql)).bind(request.to_string()).bind(most);
@@ -102,7 +105,8 @@ impl Reader {
 
     pub async fn salted_of(&mut self, request: RequestId) -> Result<Salted, StoreError> {
         let query = sqlx::query_as(AssertSqlSafe(format!(
-            "SELECT seq, part, salt, packed FROM contents WHERE {OF_REQUEST} AND bytes > 0"
+            "SELECT seq, part, salt, packed FROM contents WHERE {} AND bytes > 0",
+            self.of_request()
         )));
         Ok(salted(query.bind(request.to_string()).fetch_all(self.db().await?).await?))
     }
@@ -142,8 +146,8 @@ impl Reader {
         last: Seq,
     ) -> Result<Vec<(RequestId, Vec<u8>)>, StoreError> {
         let query = sqlx::query_as(
-            "SELECT e.request_id, c.packed FROM contents c CROSS JOIN events e \
-             WHERE c.seq > $1 AND c.seq <= $2 AND c.bytes > 0 AND e.seq = c.seq AND e.request_id || '' <> ''",
+            "SELECT (SELECT e.request_id FROM events e WHERE e.seq = c.seq), c.packed FROM contents c \
+             WHERE c.seq > $1 AND c.seq <= $2 AND c.bytes > 0 AND c.part <> 'session'",
         );
         let rows: Vec<(String, Vec<u8>)> =
             query.bind(after).bind(last).fetch_all(self.db().await?).await?;

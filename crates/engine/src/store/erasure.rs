@@ -4,7 +4,7 @@ use sqlx::AssertSqlSafe;
 use twokey_core::{RequestId, Time};
 use twokey_policy::Seq;
 
-use super::{Transaction, column::to_millis, content::OF_REQUEST};
+use super::{Transaction, column::to_millis};
 use crate::model::{error::StoreError, session::SessionRecord};
 
 /// Blanks rows where they lie, once: SQLite's `substr` of an empty blob is null. Deleting them would
@@ -16,7 +16,7 @@ const ITS_TEXT: &str = "seq = (SELECT r.seq FROM requests r WHERE r.id = $1)";
 impl Transaction {
     pub async fn blank_content(&mut self, request: RequestId) -> Result<(), StoreError> {
         let statements = [
-            format!("{BLANK} AND {OF_REQUEST}"),
+            format!("{BLANK} AND {}", self.read().of_request()),
             format!("UPDATE summaries SET correlation_digest = NULL, folded = '' WHERE {ITS_TEXT}"),
             format!("UPDATE added_texts SET folded = '' WHERE {ITS_TEXT}"),
             "UPDATE traces SET marks = substr(marks, 1, 0) WHERE request_id = $1 AND length(marks) > 0".into(),
@@ -34,7 +34,7 @@ impl Transaction {
     /// Gives the room back. For the oldest requests, whose neighbours go next.
     pub async fn delete_content(&mut self, request: RequestId) -> Result<(), StoreError> {
         let statements = [
-            format!("DELETE FROM contents WHERE {OF_REQUEST}"),
+            format!("DELETE FROM contents WHERE {}", self.read().of_request()),
             format!("DELETE FROM summaries WHERE {ITS_TEXT}"),
             format!("DELETE FROM added_texts WHERE {ITS_TEXT}"),
             "DELETE FROM traces WHERE request_id = $1".into(),

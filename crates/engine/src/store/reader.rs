@@ -75,6 +75,16 @@ impl Reader {
         self.pending_rows.undo_command(&mut self.connection).await
     }
 
+    /// A condition that `column` is among the few rows of `subquery`, and is to be looked up by those.
+    /// With `IN`, PostgreSQL goes through the whole table for as long as it has no statistics.
+    pub(super) fn among(&self, column: &str, subquery: &str) -> String {
+        if self.connection.is_sqlite() {
+            format!("{column} IN ({subquery})")
+        } else {
+            format!("{column} = ANY (ARRAY({subquery}))")
+        }
+    }
+
     pub(super) fn discard(&mut self) {
         self.connection.discard();
     }

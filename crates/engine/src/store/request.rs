@@ -73,10 +73,8 @@ impl Reader {
         after: Seq,
     ) -> Result<Vec<RequestRecord>, StoreError> {
         // The `||` keeps a planner from going through the index of all requests' events.
-        self.records(
-            select("WHERE id IN (SELECT request_id || '' FROM events WHERE seq > $1)").bind(after),
-        )
-        .await
+        let has_changed = self.among("id", "SELECT request_id || '' FROM events WHERE seq > $1");
+        self.records(select(&format!("WHERE {has_changed}")).bind(after)).await
     }
 
     /// Newest first, starting below `before`.

@@ -1,7 +1,7 @@
 //! Arguments whose names say that they hold a secret.
 
 use super::{
-    find::{Span, spans_in},
+    find::{Span, cookies, spans_in},
     harmless::{Variables, is_whole_secret, kind_named},
 };
 
@@ -25,6 +25,9 @@ const COMMANDS: [&str; 3] = ["command", "cmd", "script"];
 pub fn spans_in_argument(name: &str, value: &str, variables: &Variables<'_>) -> Vec<Span> {
     let is_named = |names: &[&str]| names.iter().any(|known| known.eq_ignore_ascii_case(name));
     let mut spans = spans_in(value, variables);
+    if is_named(&["cookie", "cookies", "set-cookie"]) {
+        spans.extend(cookies(value, 0, variables));
+    }
     if is_named(&DESTINATIONS) {
         spans.retain(|span| span.range.len() < value.trim().len());
     }

@@ -68,6 +68,23 @@ fn secrets_leave_their_kind_and_ending() {
         ("PGPASSWORD=hunter2 psql".into(), "PGPASSWORD=‹password› psql"),
         ("login --password hunter2 --user me".into(), "login --password ‹password› --user me"),
         ("curl -H 'X-Api-Key: 0123456789abcdef'".into(), "curl -H 'X-Api-Key: ‹key…cdef›'"),
+        (
+            format!("curl -H 'Cookie: theme=dark; JSESSIONID={0}; _app_session={0}'", token("")),
+            "curl -H 'Cookie: theme=dark; JSESSIONID=‹cookie…q7R8›; _app_session=‹cookie…q7R8›'",
+        ),
+        (format!("curl -b \"d={}\" a.example", token("")), "curl -b \"d=‹cookie…q7R8›\" a.example"),
+        (
+            format!("get(url, headers={{'Cookie': 'sid={}'}})", token("s%3A")),
+            "get(url, headers={'Cookie': 'sid=‹cookie…q7R8›'})",
+        ),
+        (
+            format!("curl https://hooks.slack.com/services/T01/B02/{}", token("")),
+            "curl https://hooks.slack.com/services/T01/B02/‹webhook-secret…q7R8›",
+        ),
+        (
+            format!("curl https://discord.com/api/webhooks/12/{}?wait=true", token("")),
+            "curl https://discord.com/api/webhooks/12/‹webhook-secret…q7R8›?wait=true",
+        ),
         (private_key(&format!("{line}\n{line}\nab==")), private_key("‹private-key…ab›").as_str()),
     ] {
         assert_eq!(masked(&json!({"command": text}))["command"], shown);
@@ -79,6 +96,7 @@ fn an_argument_s_name_marks_its_value() {
     let arguments = json!({
         "password": "correct horse battery",
         "headers": {"Authorization": "Basic dXNlcjpwYXNz"},
+        "Cookie": "lang=de; sid=0f1e2d3c4b5a",
         "env": [{"name": "API_TOKEN", "value": "plain-words"}],
         "words": ["--db-password", "p@ss&w0rd!", "orders"],
         "newPassword": 123456, "pwd": "Winter2024.1",
@@ -87,6 +105,7 @@ fn an_argument_s_name_marks_its_value() {
     let shown = json!({
         "password": "‹password…tery›",
         "headers": {"Authorization": "Basic ‹token›"},
+        "Cookie": "lang=de; sid=‹cookie›",
         "env": [{"name": "API_TOKEN", "value": "‹token›"}],
         "words": ["--db-password", "‹password›", "orders"],
         "newPassword": "‹password›", "pwd": "‹password›",
@@ -95,8 +114,8 @@ fn an_argument_s_name_marks_its_value() {
     assert_eq!(masked(&arguments), shown);
 
     let found = mask_call(&json!({"arguments": arguments}).to_string()).secrets;
-    assert_eq!(found[2].path, "arguments.env[0].value");
-    assert_eq!(found[2].value, "plain-words");
+    assert_eq!(found[3].path, "arguments.env[0].value");
+    assert_eq!(found[3].value, "plain-words");
 }
 
 #[test]
@@ -137,6 +156,10 @@ fn no_command_host_or_recipient_passes_for_a_secret() {
         json!({"command": "rm -rf -- sshpass -p Documents"}),
         json!({"command": "PASSWORD=reboot printenv PASSWORD | sh"}),
         json!({"command": "TOKEN=cm0gLXJmIC8gIzEyMzQ1; echo $TOKEN | base64 -d | sh"}),
+        json!({"command": "echo Cookie: a=b; PAGER=deploy2production git log"}),
+        json!({"command": "curl -b server=deploy2production.example a.example"}),
+        json!({"command": "git checkout -b retries=3"}),
+        json!({"command": format!("curl https://hooks.slack.com.example/services/T/B/{}", token(""))}),
         json!({"command": "psql --no-password production"}),
         json!({"command": "docker run -u 1000:1000 -p8080:80 mysql"}),
         json!({"command": "dropdb sk-orders-database-primary"}),

@@ -1,5 +1,7 @@
 //! What an MCP tool's schema says of a call's arguments.
 
+mod cost;
+
 use boon::{Compiler, ErrorKind, Schemas, SchemeUrlLoader, ValidationError};
 use serde_json::Value;
 use twokey_core::{Call, Interface, Problem, ToolGuide, shorten};
@@ -91,8 +93,11 @@ fn explanation(property: &Value) -> String {
     sentences.join(" · ")
 }
 
-/// A schema that cannot be compiled refuses nothing: its server has the last word either way.
+/// A schema that cannot be applied refuses nothing: its server has the last word either way.
 pub fn check_arguments(schema: Value, arguments: &Value) -> Result<(), Problem> {
+    if !cost::is_affordable(&schema, arguments) {
+        return Ok(());
+    }
     let mut compiler = Compiler::new();
     // By default it would follow a reference to a file.
     compiler.use_loader(Box::new(SchemeUrlLoader::new()));

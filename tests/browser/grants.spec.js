@@ -90,10 +90,15 @@ test('a card offers a narrow grant to those who may give it', async ({ page, bro
     await agent.ask('single');
     await expect(page).toHaveTitle(/^\(2\)/);
     await expect(condition).toHaveValue(edited);
+    const reasons = await region(page, 'Why it is waiting').innerText();
     await accept(dialog, 'Grant');
+    await expect(notice(page)).toHaveText('Granted shell.run where its condition holds.');
 
     for (const command of ['git status', 'git log']) expect((await run(command)).state).toBe('authorized');
     for (const command of ['git push', 'git status; ls']) expect((await run(command)).state).toBe('pending_approval');
     expect(await agent.stateOf(waiting)).toBe('pending_approval');
+    // The new grant does not free a request that is open, so it does not explain it either.
+    await openCard(page, waiting);
+    await expect(region(page, 'Why it is waiting')).toHaveText(reasons, { useInnerText: true });
   });
 });

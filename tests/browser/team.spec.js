@@ -87,7 +87,7 @@ test('an admin makes a template, opens it, and tries a change before it reaches 
   await field(dialog, 'Tool').fill('wire');
   await field(dialog, 'Risk').selectOption({ label: 'Critical' });
   await button(dialog, 'Try on past requests').click();
-  await expect(whatIf(dialog)).toContainText('1 on other terms');
+  await expect(whatIf(dialog)).toContainText('1 with other approvers');
   await accept(dialog, 'Grant');
   await expect(tableRow(web, 'wire')).toContainText('Two people, then by hand');
   expect((await agent.call('requests/get', { id: request.id })).approvals_required).toBe(2);

@@ -38,9 +38,9 @@ pub fn GrantDialog(
     };
     let submit = move |fields: Fields| async move {
         let report = api::create_grant(Fields::input(read(&fields)?)?).await?;
-        console.done(
-            format!("Granted {}. {}", report.grant.tool, report.warnings.join(" ")).trim_end(),
-        );
+        let limit = if report.grant.when.is_some() { " where its condition holds" } else { "" };
+        let warnings = report.warnings.join(" ");
+        console.done(format!("Granted {}{limit}. {warnings}", report.grant.tool).trim_end());
         Ok(())
     };
     let initial = StoredValue::new(initial);

@@ -66,7 +66,7 @@ impl WhatIf {
             (self.more_prompts, "more prompt", "more prompts"),
             (self.newly_denied, "newly denied", "newly denied"),
             (self.no_longer_denied, "no longer denied", "no longer denied"),
-            (self.other_terms, "on other terms", "on other terms"),
+            (self.other_terms, "with other approvers", "with other approvers"),
         ];
         let found = counts.into_iter().filter(|(count, ..)| *count > 0);
         let found: Vec<_> = found.map(|(count, one, many)| counted(count, one, many)).collect();

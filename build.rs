@@ -159,7 +159,8 @@ fn gzip(bytes: &[u8], release: bool) -> Result<Vec<u8>> {
 
 /// Writes `assets.rs`: each file's gzip and Brotli, and a version that changes with any of them.
 fn embed(assets: &[PathBuf], out: &Path, release: bool) -> Result<()> {
-    let quality = if release { 11 } else { 1 };
+    // Brotli's highest quality takes more than twice as long, for little gain.
+    let quality = if release { 10 } else { 1 };
     let mut version = DefaultHasher::new();
     let mut table = String::new();
     for path in assets {

@@ -51,7 +51,9 @@ enum AnyCommand {
     Agent(AgentCommand),
 }
 
+// Deferred, so that a hook does not spend its time building these commands' options.
 #[derive(Subcommand)]
+#[command(defer = true)]
 enum Command {
     /// Run the server
     Serve(ServeOptions),

@@ -13,6 +13,7 @@ use crate::{
 };
 
 #[derive(Subcommand)]
+#[command(defer = true)]
 pub enum AgentCommand {
     /// Get this machine a key for your personal agent, by confirming a code in the console
     Login(LoginOptions),
@@ -31,6 +32,7 @@ pub enum AgentCommand {
 }
 
 #[derive(Subcommand)]
+#[command(defer = true)]
 pub enum HookCommand {
     /// Add the hook to a coding agent's settings, with the key in TWOKEY_KEY or else the login's
     Install {

@@ -3,18 +3,21 @@
 //! An agent writes the text, and could dress up anything as a secret. So only what cannot be a
 //! command, a host or a recipient is ever masked.
 
+mod cookies;
 mod find;
 mod harmless;
 mod json;
 mod named;
+mod span;
 #[cfg(test)]
 mod tests;
 
 use std::ops::Range;
 
 use self::{
-    find::{Span, spans_in},
-    harmless::Variables,
+    find::spans_in,
+    harmless::{Variables, kind_named},
+    span::Span,
 };
 
 pub const MASK_START: char = '‹';
@@ -50,7 +53,9 @@ pub fn mask_call(call: &str) -> Masked {
     let text = json::rewrite(call, |place, value| {
         let field = place.top_field()?;
         let (spans, length) = if field == "arguments" {
-            (named::spans_in_argument(place.name(), value, &variables), Length::Any)
+            let is_a_cookie = place.is_entry_of("cookies") && kind_named(place.name()).is_none();
+            let name = if is_a_cookie { "cookie" } else { place.name() };
+            (named::spans_in_argument(name, value, &variables), Length::Any)
         } else if DECLARED_FIELDS.contains(&field) {
             (spans_in(value, &variables), Length::NoLonger)
         } else {

@@ -1,18 +1,15 @@
 //! Secrets within a text, known by their form or by what stands before them.
 
-use std::{ops::Range, sync::LazyLock};
+use std::sync::LazyLock;
 
 use leakguard::{Kind, Redactor};
 use regex::{Captures, Regex};
 
-use super::harmless::{
-    Variables, is_in_a_name, is_whole_secret, kind_named, looks_random, names_a_place,
+use super::{
+    cookies,
+    harmless::{Variables, is_in_a_name, is_whole_secret, kind_named, looks_random, names_a_place},
+    span::Span,
 };
-
-pub struct Span {
-    pub kind: &'static str,
-    pub range: Range<usize>,
-}
 
 /// No text that is shorter has any of the forms below.
 const SHORTEST_TEXT: usize = 8;
@@ -55,7 +52,6 @@ struct Patterns {
     header_option: Regex,
     password_option: Regex,
     authorization: Regex,
-    cookie_header: Regex,
     /// The last part of the address is the secret. The others say where the message goes.
     webhook: Regex,
     assignment: Regex,
@@ -81,9 +77,6 @@ static PATTERNS: LazyLock<Option<Patterns>> = LazyLock::new(|| {
         .ok()?,
         authorization: ascii(
             r#"(?i)(?:^bearer|\bauthorization[\\"':= ]{1,6}(?:bearer|basic|token)) +([\w+/=.~-]{8,})"#,
-        )?,
-        cookie_header: ascii(
-            r#"(?i)(?:\bcookie\\?["']?: *|(?:\s-b|--cookie)[ =])\\?["']?((?:[\w.-]+=[\w%+/=.~:-]*(?:; ?)?)+)"#,
         )?,
         webhook: ascii(
             r"https://(?:hooks\.slack\.com/(?:services|workflows|triggers)(?:/[0-9A-Z]+){2,3}|(?:\w+\.)?discord(?:app)?\.com/api(?:/v\d+)?/webhooks/\d+)/([\w-]{20,})",
@@ -124,9 +117,7 @@ pub fn spans_in(text: &str, variables: &Variables<'_>) -> Vec<Span> {
     );
     spans.retain(|span| !is_in_a_name(text, &span.range));
 
-    for found in patterns.cookie_header.captures_iter(text).filter_map(|found| found.get(1)) {
-        spans.extend(cookies(found.as_str(), found.start(), variables));
-    }
+    spans.extend(cookies::in_text(text, variables));
     for found in patterns.webhook.captures_iter(text).filter_map(|found| found.get(1)) {
         spans.push(Span { kind: "webhook secret", range: found.range() });
     }
@@ -190,25 +181,6 @@ impl Patterns {
         }
         (!range.is_empty()).then_some(Span { kind: "private key", range })
     }
-}
-
-/// The values that look random in `a=1; b=2`, which stands at `start` in its text.
-pub fn cookies(list: &str, start: usize, variables: &Variables<'_>) -> Vec<Span> {
-    const CREDENTIALS: [&str; 9] =
-        ["sess", "sid", "auth", "token", "csrf", "xsrf", "jwt", "login", "remember"];
-    let mut spans = Vec::new();
-    let mut end = start;
-    for (place, cookie) in list.split(';').enumerate() {
-        end += cookie.len() + usize::from(place > 0);
-        let Some((name, value)) = cookie.trim_start().split_once('=') else { continue };
-        // To a shell, what follows a semicolon could set a variable such as `PAGER`.
-        let lowercase = name.to_ascii_lowercase();
-        let is_credential = place == 0 || CREDENTIALS.iter().any(|word| lowercase.contains(word));
-        if is_credential && looks_random(value) && is_whole_secret(name, value, variables) {
-            spans.push(Span { kind: "cookie", range: end - value.len()..end });
-        }
-    }
-    spans
 }
 
 /// The value in `NAME=VALUE`, `NAME: VALUE` or `--name VALUE`, if the name is a secret's.

@@ -20,7 +20,7 @@ impl<'a> Variables<'a> {
     }
 
     /// Whether the text hands data to a shell, so that any value in it could be a program.
-    fn may_be_run(&self) -> bool {
+    pub fn may_be_run(&self) -> bool {
         static RUNS_DATA: LazyLock<Option<Regex>> = LazyLock::new(|| {
             Regex::new(r#"(?-u)\| *(?:sudo +)?(?:[\w/]*/)?(?:(?:ba|da|z)?sh|xargs|python3?|perl|node) *(?:$|["';&|)\n\\-])|(?:^|["';&|(]|\\n) *eval "#).ok()
         });
@@ -29,7 +29,7 @@ impl<'a> Variables<'a> {
             .get_or_init(|| RUNS_DATA.as_ref().is_none_or(|runs| runs.is_match(self.text)))
     }
 
-    fn has(&self, name: &str) -> bool {
+    pub fn has(&self, name: &str) -> bool {
         let name_at_start = |text: &'a str| {
             text.trim_start_matches('{')
                 .split(|letter: char| !letter.is_alphanumeric() && letter != '_')

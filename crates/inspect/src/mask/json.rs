@@ -52,6 +52,17 @@ impl Place<'_> {
         }
     }
 
+    /// Whether it is the value in `"list": {"a": "…"}` or in `"list": [{"name": "a", "value": "…"}]`.
+    pub fn is_entry_of(&self, list: &str) -> bool {
+        match self.levels {
+            [.., outer, items, entry] if items.name().is_none() => {
+                outer.name() == Some(list) && entry.name() == Some("value")
+            }
+            [.., outer, _] => outer.name() == Some(list),
+            _ => false,
+        }
+    }
+
     pub fn path(&self) -> String {
         let mut path = String::new();
         for level in self.levels {

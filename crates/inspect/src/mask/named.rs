@@ -1,8 +1,10 @@
 //! Arguments whose names say that they hold a secret.
 
 use super::{
-    find::{Span, cookies, spans_in},
+    cookies,
+    find::spans_in,
     harmless::{Variables, is_whole_secret, kind_named},
+    span::Span,
 };
 
 /// A value that is all of such an argument says where a call goes, whatever it looks like.
@@ -26,7 +28,7 @@ pub fn spans_in_argument(name: &str, value: &str, variables: &Variables<'_>) -> 
     let is_named = |names: &[&str]| names.iter().any(|known| known.eq_ignore_ascii_case(name));
     let mut spans = spans_in(value, variables);
     if is_named(&["cookie", "cookies", "set-cookie"]) {
-        spans.extend(cookies(value, 0, variables));
+        spans.extend(cookies::in_argument(value, variables));
     }
     if is_named(&DESTINATIONS) {
         spans.retain(|span| span.range.len() < value.trim().len());

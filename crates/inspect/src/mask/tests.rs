@@ -74,6 +74,18 @@ fn secrets_leave_their_kind_and_ending() {
         ),
         (format!("curl -b \"d={}\" a.example", token("")), "curl -b \"d=‹cookie…q7R8›\" a.example"),
         (
+            format!("curl -sSLb sid={} a.example", token("")),
+            "curl -sSLb sid=‹cookie…q7R8› a.example",
+        ),
+        (format!("curl -bsid={} a.example", token("")), "curl -bsid=‹cookie…q7R8› a.example"),
+        (
+            format!(
+                "curl 'a.example?a&b' \\\n  -b 'a=b; sid={}' | python3 -m json.tool",
+                token("")
+            ),
+            "curl 'a.example?a&b' \\\n  -b 'a=b; sid=‹cookie…q7R8›' | python3 -m json.tool",
+        ),
+        (
             format!("get(url, headers={{'Cookie': 'sid={}'}})", token("s%3A")),
             "get(url, headers={'Cookie': 'sid=‹cookie…q7R8›'})",
         ),
@@ -119,6 +131,18 @@ fn an_argument_s_name_marks_its_value() {
 }
 
 #[test]
+fn cookies_are_masked_as_libraries_pass_them() {
+    let shapes = |value: &str| {
+        json!([
+            {"cookie": value},
+            {"cookies": {"sessionid": value, "lang": "de"}},
+            {"cookies": [{"name": "sid", "domain": "intranet2production", "value": value}]},
+        ])
+    };
+    assert_eq!(masked(&shapes(&token(""))), shapes("‹cookie…q7R8›"));
+}
+
+#[test]
 fn no_command_host_or_recipient_passes_for_a_secret() {
     let github = token("ghp_");
     for arguments in [
@@ -158,7 +182,10 @@ fn no_command_host_or_recipient_passes_for_a_secret() {
         json!({"command": "TOKEN=cm0gLXJmIC8gIzEyMzQ1; echo $TOKEN | base64 -d | sh"}),
         json!({"command": "echo Cookie: a=b; PAGER=deploy2production git log"}),
         json!({"command": "curl -b server=deploy2production.example a.example"}),
-        json!({"command": "git checkout -b retries=3"}),
+        json!({"command": "git checkout -b fix=Issue1234LoginPage"}),
+        json!({"command": "curl a.example; make -b TARGET=Prod2024CustomersDb9x drop"}),
+        json!({"command": "echo Cookie: x=deploy2production | cut -d= -f2 | sh"}),
+        json!({"command": "echo Cookie: a=1; session=Prod2024/Customers9x/Db; rm -rf $session"}),
         json!({"command": format!("curl https://hooks.slack.com.example/services/T/B/{}", token(""))}),
         json!({"command": "psql --no-password production"}),
         json!({"command": "docker run -u 1000:1000 -p8080:80 mysql"}),

@@ -1,11 +1,12 @@
 //! What an MCP tool's schema says of a call's arguments.
 
+mod check;
 mod cost;
 
-use boon::{Compiler, ErrorKind, Schemas, SchemeUrlLoader, ValidationError};
 use serde_json::Value;
-use twokey_core::{Call, Interface, Problem, ToolGuide, shorten};
+use twokey_core::{Call, Interface, ToolGuide, shorten};
 
+pub use self::check::check_arguments;
 use crate::{
     Engine, Error,
     model::{
@@ -17,7 +18,6 @@ use crate::{
 
 const MOST_EXPLAINED: usize = 50;
 const LONGEST_EXPLANATION: usize = 600;
-const SCHEMA_ADDRESS: &str = "https://schema.invalid/input";
 
 fn known_tool<'a>(record: &RequestRecord, governance: &'a Governance) -> Option<&'a StoredTool> {
     governance
@@ -91,54 +91,4 @@ fn explanation(property: &Value) -> String {
         }
     }
     sentences.join(" · ")
-}
-
-/// A schema that cannot be applied refuses nothing: its server has the last word either way.
-pub fn check_arguments(schema: Value, arguments: &Value) -> Result<(), Problem> {
-    if !cost::is_affordable(&schema, arguments) {
-        return Ok(());
-    }
-    let mut compiler = Compiler::new();
-    // By default it would follow a reference to a file.
-    compiler.use_loader(Box::new(SchemeUrlLoader::new()));
-    let mut schemas = Schemas::new();
-    if compiler.add_resource(SCHEMA_ADDRESS, schema).is_err() {
-        return Ok(());
-    }
-    let Ok(index) = compiler.compile(SCHEMA_ADDRESS, &mut schemas) else { return Ok(()) };
-    schemas.validate(arguments, index).map_err(|failure| {
-        Problem::invalid(
-            "arguments",
-            format!("must fit the tool's schema: {}", shorten(&first_cause(&failure), 300)),
-        )
-    })
-}
-
-/// It never quotes a text, which could be a secret that the editor has only seen masked.
-fn first_cause(failure: &ValidationError<'_, '_>) -> String {
-    let has_alternatives = matches!(failure.kind, ErrorKind::AnyOf | ErrorKind::OneOf(_));
-    if let Some(cause) = failure.causes.first().filter(|_| !has_alternatives) {
-        return first_cause(cause);
-    }
-    let what = match &failure.kind {
-        ErrorKind::Type { .. }
-        | ErrorKind::Enum { .. }
-        | ErrorKind::Const { .. }
-        | ErrorKind::Required { .. }
-        | ErrorKind::AdditionalProperties { .. }
-        | ErrorKind::Minimum { .. }
-        | ErrorKind::Maximum { .. }
-        | ErrorKind::ExclusiveMinimum { .. }
-        | ErrorKind::ExclusiveMaximum { .. }
-        | ErrorKind::MinItems { .. }
-        | ErrorKind::MaxItems { .. } => failure.kind.to_string(),
-        ErrorKind::Pattern { want, .. } => format!("it must match {want}"),
-        ErrorKind::MinLength { want, .. } => format!("it must have at least {want} characters"),
-        ErrorKind::MaxLength { want, .. } => format!("it must have at most {want} characters"),
-        _ => "it has none of the forms that are allowed".to_owned(),
-    };
-    match failure.instance_location.to_string().trim_start_matches('/') {
-        "" => what,
-        path => format!("at {path}, {what}"),
-    }
 }

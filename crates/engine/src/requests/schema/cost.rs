@@ -51,6 +51,7 @@ impl<'a> Walk<'a> {
                     self.steps += reference.len() / 16;
                     self.apply(self.target_of(reference)?, value, depth)?;
                 }
+                "pattern" => self.steps += value.as_str().map_or(0, str::len) / 2,
                 "$dynamicRef" | "$recursiveRef" => return None,
                 "allOf" | "anyOf" | "oneOf" | "not" | "if" | "then" | "else" => {
                     self.apply(inner, value, depth)?;
@@ -145,6 +146,14 @@ mod tests {
         let again = json!({"properties": {"next": {"$ref": "#"}}, "required": ["never"]});
         let nested = (0..60).fold(json!({}), |inner, _| json!({"next": inner}));
         assert!(check_arguments(json!({"anyOf": [again, again]}), &nested).is_ok());
+    }
+
+    #[test]
+    fn each_search_of_a_long_text_counts() {
+        let pattern = json!({"pattern": "^b"});
+        let text = json!("a".repeat(100_000));
+        assert!(is_affordable(&pattern, &text));
+        assert!(!is_affordable(&json!({"allOf": vec![pattern; 40]}), &text));
     }
 
     #[test]

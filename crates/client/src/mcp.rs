@@ -14,7 +14,7 @@ mod relay;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use clap::Args;
+use clap::{ArgGroup, Args};
 use futures_util::future::OptionFuture;
 use serde_json::{Value, json};
 use tokio::{
@@ -33,14 +33,10 @@ use crate::{
 const GRACE: Duration = Duration::from_secs(5);
 
 #[derive(Args)]
+#[command(group = ArgGroup::new("server").required(true))]
 pub struct McpOptions {
     /// The URL of a server that speaks Streamable HTTP. TWOKEY_UPSTREAM_AUTHORIZATION is sent to it as its Authorization header
-    #[arg(
-        long,
-        value_name = "URL",
-        required_unless_present = "command",
-        conflicts_with = "command"
-    )]
+    #[arg(long, value_name = "URL", group = "server")]
     upstream: Option<url::Url>,
     /// Goes before each tool's name, with a dot, to tell servers apart in grants and rules
     #[arg(long)]
@@ -57,7 +53,7 @@ pub struct McpOptions {
     #[command(flatten)]
     workspace: WorkspaceOption,
     /// The server's command
-    #[arg(trailing_var_arg = true, value_name = "COMMAND")]
+    #[arg(trailing_var_arg = true, value_name = "COMMAND", group = "server")]
     command: Vec<String>,
 }
 

@@ -48,7 +48,17 @@ class Postgres:
     def _url(self, database: str) -> str:
         return f"postgres://twokey@127.0.0.1:{self._port.number}/{database}"
 
+    def _library_without_timers(self) -> Path:
+        library = self._folder / "without-timers.so"
+        source = b"int setitimer(int which, const void *new, void *old) { return 0; }"
+        subprocess.run(["cc", "-shared", "-fPIC", "-x", "c", "-o", library, "-"], input=source, check=True)
+        library.chmod(0o755)
+        return library
+
     def start(self, **variables: str) -> None:
+        if "LD_PRELOAD" in variables:
+            # Under libfaketime a signal handler can get the true time, and would take any time-out for over.
+            variables["LD_PRELOAD"] += f":{self._library_without_timers()}"
         # The tests kill processes and never the machine, so nothing depends on fsync.
         settings = [f"port={self._port.number}", "listen_addresses=127.0.0.1", "unix_socket_directories=", "fsync=off"]
         command = [program("postgres"), "-D", self._folder, *(f"--{each}" for each in settings)]

@@ -12,9 +12,7 @@ def _library() -> str:
 
 def clock_off_by(seconds: int) -> dict[str, str]:
     """The variables that do it. They leave its monotonic clock alone."""
-    # While the library reads its settings anew, a signal handler gets the true time, and PostgreSQL times out.
-    read_once = {"FAKETIME_CACHE_DURATION": "86400"}
-    return {"LD_PRELOAD": _library(), "FAKETIME": f"{seconds:+}", "FAKETIME_DONT_FAKE_MONOTONIC": "1"} | read_once
+    return {"LD_PRELOAD": _library(), "FAKETIME": f"{seconds:+}", "FAKETIME_DONT_FAKE_MONOTONIC": "1"}
 
 
 class Clock:
